@@ -1,0 +1,51 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "kjit/error.hpp"
+
+namespace kjit {
+
+// Owns a file descriptor.
+class Fd {
+ public:
+  Fd() = default;
+  explicit Fd(int fd) : fd_(fd) {}
+  Fd(Fd&& other) noexcept : fd_(other.release()) {}
+  Fd& operator=(Fd&& other) noexcept {
+    reset(other.release());
+    return *this;
+  }
+  ~Fd() { reset(); }
+
+  int get() const { return fd_; }
+  explicit operator bool() const { return fd_ >= 0; }
+  int release() { return std::exchange(fd_, -1); }
+  void reset(int fd = -1);
+
+  // A path that opens the same file again, from this process or its children.
+  std::string proc_path() const;
+
+ private:
+  int fd_ = -1;
+};
+
+// Throws "<what>: <the text of errno>".
+[[noreturn]] void throw_errno(std::string_view what, ErrorCode code = ErrorCode::internal);
+
+std::string read_all(const Fd& fd);
+void write_all(const Fd& fd, std::string_view data);
+
+// False where the time passes first. A closed peer counts as readable.
+bool wait_readable(const Fd& fd, std::chrono::milliseconds timeout);
+
+// Two connected Unix sockets of `type`, such as SOCK_STREAM.
+std::pair<Fd, Fd> socket_pair(int type);
+
+// A file that holds `data`, lives in memory and has no name.
+Fd memory_file(std::string_view data);
+
+}  // namespace kjit

@@ -1,0 +1,103 @@
+#include "base/files.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+
+#include "base/fd.hpp"
+#include "base/text.hpp"
+
+namespace kjit {
+namespace {
+
+mode_t file_type(const std::string& path) {
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
+}  // namespace
+
+std::string read_file(const std::string& path) {
+  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  try {
+    if (file) return read_all(file);
+  } catch (const Error&) {  // reported below, with the path
+  }
+  throw_errno("cannot read " + path, ErrorCode::invalid_argument);
+}
+
+void write_file(const std::string& path, std::string_view data) {
+  const mode_t type = file_type(path);
+  const bool in_place = type != 0 && type != S_IFREG;  // /dev/stdout, or a pipe
+  const std::string target = in_place ? path : real_path(path);
+  const std::string draft = in_place ? path : concat(target, ".", ::getpid(), ".tmp");
+  const Fd file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (!file) throw_errno("cannot write " + path, ErrorCode::storage);
+  try {
+    write_all(file, data);
+    if (!in_place && ::rename(draft.c_str(), target.c_str()) != 0) {
+      throw_errno("cannot replace", ErrorCode::storage);
+    }
+  } catch (const Error& error) {
+    if (!in_place) ::unlink(draft.c_str());
+    throw Error(error.code(), concat(path, ": ", error.what()));
+  }
+}
+
+bool is_file(const std::string& path) { return file_type(path) == S_IFREG; }
+
+bool is_directory(const std::string& path) { return file_type(path) == S_IFDIR; }
+
+void make_directories(const std::string& path) {
+  if (is_directory(path)) return;
+  if (const std::string parent = parent_path(path); parent != path) make_directories(parent);
+  if (::mkdir(path.c_str(), 0700) != 0 && (errno != EEXIST || !is_directory(path))) {
+    throw_errno("cannot create the folder " + path, ErrorCode::storage);
+  }
+}
+
+void remove_tree(const std::string& path) noexcept {
+  std::error_code ignored;
+  std::filesystem::remove_all(path, ignored);
+}
+
+std::string current_directory() {
+  std::error_code removed;
+  const std::filesystem::path path = std::filesystem::current_path(removed);
+  return removed ? "/" : path.string();
+}
+
+std::string own_executable() {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored);
+}
+
+std::string resolve_path(std::string_view base, std::string_view path) {
+  std::string resolved;
+  for (const std::string& part :
+       split(path.starts_with('/') ? path : concat(base, "/", path), '/')) {
+    if (part != ".") resolved.append("/").append(part);
+  }
+  return resolved.empty() ? "/" : resolved;
+}
+
+std::string real_path(const std::string& path) {
+  std::error_code missing;
+  const std::filesystem::path real = std::filesystem::canonical(path, missing);
+  return missing ? path : real.string();
+}
+
+std::string parent_path(std::string_view path) {
+  const std::size_t slash = path.rfind('/');
+  if (slash == std::string_view::npos) return ".";
+  return std::string(path.substr(0, slash == 0 ? 1 : slash));
+}
+
+std::string file_name(std::string_view path) {
+  return std::string(path.substr(path.rfind('/') + 1));
+}
+
+}  // namespace kjit

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+namespace kjit {
+
+// Strings and integers, end to end. It spares the client library a dependency on fmt.
+template <class... Parts>
+std::string concat(const Parts&... parts) {
+  std::string text;
+  const auto append = [&text](const auto& part) {
+    if constexpr (std::is_integral_v<std::decay_t<decltype(part)>>) {
+      text += std::to_string(part);
+    } else {
+      text += part;
+    }
+  };
+  (append(parts), ...);
+  return text;
+}
+
+template <class Range, class Describe>
+std::string join(const Range& items, std::string_view separator, Describe describe) {
+  std::string text;
+  bool first = true;
+  for (const auto& item : items) {
+    if (!first) text += separator;
+    first = false;
+    text += describe(item);
+  }
+  return text;
+}
+
+template <class Range>
+std::string join(const Range& items, std::string_view separator) {
+  return join(items, separator, [](const auto& item) { return concat(item); });
+}
+
+// Empty pieces are dropped.
+std::vector<std::string> split(std::string_view text, char separator);
+
+std::string_view trim(std::string_view text);
+std::string lowercase(std::string_view text);
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+
+inline bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+bool is_identifier_char(char c);
+bool is_identifier(std::string_view text);
+
+// "; did you mean 'X'?" for the nearest of `known`, or nothing where none is near.
+std::string did_you_mean(std::string_view typed, const std::vector<std::string>& known);
+
+// "1.5 MiB"
+std::string describe_bytes(unsigned long long bytes);
+
+}  // namespace kjit

@@ -1,0 +1,282 @@
+#include "cache/binary_store.hpp"
+
+#include <unistd.h>
+#include <zstd.h>
+
+#include <cstdio>
+
+#include "base/fd.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "cache/schemas.hpp"
+
+namespace kjit::cache {
+namespace {
+
+// A miss validates each of a request's entries, so their number is bounded.
+constexpr int max_entries_per_request = 64;
+constexpr std::uint64_t max_blob_bytes = std::uint64_t{1} << 30;
+
+std::int64_t now_us() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
+}
+
+Fingerprint checksum_of(const Entry& entry) {
+  return Hasher().add(entry.fingerprint()).add(entry.binary).add(entry.metadata).finish();
+}
+
+std::string compress(std::string_view bytes) {
+  std::string packed(ZSTD_compressBound(bytes.size()), '\0');
+  const std::size_t size =
+      ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), ZSTD_CLEVEL_DEFAULT);
+  if (ZSTD_isError(size) != 0) throw Error(ErrorCode::storage, ZSTD_getErrorName(size));
+  packed.resize(size);
+  return packed;
+}
+
+std::optional<std::string> decompress(std::string_view packed, std::uint64_t size) {
+  if (size > max_blob_bytes || ZSTD_getFrameContentSize(packed.data(), packed.size()) != size) {
+    return std::nullopt;
+  }
+  std::string bytes(size, '\0');
+  if (ZSTD_decompress(bytes.data(), size, packed.data(), packed.size()) != size)
+    return std::nullopt;
+  return bytes;
+}
+
+Label read_label(const Rows& rows) {
+  return {rows.text(0), rows.text(1), rows.text(2), rows.text(3)};
+}
+
+}  // namespace
+
+BinaryStore::BinaryStore(const std::string& path, Database::Access access)
+    : database_(path, binaries_schema, access), writable_(access == Database::Access::read_write) {}
+
+template <class... Values>
+std::uint64_t BinaryStore::remove(const char* sql, const Values&... values) {
+  ++generation_;
+  return writable_ ? database_.execute(sql, values...) : 0;
+}
+
+std::vector<Entry> BinaryStore::intact_entries(Rows rows) {
+  std::vector<Entry> entries;
+  std::vector<std::int64_t> damaged;
+  while (rows.next()) {
+    Entry entry{rows.fingerprint(2), rows.fingerprint(3), rows.fingerprint(4), rows.text(5),
+                std::chrono::microseconds(rows.integer(6))};
+    if (checksum_of(entry) == rows.fingerprint(1)) {
+      entries.push_back(std::move(entry));
+    } else {
+      damaged.push_back(rows.integer(0));
+    }
+  }
+  for (const std::int64_t row : damaged) remove("DELETE FROM entries WHERE rowid = ?", row);
+  return entries;
+}
+
+std::vector<Entry> BinaryStore::candidates(const Fingerprint& request) {
+  return intact_entries(database_.query(
+      "SELECT rowid, checksum, request, manifest, binary, metadata, compile_us FROM entries "
+      "WHERE request = ? ORDER BY last_used_us DESC",
+      request));
+}
+
+std::optional<Entry> BinaryStore::find(const Fingerprint& fingerprint) {
+  std::vector<Entry> entries = intact_entries(database_.query(
+      "SELECT rowid, checksum, request, manifest, binary, metadata, compile_us FROM entries "
+      "WHERE fingerprint = ?",
+      fingerprint));
+  if (entries.empty() || entries[0].fingerprint() != fingerprint) return std::nullopt;
+  return std::move(entries[0]);
+}
+
+std::optional<std::string> BinaryStore::blob(const Fingerprint& checksum) {
+  if (Rows rows = database_.query("SELECT zstd, size FROM blobs WHERE checksum = ?", checksum);
+      rows.next()) {
+    std::optional<std::string> bytes = decompress(rows.view(0), rows.integer(1));
+    if (bytes && Fingerprint::of(*bytes) == checksum) return bytes;
+  }
+  remove("DELETE FROM entries WHERE manifest = ?1 OR binary = ?1", checksum);
+  return std::nullopt;
+}
+
+std::optional<Label> BinaryStore::latest_label(const std::string& source,
+                                               const std::string& entry) {
+  flush();
+  Rows rows = database_.query(
+      "SELECT source, entry, target, key_parts FROM entries WHERE source = ? "
+      "ORDER BY entry = ? DESC, last_used_us DESC LIMIT 1",
+      source, entry);
+  return rows.next() ? std::optional(read_label(rows)) : std::nullopt;
+}
+
+void BinaryStore::insert_blob(const Fingerprint& checksum, std::string_view bytes) {
+  if (database_.scalar("SELECT 1 FROM blobs WHERE checksum = ?", checksum) != 0) return;
+  database_.execute("INSERT INTO blobs VALUES (?, ?, ?)", checksum, bytes.size(),
+                    Blob{compress(bytes)});
+}
+
+void BinaryStore::insert(std::span<const NewEntry> entries, std::string_view manifest,
+                         std::string_view binary) {
+  if (entries.empty()) return;
+  // A damaged twin of either blob would otherwise be kept in place of the sound one.
+  blob(entries[0].entry.manifest);
+  blob(entries[0].entry.binary);
+  database_.transaction([&] {
+    write_pending_uses();
+    for (const auto& [entry, label] : entries) {
+      remove(
+          "DELETE FROM entries WHERE fingerprint = ?1 OR rowid IN (SELECT rowid FROM entries "
+          "WHERE request = ?2 ORDER BY last_used_us DESC LIMIT -1 OFFSET ?3)",
+          entry.fingerprint(), entry.request, max_entries_per_request - 1);
+      database_.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?)",
+                        entry.fingerprint(), entry.request, entry.manifest, entry.binary,
+                        Blob{entry.metadata}, checksum_of(entry), entry.compile_time.count(),
+                        label.source, label.entry, label.target, label.key_parts, now_us());
+    }
+    insert_blob(entries[0].entry.manifest, manifest);
+    insert_blob(entries[0].entry.binary, binary);
+    evict_down_to(counter("limit_bytes"));
+  });
+}
+
+void BinaryStore::note_hit(const Fingerprint& fingerprint, std::chrono::microseconds saved) {
+  Use& use = pending_uses_[fingerprint];
+  ++use.hits;
+  use.last_us = now_us();
+  pending_saved_ += saved;
+}
+
+void BinaryStore::flush() {
+  if (pending_uses_.empty() && pending_misses_ == 0) return;
+  database_.transaction([&] { write_pending_uses(); });
+}
+
+void BinaryStore::write_pending_uses() {
+  std::uint64_t hits = 0;
+  for (const auto& [fingerprint, use] : std::exchange(pending_uses_, {})) {
+    database_.execute("UPDATE entries SET hits = hits + ?, last_used_us = ? WHERE fingerprint = ?",
+                      use.hits, use.last_us, fingerprint);
+    hits += use.hits;
+  }
+  constexpr const char* add = "UPDATE counters SET value = value + ? WHERE name = ?";
+  database_.execute(add, hits, "hits");
+  database_.execute(add, std::exchange(pending_misses_, 0), "misses");
+  database_.execute(add, std::exchange(pending_saved_, {}).count(), "saved_us");
+}
+
+std::uint64_t BinaryStore::counter(std::string_view name) {
+  return database_.scalar("SELECT value FROM counters WHERE name = ?", name);
+}
+
+std::uint64_t BinaryStore::evict_down_to(std::uint64_t max_bytes) {
+  std::uint64_t evicted = 0;
+  while (counter("stored_bytes") > max_bytes &&
+         remove("DELETE FROM entries WHERE rowid = "
+                "(SELECT rowid FROM entries ORDER BY last_used_us LIMIT 1)") > 0) {
+    ++evicted;
+  }
+  return evicted;
+}
+
+Totals BinaryStore::totals() {
+  flush();
+  return {counter("entries"),     counter("stored_bytes"),
+          counter("limit_bytes"), counter("hits"),
+          counter("misses"),      std::chrono::microseconds(counter("saved_us"))};
+}
+
+std::vector<Listed> BinaryStore::list(std::uint64_t limit) {
+  flush();
+  std::vector<Listed> listed;
+  for (Rows rows = database_.query("SELECT source, entry, target, key_parts, fingerprint, size, "
+                                   "hits, last_used_us / 1000000 "
+                                   "FROM entries LEFT JOIN blobs ON blobs.checksum = binary "
+                                   "ORDER BY last_used_us DESC LIMIT ?",
+                                   limit);
+       rows.next();) {
+    listed.push_back(
+        {rows.fingerprint(4), read_label(rows), static_cast<std::uint64_t>(rows.integer(5)),
+         static_cast<std::uint64_t>(rows.integer(6)), std::chrono::seconds(rows.integer(7))});
+  }
+  return listed;
+}
+
+Tally BinaryStore::verify() {
+  const std::vector<Listed> all = list(counter("entries"));
+  for (const Listed& listed : all) {
+    if (const std::optional<Entry> entry = find(listed.fingerprint)) {
+      if (blob(entry->manifest)) blob(entry->binary);
+    }
+  }
+  const std::uint64_t removed = all.size() - counter("entries");
+  return {all.size(), removed, removed};
+}
+
+Tally BinaryStore::prune(std::optional<std::uint64_t> max_bytes,
+                         std::optional<std::chrono::seconds> max_idle) {
+  Tally tally{counter("entries")};
+  database_.transaction([&] {
+    write_pending_uses();
+    if (max_idle) {
+      tally.changed = remove("DELETE FROM entries WHERE (? - last_used_us) / 1000000 >= ?",
+                             now_us(), max_idle->count());
+    }
+    tally.changed += evict_down_to(max_bytes.value_or(counter("limit_bytes")));
+  });
+  database_.execute("PRAGMA incremental_vacuum");
+  database_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
+  return tally;
+}
+
+Tally BinaryStore::clear() { return prune(0, std::chrono::seconds(0)); }
+
+Tally BinaryStore::set_limit(std::uint64_t max_bytes) {
+  database_.execute("UPDATE counters SET value = ? WHERE name = 'limit_bytes'", max_bytes);
+  return prune(max_bytes, std::nullopt);
+}
+
+Tally BinaryStore::export_to(const std::string& path) {
+  if (real_path(path) == real_path(database_.path())) {
+    throw Error(ErrorCode::invalid_argument, concat(path, " is the cache itself"));
+  }
+  flush();
+  const std::string draft = concat(path, ".", ::getpid(), ".tmp");
+  try {
+    database_.execute("VACUUM INTO ?", draft);
+    if (std::rename(draft.c_str(), path.c_str()) != 0) throw_errno("cannot rename");
+  } catch (const Error& error) {
+    ::unlink(draft.c_str());
+    throw Error(ErrorCode::invalid_argument, concat("cannot export to ", path, ": ", error.what()));
+  }
+  return {counter("entries"), counter("entries")};
+}
+
+Tally BinaryStore::import_from(const std::string& path) {
+  std::optional<BinaryStore> archive;
+  std::vector<Listed> all;
+  try {
+    all = archive.emplace(path, Database::Access::read_only).list(INT64_MAX);
+  } catch (const Error& error) {
+    throw Error(ErrorCode::invalid_argument, concat("cannot import ", error.what()));
+  }
+  Tally tally{all.size()};
+  for (auto listed = all.rbegin(); listed != all.rend(); ++listed) {  // keeps their order of use
+    if (find(listed->fingerprint)) continue;
+    const std::optional<Entry> entry = archive->find(listed->fingerprint);
+    const auto manifest = entry ? archive->blob(entry->manifest) : std::nullopt;
+    const auto binary = entry ? archive->blob(entry->binary) : std::nullopt;
+    if (!manifest || !binary) {
+      ++tally.damaged;
+      continue;
+    }
+    const NewEntry added{*entry, listed->label};
+    insert({&added, 1}, *manifest, *binary);
+    ++tally.changed;
+  }
+  return tally;
+}
+
+}  // namespace kjit::cache

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cache/database.hpp"
+#include "cache/fingerprint.hpp"
+
+namespace kjit::cache {
+
+// The outcome of one compile.
+struct Entry {
+  Fingerprint request{};   // of all that is known before compiling
+  Fingerprint manifest{};  // of the serialized Manifest
+  Fingerprint binary{};    // of its bytes, which are empty for a compile error
+  std::string metadata{};  // opaque here
+  std::chrono::microseconds compile_time{};
+
+  Fingerprint fingerprint() const { return Hasher().add(request).add(manifest).finish(); }
+};
+
+// For people: listings, and the explanation of a miss.
+struct Label {
+  std::string source{};
+  std::string entry{};
+  std::string target{};
+  std::string key_parts{};
+};
+
+struct NewEntry {
+  Entry entry;
+  Label label;
+};
+
+struct Listed {
+  Fingerprint fingerprint;
+  Label label;
+  std::uint64_t binary_bytes;
+  std::uint64_t hits;
+  std::chrono::seconds last_used;
+};
+
+struct Totals {
+  std::uint64_t entries;
+  std::uint64_t stored_bytes;
+  std::uint64_t limit_bytes;
+  std::uint64_t hits;
+  std::uint64_t misses;
+  std::chrono::microseconds time_saved;
+};
+
+struct Tally {
+  std::uint64_t examined = 0;
+  std::uint64_t changed = 0;
+  std::uint64_t damaged = 0;
+};
+
+// Compiled binaries in SQLite. Everything read is checked against its checksum, and what fails is
+// dropped and treated as absent. docs/storage.md has the format.
+class BinaryStore {
+ public:
+  explicit BinaryStore(const std::string& path,
+                       Database::Access access = Database::Access::read_write);
+
+  // What was compiled for this request under different headers, most recently used first.
+  std::vector<Entry> candidates(const Fingerprint& request);
+  std::optional<Entry> find(const Fingerprint& fingerprint);
+  std::optional<std::string> blob(const Fingerprint& checksum);
+  std::optional<Label> latest_label(const std::string& source, const std::string& entry);
+
+  // Entries that share a manifest and a binary. Evicts the least recently used past the limit.
+  void insert(std::span<const NewEntry> entries, std::string_view manifest,
+              std::string_view binary);
+
+  // A hit writes nothing: its count and time wait here for `flush`.
+  void note_hit(const Fingerprint& fingerprint, std::chrono::microseconds saved);
+  void note_miss() { ++pending_misses_; }
+  void flush();
+
+  // Changes whenever an entry is added or removed through this object.
+  std::uint64_t generation() const { return generation_; }
+
+  Totals totals();
+  std::vector<Listed> list(std::uint64_t limit);
+  Tally verify();
+  Tally prune(std::optional<std::uint64_t> max_bytes, std::optional<std::chrono::seconds> max_idle);
+  Tally clear();
+  Tally set_limit(std::uint64_t max_bytes);
+  Tally export_to(const std::string& path);
+  Tally import_from(const std::string& path);
+
+  const std::string& path() const { return database_.path(); }
+
+ private:
+  struct Use {
+    std::uint64_t hits = 0;
+    std::int64_t last_us = 0;
+  };
+
+  std::vector<Entry> intact_entries(Rows rows);
+  void insert_blob(const Fingerprint& checksum, std::string_view bytes);
+  std::uint64_t counter(std::string_view name);
+  std::uint64_t evict_down_to(std::uint64_t max_bytes);
+  void write_pending_uses();
+  template <class... Values>
+  std::uint64_t remove(const char* sql, const Values&... values);
+
+  Database database_;
+  bool writable_;
+  std::uint64_t generation_ = 0;
+  std::map<Fingerprint, Use> pending_uses_;
+  std::uint64_t pending_misses_ = 0;
+  std::chrono::microseconds pending_saved_{};
+};
+
+}  // namespace kjit::cache

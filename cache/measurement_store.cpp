@@ -1,0 +1,50 @@
+#include "cache/measurement_store.hpp"
+
+#include "cache/schemas.hpp"
+
+namespace kjit::cache {
+namespace {
+
+StoredMeasurement read_measurement(const Rows& rows) {
+  return {rows.fingerprint(0),
+          {rows.text(1), rows.text(2), rows.text(3), rows.text(4)},
+          rows.text(5),
+          rows.text(6),
+          rows.real(7),
+          rows.text(8),
+          std::chrono::seconds(rows.integer(9))};
+}
+
+}  // namespace
+
+MeasurementStore::MeasurementStore(const std::string& path)
+    : database_(path, measurements_schema) {}
+
+void MeasurementStore::record(std::span<const StoredMeasurement> measurements) {
+  database_.transaction([&] {
+    for (const auto& [key, subject, params, status, time_us, details, recorded] : measurements) {
+      database_.execute("INSERT OR REPLACE INTO measurements VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                        key, subject.job, subject.device, subject.problem, subject.kernel, params,
+                        status, time_us, details, recorded.count());
+    }
+  });
+}
+
+std::optional<StoredMeasurement> MeasurementStore::find(const Fingerprint& key) {
+  Rows rows = database_.query("SELECT * FROM measurements WHERE key = ?", key);
+  return rows.next() ? std::optional(read_measurement(rows)) : std::nullopt;
+}
+
+std::vector<StoredMeasurement> MeasurementStore::search(const Subject& subject) {
+  std::vector<StoredMeasurement> found;
+  for (Rows rows =
+           database_.query("SELECT * FROM measurements WHERE ? IN ('', job) AND ? IN ('', device) "
+                           "AND ? IN ('', problem) AND ? IN ('', kernel) ORDER BY rowid",
+                           subject.job, subject.device, subject.problem, subject.kernel);
+       rows.next();) {
+    found.push_back(read_measurement(rows));
+  }
+  return found;
+}
+
+}  // namespace kjit::cache

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace kjit {
+
+enum class ElementType : std::uint8_t {
+  f64,
+  f32,
+  f16,
+  bf16,
+  f8e4m3,
+  f8e5m2,
+  f8e4m3fnuz,
+  i8,
+  i16,
+  i32,
+  i64,
+  u8,
+  u16,
+  u32,
+  u64,
+};
+
+std::string_view to_string(ElementType type);
+std::size_t size_of(ElementType type);
+inline bool is_floating(ElementType type) { return type < ElementType::i8; }
+
+// What a kernel may do with a buffer, which decides how it is prepared and checked.
+enum class BufferRole : std::uint8_t {
+  in,       // must come back unchanged
+  out,      // starts poisoned, and must be written in full
+  inout,    // starts from its fill, and is compared
+  scratch,  // starts zeroed, and is never compared
+};
+
+std::string_view to_string(BufferRole role);
+inline bool is_output(BufferRole role) {
+  return role == BufferRole::out || role == BufferRole::inout;
+}
+
+enum class FillKind : std::uint8_t { constant, uniform, normal, randint, bits };
+
+std::string_view to_string(FillKind kind);
+
+struct Fill {
+  FillKind kind = FillKind::constant;
+  double first = 0;
+  double second = 0;
+};
+
+inline Fill constant(double value) { return {FillKind::constant, value, 0}; }
+inline Fill uniform(double low, double high) { return {FillKind::uniform, low, high}; }
+inline Fill normal(double mean, double deviation) { return {FillKind::normal, mean, deviation}; }
+// Whole numbers from `low` up to, but not including, `high`.
+inline Fill randint(double low, double high) { return {FillKind::randint, low, high}; }
+inline Fill bits() { return {FillKind::bits, 0, 0}; }
+
+// Throws where `fill` makes no sense, or makes values that `type` cannot hold.
+void validate(const Fill& fill, ElementType type);
+
+// A buffer's recipe. Its data depends on `seed`, `name` and the index, and on nothing else.
+struct BufferSpec {
+  std::string name{};
+  ElementType type = ElementType::f32;
+  std::uint64_t count = 0;
+  BufferRole role = BufferRole::in;
+  Fill fill{};  // unused by `out`
+  std::uint64_t seed = 0;
+  bool rotate = true;  // false for what is hot in the cache in production
+
+  std::uint64_t size_bytes() const { return count * size_of(type); }
+};
+
+}  // namespace kjit

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kjit/error.hpp"
+
+namespace kjit {
+
+std::string_view to_string(ErrorCode code);
+
+enum class Backend : std::uint8_t { automatic, cuda, hip, host };
+
+std::string_view to_string(Backend backend);
+
+struct Target {
+  Backend backend = Backend::host;
+  std::string arch{};  // "sm_90a", "gfx942"; may be empty for `host`
+};
+
+struct NamedValue {
+  std::string name{};
+  std::string value{};
+};
+
+struct CompileOptions {
+  std::vector<NamedValue> defines{};
+  std::vector<std::string> include_dirs{};
+  std::vector<std::string> flags{};         // for the compiler, such as "--use_fast_math"
+  std::vector<NamedValue> headers{};        // in memory: the name to include, and the text
+  std::vector<std::string> pre_includes{};  // read before the source
+  std::chrono::milliseconds timeout = std::chrono::minutes(10);
+  bool use_cache = true;  // false neither reads nor writes it
+  bool explain = false;   // fills in KernelInfo::miss_reason
+};
+
+// One kernel to make of a source.
+struct Variant {
+  std::string entry{};  // "gemv<4, 2>"
+  std::vector<NamedValue> defines{};
+};
+
+struct KernelInfo {
+  ErrorCode error = ErrorCode::none;  // where set, `log` says why
+  std::string fingerprint{};          // of everything that decided the binary
+  bool cache_hit = false;
+  std::string lowered_name{};
+  std::string log{};
+  std::uint32_t registers = 0;
+  std::uint32_t stack_bytes = 0;
+  std::uint32_t spill_bytes = 0;
+  std::uint32_t shared_bytes = 0;                // static shared memory
+  std::vector<std::uint32_t> parameter_bytes{};  // the size of each parameter
+  std::chrono::microseconds compile_time{};      // when it was first compiled
+  std::string compiler{};
+  std::string miss_reason{};
+  std::string warning{};  // why it was not cached, where it was not
+};
+
+}  // namespace kjit

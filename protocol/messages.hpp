@@ -1,0 +1,241 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "kjit/buffer_types.hpp"
+#include "kjit/compile_types.hpp"
+#include "kjit/daemon_types.hpp"
+#include "kjit/device_types.hpp"
+#include "kjit/error.hpp"
+#include "kjit/measure_types.hpp"
+
+// The messages of kjit.fbs as plain structs. The schema documents them; codec.cpp makes the
+// compiler hold the two together.
+namespace kjit::protocol {
+
+// Rises only with a change that an older peer would misread. New fields and messages need no rise.
+inline constexpr std::uint32_t current_version = 1;
+
+using Handle = std::uint64_t;
+
+struct Hello {
+  std::uint32_t version = current_version;
+  std::string working_dir{};
+  std::vector<std::string> environment{};
+};
+struct Welcome {
+  std::uint32_t version = current_version;
+  std::uint32_t compile_slots = 0;
+};
+struct Failure {
+  ErrorCode code = ErrorCode::internal;
+  std::string message{};
+  std::int32_t culprit = -1;
+};
+struct Done {};
+struct Data {
+  std::string bytes{};
+};
+
+// Client to daemon.
+
+struct GetStatus {};
+struct Shutdown {};
+struct ListDevices {};
+struct OpenDevice {
+  Backend backend = Backend::automatic;
+  std::uint32_t index = 0;
+};
+struct DeviceOpened {
+  DeviceInfo info{};
+  std::vector<NamedValue> passed_over{};
+};
+struct Program {
+  std::string path{};
+  std::string text{};
+  Target target{};
+  CompileOptions options{};
+};
+struct Compile {
+  Program program{};
+  std::vector<Variant> variants{};
+  bool with_binary = false;
+};
+struct Compiled {
+  KernelInfo info{};
+  std::string binary{};
+};
+struct FetchBinary {
+  std::string fingerprint{};
+};
+struct RecordMeasurements {
+  std::vector<Measurement> measurements{};
+};
+struct MeasurementList {
+  std::vector<Measurement> measurements{};
+};
+struct GetCacheStats {};
+struct ListCache {
+  std::uint64_t limit = 0;
+};
+struct CacheListing {
+  std::vector<CacheEntry> entries{};
+};
+enum class CacheAction : std::uint8_t { verify, prune, clear, set_limit, export_to, import_from };
+struct MaintainCache {
+  CacheAction action = CacheAction::verify;
+  std::string path{};
+  std::int64_t max_bytes = -1;
+  std::chrono::seconds max_idle{-1};
+};
+
+// Client to device worker.
+
+struct Allocate {
+  Handle buffer = 0;
+  BufferSpec spec{};
+};
+struct FillBuffer {
+  Handle buffer = 0;
+  Fill fill{};
+};
+struct Upload {
+  Handle buffer = 0;
+  std::uint64_t offset_bytes = 0;
+  std::string bytes{};
+};
+struct Download {
+  Handle buffer = 0;
+  std::uint64_t offset_bytes = 0;
+  std::uint64_t size_bytes = 0;
+};
+struct Release {
+  Handle handle = 0;
+};
+struct LoadKernel {
+  Handle function = 0;
+  KernelInfo info{};
+  std::string binary{};
+};
+struct LoadLibrary {
+  Handle function = 0;
+  std::string library{};
+  std::string entry{};
+};
+struct BufferReference {
+  Handle buffer = 0;
+  std::uint32_t position = 0;
+  std::uint64_t offset_bytes = 0;
+  std::optional<TensorMap> tensor_map{};
+};
+struct Argument {
+  std::string bytes{};
+  std::vector<BufferReference> references{};
+};
+struct Symbol {
+  std::string name{};
+  Handle buffer = 0;
+};
+struct Step {
+  Handle function = 0;
+  Geometry geometry{};
+  std::vector<Argument> arguments{};
+  std::vector<Symbol> symbols{};
+};
+struct Arm {
+  std::vector<Step> steps{};
+  double bytes = 0;
+  double flops = 0;
+};
+struct Run {
+  Arm arm{};
+  bool wait = false;
+};
+struct Synchronize {};
+struct SetTimeout {
+  std::chrono::milliseconds timeout{};
+};
+struct Expectation {
+  Handle output = 0;
+  Handle values = 0;
+  Tolerance tolerance{};
+};
+struct Check {
+  Arm arm{};
+  std::vector<Expectation> expectations{};
+  CheckOptions options{};
+  bool capture = false;
+};
+struct Time {
+  std::vector<Arm> arms{};
+  TimeOptions options{};
+};
+struct TimeReport {
+  std::vector<Timing> timings{};
+};
+struct MeasureBandwidth {};
+struct Bandwidth {
+  double gb_per_s = 0;
+};
+
+// Daemon to its workers.
+
+struct DescribeToolchain {
+  Backend backend = Backend::host;
+};
+struct Toolchain {
+  std::string description{};
+  std::string identity{};
+  std::vector<std::string> files{};
+  std::string stamp{};
+  std::vector<std::string> include_dirs{};
+  bool batches = false;
+};
+struct Build {
+  Program program{};
+  std::vector<std::string> entries{};
+};
+struct Built {
+  std::vector<KernelInfo> kernels{};
+  std::string binary{};
+  std::string manifest{};
+  std::string uncacheable{};
+  bool used_precompiled_header = false;
+};
+struct Serve {
+  Compiled builtins{};
+};
+
+// In the order of the schema's union.
+using Message =
+    std::variant<Hello, Welcome, Failure, Done, Data, GetStatus, DaemonStatus, Shutdown,
+                 ListDevices, DeviceList, OpenDevice, DeviceOpened, Compile, Compiled, FetchBinary,
+                 RecordMeasurements, MeasurementQuery, MeasurementList, GetCacheStats, CacheStats,
+                 ListCache, CacheListing, MaintainCache, CacheChange, Allocate, FillBuffer, Upload,
+                 Download, Release, LoadKernel, LoadLibrary, Run, Synchronize, SetTimeout, Check,
+                 CheckReport, Time, TimeReport, MeasureBandwidth, Bandwidth, DescribeToolchain,
+                 Toolchain, Build, Built, Serve>;
+
+struct Envelope {
+  std::uint64_t id = 0;
+  std::optional<Message> message{};  // absent where a newer peer sent a kind that is unknown here
+};
+
+Failure to_failure(const std::exception& error);
+[[noreturn]] void raise(const Failure& failure);
+
+// The reply that a request calls for. Throws where the peer answered with a Failure.
+template <class Reply>
+Reply expect(std::optional<Message> message) {
+  if (message) {
+    if (auto* reply = std::get_if<Reply>(&*message)) return std::move(*reply);
+    if (const auto* failure = std::get_if<Failure>(&*message)) raise(*failure);
+  }
+  throw Error(ErrorCode::version_mismatch, "the peer sent an unexpected kind of message");
+}
+
+}  // namespace kjit::protocol
