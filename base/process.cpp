@@ -1,6 +1,7 @@
 #include "base/process.hpp"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -111,6 +112,12 @@ std::vector<std::string> current_environment() {
   std::vector<std::string> variables;
   for (char** entry = environ; *entry != nullptr; ++entry) variables.emplace_back(*entry);
   return variables;
+}
+
+unsigned usable_cores() {
+  cpu_set_t allowed;
+  const bool known = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0;
+  return static_cast<unsigned>(known ? CPU_COUNT(&allowed) : ::sysconf(_SC_NPROCESSORS_ONLN));
 }
 
 std::string find_program(const std::string& name) {

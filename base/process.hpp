@@ -40,6 +40,9 @@ std::string environment_variable(const char* name);
 
 std::vector<std::string> current_environment();
 
+// How many cores this process may run on.
+unsigned usable_cores();
+
 // The path of a program on PATH, or empty.
 std::string find_program(const std::string& name);
 

@@ -134,7 +134,7 @@ void BinaryStore::insert(std::span<const NewEntry> entries, std::string_view man
       database_.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?)",
                         entry.fingerprint(), entry.request, entry.manifest, entry.binary,
                         Blob{entry.metadata}, checksum_of(entry), entry.compile_time.count(),
-                        label.source, label.entry, label.target, label.key_parts, now_us());
+                        label.source, label.entry, label.target, Blob{label.key_parts}, now_us());
     }
     insert_blob(entries[0].entry.manifest, manifest);
     insert_blob(entries[0].entry.binary, binary);

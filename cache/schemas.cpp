@@ -23,7 +23,7 @@ constexpr std::array binaries_migrations{R"sql(
     source       TEXT NOT NULL,
     entry        TEXT NOT NULL,
     target       TEXT NOT NULL,
-    key_parts    TEXT NOT NULL,
+    key_parts    BLOB NOT NULL,
     hits         INTEGER NOT NULL DEFAULT 0,
     last_used_us INTEGER NOT NULL);
   CREATE INDEX entries_by_request ON entries (request, last_used_us);

@@ -1,5 +1,5 @@
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion)
-# GCC 12 sees overlapping copies in std::string's operator+ (GCC bug 105329).
+# GCC 12 sees overlapping copies in std::string's operator+ where there are none.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 if(KJIT_WERROR)
   add_compile_options(-Werror)

@@ -114,7 +114,8 @@ KJIT_BIND_TABLE(Bandwidth, gb_per_s);
 KJIT_BIND_TABLE(DescribeToolchain, backend);
 KJIT_BIND_TABLE(Toolchain, description, identity, files, stamp, include_dirs, batches);
 KJIT_BIND_TABLE(Build, program, entries);
-KJIT_BIND_TABLE(Built, kernels, binary, manifest, uncacheable, used_precompiled_header);
+KJIT_BIND_TABLE(Built, kernels, binary, manifest, uncacheable, used_precompiled_header,
+                inseparable);
 KJIT_BIND_TABLE(Serve, builtins);
 
 namespace {

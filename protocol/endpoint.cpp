@@ -59,15 +59,19 @@ Fd unix_socket() {
 Locations Locations::from_environment() {
   if (const std::string home = environment_variable("KJIT_HOME"); !home.empty()) {
     const std::string dir = resolve_path(current_directory(), home);
-    return {concat(dir, "/run-", host_name()), dir, dir};
+    const std::string runtime = concat(dir, "/run-", host_name());
+    return {runtime, dir, dir, runtime + "/scratch"};
   }
   std::string home = environment_variable("HOME");
   if (!home.starts_with('/')) home = user_temporary_dir();
   // XDG_RUNTIME_DIR outlives its folder in su sessions and batch jobs.
   const bool has_runtime = ::access(environment_variable("XDG_RUNTIME_DIR").c_str(), W_OK) == 0;
-  return {has_runtime ? xdg_dir("XDG_RUNTIME_DIR", user_temporary_dir()) : user_temporary_dir(),
-          xdg_dir("XDG_CACHE_HOME", home + "/.cache/kjit"),
-          xdg_dir("XDG_STATE_HOME", home + "/.local/state/kjit")};
+  const std::string runtime =
+      has_runtime ? xdg_dir("XDG_RUNTIME_DIR", user_temporary_dir()) : user_temporary_dir();
+  // The runtime folder is a small tmpfs, and a precompiled header can take 200 MB.
+  return {runtime, xdg_dir("XDG_CACHE_HOME", home + "/.cache/kjit"),
+          xdg_dir("XDG_STATE_HOME", home + "/.local/state/kjit"),
+          concat(user_temporary_dir(), "/scratch", replace_all(runtime, "/", "-"))};
 }
 
 std::string user_temporary_dir() { return concat("/tmp/kjit-", ::geteuid()); }

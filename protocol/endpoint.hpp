@@ -14,6 +14,7 @@ struct Locations {
   std::string runtime_dir;  // private, and this host's alone
   std::string cache_dir;    // disposable
   std::string state_dir;    // the user's data
+  std::string scratch_dir;  // the compile workers', emptied when a daemon starts
 
   std::string socket() const { return runtime_dir + "/kjitd.sock"; }
   std::string lock() const { return runtime_dir + "/kjitd.lock"; }

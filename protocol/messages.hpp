@@ -205,9 +205,10 @@ struct Built {
   std::string manifest{};
   std::string uncacheable{};
   bool used_precompiled_header = false;
+  bool inseparable = false;
 };
 struct Serve {
-  Compiled builtins{};
+  std::vector<Compiled> builtins{};
 };
 
 // In the order of the schema's union.

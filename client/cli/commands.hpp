@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/sweep/sweep.hpp"
+
+// What each command does once main.cpp has parsed its line. Each returns the exit status.
+namespace kjit::cli {
+
+enum ExitStatus : int { done = 0, job_failed = 1, unusable_input = 2 };
+
+struct SweepCommand {
+  std::string file;
+  sweep::SweepOptions options;
+  std::vector<std::string> overrides;
+  std::optional<std::uint64_t> seed;
+  std::optional<double> timeout_seconds;
+  std::optional<CacheMode> cache;
+  std::size_t top = 10;
+  std::string json;
+};
+int run(const SweepCommand& command);
+
+struct CompileCommand {
+  std::string file;
+  std::string entry;
+  Backend backend = Backend::automatic;
+  std::string arch;
+  std::vector<std::string> defines;
+  CompileOptions options;
+  double timeout_seconds = 600;
+  std::string output;
+  std::string json;
+};
+int run(const CompileCommand& command);
+
+struct DevicesCommand {
+  std::string json;
+};
+int run(const DevicesCommand& command);
+
+struct DaemonCommand {
+  std::string action;
+  std::string json;
+};
+int run(const DaemonCommand& command);
+
+struct CacheCommand {
+  std::string action;
+  std::string file;
+  std::uint64_t rows = 50;
+  std::optional<std::uint64_t> max_bytes;
+  std::optional<double> max_idle_days;
+  std::string json;
+};
+int run(const CacheCommand& command);
+
+}  // namespace kjit::cli

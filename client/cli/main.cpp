@@ -1,0 +1,179 @@
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <map>
+
+#include "client/cli/commands.hpp"
+#include "client/report/terminal.hpp"
+
+namespace kjit::cli {
+namespace {
+
+template <class Enum, class Target>
+void add_choice(CLI::App& app, const std::string& name, Target& target,
+                std::initializer_list<Enum> choices, const std::string& help) {
+  std::map<std::string, Enum> by_name;
+  std::vector<std::string> names;
+  for (const Enum choice : choices) by_name[names.emplace_back(to_string(choice))] = choice;
+  app.add_option_function<std::string>(
+         name, [&target, by_name](const std::string& chosen) { target = by_name.at(chosen); }, help)
+      ->transform(CLI::IsMember(names, CLI::ignore_case));
+}
+
+void add_target(CLI::App& app, Backend& backend, std::string& arch) {
+  add_choice(app, "--backend", backend,
+             {Backend::automatic, Backend::cuda, Backend::hip, Backend::host},
+             "The default is a GPU if there is one, and otherwise host");
+  app.add_option("--arch", arch, "Such as sm_90a or gfx942; the default is the device's");
+}
+
+void add_json(CLI::App& app, std::string& path) {
+  app.add_option("--json", path, "Write the results as JSON; - for standard output")
+      ->type_name("PATH");
+}
+
+// May be given many times, with one value each time, so that it does not swallow the file's name.
+void add_repeated(CLI::App& app, const std::string& name, std::vector<std::string>& values,
+                  const std::string& kind, const std::string& help) {
+  app.add_option(name, values, help)->type_name(kind)->allow_extra_args(false);
+}
+
+CLI::Validator within(double low, double high) { return CLI::Range(low, high).description(""); }
+
+CLI::App& declare(CLI::App& parent, SweepCommand& command) {
+  CLI::App& app =
+      *parent.add_subcommand("sweep", "Check and time every configuration in a sweep file");
+  app.footer("Example:\n  kjit sweep gemv.toml --set N=4096,8192 --json results.json");
+  app.add_option("FILE", command.file, "The sweep file")->required();
+  add_target(app, command.options.backend, command.options.arch);
+  app.add_option("--device", command.options.device, "Which of the back end's devices, from 0");
+  app.add_flag("--compile-only", command.options.compile_only, "Run nothing; needs no GPU");
+  add_repeated(app, "--set", command.overrides, "NAME=V1,V2",
+               "Replace a dimension's or a parameter's values");
+  app.add_option("--seed", command.seed, "Of the data and of the order of timing")
+      ->check(within(0, 1.8e19));
+  app.add_option("--timeout", command.timeout_seconds,
+                 "Seconds that one configuration may run (default 10)")
+      ->check(within(1e-3, 1e6));
+  add_choice(app, "--cache", command.cache, {CacheMode::rotate, CacheMode::warm, CacheMode::flush},
+             "The state of the device's cache while timing");
+  app.add_flag("--resume", command.options.resume, "Reuse stored measurements that still hold");
+  app.add_option("--top", command.top, "Rows to show for each problem (default 10)");
+  add_json(app, command.json);
+  return app;
+}
+
+CLI::App& declare(CLI::App& parent, CompileCommand& command) {
+  CLI::App& app = *parent.add_subcommand("compile", "Compile one kernel and report its resources");
+  app.footer("Example:\n  kjit compile gemv.cu --entry 'gemv<4, 2>' --arch sm_90a -o gemv.cubin");
+  app.add_option("FILE", command.file, "CUDA, HIP or PTX")->required();
+  app.add_option("--entry", command.entry, "The kernel, with its template arguments")
+      ->type_name("EXPR")
+      ->required();
+  add_target(app, command.backend, command.arch);
+  add_repeated(app, "-D", command.defines, "NAME=VALUE", "Define a macro");
+  add_repeated(app, "-I", command.options.include_dirs, "DIR", "Search a folder for headers");
+  add_repeated(app, "--include", command.options.pre_includes, "HEADER",
+               "Read a header before the source");
+  add_repeated(app, "--option", command.options.flags, "FLAG",
+               "For the compiler: --option=--use_fast_math");
+  app.add_flag("--explain", command.options.explain, "Say why the cache missed");
+  app.add_flag_callback(
+      "--no-cache", [&] { command.options.use_cache = false; }, "Neither read nor write the cache");
+  app.add_option("--timeout", command.timeout_seconds,
+                 "Seconds that the compiler may take (default 600)")
+      ->check(within(1e-3, 1e6));
+  app.add_option("-o,--output", command.output, "Write the binary")->type_name("BINARY");
+  add_json(app, command.json);
+  return app;
+}
+
+CLI::App& declare(CLI::App& parent, DevicesCommand& command) {
+  CLI::App& app =
+      *parent.add_subcommand("devices", "List the devices, and why a back end has none");
+  app.footer("Example:\n  kjit devices --json -");
+  add_json(app, command.json);
+  return app;
+}
+
+CLI::App& declare(CLI::App& parent, DaemonCommand& command) {
+  CLI::App& app = *parent.add_subcommand("daemon", "Start, ask after or stop kjitd");
+  app.footer("Example:\n  kjit daemon status");
+  app.add_option("ACTION", command.action)
+      ->required()
+      ->check(CLI::IsMember({"start", "status", "stop"}));
+  add_json(app, command.json);
+  return app;
+}
+
+CLI::App& declare(CLI::App& parent, CacheCommand& command) {
+  CLI::App& app = *parent.add_subcommand("cache", "Look after the cache of binaries");
+  app.footer("Example:\n  kjit cache prune --max-size 500M --older-than 30");
+  app.require_subcommand(1);
+  const auto action = [&](const std::string& name, const std::string& help) {
+    CLI::App* added =
+        app.add_subcommand(name, help)->callback([&command, name] { command.action = name; });
+    add_json(*added, command.json);
+    return added;
+  };
+  const auto size = CLI::AsSizeValue(false).description("");
+  action("stats", "Show its size, its hits and the compile time saved");
+  action("list", "List entries, most recently used first")
+      ->add_option("--rows", command.rows, "The default is 50");
+  action("verify", "Check every entry, and remove the damaged");
+  CLI::App* prune = action("prune", "Remove the least recently used entries");
+  prune->add_option("--max-size", command.max_bytes, "Such as 500M; the default is the limit")
+      ->transform(size)
+      ->type_name("SIZE");
+  prune->add_option("--older-than", command.max_idle_days, "Days since the last use")
+      ->check(within(0, 1e6));
+  action("limit", "Set the size past which entries are evicted")
+      ->add_option("SIZE", command.max_bytes, "Such as 5G")
+      ->transform(size)
+      ->required();
+  action("clear", "Remove every entry");
+  action("export", "Write every entry to a file")->add_option("FILE", command.file)->required();
+  action("import", "Add the entries of an exported file")
+      ->add_option("FILE", command.file)
+      ->required();
+  return app;
+}
+
+template <class... Commands>
+int parse_and_run(int argc, char** argv, Commands... commands) {
+  CLI::App app("Finds which variant of a GPU kernel is correct and fastest.", "kjit");
+  app.set_version_flag("--version", "kjit " KJIT_VERSION);
+  app.require_subcommand(0, 1);
+  std::vector<std::pair<const CLI::App*, std::function<int()>>> actions;
+  (actions.emplace_back(&declare(app, commands), [&] { return run(commands); }), ...);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? done : unusable_input;
+  }
+  for (const auto& [subcommand, action] : actions) {
+    if (subcommand->parsed()) return action();
+  }
+  std::fputs(app.help().c_str(), stderr);
+  return unusable_input;
+}
+
+int complain(const std::exception& failure) {
+  const auto* error = dynamic_cast<const Error*>(&failure);
+  const bool is_placed = dynamic_cast<const sweep::FileError*>(&failure) != nullptr;
+  std::fprintf(stderr, "%s%s\n",
+               is_placed ? "" : "kjit: ", report::printable(failure.what()).c_str());
+  const bool is_input = error != nullptr && (error->code() == ErrorCode::invalid_argument ||
+                                             error->code() == ErrorCode::unavailable);
+  return is_input ? unusable_input : job_failed;
+}
+
+}  // namespace
+}  // namespace kjit::cli
+
+int main(int argc, char** argv) try {
+  using namespace kjit::cli;
+  return parse_and_run(argc, argv, SweepCommand(), CompileCommand(), DevicesCommand(),
+                       DaemonCommand(), CacheCommand());
+} catch (const std::exception& failure) {
+  return kjit::cli::complain(failure);
+}

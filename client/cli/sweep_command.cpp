@@ -1,0 +1,66 @@
+#include <unistd.h>
+
+#include <cmath>
+#include <csignal>
+
+#include "base/files.hpp"
+#include "client/cli/commands.hpp"
+#include "client/cli/output.hpp"
+#include "client/report/ranking.hpp"
+#include "client/sweep/names.hpp"
+
+namespace kjit::cli {
+namespace {
+
+class TerminalObserver final : public sweep::Observer {
+ public:
+  void note(const std::string& line) override {
+    bar_.erase();
+    std::fputs((report::printable(line) + "\n").c_str(), stderr);
+  }
+
+  void progress(std::string_view stage, std::size_t finished, std::size_t total) override {
+    bar_.show(stage, finished, total);
+  }
+
+ private:
+  report::ProgressBar bar_;
+};
+
+// Results are stored as they finish, so there is nothing to save here.
+void on_interrupt(int signal) {
+  constexpr std::string_view advice =
+      "\nInterrupted. Run it again with --resume to do only what is left.\n";
+  [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, advice.data(), advice.size());
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+sweep::SweepSpec load(const SweepCommand& command) {
+  sweep::SweepSpec spec = sweep::parse_sweep(read_file(command.file), command.file);
+  for (const std::string& assignment : command.overrides) sweep::apply_override(spec, assignment);
+  sweep::check_names(spec);
+  spec.seed = command.seed.value_or(spec.seed);
+  spec.cache = command.cache.value_or(spec.cache);
+  if (command.timeout_seconds)
+    spec.timeout = std::chrono::milliseconds(std::llround(1e3 * *command.timeout_seconds));
+  return spec;
+}
+
+}  // namespace
+
+int run(const SweepCommand& command) {
+  const Output output(command.json);
+  const sweep::SweepSpec spec = load(command);
+  if (!command.options.compile_only) std::signal(SIGINT, on_interrupt);
+  Client client;
+  const sweep::SweepResult result = [&] {
+    TerminalObserver observer;
+    return sweep::run_sweep(client, spec, command.options, observer);
+  }();
+  output.json(to_json(result));
+  output.text(report::render_ranking(result, command.top, report::Style(output.text_stream())));
+  return result.succeeded() ? done : job_failed;
+}
+
+}  // namespace kjit::cli

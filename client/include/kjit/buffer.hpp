@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "kjit/buffer_types.hpp"
+#include "kjit/numbers.hpp"
+
+namespace kjit {
+namespace detail {
+struct BufferState;
+class DeviceLink;
+}  // namespace detail
+
+// Device memory, freed when the last copy of this handle goes.
+//
+// After a fault, a buffer that still held its fill is rebuilt. One that was uploaded to or written
+// by a launch throws `data_lost` until it is given contents again.
+class AnyBuffer {
+ public:
+  AnyBuffer() = default;
+
+  const BufferSpec& spec() const;
+  std::size_t size() const { return spec().count; }
+
+  void fill(const Fill& fill) const;
+
+  // `bytes` must be the buffer's whole size.
+  void upload_bytes(const void* data, std::size_t bytes) const;
+  void download_bytes(void* data, std::size_t bytes) const;
+
+  bool operator==(const AnyBuffer& other) const { return state_ == other.state_; }
+
+ protected:
+  void require_type(ElementType type) const;
+
+ private:
+  friend class detail::DeviceLink;
+  detail::BufferState& state() const;
+
+  std::shared_ptr<detail::BufferState> state_;
+};
+
+template <class T>
+class Buffer : public AnyBuffer {
+ public:
+  Buffer() = default;
+  explicit Buffer(AnyBuffer buffer) : AnyBuffer(std::move(buffer)) {
+    require_type(element_type_of<T>());
+  }
+
+  void upload(const std::vector<T>& values) const {
+    upload_bytes(values.data(), values.size() * sizeof(T));
+  }
+
+  std::vector<T> download() const {
+    std::vector<T> values(size());
+    download_bytes(values.data(), values.size() * sizeof(T));
+    return values;
+  }
+};
+
+}  // namespace kjit

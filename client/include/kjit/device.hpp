@@ -1,0 +1,123 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <iosfwd>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "kjit/buffer.hpp"
+#include "kjit/device_types.hpp"
+#include "kjit/kernel.hpp"
+#include "kjit/measure_types.hpp"
+
+namespace kjit {
+
+struct BufferOptions {
+  std::string name{};  // seeds the data and appears in messages; "buffer1" and so on if empty
+  bool rotate = true;
+  std::uint64_t seed = 0;
+};
+
+// What one output should hold.
+struct Expected {
+  AnyBuffer output;
+  AnyBuffer values;
+  Tolerance tolerance;
+};
+
+using Reference = std::vector<Expected>;
+
+// A device, through a worker process of its own. A kernel that faults or hangs throws, and the next
+// call gets a new worker.
+class Device {
+ public:
+  const DeviceInfo& info() const;
+  Target target() const { return {info().backend, info().arch}; }
+
+  // Why `automatic` did not choose the back ends that it prefers.
+  const std::vector<NamedValue>& passed_over() const;
+
+  // How many workers have been lost.
+  std::uint64_t restarts() const;
+
+  // The longest that one launch may run. The default is a minute.
+  void set_timeout(std::chrono::milliseconds timeout);
+
+  AnyBuffer allocate(BufferSpec spec);
+
+  // An input, which a kernel must leave as it is.
+  template <class T>
+  Buffer<T> buffer(std::size_t count, const Fill& fill = {}, const BufferOptions& options = {}) {
+    return typed<T>(count, BufferRole::in, fill, options);
+  }
+  template <class T>
+  Buffer<T> output(std::size_t count, const BufferOptions& options = {}) {
+    return typed<T>(count, BufferRole::out, {}, options);
+  }
+  template <class T>
+  Buffer<T> inout(std::size_t count, const Fill& fill = {}, const BufferOptions& options = {}) {
+    return typed<T>(count, BufferRole::inout, fill, options);
+  }
+  template <class T>
+  Buffer<T> scratch(std::size_t count, const BufferOptions& options = {"", false}) {
+    return typed<T>(count, BufferRole::scratch, {}, options);
+  }
+
+  // Runs it and waits.
+  void launch(const Launch& launch);
+  // The same for a launch that writes to inputs, such as one that repacks weights.
+  void prepare(const Launch& launch);
+  // Returns at once. A failure is thrown by the next call that waits.
+  void enqueue(const Launch& launch);
+  void synchronize();
+
+  // The calls below run on copies, and leave the buffers as they are.
+
+  // The outputs of a trusted launch.
+  Reference reference(const Launch& trusted, const Tolerance& tolerance);
+
+  // One output as the host computes it: `compute(i)` gives element i.
+  template <class T, class Compute>
+  Expected expect(const Buffer<T>& output, Compute compute, const Tolerance& tolerance) {
+    std::vector<T> values(output.size());
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<T>(compute(i));
+    return expect_bytes(output, values.data(), values.size() * sizeof(T), tolerance);
+  }
+  Expected expect_bytes(const AnyBuffer& output, const void* values, std::size_t bytes,
+                        const Tolerance& tolerance);
+
+  // With an empty reference it still finds unwritten outputs, changed inputs and writes out of
+  // bounds.
+  CheckReport check(const Launch& launch, const Reference& reference,
+                    const CheckOptions& options = {});
+
+  // Interleaved and rotated, with the device to itself. Error::culprit names an arm that fails.
+  std::vector<Timing> time(const std::vector<Launch>& arms, const TimeOptions& options = {});
+
+  // GB/s of a plain kernel that reads far more than the cache holds.
+  double measure_bandwidth();
+
+ private:
+  friend class Client;
+  explicit Device(std::shared_ptr<detail::DeviceLink> link) : link_(std::move(link)) {}
+
+  template <class T>
+  Buffer<T> typed(std::size_t count, BufferRole role, const Fill& fill,
+                  const BufferOptions& options) {
+    return Buffer<T>(allocate(
+        {options.name, element_type_of<T>(), count, role, fill, options.seed, options.rotate}));
+  }
+
+  AnyBuffer allocate_like(const AnyBuffer& output);
+
+  std::shared_ptr<detail::DeviceLink> link_;
+};
+
+// One line: the label, the median and spread, the rates, and any caveat.
+std::ostream& operator<<(std::ostream& out, const Timing& timing);
+
+}  // namespace kjit

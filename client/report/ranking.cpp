@@ -1,0 +1,193 @@
+#include "client/report/ranking.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+#include "base/text.hpp"
+
+namespace kjit::report {
+namespace {
+
+using sweep::ProblemResult;
+using sweep::Result;
+using sweep::Status;
+using sweep::SweepResult;
+
+std::string figure(double value) {
+  if (value == 0) return "";
+  return fmt::format("{:.{}f}", value,
+                     std::clamp(3 - static_cast<int>(std::floor(std::log10(value))), 0, 4));
+}
+
+std::string percent(double share, int decimals = 0) {
+  return share == 0 ? "" : fmt::format("{:.{}f}%", 100 * share, decimals);
+}
+
+std::string count_or_blank(std::uint64_t count) { return count == 0 ? "" : std::to_string(count); }
+
+std::string name_of(const Result& result) {
+  return printable(trim(concat(result.kernel, " ", describe(result.params))));
+}
+
+// A compiler's log opens with context; its first error is the news.
+std::string gist(const std::string& message) {
+  const std::vector<std::string> lines = split(message, '\n');
+  const auto error = std::find_if(lines.begin(), lines.end(),
+                                  [](const std::string& line) { return contains(line, "error"); });
+  return lines.empty() ? "" : error != lines.end() ? *error : lines[0];
+}
+
+std::string remarks(const ProblemResult& problem, std::size_t index) {
+  const Result& result = problem.results[index];
+  std::vector<std::string> words;
+  const auto own_best = problem.best_by_kernel.find(result.kernel);
+  if (index == problem.best) {
+    words.emplace_back("best");
+  } else if (!problem.best && own_best != problem.best_by_kernel.end() &&
+             own_best->second == index) {
+    words.emplace_back("kernel's best");
+  } else if (result.tied_with_best) {
+    words.emplace_back("tied");
+  }
+  if (result.role != sweep::Role::candidate) words.emplace_back(to_string(result.role));
+  if (!result.checked) words.emplace_back("unchecked");
+  for (const std::string& flag : result.flags) words.push_back(flag.substr(0, flag.find(':')));
+  return join(words, ", ");
+}
+
+std::string render_times(const SweepResult& sweep, const ProblemResult& problem, std::size_t top,
+                         const Style& style) {
+  const std::vector<Result>& results = problem.results;
+  std::vector<std::size_t> order(results.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::erase_if(order, [&](std::size_t i) { return !results[i].timing; });
+  if (order.empty()) return "";
+  const auto time_of = [&](std::size_t i) { return results[i].timing.value().median_us; };
+  std::stable_sort(order.begin(), order.end(),
+                   [&](std::size_t a, std::size_t b) { return time_of(a) < time_of(b); });
+
+  Table table({">#", "kernel", "parameters",
+               sweep.device.backend == Backend::host ? ">CPU us" : ">us", ">99% interval",
+               ">spread", ">vs best", ">GB/s", ">of peak", ">TFLOP/s", ">blocks", ">occ", ">regs",
+               ""});
+  std::vector<std::size_t> shown;
+  for (std::size_t rank = 0; rank < order.size(); ++rank) {
+    const std::size_t index = order[rank];
+    const Result& result = results[index];
+    const auto own_best = problem.best_by_kernel.find(result.kernel);
+    if (rank >= top && (own_best == problem.best_by_kernel.end() || own_best->second != index))
+      continue;
+    const Timing& timing = result.timing.value();
+    shown.push_back(index);
+    table.add(
+        {std::to_string(rank + 1), result.kernel, describe(result.params), figure(timing.median_us),
+         result.interval ? concat(figure(result.interval->low), "-", figure(result.interval->high))
+                         : "",
+         result.interval ? percent(timing.spread, 1) : "",
+         fmt::format("{:.3f}", timing.median_us / time_of(problem.best.value_or(order[0]))),
+         figure(timing.gb_per_s), percent(result.share_of_peak), figure(timing.tflop_per_s),
+         count_or_blank(timing.blocks), percent(timing.occupancy),
+         count_or_blank(result.resources.value_or(sweep::Resources()).registers),
+         remarks(problem, index)});
+  }
+  const std::vector<std::string> lines = table.lines();
+  std::string text = lines[0] + "\n";
+  for (std::size_t row = 0; row < shown.size(); ++row)
+    text += (shown[row] == problem.best ? style.good(lines[row + 1]) : lines[row + 1]) + "\n";
+  if (shown.size() < order.size()) {
+    text += fmt::format("  ... and {} more, down to {} us\n", order.size() - shown.size(),
+                        figure(time_of(order.back())));
+  }
+  return text;
+}
+
+std::string render_failures(const ProblemResult& problem, std::size_t top, const Style& style) {
+  std::map<Status, std::size_t> counts;
+  std::string text;
+  for (const Result& result : problem.results) {
+    const bool is_new = ++counts[result.status] <= top;
+    if (!is_new || result.status == Status::ok || result.status == Status::compiled) continue;
+    const bool as_meant = result.role == sweep::Role::control && problem.control_failure.empty();
+    const std::string status(to_string(result.status));
+    text +=
+        fmt::format("  {} {}: {}\n", as_meant ? "control, wrong as it must be:" : style.bad(status),
+                    name_of(result), printable(gist(result.message)));
+  }
+  const auto describe_count = [](const auto& count) {
+    return concat(count.second, " ", to_string(count.first));
+  };
+  return counts.empty() ? "" : concat(text, "  ", join(counts, ", ", describe_count), "\n");
+}
+
+std::string render_verdict(const ProblemResult& problem, const Style& style) {
+  std::string text;
+  if (problem.best) {
+    const Result& best = problem.results[*problem.best];
+    const auto ties = std::count_if(problem.results.begin(), problem.results.end(),
+                                    [](const Result& result) { return result.tied_with_best; });
+    text += concat("  ", style.good("Best: " + name_of(best)), ", ",
+                   figure(best.timing.value().median_us), " us, ",
+                   best.checked ? "checked against the reference"
+                                : style.caution("unchecked: there is no reference"),
+                   ties > 1 ? concat("; ", ties - 1, " tied with it") : "", "\n");
+    for (const std::string& flag : best.flags) text += concat("  ", style.caution(flag), "\n");
+    if (const std::string& note = best.timing.value().cache_note; !note.empty())
+      text += concat("  ", style.caution(note), "\n");
+  }
+  for (const auto& [kernel, against, ratio, tied] : problem.comparisons) {
+    text += fmt::format("  {} takes {:.3f} times as long as {} ({:.3f} to {:.3f}){}\n",
+                        printable(kernel), ratio.value, printable(against), ratio.low, ratio.high,
+                        tied ? ": a tie" : "");
+  }
+  if (const auto& noise = problem.noise) {
+    text +=
+        fmt::format("  Noise floor: the winner against itself gives {:.4f} ({:.4f} to {:.4f})\n",
+                    noise->value, noise->low, noise->high);
+  }
+  for (const std::string* failure : {&problem.error, &problem.control_failure}) {
+    if (!failure->empty()) text += concat("  ", style.bad(printable(*failure)), "\n");
+  }
+  return text;
+}
+
+std::string render_heading(const SweepResult& sweep) {
+  const DeviceInfo& device = sweep.device;
+  const std::string target(trim(concat(to_string(device.backend), " ", device.arch)));
+  if (sweep.compile_only) return concat(sweep.name, ", compiled for ", target);
+  std::string text =
+      concat(sweep.name, " on ", device.name, " (", target, ", ", device.multiprocessors,
+             device.backend == Backend::host ? " cores" : " multiprocessors");
+  if (sweep.measured_gb_per_s > 0)
+    text += concat(", reads ", figure(sweep.measured_gb_per_s), " GB/s");
+  return concat(text, "), cache mode ", to_string(sweep.cache));
+}
+
+}  // namespace
+
+std::string render_ranking(const SweepResult& sweep, std::size_t top, const Style& style) {
+  std::string text = style.bold(printable(render_heading(sweep))) + "\n";
+  std::size_t resumed = 0;
+  for (const ProblemResult& problem : sweep.problems) {
+    const std::string title =
+        concat(problem.name == sweep.name ? "" : problem.name, " ", describe(problem.values));
+    text += concat("\n", style.bold(printable(trim(title))), "\n",
+                   render_times(sweep, problem, top, style), render_failures(problem, top, style),
+                   render_verdict(problem, style));
+    resumed += std::count_if(problem.results.begin(), problem.results.end(),
+                             [](const Result& result) { return result.resumed; });
+  }
+  text += "\n";
+  for (const std::string& warning : sweep.warnings)
+    text += style.caution("Warning: " + printable(warning)) + "\n";
+  if (sweep.is_void()) text += style.bad("A control failed, so every verdict is void.") + "\n";
+  return text + fmt::format("{} compiled, {} from the cache{}, {:.1f} s\n", sweep.compiled,
+                            sweep.cache_hits,
+                            resumed > 0 ? concat(", ", resumed, " results resumed") : "",
+                            sweep.seconds);
+}
+
+}  // namespace kjit::report

@@ -1,0 +1,67 @@
+#include "kjit/buffer.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "client/src/device_link.hpp"
+
+namespace kjit {
+namespace {
+
+using Contents = detail::BufferState::Contents;
+
+constexpr std::size_t piece_bytes = 8 << 20;
+
+void require_whole(const BufferSpec& spec, std::size_t bytes) {
+  if (bytes == spec.size_bytes()) return;
+  throw Error(ErrorCode::invalid_argument,
+              concat(spec.name, " has ", spec.size_bytes(), " bytes, not ", bytes));
+}
+
+}  // namespace
+
+detail::BufferState& AnyBuffer::state() const {
+  if (!state_) throw Error(ErrorCode::invalid_argument, "this buffer was never allocated");
+  return *state_;
+}
+
+const BufferSpec& AnyBuffer::spec() const { return state().spec; }
+
+void AnyBuffer::require_type(ElementType type) const {
+  if (spec().type == type) return;
+  throw Error(ErrorCode::invalid_argument,
+              concat(spec().name, " holds ", to_string(spec().type), ", not ", to_string(type)));
+}
+
+void AnyBuffer::fill(const Fill& fill) const {
+  detail::DeviceLink& device = *state().device;
+  device.call<protocol::Done>(protocol::FillBuffer{device.place(*this), fill});
+  state_->spec.fill = fill;
+  state_->contents = spec().role == BufferRole::out ? Contents::changed : Contents::as_recipe;
+}
+
+void AnyBuffer::upload_bytes(const void* data, std::size_t bytes) const {
+  require_whole(spec(), bytes);
+  detail::DeviceLink& device = *state().device;
+  const protocol::Handle handle = device.place(*this);
+  const std::string_view all(static_cast<const char*>(data), bytes);
+  state_->contents = Contents::lost;  // until the last piece is in
+  for (std::size_t at = 0; at < bytes; at += piece_bytes) {
+    device.call<protocol::Done>(
+        protocol::Upload{handle, at, std::string(all.substr(at, piece_bytes))});
+  }
+  state_->contents = Contents::changed;
+}
+
+void AnyBuffer::download_bytes(void* data, std::size_t bytes) const {
+  require_whole(spec(), bytes);
+  detail::DeviceLink& device = *state().device;
+  const protocol::Handle handle = device.read(*this);
+  for (std::size_t at = 0; at < bytes; at += piece_bytes) {
+    const std::size_t size = std::min(piece_bytes, bytes - at);
+    device.call<protocol::Data>(protocol::Download{handle, at, size})
+        .bytes.copy(static_cast<char*>(data) + at, size);
+  }
+}
+
+}  // namespace kjit

@@ -1,0 +1,110 @@
+#include "kjit/client.hpp"
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "client/src/daemon_link.hpp"
+#include "client/src/device_link.hpp"
+
+namespace kjit {
+namespace {
+
+std::int64_t as_bound(std::uint64_t value) {
+  return static_cast<std::int64_t>(std::min<std::uint64_t>(value, INT64_MAX));
+}
+
+}  // namespace
+
+using protocol::CacheAction;
+using protocol::MaintainCache;
+
+CacheStats Cache::stats() { return link_->call<CacheStats>(protocol::GetCacheStats{}); }
+
+std::vector<CacheEntry> Cache::list(std::uint64_t limit) {
+  return link_->call<protocol::CacheListing>(protocol::ListCache{limit}).entries;
+}
+
+CacheChange Cache::verify() { return link_->call<CacheChange>(MaintainCache{CacheAction::verify}); }
+
+CacheChange Cache::prune(std::optional<std::uint64_t> max_bytes,
+                         std::optional<std::chrono::seconds> max_idle) {
+  return link_->call<CacheChange>(MaintainCache{CacheAction::prune, "",
+                                                max_bytes ? as_bound(*max_bytes) : -1,
+                                                max_idle.value_or(std::chrono::seconds(-1))});
+}
+
+CacheChange Cache::clear() { return link_->call<CacheChange>(MaintainCache{CacheAction::clear}); }
+
+CacheChange Cache::set_limit(std::uint64_t max_bytes) {
+  return link_->call<CacheChange>(MaintainCache{CacheAction::set_limit, "", as_bound(max_bytes)});
+}
+
+CacheChange Cache::export_to(const std::string& path) {
+  return link_->call<CacheChange>(
+      MaintainCache{CacheAction::export_to, resolve_path(link_->working_dir(), path)});
+}
+
+CacheChange Cache::import_from(const std::string& path) {
+  return link_->call<CacheChange>(
+      MaintainCache{CacheAction::import_from, resolve_path(link_->working_dir(), path)});
+}
+
+Client::Client()
+    : link_(std::make_shared<detail::DaemonLink>(protocol::Locations::from_environment())) {}
+
+std::optional<Client> Client::connect_if_running() {
+  const auto locations = protocol::Locations::from_environment();
+  Fd socket = protocol::connect_to(locations);
+  if (!socket) return std::nullopt;
+  return Client(std::make_shared<detail::DaemonLink>(locations, std::move(socket)));
+}
+
+DeviceList Client::devices() { return link_->call<DeviceList>(protocol::ListDevices{}); }
+
+Device Client::open_device(Backend backend, std::uint32_t index) {
+  return Device(std::make_shared<detail::DeviceLink>(link_, protocol::OpenDevice{backend, index}));
+}
+
+Kernel Client::compile(const Source& source, const std::string& entry, const Target& target,
+                       const CompileOptions& options) {
+  return compile_all(source, {{entry}}, target, options).front();
+}
+
+Kernel Client::compile(const Source& source, const std::string& name, const TemplateArgs& arguments,
+                       const Target& target, const CompileOptions& options) {
+  if (arguments.spellings.empty()) return compile(source, name, target, options);
+  return compile(source, concat(name, "<", join(arguments.spellings, ", "), ">"), target, options);
+}
+
+std::vector<Kernel> Client::compile_all(const Source& source, const std::vector<Variant>& variants,
+                                        const Target& target, const CompileOptions& options) {
+  // One path serves both the reading and the headers, even if the process has changed folder since.
+  const bool is_absolute = source.path().starts_with('/');
+  const auto program = std::make_shared<const protocol::Program>(protocol::Program{
+      is_absolute ? source.path() : resolve_path(current_directory(), source.path()), source.read(),
+      target, options});
+  std::vector<std::shared_ptr<detail::KernelState>> states;
+  std::vector<Kernel> kernels;
+  for (const Variant& variant : variants) {
+    states.push_back(
+        std::make_shared<detail::KernelState>(detail::KernelState{link_, program, variant}));
+    kernels.push_back(Kernel(states.back()));
+  }
+  link_->submit(states);
+  return kernels;
+}
+
+void Client::record(const std::vector<Measurement>& measurements) {
+  link_->call<protocol::Done>(protocol::RecordMeasurements{measurements});
+}
+
+std::vector<Measurement> Client::measurements(const MeasurementQuery& query) {
+  return link_->call<protocol::MeasurementList>(query).measurements;
+}
+
+DaemonStatus Client::status() { return link_->call<DaemonStatus>(protocol::GetStatus{}); }
+
+void Client::stop_daemon() { link_->shut_down(); }
+
+}  // namespace kjit

@@ -1,0 +1,106 @@
+#include "client/src/daemon_link.hpp"
+
+#include "client/src/launcher.hpp"
+
+namespace kjit::detail {
+namespace {
+
+constexpr int max_reconnects = 4;
+constexpr std::chrono::seconds greeting_limit{60};
+
+// The daemon looks a request's variants up in one go, while other clients' look-ups wait.
+constexpr std::size_t max_variants_per_request = 256;
+
+}  // namespace
+
+DaemonLink::DaemonLink(protocol::Locations locations, Fd socket)
+    : locations_(std::move(locations)), hello_(introduce_self()) {
+  if (!socket || !greet(std::move(socket))) reconnect();
+}
+
+bool DaemonLink::greet(Fd socket) {
+  protocol::Channel channel(std::move(socket));
+  channel.send(next_id_++, hello_);
+  if (!channel.ready(greeting_limit)) {
+    throw Error(ErrorCode::unavailable, "the daemon does not answer; see " + locations_.log());
+  }
+  std::optional<protocol::Envelope> reply = channel.receive();
+  if (!reply) return false;  // it was on its way out
+  protocol::expect<protocol::Welcome>(std::move(reply->message));
+  channel_ = std::move(channel);
+  return true;
+}
+
+void DaemonLink::reconnect() {
+  do {
+    if (++reconnects_without_reply_ > max_reconnects) {
+      reconnects_without_reply_ = 0;
+      throw Error(ErrorCode::connection_lost,
+                  "the daemon keeps going away; see " + locations_.log());
+    }
+  } while (!greet(connect_or_start(locations_)));
+  for (const auto& [id, pending] : std::exchange(compiling_, {})) {
+    if (const std::shared_ptr<KernelState> kernel = pending.lock()) submit({&kernel, 1});
+  }
+}
+
+std::optional<protocol::Envelope> DaemonLink::receive() {
+  std::optional<protocol::Envelope> envelope = channel_.value().receive();
+  if (!envelope) {
+    channel_.reset();
+    return std::nullopt;
+  }
+  reconnects_without_reply_ = 0;
+  if (envelope->id == 0) protocol::expect<protocol::Done>(envelope->message);  // why it hangs up
+  const auto pending = compiling_.extract(envelope->id);
+  if (!pending) return envelope;
+  if (const std::shared_ptr<KernelState> kernel = pending.mapped().lock()) {
+    kernel->result = protocol::expect<protocol::Compiled>(std::move(envelope->message));
+  }
+  return std::nullopt;
+}
+
+std::optional<protocol::Message> DaemonLink::exchange(const protocol::Message& request) {
+  while (true) {
+    if (!channel_) reconnect();
+    const std::uint64_t id = next_id_++;
+    channel_.value().send(id, request);  // a failure shows as the end of the stream
+    while (channel_) {
+      std::optional<protocol::Envelope> reply = receive();
+      if (reply && reply->id == id) return std::move(reply->message);
+    }
+  }
+}
+
+void DaemonLink::submit(std::span<const std::shared_ptr<KernelState>> kernels) {
+  if (!channel_) reconnect();
+  while (!kernels.empty()) {
+    const auto part = kernels.first(std::min(kernels.size(), max_variants_per_request));
+    kernels = kernels.subspan(part.size());
+    protocol::Compile request{*part[0]->program, {}, part[0]->with_binary};
+    for (const std::shared_ptr<KernelState>& kernel : part)
+      request.variants.push_back(kernel->variant);
+    channel_.value().send(next_id_, std::move(request));
+    for (const std::shared_ptr<KernelState>& kernel : part)
+      compiling_.emplace_hint(compiling_.end(), next_id_++, kernel);
+  }
+}
+
+void DaemonLink::wait_for(const KernelState& kernel) {
+  while (!kernel.result) {
+    if (!channel_) reconnect();
+    receive();
+  }
+}
+
+void DaemonLink::take_what_has_arrived() {
+  if (!channel_) reconnect();
+  while (channel_ && channel_->ready()) receive();
+}
+
+void DaemonLink::shut_down() {
+  if (channel_) channel_->send(next_id_++, protocol::Shutdown{});
+  while (channel_) receive();
+}
+
+}  // namespace kjit::detail

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "protocol/channel.hpp"
+#include "protocol/endpoint.hpp"
+
+namespace kjit::detail {
+
+class DaemonLink;
+
+struct KernelState {
+  std::shared_ptr<DaemonLink> link{};  // null for a library function
+  std::shared_ptr<const protocol::Program> program{};
+  Variant variant{};
+  std::string library{};
+  bool with_binary = false;
+  std::optional<protocol::Compiled> result{};
+};
+
+// The socket to the daemon. Compiles are answered whenever they finish, and other calls wait for
+// their own reply. Where the daemon goes away, another is started and asked again.
+class DaemonLink {
+ public:
+  // Given no socket, it starts the daemon if need be.
+  explicit DaemonLink(protocol::Locations locations, Fd socket = {});
+
+  template <class Reply>
+  Reply call(const protocol::Message& request) {
+    return protocol::expect<Reply>(exchange(request));
+  }
+
+  // For a reply that carries one.
+  Fd take_descriptor() { return channel_.value().take_descriptor(); }
+
+  // The kernels share their program.
+  void submit(std::span<const std::shared_ptr<KernelState>> kernels);
+  void wait_for(const KernelState& kernel);
+  void take_what_has_arrived();
+
+  void shut_down();
+
+  const std::string& working_dir() const { return hello_.working_dir; }
+
+ private:
+  std::optional<protocol::Message> exchange(const protocol::Message& request);
+  bool greet(Fd socket);
+  void reconnect();
+  // Files a compile's result, and returns any other message. It clears `channel_` at the end of the
+  // stream.
+  std::optional<protocol::Envelope> receive();
+
+  protocol::Locations locations_;
+  protocol::Hello hello_;
+  std::optional<protocol::Channel> channel_;
+  std::uint64_t next_id_ = 1;
+  int reconnects_without_reply_ = 0;
+  std::map<std::uint64_t, std::weak_ptr<KernelState>> compiling_;
+};
+
+}  // namespace kjit::detail

@@ -1,0 +1,156 @@
+#include "client/src/device_link.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace kjit::detail {
+namespace {
+
+constexpr std::size_t max_loaded_kernels = 512;
+
+}  // namespace
+
+BufferState::~BufferState() { device->release(*this); }
+
+DeviceLink::DeviceLink(std::shared_ptr<DaemonLink> daemon, protocol::OpenDevice request)
+    : daemon_(std::move(daemon)), request_(request) {
+  open();
+}
+
+void DeviceLink::open() {
+  auto opened = daemon_->call<protocol::DeviceOpened>(request_);
+  Fd socket = daemon_->take_descriptor();
+  if (restarts_ == 0) opened_ = std::move(opened);
+  // `automatic` would fall back to the host if the GPU had dropped out, and its times must not mix
+  // in.
+  if (restarts_ > 0 && opened.info.uuid != opened_.info.uuid) {
+    throw Error(ErrorCode::unavailable, concat(opened_.info.name, " can no longer be opened"));
+  }
+  channel_.emplace(std::move(socket));
+  if (timeout_) channel_->send(0, protocol::SetTimeout{*timeout_});
+}
+
+void DeviceLink::set_timeout(std::chrono::milliseconds timeout) {
+  if (timeout.count() <= 0)
+    throw Error(ErrorCode::invalid_argument, "a time limit must be above zero");
+  timeout_ = timeout;
+  if (channel_) channel_->send(0, protocol::SetTimeout{timeout});
+}
+
+std::optional<protocol::Message> DeviceLink::exchange(const protocol::Message& request) {
+  if (!channel_) open();
+  channel_.value().send(next_number_++, request);
+  return await_reply();
+}
+
+void DeviceLink::send_without_reply(const protocol::Message& request) {
+  if (!channel_) open();
+  if (!channel_.value().send(0, request)) protocol::expect<protocol::Done>(await_reply());
+}
+
+// A worker's last words come under id 0.
+std::optional<protocol::Message> DeviceLink::await_reply() {
+  std::optional<protocol::Envelope> reply = channel_.value().receive();
+  if (reply && reply->id != 0) return std::move(reply->message);
+  channel_.reset();
+  loaded_.clear();
+  ++restarts_;
+  if (reply) return std::move(reply->message);
+  return protocol::Failure{ErrorCode::connection_lost,
+                           "the device's worker died, or its daemon was stopped"};
+}
+
+AnyBuffer DeviceLink::allocate(BufferSpec spec) {
+  if (spec.name.empty()) spec.name = concat("buffer", ++unnamed_buffers_);
+  validate(spec.fill, spec.type);
+  AnyBuffer buffer;
+  buffer.state_ =
+      std::make_shared<BufferState>(shared_from_this(), std::move(spec), next_number_++);
+  place(buffer);
+  return buffer;
+}
+
+void DeviceLink::release(const BufferState& buffer) noexcept {
+  try {
+    if (channel_ && buffer.worker == restarts_) channel_->send(0, protocol::Release{buffer.handle});
+  } catch (const std::exception&) {  // it is freed with the worker
+  }
+}
+
+protocol::Handle DeviceLink::place(BufferState& buffer) {
+  if (buffer.device.get() != this) {
+    throw Error(ErrorCode::invalid_argument,
+                concat(buffer.spec.name, " belongs to another Device"));
+  }
+  if (buffer.worker == restarts_) return buffer.handle;
+  call<protocol::Done>(protocol::Allocate{buffer.handle, buffer.spec});
+  buffer.worker = restarts_;
+  if (buffer.contents == BufferState::Contents::changed)
+    buffer.contents = BufferState::Contents::lost;
+  return buffer.handle;
+}
+
+protocol::Handle DeviceLink::read(const AnyBuffer& buffer) {
+  const protocol::Handle handle = place(buffer);
+  if (buffer.state().contents != BufferState::Contents::lost) return handle;
+  throw Error(ErrorCode::data_lost,
+              concat("the contents of ", buffer.spec().name,
+                     " were lost with the device's worker; upload or compute them again"));
+}
+
+protocol::Handle DeviceLink::load(const Kernel& kernel) {
+  const std::shared_ptr<KernelState>& state = kernel.state_;
+  if (const auto found = loaded_.find(state); found != loaded_.end()) {
+    found->second.last_use = next_number_++;
+    return found->second.handle;
+  }
+  const protocol::Handle handle = next_number_++;
+  if (!state->library.empty()) {
+    call<protocol::Done>(protocol::LoadLibrary{handle, state->library, kernel.entry()});
+  } else if (state->program->target.backend == opened_.info.backend) {
+    call<protocol::Done>(protocol::LoadKernel{handle, kernel.info(), kernel.binary()});
+  } else {
+    throw Error(
+        ErrorCode::invalid_argument,
+        concat(kernel.entry(), " was compiled for ", to_string(state->program->target.backend),
+               ", but the device is ", to_string(opened_.info.backend)));
+  }
+  loaded_[state] = {handle, handle};
+  return handle;
+}
+
+void DeviceLink::unload_unused() {
+  if (loaded_.size() <= max_loaded_kernels) return;
+  std::vector<std::uint64_t> uses;
+  for (const auto& [kernel, loaded] : loaded_) uses.push_back(loaded.last_use);
+  std::sort(uses.rbegin(), uses.rend());
+  std::erase_if(loaded_, [&](const auto& entry) {
+    const bool unused =
+        entry.first.expired() || entry.second.last_use < uses[max_loaded_kernels / 2];
+    if (unused) channel_.value().send(0, protocol::Release{entry.second.handle});
+    return unused;
+  });
+}
+
+protocol::Arm DeviceLink::stage(const Launch& launch) {
+  protocol::Arm arm{{}, launch.bytes, launch.flops};
+  for (const Step& step : launch.steps) {
+    protocol::Step& staged =
+        arm.steps.emplace_back(protocol::Step{load(step.kernel), step.geometry});
+    staged.arguments.reserve(step.arguments.size());
+    for (const Argument& argument : step.arguments) {
+      protocol::Argument& value = staged.arguments.emplace_back(protocol::Argument{argument.bytes});
+      for (const auto& [buffer, position, offset, map] : argument.references) {
+        const BufferSpec& spec = buffer.spec();
+        const protocol::Handle handle = spec.role == BufferRole::out ? place(buffer) : read(buffer);
+        value.references.push_back(
+            {handle, position, std::min(offset, spec.count + 1) * size_of(spec.type), map});
+      }
+    }
+    for (const auto& [name, buffer] : step.symbols) staged.symbols.push_back({name, read(buffer)});
+  }
+  return arm;
+}
+
+}  // namespace kjit::detail

@@ -1,0 +1,80 @@
+#include "client/src/launcher.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+
+namespace kjit::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto start_limit = 30s;
+
+std::string find_daemon() {
+  const std::string chosen = environment_variable("KJIT_DAEMON");
+  const std::vector<std::string> places =
+      chosen.empty() ? std::vector<std::string>{parent_path(own_executable()) + "/kjitd",
+                                                KJIT_BUILT_DAEMON, "kjitd"}
+                     : std::vector{chosen};
+  for (const std::string& place : places) {
+    if (std::string path = find_program(place); !path.empty()) return path;
+  }
+  throw Error(ErrorCode::unavailable, concat("cannot find kjitd; looked for ", join(places, ", "),
+                                             ". Set KJIT_DAEMON to its path"));
+}
+
+bool reaches_workers(std::string_view name) {
+  const auto prefixes = {"CUDA_", "CUBLAS", "HIP_", "ROCM_", "ROCR_", "HSA_", "KJIT_"};
+  const auto names = {"PATH", "LD_LIBRARY_PATH", "CONDA_PREFIX", "GPU_DEVICE_ORDINAL"};
+  if (name == "KJIT_HOME" || name == "KJIT_DAEMON") return false;
+  return name.ends_with("SAN_OPTIONS") ||
+         std::find(names.begin(), names.end(), name) != names.end() ||
+         std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
+}  // namespace
+
+Fd connect_or_start(const protocol::Locations& locations) {
+  const auto deadline = std::chrono::steady_clock::now() + start_limit;
+  // A starter that loses the race for the lock leaves at once. The winner may not be listening yet,
+  // or may be an old daemon on its way out, so this goes round until one answers.
+  for (auto pause = 1ms; std::chrono::steady_clock::now() < deadline;
+       pause = std::min(2 * pause, 200ms)) {
+    if (Fd socket = protocol::connect_to(locations)) return socket;
+    const Output started = run_and_capture({{find_daemon(), "--detach"}});
+    if (started.status != 0) {
+      throw Error(ErrorCode::unavailable,
+                  concat("the daemon ", describe_exit(started.status), ": ", trim(started.text)));
+    }
+    if (Fd socket = protocol::connect_to(locations)) return socket;
+    std::this_thread::sleep_for(pause);
+  }
+  throw Error(ErrorCode::unavailable, concat("a daemon holds ", locations.lock(),
+                                             " but does not listen; see ", locations.log()));
+}
+
+protocol::Hello introduce_self() {
+  protocol::Hello hello{.working_dir = current_directory()};
+  for (const std::string& variable : current_environment()) {
+    const std::string name = variable.substr(0, variable.find('='));
+    if (!reaches_workers(name) || name.size() == variable.size()) continue;
+    std::string value = variable.substr(name.size() + 1);
+    // Workers have a working folder of their own.
+    if (name.ends_with("PATH") || name.ends_with("_HOME") ||
+        (name == "KJIT_CXX" && contains(value, "/"))) {
+      value = join(split(value, ':'), ":",
+                   [&](const std::string& path) { return resolve_path(hello.working_dir, path); });
+    }
+    hello.environment.push_back(concat(name, "=", value));
+  }
+  std::sort(hello.environment.begin(), hello.environment.end());
+  return hello;
+}
+
+}  // namespace kjit::detail

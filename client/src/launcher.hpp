@@ -1,0 +1,15 @@
+#pragma once
+
+#include "base/fd.hpp"
+#include "protocol/endpoint.hpp"
+#include "protocol/messages.hpp"
+
+namespace kjit::detail {
+
+// A socket to the daemon, which is started if none is listening.
+Fd connect_or_start(const protocol::Locations& locations);
+
+// This process's working folder, and those of its variables that pick a toolkit or devices.
+protocol::Hello introduce_self();
+
+}  // namespace kjit::detail

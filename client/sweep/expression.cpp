@@ -1,0 +1,163 @@
+#include "client/sweep/expression.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.hpp"
+#include "client/sweep/operations.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+using Kind = Node::Kind;
+
+template <class Visit>
+void walk(const Node& node, Visit visit) {
+  visit(node);
+  for (const Node& operand : node.operands) walk(operand, visit);
+}
+
+bool has(const std::vector<std::string>& names, const std::string& name) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+}  // namespace
+
+void Location::fail(const std::string& complaint, const std::string& advice) const {
+  const std::string place = line == 0 ? file : concat(file, ":", line, ":", column);
+  throw FileError(concat(place, ": ", complaint, key.empty() ? "" : " in ", key, advice));
+}
+
+Expression::Expression(Value constant, Location location)
+    : root_(std::make_shared<const Node>(Node{.value = std::move(constant)})),
+      location_(std::move(location)) {}
+
+Expression Expression::parse(const std::string& text, Location location,
+                             const std::vector<std::string>& functions) {
+  Expression expression(Value{}, std::move(location));
+  try {
+    Node root = parse_expression(text);
+    if (!functions.empty()) {
+      if (root.kind == Kind::name) root.kind = Kind::call;
+      if (root.kind != Kind::call || !has(functions, root.text)) {
+        throw Mistake{0, "expected one of " + join(functions, ", "),
+                      did_you_mean(root.text, functions)};
+      }
+    }
+    walk(root, [&](const Node& node) {
+      if (node.kind != Kind::call || has(function_names(), node.text) ||
+          (&node == &root && !functions.empty()))
+        return;
+      throw Mistake{node.offset, concat("unknown function '", node.text, "'"),
+                    did_you_mean(node.text, function_names())};
+    });
+    expression.root_ = std::make_shared<const Node>(std::move(root));
+  } catch (const Mistake& mistake) {
+    expression.location_.shifted(mistake.offset).fail(mistake.complaint, mistake.advice);
+  }
+  return expression;
+}
+
+Expression Expression::parse_template(const std::string& text, Location location) {
+  Expression joined(Value{}, std::move(location));
+  joined.form_ = Form::joined;
+  std::string plain;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool is_brace = text[i] == '{' || text[i] == '}';
+    if (!is_brace || text[i + 1] == text[i]) {
+      plain += text[is_brace ? ++i : i];
+      continue;
+    }
+    const std::size_t close = text.find('}', i);
+    if (close == i || close == std::string::npos)
+      joined.location_.shifted(i).fail("this brace has no partner");
+    joined.parts_.emplace_back(Value{std::exchange(plain, {})}, joined.location_);
+    joined.parts_.push_back(
+        parse(text.substr(i + 1, close - i - 1), joined.location_.shifted(i + 1)));
+    i = close;
+  }
+  joined.parts_.emplace_back(Value{plain}, joined.location_);
+  return joined;
+}
+
+Expression Expression::list_of(std::vector<Expression> items, Location location) {
+  Expression listed(Value{}, std::move(location));
+  listed.form_ = Form::listed;
+  listed.parts_ = std::move(items);
+  return listed;
+}
+
+Value Expression::evaluate(const Lookup& lookup) const {
+  if (form_ == Form::parsed) return evaluate(*root_, lookup);
+  if (form_ == Form::joined)
+    return {join(parts_, "", [&](const Expression& part) { return part.text(lookup); })};
+  List items;
+  for (const Expression& part : parts_) items.push_back(part.evaluate(lookup));
+  return {items};
+}
+
+Value Expression::evaluate(const Node& node, const Lookup& lookup) const try {
+  const auto operand = [&](std::size_t i) { return evaluate(node.operands[i], lookup); };
+  switch (node.kind) {
+    case Kind::literal:
+      return node.value;
+    case Kind::name:
+      return lookup(node.text);
+    case Kind::unary:
+      return apply_unary(node.text, operand(0));
+    case Kind::binary:
+      return apply_binary(node.text, operand(0), operand(1));
+    case Kind::conditional:
+      return operand(operand(1).truth() ? 0 : 2);
+    case Kind::logical: {
+      Value left = operand(0);
+      return left.truth() == (node.text == "or") ? left : operand(1);
+    }
+    case Kind::chain: {
+      Value left = operand(0);
+      for (auto link = node.operands.begin() + 1; link != node.operands.end(); ++link) {
+        Value right = evaluate(link->operands[0], lookup);
+        if (!apply_binary(link->text, left, right).truth()) return {false};
+        left = std::move(right);
+      }
+      return {true};
+    }
+    case Kind::list:
+    case Kind::call:
+      break;
+  }
+  List items;
+  for (std::size_t i = 0; i < node.operands.size(); ++i) items.push_back(operand(i));
+  return node.kind == Kind::list ? Value{items} : apply_function(node.text, items);
+} catch (const Error&) {
+  location_.shifted(node.offset).blame([]() -> void { throw; });
+  throw;
+}
+
+std::int64_t Expression::integer(const Lookup& lookup) const {
+  return location_.blame([&] { return evaluate(lookup).integer(); });
+}
+
+double Expression::number(const Lookup& lookup) const {
+  return location_.blame([&] { return evaluate(lookup).number(); });
+}
+
+List Expression::list(const Lookup& lookup) const {
+  Value value = evaluate(lookup);
+  return value.get_if<List>() != nullptr ? value.list() : List{value};
+}
+
+List Expression::outer_arguments(const Lookup& lookup) const {
+  List arguments;
+  for (const Node& operand : root_->operands) arguments.push_back(evaluate(operand, lookup));
+  return arguments;
+}
+
+void Expression::collect_names(std::vector<NameUse>& uses) const {
+  walk(*root_, [&](const Node& node) {
+    if (node.kind == Kind::name) uses.push_back({node.text, location_.shifted(node.offset)});
+  });
+  for (const Expression& part : parts_) part.collect_names(uses);
+}
+
+}  // namespace kjit::sweep

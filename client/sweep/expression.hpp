@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "client/sweep/syntax.hpp"
+#include "client/sweep/value.hpp"
+#include "kjit/error.hpp"
+
+namespace kjit::sweep {
+
+// A mistake in a sweep file, whose message already says where.
+class FileError : public Error {
+ public:
+  explicit FileError(const std::string& message) : Error(ErrorCode::invalid_argument, message) {}
+};
+
+struct Location {
+  std::string file{};
+  std::size_t line = 0;
+  std::size_t column = 0;
+  std::string key{};  // whose value this is
+
+  Location shifted(std::size_t columns) const { return {file, line, column + columns, key}; }
+
+  // Throws "file:line:column: <complaint> in <key><advice>".
+  [[noreturn]] void fail(const std::string& complaint, const std::string& advice = "") const;
+
+  // Runs `work`, and places here any mistake that has no place yet.
+  template <class Work>
+  auto blame(Work work) const {
+    try {
+      return work();
+    } catch (const FileError&) {
+      throw;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::invalid_argument) throw;
+      fail(error.what());
+    }
+  }
+};
+
+using Lookup = std::function<Value(const std::string& name)>;
+
+struct NameUse {
+  std::string name;
+  Location location;
+};
+
+class Expression {
+ public:
+  Expression() : Expression(Value{}, {}) {}
+  Expression(Value constant, Location location);
+
+  // `functions` are allowed beside the usual ones, as the outermost call.
+  static Expression parse(const std::string& text, Location location,
+                          const std::vector<std::string>& functions = {});
+
+  // Text in which each {expression} is replaced by its value. "{{" and "}}" are braces.
+  static Expression parse_template(const std::string& text, Location location);
+
+  // A list of the items' values.
+  static Expression list_of(std::vector<Expression> items, Location location);
+
+  Value evaluate(const Lookup& lookup) const;
+  std::int64_t integer(const Lookup& lookup) const;
+  double number(const Lookup& lookup) const;
+  std::string text(const Lookup& lookup) const { return evaluate(lookup).text(); }
+  // A lone value counts as a list of one.
+  List list(const Lookup& lookup) const;
+
+  // For `name` or `name(arguments)`, where the caller gives the name its meaning.
+  const std::string& outer_name() const { return root_->text; }
+  List outer_arguments(const Lookup& lookup) const;
+
+  void collect_names(std::vector<NameUse>& uses) const;
+  const Location& location() const { return location_; }
+
+ private:
+  enum class Form : std::uint8_t { parsed, joined, listed };
+
+  Value evaluate(const Node& node, const Lookup& lookup) const;
+
+  Form form_ = Form::parsed;
+  std::shared_ptr<const Node> root_;
+  std::vector<Expression> parts_;
+  Location location_;
+};
+
+}  // namespace kjit::sweep

@@ -1,0 +1,115 @@
+#include "client/sweep/journal.hpp"
+
+#include <fmt/core.h>
+#include <xxhash.h>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+// Raise it when checking or timing changes enough that older results should be taken again.
+constexpr int method_version = 1;
+
+std::string digest(std::string_view text) {
+  const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+// A verdict holds for one exact field of configurations, in the same roles and states.
+std::string verdict_key(const std::vector<std::string>& keys, const ProblemResult& problem) {
+  std::string text =
+      concat("verdict ", problem.name, " ", describe(problem.values), " ", join(keys, ","));
+  for (const Result& result : problem.results) {
+    text += concat(" ", result.kernel, " ", to_string(result.role), " ", describe(result.params),
+                   " ", to_string(result.status));
+  }
+  return digest(text);
+}
+
+}  // namespace
+
+const std::string& Journal::digest_of_file(const std::string& path) {
+  const auto [place, added] = file_digests_.try_emplace(path);
+  if (added && !path.empty()) place->second = digest(read_file(path));
+  return place->second;
+}
+
+std::string Journal::describe_code(const Steps& steps) {
+  return join(steps, "", [&](const StepRecipe& step) {
+    const Code& code = step.code;
+    const std::string identity =
+        code.library.empty() ? catalog_.kernel(code).outcome().fingerprint : describe(code);
+    return identity + describe_launch(step);
+  });
+}
+
+std::string Journal::key_of(const Configuration& configuration) {
+  std::string text = fmt::format(
+      "{} {} {} {} {} {} {} {} setup {} launch {} reference {}", method_version, device_.name,
+      device_.uuid, device_.driver, device_.multiprocessors, to_string(spec_.cache),
+      configuration.bytes, configuration.flops, describe_code(configuration.setup),
+      describe_code(configuration.steps), describe_code(configuration.reference));
+  for (const auto& [name, buffer] : configuration.buffers)
+    text += describe(BufferRecipe{buffer.spec, digest_of_file(buffer.file)});
+  for (const auto& [name, expected] : configuration.expected) {
+    const auto& [rtol, atol, exact] = expected.tolerance;
+    text += fmt::format("{} {} {} {} {};", name, rtol, atol, exact, digest_of_file(expected.file));
+  }
+  for (const NameUse& output : configuration.kernel->must_differ)
+    text += concat(" differs ", output.name);
+  return digest(text);
+}
+
+// A time-out says nothing about another limit.
+std::string Journal::timeout_key(const std::string& key) const {
+  return concat(key, " within ", spec_.timeout.count());
+}
+
+void Journal::note(const std::string& key, const Problem& problem, const Result& result) {
+  pending_.push_back({result.status == Status::timeout ? timeout_key(key) : key, spec_.name,
+                      device_.name, describe(problem.values), result.kernel,
+                      describe(result.params), std::string(to_string(result.status)),
+                      result.timing ? result.timing->median_us : 0, to_json(result)});
+}
+
+void Journal::note_verdict(const std::vector<std::string>& keys, const ProblemResult& verdict) {
+  Measurement& stored = pending_.emplace_back(
+      Measurement{verdict_key(keys, verdict), spec_.name, device_.name, describe(verdict.values)});
+  stored.status = "verdict";
+  stored.details = to_json(verdict);
+}
+
+void Journal::flush() {
+  try {
+    if (!pending_.empty()) client_.record(std::exchange(pending_, {}));
+  } catch (const Error& error) {
+    trouble_ = concat("measurements were not stored: ", error.what());
+  }
+}
+
+std::optional<std::string> Journal::stored_details(const std::vector<std::string>& keys) {
+  std::vector<Measurement> found = client_.measurements({keys});
+  if (found.empty()) return std::nullopt;
+  return std::move(found[0].details);
+}
+
+std::optional<Result> Journal::find(const std::string& key) try {
+  const std::optional<std::string> details = stored_details({timeout_key(key), key});
+  return details ? std::optional(result_from_json(*details)) : std::nullopt;
+} catch (const Error& error) {
+  trouble_ = concat("a stored measurement could not be read: ", error.what());
+  return std::nullopt;
+}
+
+std::optional<ProblemResult> Journal::find_verdict(const std::vector<std::string>& keys,
+                                                   const ProblemResult& unfinished) try {
+  const std::optional<std::string> details = stored_details({verdict_key(keys, unfinished)});
+  return details ? std::optional(problem_from_json(*details)) : std::nullopt;
+} catch (const Error& error) {
+  trouble_ = concat("a stored verdict could not be read: ", error.what());
+  return std::nullopt;
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,281 @@
+#include "client/sweep/results.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "client/sweep/json.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+constexpr int results_format = 1;
+
+constexpr std::array<std::string_view, 9> status_names{"ok",           "compiled", "compile_error",
+                                                       "launch_error", "fault",    "timeout",
+                                                       "wrong",        "pruned",   "skipped"};
+constexpr std::array<std::string_view, 4> defect_names{"differs", "unwritten", "out_of_bounds",
+                                                       "input_changed"};
+constexpr std::array<std::string_view, 3> role_names{"candidate", "baseline", "control"};
+
+template <class Enum, std::size_t Count>
+Enum read_enum(const Json& name, const std::array<std::string_view, Count>& names) {
+  const auto* found = std::find(names.begin(), names.end(), name.get<std::string>());
+  if (found == names.end()) reject("unknown value " + name.dump());
+  return static_cast<Enum>(found - names.begin());
+}
+
+// JSON has no infinity, and writes null for it.
+double read_number(const Json& number) {
+  return number.is_null() ? HUGE_VAL : number.get<double>();
+}
+
+Json write(const Settings& settings) {
+  Json object = Json::object();
+  for (const auto& [name, value] : settings) {
+    Json& member = object[name] = value.text();
+    if (const auto* flag = value.get_if<bool>()) member = *flag;
+    if (const auto* whole = value.get_if<std::int64_t>()) member = *whole;
+    if (const auto* real = value.get_if<double>()) member = *real;
+  }
+  return object;
+}
+
+Settings read_settings(const Json& object) {
+  Settings settings;
+  for (const auto& [name, member] : object.items()) {
+    Value& value = settings.emplace_back(Setting{name, {}}).value;
+    if (member.is_boolean()) value.held = member.get<bool>();
+    if (member.is_number_integer()) value.held = member.get<std::int64_t>();
+    if (member.is_number_float()) value.held = member.get<double>();
+    if (member.is_string()) value.held = member.get<std::string>();
+  }
+  return settings;
+}
+
+Json write(const std::optional<Estimate>& estimate) {
+  if (!estimate) return nullptr;
+  return {{"value", estimate->value}, {"low", estimate->low}, {"high", estimate->high}};
+}
+
+std::optional<Estimate> read_estimate(const Json& object) {
+  if (object.is_null()) return std::nullopt;
+  return Estimate{object.at("value"), object.at("low"), read_number(object.at("high"))};
+}
+
+// Lists the members that are written and read under their own names.
+template <class Visit>
+void members(Conditions& c, Visit visit) {
+  visit("min_clock_mhz", c.min_clock_mhz);
+  visit("max_clock_mhz", c.max_clock_mhz);
+  visit("memory_clock_mhz", c.memory_clock_mhz);
+  visit("retaken_rounds", c.retaken_rounds);
+  visit("throttled_rounds", c.throttled_rounds);
+  visit("other_processes", c.other_processes);
+}
+
+template <class Visit>
+void members(Resources& r, Visit visit) {
+  visit("registers", r.registers);
+  visit("stack_bytes", r.stack_bytes);
+  visit("spill_bytes", r.spill_bytes);
+  visit("shared_bytes", r.shared_bytes);
+}
+
+template <class Visit>
+void members(Timing& t, Visit visit) {
+  visit("time_us", t.median_us);
+  visit("spread", t.spread);
+  visit("gb_per_s", t.gb_per_s);
+  visit("tflop_per_s", t.tflop_per_s);
+  visit("blocks", t.blocks);
+  visit("occupancy", t.occupancy);
+  visit("copies", t.copies);
+  visit("cache_note", t.cache_note);
+  visit("launches_per_sample", t.launches_per_sample);
+  visit("samples_us", t.samples_us);
+}
+
+template <class T>
+void write_members(T value, Json& object) {
+  members(value, [&](const char* name, const auto& member) { object[name] = member; });
+}
+
+template <class T>
+T read_members(const Json& object) {
+  T value;
+  members(value, [&](const char* name, auto& member) { object.at(name).get_to(member); });
+  return value;
+}
+
+Json write(const Result& result) {
+  Json object{{"kernel", result.kernel},
+              {"params", write(result.params)},
+              {"status", to_string(result.status)},
+              {"time_us", nullptr},
+              {"checked", result.checked},
+              {"tied_with_best", result.tied_with_best},
+              {"message", result.message},
+              {"role", to_string(result.role)},
+              {"finalist", result.is_finalist()},
+              {"interval_us", write(result.interval)},
+              {"ratio_to_best", write(result.ratio_to_best)},
+              {"share_of_peak", result.share_of_peak},
+              {"flags", result.flags},
+              {"max_error", result.max_error},
+              {"findings", Json::array()},
+              {"resumed", result.resumed},
+              {"fingerprint", result.fingerprint}};
+  for (const Finding& finding : result.findings) {
+    object["findings"].push_back(
+        {{"defect", defect_names.at(static_cast<std::size_t>(finding.defect))},
+         {"buffer", finding.buffer},
+         {"count", finding.count},
+         {"first_index", finding.first_index},
+         {"max_error", finding.max_error}});
+  }
+  if (result.resources) write_members(*result.resources, object);
+  if (result.timing) write_members(*result.timing, object);
+  return object;
+}
+
+Result read_result(const Json& object) {
+  Result result{.kernel = object.at("kernel"),
+                .role = read_enum<Role>(object.at("role"), role_names),
+                .params = read_settings(object.at("params")),
+                .status = read_enum<Status>(object.at("status"), status_names),
+                .message = object.at("message"),
+                .fingerprint = object.at("fingerprint"),
+                .checked = object.at("checked"),
+                .max_error = read_number(object.at("max_error")),
+                .interval = read_estimate(object.at("interval_us")),
+                .ratio_to_best = read_estimate(object.at("ratio_to_best")),
+                .tied_with_best = object.at("tied_with_best")};
+  for (const Json& finding : object.at("findings")) {
+    result.findings.push_back({read_enum<Defect>(finding.at("defect"), defect_names),
+                               finding.at("buffer"), finding.at("count"), finding.at("first_index"),
+                               read_number(finding.at("max_error"))});
+  }
+  if (object.contains("registers")) result.resources = read_members<Resources>(object);
+  if (!object.at("time_us").is_null()) result.timing = read_members<Timing>(object);
+  return result;
+}
+
+Json write_winner(const ProblemResult& problem, std::size_t index) {
+  const Result& result = problem.results.at(index);
+  return {{"kernel", result.kernel},
+          {"params", write(result.params)},
+          {"time_us", result.timing.value().median_us},
+          {"interval_us", write(result.interval)},
+          {"checked", result.checked},
+          {"index", index}};
+}
+
+Json write(const ProblemResult& problem) {
+  Json object{{"name", problem.name},
+              {"values", write(problem.values)},
+              {"best", problem.best ? write_winner(problem, *problem.best) : Json()},
+              {"best_by_kernel", Json::object()},
+              {"comparisons", Json::array()},
+              {"noise", write(problem.noise)},
+              {"error", problem.error},
+              {"control_failure", problem.control_failure}};
+  for (const auto& [kernel, index] : problem.best_by_kernel)
+    object["best_by_kernel"][kernel] = write_winner(problem, index);
+  for (const auto& [kernel, against, ratio, tied] : problem.comparisons) {
+    object["comparisons"].push_back(
+        {{"kernel", kernel}, {"against", against}, {"ratio", write(ratio)}, {"tied", tied}});
+  }
+  write_members(problem.conditions, object["conditions"]);
+  Json& results = object["results"] = Json::array();
+  for (const Result& result : problem.results) results.push_back(write(result));
+  return object;
+}
+
+template <class Read>
+auto read_stored(const std::string& text, Read read) {
+  try {
+    return read(Json::parse(text));
+  } catch (const Json::exception& error) {
+    reject(error.what());
+  }
+}
+
+}  // namespace
+
+std::string_view to_string(Status status) {
+  return status_names.at(static_cast<std::size_t>(status));
+}
+
+std::string_view to_string(Role role) { return role_names.at(static_cast<std::size_t>(role)); }
+
+bool SweepResult::is_void() const {
+  return std::any_of(problems.begin(), problems.end(),
+                     [](const ProblemResult& problem) { return !problem.control_failure.empty(); });
+}
+
+bool SweepResult::succeeded() const {
+  return !is_void() &&
+         std::all_of(problems.begin(), problems.end(),
+                     [](const ProblemResult& problem) { return problem.error.empty(); });
+}
+
+Json to_json(const DeviceInfo& device) {
+  return {{"backend", to_string(device.backend)},
+          {"name", device.name},
+          {"index", device.index},
+          {"arch", device.arch},
+          {"uuid", device.uuid},
+          {"driver", device.driver},
+          {"memory_bytes", device.memory_bytes},
+          {"cache_bytes", device.cache_bytes},
+          {"multiprocessors", device.multiprocessors},
+          {"max_shared_bytes", device.max_shared_bytes},
+          {"peak_gb_per_s", device.peak_gb_per_s},
+          {"cpu_times", device.backend == Backend::host}};
+}
+
+std::string to_text(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string to_json(const SweepResult& sweep) {
+  Json object{{"format", results_format},           {"name", sweep.name},
+              {"device", to_json(sweep.device)},    {"compiler", sweep.compiler},
+              {"compile_only", sweep.compile_only}, {"seed", sweep.seed},
+              {"cache", to_string(sweep.cache)},    {"compiled", sweep.compiled},
+              {"cache_hits", sweep.cache_hits},     {"measured_gb_per_s", sweep.measured_gb_per_s},
+              {"seconds", sweep.seconds},           {"void", sweep.is_void()},
+              {"warnings", sweep.warnings},         {"problems", Json::array()}};
+  for (const ProblemResult& problem : sweep.problems) object["problems"].push_back(write(problem));
+  return to_text(object, 1) + "\n";
+}
+
+std::string to_json(const Result& result) { return to_text(write(result), -1); }
+
+std::string to_json(const ProblemResult& problem) { return to_text(write(problem), -1); }
+
+Result result_from_json(const std::string& text) { return read_stored(text, read_result); }
+
+ProblemResult problem_from_json(const std::string& text) {
+  return read_stored(text, [](const Json& object) {
+    ProblemResult problem{.name = object.at("name"),
+                          .values = read_settings(object.at("values")),
+                          .noise = read_estimate(object.at("noise")),
+                          .conditions = read_members<Conditions>(object.at("conditions")),
+                          .error = object.at("error"),
+                          .control_failure = object.at("control_failure")};
+    for (const Json& result : object.at("results")) problem.results.push_back(read_result(result));
+    if (!object.at("best").is_null())
+      problem.best = object.at("best").at("index").get<std::size_t>();
+    for (const auto& [kernel, winner] : object.at("best_by_kernel").items())
+      problem.best_by_kernel[kernel] = winner.at("index");
+    for (const Json& item : object.at("comparisons")) {
+      problem.comparisons.push_back({item.at("kernel"), item.at("against"),
+                                     read_estimate(item.at("ratio")).value(), item.at("tied")});
+    }
+    return problem;
+  });
+}
+
+}  // namespace kjit::sweep

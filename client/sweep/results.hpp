@@ -1,0 +1,108 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/sweep/spec.hpp"
+#include "client/sweep/statistics.hpp"
+#include "kjit/device_types.hpp"
+#include "kjit/measure_types.hpp"
+
+// docs/results.md describes these as JSON.
+namespace kjit::sweep {
+
+enum class Status : std::uint8_t {
+  ok,
+  compiled,
+  compile_error,
+  launch_error,
+  fault,
+  timeout,
+  wrong,
+  pruned,
+  skipped
+};
+
+std::string_view to_string(Status status);
+
+struct Resources {
+  std::uint32_t registers = 0;
+  std::uint32_t stack_bytes = 0;
+  std::uint32_t spill_bytes = 0;
+  std::uint32_t shared_bytes = 0;
+};
+
+struct Result {
+  std::string kernel{};
+  Role role = Role::candidate;
+  Settings params{};
+  Status status = Status::skipped;
+  std::string message{};
+  std::string fingerprint{};  // of its first step
+  std::optional<Resources> resources{};
+  bool checked = false;  // against a reference
+  double max_error = 0;
+  std::vector<Finding> findings{};
+  std::optional<Timing> timing{};      // the last that was taken
+  std::optional<Estimate> interval{};  // of the time; only finalists have one
+  std::optional<Estimate> ratio_to_best{};
+  bool tied_with_best = false;
+  bool resumed = false;
+  double share_of_peak = 0;          // of the measured bandwidth
+  std::vector<std::string> flags{};  // caveats, in words
+
+  bool is_finalist() const { return interval.has_value(); }
+};
+
+// One kernel's best against another's.
+struct Comparison {
+  std::string kernel{};
+  std::string against{};
+  Estimate ratio{};  // of times
+  bool tied = false;
+};
+
+struct ProblemResult {
+  std::string name{};
+  Settings values{};
+  std::vector<Result> results{};
+  // These index `results`.
+  std::optional<std::size_t> best{};
+  std::map<std::string, std::size_t> best_by_kernel{};
+  std::vector<Comparison> comparisons{};
+  std::optional<Estimate> noise{};  // the winner's time over its own
+  Conditions conditions{};
+  std::string error{};            // why it has no verdict
+  std::string control_failure{};  // which voids every verdict
+};
+
+struct SweepResult {
+  std::string name{};
+  DeviceInfo device{};  // only the back end and architecture, where nothing was run
+  std::string compiler{};
+  bool compile_only = false;
+  std::uint64_t seed = 0;
+  CacheMode cache = CacheMode::rotate;
+  std::size_t compiled = 0;
+  std::size_t cache_hits = 0;
+  double measured_gb_per_s = 0;
+  double seconds = 0;
+  std::vector<ProblemResult> problems{};
+  std::vector<std::string> warnings{};
+
+  bool is_void() const;
+  bool succeeded() const;
+};
+
+std::string to_json(const SweepResult& sweep);
+
+// As they are stored for --resume. The readers throw on what they cannot use.
+std::string to_json(const Result& result);
+std::string to_json(const ProblemResult& problem);
+Result result_from_json(const std::string& text);
+ProblemResult problem_from_json(const std::string& text);
+
+}  // namespace kjit::sweep

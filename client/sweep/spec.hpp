@@ -1,0 +1,120 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/sweep/expression.hpp"
+#include "kjit/compile_types.hpp"
+#include "kjit/measure_types.hpp"
+
+// A sweep file as it was written, with its expressions parsed and its paths absolute.
+// docs/sweep-files.md describes each key.
+namespace kjit::sweep {
+
+struct Definition {
+  std::string name;
+  Location location;
+  Expression value;
+};
+using Definitions = std::vector<Definition>;
+
+struct BufferDecl {
+  std::string name;
+  Location location;
+  Expression type{};
+  std::optional<Expression> shape{};  // a count is a shape of one dimension
+  std::optional<Expression> fill{};
+  BufferRole role = BufferRole::in;
+  bool rotate = true;
+  std::optional<Tolerance> tolerance{};
+};
+
+// How to compile. A step takes what it does not state from its kernel.
+struct ProgramDecl {
+  std::string source{};
+  std::vector<NameUse> defines{};
+  std::vector<std::pair<Backend, Expression>> options{};  // `automatic` for every back end
+  std::vector<std::string> include_dirs{};
+};
+
+struct TensorMapDecl {
+  Expression shape{}, box{}, strides{}, swizzle{}, l2_promotion{};
+};
+
+struct ArgumentDecl {
+  Expression value{};                   // the buffer, for a tensor map
+  std::vector<ArgumentDecl> members{};  // of a struct
+  std::optional<TensorMapDecl> tensor_map{};
+};
+
+struct StepDecl {
+  ProgramDecl program{};
+  std::string library{};
+  Expression entry{}, grid{}, block{}, shared_bytes{}, cluster{};
+  std::vector<ArgumentDecl> arguments{};
+  Definitions symbols{};
+};
+
+// What a kernel and a reference both are.
+struct LaunchDecl {
+  ProgramDecl program{};  // against which constants are evaluated
+  Definitions derive{};
+  Definitions constants{};
+  std::vector<StepDecl> steps{};
+};
+
+struct ReferenceDecl : LaunchDecl {
+  Location location{};
+  Definitions files{};  // an output, and the .npy file that it should equal
+  std::optional<Tolerance> tolerance{};
+  bool on_host = false;
+};
+
+enum class Role : std::uint8_t { candidate, baseline, control };
+
+std::string_view to_string(Role role);
+
+struct KernelDecl : LaunchDecl {
+  std::string name{};
+  Location location{};
+  Role role = Role::candidate;
+  std::vector<Settings> configs{};  // each with the same names; crossed with `params`
+  Definitions params{};
+  std::vector<Expression> where{};
+  std::vector<std::pair<std::string, Expression>> require{};  // with its text
+  Expression bytes{}, flops{};
+  std::vector<NameUse> must_differ{};
+  // The file's own are merged into these.
+  std::vector<BufferDecl> buffers{};
+  std::vector<StepDecl> setup{};
+  std::optional<ReferenceDecl> reference{};
+};
+
+struct ProblemDecl {
+  std::string name{};
+  Definitions dimensions{};
+};
+
+struct SweepSpec {
+  std::string name{};
+  std::string path{};  // as it was given
+  std::string folder{};
+  std::uint64_t seed = 0;
+  std::chrono::milliseconds timeout = std::chrono::seconds(10);
+  CacheMode cache = CacheMode::rotate;
+  std::vector<ProblemDecl> problems{};
+  Definitions derive{};
+  std::vector<KernelDecl> kernels{};
+};
+
+// Throws a FileError at the first mistake in the file's form. Names are checked by `check_names`.
+SweepSpec parse_sweep(std::string_view text, const std::string& path);
+
+// Applies one --set: "NAME=V1,V2" or "KERNEL.NAME=V1,V2".
+void apply_override(SweepSpec& spec, const std::string& assignment);
+
+}  // namespace kjit::sweep

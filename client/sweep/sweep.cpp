@@ -1,0 +1,140 @@
+#include "client/sweep/sweep.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "client/sweep/plan.hpp"
+#include "client/sweep/problem_run.hpp"
+#include "client/sweep/verdict.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+Backend backend_of(Backend stated, const std::string& arch) {
+  if (stated != Backend::automatic || arch.empty()) return stated;
+  if (arch.starts_with("sm_") || arch.starts_with("compute_")) return Backend::cuda;
+  return arch.starts_with("gfx") ? Backend::hip : Backend::host;
+}
+
+Device open_for(Client& client, const SweepOptions& options, Observer& observer) {
+  Device device = client.open_device(backend_of(options.backend, options.arch), options.device);
+  if (device.info().backend == Backend::host && !device.passed_over().empty()) {
+    observer.note(
+        "No GPU can be used, so this runs on the host back end, and its times are CPU times.");
+    for (const auto& [backend, reason] : device.passed_over())
+      observer.note(concat("  ", backend, ": ", reason));
+  }
+  return device;
+}
+
+bool states_bytes(const std::vector<Problem>& problems) {
+  return std::any_of(problems.begin(), problems.end(), [](const Problem& problem) {
+    return std::any_of(problem.configurations.begin(), problem.configurations.end(),
+                       [](const Configuration& configuration) { return configuration.bytes > 0; });
+  });
+}
+
+void void_all_verdicts(SweepResult& sweep) {
+  for (ProblemResult& problem : sweep.problems) {
+    problem.best.reset();
+    problem.best_by_kernel.clear();
+    problem.comparisons.clear();
+    for (Result& result : problem.results) result.tied_with_best = false;
+  }
+}
+
+void warn_of_conditions(SweepResult& sweep) {
+  std::uint32_t others = 0;
+  std::uint32_t throttled = 0;
+  for (const ProblemResult& problem : sweep.problems) {
+    others = std::max(others, problem.conditions.other_processes);
+    throttled += problem.conditions.throttled_rounds;
+  }
+  if (others > 0)
+    sweep.warnings.push_back(concat("other processes (", others,
+                                    ") hold the GPU, and any work of theirs disturbs these times"));
+  if (throttled > 0)
+    sweep.warnings.push_back(
+        concat("the GPU was throttled in ", throttled, " of the final rounds"));
+}
+
+}  // namespace
+
+Target choose_target(Client& client, Backend backend, const std::string& arch,
+                     std::uint32_t device) {
+  backend = backend_of(backend, arch);
+  if (!arch.empty()) return {backend, arch};
+  if (backend == Backend::host) return {backend};
+  const DeviceList list = client.devices();
+  for (const DeviceInfo& info : list.devices) {
+    if ((backend == Backend::automatic || info.backend == backend) && info.index == device)
+      return {info.backend, info.arch};
+  }
+  reject(concat("there is no ", to_string(backend),
+                " device to take the architecture from; give --arch, such as ",
+                backend == Backend::hip ? "gfx942" : "sm_90a"));
+}
+
+SweepResult run_sweep(Client& client, const SweepSpec& spec, const SweepOptions& options,
+                      Observer& observer) {
+  const auto started = std::chrono::steady_clock::now();
+  SweepResult sweep{.name = spec.name,
+                    .compile_only = options.compile_only,
+                    .seed = spec.seed,
+                    .cache = spec.cache};
+  std::optional<Device> device;
+  if (options.compile_only) {
+    const Target target = choose_target(client, options.backend, options.arch, options.device);
+    sweep.device = {.backend = target.backend, .arch = target.arch};
+  } else {
+    sweep.device = device.emplace(open_for(client, options, observer)).info();
+    if (!options.arch.empty()) sweep.device.arch = options.arch;
+  }
+
+  Catalog catalog(client, {sweep.device.backend, sweep.device.arch});
+  const Planning planning{spec, sweep.device.backend,
+                          [&](const Code& code) { return catalog.constant(code); }};
+  const std::vector<Problem> problems =
+      plan_sweep(planning, [&](const Code& code) { catalog.announce(code); });
+  std::size_t total = 0;
+  for (const Problem& problem : problems) {
+    for (const Configuration& configuration : problem.configurations)
+      catalog.announce(configuration);
+    total += problem.configurations.size();
+  }
+
+  Journal journal(client, catalog, spec, sweep.device);
+  std::optional<Workspace> workspace;
+  std::optional<Rig> rig;
+  if (device)
+    rig.emplace(Rig{*device, workspace.emplace(client, *device, catalog, spec.timeout), journal,
+                    options.resume});
+  std::size_t finished = 0;
+  for (const Problem& problem : problems) {
+    const auto notify = [&](std::string_view stage, std::size_t more) {
+      observer.progress(stage, finished + more, total);
+    };
+    sweep.problems.push_back(ProblemRun(planning, problem, catalog, rig, notify).run());
+    finished += problem.configurations.size();
+  }
+
+  try {
+    if (device && states_bytes(problems)) sweep.measured_gb_per_s = device->measure_bandwidth();
+  } catch (const Error& error) {
+    sweep.warnings.push_back(concat("the peak bandwidth could not be measured: ", error.what()));
+  }
+  flag_results(sweep);
+  if (sweep.is_void()) void_all_verdicts(sweep);
+  warn_of_conditions(sweep);
+  if (!journal.trouble().empty()) sweep.warnings.push_back(journal.trouble());
+
+  const Catalog::Counts counts = catalog.counts();
+  sweep.compiled = counts.compiled;
+  sweep.cache_hits = counts.cache_hits;
+  sweep.compiler = counts.compiler;
+  sweep.warnings.insert(sweep.warnings.end(), counts.warnings.begin(), counts.warnings.end());
+  sweep.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
+  return sweep;
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "client/sweep/results.hpp"
+#include "client/sweep/spec.hpp"
+#include "kjit/client.hpp"
+
+namespace kjit::sweep {
+
+struct SweepOptions {
+  Backend backend = Backend::automatic;
+  std::string arch{};  // the device's, if empty
+  std::uint32_t device = 0;
+  bool compile_only = false;
+  bool resume = false;
+};
+
+// Told of a sweep's course.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  virtual void note(const std::string& /*line*/) {}
+  virtual void progress(std::string_view /*stage*/, std::size_t /*finished*/,
+                        std::size_t /*total*/) {}
+};
+
+// What to compile for, without opening a device: what is stated, and the rest from the device that
+// would be used.
+Target choose_target(Client& client, Backend backend, const std::string& arch,
+                     std::uint32_t device = 0);
+
+SweepResult run_sweep(Client& client, const SweepSpec& spec, const SweepOptions& options,
+                      Observer& observer);
+
+}  // namespace kjit::sweep

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "daemon/compile/compiler.hpp"
+#include "daemon/device/device.hpp"
+
+// What a back end supplies. Only workers call these: they load vendor libraries.
+namespace kjit::backends {
+
+// Each throws `unavailable`, saying what was looked for, where the back end cannot do its part.
+struct Implementation {
+  std::unique_ptr<compile::Compiler> (*load_compiler)();
+  void (*find_compiler)();  // without loading it
+  std::vector<DeviceInfo> (*list_devices)();
+  std::unique_ptr<device::Device> (*open_device)(const DeviceInfo&);
+};
+
+extern const Implementation cuda_backend;
+extern const Implementation hip_backend;
+extern const Implementation host_backend;
+
+inline const Implementation& implementation_of(Backend backend) {
+  if (backend == Backend::cuda) return cuda_backend;
+  return backend == Backend::hip ? hip_backend : host_backend;
+}
+
+}  // namespace kjit::backends

@@ -1,0 +1,144 @@
+#include "daemon/backends/cuda/cubin.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <map>
+#include <unordered_set>
+
+#include "base/text.hpp"
+#include "daemon/compile/elf_file.hpp"
+
+namespace kjit::backends::cuda {
+namespace {
+
+// The number just before `unit` in `line`, or 0.
+std::uint32_t number_before(std::string_view line, std::string_view unit) {
+  const std::size_t end = line.find(unit);
+  if (end == std::string_view::npos) return 0;
+  std::uint32_t number = 0;
+  std::from_chars(line.data() + (line.rfind(' ', end - 1) + 1), line.data() + end, number);
+  return number;
+}
+
+struct Report {
+  std::map<std::string, KernelInfo> functions;
+  std::vector<std::string> other_lines;
+};
+
+Report parse_log(std::string_view log) {
+  constexpr std::string_view heading = "Function properties for ";
+  Report report;
+  KernelInfo ignored;
+  KernelInfo* current = &ignored;
+  for (const std::string& line : split(log, '\n')) {
+    if (const std::size_t at = line.find(heading); at != std::string::npos) {
+      current = &report.functions[std::string(trim(line.substr(at + heading.size())))];
+    } else if (contains(line, " bytes stack frame, ")) {
+      current->stack_bytes = number_before(line, " bytes stack frame");
+      current->spill_bytes = number_before(line, " bytes spill stores");
+    } else if (line.starts_with("ptxas info") && contains(line, " Used ")) {
+      current->registers = number_before(line, " registers");
+      current->shared_bytes = number_before(line, " bytes smem");
+    } else if (!line.starts_with("ptxas info") || contains(line, ": (C")) {  // (C7510) is advice
+      report.other_lines.push_back(line);
+    }
+  }
+  return report;
+}
+
+template <class T>
+T read_at(std::string_view bytes, std::size_t offset) {
+  T value{};
+  if (offset + sizeof value <= bytes.size()) std::memcpy(&value, &bytes[offset], sizeof value);
+  return value;
+}
+
+// A kernel's .nv.info section is a run of records: a format byte, an attribute byte, and two bytes
+// that are the payload's size where the format is `sized`. A parameter's payload has its ordinal at
+// byte 4, and its size in the word at byte 8.
+std::vector<std::uint32_t> parameter_bytes(std::string_view info) {
+  constexpr char sized = 0x04;
+  constexpr char parameter = 0x17;        // the size is in the top 14 bits
+  constexpr char large_parameter = 0x45;  // past 4 KB in all: it is in the low 16
+  std::vector<std::uint32_t> sizes;
+  while (info.size() >= 4) {
+    const std::size_t length = info[0] == sized ? read_at<std::uint16_t>(info, 2) : 0;
+    const std::string_view payload = info.substr(4, length);
+    if (info[1] == parameter || info[1] == large_parameter) {
+      const std::size_t ordinal = read_at<std::uint16_t>(payload, 4);
+      const auto word = read_at<std::uint32_t>(payload, 8);
+      sizes.resize(std::max(sizes.size(), ordinal + 1));
+      sizes[ordinal] = info[1] == parameter ? word >> 18 : word & 0xffff;
+    }
+    info.remove_prefix(4 + payload.size());
+  }
+  return sizes;
+}
+
+std::vector<std::string_view> words_of(std::string_view line) {
+  std::vector<std::string_view> words;
+  const auto is_word = [](char c) { return is_identifier_char(c) || c == '$' || c == '.'; };
+  for (const auto* at = line.begin(); (at = std::find_if(at, line.end(), is_word)) != line.end();) {
+    const auto* end = std::find_if_not(at, line.end(), is_word);
+    words.emplace_back(std::exchange(at, end), end);
+  }
+  return words;
+}
+
+}  // namespace
+
+compile::Product describe_cubin(std::string cubin, std::string_view log,
+                                std::span<const std::string> entries,
+                                std::span<const std::string> lowered_names) {
+  Report report = parse_log(log);
+  const compile::ElfFile elf(cubin);
+  compile::Product product;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const std::string& name = lowered_names[i];
+    const std::optional<std::string_view> info = elf.section(".nv.info." + name);
+    if (!info) return {.log = concat("'", entries[i], "' is not a __global__ function")};
+
+    KernelInfo& kernel = product.kernels.emplace_back(report.functions[name]);
+    kernel.lowered_name = name;
+    kernel.parameter_bytes = parameter_bytes(*info);
+    std::vector<std::string> lines = report.other_lines;
+    std::erase_if(lines, [&](const std::string& line) {
+      return std::any_of(lowered_names.begin(), lowered_names.end(), [&](const std::string& other) {
+        return other != name && contains(line, concat("'", other, "'"));
+      });
+    });
+    kernel.log = join(lines, "\n");
+  }
+  product.binary = std::move(cubin);
+  return product;
+}
+
+bool are_self_contained(std::string_view ptx, std::span<const std::string> lowered_names) {
+  // NVRTC starts module-level declarations in the first column, and indents function bodies.
+  std::unordered_set<std::string_view> outside;
+  bool in_kernel = false;
+  while (!ptx.empty()) {
+    const std::string_view line = ptx.substr(0, ptx.find('\n'));
+    ptx.remove_prefix(std::min(line.size() + 1, ptx.size()));
+    const std::vector<std::string_view> words = words_of(line.substr(0, line.find_first_of("=[")));
+    const auto has = [&](std::string_view word) {
+      return std::find(words.begin(), words.end(), word) != words.end();
+    };
+    if (line.starts_with('.') && (has(".entry") || has(".func"))) {
+      in_kernel = std::any_of(lowered_names.begin(), lowered_names.end(), has);
+    } else if (line.starts_with('.')) {
+      const bool dynamic_shared = has(".extern") && has(".shared");
+      if ((has(".global") || has(".const") || has(".shared")) && !dynamic_shared) {
+        outside.insert(words.back());
+      }
+    } else if (in_kernel) {
+      for (const std::string_view word : words_of(line)) {
+        if (word == "call" || word.starts_with("call.") || outside.contains(word)) return false;
+      }
+    }
+  }
+  return true;
+}
+
+}  // namespace kjit::backends::cuda

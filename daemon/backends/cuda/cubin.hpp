@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "daemon/compile/compiler.hpp"
+
+namespace kjit::backends::cuda {
+
+// Describes the kernels with these lowered names, from a cubin and the log of `ptxas -v`. The
+// resource lines leave the log. Where a name is not a kernel's, the product is a rejection.
+compile::Product describe_cubin(std::string cubin, std::string_view log,
+                                std::span<const std::string> entries,
+                                std::span<const std::string> lowered_names);
+
+// Whether each of the kernels calls no function and names no variable outside itself. Only then is
+// its machine code the same whatever else is in the module.
+bool are_self_contained(std::string_view ptx, std::span<const std::string> lowered_names);
+
+}  // namespace kjit::backends::cuda

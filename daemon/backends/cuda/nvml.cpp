@@ -1,0 +1,42 @@
+#include "daemon/backends/cuda/nvml.hpp"
+
+#include "base/text.hpp"
+
+namespace kjit::backends::cuda {
+
+void NvmlApi::fail(int status, std::string_view function) const {
+  throw Error(ErrorCode::unavailable, concat(function, " failed with status ", status));
+}
+
+Monitor::Monitor(const std::string& uuid) {
+  try {
+    const NvmlApi& api = api_.emplace();
+    api.init();
+    api.device_by_uuid(uuid.c_str(), &device_);
+  } catch (const Error&) {
+    api_.reset();
+  }
+}
+
+device::Clocks Monitor::clocks() const {
+  device::Clocks clocks;
+  if (!api_) return clocks;
+  unsigned long long reasons = 0;
+  api_->clock_mhz.unchecked(device_, NvmlApi::clock_sm, &clocks.core_mhz);
+  api_->clock_mhz.unchecked(device_, NvmlApi::clock_memory, &clocks.memory_mhz);
+  api_->throttle_reasons.unchecked(device_, &reasons);
+  clocks.throttled =
+      (reasons & (NvmlApi::power_cap | NvmlApi::hardware_slowdown | NvmlApi::software_thermal |
+                  NvmlApi::hardware_thermal | NvmlApi::power_brake)) != 0;
+  return clocks;
+}
+
+std::uint32_t Monitor::processes() const {
+  unsigned count = 0;  // Given no room, it says how much it needs.
+  if (!api_) return 0;
+  return api_->processes.unchecked(device_, &count, nullptr) == NvmlApi::error_insufficient_size
+             ? count
+             : 0;
+}
+
+}  // namespace kjit::backends::cuda

@@ -1,0 +1,144 @@
+#include "daemon/backends/cuda/nvrtc_compiler.hpp"
+
+#include <dlfcn.h>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "daemon/backends/cuda/cubin.hpp"
+#include "daemon/compile/lexer.hpp"
+
+namespace kjit::backends::cuda {
+namespace {
+
+constexpr std::size_t max_pch_heap_bytes = std::size_t{1} << 30;
+
+bool is_ptx(const protocol::Program& program) {
+  const std::vector<compile::Token> tokens = compile::lex(program.text.substr(0, 4096));
+  return program.path.ends_with(".ptx") ||
+         (tokens.size() > 1 && tokens[0] == "." && tokens[1] == "version");
+}
+
+}  // namespace
+
+void JitLinkApi::fail(int status, std::string_view function) const {
+  throw Error(ErrorCode::compiler_crash, concat(function, " failed with status ", status));
+}
+
+NvrtcCompiler::NvrtcCompiler() : toolkit_(Toolkit::find()), api_(toolkit_.nvrtc) {
+  api_.version(&major_, &minor_);
+  // NVRTC asks for this by name alone, and would miss the one beside it.
+  const std::string builtins =
+      concat(parent_path(toolkit_.nvrtc), "/libnvrtc-builtins.so.", major_, ".", minor_);
+  ::dlopen(builtins.c_str(), RTLD_NOW | RTLD_LOCAL);
+}
+
+protocol::Toolchain NvrtcCompiler::describe() const {
+  return {.description = concat("NVRTC ", major_, ".", minor_),
+          .files = {toolkit_.nvrtc, loaded_library("libnvrtc-builtins")},
+          .include_dirs = toolkit_.include_dirs,
+          .batches = true};
+}
+
+compile::Product NvrtcCompiler::compile(const compile::Job& job) {
+  if (!job.program.target.arch.starts_with("sm_")) {
+    throw Error(
+        ErrorCode::invalid_argument,
+        concat("'", job.program.target.arch, "' is not a CUDA architecture, such as sm_90a"));
+  }
+  job.files.start();
+  if (is_ptx(job.program)) return assemble(job);
+  if (std::optional<compile::Product> product = compile_precompiled(job)) return *product;
+
+  RuntimeProgram program(api_, job.program.path, compile::translation_unit(job),
+                         job.program.options.headers, job.entries);
+  compile::Product product = run(job, program, "");
+  if (!product.binary.empty()) precompiled_.learn(job, false);
+  return product;
+}
+
+std::optional<compile::Product> NvrtcCompiler::compile_precompiled(const compile::Job& job) {
+  const auto plan = api_.pch_status ? precompiled_.plan(job) : std::nullopt;
+  if (!plan) return std::nullopt;
+  RuntimeProgram program(api_, job.program.path, plan->unit, job.program.options.headers,
+                         job.entries);
+  compile::Product product = run(job, program, plan->option);
+  product.used_precompiled_header = !plan->creates;
+  if (!plan->creates) return product;
+
+  // An error may lie in the opening, whose line numbers are right only in a plain compile.
+  if (product.binary.empty() || !precompiled_.learn(job, true)) return std::nullopt;
+  if (const int status = api_.pch_status.unchecked(program.handle()); status != 0) {
+    std::size_t needed = 0;
+    const bool can_grow = status == NvrtcApi::pch_heap_exhausted &&
+                          api_.pch_heap_needed.unchecked(program.handle(), &needed) == 0 &&
+                          needed <= max_pch_heap_bytes && api_.set_pch_heap.unchecked(needed) == 0;
+    precompiled_.discard(can_grow);
+  }
+  return product;
+}
+
+compile::Product NvrtcCompiler::run(const compile::Job& job, RuntimeProgram& program,
+                                    std::string pch_option) {
+  std::vector<std::string> options = job.program.options.flags;
+  compile::add_default(options, "--std=c++17", {"-std", "--std"});
+  compile::add_default(options, "-default-device", {"-default-device", "--device-as-default"});
+  options.push_back("--gpu-architecture=" + job.program.target.arch);
+  options.emplace_back("--ptxas-options=-v");
+  // Its cache would start the driver in this process, and can leave the log empty.
+  if (std::pair(major_, minor_) >= std::pair(12, 9)) options.emplace_back("--no-cache");
+  for (const std::string& dir : job.include_dirs) options.push_back("-I" + dir);
+  for (const std::string& dir : toolkit_.include_dirs) options.push_back("-I" + dir);
+  if (!pch_option.empty())
+    options.insert(options.end(), {std::move(pch_option), "--pch-messages=false"});
+
+  if (const compile::Interception interception(job.files); !program.compile(options)) {
+    return {.log = program.log()};
+  }
+  std::vector<std::string> names;
+  for (const std::string& entry : job.entries) names.push_back(program.lowered_name(entry));
+  std::string cubin = program.binary();
+  if (cubin.empty()) return {.log = "with these flags NVRTC makes no cubin"};
+  compile::Product product = describe_cubin(std::move(cubin), program.log(), job.entries, names);
+  product.separable =
+      names.size() == 1 || are_self_contained(program.read(api_.ptx_size, api_.ptx), names);
+  return product;
+}
+
+compile::Product NvrtcCompiler::assemble(const compile::Job& job) {
+  if (job.entries.size() > 1) return {.separable = false};
+  const JitLinkApi& api = linker_ ? *linker_ : linker_.emplace(toolkit_.library("libnvJitLink.so"));
+  job.files.use(api.path());  // it decides the output of PTX sources, and of no others
+
+  std::vector<std::string> options = job.program.options.flags;
+  options.insert(options.end(), {"-arch=" + job.program.target.arch, "-Xptxas=-v"});
+  if (std::pair(major_, minor_) >= std::pair(12, 4)) options.emplace_back("-no-cache");
+  void* link = nullptr;
+  const int created = api.create.unchecked(&link, static_cast<std::uint32_t>(options.size()),
+                                           compile::c_strings(options).data());
+  const Owned owner(link, [&](void* handle) { api.destroy.unchecked(&handle); });
+  if (created != 0) {
+    throw Error(ErrorCode::invalid_argument, "nvJitLink refuses the options " + join(options, " "));
+  }
+  const auto read = [&](const auto& size, const auto& contents) {
+    std::size_t bytes = 0;
+    size(link, &bytes);
+    std::string text(bytes + 1, '\0');
+    contents(link, text.data());
+    return text.substr(0, bytes);
+  };
+  const auto read_log = [&](const auto& size, const auto& contents) {
+    return replace_all(read(size, contents), std::string_view("\0", 1), "");
+  };
+
+  const std::string& ptx = job.program.text;
+  if (api.add_data.unchecked(link, JitLinkApi::input_ptx, ptx.c_str(), ptx.size() + 1,
+                             job.program.path.c_str()) != 0 ||
+      api.complete.unchecked(link) != 0) {
+    return {.log = replace_all(read_log(api.error_log_size, api.error_log), "application ptx input",
+                               job.program.path)};
+  }
+  return describe_cubin(read(api.cubin_size, api.cubin), read_log(api.info_log_size, api.info_log),
+                        job.entries, job.entries);
+}
+
+}  // namespace kjit::backends::cuda

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+
+#include "daemon/backends/cuda/compiler_apis.hpp"
+#include "daemon/backends/cuda/precompiled_header.hpp"
+#include "daemon/backends/cuda/toolkit.hpp"
+#include "daemon/compile/compiler.hpp"
+
+namespace kjit::backends::cuda {
+
+class NvrtcCompiler final : public compile::Compiler {
+ public:
+  NvrtcCompiler();
+
+  protocol::Toolchain describe() const override;
+  compile::Product compile(const compile::Job& job) override;
+
+ private:
+  std::optional<compile::Product> compile_precompiled(const compile::Job& job);
+  compile::Product run(const compile::Job& job, RuntimeProgram& program, std::string pch_option);
+  compile::Product assemble(const compile::Job& job);
+
+  Toolkit toolkit_;
+  NvrtcApi api_;
+  int major_ = 0;
+  int minor_ = 0;
+  std::optional<JitLinkApi> linker_;  // loaded for the first PTX source
+  PrecompiledHeader precompiled_;
+};
+
+}  // namespace kjit::backends::cuda

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace kjit::backends::cuda {
+
+struct Toolkit {
+  // KJIT_CUDA_PATH alone if it is set; otherwise the usual variables and places.
+  static Toolkit find();
+
+  // The toolkit's library `stem`, such as "libcublas.so". Throws where it has none.
+  std::string library(const std::string& stem) const;
+
+  std::string prefix;
+  std::string nvrtc;
+  std::vector<std::string> include_dirs;
+};
+
+}  // namespace kjit::backends::cuda

@@ -1,0 +1,109 @@
+#include "daemon/backends/hip/hiprtc_compiler.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "daemon/compile/elf_file.hpp"
+
+namespace kjit::backends::hip {
+namespace {
+
+constexpr std::uint32_t metadata_note = 32;  // NT_AMDGPU_METADATA
+
+KernelInfo describe_kernel(const nlohmann::json& metadata) {
+  KernelInfo kernel;
+  kernel.lowered_name = metadata.at(".name");
+  kernel.registers = metadata.value(".vgpr_count", 0U);
+  kernel.stack_bytes = metadata.value(".private_segment_fixed_size", 0U);
+  kernel.spill_bytes =
+      4 * (metadata.value(".vgpr_spill_count", 0U) + metadata.value(".sgpr_spill_count", 0U));
+  kernel.shared_bytes = metadata.value(".group_segment_fixed_size", 0U);
+  for (const nlohmann::json& argument : metadata.value(".args", nlohmann::json::array())) {
+    if (argument.value(".value_kind", "").starts_with("hidden_")) continue;
+    kernel.parameter_bytes.push_back(argument.at(".size"));
+  }
+  return kernel;
+}
+
+// Whether the code object has only kernels, and hipRTC's own records of their names.
+bool holds_only_kernels(const compile::ElfFile& elf, std::size_t entries) {
+  using Kind = compile::ElfFile::Symbol::Kind;
+  std::size_t functions = 0;
+  std::size_t descriptors = 0;
+  std::size_t strings = 0;
+  for (const compile::ElfFile::Symbol& symbol : elf.symbols()) {
+    if (symbol.kind == Kind::function) ++functions;
+    if (symbol.kind != Kind::object) continue;
+    if (symbol.name.ends_with(".kd")) {
+      ++descriptors;
+    } else if (symbol.name.starts_with(".str")) {
+      ++strings;
+    } else if (!contains(symbol.name, "__amdgcn_name_expr") &&
+               !symbol.name.starts_with("__hip_cuid")) {
+      return false;
+    }
+  }
+  return functions == descriptors && strings <= entries;
+}
+
+// The ROCm prefix that holds a library.
+std::string prefix_of(const std::string& library) {
+  const std::string folder = parent_path(library);
+  return parent_path(folder.ends_with("-linux-gnu") ? parent_path(folder) : folder);
+}
+
+}  // namespace
+
+protocol::Toolchain HiprtcCompiler::describe() const {
+  // hiprtcVersion says 9.0 in every release; the file is libhiprtc.so.6.3.42134.
+  const std::string release = replace_all(file_name(real_path(api_.path())), "libhiprtc.so.", "");
+  protocol::Toolchain toolchain{.description = "hipRTC " + release.substr(0, release.find('-')),
+                                .files = {api_.path()},
+                                .include_dirs = {prefix_of(api_.path()) + "/include"},
+                                .batches = true};
+  const RuntimeProgram loads_the_compiler(api_, "empty.hip", "\n", {}, {});
+  for (const char* stem : {"libhiprtc-builtins", "libamd_comgr", "libLLVM", "libclang-cpp"}) {
+    if (std::string path = loaded_library(stem); !path.empty()) toolchain.files.push_back(path);
+  }
+  return toolchain;
+}
+
+compile::Product HiprtcCompiler::compile(const compile::Job& job) {
+  if (!job.program.target.arch.starts_with("gfx")) {
+    throw Error(
+        ErrorCode::invalid_argument,
+        concat("'", job.program.target.arch, "' is not an AMD architecture, such as gfx942"));
+  }
+  std::vector<std::string> options = job.program.options.flags;
+  compile::add_default(options, "-std=c++17", {"-std", "--std"});
+  options.push_back("--offload-arch=" + job.program.target.arch);
+  options.emplace_back("-fuse-cuid=none");  // or no two outputs are alike
+  options.emplace_back("-nostdinc");        // or it finds the headers of any other HIP installed
+  for (std::string& option : compile::gnu_include_options(job))
+    options.push_back(std::move(option));
+
+  RuntimeProgram program(api_, "unit.hip", compile::translation_unit(job), {}, job.entries);
+  if (const compile::Interception interception(job.files); !program.compile(options)) {
+    return {.log = program.log()};
+  }
+  compile::Product product{.binary = program.binary()};
+  const compile::ElfFile elf(product.binary);
+  const nlohmann::json kernels =
+      nlohmann::json::from_msgpack(elf.note("AMDGPU", metadata_note).value())
+          .value("amdhsa.kernels", nlohmann::json::array());
+  for (const std::string& entry : job.entries) {
+    const std::string name = program.lowered_name(entry);
+    const auto found = std::find_if(kernels.begin(), kernels.end(),
+                                    [&](const auto& kernel) { return kernel.at(".name") == name; });
+    if (found == kernels.end())
+      return {.log = concat("'", entry, "' is not a __global__ function")};
+    product.kernels.push_back(describe_kernel(*found));
+    product.kernels.back().log = program.log();
+  }
+  product.separable = holds_only_kernels(elf, job.entries.size());
+  return product;
+}
+
+}  // namespace kjit::backends::hip

@@ -1,0 +1,235 @@
+#include "daemon/backends/host/host_compiler.hpp"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "daemon/backends/host/preload.hpp"
+#include "daemon/compile/elf_file.hpp"
+#include "daemon/compile/lexer.hpp"
+#include "daemon/embedded.hpp"
+
+namespace kjit::backends::host {
+namespace {
+
+using compile::ElfFile;
+
+// Flags that tune NVRTC or hipRTC and mean nothing here, so that one sweep file suits all three.
+bool is_gpu_flag(std::string_view flag) {
+  flag.remove_prefix(std::min(flag.find_first_not_of('-'), flag.size()));
+  const auto prefixes = {"use_fast_math",
+                         "fmad",
+                         "ftz",
+                         "prec-",
+                         "maxrregcount",
+                         "lineinfo",
+                         "generate-line-info",
+                         "Xptxas",
+                         "ptxas-options",
+                         "extra-device-vectorization",
+                         "restrict",
+                         "diag-suppress",
+                         "munsafe-fp-atomics",
+                         "mwavefrontsize"};
+  return std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](const char* prefix) { return flag.starts_with(prefix); });
+}
+
+std::string march_option(const std::string& arch) {
+  const std::string chosen = arch.empty() ? native_arch() : arch;
+  if (chosen == "native" || chosen.starts_with("sm_") || chosen.starts_with("gfx")) {
+    throw Error(ErrorCode::invalid_argument,
+                concat("'", chosen, "' is not an architecture for host; ",
+                       "name one that -march takes, such as ", native_arch()));
+  }
+  return "-march=" + chosen;
+}
+
+// A compiler exits with 1 for a source that it rejects. A kill or a full disk must not be cached.
+bool succeeded(const Output& output) {
+  if (output.status == 0) return true;
+  const auto accidents = {"internal compiler error", "signal terminated program",
+                          "terminated with signal",  "No space left on device",
+                          "memory exhausted",        "out of memory",
+                          "cannot execute"};
+  if (WIFEXITED(output.status) && WEXITSTATUS(output.status) == 1 &&
+      std::none_of(accidents.begin(), accidents.end(),
+                   [&](const char* text) { return contains(output.text, text); })) {
+    return false;
+  }
+  throw Error(ErrorCode::compiler_crash,
+              concat("the C++ compiler ", describe_exit(output.status), "\n", output.text));
+}
+
+KernelInfo describe_shared_object(const std::string& binary) {
+  const ElfFile elf(binary);
+  KernelInfo kernel;
+  const std::string_view sizes = elf.contents(elf.symbol("kjit_parameter_bytes").value());
+  kernel.parameter_bytes.resize(sizes.size() / sizeof(std::uint32_t));
+  std::memcpy(kernel.parameter_bytes.data(), sizes.data(), sizes.size());
+  kernel.parameter_bytes.pop_back();
+
+  const auto entry = elf.pointer_at(elf.symbol("kjit_entry").value().address);
+  for (const ElfFile::Symbol& symbol : elf.symbols()) {
+    if (symbol.kind == ElfFile::Symbol::Kind::function && symbol.address == entry) {
+      kernel.lowered_name = symbol.name;
+    }
+    const bool is_kjits = symbol.name.starts_with("_ZN9kjit_host") ||
+                          symbol.name.starts_with("_ZGV") || symbol.name == "__tls_guard";
+    if (symbol.kind == ElfFile::Symbol::Kind::thread_local_object && !is_kjits) {
+      kernel.shared_bytes += static_cast<std::uint32_t>(symbol.size);
+    }
+  }
+  return kernel;
+}
+
+}  // namespace
+
+std::string find_cxx() {
+  const std::string chosen = environment_variable("KJIT_CXX");
+  const std::vector<std::string> names =
+      chosen.empty() ? std::vector<std::string>{"c++", "g++", "clang++"} : std::vector{chosen};
+  for (const std::string& name : names) {
+    if (std::string path = find_program(name); !path.empty()) return path;
+  }
+  throw Error(ErrorCode::unavailable, concat("no C++ compiler: looked for ", join(names, ", "),
+                                             " on PATH; install one, or set KJIT_CXX"));
+}
+
+std::string native_arch() {
+#if defined(__x86_64__)
+  const bool is_v3 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                     __builtin_cpu_supports("bmi2");
+  return is_v3 ? "x86-64-v3" : "x86-64";
+#else
+  return "armv8-a";
+#endif
+}
+
+HostCompiler::HostCompiler() : cxx_(find_cxx()), preload_(memory_file(embedded_file("preload"))) {}
+
+protocol::Toolchain HostCompiler::describe() const {
+  const Output version = run_and_capture({{cxx_, "--version"}});
+  if (version.status != 0 || trim(version.text).empty()) {
+    throw Error(ErrorCode::unavailable, concat(cxx_, " --version failed: ", version.text));
+  }
+  protocol::Toolchain toolchain{.description = split(version.text, '\n')[0], .files = {cxx_}};
+  for (const char* part : {"cc1plus", "as", "ld"}) {
+    const Output named = run_and_capture({{cxx_, concat("-print-prog-name=", part)}});
+    if (std::string path = find_program(std::string(trim(named.text))); !path.empty()) {
+      toolchain.files.push_back(path);
+    }
+  }
+  for (const std::string& line :
+       split(run_and_capture({{cxx_, "-xc++", "-E", "-v", "-"}}).text, '\n')) {
+    if (line.starts_with(" /") && is_directory(line.substr(1)))
+      toolchain.include_dirs.push_back(line.substr(1));
+  }
+  return toolchain;
+}
+
+// C++ has no spelling for `extern __shared__ T name[];`, so it becomes a reference to the
+// executor's memory. Lines keep their numbers.
+std::string HostCompiler::translate(std::string text) const {
+  if (!contains(text, "__shared__")) return text;
+  const std::vector<compile::Token> tokens = compile::lex_through_directives(text);
+  std::string translated;
+  const char* copied = text.data();
+  const auto replace = [&](const compile::Token& token, std::string_view with) {
+    translated.append(copied, token.text.data()).append(with);
+    copied = token.text.data() + token.text.size();
+  };
+  for (auto token = tokens.begin(); token != tokens.end(); ++token) {
+    if (*token != "__shared__" && *token != "extern") continue;
+    const auto end = std::find(token, tokens.end(), ";");
+    const auto bracket = std::find(token, end, "[");
+    const auto has = [&](std::string_view word) {
+      return std::find(token, bracket, word) != bracket;
+    };
+    const bool is_dynamic = end - bracket > 1 && bracket[1] == "]" && has("extern") &&
+                            has("__shared__") && !has("{") &&
+                            (*token != "extern" || token[1].is_identifier());
+    if (!is_dynamic && *token == "extern") continue;
+    for (; token < bracket; ++token) {
+      if (*token == "alignas") replace(*token, "__align__");  // alignas may not follow thread_local
+      if (!is_dynamic) continue;
+      if (*token == "extern") replace(*token, "static");
+      if (token + 1 == bracket) replace(*token, concat("(&", token->text, ")"));
+    }
+    if (is_dynamic) replace(end[-1], concat(end[-1].text, " = kjit_host::DynamicShared()"));
+    token = end - 1;
+  }
+  return translated.append(text, copied - text.data());
+}
+
+Output HostCompiler::run_tracked(std::vector<std::string> arguments,
+                                 compile::FileTracker& files) const {
+  auto [ours, theirs] = socket_pair(SOCK_SEQPACKET);
+  const Fd output = memory_file("");
+  std::vector<std::string> environment = current_environment();
+  environment.push_back("LD_PRELOAD=" + preload_.proc_path());
+  const pid_t pid = spawn({.arguments = std::move(arguments),
+                           .environment = environment,
+                           .descriptors = {{output.get(), STDOUT_FILENO},
+                                           {output.get(), STDERR_FILENO},
+                                           {theirs.get(), preload_socket}}});
+  theirs.reset();
+  PathMessage question;
+  for (ssize_t size = 0; (size = ::recv(ours.get(), question.data(), question.size(), 0)) > 0;) {
+    const std::string answer = files.redirect(std::string(&question[1], size - 1),
+                                              static_cast<compile::FileAccess>(question[0]));
+    ::send(ours.get(), answer.c_str(), answer.size() + 1, MSG_NOSIGNAL);
+  }
+  const int status = wait_for_exit(pid);
+  return {status, read_file(output.proc_path())};
+}
+
+compile::Product HostCompiler::compile(const compile::Job& job) {
+  write_file("unit.cpp",
+             compile::translation_unit(job, concat(compile::line_directive(1, "<entry>"),
+                                                   "KJIT_ENTRY(", job.entries[0], ")\n")));
+  // Kernels pun types freely. Unfused arithmetic makes results the same on every CPU.
+  std::vector<std::string> arguments{cxx_,
+                                     "-S",
+                                     "unit.cpp",
+                                     "-o",
+                                     "unit.s",
+                                     "-std=c++17",
+                                     "-O2",
+                                     march_option(job.program.target.arch),
+                                     "-fPIC",
+                                     "-fvisibility=hidden",
+                                     "-ffunction-sections",
+                                     "-fdata-sections",
+                                     "-fno-exceptions",
+                                     "-fno-strict-aliasing",
+                                     "-fwrapv",
+                                     "-ffp-contract=off",
+                                     "-fno-math-errno",
+                                     "-Wno-attributes",
+                                     "-Wno-psabi"};
+  for (const std::string& flag : job.program.options.flags) {
+    if (!is_gpu_flag(flag)) arguments.push_back(flag);
+  }
+  for (std::string& option : compile::gnu_include_options(job))
+    arguments.push_back(std::move(option));
+
+  const Output compiled = run_tracked(arguments, job.files);
+  std::string log(trim(compiled.text));
+  if (!succeeded(compiled)) return {.log = log};
+  const Output linked = run_and_capture({{cxx_, "-shared", "unit.s", "-o", "unit.so", "-Wl,-z,defs",
+                                          "-Wl,--gc-sections", "-Wl,--as-needed"}});
+  if (!succeeded(linked)) return {.log = log + std::string(trim(linked.text))};
+
+  compile::Product product{.binary = read_file("unit.so")};
+  product.kernels = {describe_shared_object(product.binary)};
+  product.kernels[0].log = log;
+  return product;
+}
+
+}  // namespace kjit::backends::host

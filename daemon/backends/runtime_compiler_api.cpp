@@ -1,0 +1,59 @@
+#include "daemon/backends/runtime_compiler_api.hpp"
+
+#include "base/text.hpp"
+#include "daemon/compile/compiler.hpp"
+
+namespace kjit::backends {
+
+void RuntimeCompilerApi::fail(int status, std::string_view function) const {
+  throw Error(ErrorCode::compiler_crash, concat(function, ": ", error_string.unchecked(status)));
+}
+
+RuntimeProgram::RuntimeProgram(const RuntimeCompilerApi& api, const std::string& name,
+                               const std::string& text, std::span<const NamedValue> headers,
+                               std::span<const std::string> entries)
+    : api_(api) {
+  std::vector<const char*> names;
+  std::vector<const char*> texts;
+  for (const NamedValue& header : headers) {
+    names.push_back(header.name.c_str());
+    texts.push_back(header.value.c_str());
+  }
+  api.create(&handle_, text.c_str(), name.c_str(), static_cast<int>(headers.size()), texts.data(),
+             names.data());
+  try {
+    for (const std::string& entry : entries) api.add_name(handle_, entry.c_str());
+  } catch (const Error&) {
+    api.destroy.unchecked(&handle_);
+    throw;
+  }
+}
+
+bool RuntimeProgram::compile(std::span<const std::string> options) {
+  const int status = api_.compile.unchecked(handle_, static_cast<int>(options.size()),
+                                            compile::c_strings(options).data());
+  if (status == 0 || status == RuntimeCompilerApi::compilation_failed) return status == 0;
+  if (status == RuntimeCompilerApi::invalid_option) throw Error(ErrorCode::invalid_argument, log());
+  throw Error(ErrorCode::compiler_crash, concat(api_.error_string.unchecked(status), "\n", log()));
+}
+
+std::string RuntimeProgram::log() const {
+  const std::string text = read(api_.log_size, api_.log);
+  return std::string(trim(text.substr(0, text.find('\0'))));
+}
+
+std::string RuntimeProgram::lowered_name(const std::string& entry) const {
+  const char* name = nullptr;
+  return api_.lowered_name.unchecked(handle_, entry.c_str(), &name) == 0 ? name : "";
+}
+
+std::string RuntimeProgram::read(const VendorApi::Call<int(void*, std::size_t*)>& size,
+                                 const VendorApi::Call<int(void*, char*)>& contents) const {
+  std::size_t bytes = 0;
+  size(handle_, &bytes);
+  std::string text(bytes, '\0');
+  if (bytes > 0) contents(handle_, text.data());
+  return text;
+}
+
+}  // namespace kjit::backends

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/backends/vendor_api.hpp"
+#include "kjit/compile_types.hpp"
+
+namespace kjit::backends {
+
+// NVRTC and hipRTC have the same functions under different names.
+class RuntimeCompilerApi : public VendorApi {
+ public:
+  struct Names {
+    const char* error_string;
+    const char* create;
+    const char* destroy;
+    const char* add_name;
+    const char* compile;
+    const char* log_size;
+    const char* log;
+    const char* lowered_name;
+    const char* binary_size;
+    const char* binary;
+  };
+
+  enum Status : int { invalid_option = 5, compilation_failed = 6 };
+
+  RuntimeCompilerApi(const std::string& library, const Names& names)
+      : VendorApi(library), names_(names) {}
+
+ private:
+  void fail(int status, std::string_view function) const override;
+
+  Names names_;
+
+ public:
+  Call<const char*(int)> error_string{this, names_.error_string};
+  Call<int(void**, const char*, const char*, int, const char* const*, const char* const*)> create{
+      this, names_.create};
+  Call<int(void**)> destroy{this, names_.destroy};
+  Call<int(void*, const char*)> add_name{this, names_.add_name};
+  Call<int(void*, int, const char* const*)> compile{this, names_.compile};
+  Call<int(void*, std::size_t*)> log_size{this, names_.log_size};
+  Call<int(void*, char*)> log{this, names_.log};
+  Call<int(void*, const char*, const char**)> lowered_name{this, names_.lowered_name};
+  Call<int(void*, std::size_t*)> binary_size{this, names_.binary_size};
+  Call<int(void*, char*)> binary{this, names_.binary};
+};
+
+// One program of such a compiler.
+class RuntimeProgram {
+ public:
+  RuntimeProgram(const RuntimeCompilerApi& api, const std::string& name, const std::string& text,
+                 std::span<const NamedValue> headers, std::span<const std::string> entries);
+  ~RuntimeProgram() { api_.destroy.unchecked(&handle_); }
+  RuntimeProgram(const RuntimeProgram&) = delete;
+  RuntimeProgram& operator=(const RuntimeProgram&) = delete;
+
+  // False where the source is rejected.
+  bool compile(std::span<const std::string> options);
+
+  std::string log() const;
+  std::string binary() const { return read(api_.binary_size, api_.binary); }
+  std::string lowered_name(const std::string& entry) const;
+  std::string read(const VendorApi::Call<int(void*, std::size_t*)>& size,
+                   const VendorApi::Call<int(void*, char*)>& contents) const;
+
+  void* handle() const { return handle_; }
+
+ private:
+  const RuntimeCompilerApi& api_;
+  void* handle_ = nullptr;
+};
+
+}  // namespace kjit::backends

@@ -1,0 +1,159 @@
+#include "daemon/compile/builder.hpp"
+
+#include <algorithm>
+#include <chrono>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "cache/manifest.hpp"
+#include "daemon/compile/host_code.hpp"
+#include "daemon/compile/lexer.hpp"
+#include "daemon/compile/request.hpp"
+
+namespace kjit::compile {
+namespace {
+
+// Part of every key. Raise it when the same request would compile to something else.
+constexpr int recipe_version = 1;
+
+// A pass that fails early may hide headers that only the next one reaches.
+constexpr int max_adapted_passes = 4;
+
+// Names for the texts that are not files. Files are named by their absolute paths.
+const std::string source_name = "source";
+std::string header_name(const NamedValue& header) { return "memory/" + header.name; }
+
+Sources texts_in_request(const protocol::Program& program) {
+  Sources texts{{source_name, program.text}, {"defines", define_lines(program.options.defines)}};
+  for (const NamedValue& header : program.options.headers)
+    texts[header_name(header)] = header.value;
+  return texts;
+}
+
+bool names(std::string_view text, std::string_view identifier) {
+  if (!contains(text, identifier)) return false;
+  const std::vector<Token> tokens = lex_through_directives(text);
+  return std::find(tokens.begin(), tokens.end(), identifier) != tokens.end();
+}
+
+std::string why_uncacheable(const protocol::Program& program, const FileTracker& files) {
+  if (!files.has_started()) return "the compiler's file accesses cannot be followed";
+  std::string reason;
+  const auto look_for_clock = [&](std::string_view where, std::string_view text) {
+    for (const std::string_view macro : {"__DATE__", "__TIME__", "__TIMESTAMP__"}) {
+      if (names(text, macro)) reason = concat(where, " uses ", macro);
+    }
+  };
+  for (const auto& [name, text] : texts_in_request(program)) look_for_clock("the source", text);
+  files.for_each_used([&](const std::string& path, const FileTracker::File& file) {
+    if (file.found.kind == cache::PathKind::unreadable) reason = path + " is not a readable file";
+    look_for_clock(path, file.text);
+  });
+  return reason;
+}
+
+}  // namespace
+
+Builder::Builder(Backend backend, std::unique_ptr<Compiler> compiler)
+    : compiler_(std::move(compiler)),
+      headers_(install_kernel_headers(backend)),
+      toolchain_(compiler_->describe()) {
+  // By contents: a patch release keeps its version number, and a copy on another machine is equal.
+  toolchain_.stamp = cache::combined_stamp(toolchain_.files);
+  cache::Hasher identity;
+  identity.add(recipe_version).add(toolchain_.description).add(headers_.fingerprint);
+  for (const std::string& file : toolchain_.files) {
+    if (is_file(file)) identity.add(cache::Fingerprint::of_file(file));
+  }
+  toolchain_.identity = identity.finish().hex();
+}
+
+bool Builder::is_users(const std::string& path) const {
+  return std::none_of(toolchain_.include_dirs.begin(), toolchain_.include_dirs.end(),
+                      [&](const std::string& dir) { return path.starts_with(dir + "/"); });
+}
+
+// The files go to the compiler as they are first, so that what compiles is never tampered with.
+Product Builder::compile_adapting(const protocol::Build& request, FileTracker& files) {
+  std::vector<std::string> include_dirs = request.program.options.include_dirs;
+  include_dirs.push_back(headers_.include_dir);
+
+  const auto run_pass = [&](const Sources& texts, bool adapted) {
+    protocol::Program program = request.program;
+    program.text = compiler_->translate(texts.at(source_name));
+    for (NamedValue& header : program.options.headers) {
+      header.value = compiler_->translate(texts.at(header_name(header)));
+    }
+    files.begin_pass([&](const std::string& path, const FileTracker::File& file) {
+      if (!is_users(path)) return std::optional<std::string>();
+      const auto edited = texts.find(path);
+      return std::optional(
+          compiler_->translate(edited != texts.end() ? edited->second : file.text));
+    });
+    return compiler_->compile({program, request.entries, include_dirs, adapted, files,
+                               [this](const std::string& path) { return is_users(path); }});
+  };
+
+  Sources originals = texts_in_request(request.program);
+  Product product = run_pass(originals, false);
+  for (int pass = 0; pass < max_adapted_passes && product.binary.empty(); ++pass) {
+    const std::size_t known = originals.size();
+    files.for_each_used([&](const std::string& path, const FileTracker::File& file) {
+      if (is_users(path) && !file.text.empty()) originals.emplace(path, file.text);
+    });
+    if (pass > 0 && originals.size() == known) break;
+    product = run_pass(without_host_code(originals, request.entries), true);
+  }
+  return product;
+}
+
+bool Builder::depends_on_location(const protocol::Program& program, const FileTracker& files,
+                                  const Product& product) const {
+  const cache::Roots roots = roots_of(program, toolchain_);
+  const auto mentions_root = [&](std::string_view text) {
+    return std::any_of(roots.begin(), roots.end(),
+                       [&](const std::string& root) { return contains(text, root); });
+  };
+  bool depends = mentions_root(product.binary) || mentions_root(pre_include_lines(program));
+  const auto examine = [&](std::string_view text) {
+    // __FILE__ can leave its mark without leaving its text, as in sizeof(__FILE__).
+    depends = depends || mentions_root(text) || names(text, "__FILE__");
+  };
+  for (const auto& [name, text] : texts_in_request(program)) examine(text);
+  files.for_each_used([&](const std::string& path, const FileTracker::File& file) {
+    if (is_users(path)) examine(file.text);
+  });
+  return depends;
+}
+
+protocol::Built Builder::build(const protocol::Build& request) {
+  const auto started = std::chrono::steady_clock::now();
+  const protocol::Program& program = request.program;
+  FileTracker files(program.path, current_directory() + "/");
+  Product product = compile_adapting(request, files);
+
+  protocol::Built built;
+  built.used_precompiled_header = product.used_precompiled_header;
+  if (request.entries.size() > 1) {
+    built.inseparable = !product.separable;
+    if (product.binary.empty() || built.inseparable) return built;
+  }
+  if (product.binary.empty())
+    product.kernels = {{.error = ErrorCode::compile_error, .log = product.log}};
+
+  std::map<std::string, cache::Observation> seen;
+  files.for_each_used([&](const std::string& path, const auto& file) { seen[path] = file.found; });
+  const bool pinned = depends_on_location(program, files, product);
+  built.manifest = cache::Manifest(seen, roots_of(program, toolchain_), pinned).serialize();
+  built.uncacheable = why_uncacheable(program, files);
+  built.binary = std::move(product.binary);
+  built.kernels = std::move(product.kernels);
+  const auto share = (std::chrono::steady_clock::now() - started) / built.kernels.size();
+  for (KernelInfo& kernel : built.kernels) {
+    kernel.compile_time = std::chrono::duration_cast<std::chrono::microseconds>(share);
+    kernel.compiler = toolchain_.description;
+  }
+  return built;
+}
+
+}  // namespace kjit::compile

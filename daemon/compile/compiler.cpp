@@ -1,0 +1,71 @@
+#include "daemon/compile/compiler.hpp"
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace kjit::compile {
+
+std::string prelude_lines(const Job& job) {
+  return concat("#include <kjit/prelude.h>\n",
+                job.implicit_headers ? "#include <kjit/implicit.h>\n" : "");
+}
+
+std::string define_lines(std::span<const NamedValue> defines) {
+  std::string lines;
+  for (const auto& [name, value] : defines) lines += concat("#define ", name, " ", value, "\n");
+  return lines;
+}
+
+std::string pre_include_lines(const protocol::Program& program) {
+  std::string lines;
+  for (const std::string& name : program.options.pre_includes) {
+    lines += concat("#include \"", name, "\"\n");
+  }
+  return lines;
+}
+
+std::string line_directive(std::size_t line, std::string_view path) {
+  const std::string escaped =
+      replace_all(replace_all(replace_all(path, "\\", "\\\\"), "\"", "\\\""), "\n", "\\n");
+  return concat("#line ", line, " \"", escaped, "\"\n");
+}
+
+std::string translation_unit(const Job& job, std::string_view ending) {
+  return concat(prelude_lines(job), line_directive(1, "<defines>"),
+                define_lines(job.program.options.defines), pre_include_lines(job.program),
+                line_directive(1, job.program.path), job.program.text, "\n\n",
+                "#include <kjit/end.h>\n", ending);
+}
+
+std::vector<std::string> gnu_include_options(const Job& job) {
+  remove_tree("memory");
+  for (const auto& [name, text] : job.program.options.headers) {
+    make_directories(parent_path("memory/" + name));
+    write_file("memory/" + name, text);
+  }
+  std::vector<std::string> options{"-iquotememory", "-iquote" + parent_path(job.program.path),
+                                   "-Imemory"};
+  for (const std::string& dir : job.include_dirs) options.push_back("-I" + dir);
+  // These compilers drop a missing folder before they start, and never look into it.
+  job.files.use(parent_path(job.program.path));
+  for (const std::string& dir : job.program.options.include_dirs) job.files.use(dir);
+  return options;
+}
+
+void add_default(std::vector<std::string>& options, std::string option,
+                 std::initializer_list<std::string_view> prefixes) {
+  for (const std::string& given : options) {
+    for (const std::string_view prefix : prefixes) {
+      if (given.starts_with(prefix)) return;
+    }
+  }
+  options.push_back(std::move(option));
+}
+
+std::vector<const char*> c_strings(std::span<const std::string> strings) {
+  std::vector<const char*> pointers;
+  for (const std::string& text : strings) pointers.push_back(text.c_str());
+  return pointers;
+}
+
+}  // namespace kjit::compile

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "base/fd.hpp"
+#include "cache/file_observer.hpp"
+#include "daemon/compile/intercept.hpp"
+
+namespace kjit::compile {
+
+// Stands between a compiler and the file system for one build. Each file is read once, and the
+// compiler is given that copy, so the manifest describes exactly what was compiled even where a
+// file changes meanwhile. Relative paths are kjit's own headers, and pass through.
+class FileTracker {
+ public:
+  struct File {
+    cache::Observation found{};
+    std::string text{};
+    cache::Stamp stamp{};
+    bool used = false;
+  };
+
+  // Gives the text that the compiler should see, where that differs from the file's.
+  using Editor = std::function<std::optional<std::string>(const std::string& path, const File&)>;
+
+  // `source` and `scratch` are left out of the record: the source's text is in the request.
+  FileTracker(std::string source, std::string scratch)
+      : source_(std::move(source)), scratch_(std::move(scratch)) {}
+
+  // Tracking runs from the prelude to the end of the source, which leaves out what a compiler's
+  // driver probes before and after. A compiler that may skip the prelude starts it by hand.
+  void begin_pass(Editor editor);
+  void start() { tracking_ = started_ = true; }
+  bool has_started() const { return started_; }
+
+  // The path that the compiler should use.
+  std::string redirect(const std::string& path, FileAccess access);
+
+  // `use` makes a path a dependency, and `peek` does not.
+  const File& use(const std::string& path);
+  const File& peek(const std::string& path);
+
+  // What the compiler sees at `path` in this pass.
+  cache::Observation as_served(const std::string& path);
+
+  template <class Visit>
+  void for_each_used(Visit visit) const {
+    for (const auto& [path, file] : files_) {
+      if (file.used) visit(path, file);
+    }
+  }
+
+ private:
+  File& load(const std::string& path);
+
+  std::string source_;
+  std::string scratch_;
+  Editor editor_;
+  bool tracking_ = false;
+  bool started_ = false;
+  std::map<std::string, File> files_;
+  // By inode, so that #pragma once knows a file under any of its names.
+  std::map<std::pair<std::uint64_t, std::uint64_t>, Fd> copies_;
+};
+
+// While one lives, this thread's file accesses go through the tracker.
+class Interception {
+ public:
+  explicit Interception(FileTracker& tracker);
+  ~Interception();
+  Interception(const Interception&) = delete;
+  Interception& operator=(const Interception&) = delete;
+};
+
+}  // namespace kjit::compile

@@ -1,0 +1,260 @@
+#include "daemon/compile/host_code.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+#include <span>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/text.hpp"
+#include "daemon/compile/outline.hpp"
+
+namespace kjit::compile {
+namespace {
+
+using Kind = Declaration::Kind;
+using Tokens = std::span<const Token>;
+using Names = std::unordered_set<std::string_view>;
+
+bool has(Tokens tokens, std::string_view spelling) {
+  return std::find(tokens.begin(), tokens.end(), spelling) != tokens.end();
+}
+
+bool is_called(Tokens tokens, std::size_t i) {
+  return i + 1 < tokens.size() && (tokens[i + 1] == "(" || tokens[i + 1] == "<");
+}
+
+bool follows(Tokens tokens, std::size_t i, std::string_view spelling) {
+  return i > 0 && tokens[i - 1] == spelling;
+}
+
+bool is_member_access(Tokens tokens, std::size_t i) {
+  return follows(tokens, i, ".") || follows(tokens, i, "->");
+}
+
+// Whether the token at `i` could only be host code.
+bool is_host_only(Tokens tokens, std::size_t i) {
+  static const Names anywhere{
+      "<<<",        "throw",       "stderr",     "stdout",         "FILE",           "timeval",
+      "timespec",   "cout",        "cerr",       "endl",           "torch",          "cudaEvent_t",
+      "hipEvent_t", "cudaError_t", "hipError_t", "cudaDeviceProp", "hipDeviceProp_t"};
+  static const Names in_std{
+      "vector",        "string",     "map",        "unordered_map", "set",       "list",
+      "deque",         "ostream",    "istream",    "ofstream",      "ifstream",  "stringstream",
+      "ostringstream", "chrono",     "thread",     "mutex",         "function",  "hash",
+      "unique_ptr",    "shared_ptr", "mt19937",    "random_device", "to_string", "sort",
+      "fill",          "copy",       "accumulate", "runtime_error", "filesystem"};
+  static const Names calls{"exit",    "fprintf",  "fopen",        "rand",
+                           "srand",   "getenv",   "atoi",         "puts",
+                           "sprintf", "snprintf", "gettimeofday", "clock_gettime"};
+  const std::string_view word = tokens[i].text;
+  if (anywhere.contains(word) || word.starts_with("cublas")) return true;
+  if (follows(tokens, i, "::") && follows(tokens, i - 1, "std")) return in_std.contains(word);
+  if (!is_called(tokens, i) || is_member_access(tokens, i)) return false;
+  const auto is_api = [&](std::string_view prefix) {
+    return word.starts_with(prefix) && word.size() > prefix.size() && word[prefix.size()] >= 'A' &&
+           word[prefix.size()] <= 'Z';
+  };
+  return calls.contains(word) || is_api("cuda") || is_api("hip");
+}
+
+// The parts of a class that are not its member functions; all of anything else.
+std::vector<Tokens> own_tokens(const Declaration& declaration) {
+  std::vector<Tokens> parts;
+  const Token* from = declaration.tokens.data();
+  for (const Declaration& member : declaration.members) {
+    if (member.kind != Kind::function) continue;
+    parts.emplace_back(from, member.tokens.data());
+    from = member.tokens.data() + member.tokens.size();
+  }
+  parts.emplace_back(from, declaration.tokens.data() + declaration.tokens.size());
+  return parts;
+}
+
+// Decides, over all of a program's files, which declarations stay.
+class Sieve {
+ public:
+  Sieve(const std::deque<Outline>& files, const std::vector<std::string>& entries) {
+    for (const Outline& file : files) {
+      for (const Token& directive : file.directives()) {
+        std::vector<Token> words = lex_directive(directive);
+        if (words.size() < 3 || words[0] != "define") continue;
+        std::vector<Token>& body = macros_[words[1].text];
+        body.insert(body.end(), words.begin() + 2, words.end());
+      }
+      for (const Declaration& declaration : file.declarations()) {
+        all_.push_back(&declaration);
+        for (const std::string_view name : declaration.names)
+          by_name_[name].push_back(&declaration);
+      }
+    }
+    while (learn_names()) {
+    }
+    for (const std::string& entry : entries) reach(lex(entry));
+    // Keeping one declaration can make a class reachable whose members were defined earlier.
+    for (std::size_t before = SIZE_MAX; before != kept_.size();) {
+      before = kept_.size();
+      for (const Declaration* declaration : all_) {
+        if (!kept_.contains(declaration) && is_needed(*declaration)) keep(*declaration);
+      }
+    }
+  }
+
+  bool keeps(const Declaration& declaration) const { return kept_.contains(&declaration); }
+
+ private:
+  bool has_marker(Tokens tokens) const {
+    return std::any_of(tokens.begin(), tokens.end(), [&](const Token& token) {
+      return markers_.contains(token.text) ||
+             (looks_like_macro(token.text) && contains(token.text, "DEVICE") &&
+              !macros_.contains(token.text));  // a toolkit's, such as _CCCL_HOST_DEVICE
+    });
+  }
+
+  bool has_host_code(Tokens tokens) const {
+    for (std::size_t i = 0; i < tokens.size(); ++i) {
+      if (is_host_only(tokens, i)) return true;
+      if (host_names_.contains(tokens[i].text) && !is_member_access(tokens, i) &&
+          (is_called(tokens, i) || macros_.contains(tokens[i].text))) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  bool is_device(const Declaration& declaration) const {
+    return has_marker(declaration.kind == Kind::function ? declaration.head : declaration.tokens);
+  }
+
+  bool is_host(const Declaration& declaration) const {
+    if (is_device(declaration)) return false;
+    if (declaration.kind == Kind::variable && !has(declaration.head, "const") &&
+        !has(declaration.head, "constexpr")) {
+      return true;
+    }
+    if (declaration.kind == Kind::function && declaration.names[0] == "main") return true;
+    const std::vector<Tokens> parts = own_tokens(declaration);
+    return std::any_of(parts.begin(), parts.end(),
+                       [&](Tokens part) { return has_host_code(part); });
+  }
+
+  // One round of finding the macros that mark device code, and the names that imply host code.
+  bool learn_names() {
+    const std::size_t before = markers_.size();
+    for (const auto& [name, body] : macros_) {
+      if (has_marker(body)) markers_.insert(name);
+    }
+    if (markers_.size() > before) return true;
+
+    const std::size_t known = host_names_.size();
+    for (const auto& [name, body] : macros_) {
+      if (!markers_.contains(name) && has_host_code(body)) host_names_.insert(name);
+    }
+    for (const auto& [name, declarations] : by_name_) {
+      const auto is_host_function = [&](const Declaration* declaration) {
+        return declaration->kind == Kind::function && declaration->owner.empty() &&
+               is_host(*declaration);
+      };
+      if (name != "operator" &&
+          std::all_of(declarations.begin(), declarations.end(), is_host_function)) {
+        host_names_.insert(name);
+      }
+    }
+    return host_names_.size() > known;
+  }
+
+  bool is_needed(const Declaration& declaration) const {
+    if (is_device(declaration)) return true;
+    return is_reachable(declaration) && !is_host(declaration);
+  }
+
+  bool is_reachable(const Declaration& declaration) const {
+    if (declaration.kind == Kind::other || declaration.names.empty()) return true;
+    const std::string_view name = declaration.names[0];
+    if (declaration.kind == Kind::function) {
+      if (const auto owner = by_name_.find(declaration.owner); owner != by_name_.end()) {
+        return std::any_of(owner->second.begin(), owner->second.end(),
+                           [&](const Declaration* type) { return keeps(*type); });
+      }
+      // These can be called without being named.
+      if (name == "operator" || has(declaration.head, "constexpr")) return true;
+      if (!has(declaration.head, "const")) return called_.contains(name);
+    }
+    if (declaration.specialization) {
+      const auto& versions = by_name_.at(name);
+      const auto is_primary = [](const Declaration* other) { return !other->specialization; };
+      if (std::none_of(versions.begin(), versions.end(), is_primary)) return true;  // a library's
+    }
+    return std::any_of(declaration.names.begin(), declaration.names.end(),
+                       [&](std::string_view any) { return named_.contains(any); });
+  }
+
+  void keep(const Declaration& declaration) {
+    kept_.insert(&declaration);
+    for (const Tokens part : own_tokens(declaration)) reach(part);
+    for (const Declaration& member : declaration.members) {
+      if (member.kind != Kind::function || !is_host(member)) keep(member);
+    }
+  }
+
+  void reach(Tokens start) {
+    for (std::vector<Tokens> pending{start}; !pending.empty();) {
+      const Tokens tokens = pending.back();
+      pending.pop_back();
+      for (std::size_t i = 0; i < tokens.size(); ++i) {
+        if (!tokens[i].is_identifier() || is_member_access(tokens, i)) continue;
+        const std::string_view name = tokens[i].text;
+        if (is_called(tokens, i) || follows(tokens, i, "&")) called_.insert(name);
+        if (const auto macro = macros_.find(name);
+            named_.insert(name).second && macro != macros_.end()) {
+          pending.emplace_back(macro->second);
+        }
+      }
+    }
+  }
+
+  std::vector<const Declaration*> all_;
+  std::unordered_map<std::string_view, std::vector<const Declaration*>> by_name_;
+  std::unordered_map<std::string_view, std::vector<Token>> macros_;
+  Names markers_{"__global__", "__device__", "__constant__", "__shared__", "__managed__"};
+  Names host_names_;
+  Names named_;
+  Names called_;
+  std::set<const Declaration*> kept_;
+};
+
+void blank_rejected(const std::vector<Declaration>& declarations, const Sieve& sieve,
+                    std::string_view original, std::string& text) {
+  for (const Declaration& declaration : declarations) {
+    if (sieve.keeps(declaration)) {
+      blank_rejected(declaration.members, sieve, original, text);
+      continue;
+    }
+    std::replace_if(
+        text.begin() + (declaration.tokens.front().text.begin() - original.begin()),
+        text.begin() + (declaration.tokens.back().text.end() - original.begin()),
+        [](char c) { return c != '\n' && c != '\r'; }, ' ');
+  }
+}
+
+}  // namespace
+
+Sources without_host_code(const Sources& sources, const std::vector<std::string>& entries) {
+  std::deque<Outline> files;
+  for (const auto& [name, text] : sources) files.emplace_back(text);
+  const Sieve sieve(files, entries);
+
+  Sources stripped;
+  auto file = files.begin();
+  for (const auto& [name, original] : sources) {
+    std::string& text = stripped[name] = original;
+    blank_rejected(file->declarations(), sieve, original, text);
+    for (const Token& directive : file++->directives()) {
+      directive.text.copy(&text[directive.text.data() - original.data()], directive.text.size());
+    }
+  }
+  return stripped;
+}
+
+}  // namespace kjit::compile

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace kjit::compile {
+
+// The text of each of a program's own files, by name.
+using Sources = std::map<std::string, std::string>;
+
+// Overwrites with spaces the declarations that only host code needs, so that an ordinary .cu file
+// suits a run-time compiler. Directives stay, and everything else keeps its line and column.
+//
+// Whatever is marked __global__, __device__, __constant__ or __shared__ is kept, and so is all that
+// it or `entries` can reach by name, unless that is plainly host code.
+Sources without_host_code(const Sources& sources, const std::vector<std::string>& entries);
+
+}  // namespace kjit::compile

@@ -1,0 +1,72 @@
+#include "daemon/compile/kernel_headers.hpp"
+
+#include <map>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "daemon/embedded.hpp"
+
+namespace kjit::compile {
+namespace {
+
+// Only the names listed here have stand-ins, so a missing header of the user's is an error.
+struct StandIns {
+  std::string_view folder;
+  std::string_view instead;
+  std::string_view names;
+};
+
+constexpr StandIns stand_ins[] = {
+    {"rtc", "kjit/implicit.h",
+     "algorithm array atomic bitset cassert cctype cerrno cfloat chrono cinttypes climits cmath "
+     "condition_variable cstdarg cstddef cstdint cstdio cstdlib cstring ctime deque exception "
+     "filesystem fstream functional future initializer_list iomanip ios iosfwd iostream istream "
+     "iterator limits list map memory mutex new numeric optional ostream queue random set sstream "
+     "stack stdexcept string string_view thread tuple type_traits typeinfo unordered_map "
+     "unordered_set utility variant vector assert.h ctype.h errno.h fcntl.h float.h getopt.h "
+     "inttypes.h limits.h math.h memory.h omp.h pthread.h stdarg.h stdbool.h stddef.h stdint.h "
+     "stdio.h stdlib.h string.h time.h unistd.h sys/mman.h sys/stat.h sys/time.h sys/types.h"},
+    {"common", "cuda_runtime.h",
+     "cuda_runtime_api.h cuda_profiler_api.h device_launch_parameters.h cudnn.h cufft.h curand.h "
+     "cusolverDn.h cusparse.h nccl.h nvml.h nvrtc.h nvToolsExt.h nvtx3/nvToolsExt.h "
+     "thrust/device_vector.h thrust/host_vector.h"},
+    {"common", "cuda.h", "cudaTypedefs.h"},
+    {"common", "cublas_v2.h", "cublas.h cublasLt.h"},
+    {"common", "hip/hip_runtime.h",
+     "hip/hip_runtime_api.h hip/hiprtc.h hipblas/hipblas.h rocblas/rocblas.h"},
+};
+
+std::vector<std::string> folders_of(Backend backend) {
+  if (backend == Backend::cuda) return {"cuda", "rtc", "common"};
+  if (backend == Backend::hip) return {"hip", "rtc", "emulated", "common"};
+  return {"host", "emulated", "common"};
+}
+
+}  // namespace
+
+KernelHeaders install_kernel_headers(Backend backend) {
+  std::map<std::string, std::string> files;
+  for (const std::string& folder : folders_of(backend)) {
+    const std::string prefix = concat("headers/", folder, "/");
+    for (const auto& [name, contents] : embedded_files()) {
+      if (name.starts_with(prefix)) files.emplace(name.substr(prefix.size()), contents);
+    }
+    for (const StandIns& group : stand_ins) {
+      if (group.folder != folder) continue;
+      for (const std::string& name : split(group.names, ' ')) {
+        files.emplace(name, concat("#include <", group.instead, ">\n"));
+      }
+    }
+  }
+  const std::string root = "kjit-include";
+  cache::Hasher hasher;
+  for (const auto& [name, contents] : files) {
+    const std::string path = concat(root, "/", name);
+    make_directories(parent_path(path));
+    write_file(path, contents);
+    hasher.add(name).add(contents);
+  }
+  return {root, hasher.finish()};
+}
+
+}  // namespace kjit::compile

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace kjit::compile {
+
+struct Token {
+  enum class Kind : std::uint8_t { identifier, literal, punctuation, directive };
+
+  Kind kind;
+  std::string_view text;  // a directive's runs from its '#' to the end of its last line
+
+  bool is_identifier() const { return kind == Kind::identifier; }
+  bool operator==(std::string_view spelling) const { return text == spelling; }
+};
+
+// Cuts C++ into tokens without preprocessing it, and drops the comments. It accepts any bytes.
+// Punctuation comes a character at a time, except for "::", "->" and "<<<".
+std::vector<Token> lex(std::string_view source);
+
+// The tokens after a directive's '#'.
+std::vector<Token> lex_directive(const Token& directive);
+
+// As `lex`, with each directive's tokens in place of the directive.
+std::vector<Token> lex_through_directives(std::string_view source);
+
+}  // namespace kjit::compile

@@ -1,0 +1,243 @@
+#include "daemon/compile/outline.hpp"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "base/text.hpp"
+
+namespace kjit::compile {
+namespace {
+
+constexpr int max_nesting = 64;
+
+bool is_any(const Token& token, std::initializer_list<std::string_view> spellings) {
+  return std::find(spellings.begin(), spellings.end(), token.text) != spellings.end();
+}
+
+bool opens(const Token& token) { return is_any(token, {"(", "[", "{"}); }
+bool closes(const Token& token) { return is_any(token, {")", "]", "}"}); }
+
+// Words whose parentheses are not a function's parameters.
+bool is_attribute(const Token& token) {
+  return is_any(
+      token, {"__attribute__", "__declspec", "__launch_bounds__", "__cluster_dims__", "__maxnreg__",
+              "__align__", "alignas", "decltype", "noexcept", "requires", "sizeof", "explicit"});
+}
+
+// Follows #if and #else. Both branches are read where each is whole in itself. Where they are
+// alternatives that each open a bracket, only the first is; and #if 0 is never read.
+class Branches {
+ public:
+  void enter(const std::vector<Token>& directive) {
+    if (directive.empty()) return;
+    if (is_any(directive[0], {"if", "ifdef", "ifndef"})) {
+      open_.push_back({depth_, hidden_});
+      hidden_ = hidden_ || (directive.size() == 2 && directive[1] == "0");
+    } else if (!open_.empty() && is_any(directive[0], {"else", "elif"})) {
+      hidden_ = open_.back().hidden || depth_ != open_.back().depth;
+    } else if (!open_.empty() && directive[0] == "endif") {
+      hidden_ = open_.back().hidden;
+      open_.pop_back();
+    }
+  }
+
+  bool admit(const Token& token) {
+    if (!hidden_) depth_ += static_cast<int>(opens(token)) - static_cast<int>(closes(token));
+    return !hidden_;
+  }
+
+ private:
+  struct Conditional {
+    int depth;
+    bool hidden;
+  };
+  std::vector<Conditional> open_;
+  int depth_ = 0;
+  bool hidden_ = false;
+};
+
+class Splitter {
+ public:
+  explicit Splitter(std::span<const Token> code) : code_(code), partner_(code.size()) {}
+
+  std::vector<Declaration> run() {
+    std::vector<std::size_t> open;
+    for (std::size_t i = 0; i < code_.size(); ++i) {
+      if (opens(code_[i])) open.push_back(i);
+      if (!closes(code_[i])) continue;
+      if (open.empty()) return {};
+      partner_[open.back()] = i;
+      open.pop_back();
+    }
+    std::vector<Declaration> found;
+    if (open.empty()) read_scope(0, code_.size(), 0, found);
+    return found;
+  }
+
+ private:
+  const Token& at(std::size_t i) const {
+    static constexpr Token beyond{Token::Kind::punctuation, ";"};
+    return i < code_.size() ? code_[i] : beyond;
+  }
+
+  std::size_t next(std::size_t i) const { return (opens(at(i)) ? partner_[i] : i) + 1; }
+
+  std::size_t past_angles(std::size_t i) const {
+    for (int depth = 0; !is_any(at(i), {";", "}", ")"}); i = next(i)) {
+      depth += static_cast<int>(at(i) == "<") - static_cast<int>(at(i) == ">");
+      if (depth == 0) return i + 1;
+    }
+    return i;
+  }
+
+  bool starts_line(std::size_t i) const {
+    const char* gap = at(i - 1).text.end();
+    return i >= code_.size() || contains({gap, code_[i].text.data()}, "\n");
+  }
+
+  // The '{' of a namespace or a linkage block that starts at `i`, or 0.
+  std::size_t scope_brace(std::size_t i) const {
+    if (at(i) == "extern") {
+      return at(i + 1).kind == Token::Kind::literal && at(i + 2) == "{" ? i + 2 : 0;
+    }
+    if (at(i) == "inline") ++i;
+    if (at(i) != "namespace") return 0;
+    while (!is_any(at(i), {"{", "=", ";"})) ++i;
+    return at(i) == "{" ? i : 0;
+  }
+
+  void read_scope(std::size_t i, std::size_t end, int nesting, std::vector<Declaration>& found) {
+    while (i < end && nesting < max_nesting) {
+      if (is_any(at(i), {";", ":", "public", "protected", "private"})) {
+        ++i;
+      } else if (const std::size_t brace = scope_brace(i); brace != 0 && brace < end) {
+        read_scope(brace + 1, partner_[brace], nesting + 1, found);
+        i = next(brace);
+      } else {
+        found.push_back(read_declaration(i, end, nesting));
+        i += found.back().tokens.size();
+      }
+    }
+  }
+
+  Declaration read_declaration(std::size_t begin, std::size_t end, int nesting) {
+    Declaration declaration;
+    std::size_t i = begin;
+    while (at(i) == "template" && at(i + 1) == "<") i = past_angles(i + 1);
+
+    if (looks_like_macro(at(i).text)) {
+      const std::size_t after = at(i + 1) == "(" ? next(i + 1) : i + 1;
+      const bool alone = at(after) == ";" || at(after) == "namespace" ||
+                         (after > i + 1 && starts_line(after) && !is_any(at(after), {"{", ":"}));
+      if (alone) return finish(std::move(declaration), begin, after, after, end);
+    }
+    const bool plain = is_any(at(i), {"static_assert", "enum", "template"}) ||
+                       is_any(at(i + 1), {"namespace", "enum"});
+    if (!plain) {
+      const bool alias = is_any(at(i), {"typedef", "using", "namespace"});
+      declaration.kind = alias ? Declaration::Kind::type : Declaration::Kind::variable;
+    }
+
+    std::size_t head_end = 0;
+    bool in_initializer = false;
+    for (; i < end && at(i) != ";"; i = next(i)) {
+      if (is_any(at(i), {"=", "{"}) && head_end == 0) head_end = i;
+      if (is_any(at(i), {"=", ","})) in_initializer = at(i) == "=";
+      if (plain || in_initializer) continue;
+      if (at(i) == "(" && at(i + 1) == "*") declaration.names.push_back(at(i + 2).text);
+      if (!at(i).is_identifier() || is_attribute(at(i))) continue;
+      if (is_any(at(i), {"struct", "class", "union"})) {
+        if (const std::size_t brace = read_class(i, nesting, declaration)) i = brace - 1;
+        continue;
+      }
+      const std::size_t after =
+          at(i + 1) == "<" && at(i) != "operator" ? past_angles(i + 1) : i + 1;
+      if (at(after) == "::") declaration.owner = at(i).text;
+      const bool is_function = at(i) == "operator" || (at(after) == "(" && at(after + 1) != "*");
+      if (is_function && declaration.kind == Declaration::Kind::variable) {
+        if (!is_any(at(i - 1), {"::", "~"})) declaration.owner = {};
+        declaration.names = {at(i).text};
+        return read_function(std::move(declaration), begin, after, end);
+      }
+      if (is_any(at(after), {"=", ";", ",", "[", "{"})) declaration.names.push_back(at(i).text);
+      i = after - 1;
+    }
+    return finish(std::move(declaration), begin, head_end != 0 ? head_end : i, i + 1, end);
+  }
+
+  // Returns the '{' of the class that `i` introduces; 0 where it only names one.
+  std::size_t read_class(std::size_t i, int nesting, Declaration& declaration) {
+    std::string_view name;
+    bool specialization = false;
+    int words = 0;
+    for (++i; !is_any(at(i), {"{", ":", ";", "*", "&", "=", "}", ")"});) {
+      if (at(i) == "<") {
+        specialization = true;
+        i = past_angles(i);
+        continue;
+      }
+      if (at(i) == "(" && !is_attribute(at(i - 1)) && !looks_like_macro(at(i - 1).text)) return 0;
+      if (at(i).is_identifier() && at(i) != "final" && at(i + 1) != "(") {
+        name = at(i).text;
+        ++words;
+      }
+      i = next(i);
+    }
+    if (at(i) == ";" && words == 1) declaration.kind = Declaration::Kind::type;
+    if (!is_any(at(i), {"{", ":"})) return 0;
+    while (!is_any(at(i), {"{", ";"})) i = next(i);
+    if (at(i) != "{") return 0;
+    declaration.kind = Declaration::Kind::type;
+    declaration.names.push_back(name);
+    declaration.specialization = specialization;
+    read_scope(i + 1, partner_[i], nesting + 1, declaration.members);
+    return i;
+  }
+
+  Declaration read_function(Declaration declaration, std::size_t begin, std::size_t i,
+                            std::size_t end) {
+    declaration.kind = Declaration::Kind::function;
+    bool in_initializers = false;
+    for (; i < end && at(i) != ";"; i = next(i)) {
+      in_initializers = in_initializers || at(i) == ":";
+      const bool initializes_member = in_initializers && !is_any(at(i - 1), {")", "}"});
+      if (at(i) == "{" && !initializes_member) {
+        return finish(std::move(declaration), begin, i, next(i), end);
+      }
+    }
+    return finish(std::move(declaration), begin, i, i + 1, end);
+  }
+
+  Declaration finish(Declaration declaration, std::size_t begin, std::size_t head_end,
+                     std::size_t last, std::size_t end) const {
+    declaration.tokens = code_.subspan(begin, std::clamp(last, begin + 1, end) - begin);
+    declaration.head =
+        declaration.tokens.first(std::min(head_end - begin, declaration.tokens.size()));
+    return declaration;
+  }
+
+  std::span<const Token> code_;
+  std::vector<std::size_t> partner_;  // of each opening bracket
+};
+
+}  // namespace
+
+bool looks_like_macro(std::string_view name) {
+  return name.size() > 2 && is_identifier(name) &&
+         std::none_of(name.begin(), name.end(), [](char c) { return c >= 'a' && c <= 'z'; });
+}
+
+Outline::Outline(std::string_view source) {
+  Branches branches;
+  for (const Token& token : lex(source)) {
+    if (token.kind == Token::Kind::directive) {
+      directives_.push_back(token);
+      branches.enter(lex_directive(token));
+    } else if (branches.admit(token)) {
+      code_.push_back(token);
+    }
+  }
+  declarations_ = Splitter(code_).run();
+}
+
+}  // namespace kjit::compile

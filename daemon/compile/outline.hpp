@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "daemon/compile/lexer.hpp"
+
+namespace kjit::compile {
+
+// A declaration at namespace or class scope, as far as it can be told without preprocessing.
+struct Declaration {
+  enum class Kind : std::uint8_t {
+    function,  // also `Type name(arguments);`, which looks the same
+    type,      // a class, an alias or a using-declaration
+    variable,
+    other,  // an enum, a static_assert, a using-directive, or a macro that stands alone
+  };
+
+  Kind kind = Kind::other;
+  std::span<const Token> tokens{};
+  std::span<const Token> head{};          // up to its body or initializer
+  std::vector<std::string_view> names{};  // what it declares; "operator" for any operator
+  std::string_view owner{};               // X, for a definition of X::name
+  bool specialization = false;
+  std::vector<Declaration> members{};  // of a class
+};
+
+// The declarations of one file. They point into it, so it can be neither copied nor moved.
+class Outline {
+ public:
+  explicit Outline(std::string_view source);
+  Outline(const Outline&) = delete;
+  Outline& operator=(const Outline&) = delete;
+
+  // Namespaces are looked into and not listed. Empty where the brackets do not balance.
+  const std::vector<Declaration>& declarations() const { return declarations_; }
+  const std::vector<Token>& directives() const { return directives_; }
+
+ private:
+  std::vector<Token> code_;
+  std::vector<Token> directives_;
+  std::vector<Declaration> declarations_;
+};
+
+// Whether it is spelled as macros are: no lower-case letter.
+bool looks_like_macro(std::string_view name);
+
+}  // namespace kjit::compile

@@ -1,0 +1,161 @@
+#include "daemon/compile/request.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace kjit::compile {
+namespace {
+
+void require(bool holds, const auto&... complaint) {
+  if (!holds) throw Error(ErrorCode::invalid_argument, concat(complaint...));
+}
+
+bool is_one_line(std::string_view text) {
+  return text.find_first_of(std::string_view("\r\n\0", 3)) == std::string_view::npos;
+}
+
+// The value of the flag at `i` if it is one of `names`, written "-Ivalue", "--name=value" or as the
+// next flag.
+std::optional<std::string> take_value(const std::vector<std::string>& flags, std::size_t& i,
+                                      std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) {
+    if (!flags[i].starts_with(name)) continue;
+    std::string_view value = std::string_view(flags[i]).substr(name.size());
+    if (value.starts_with('=')) value.remove_prefix(1);
+    if (!trim(value).empty()) return std::string(trim(value));
+    require(i + 1 < flags.size(), "the flag ", name, " needs a value");
+    return flags[++i];
+  }
+  return std::nullopt;
+}
+
+void lift_inputs_from_flags(CompileOptions& options) {
+  const std::vector<std::string> flags = std::exchange(options.flags, {});
+  for (std::size_t i = 0; i < flags.size(); ++i) {
+    if (auto dir = take_value(flags, i, {"--include-path", "-isystem", "-I"})) {
+      options.include_dirs.push_back(*dir);
+    } else if (auto header = take_value(flags, i, {"--pre-include", "-include"})) {
+      options.pre_includes.push_back(*header);
+    } else if (auto macro = take_value(flags, i, {"--define-macro", "-D"})) {
+      const std::size_t equals = macro->find('=');
+      options.defines.push_back({macro->substr(0, equals),
+                                 equals == std::string::npos ? "1" : macro->substr(equals + 1)});
+    } else {
+      require(!flags[i].starts_with('@'), "flags cannot come from a file: ", flags[i]);
+      require(!contains(flags[i], "-pch"), "kjit manages precompiled headers; drop ", flags[i]);
+      options.flags.push_back(flags[i]);
+    }
+  }
+}
+
+cache::Fingerprint fingerprint_of(const std::vector<NamedValue>& values) {
+  cache::Hasher hasher;
+  for (const auto& [name, value] : values) hasher.add(name).add(value);
+  return hasher.finish();
+}
+
+}  // namespace
+
+void normalize(protocol::Program& program, const std::string& working_dir) {
+  const Target& target = program.target;
+  require(target.backend != Backend::automatic, "a compile needs a back end: cuda, hip or host");
+  require(target.backend == Backend::host || !target.arch.empty(), "compiling for ",
+          to_string(target.backend), " needs an architecture");
+  require(!contains(program.text, std::string_view("\0", 1)), program.path,
+          " holds a NUL byte: it is not text, or is UTF-16; save it as UTF-8");
+  if (program.text.starts_with("\xef\xbb\xbf")) program.text.erase(0, 3);
+  program.path = resolve_path(working_dir, program.path);
+
+  CompileOptions& options = program.options;
+  lift_inputs_from_flags(options);
+  for (std::string& dir : options.include_dirs) dir = resolve_path(working_dir, dir);
+  options.defines = merge_defines({}, options.defines);
+  for (const auto& [name, text] : options.headers) {
+    require(!name.empty() && !name.starts_with('/') && !contains("/" + name + "/", "/../"),
+            "the in-memory header '", name, "' needs a relative name without '..'");
+  }
+  for (const std::string& name : options.pre_includes) {
+    require(is_one_line(name) && !contains(name, "\""), "cannot include '", name, "'");
+  }
+}
+
+std::vector<NamedValue> merge_defines(std::vector<NamedValue> common,
+                                      const std::vector<NamedValue>& own) {
+  for (const NamedValue& define : own) {
+    const std::string_view name = define.name;
+    require(is_identifier(name.substr(0, name.find('('))), "'", name, "' is not a macro name");
+    require(is_one_line(name) && is_one_line(define.value) && !define.value.ends_with('\\'),
+            "the macro ", name, " must fit on one line");
+    std::erase_if(common, [&](const NamedValue& other) { return other.name == name; });
+    common.push_back(define);
+  }
+  // Macros expand where they are used, so their order means nothing.
+  std::sort(common.begin(), common.end(),
+            [](const auto& a, const auto& b) { return a.name < b.name; });
+  return common;
+}
+
+cache::Roots roots_of(const protocol::Program& program, const protocol::Toolchain& toolchain) {
+  cache::Roots roots{parent_path(program.path)};
+  roots.insert(roots.end(), program.options.include_dirs.begin(),
+               program.options.include_dirs.end());
+  roots.insert(roots.end(), toolchain.include_dirs.begin(), toolchain.include_dirs.end());
+  return roots;
+}
+
+RequestKey::RequestKey(const protocol::Program& program, const protocol::Toolchain& toolchain,
+                       const cache::Roots& roots) {
+  using cache::Hasher;
+  const CompileOptions& options = program.options;
+  parts_[compiler] = cache::Fingerprint::of(toolchain.identity);
+  parts_[target] =
+      Hasher().add(to_string(program.target.backend)).add(program.target.arch).finish();
+  parts_[source] =
+      Hasher().add(file_name(program.path)).add(cache::Fingerprint::of(program.text)).finish();
+  parts_[flags] = Hasher().add_all(options.flags).finish();
+  parts_[include_dirs] = cache::layout_of(roots);
+  parts_[headers] =
+      Hasher().add(fingerprint_of(options.headers)).add_all(options.pre_includes).finish();
+}
+
+RequestKey RequestKey::for_variant(std::string_view name,
+                                   const std::vector<NamedValue>& macros) const {
+  require(!trim(name).empty() && is_one_line(name), "'", name, "' is not the name of a kernel");
+  RequestKey key = *this;
+  key.parts_[defines] = fingerprint_of(macros);
+  key.parts_[entry] = cache::Fingerprint::of(name);
+  return key;
+}
+
+cache::Fingerprint RequestKey::fingerprint() const { return cache::Fingerprint::of(serialize()); }
+
+cache::Fingerprint RequestKey::program_fingerprint() const {
+  return cache::Fingerprint::of(serialize().substr(0, entry * cache::Fingerprint::size));
+}
+
+std::string RequestKey::serialize() const {
+  std::string bytes;
+  bytes.reserve(sizeof parts_);
+  for (const cache::Fingerprint& part : parts_) bytes += part.bytes();
+  return bytes;
+}
+
+std::string RequestKey::differences_from(std::string_view serialized) const {
+  constexpr std::array<std::string_view, part_count> names{
+      "the compiler",        "the target",
+      "the source",          "the flags",
+      "the include folders", "the in-memory headers or pre-includes",
+      "the macros",          "the entry"};
+  std::vector<std::string_view> different;
+  for (std::size_t i = 0; i < part_count; ++i) {
+    const std::size_t at = std::min(i * cache::Fingerprint::size, serialized.size());
+    if (!serialized.substr(at).starts_with(parts_[i].bytes())) different.push_back(names[i]);
+  }
+  return join(different, " and ");
+}
+
+}  // namespace kjit::compile

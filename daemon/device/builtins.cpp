@@ -1,0 +1,120 @@
+#include "daemon/device/builtins.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "cache/fingerprint.hpp"
+#include "daemon/embedded.hpp"
+
+namespace kjit::device {
+namespace {
+
+static_assert(static_cast<int>(ElementType::f8e4m3fnuz) == builtin::f8e4m3fnuz &&
+              static_cast<int>(ElementType::u64) == builtin::u64 &&
+              static_cast<int>(FillKind::bits) == builtin::bits);
+
+constexpr std::size_t max_tickets = 16384;
+
+builtin::Elements elements(Region region, ElementType type) {
+  return {as_pointer(region.address), region.bytes / size_of(type),
+          static_cast<builtin::Type>(type), static_cast<int>(size_of(type))};
+}
+
+std::uint64_t stream_key(const BufferSpec& spec) {
+  const cache::Fingerprint mixed = cache::Hasher().add(spec.seed).add(spec.name).finish();
+  std::uint64_t key = 0;
+  std::memcpy(&key, mixed.bytes().data(), sizeof key);
+  return key;
+}
+
+}  // namespace
+
+protocol::Compile builtins_request(const Target& target) {
+  protocol::Compile request{
+      .program = {"/kjit/builtins.cu", std::string(embedded_file("builtins.cu")), target},
+      .with_binary = true};
+  CompileOptions& options = request.program.options;
+  options.flags = {target.backend == Backend::cuda ? "--fmad=false" : "-ffp-contract=off"};
+  for (const char* name : {"fill", "compare", "census", "read"}) {
+    request.variants.push_back({std::string("kjit::builtin::") + name + "<>"});
+  }
+  return request;
+}
+
+Builtins::Builtins(Device& device, std::span<const protocol::Compiled> compiled)
+    : device_(device), tallies_(device, max_tickets * sizeof(builtin::Tally)) {
+  for (const auto& [info, binary] : compiled) {
+    if (info.error != ErrorCode::none) {
+      throw Error(ErrorCode::unavailable, "kjit's own kernels do not compile here: " + info.log);
+    }
+    kernels_.push_back(device.load(binary, info));
+  }
+  device.set(tallies_.region(), 0);
+}
+
+void Builtins::launch(Kernel kernel, std::uint64_t items, Arguments arguments) {
+  // On the host a block's threads run in turn, so one of them is best.
+  const std::uint64_t threads = device_.info().backend == Backend::host ? 1 : 256;
+  const std::uint64_t blocks =
+      std::min<std::uint64_t>(items / 2048 + 1, 32ULL * device_.info().multiprocessors);
+  kernels_.at(kernel)->launch({.grid = blocks, .block = threads}, arguments);
+}
+
+Address Builtins::next_tally() {
+  if (tickets_ == max_tickets)
+    throw Error(ErrorCode::invalid_argument, "too many buffers to check");
+  return tallies_.address() + tickets_++ * sizeof(builtin::Tally);
+}
+
+void Builtins::fill(Region region, const BufferSpec& spec) {
+  const Fill& fill = spec.fill;
+  validate(fill, spec.type);
+  launch(fill_kernel, spec.count,
+         Arguments::of(elements(region, spec.type), static_cast<int>(fill.kind), fill.first,
+                       fill.second, stream_key(spec)));
+}
+
+void Builtins::read(Region region) {
+  const Address sink = tallies_.address() + tallies_.region().bytes - sizeof(unsigned);
+  launch(read_kernel, region.bytes / 16, Arguments::of(region.address, region.bytes / 16, sink));
+}
+
+Builtins::Ticket Builtins::compare(Region actual, Address expected, ElementType type,
+                                   const Tolerance& tolerance) {
+  launch(compare_kernel, actual.bytes / 16,
+         Arguments::of(elements(actual, type), expected, tolerance.rtol, tolerance.atol,
+                       static_cast<int>(tolerance.exact), next_tally()));
+  return tickets_ - 1;
+}
+
+Builtins::Ticket Builtins::count_marked(Region region, ElementType type, std::uint8_t byte,
+                                        Address earlier, std::uint8_t earlier_byte) {
+  launch(census_kernel, region.bytes / size_of(type),
+         Arguments::of(elements(region, type), unsigned{byte}, 0, earlier, unsigned{earlier_byte},
+                       next_tally()));
+  return tickets_ - 1;
+}
+
+Builtins::Ticket Builtins::count_other_bytes(Region region, std::uint8_t byte) {
+  launch(census_kernel, region.bytes,
+         Arguments::of(elements(region, ElementType::u8), unsigned{byte}, 1, Address{0}, 0U,
+                       next_tally()));
+  return tickets_ - 1;
+}
+
+std::vector<Count> Builtins::collect() {
+  std::vector<builtin::Tally> tallies(std::exchange(tickets_, 0));
+  if (tallies.empty()) return {};
+  const std::size_t bytes = tallies.size() * sizeof(builtin::Tally);
+  device_.download(tallies_.address(), {reinterpret_cast<char*>(tallies.data()), bytes});
+  device_.set({tallies_.address(), bytes}, 0);
+  std::vector<Count> counts;
+  counts.reserve(tallies.size());
+  for (const auto& [count, first_inverted, max_error_bits, not_finite] : tallies) {
+    counts.push_back({count, ~first_inverted, std::bit_cast<double>(max_error_bits), not_finite});
+  }
+  return counts;
+}
+
+}  // namespace kjit::device

@@ -1,0 +1,223 @@
+// The kernels that fill and compare buffers, for every back end. They are compiled without fused
+// multiply-adds and call no library mathematics but sqrt, so every device makes the same data.
+// Each is a template so that a compile makes only the one that it asks for.
+#include <kjit/builtin_abi.h>
+#include <kjit/narrow_float.hpp>
+
+namespace kjit::builtin {
+
+using Wide = unsigned long long;
+using narrow::bit_cast;
+
+// Each block takes one stretch, which suits a GPU's coalescing and a CPU's cache alike.
+template <class Visit>
+__device__ void for_each_index(Wide count, Visit visit) {
+  const Wide stretch = ((count + gridDim.x - 1) / gridDim.x + 31) / 32 * 32;
+  const Wide begin = blockIdx.x * stretch;
+  const Wide end = begin + stretch < count ? begin + stretch : count;
+  for (Wide i = begin + threadIdx.x; i < end; i += blockDim.x) visit(i);
+}
+
+__device__ inline Wide load(const void* data, int size, Wide i) {
+  if (size == 1) return static_cast<const unsigned char*>(data)[i];
+  if (size == 2) return static_cast<const unsigned short*>(data)[i];
+  return size == 4 ? static_cast<const unsigned*>(data)[i] : static_cast<const Wide*>(data)[i];
+}
+
+__device__ inline void store(void* data, int size, Wide i, Wide bits) {
+  if (size == 1) static_cast<unsigned char*>(data)[i] = bits;
+  if (size == 2) static_cast<unsigned short*>(data)[i] = bits;
+  if (size == 4) static_cast<unsigned*>(data)[i] = bits;
+  if (size == 8) static_cast<Wide*>(data)[i] = bits;
+}
+
+__device__ inline double decode(Type type, Wide bits) {
+  switch (type) {
+    case f64:
+      return bit_cast<double>(bits);
+    case f32:
+      return bit_cast<float>(static_cast<unsigned>(bits));
+    case f16:
+      return narrow::F16::decode(bits);
+    case bf16:
+      return narrow::Bf16::decode(bits);
+    case f8e4m3:
+      return narrow::F8e4m3::decode(bits);
+    case f8e5m2:
+      return narrow::F8e5m2::decode(bits);
+    case f8e4m3fnuz:
+      return narrow::F8e4m3fnuz::decode(bits);
+    case i8:
+      return static_cast<signed char>(bits);
+    case i16:
+      return static_cast<short>(bits);
+    case i32:
+      return static_cast<int>(bits);
+    case i64:
+      return static_cast<long long>(bits);
+    default:
+      return bits;
+  }
+}
+
+__device__ inline Wide whole(double value) {
+  return value < 0 ? static_cast<long long>(value) : static_cast<Wide>(value);
+}
+
+__device__ inline Wide encode(Type type, double value) {
+  switch (type) {
+    case f64:
+      return bit_cast<Wide>(value);
+    case f32:
+      return bit_cast<unsigned>(static_cast<float>(value));
+    case f16:
+      return narrow::F16::encode(value);
+    case bf16:
+      return narrow::Bf16::encode(value);
+    case f8e4m3:
+      return narrow::F8e4m3::encode(value);
+    case f8e5m2:
+      return narrow::F8e5m2::encode(value);
+    case f8e4m3fnuz:
+      return narrow::F8e4m3fnuz::encode(value);
+    default:
+      return whole(value);
+  }
+}
+
+// The output function of SplitMix64, which makes a counter a random stream.
+__device__ inline Wide scramble(Wide x) {
+  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+  x = (x ^ x >> 27) * 0x94d049bb133111eb;
+  return x ^ x >> 31;
+}
+
+// For x in (0, 1): with x = m 2^e and m in [1, 2), ln m = 2 atanh((m - 1) / (m + 1)).
+__device__ inline double logarithm(double x) {
+  const Wide bits = bit_cast<Wide>(x);
+  const double m = bit_cast<double>((bits & 0xfffffffffffff) | 0x3ff0000000000000);
+  const double s = (m - 1) / (m + 1);
+  double series = 0;
+#pragma unroll
+  for (int k = 23; k > 0; k -= 2) series = series * (s * s) + 1.0 / k;
+  return 2 * s * series + (static_cast<int>(bits >> 52) - 1023) * 0.6931471805599453;
+}
+
+// For x within a quarter turn of zero.
+__device__ inline double sine(double x) {
+  double series = 1;
+#pragma unroll
+  for (int k = 16; k > 0; k -= 2) series = 1 - series * (x * x * (1.0 / (k * (k + 1))));
+  return x * series;
+}
+
+// Box and Muller's method.
+__device__ inline double standard_normal(Wide random) {
+  const double radial = (static_cast<unsigned>(random >> 32) + 0.5) * 0x1p-32;
+  const double turn = (static_cast<unsigned>(random) + 0.5) * 0x1p-32 - 0.5;
+  return sqrt(-2 * logarithm(radial)) * sine(3.141592653589793 * turn);
+}
+
+struct LocalTally : Tally {
+  __device__ void note(Wide index) {
+    if (count++ == 0) first_inverted = ~index;
+  }
+
+  __device__ void add_to(Tally* total) const {
+    if (count != 0) atomicAdd(&total->count, count);
+    if (count != 0) atomicMax(&total->first_inverted, first_inverted);
+    if (max_error_bits != 0) atomicMax(&total->max_error_bits, max_error_bits);
+    if (not_finite != 0) atomicAdd(&total->not_finite, not_finite);
+  }
+};
+
+__device__ inline bool is_finite(double value) { return value - value == 0; }
+
+__device__ inline Wide repeated(unsigned byte, int size) {
+  return 0x0101010101010101ULL * byte >> (64 - 8 * size);
+}
+
+template <class = void>
+__global__ void fill(Elements out, Distribution kind, double a, double b, Wide key) {
+  for_each_index(out.count, [&](Wide i) {
+    const Wide random = scramble(key + (i + 1) * 0x9e3779b97f4a7c15);
+    double value = a;
+    if (kind == uniform) value = a + (b - a) * (static_cast<long long>(random >> 11) * 0x1p-53);
+    if (kind == normal) value = a + b * standard_normal(random);
+    Wide result = random;
+    if (kind == randint) {
+      const Wide step = b - a < 0x1p64 ? random % whole(b - a) : random;
+      result = out.type < i8 ? encode(out.type, a + step) : whole(a) + step;
+    } else if (kind != bits) {
+      result = encode(out.type, value);
+    }
+    store(out.data, out.size, i, result);
+  });
+}
+
+// Counts the elements that differ. A NaN matches only a NaN, and an infinity only itself.
+template <class = void>
+__global__ void compare(Elements actual, const void* expected, double rtol, double atol, int exact,
+                        Tally* total) {
+  LocalTally tally{};
+  const Wide per_word = 16 / actual.size;
+  for_each_index((actual.count + per_word - 1) / per_word, [&](Wide word) {
+    Wide end = (word + 1) * per_word;
+    if (end <= actual.count) {
+      const uint4 p = static_cast<const uint4*>(actual.data)[word];
+      const uint4 q = static_cast<const uint4*>(expected)[word];
+      if (p.x == q.x && p.y == q.y && p.z == q.z && p.w == q.w) return;
+    } else {
+      end = actual.count;
+    }
+    for (Wide i = word * per_word; i < end; ++i) {
+      const Wide got_bits = load(actual.data, actual.size, i);
+      const Wide wanted_bits = load(expected, actual.size, i);
+      if (got_bits == wanted_bits) continue;
+      const double got = decode(actual.type, got_bits);
+      const double wanted = decode(actual.type, wanted_bits);
+      const bool both_nan = got != got && wanted != wanted;
+      const bool finite = is_finite(got) && is_finite(wanted);
+      const double error = finite     ? fabs(got - wanted)
+                           : both_nan ? 0
+                                      : bit_cast<double>(0x7ffULL << 52);
+      if (bit_cast<Wide>(error) > tally.max_error_bits)
+        tally.max_error_bits = bit_cast<Wide>(error);
+      if (exact || !(both_nan || (finite && error <= atol + rtol * fabs(wanted)))) tally.note(i);
+    }
+  });
+  tally.add_to(total);
+}
+
+// Counts the elements whose every byte is `byte`, or with `invert` the others. Given `earlier`, an
+// element counts only if it was all `earlier_byte` there.
+template <class = void>
+__global__ void census(Elements in, unsigned byte, int invert, const void* earlier,
+                       unsigned earlier_byte, Tally* total) {
+  LocalTally tally{};
+  for_each_index(in.count, [&](Wide i) {
+    const Wide bits = load(in.data, in.size, i);
+    const bool was =
+        earlier == nullptr || load(earlier, in.size, i) == repeated(earlier_byte, in.size);
+    if (was && (bits == repeated(byte, in.size)) != (invert != 0)) tally.note(i);
+    if (in.type < i8 && !is_finite(decode(in.type, bits))) ++tally.not_finite;
+  });
+  tally.add_to(total);
+}
+
+// Reads memory as fast as it can, four words in flight for each thread.
+template <class = void>
+__global__ void read(const uint4* data, Wide words, unsigned* sink) {
+  unsigned folded = 0;
+  const Wide quarter = words / 4;
+  for_each_index(quarter, [&](Wide i) {
+    uint4 loaded[4];
+#pragma unroll
+    for (int part = 0; part < 4; ++part) loaded[part] = data[part * quarter + i];
+#pragma unroll
+    for (const uint4& word : loaded) folded += word.x ^ word.y ^ word.z ^ word.w;
+  });
+  if (folded == 0x6b6a6974) *sink = folded;  // keeps the loads alive
+}
+
+}  // namespace kjit::builtin

@@ -1,0 +1,68 @@
+#include "daemon/device/lease.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <optional>
+
+namespace kjit::device {
+namespace {
+
+// Everyone passes through the gate to reach the device, and whoever wants it alone keeps the gate
+// shut. So launches in flight drain, and new ones cannot starve a timing request.
+constexpr off_t gate_byte = 0;
+constexpr off_t device_byte = 1;
+// Each worker holds one byte from here on for as long as it lives.
+constexpr off_t first_presence_byte = 2;
+constexpr off_t presence_bytes = off_t{1} << 24;
+
+struct flock range(short type, off_t start, off_t length = 1) {
+  return {.l_type = type, .l_whence = SEEK_SET, .l_start = start, .l_len = length, .l_pid = 0};
+}
+
+void lock(const Fd& file, struct flock wanted) {
+  while (::fcntl(file.get(), F_OFD_SETLKW, &wanted) != 0) {
+    if (errno != EINTR) throw_errno("cannot lock the device's lease");
+  }
+}
+
+// A byte in the range that another worker holds.
+std::optional<off_t> held_byte(const Fd& file, off_t begin, off_t end) {
+  struct flock probe = range(F_WRLCK, begin, end - begin);
+  if (begin >= end || ::fcntl(file.get(), F_OFD_GETLK, &probe) != 0 || probe.l_type == F_UNLCK)
+    return {};
+  return probe.l_start;
+}
+
+std::uint32_t count_held(const Fd& file, off_t begin, off_t end) {
+  const std::optional<off_t> held = held_byte(file, begin, end);
+  return held ? 1 + count_held(file, begin, *held) + count_held(file, *held + 1, end) : 0;
+}
+
+}  // namespace
+
+Lease::Lease(const std::string& path)
+    : file_(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)) {
+  if (!file_) throw_errno("cannot open " + path);
+  lock(file_, range(F_RDLCK, first_presence_byte + ::getpid() % presence_bytes));
+}
+
+void Lease::acquire(Mode mode) {
+  lock(file_, range(F_WRLCK, gate_byte));
+  lock(file_, range(mode == Mode::exclusive ? F_WRLCK : F_RDLCK, device_byte));
+  if (mode == Mode::shared) lock(file_, range(F_UNLCK, gate_byte));
+  mode_ = mode;
+}
+
+void Lease::release() {
+  if (std::exchange(mode_, Mode::none) != Mode::none) lock(file_, range(F_UNLCK, gate_byte, 2));
+}
+
+bool Lease::is_wanted() const { return held_byte(file_, gate_byte, gate_byte + 1).has_value(); }
+
+std::uint32_t Lease::other_workers() const {
+  return count_held(file_, first_presence_byte, first_presence_byte + presence_bytes);
+}
+
+}  // namespace kjit::device

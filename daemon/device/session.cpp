@@ -1,0 +1,223 @@
+#include "daemon/device/session.hpp"
+
+#include "base/text.hpp"
+#include "daemon/device/arm.hpp"
+#include "daemon/measure/checker.hpp"
+#include "daemon/measure/timer.hpp"
+
+namespace kjit::device {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A shared lease is kept this long between requests, and looked at this often during a run of them.
+constexpr auto lease_grace = 1ms;
+
+Address checked_range(const Buffer& buffer, std::uint64_t offset, std::uint64_t size) {
+  if (offset > buffer.size_bytes() || size > buffer.size_bytes() - offset) {
+    throw Error(ErrorCode::invalid_argument,
+                concat(size, " bytes at offset ", offset, " do not fit in ", buffer.spec().name,
+                       ", of ", buffer.size_bytes(), " bytes"));
+  }
+  return buffer.original().address + offset;
+}
+
+}  // namespace
+
+Session::Session(Device& device, Lease& lease, Builtins& builtins, protocol::Channel& client)
+    : device_(device),
+      lease_(lease),
+      builtins_(builtins),
+      client_(client),
+      watchdog_(client.socket()),
+      resources_(device),
+      bench_(device, builtins, watchdog_) {}
+
+void Session::serve() {
+  try {
+    while (true) {
+      if (lease_.mode() != Lease::Mode::none && !client_.ready(lease_grace)) drain_and_release();
+      const std::optional<protocol::Envelope> request = client_.receive();
+      if (!request) return;
+      answer(*request);
+    }
+  } catch (const std::exception& error) {
+    watchdog_.die(protocol::to_failure(error));
+  }
+}
+
+void Session::answer(const protocol::Envelope& request) {
+  // Later requests may build on one that failed, so until the client has heard only the
+  // independent ones run.
+  std::optional<protocol::Message> reply = deferred_;
+  try {
+    if (!request.message)
+      throw Error(ErrorCode::version_mismatch, "this kjitd does not know that request");
+    if (!reply || std::holds_alternative<protocol::Release>(*request.message) ||
+        std::holds_alternative<protocol::SetTimeout>(*request.message)) {
+      protocol::Message performed = perform(*request.message);
+      if (!reply) reply = std::move(performed);
+    }
+  } catch (const std::exception& error) {
+    protocol::Failure failure = protocol::to_failure(error);
+    if (failure.code == ErrorCode::fault) throw;
+    reply = deferred_ = std::move(failure);
+  }
+  if (lease_.mode() == Lease::Mode::exclusive) drain_and_release();
+  if (request.id == 0) return;
+  deferred_.reset();
+  // A client that does not read must not hold up the device.
+  if (std::holds_alternative<protocol::Data>(*reply)) lease_.release();
+  client_.send(request.id, *reply);
+}
+
+protocol::Message Session::perform(const protocol::Message& request) {
+  const auto dispatch = [&](const auto& body) -> protocol::Message {
+    if constexpr (requires { this->handle(body); }) {
+      return handle(body);
+    } else {
+      throw Error(ErrorCode::invalid_argument, "that request is for the daemon, not for a device");
+    }
+  };
+  const bool measures = std::holds_alternative<protocol::Time>(request) ||
+                        std::holds_alternative<protocol::MeasureBandwidth>(request);
+  hold_lease(measures ? Lease::Mode::exclusive : Lease::Mode::shared);
+  try {
+    return std::visit(dispatch, request);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::out_of_memory) throw;
+  }
+  // Copies are kept only to save making them again.
+  device_.synchronize();
+  resources_.release_copies();
+  bench_.release_memory();
+  return std::visit(dispatch, request);
+}
+
+void Session::hold_lease(Lease::Mode mode) {
+  const auto now = std::chrono::steady_clock::now();
+  if (lease_.mode() == mode && now - lease_checked_ < lease_grace) return;
+  lease_checked_ = now;
+  if (lease_.mode() == mode && !lease_.is_wanted()) return;
+  drain_and_release();
+  lease_.acquire(mode);
+}
+
+void Session::drain() {
+  if (std::exchange(launches_in_flight_, false))
+    watchdog_.watch({}, [&] { device_.synchronize(); });
+}
+
+void Session::drain_and_release() {
+  if (lease_.mode() == Lease::Mode::none) return;
+  launches_in_flight_ = true;  // kjit's own fills and copies count too
+  drain();
+  lease_.release();
+}
+
+protocol::Done Session::handle(const protocol::Allocate& request) {
+  const Buffer& buffer = resources_.allocate(request);
+  if (request.spec.role == BufferRole::out) {
+    device_.set(buffer.original(), measure::poison_byte(request.spec.type));
+  } else {
+    builtins_.fill(buffer.original(), request.spec);
+  }
+  return {};
+}
+
+protocol::Done Session::handle(const protocol::FillBuffer& request) {
+  const Buffer& buffer = resources_.buffer(request.buffer);
+  BufferSpec spec = buffer.spec();
+  spec.fill = request.fill;
+  builtins_.fill(buffer.original(), spec);
+  return {};
+}
+
+protocol::Done Session::handle(const protocol::Upload& request) {
+  drain();
+  device_.upload(
+      checked_range(resources_.buffer(request.buffer), request.offset_bytes, request.bytes.size()),
+      request.bytes);
+  return {};
+}
+
+protocol::Data Session::handle(const protocol::Download& request) {
+  drain();
+  const Address from =
+      checked_range(resources_.buffer(request.buffer), request.offset_bytes, request.size_bytes);
+  if (request.size_bytes > protocol::max_frame_bytes / 2) {
+    throw Error(ErrorCode::invalid_argument,
+                "a download is too large for one message; ask in pieces");
+  }
+  protocol::Data data{std::string(request.size_bytes, '\0')};
+  device_.download(from, data.bytes);
+  return data;
+}
+
+protocol::Done Session::handle(const protocol::Release& request) {
+  drain();
+  resources_.release(request.handle);
+  return {};
+}
+
+protocol::Done Session::handle(const protocol::LoadKernel& request) {
+  drain();  // a driver may wait for the device here, and that wait must be watched
+  resources_.load(request);
+  return {};
+}
+
+protocol::Done Session::handle(const protocol::LoadLibrary& request) {
+  drain();
+  resources_.load(request);
+  return {};
+}
+
+protocol::Done Session::handle(const protocol::Run& request) {
+  const Arm arm(device_, resources_, request.arm);
+  Arm::Bound bound = arm.bind([](const Buffer& buffer) { return buffer.original().address; });
+  launches_in_flight_ = true;
+  watchdog_.watch({}, [&] {
+    arm.set_symbols();
+    arm.launch(bound);
+  });
+  if (request.wait) drain();
+  return {};
+}
+
+protocol::Done Session::handle(const protocol::Synchronize& /*request*/) {
+  drain();
+  return {};
+}
+
+protocol::Done Session::handle(const protocol::SetTimeout& request) {
+  watchdog_.set_timeout(std::min<std::chrono::milliseconds>(request.timeout, 24h * 365));
+  return {};
+}
+
+CheckReport Session::handle(const protocol::Check& request) {
+  drain();
+  return measure::check(bench_, resources_, request);
+}
+
+protocol::TimeReport Session::handle(const protocol::Time& request) {
+  std::vector<Arm> arms;
+  for (const protocol::Arm& arm : request.arms) {
+    watchdog_.watch(arms.size(), [&] { arms.emplace_back(device_, resources_, arm); });
+  }
+  // Workers that start or exit meanwhile are counted by one side only, so the lesser count holds.
+  const auto others = [&] {
+    const std::uint32_t ours = lease_.other_workers() + 1;
+    return std::max(device_.processes(), ours) - ours;
+  };
+  const std::uint32_t before = others();
+  protocol::TimeReport report{measure::time(bench_, arms, request.options)};
+  const std::uint32_t throughout = before > 0 ? std::min(before, others()) : 0;
+  for (Timing& timing : report.timings) timing.conditions.other_processes = throughout;
+  return report;
+}
+
+protocol::Bandwidth Session::handle(const protocol::MeasureBandwidth& /*request*/) {
+  return {bench_.read_gb_per_s()};
+}
+
+}  // namespace kjit::device

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <span>
+
+#include "daemon/device/builtins.hpp"
+#include "daemon/device/lease.hpp"
+#include "daemon/device/resources.hpp"
+#include "daemon/device/watchdog.hpp"
+#include "daemon/measure/bench.hpp"
+#include "protocol/channel.hpp"
+
+namespace kjit::device {
+
+// Serves one client's requests on one device, in order.
+class Session {
+ public:
+  Session(Device& device, Lease& lease, Builtins& builtins, protocol::Channel& client);
+
+  // Until the client hangs up. After a fault it ends the process.
+  void serve();
+
+ private:
+  void answer(const protocol::Envelope& request);
+  protocol::Message perform(const protocol::Message& request);
+  void hold_lease(Lease::Mode mode);
+  void drain();
+  void drain_and_release();
+
+  protocol::Done handle(const protocol::Allocate& request);
+  protocol::Done handle(const protocol::FillBuffer& request);
+  protocol::Done handle(const protocol::Upload& request);
+  protocol::Data handle(const protocol::Download& request);
+  protocol::Done handle(const protocol::Release& request);
+  protocol::Done handle(const protocol::LoadKernel& request);
+  protocol::Done handle(const protocol::LoadLibrary& request);
+  protocol::Done handle(const protocol::Run& request);
+  protocol::Done handle(const protocol::Synchronize& request);
+  protocol::Done handle(const protocol::SetTimeout& request);
+  CheckReport handle(const protocol::Check& request);
+  protocol::TimeReport handle(const protocol::Time& request);
+  protocol::Bandwidth handle(const protocol::MeasureBandwidth& request);
+
+  Device& device_;
+  Lease& lease_;
+  Builtins& builtins_;
+  protocol::Channel& client_;
+  Watchdog watchdog_;
+  Resources resources_;
+  measure::Bench bench_;
+  std::optional<protocol::Failure> deferred_;  // of a request that wanted no reply
+  bool launches_in_flight_ = false;
+  std::chrono::steady_clock::time_point lease_checked_;
+};
+
+}  // namespace kjit::device

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "base/fd.hpp"
+#include "protocol/messages.hpp"
+
+namespace kjit::device {
+
+// Speaks for a worker whose main thread cannot: it is stuck in a kernel, or has crashed in one. It
+// sends the client the cause, under id 0, and ends the process. It also ends it, silently, where
+// the client hangs up in mid-request. A process has one.
+class Watchdog {
+ public:
+  explicit Watchdog(const Fd& client);
+  ~Watchdog();
+  Watchdog(const Watchdog&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+
+  void set_timeout(std::chrono::milliseconds timeout) { timeout_ = timeout; }
+
+  // Runs the user's code. A failure in it is laid at `arm`, where one is given.
+  template <class Work>
+  auto watch(std::optional<std::size_t> arm, Work work) {
+    const Watch watch(*this, arm);
+    try {
+      return work();
+    } catch (const Error& error) {
+      throw Error(error.code(), error.what(), arm);
+    }
+  }
+
+  [[noreturn]] void die(const protocol::Failure& cause) const;
+
+ private:
+  struct Watch {
+    Watch(Watchdog& watchdog, std::optional<std::size_t> arm);
+    ~Watch();
+    Watchdog& owner;
+  };
+
+  void patrol();
+
+  const Fd& client_;
+  Fd alarms_;  // from the signal handler
+  Fd alarm_sender_;
+  std::chrono::milliseconds timeout_ = std::chrono::seconds(60);
+  std::mutex mutex_;
+  std::optional<std::chrono::steady_clock::time_point> deadline_;
+  std::int32_t arm_ = -1;
+  std::thread thread_;
+};
+
+}  // namespace kjit::device

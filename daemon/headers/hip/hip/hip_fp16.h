@@ -1,0 +1,1 @@
+// hipRTC has __half built in.

@@ -1,0 +1,7 @@
+#pragma once
+
+// What a kernel may take from the C and C++ libraries. NVRTC and hipRTC have neither.
+#include <kjit/std_c.h>
+#include <kjit/std_limits.h>
+#include <kjit/std_type_traits.h>
+#include <kjit/std_utility.h>

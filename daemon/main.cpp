@@ -1,0 +1,123 @@
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <csignal>
+#include <cstdio>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+#include "daemon/log.hpp"
+#include "daemon/server/server.hpp"
+#include "daemon/workers.hpp"
+#include "protocol/endpoint.hpp"
+
+namespace kjit {
+namespace {
+
+constexpr const char* usage = R"(usage: kjitd [--detach] [--idle-seconds N]
+
+Compiles, caches and runs kernels for kjit's clients, which start it when they need it.
+
+  --detach          return once it is listening, and go on in the background
+  --idle-seconds N  exit after so long without a client (default 1800; 0 for never)
+)";
+
+struct Options {
+  bool detach = false;
+  std::chrono::seconds idle_limit{1800};
+};
+
+std::optional<Options> parse(const std::vector<std::string>& arguments) {
+  Options options;
+  for (auto argument = arguments.begin(); argument != arguments.end(); ++argument) {
+    if (*argument == "--detach") {
+      options.detach = true;
+      continue;
+    }
+    if (*argument != "--idle-seconds" || ++argument == arguments.end()) return std::nullopt;
+    unsigned seconds = 0;
+    const char* end = argument->data() + argument->size();
+    if (std::from_chars(argument->data(), end, seconds).ptr != end) return std::nullopt;
+    options.idle_limit = std::chrono::seconds(seconds);
+  }
+  return options;
+}
+
+// The parent leaves once the socket is listening, so whoever started it can connect at once.
+void detach() {
+  const pid_t child = ::fork();
+  if (child < 0) throw_errno("fork");
+  if (child > 0) ::_exit(0);
+  ::setsid();
+  const Fd null(::open("/dev/null", O_RDWR));
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(null.get(), stream);
+}
+
+int run_daemon(const Options& options) {
+  const auto locations = protocol::Locations::from_environment();
+  protocol::make_private_directory(locations.runtime_dir);
+  // Of many that start at once, the one that gets this lock is the daemon. It holds it until it
+  // dies.
+  Fd lock(::open(locations.lock().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (!lock) throw_errno("cannot open " + locations.lock());
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) throw_errno("cannot lock " + locations.lock());
+    if (!options.detach) std::fputs("kjitd: another is already running\n", stderr);
+    return options.detach ? 0 : 1;
+  }
+  lock.release();
+  protocol::make_private_directory(parent_path(locations.scratch_dir));
+  remove_tree(locations.scratch_dir);
+  Fd listener = protocol::listen_on(locations);
+  if (options.detach) detach();
+  if (::chdir("/") != 0) throw_errno("chdir");  // or it would pin its starter's folder
+
+  log::open(locations.log());
+  log::info("kjitd {} is listening on {}", KJIT_VERSION, locations.socket());
+  server::serve(locations, std::move(listener), options.idle_limit);
+  remove_tree(locations.scratch_dir);
+  return 0;
+}
+
+[[noreturn]] void run_worker(const std::string& role, const std::string& runtime_dir) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  ::prctl(PR_SET_NAME, role == "--compile-worker" ? "kjit-compile" : "kjit-device");
+  const rlimit no_core_dumps{0, 0};
+  ::setrlimit(RLIMIT_CORE, &no_core_dumps);
+  if (role == "--compile-worker") {
+    run_compile_worker();
+  } else {
+    run_device_worker(runtime_dir);
+  }
+  ::_exit(0);  // vendors' exit handlers are slow, and some crash
+}
+
+// Clients and headers each take a descriptor, and the usual limit of 1024 is soon reached.
+void allow_many_descriptors() {
+  rlimit files{};
+  if (::getrlimit(RLIMIT_NOFILE, &files) != 0) return;
+  files.rlim_cur = files.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &files);
+}
+
+}  // namespace
+}  // namespace kjit
+
+int main(int argc, char** argv) try {
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  kjit::allow_many_descriptors();
+  if (arguments.size() == 2 && arguments[0].ends_with("-worker"))
+    kjit::run_worker(arguments[0], arguments[1]);
+  if (const auto options = kjit::parse(arguments)) return kjit::run_daemon(*options);
+  const bool asked = arguments[0] == "--help" || arguments[0] == "-h";
+  std::fputs(kjit::usage, asked ? stdout : stderr);
+  return asked ? 0 : 2;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "kjitd: %s\n", error.what());
+  return 1;
+}

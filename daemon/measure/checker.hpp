@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+#include "daemon/device/resources.hpp"
+#include "daemon/measure/bench.hpp"
+#include "protocol/messages.hpp"
+
+namespace kjit::measure {
+
+// The byte that outputs start as. Repeated, it is a NaN in every floating-point type.
+std::uint8_t poison_byte(ElementType type);
+
+// Runs an arm on fresh, guarded copies of its buffers, and reports all that it did wrong.
+CheckReport check(Bench& bench, device::Resources& resources, const protocol::Check& request);
+
+}  // namespace kjit::measure

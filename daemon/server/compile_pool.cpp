@@ -1,0 +1,80 @@
+#include "daemon/server/compile_pool.hpp"
+
+#include "base/scope_exit.hpp"
+
+namespace kjit::server {
+namespace {
+
+constexpr std::chrono::minutes start_limit{2};
+
+// The compilers keep some memory from every program, so a worker that has grown is replaced.
+constexpr std::uint64_t max_resident_bytes = std::uint64_t{1536} << 20;
+
+}  // namespace
+
+Task<CompilePool::Worker> CompilePool::start_worker() {
+  auto process = std::make_unique<WorkerProcess>(runtime_, "--compile-worker", environment_);
+  const protocol::Message request = protocol::DescribeToolchain{backend_};
+  protocol::Message reply = co_await process->call(request, start_limit, ErrorCode::compiler_crash);
+  co_return Worker{std::move(process), protocol::expect<protocol::Toolchain>(std::move(reply))};
+}
+
+void CompilePool::rest(Worker worker) {
+  const bool is_current = toolchain_ && worker.toolchain.stamp == toolchain_->stamp;
+  if (!is_current || !worker.process->is_alive() ||
+      worker.process->resident_bytes() > max_resident_bytes)
+    return;
+  worker.idle_since = std::chrono::steady_clock::now();
+  idle_.push_back(std::move(worker));
+}
+
+Task<CompilePool::Toolchain> CompilePool::toolchain() {
+  while (describing_) co_await described_.wait();
+  if (toolchain_) co_return toolchain_;
+  describing_ = true;
+  const ScopeExit wake([this] {
+    describing_ = false;
+    described_.notify();
+  });
+  Worker worker = co_await start_worker();
+  toolchain_ = std::make_shared<const protocol::Toolchain>(worker.toolchain);
+  log::info("{} compiles with {}", to_string(backend_), toolchain_->description);
+  rest(std::move(worker));
+  co_return toolchain_;
+}
+
+void CompilePool::forget(const Toolchain& stale) {
+  if (toolchain_ != stale) return;
+  toolchain_.reset();
+  idle_.clear();
+}
+
+Task<std::optional<protocol::Message>> CompilePool::build(Toolchain expected,
+                                                          const protocol::Message& request,
+                                                          std::chrono::milliseconds limit) {
+  if (expected != toolchain_) co_return std::nullopt;
+  ++busy_;
+  const ScopeExit leave([this] { --busy_; });
+  std::erase_if(idle_, [](const Worker& worker) { return !worker.process->is_alive(); });
+  Worker worker;
+  if (idle_.empty()) {
+    worker = co_await start_worker();
+  } else {
+    worker = std::move(idle_.back());  // the last used is likeliest to have the right header warm
+    idle_.pop_back();
+  }
+  if (worker.toolchain.stamp != expected->stamp) {
+    forget(expected);
+    co_return std::nullopt;
+  }
+  protocol::Message reply =
+      co_await worker.process->call(request, limit, ErrorCode::compiler_crash);
+  rest(std::move(worker));
+  co_return reply;
+}
+
+void CompilePool::retire_idle_since(std::chrono::steady_clock::time_point cutoff) {
+  std::erase_if(idle_, [&](const Worker& worker) { return worker.idle_since < cutoff; });
+}
+
+}  // namespace kjit::server

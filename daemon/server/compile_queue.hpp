@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "cache/fingerprint.hpp"
+
+namespace kjit::server {
+
+using ClientId = std::uint64_t;
+
+// Decides what is compiled next, and what is compiled together.
+//
+// Clients take turns, the one with least running first, and one with nothing running may exceed the
+// slots. So a single compile never waits behind another client's sweep.
+class CompileQueue {
+ public:
+  static constexpr std::size_t extra_slots = 2;
+  static constexpr std::size_t largest_batch = 32;
+
+  struct Item {
+    cache::Fingerprint program{};  // items with the same one can share a run of the compiler
+    std::size_t max_batch = 1;
+    bool taken = false;  // it may stand in several clients' queues
+  };
+
+  struct Batch {
+    ClientId client;
+    std::vector<std::shared_ptr<Item>> items;
+  };
+
+  explicit CompileQueue(std::size_t slots) : slots_(slots) {}
+
+  void push_back(ClientId client, std::shared_ptr<Item> item);
+  void push_front(ClientId client, std::shared_ptr<Item> item);
+  void drop(ClientId client);
+
+  std::optional<Batch> take();
+  void finish(const Batch& batch);
+
+  std::size_t slots() const { return slots_; }
+  std::size_t waiting() const;
+
+ private:
+  struct Line {
+    std::deque<std::shared_ptr<Item>> waiting;
+    std::size_t running_batches = 0;
+    std::size_t running_items = 0;
+    std::uint64_t last_served = 0;
+  };
+
+  std::size_t slots_;
+  std::size_t running_ = 0;
+  std::uint64_t turns_ = 0;
+  std::map<ClientId, Line> lines_;
+};
+
+}  // namespace kjit::server

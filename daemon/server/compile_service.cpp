@@ -1,0 +1,267 @@
+#include "daemon/server/compile_service.hpp"
+
+#include <algorithm>
+
+#include "base/process.hpp"
+
+namespace kjit::server {
+
+struct CompileService::Waiter {
+  std::shared_ptr<const Caller> caller;
+  std::function<void(protocol::Compiled)> deliver;
+  std::vector<NamedValue> defines;
+  bool with_binary;
+  std::string miss_reason;
+  // It came after the compile began, and so perhaps after an edit that the compile did not see.
+  bool late = false;
+};
+
+// One variant that is queued or being compiled, for everyone who wants it.
+struct CompileService::Flight : CompileQueue::Item {
+  Flight(const cache::Fingerprint& identity, CompilePool& workers,
+         std::shared_ptr<const Order> ordered, KeyedEntry keyed)
+      : id(identity), pool(workers), order(std::move(ordered)), variant(std::move(keyed)) {}
+
+  cache::Fingerprint id;
+  CompilePool& pool;
+  std::shared_ptr<const Order> order;
+  KeyedEntry variant;
+  std::vector<NamedValue> defines;
+  std::vector<Waiter> waiters;
+};
+
+namespace {
+
+constexpr std::size_t max_inseparable_programs = 4096;
+
+protocol::Compiled as_result(const protocol::Failure& failure) {
+  return {{.error = failure.code, .log = failure.message}};
+}
+
+bool is_unchanged(const protocol::Toolchain& toolchain) {
+  return cache::combined_stamp(toolchain.files) == toolchain.stamp;
+}
+
+// A cache key leaves out where the files are, but two compiles are the same only if that is too.
+cache::Fingerprint in_place(const cache::Fingerprint& key, const Order& order) {
+  const CompileOptions& options = order.program.options;
+  return cache::Hasher()
+      .add(key)
+      .add_all(order.roots)
+      .add(order.toolchain->stamp)
+      .add(static_cast<std::uint64_t>(options.use_cache))
+      .add(options.timeout.count())
+      .finish();
+}
+
+}  // namespace
+
+CompileService::CompileService(Runtime& runtime, KernelCache& cache)
+    : runtime_(runtime), cache_(cache), queue_(usable_cores()) {}
+
+CompilePool& CompileService::pool_for(const Environment& environment, Backend backend) {
+  return pools_.try_emplace({environment, backend}, runtime_, environment, backend).first->second;
+}
+
+void CompileService::submit(std::shared_ptr<const Caller> caller, protocol::Compile request,
+                            Deliver deliver) {
+  start(runtime_.loop, resolve(std::move(caller), std::move(request), std::move(deliver)));
+}
+
+Task<> CompileService::resolve(std::shared_ptr<const Caller> caller, protocol::Compile request,
+                               Deliver deliver) {
+  CompilePool* pool = nullptr;
+  std::shared_ptr<const Order> order;
+  std::vector<KeyedEntry> variants;
+  std::optional<std::vector<KernelCache::Lookup>> lookups;
+  auto look_up = [&]() -> decltype(lookups) {
+    if (!is_unchanged(*order->toolchain)) return std::nullopt;
+    return cache_.look_up(*order, variants, request.with_binary);
+  };
+  try {
+    compile::normalize(request.program, caller->working_dir);
+    for (Variant& variant : request.variants) {
+      variant.defines = compile::merge_defines(request.program.options.defines, variant.defines);
+    }
+    pool = &pool_for(caller->environment, request.program.target.backend);
+    while (!lookups) {
+      if (order) pool->forget(order->toolchain);
+      CompilePool::Toolchain toolchain = co_await pool->toolchain();
+      order = std::make_shared<const Order>(request.program, std::move(toolchain));
+      variants.clear();
+      for (const auto& [entry, defines] : request.variants)
+        variants.push_back({entry, order->key.for_variant(entry, defines)});
+      lookups = co_await runtime_.disk.run(look_up);
+    }
+  } catch (const std::exception& error) {
+    for (std::size_t i = 0; i < request.variants.size(); ++i)
+      deliver(i, as_result(protocol::to_failure(error)));
+    co_return;
+  }
+
+  // A flight ends only after its result is stored, and the disk thread keeps order. So whatever
+  // missed there is either still in flight here, or was never started.
+  for (std::size_t i = 0; i < variants.size() && !caller->gone; ++i) {
+    auto& [hit, miss_reason] = (*lookups)[i];
+    if (hit) {
+      ++counts_.cache_hits;
+      deliver(i, std::move(*hit));
+      continue;
+    }
+    join_flight(*pool, order, variants[i],
+                {caller, std::bind_front(deliver, i), std::move(request.variants[i].defines),
+                 request.with_binary, request.program.options.explain ? miss_reason : ""});
+  }
+  dispatch();
+}
+
+void CompileService::join_flight(CompilePool& pool, const std::shared_ptr<const Order>& order,
+                                 const KeyedEntry& variant, Waiter waiter) {
+  const cache::Fingerprint id = in_place(variant.key.fingerprint(), *order);
+  std::shared_ptr<Flight>& flight = flights_[id];
+  if (!flight) {
+    flight = std::make_shared<Flight>(id, pool, order, variant);
+    flight->defines = waiter.defines;
+    flight->program = in_place(variant.key.program_fingerprint(), *order);
+    const bool batches = order->toolchain->batches && !inseparable_.contains(flight->program);
+    flight->max_batch = batches ? CompileQueue::largest_batch : 1;
+  }
+  waiter.late = flight->taken;
+  if (!flight->taken) queue_.push_back(waiter.caller->id, flight);
+  flight->waiters.push_back(std::move(waiter));
+}
+
+void CompileService::dispatch() {
+  while (std::optional<CompileQueue::Batch> batch = queue_.take())
+    start(runtime_.loop, fly(std::move(*batch)));
+}
+
+Task<> CompileService::fly(CompileQueue::Batch batch) {
+  Flights flights;
+  for (const auto& item : batch.items) flights.push_back(std::static_pointer_cast<Flight>(item));
+  const Flight& first = *flights[0];
+  protocol::Build build{first.order->program};
+  build.program.options.defines = first.defines;
+  for (const auto& flight : flights) build.entries.push_back(flight->variant.entry);
+  const protocol::Message request = std::move(build);
+
+  std::optional<protocol::Message> reply;
+  try {
+    reply = co_await first.pool.build(first.order->toolchain, request,
+                                      first.order->program.options.timeout);
+  } catch (const std::exception& error) {
+    reply = protocol::to_failure(error);
+  }
+  // The slot is given on while the result is stored, except that a retry should be first in line.
+  queue_.finish(batch);
+  const auto* built = reply ? std::get_if<protocol::Built>(&*reply) : nullptr;
+  if (built != nullptr && !built->kernels.empty()) dispatch();
+  if (reply) {
+    co_await conclude(flights, std::move(*reply));
+  } else {
+    for (const auto& flight : flights) start_over(*flight);
+  }
+  dispatch();
+}
+
+// A failure is reported only of a variant that was compiled alone.
+Task<> CompileService::conclude(const Flights& flights, protocol::Message reply) {
+  ++counts_.programs;
+  if (const auto* failure = std::get_if<protocol::Failure>(&reply)) {
+    if (flights.size() > 1) co_return retry_in_batches_of(flights, 1);
+    co_return land(*flights[0], as_result(*failure).info, "", false);
+  }
+  auto& built = std::get<protocol::Built>(reply);
+  counts_.precompiled_header_uses += static_cast<std::uint64_t>(built.used_precompiled_header);
+  if (built.inseparable) {
+    if (inseparable_.size() >= max_inseparable_programs) inseparable_.clear();
+    inseparable_.insert(flights[0]->program);
+  }
+  if (built.kernels.empty())
+    co_return retry_in_batches_of(flights, built.inseparable ? 1 : (flights.size() + 1) / 2);
+
+  const Order& order = *flights[0]->order;
+  std::vector<KeyedEntry> variants;
+  for (const auto& flight : flights) variants.push_back(flight->variant);
+  auto keep = [&]() -> std::optional<bool> {
+    if (!is_unchanged(*order.toolchain)) return std::nullopt;
+    return cache_.keep(order, variants, built);
+  };
+  const std::optional<bool> kept = co_await runtime_.disk.run(keep);
+  for (std::size_t i = 0; i < flights.size(); ++i) {
+    if (!kept) {
+      start_over(*flights[i]);
+      continue;
+    }
+    ++counts_.compiled;
+    land(*flights[i], built.kernels[i], built.binary, *kept);
+  }
+}
+
+void CompileService::retry_in_batches_of(const Flights& flights, std::size_t max_batch) {
+  for (auto flight = flights.rbegin(); flight != flights.rend(); ++flight) {
+    (*flight)->max_batch = max_batch;
+    (*flight)->taken = (*flight)->waiters.empty();
+    if ((*flight)->taken) flights_.erase((*flight)->id);
+    for (Waiter& waiter : (*flight)->waiters) {
+      waiter.late = false;
+      queue_.push_front(waiter.caller->id, *flight);
+    }
+  }
+}
+
+void CompileService::land(const Flight& flight, const KernelInfo& info, const std::string& binary,
+                          bool cached) {
+  flights_.erase(flight.id);
+  for (const Waiter& waiter : flight.waiters) {
+    if (waiter.late && !info.fingerprint.empty()) {
+      ask_again(flight, waiter);  // a look-up holds the result against the files as they are now
+      continue;
+    }
+    protocol::Compiled result{info, waiter.with_binary || !cached ? binary : ""};
+    result.info.cache_hit = &waiter != &flight.waiters.front() && !info.fingerprint.empty();
+    if (!result.info.cache_hit) result.info.miss_reason = waiter.miss_reason;
+    waiter.deliver(std::move(result));
+  }
+}
+
+// The compiler was replaced, so the keys are out of date.
+void CompileService::start_over(const Flight& flight) {
+  flights_.erase(flight.id);
+  for (const Waiter& waiter : flight.waiters) ask_again(flight, waiter);
+}
+
+void CompileService::ask_again(const Flight& flight, const Waiter& waiter) {
+  submit(waiter.caller,
+         {flight.order->program, {{flight.variant.entry, flight.defines}}, waiter.with_binary},
+         [deliver = waiter.deliver](std::size_t /*index*/, protocol::Compiled result) {
+           deliver(std::move(result));
+         });
+}
+
+void CompileService::forget(ClientId client) {
+  queue_.drop(client);
+  std::erase_if(flights_, [&](const auto& entry) {
+    Flight& flight = *entry.second;
+    std::erase_if(flight.waiters,
+                  [&](const Waiter& waiter) { return waiter.caller->id == client; });
+    return flight.waiters.empty() && !flight.taken;
+  });
+}
+
+void CompileService::retire_workers_idle_since(std::chrono::steady_clock::time_point cutoff) {
+  for (auto& [key, pool] : pools_) pool.retire_idle_since(cutoff);
+}
+
+void CompileService::report(DaemonStatus& status) const {
+  status.compile_slots = static_cast<std::uint32_t>(queue_.slots());
+  status.queued_compiles = static_cast<std::uint32_t>(queue_.waiting());
+  for (const auto& [key, pool] : pools_)
+    status.compile_workers += static_cast<std::uint32_t>(pool.workers());
+  status.compiled = counts_.compiled;
+  status.programs = counts_.programs;
+  status.precompiled_header_uses = counts_.precompiled_header_uses;
+  status.cache_hits = counts_.cache_hits;
+}
+
+}  // namespace kjit::server

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <boost/asio/local/stream_protocol.hpp>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/fd.hpp"
+#include "daemon/server/async.hpp"
+#include "protocol/codec.hpp"
+
+namespace kjit::server {
+
+// Messages over a socket, without ever blocking the loop.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(asio::io_context& loop, Fd socket);
+
+  // Nothing once the peer has gone. It waits while the peer is far behind with its reading.
+  Task<std::optional<protocol::Envelope>> receive();
+
+  // Queues what the socket will not take now. It does nothing once the peer has gone.
+  void send(std::uint64_t id, const protocol::Message& message, Fd descriptor = {});
+
+  bool has_hung_up();
+  void close();
+
+ private:
+  struct Outgoing {
+    std::string frame;
+    Fd descriptor;
+    std::size_t sent = 0;
+  };
+
+  void flush();
+
+  asio::local::stream_protocol::socket socket_;
+  protocol::FrameReader reader_;
+  std::deque<Outgoing> outbox_;
+  std::size_t unsent_bytes_ = 0;
+  Signal progress_;
+};
+
+}  // namespace kjit::server

@@ -1,0 +1,99 @@
+#include "daemon/server/device_pool.hpp"
+
+#include <sys/socket.h>
+
+#include "base/scope_exit.hpp"
+#include "daemon/device/builtins.hpp"
+
+namespace kjit::server {
+namespace {
+
+constexpr std::chrono::minutes driver_limit{2};
+
+// kjit's own kernels queue as a client of their own, and so never behind a sweep.
+constexpr ClientId daemon_itself = 0;
+
+}  // namespace
+
+struct DevicePool::Worker {
+  Worker(Runtime& runtime, const Environment& environment)
+      : process(runtime, "--device-worker", environment), answered(runtime.loop) {}
+
+  WorkerProcess process;
+  std::optional<protocol::Message> answer;  // to OpenDevice
+  Signal answered;
+  std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
+};
+
+Task<protocol::Message> DevicePool::list(Environment environment) {
+  Worker worker(runtime_, environment);
+  const protocol::Message request = protocol::ListDevices{};
+  co_return co_await worker.process.call(request, driver_limit, ErrorCode::unavailable);
+}
+
+std::shared_ptr<DevicePool::Worker> DevicePool::start_worker(const Key& key) {
+  const auto& [environment, backend, index] = key;
+  auto worker = std::make_shared<Worker>(runtime_, environment);
+  start(runtime_.loop, await_device(worker, {backend, index}));
+  return worker;
+}
+
+Task<> DevicePool::await_device(std::shared_ptr<Worker> worker, protocol::OpenDevice request) {
+  const protocol::Message message = request;
+  worker->answer = co_await worker->process.call(message, driver_limit, ErrorCode::unavailable);
+  worker->answered.notify();
+}
+
+Task<DevicePool::Opened> DevicePool::open(std::shared_ptr<const Caller> caller,
+                                          protocol::OpenDevice request) {
+  const Key key{caller->environment, request.backend, request.index};
+  std::shared_ptr<Worker> worker;
+  if (auto spare = spares_.extract(key); spare && spare.mapped()->process.is_alive())
+    worker = spare.mapped();
+  if (!worker) worker = start_worker(key);
+  while (!worker->answer) co_await worker->answered.wait();
+
+  auto device = protocol::expect<protocol::DeviceOpened>(worker->answer);
+  auto [clients_end, workers_end] = socket_pair(SOCK_STREAM);
+  start(runtime_.loop, supervise(key, worker, device.info, std::move(workers_end)));
+  co_return Opened{std::move(device), std::move(clients_end)};
+}
+
+Task<> DevicePool::supervise(Key key, std::shared_ptr<Worker> worker, DeviceInfo device,
+                             Fd socket) {
+  ++serving_;
+  const ScopeExit leave([this] { --serving_; });
+  const Target target{device.backend, device.arch};
+  const protocol::Message serve = co_await compile_builtins(std::get<Environment>(key), target);
+  const protocol::Message reply =
+      co_await worker->process.call(serve, driver_limit, ErrorCode::unavailable, std::move(socket));
+  // Only now, since two drivers that start together slow each other.
+  if (std::holds_alternative<protocol::Done>(reply) && !device.exclusive &&
+      !spares_.contains(key)) {
+    spares_[key] = start_worker(key);
+  }
+  co_await worker->process.wait_for_end();
+}
+
+Task<protocol::Message> DevicePool::compile_builtins(Environment environment, Target target) {
+  protocol::Compile request = device::builtins_request(target);
+  protocol::Serve serve{std::vector<protocol::Compiled>(request.variants.size())};
+  std::size_t missing = serve.builtins.size();
+  Signal arrived(runtime_.loop);
+  compiler_.submit(
+      std::make_shared<const Caller>(Caller{daemon_itself, "/", std::move(environment)}),
+      std::move(request), [&](std::size_t index, protocol::Compiled result) {
+        serve.builtins[index] = std::move(result);
+        --missing;
+        arrived.notify();
+      });
+  while (missing > 0) co_await arrived.wait();
+  co_return serve;
+}
+
+void DevicePool::retire_spares_idle_since(std::chrono::steady_clock::time_point cutoff) {
+  if (serving_ > 0) return;  // a fault would need one
+  std::erase_if(spares_, [&](const auto& spare) { return spare.second->started < cutoff; });
+}
+
+}  // namespace kjit::server

@@ -1,0 +1,181 @@
+#include "daemon/server/kernel_cache.hpp"
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "daemon/log.hpp"
+#include "protocol/codec.hpp"
+
+namespace kjit::server {
+namespace {
+
+constexpr std::size_t max_parsed_manifests = 256;
+
+// An entry's metadata is a protocol frame, which later versions can read as they can any message.
+std::string to_metadata(KernelInfo info, const cache::Roots& roots) {
+  info.log = cache::without_roots(info.log, roots);
+  return protocol::encode(0, protocol::Compiled{std::move(info)});
+}
+
+protocol::Compiled from_metadata(const std::string& metadata, const cache::Roots& roots) {
+  auto compiled = protocol::expect<protocol::Compiled>(protocol::decode(metadata).message);
+  compiled.info.log = cache::with_roots(compiled.info.log, roots);
+  compiled.info.cache_hit = true;
+  return compiled;
+}
+
+}  // namespace
+
+cache::BinaryStore& KernelCache::store() {
+  if (store_) return *store_;
+  make_directories(folder_);
+  return store_.emplace(folder_ + "/binaries.db");
+}
+
+std::vector<KernelCache::Lookup> KernelCache::look_up(const Order& order,
+                                                      std::span<const KeyedEntry> variants,
+                                                      bool with_binary) {
+  std::vector<Lookup> lookups;
+  Verdicts verdicts;
+  for (const KeyedEntry& variant : variants) {
+    try {
+      lookups.push_back(look_up(order, variant, with_binary, verdicts));
+    } catch (const Error& error) {
+      lookups.push_back({std::nullopt, error.what()});
+    }
+  }
+  return lookups;
+}
+
+KernelCache::Lookup KernelCache::look_up(const Order& order, const KeyedEntry& variant,
+                                         bool with_binary, Verdicts& verdicts) {
+  if (!order.program.options.use_cache) return {std::nullopt, "the cache was not consulted"};
+  Lookup lookup;
+  for (const cache::Entry& entry : store().candidates(variant.key.fingerprint())) {
+    if (!verdicts.contains(entry.manifest))
+      verdicts[entry.manifest] = first_change(entry.manifest, order.roots);
+    if (const std::optional<std::string>& change = verdicts[entry.manifest]) {
+      if (lookup.miss_reason.empty()) lookup.miss_reason = *change;
+      continue;
+    }
+    std::optional<std::string> binary = with_binary ? store().blob(entry.binary) : "";
+    if (!binary) return {std::nullopt, "the cached binary was damaged"};
+    store().note_hit(entry.fingerprint(), entry.compile_time);
+    lookup.hit = from_metadata(entry.metadata, order.roots);
+    lookup.hit->binary = std::move(*binary);
+    return lookup;
+  }
+  if (order.program.options.explain && lookup.miss_reason.empty())
+    lookup.miss_reason = explain_unknown(order, variant);
+  return lookup;
+}
+
+std::optional<std::string> KernelCache::first_change(const cache::Fingerprint& manifest,
+                                                     const cache::Roots& roots) {
+  auto parsed = manifests_.find(manifest);
+  if (parsed == manifests_.end()) {
+    const std::optional<std::string> bytes = store().blob(manifest);
+    if (!bytes) return "the cached list of headers was damaged";
+    if (manifests_.size() >= max_parsed_manifests) manifests_.clear();
+    parsed = manifests_.emplace(manifest, cache::Manifest::parse(*bytes)).first;
+  }
+  return parsed->second.first_change(roots, observer_);
+}
+
+std::string KernelCache::explain_unknown(const Order& order, const KeyedEntry& variant) {
+  const std::optional<cache::Label> latest =
+      store().latest_label(order.program.path, variant.entry);
+  if (!latest) return concat("nothing compiled from ", order.program.path, " is in the cache");
+  return concat("it differs from the last compile of this file in ",
+                variant.key.differences_from(latest->key_parts));
+}
+
+bool KernelCache::keep(const Order& order, std::span<const KeyedEntry> variants,
+                       protocol::Built& built) {
+  const cache::Fingerprint binary = cache::Fingerprint::of(built.binary);
+  // What cannot be cached is not decided by its inputs, so its fingerprint takes in the output.
+  const cache::Fingerprint manifest =
+      built.uncacheable.empty() ? cache::Fingerprint::of(built.manifest) : binary;
+  const Target& target = order.program.target;
+  std::vector<cache::NewEntry> entries;
+  for (std::size_t i = 0; i < variants.size(); ++i) {
+    KernelInfo& kernel = built.kernels[i];
+    cache::Entry entry{variants[i].key.fingerprint(), manifest, binary, "", kernel.compile_time};
+    kernel.fingerprint = entry.fingerprint().hex();
+    entry.metadata = to_metadata(kernel, order.roots);
+    entries.push_back(
+        {std::move(entry),
+         {order.program.path, variants[i].entry,
+          concat(to_string(target.backend), " ", target.arch), variants[i].key.serialize()}});
+  }
+  if (!order.program.options.use_cache) return false;
+  std::string trouble = built.uncacheable;
+  try {
+    for (std::size_t i = 0; i < variants.size(); ++i) store().note_miss();
+    if (trouble.empty()) store().insert(entries, built.manifest, built.binary);
+  } catch (const Error& error) {
+    trouble = error.what();
+  }
+  if (trouble.empty()) return true;
+  for (KernelInfo& kernel : built.kernels) kernel.warning = "not cached: " + trouble;
+  return false;
+}
+
+void KernelCache::flush() noexcept {
+  try {
+    if (store_) store_->flush();
+  } catch (const std::exception& error) {
+    log::warn("cannot record cache hits: {}", error.what());
+  }
+}
+
+protocol::Data KernelCache::handle(const protocol::FetchBinary& request) {
+  const auto fingerprint = cache::Fingerprint::from_hex(request.fingerprint);
+  if (!fingerprint)
+    throw Error(ErrorCode::invalid_argument,
+                concat("'", request.fingerprint, "' is not a fingerprint"));
+  const std::optional<cache::Entry> entry = store().find(*fingerprint);
+  return {entry ? store().blob(entry->binary).value_or("") : ""};
+}
+
+CacheStats KernelCache::handle(const protocol::GetCacheStats& /*request*/) {
+  const auto [entries, stored_bytes, limit_bytes, hits, misses, time_saved] = store().totals();
+  return {store().path(), entries, stored_bytes, limit_bytes, hits, misses, time_saved};
+}
+
+protocol::CacheListing KernelCache::handle(const protocol::ListCache& request) {
+  protocol::CacheListing listing;
+  for (const auto& [fingerprint, label, binary_bytes, hits, last_used] :
+       store().list(request.limit)) {
+    listing.entries.push_back({fingerprint.hex(), label.source, label.entry, label.target,
+                               binary_bytes, hits, last_used});
+  }
+  return listing;
+}
+
+CacheChange KernelCache::handle(const protocol::MaintainCache& request) {
+  using protocol::CacheAction;
+  std::optional<std::uint64_t> max_bytes;
+  std::optional<std::chrono::seconds> max_idle;
+  if (request.max_bytes >= 0) max_bytes = request.max_bytes;
+  if (request.max_idle.count() >= 0) max_idle = request.max_idle;
+  const cache::Tally tally = [&] {
+    switch (request.action) {
+      case CacheAction::prune:
+        return store().prune(max_bytes, max_idle);
+      case CacheAction::clear:
+        return store().clear();
+      case CacheAction::set_limit:
+        return store().set_limit(max_bytes.value_or(INT64_MAX));
+      case CacheAction::export_to:
+        return store().export_to(request.path);
+      case CacheAction::import_from:
+        return store().import_from(request.path);
+      case CacheAction::verify:
+        break;
+    }
+    return store().verify();
+  }();
+  return {tally.examined, tally.changed, tally.damaged};
+}
+
+}  // namespace kjit::server

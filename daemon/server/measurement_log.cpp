@@ -1,0 +1,53 @@
+#include "daemon/server/measurement_log.hpp"
+
+#include "base/files.hpp"
+
+namespace kjit::server {
+namespace {
+
+Measurement to_message(std::string key, const cache::StoredMeasurement& stored) {
+  const auto& [job, device, problem, kernel] = stored.subject;
+  return {std::move(key), job,           device,         problem,        kernel,
+          stored.params,  stored.status, stored.time_us, stored.details, stored.recorded};
+}
+
+}  // namespace
+
+cache::MeasurementStore& MeasurementLog::store() {
+  if (store_) return *store_;
+  make_directories(folder_);
+  return store_.emplace(folder_ + "/measurements.db");
+}
+
+protocol::Done MeasurementLog::handle(const protocol::RecordMeasurements& request) {
+  const auto now =
+      std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now().time_since_epoch());
+  std::vector<cache::StoredMeasurement> stored;
+  for (const Measurement& given : request.measurements) {
+    stored.push_back({cache::Fingerprint::of(given.key),
+                      {given.job, given.device, given.problem, given.kernel},
+                      given.params,
+                      given.status,
+                      given.time_us,
+                      given.details,
+                      now});
+  }
+  store().record(stored);
+  return {};
+}
+
+protocol::MeasurementList MeasurementLog::handle(const MeasurementQuery& query) {
+  protocol::MeasurementList list;
+  for (const std::string& key : query.keys) {
+    if (const auto stored = store().find(cache::Fingerprint::of(key)))
+      list.measurements.push_back(to_message(key, *stored));
+  }
+  if (!query.keys.empty()) return list;
+  for (const cache::StoredMeasurement& stored :
+       store().search({query.job, query.device, query.problem, query.kernel})) {
+    list.measurements.push_back(to_message(stored.key.hex(), stored));
+  }
+  return list;
+}
+
+}  // namespace kjit::server

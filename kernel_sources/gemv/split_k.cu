@@ -1,0 +1,91 @@
+// y = W x for a row-major fp16 matrix, accumulating in f32. Portable: cuda, hip and host.
+#include <cuda_fp16.h>
+
+constexpr int warp_lanes = 32;
+
+// Sixteen bytes, the widest load.
+struct alignas(16) Chunk {
+  static constexpr int size = 8;
+  __half2 pairs[size / 2];
+};
+
+__device__ inline float dot(const Chunk& a, const Chunk& b) {
+  float sum = 0;
+#pragma unroll
+  for (int i = 0; i < Chunk::size / 2; ++i) {
+    const float2 u = __half22float2(a.pairs[i]);
+    const float2 v = __half22float2(b.pairs[i]);
+    sum += u.x * v.x + u.y * v.y;
+  }
+  return sum;
+}
+
+__device__ inline float warp_sum(float value) {
+#pragma unroll
+  for (int step = warp_lanes / 2; step > 0; step /= 2) value += __shfl_xor_sync(~0u, value, step);
+  return value;
+}
+
+// True in every thread of the last of `blocks` to get here, which then sees what the others wrote.
+// It leaves the counter at zero for the next launch.
+__device__ inline bool is_last_to_arrive(unsigned* counter, unsigned blocks) {
+  __threadfence();
+  __syncthreads();
+  const bool last = __syncthreads_or(threadIdx.x == 0 && atomicInc(counter, blocks - 1) == blocks - 1);
+  if (last) __threadfence();
+  return last;
+}
+
+// DWN    warps a block
+// KS     slices of K, one for each block along the grid's z
+// TILE   rows a warp, which share each load of x
+//
+// y         [N]
+// w         [N, K], with K a multiple of 8
+// x         [K]
+// partials  [KS, N]                    unused where KS is 1
+// arrivals  [ceil(N / (DWN * TILE))]   zero before and after; unused where KS is 1
+//
+// Launch with grid (ceil(N / (DWN * TILE)), 1, KS) and 32 * DWN threads. The slices are added in a
+// fixed order, so the result is the same every time.
+template <int DWN, int KS, int TILE>
+__global__ void __launch_bounds__(DWN * warp_lanes)
+    gemv(float* y, const __half* w, const __half* x, float* partials, unsigned* arrivals, int N, int K) {
+  const int lane = threadIdx.x % warp_lanes;
+  const int block_row = blockIdx.x * DWN * TILE;
+  const int warp_row = block_row + threadIdx.x / warp_lanes * TILE;
+  const int chunks = K / Chunk::size;
+  const int slice = (chunks + KS - 1) / KS;
+  const int begin = blockIdx.z * slice;
+  const int end = min(begin + slice, chunks);
+
+  float sums[TILE] = {};
+#pragma unroll 4
+  for (int chunk = begin + lane; chunk < end; chunk += warp_lanes) {
+    const Chunk xs = reinterpret_cast<const Chunk*>(x)[chunk];
+#pragma unroll
+    for (int r = 0; r < TILE; ++r) {
+      const size_t row = min(warp_row + r, N - 1);  // rows past the end repeat the last
+      const Chunk ws = reinterpret_cast<const Chunk*>(w)[row * chunks + chunk];
+      sums[r] += dot(ws, xs);
+    }
+  }
+
+  float* out = KS == 1 ? y : partials + size_t(blockIdx.z) * N;
+#pragma unroll
+  for (int r = 0; r < TILE; ++r) {
+    const float sum = warp_sum(sums[r]);
+    if (lane == 0 && warp_row + r < N) out[warp_row + r] = sum;
+  }
+
+  if constexpr (KS > 1) {
+    if (!is_last_to_arrive(arrivals + blockIdx.x, KS)) return;
+    const int row = block_row + threadIdx.x;
+    if (threadIdx.x >= DWN * TILE || row >= N) return;
+    const volatile float* theirs = partials + row;
+    float total = 0;
+#pragma unroll
+    for (int part = 0; part < KS; ++part) total += theirs[size_t(part) * N];
+    y[row] = total;
+  }
+}
