@@ -46,7 +46,7 @@ def compile_cubin(config: Config, arch: str, include_dir: str) -> bytes:
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
     if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
         raise RuntimeError(f"{config} does not compile: {status}")
-    cubin = b" " * nvrtc.nvrtcGetCUBINSize(program)[1]
+    cubin: bytes = b" " * nvrtc.nvrtcGetCUBINSize(program)[1]
     nvrtc.nvrtcGetCUBIN(program, cubin)
     return cubin
 
@@ -55,7 +55,10 @@ def measure(folder: Path) -> dict[str, float]:
     import cupy
 
     configs = [Config(*values) for values in itertools.product(*SPACE.values())]
-    target = (f"sm_{cupy.cuda.Device().compute_capability}a", f"{cupy.cuda.get_cuda_path()}/include")
+    target = (
+        f"sm_{cupy.cuda.Device().compute_capability}a",
+        f"{cupy.cuda.get_cuda_path()}/include",
+    )
     with multiprocessing.get_context("spawn").Pool() as pool:
         cubins = pool.starmap(compile_cubin, [(config, *target) for config in configs])
 

@@ -13,6 +13,7 @@ namespace kjit::cache {
 namespace {
 
 constexpr char pin_mark = 'p';
+constexpr char aliasing_mark = 'a';
 
 bool is_within(std::string_view path, std::string_view folder) {
   return path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/');
@@ -85,11 +86,34 @@ Manifest::Manifest(const std::map<std::string, Observation>& seen, const Roots& 
     return std::tie(a.root, a.path) < std::tie(b.root, b.path);
   });
   if (pinned) pinned_to_ = location_of(roots);
+  find_twins();
+  aliasing_ = aliasing(roots);
 }
 
-// Records end in a NUL: "p<fingerprint>", or "<kind>[<fingerprint> for a file]<root>:<path>".
+void Manifest::find_twins() {
+  std::map<Fingerprint, int> counts;
+  for (const Dependency& dependency : dependencies_)
+    counts[dependency.found.contents] += static_cast<int>(dependency.found.kind == PathKind::file);
+  for (std::size_t i = 0; i < dependencies_.size(); ++i) {
+    if (counts[dependencies_[i].found.contents] > 1) twins_.push_back(i);
+  }
+}
+
+Fingerprint Manifest::aliasing(const Roots& roots) const {
+  std::map<std::pair<std::uint64_t, std::uint64_t>, std::size_t> first_seen;
+  Hasher hasher;
+  for (const std::size_t i : twins_) {
+    const auto& [root, path, found] = dependencies_[i];
+    const Stamp stamp = Stamp::of((root < 0 ? "" : roots[root]) + path);
+    hasher.add(first_seen.try_emplace({stamp.device, stamp.inode}, i).first->second);
+  }
+  return hasher.finish();
+}
+
+// Records end in a NUL: "a<fingerprint>", "p<fingerprint>", or "<kind>[<fingerprint> for a
+// file]<root>:<path>".
 std::string Manifest::serialize() const {
-  std::string bytes;
+  std::string bytes = aliasing_mark + aliasing_.hex() + '\0';
   if (pinned_to_) bytes += pin_mark + pinned_to_->hex() + '\0';
   for (const auto& [root, path, found] : dependencies_) {
     bytes += static_cast<char>(found.kind);
@@ -107,22 +131,23 @@ Manifest Manifest::parse(std::string_view bytes) {
   for (const std::string& record : split(bytes, '\0')) {
     std::string_view rest = std::string_view(record).substr(1);
     Dependency dependency{-1, "", {static_cast<PathKind>(record[0])}};
-    if (record[0] == pin_mark || dependency.found.kind == PathKind::file) {
+    const bool is_mark = record[0] == pin_mark || record[0] == aliasing_mark;
+    if (is_mark || dependency.found.kind == PathKind::file) {
       const auto fingerprint = Fingerprint::from_hex(rest.substr(0, 2 * Fingerprint::size));
       require(fingerprint.has_value());
       dependency.found.contents = *fingerprint;
       rest.remove_prefix(2 * Fingerprint::size);
     }
-    if (record[0] == pin_mark) {
-      manifest.pinned_to_ = dependency.found.contents;
-      continue;
-    }
+    if (record[0] == pin_mark) manifest.pinned_to_ = dependency.found.contents;
+    if (record[0] == aliasing_mark) manifest.aliasing_ = dependency.found.contents;
+    if (is_mark) continue;
     const auto [end, error] =
         std::from_chars(rest.data(), rest.data() + rest.size(), dependency.root);
     require(error == std::errc() && *end == ':' && dependency.root >= -1);
     dependency.path = end + 1;
     manifest.dependencies_.push_back(std::move(dependency));
   }
+  manifest.find_twins();
   return manifest;
 }
 
@@ -142,6 +167,8 @@ std::optional<std::string> Manifest::first_change(const Roots& roots,
     if (now != found) return describe_change(path, found.kind, now.kind);
     if (was_missing) missing = outermost_missing(path);
   }
+  if (!twins_.empty() && aliasing(roots) != aliasing_)
+    return "a header has turned from a link into a copy, or back";
   return std::nullopt;
 }
 

@@ -36,8 +36,6 @@ class Manifest {
   static Manifest parse(std::string_view bytes);
   std::string serialize() const;
 
-  bool empty() const { return dependencies_.empty(); }
-
   // The first thing that is no longer as it was, in words.
   std::optional<std::string> first_change(const Roots& roots, FileObserver& observer) const;
 
@@ -48,7 +46,13 @@ class Manifest {
     Observation found;
   };
 
+  void find_twins();
+  Fingerprint aliasing(const Roots& roots) const;
+
   std::vector<Dependency> dependencies_;  // sorted
+  // Files with the contents of another. #pragma once cares which of them are one and the same file.
+  std::vector<std::size_t> twins_;
+  Fingerprint aliasing_;
   std::optional<Fingerprint> pinned_to_;
 };
 

@@ -12,7 +12,7 @@ set(embedded
   builtins.cu ${CMAKE_CURRENT_SOURCE_DIR}/device/builtins.cu
   headers/common/kjit/builtin_abi.h ${CMAKE_CURRENT_SOURCE_DIR}/device/builtin_abi.h
   headers/common/kjit/narrow_float.hpp ${PROJECT_SOURCE_DIR}/base/include/kjit/narrow_float.hpp)
-file(GLOB_RECURSE headers RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS headers/*.h)
+file(GLOB_RECURSE headers RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS headers/*.h headers/*.cuh)
 foreach(header IN LISTS headers)
   list(APPEND embedded ${header} ${CMAKE_CURRENT_SOURCE_DIR}/${header})
 endforeach()

@@ -138,6 +138,8 @@ std::string render_verdict(const ProblemResult& problem, const Style& style) {
     if (const std::string& note = best.timing.value().cache_note; !note.empty())
       text += concat("  ", style.caution(note), "\n");
   }
+  if (!problem.best && !problem.best_by_kernel.empty())
+    text += "  No kernel is best: only candidates that share a reference are ranked.\n";
   for (const auto& [kernel, against, ratio, tied] : problem.comparisons) {
     text += fmt::format("  {} takes {:.3f} times as long as {} ({:.3f} to {:.3f}){}\n",
                         printable(kernel), ratio.value, printable(against), ratio.low, ratio.high,

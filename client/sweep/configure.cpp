@@ -171,12 +171,14 @@ BufferRecipe evaluate_buffer(const BufferDecl& buffer, const Scope& scope) {
   return recipe;
 }
 
-// Where the file states none, a few units in the last place of the output's type.
-Tolerance tolerance_for(const BufferDecl& buffer, ElementType type,
-                        const ReferenceDecl& reference) {
+// A reference's tolerance is for its floating-point outputs, if it has any, and not for the indices
+// beside them. Where the file states none, it is a few units in the last place of the output's
+// type.
+Tolerance tolerance_for(const BufferDecl& buffer, ElementType type, const ReferenceDecl& reference,
+                        bool any_floating) {
   if (buffer.tolerance) return *buffer.tolerance;
+  if (reference.tolerance && is_floating(type) == any_floating) return *reference.tolerance;
   if (!is_floating(type)) return exact();
-  if (reference.tolerance) return *reference.tolerance;
   switch (type) {
     case ElementType::f64:
       return {1e-12, 1e-12};
@@ -202,10 +204,15 @@ void add_expectations(Configuration& configuration, const ReferenceDecl& referen
                       const Scope& scope) {
   const KernelDecl& kernel = *configuration.kernel;
   const std::vector<std::string> computed = buffers_of(configuration.reference);
+  const bool any_floating = std::any_of(
+      configuration.buffers.begin(), configuration.buffers.end(), [](const auto& buffer) {
+        return is_output(buffer.second.spec.role) && is_floating(buffer.second.spec.type);
+      });
   for (const std::string& name : buffers_of(configuration.steps)) {
     BufferSpec& spec = configuration.buffers.at(name).spec;
     if (!is_output(spec.role)) continue;
-    ExpectedRecipe expected{tolerance_for(declaration_of(kernel, name), spec.type, reference)};
+    ExpectedRecipe expected{
+        tolerance_for(declaration_of(kernel, name), spec.type, reference, any_floating)};
     for (const Definition& file : reference.files) {
       if (file.name != name) continue;
       expected.file = file.value.location().blame(

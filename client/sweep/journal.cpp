@@ -62,16 +62,14 @@ std::string Journal::key_of(const Configuration& configuration) {
   return digest(text);
 }
 
-// A time-out says nothing about another limit.
-std::string Journal::timeout_key(const std::string& key) const {
-  return concat(key, " within ", spec_.timeout.count());
-}
-
+// For a time-out, the time is the limit that was passed.
 void Journal::note(const std::string& key, const Problem& problem, const Result& result) {
-  pending_.push_back({result.status == Status::timeout ? timeout_key(key) : key, spec_.name,
-                      device_.name, describe(problem.values), result.kernel,
-                      describe(result.params), std::string(to_string(result.status)),
-                      result.timing ? result.timing->median_us : 0, to_json(result)});
+  const double time_us = result.status == Status::timeout ? limit_us()
+                         : result.timing                  ? result.timing->median_us
+                                                          : 0;
+  pending_.push_back({key, spec_.name, device_.name, describe(problem.values), result.kernel,
+                      describe(result.params), std::string(to_string(result.status)), time_us,
+                      to_json(result)});
 }
 
 void Journal::note_verdict(const std::vector<std::string>& keys, const ProblemResult& verdict) {
@@ -89,14 +87,16 @@ void Journal::flush() {
   }
 }
 
-std::optional<std::string> Journal::stored_details(const std::vector<std::string>& keys) {
-  std::vector<Measurement> found = client_.measurements({keys});
+std::optional<std::string> Journal::stored_details(const std::string& key) {
+  std::vector<Measurement> found = client_.measurements({{key}});
   if (found.empty()) return std::nullopt;
+  if (found[0].status == to_string(Status::timeout) && found[0].time_us < limit_us())
+    return std::nullopt;
   return std::move(found[0].details);
 }
 
 std::optional<Result> Journal::find(const std::string& key) try {
-  const std::optional<std::string> details = stored_details({timeout_key(key), key});
+  const std::optional<std::string> details = stored_details(key);
   return details ? std::optional(result_from_json(*details)) : std::nullopt;
 } catch (const Error& error) {
   trouble_ = concat("a stored measurement could not be read: ", error.what());
@@ -105,7 +105,7 @@ std::optional<Result> Journal::find(const std::string& key) try {
 
 std::optional<ProblemResult> Journal::find_verdict(const std::vector<std::string>& keys,
                                                    const ProblemResult& unfinished) try {
-  const std::optional<std::string> details = stored_details({verdict_key(keys, unfinished)});
+  const std::optional<std::string> details = stored_details(verdict_key(keys, unfinished));
   return details ? std::optional(problem_from_json(*details)) : std::nullopt;
 } catch (const Error& error) {
   trouble_ = concat("a stored verdict could not be read: ", error.what());

@@ -36,8 +36,10 @@ class Journal {
  private:
   std::string describe_code(const Steps& steps);
   const std::string& digest_of_file(const std::string& path);
-  std::string timeout_key(const std::string& key) const;
-  std::optional<std::string> stored_details(const std::vector<std::string>& keys);
+  double limit_us() const {
+    return std::chrono::duration<double, std::micro>(spec_.timeout).count();
+  }
+  std::optional<std::string> stored_details(const std::string& key);
 
   Client& client_;
   Catalog& catalog_;

@@ -69,6 +69,13 @@ Header parse_header(std::string_view contents) {
   return header;
 }
 
+void require_size(const Header& header, std::uint64_t file_bytes) {
+  if (file_bytes < header.data_offset ||
+      (file_bytes - header.data_offset) / header.item_bytes != header.count) {
+    reject("its size does not match its shape");
+  }
+}
+
 Value read_element(const Header& header, std::string_view bytes) {
   if (header.kind == 'f') {
     if (bytes.size() == 2) return {double{static_cast<float>(load<f16>(bytes))}};
@@ -97,18 +104,25 @@ std::uint64_t count_npy(const std::string& path) {
     std::string start(4096, '\0');
     const ssize_t count = file ? ::read(file.get(), start.data(), start.size()) : -1;
     if (count < 0) throw_errno("cannot read it");
-    return parse_header(start.substr(0, count)).count;
+    const Header header = parse_header(start.substr(0, count));
+    require_size(header, ::lseek(file.get(), 0, SEEK_END));
+    return header.count;
   });
 }
 
 std::string decode_npy(std::string_view contents, ElementType type) {
   const Header header = parse_header(contents);
-  const std::string_view data = contents.substr(std::min(header.data_offset, contents.size()));
-  if (data.size() / header.item_bytes != header.count) reject("its size does not match its shape");
+  require_size(header, contents.size());
+  const std::string_view data = contents.substr(header.data_offset);
   const bool same_size = header.item_bytes == size_of(type);
   if (same_size && (header.kind == 'V' ||
                     header.kind + std::to_string(8 * header.item_bytes) == to_string(type))) {
     return std::string(data.substr(0, header.count * header.item_bytes));
+  }
+  if (same_size && header.kind == 'u' && is_floating(type)) {
+    reject(
+        "it is unclear whether it holds numbers or bit patterns; save floats, or a view of the "
+        "void type");
   }
   if (header.kind == 'V')
     reject(concat("its elements have ", header.item_bytes, " bytes, unlike ", to_string(type)));

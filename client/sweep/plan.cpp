@@ -187,6 +187,13 @@ std::optional<std::string> broken_limit(const Planning& planning, const Problem&
   const Scope scope(planning, values, configuration.kernel);
   for (const auto& [text, limit] : configuration.kernel->require) {
     const Expression& condition = limit;
+    const std::set<std::string> names =
+        names_behind(condition, planning.spec, *configuration.kernel);
+    // A CPU build says nothing of these.
+    if (planning.backend == Backend::host &&
+        (names.contains("registers") || names.contains("stack_bytes") ||
+         names.contains("spill_bytes")))
+      continue;
     if (!with_values(values, [&] { return holds(condition, scope); }))
       return concat("requires ", text, ", but has ", describe(resources));
   }

@@ -18,7 +18,7 @@ constexpr auto max_batch_age = 250ms;
 
 // A finalist is checked over as many launches as fit in this time, within these bounds.
 constexpr double recheck_us = 20'000;
-constexpr double min_rechecks = 2;
+constexpr double min_rechecks = 3;
 constexpr double max_rechecks = 12;
 
 // How far behind a screened configuration may be and still contend. A CPU's times are disturbed by
@@ -55,12 +55,6 @@ bool uses_library(const Configuration& configuration) {
   return false;
 }
 
-bool has_scratch(const Configuration& configuration) {
-  return std::any_of(
-      configuration.buffers.begin(), configuration.buffers.end(),
-      [](const auto& buffer) { return buffer.second.spec.role == BufferRole::scratch; });
-}
-
 }  // namespace
 
 ProblemRun::ProblemRun(const Planning& planning, const Problem& problem, Catalog& catalog,
@@ -89,19 +83,26 @@ ProblemResult ProblemRun::run() {
       time_batch();
   }
   if (!rig_) {
-    judge(planning_.spec, outcome_, true);
+    conclude();
     return outcome_;
   }
   time_batch();
   notify_("confirming", problem_.configurations.size());
   if (!resume_verdict()) {
     race();
-    judge(planning_.spec, outcome_, false);
+    conclude();
     if (outcome_.error.empty()) rig().journal.note_verdict(keys_, outcome_);
     rig().journal.flush();
   }
   rig().workspace.clear();
   return outcome_;
+}
+
+void ProblemRun::conclude() {
+  judge(planning_.spec, outcome_, !rig_);
+  // Nothing can be checked by a broken reference, so compiling alone must not pass for success.
+  if (!reference_failure_.empty() && (!outcome_.error.empty() || !rig_))
+    outcome_.error = reference_failure_;
 }
 
 // A worker can also be lost through no fault of the kernel's, so that alone is tried twice.
@@ -132,7 +133,7 @@ void ProblemRun::fail(std::size_t index, const Error& error) {
   result.message = error.what();
   result.timing.reset();
   result.interval.reset();
-  if (error.code() == ErrorCode::bad_reference) outcome_.error = error.what();
+  if (error.code() == ErrorCode::bad_reference) reference_failure_ = error.what();
   // The others may be down to the moment, and cost nothing to find again.
   if (error.code() != ErrorCode::fault && error.code() != ErrorCode::timeout) return;
   store(index);
@@ -156,7 +157,7 @@ bool ProblemRun::is_runnable(std::size_t index) {
         if (status_for(info.error) != Status::compile_error)
           throw Error(info.error, info.log);  // no compiler, or a bad flag
         if (steps != &configuration.reference) return stop(Status::compile_error, info.log);
-        outcome_.error = "the reference does not compile: " + info.log;
+        reference_failure_ = "the reference does not compile: " + info.log;
         return stop(Status::skipped, "the reference does not compile");
       }
       if (steps != &configuration.steps || !step.code.library.empty()) continue;
@@ -179,8 +180,8 @@ void ProblemRun::screen(std::size_t index) {
   keys_[index] = rig().journal.key_of(configuration);
   if (resume(index)) return;
   if (batch_.empty()) batch_started_ = Clock::now();
-  // A kernel that leaves its scratch dirty may skip its work from then on, and so look fast.
-  if (check(index, has_scratch(configuration) ? 2 : 1)) batch_.push_back(index);
+  // Twice: a kernel that leaves its scratch dirty may skip its work from then on, and so look fast.
+  if (check(index, 2)) batch_.push_back(index);
 }
 
 bool ProblemRun::resume(std::size_t index) {
@@ -247,7 +248,10 @@ std::optional<std::vector<Timing>> ProblemRun::time(const std::vector<std::size_
   });
   if (error) {
     if (!error->culprit() && ids.size() > 1) throw Error(*error);
-    fail(ids.at(error->culprit().value_or(0)), *error);
+    fail(ids.at(error->culprit().value_or(0)),
+         Error(error->code(),
+               concat(error->what(),
+                      "; it passed its check, and failed over the many launches of timing")));
     return std::nullopt;
   }
   for (std::size_t i = 0; i < ids.size(); ++i) {

@@ -42,6 +42,7 @@ class ProblemRun final : Track {
   void time_batch();
   bool resume_verdict();
   void race();
+  void conclude();
 
   template <class Work>
   std::optional<Error> attempt(Work work);
@@ -65,6 +66,7 @@ class ProblemRun final : Track {
   std::vector<std::size_t> batch_;  // checked, and waiting to be timed
   std::chrono::steady_clock::time_point batch_started_;
   std::uint64_t requests_ = 0;
+  std::string reference_failure_;
 };
 
 }  // namespace kjit::sweep

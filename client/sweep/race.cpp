@@ -140,6 +140,15 @@ Finals run_race(std::vector<Entrant> entrants, Track& track, double reach) {
   return Race(std::move(entrants), track, reach).run();
 }
 
+std::vector<std::size_t> fastest_first(const Finals& finals) {
+  std::vector<std::size_t> ids;
+  for (const auto& [id, timing] : finals) ids.push_back(id);
+  std::stable_sort(ids.begin(), ids.end(), [&](std::size_t a, std::size_t b) {
+    return finals.at(a).median_us < finals.at(b).median_us;
+  });
+  return ids;
+}
+
 std::optional<Estimate> measure_noise(std::size_t id, Track& track) {
   const std::optional<std::vector<Timing>> twins = track.time({id, id}, final_options());
   if (!twins) return std::nullopt;

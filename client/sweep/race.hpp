@@ -40,6 +40,9 @@ using Finals = std::map<std::size_t, Timing>;  // by id, all from the same round
 // contend.
 Finals run_race(std::vector<Entrant> entrants, Track& track, double reach);
 
+// The ids of the finalists, by their medians.
+std::vector<std::size_t> fastest_first(const Finals& finals);
+
 // How much a kernel seems to differ from itself, which no smaller difference can be told from.
 std::optional<Estimate> measure_noise(std::size_t id, Track& track);
 

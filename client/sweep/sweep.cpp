@@ -34,6 +34,24 @@ bool states_bytes(const std::vector<Problem>& problems) {
   });
 }
 
+// The usual cause is a parameter that was left out of `defines`.
+void warn_of_twins(const Problem& problem, SweepResult& sweep) {
+  std::map<std::string, const Configuration*> seen;
+  for (const Configuration& configuration : problem.configurations) {
+    if (configuration.steps.empty()) continue;
+    std::string identity =
+        configuration.kernel->name + describe(configuration.setup) + describe(configuration.steps);
+    for (const auto& [name, buffer] : configuration.buffers) identity += describe(buffer);
+    const auto [first, added] = seen.try_emplace(identity, &configuration);
+    if (added) continue;
+    sweep.warnings.push_back(concat(configuration.kernel->name, " is the same launch with ",
+                                    describe(first->second->params), " as with ",
+                                    describe(configuration.params),
+                                    "; is a parameter missing from `entry` or `defines`?"));
+    return;
+  }
+}
+
 void void_all_verdicts(SweepResult& sweep) {
   for (ProblemResult& problem : sweep.problems) {
     problem.best.reset();
@@ -96,6 +114,7 @@ SweepResult run_sweep(Client& client, const SweepSpec& spec, const SweepOptions&
                           [&](const Code& code) { return catalog.constant(code); }};
   const std::vector<Problem> problems =
       plan_sweep(planning, [&](const Code& code) { catalog.announce(code); });
+  warn_of_twins(problems.at(0), sweep);
   std::size_t total = 0;
   for (const Problem& problem : problems) {
     for (const Configuration& configuration : problem.configurations)

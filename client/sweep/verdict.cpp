@@ -26,7 +26,11 @@ std::set<std::string> ranked_kernels(const Problem& problem) {
     if (kernel.role != Role::candidate || !configuration.failure.empty() ||
         !seen.insert(&kernel).second)
       continue;
-    by_reference[describe_reference(configuration)].insert(kernel.name);
+    // How the reference is launched may follow a kernel's parameters, and does not change its
+    // results.
+    Configuration unplaced = configuration;
+    for (StepRecipe& step : unplaced.reference) step.geometry = {};
+    by_reference[describe_reference(unplaced)].insert(kernel.name);
   }
   if (by_reference.size() > 1)
     std::erase_if(by_reference,
@@ -62,18 +66,14 @@ std::string control_complaint(const KernelDecl& control, const Result& result, b
 
 void pick_winners(const Problem& problem, const Finals& finals, ProblemResult& outcome) {
   const std::set<std::string> ranked = ranked_kernels(problem);
-  for (const auto& [index, timing] : finals) {
+  for (const std::size_t index : fastest_first(finals)) {
     Result& result = outcome.results[index];
-    result.timing = timing;
+    const Timing& timing = result.timing.emplace(finals.at(index));
     result.interval =
         estimate_median(timing.samples_us, significance / static_cast<double>(finals.size()));
     outcome.conditions = timing.conditions;
-    std::size_t& kernels_best =
-        outcome.best_by_kernel.try_emplace(result.kernel, index).first->second;
-    if (timing.median_us < time_of(outcome.results[kernels_best])) kernels_best = index;
-    if (ranked.contains(result.kernel) &&
-        (!outcome.best || timing.median_us < time_of(outcome.results[*outcome.best])))
-      outcome.best = index;
+    outcome.best_by_kernel.try_emplace(result.kernel, index);
+    if (!outcome.best && ranked.contains(result.kernel)) outcome.best = index;
   }
 }
 

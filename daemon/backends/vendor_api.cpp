@@ -12,8 +12,9 @@
 
 namespace kjit::backends {
 
-VendorApi::VendorApi(const std::string& library)
-    : handle_(::dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+VendorApi::VendorApi(const std::string& library) {
+  if (library == no_library) return;
+  handle_ = ::dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   link_map* loaded = nullptr;
   if (handle_ == nullptr || ::dlinfo(handle_, RTLD_DI_LINKMAP, &loaded) != 0) {
     throw Error(ErrorCode::unavailable, ::dlerror());
@@ -23,6 +24,7 @@ VendorApi::VendorApi(const std::string& library)
 
 void* VendorApi::resolve(const char* symbol, Need need) {
   ++size_;
+  if (handle_ == nullptr) return nullptr;
   void* address = ::dlsym(handle_, symbol);
   if (address == nullptr && need == Need::required) {
     throw Error(ErrorCode::unavailable, concat(path_, " is too old: it lacks ", symbol));

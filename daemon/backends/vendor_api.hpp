@@ -16,6 +16,9 @@ class VendorApi {
   VendorApi(const VendorApi&) = delete;
   VendorApi& operator=(const VendorApi&) = delete;
 
+  // In place of a path: a table that loads nothing, and can only be inspected.
+  static constexpr const char* no_library = "";
+
   // Where the library was found.
   const std::string& path() const { return path_; }
   // How many functions the table has.
@@ -36,7 +39,7 @@ class VendorApi {
  private:
   void* resolve(const char* symbol, Need need);
 
-  void* handle_;
+  void* handle_ = nullptr;
   std::string path_;
   std::size_t size_ = 0;
 };

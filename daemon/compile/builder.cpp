@@ -6,8 +6,6 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cache/manifest.hpp"
-#include "daemon/compile/host_code.hpp"
-#include "daemon/compile/lexer.hpp"
 #include "daemon/compile/request.hpp"
 
 namespace kjit::compile {
@@ -30,24 +28,20 @@ Sources texts_in_request(const protocol::Program& program) {
   return texts;
 }
 
-bool names(std::string_view text, std::string_view identifier) {
-  if (!contains(text, identifier)) return false;
-  const std::vector<Token> tokens = lex_through_directives(text);
-  return std::find(tokens.begin(), tokens.end(), identifier) != tokens.end();
+std::string without_byte_order_mark(std::string text) {  // NVRTC refuses one
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+  return text;
 }
 
-std::string why_uncacheable(const protocol::Program& program, const FileTracker& files) {
+// `compiled` has every text, the toolchain's headers too, as the compiler saw it.
+std::string why_uncacheable(const Sources& compiled, const FileTracker& files) {
   if (!files.has_started()) return "the compiler's file accesses cannot be followed";
+  for (const std::string_view macro : {"__DATE__", "__TIME__", "__TIMESTAMP__"}) {
+    if (may_expand(compiled, macro)) return concat("it uses ", macro);
+  }
   std::string reason;
-  const auto look_for_clock = [&](std::string_view where, std::string_view text) {
-    for (const std::string_view macro : {"__DATE__", "__TIME__", "__TIMESTAMP__"}) {
-      if (names(text, macro)) reason = concat(where, " uses ", macro);
-    }
-  };
-  for (const auto& [name, text] : texts_in_request(program)) look_for_clock("the source", text);
   files.for_each_used([&](const std::string& path, const FileTracker::File& file) {
     if (file.found.kind == cache::PathKind::unreadable) reason = path + " is not a readable file";
-    look_for_clock(path, file.text);
   });
   return reason;
 }
@@ -74,63 +68,67 @@ bool Builder::is_users(const std::string& path) const {
 }
 
 // The files go to the compiler as they are first, so that what compiles is never tampered with.
-Product Builder::compile_adapting(const protocol::Build& request, FileTracker& files) {
+Product Builder::compile_adapting(const protocol::Build& request, FileTracker& files,
+                                  Sources& compiled) {
   std::vector<std::string> include_dirs = request.program.options.include_dirs;
   include_dirs.push_back(headers_.include_dir);
 
+  const auto translate = [&](const std::string& text) {
+    return compiler_->translate(without_byte_order_mark(text));
+  };
   const auto run_pass = [&](const Sources& texts, bool adapted) {
     protocol::Program program = request.program;
-    program.text = compiler_->translate(texts.at(source_name));
+    program.text = translate(texts.at(source_name));
     for (NamedValue& header : program.options.headers) {
-      header.value = compiler_->translate(texts.at(header_name(header)));
+      header.value = translate(texts.at(header_name(header)));
     }
     files.begin_pass([&](const std::string& path, const FileTracker::File& file) {
       if (!is_users(path)) return std::optional<std::string>();
       const auto edited = texts.find(path);
-      return std::optional(
-          compiler_->translate(edited != texts.end() ? edited->second : file.text));
+      return std::optional(translate(edited != texts.end() ? edited->second : file.text));
     });
     return compiler_->compile({program, request.entries, include_dirs, adapted, files,
                                [this](const std::string& path) { return is_users(path); }});
   };
 
-  Sources originals = texts_in_request(request.program);
-  Product product = run_pass(originals, false);
+  Sources originals = compiled = texts_in_request(request.program);
+  Product product = run_pass(compiled, false);
   for (int pass = 0; pass < max_adapted_passes && product.binary.empty(); ++pass) {
     const std::size_t known = originals.size();
     files.for_each_used([&](const std::string& path, const FileTracker::File& file) {
       if (is_users(path) && !file.text.empty()) originals.emplace(path, file.text);
     });
     if (pass > 0 && originals.size() == known) break;
-    product = run_pass(without_host_code(originals, request.entries), true);
+    compiled = without_host_code(originals, request.entries);
+    product = run_pass(compiled, true);
   }
+  files.for_each_used([&](const std::string& path, const FileTracker::File& file) {
+    compiled.try_emplace(path, file.text);
+  });
   return product;
 }
 
-bool Builder::depends_on_location(const protocol::Program& program, const FileTracker& files,
+bool Builder::depends_on_location(const protocol::Program& program, Sources compiled,
                                   const Product& product) const {
+  std::erase_if(compiled, [&](const auto& text) { return !is_users(text.first); });
   const cache::Roots roots = roots_of(program, toolchain_);
   const auto mentions_root = [&](std::string_view text) {
     return std::any_of(roots.begin(), roots.end(),
                        [&](const std::string& root) { return contains(text, root); });
   };
-  bool depends = mentions_root(product.binary) || mentions_root(pre_include_lines(program));
-  const auto examine = [&](std::string_view text) {
-    // __FILE__ can leave its mark without leaving its text, as in sizeof(__FILE__).
-    depends = depends || mentions_root(text) || names(text, "__FILE__");
-  };
-  for (const auto& [name, text] : texts_in_request(program)) examine(text);
-  files.for_each_used([&](const std::string& path, const FileTracker::File& file) {
-    if (is_users(path)) examine(file.text);
-  });
-  return depends;
+  // __FILE__ can leave its mark without leaving its text, as in sizeof(__FILE__).
+  return mentions_root(product.binary) || mentions_root(pre_include_lines(program)) ||
+         may_expand(compiled, "__FILE__") ||
+         std::any_of(compiled.begin(), compiled.end(),
+                     [&](const auto& text) { return mentions_root(text.second); });
 }
 
 protocol::Built Builder::build(const protocol::Build& request) {
   const auto started = std::chrono::steady_clock::now();
   const protocol::Program& program = request.program;
   FileTracker files(program.path, current_directory() + "/");
-  Product product = compile_adapting(request, files);
+  Sources compiled;
+  Product product = compile_adapting(request, files, compiled);
 
   protocol::Built built;
   built.used_precompiled_header = product.used_precompiled_header;
@@ -143,9 +141,9 @@ protocol::Built Builder::build(const protocol::Build& request) {
 
   std::map<std::string, cache::Observation> seen;
   files.for_each_used([&](const std::string& path, const auto& file) { seen[path] = file.found; });
-  const bool pinned = depends_on_location(program, files, product);
+  built.uncacheable = why_uncacheable(compiled, files);
+  const bool pinned = depends_on_location(program, std::move(compiled), product);
   built.manifest = cache::Manifest(seen, roots_of(program, toolchain_), pinned).serialize();
-  built.uncacheable = why_uncacheable(program, files);
   built.binary = std::move(product.binary);
   built.kernels = std::move(product.kernels);
   const auto share = (std::chrono::steady_clock::now() - started) / built.kernels.size();

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "daemon/compile/compiler.hpp"
+#include "daemon/compile/host_code.hpp"
 #include "daemon/compile/kernel_headers.hpp"
 #include "protocol/messages.hpp"
 
@@ -20,8 +21,9 @@ class Builder {
 
  private:
   bool is_users(const std::string& path) const;
-  Product compile_adapting(const protocol::Build& request, FileTracker& files);
-  bool depends_on_location(const protocol::Program& program, const FileTracker& files,
+  // `compiled` receives every text as the compiler last saw it.
+  Product compile_adapting(const protocol::Build& request, FileTracker& files, Sources& compiled);
+  bool depends_on_location(const protocol::Program& program, Sources compiled,
                            const Product& product) const;
 
   std::unique_ptr<Compiler> compiler_;

@@ -2,6 +2,8 @@
 
 #include <gelf.h>
 
+#include <algorithm>
+
 #include "kjit/error.hpp"
 
 namespace kjit::compile {
@@ -85,6 +87,16 @@ std::optional<std::string_view> ElfFile::note(std::string_view owner, std::uint3
     }
   }
   return std::nullopt;
+}
+
+bool ElfFile::has_mutable_data() const {
+  std::size_t names = 0;
+  require_sound(elf_getshdrstrndx(elf_.get(), &names) == 0);
+  const std::vector<Section> sections = sections_of(elf_.get());
+  return std::any_of(sections.begin(), sections.end(), [&](const Section& one) {
+    return (one.header.sh_flags & SHF_WRITE) != 0 && one.header.sh_size > 0 &&
+           !string_at(elf_.get(), names, one.header.sh_name).starts_with(".nv.shared");
+  });
 }
 
 std::vector<ElfFile::Symbol> ElfFile::symbols() const {

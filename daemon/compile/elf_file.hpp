@@ -30,6 +30,9 @@ class ElfFile {
   std::optional<std::string_view> section(std::string_view name) const;
   std::optional<std::string_view> note(std::string_view owner, std::uint32_t type) const;
 
+  // Whether it has variables that its code can change, shared memory aside.
+  bool has_mutable_data() const;
+
   std::vector<Symbol> symbols() const;
   std::optional<Symbol> symbol(std::string_view name) const;
   std::string_view contents(const Symbol& symbol) const;

@@ -18,7 +18,8 @@ thread_local FileTracker* intercepting = nullptr;
 void FileTracker::begin_pass(Editor editor) {
   editor_ = std::move(editor);
   copies_.clear();
-  tracking_ = started_ = false;
+  tracking_ = started_ = past_opening_ = false;
+  for (auto& [path, file] : files_) file.in_opening = false;
 }
 
 FileTracker::File& FileTracker::load(const std::string& path) {
@@ -42,6 +43,7 @@ const FileTracker::File& FileTracker::peek(const std::string& path) { return loa
 const FileTracker::File& FileTracker::use(const std::string& path) {
   File& file = load(path);
   file.used = true;
+  if (!past_opening_) file.in_opening = true;
   return file;
 }
 
@@ -55,6 +57,7 @@ cache::Observation FileTracker::as_served(const std::string& path) {
 std::string FileTracker::redirect(const std::string& path, FileAccess access) {
   if (!path.starts_with('/')) {
     if (path.ends_with("/kjit/prelude.h")) start();
+    if (path.ends_with("/kjit/opened.h")) past_opening_ = true;
     if (path.ends_with("/kjit/end.h")) tracking_ = false;
     return path;
   }

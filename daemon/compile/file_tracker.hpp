@@ -22,6 +22,7 @@ class FileTracker {
     std::string text{};
     cache::Stamp stamp{};
     bool used = false;
+    bool in_opening = false;  // used in this pass before kjit/opened.h was
   };
 
   // Gives the text that the compiler should see, where that differs from the file's.
@@ -62,6 +63,7 @@ class FileTracker {
   Editor editor_;
   bool tracking_ = false;
   bool started_ = false;
+  bool past_opening_ = false;
   std::map<std::string, File> files_;
   // By inode, so that #pragma once knows a file under any of its names.
   std::map<std::pair<std::uint64_t, std::uint64_t>, Fd> copies_;

@@ -59,12 +59,18 @@ bool is_host_only(Tokens tokens, std::size_t i) {
   return calls.contains(word) || is_api("cuda") || is_api("hip");
 }
 
-// The parts of a class that are not its member functions; all of anything else.
+// Whether a member can go without changing its class's layout.
+bool is_detachable(const Declaration& member) {
+  return member.kind == Kind::function || has(member.head, "static") || has(member.head, "using") ||
+         has(member.head, "typedef");
+}
+
+// A class without its detachable members; all of anything else.
 std::vector<Tokens> own_tokens(const Declaration& declaration) {
   std::vector<Tokens> parts;
   const Token* from = declaration.tokens.data();
   for (const Declaration& member : declaration.members) {
-    if (member.kind != Kind::function) continue;
+    if (!is_detachable(member)) continue;
     parts.emplace_back(from, member.tokens.data());
     from = member.tokens.data() + member.tokens.size();
   }
@@ -85,6 +91,7 @@ class Sieve {
       }
       for (const Declaration& declaration : file.declarations()) {
         all_.push_back(&declaration);
+        note_definitions(declaration);
         for (const std::string_view name : declaration.names)
           by_name_[name].push_back(&declaration);
       }
@@ -104,6 +111,20 @@ class Sieve {
   bool keeps(const Declaration& declaration) const { return kept_.contains(&declaration); }
 
  private:
+  // Functions with a body, and variables. A constructor's name is its class's, and says nothing.
+  void note_definitions(const Declaration& declaration, std::string_view within = {}) {
+    for (const Declaration& member : declaration.members) {
+      if (member.kind != Kind::variable)
+        note_definitions(member, declaration.names.empty() ? "" : declaration.names[0]);
+    }
+    const bool has_body = declaration.kind == Kind::function && declaration.tokens.back() == "}";
+    if (!has_body && declaration.kind != Kind::variable) return;
+    for (const std::string_view name : declaration.names) {
+      if (name != "operator" && name != within && name != declaration.owner)
+        definitions_[name].push_back(&declaration);
+    }
+  }
+
   bool has_marker(Tokens tokens) const {
     return std::any_of(tokens.begin(), tokens.end(), [&](const Token& token) {
       return markers_.contains(token.text) ||
@@ -112,11 +133,13 @@ class Sieve {
     });
   }
 
-  bool has_host_code(Tokens tokens) const {
+  // In a function, a name that is not called is most likely a local variable's.
+  bool has_host_code(Tokens tokens, bool any_mention = false) const {
     for (std::size_t i = 0; i < tokens.size(); ++i) {
       if (is_host_only(tokens, i)) return true;
-      if (host_names_.contains(tokens[i].text) && !is_member_access(tokens, i) &&
-          (is_called(tokens, i) || macros_.contains(tokens[i].text))) {
+      const bool is_call = i + 1 < tokens.size() && tokens[i + 1] == "(";
+      if (host_names_.contains(tokens[i].text) &&
+          (is_call || any_mention || macros_.contains(tokens[i].text))) {
         return true;
       }
     }
@@ -134,6 +157,9 @@ class Sieve {
       return true;
     }
     if (declaration.kind == Kind::function && declaration.names[0] == "main") return true;
+    if (declaration.kind == Kind::variable &&
+        has_host_code(declaration.tokens.subspan(declaration.head.size()), true))
+      return true;
     const std::vector<Tokens> parts = own_tokens(declaration);
     return std::any_of(parts.begin(), parts.end(),
                        [&](Tokens part) { return has_host_code(part); });
@@ -151,22 +177,26 @@ class Sieve {
     for (const auto& [name, body] : macros_) {
       if (!markers_.contains(name) && has_host_code(body)) host_names_.insert(name);
     }
-    for (const auto& [name, declarations] : by_name_) {
-      const auto is_host_function = [&](const Declaration* declaration) {
-        return declaration->kind == Kind::function && declaration->owner.empty() &&
-               is_host(*declaration);
-      };
-      if (name != "operator" &&
-          std::all_of(declarations.begin(), declarations.end(), is_host_function)) {
+    for (const auto& [name, definitions] : definitions_) {
+      const auto is_host_code = [&](const Declaration* one) { return is_host(*one); };
+      if (std::all_of(definitions.begin(), definitions.end(), is_host_code))
         host_names_.insert(name);
-      }
     }
     return host_names_.size() > known;
   }
 
   bool is_needed(const Declaration& declaration) const {
     if (is_device(declaration)) return true;
-    return is_reachable(declaration) && !is_host(declaration);
+    // Without a specialization its primary template would silently serve, so an error is better.
+    return is_reachable(declaration) &&
+           (specializes_users_class(declaration) || !is_host(declaration));
+  }
+
+  bool specializes_users_class(const Declaration& declaration) const {
+    if (!declaration.specialization || declaration.names.empty()) return false;
+    const auto& versions = by_name_.at(declaration.names[0]);
+    return std::any_of(versions.begin(), versions.end(),
+                       [](const Declaration* other) { return !other->specialization; });
   }
 
   bool is_reachable(const Declaration& declaration) const {
@@ -181,11 +211,7 @@ class Sieve {
       if (name == "operator" || has(declaration.head, "constexpr")) return true;
       if (!has(declaration.head, "const")) return called_.contains(name);
     }
-    if (declaration.specialization) {
-      const auto& versions = by_name_.at(name);
-      const auto is_primary = [](const Declaration* other) { return !other->specialization; };
-      if (std::none_of(versions.begin(), versions.end(), is_primary)) return true;  // a library's
-    }
+    if (declaration.specialization && !specializes_users_class(declaration)) return true;
     return std::any_of(declaration.names.begin(), declaration.names.end(),
                        [&](std::string_view any) { return named_.contains(any); });
   }
@@ -194,7 +220,7 @@ class Sieve {
     kept_.insert(&declaration);
     for (const Tokens part : own_tokens(declaration)) reach(part);
     for (const Declaration& member : declaration.members) {
-      if (member.kind != Kind::function || !is_host(member)) keep(member);
+      if (!is_detachable(member) || !is_host(member)) keep(member);
     }
   }
 
@@ -217,12 +243,20 @@ class Sieve {
   std::vector<const Declaration*> all_;
   std::unordered_map<std::string_view, std::vector<const Declaration*>> by_name_;
   std::unordered_map<std::string_view, std::vector<Token>> macros_;
+  std::unordered_map<std::string_view, std::vector<const Declaration*>> definitions_;
   Names markers_{"__global__", "__device__", "__constant__", "__shared__", "__managed__"};
   Names host_names_;
   Names named_;
   Names called_;
   std::set<const Declaration*> kept_;
 };
+
+bool is_loop_pragma(const Token& directive) {
+  const std::vector<Token> words = lex_directive(directive);
+  return words.size() > 1 && words[0] == "pragma" &&
+         (words[1] == "omp" || has(words, "unroll") || has(words, "nounroll") ||
+          has(words, "loop"));
+}
 
 void blank_rejected(const std::vector<Declaration>& declarations, const Sieve& sieve,
                     std::string_view original, std::string& text) {
@@ -240,6 +274,28 @@ void blank_rejected(const std::vector<Declaration>& declarations, const Sieve& s
 
 }  // namespace
 
+bool may_expand(const Sources& sources, std::string_view macro) {
+  const auto mentions = [&](const auto& source) { return contains(source.second, macro); };
+  if (std::none_of(sources.begin(), sources.end(), mentions)) return false;
+  std::unordered_map<std::string_view, std::vector<Token>> bodies;
+  std::vector<Token> pending;
+  for (const auto& [name, text] : sources) {
+    for (const Token& token : lex(text)) {
+      const std::vector<Token> words =
+          token.kind == Token::Kind::directive ? lex_directive(token) : std::vector{token};
+      const bool defines = words.size() > 1 && words[0] == "define" && !contains(token.text, "##");
+      std::vector<Token>& into = defines ? bodies[words[1].text] : pending;
+      into.insert(into.end(), words.begin(), words.end());
+    }
+  }
+  while (!pending.empty() && pending.back() != macro) {
+    const auto body = bodies.extract(pending.back().text);
+    pending.pop_back();
+    if (body) pending.insert(pending.end(), body.mapped().begin(), body.mapped().end());
+  }
+  return !pending.empty();
+}
+
 Sources without_host_code(const Sources& sources, const std::vector<std::string>& entries) {
   std::deque<Outline> files;
   for (const auto& [name, text] : sources) files.emplace_back(text);
@@ -251,6 +307,7 @@ Sources without_host_code(const Sources& sources, const std::vector<std::string>
     std::string& text = stripped[name] = original;
     blank_rejected(file->declarations(), sieve, original, text);
     for (const Token& directive : file++->directives()) {
+      if (is_loop_pragma(directive)) continue;  // it stays or goes with its loop
       directive.text.copy(&text[directive.text.data() - original.data()], directive.text.size());
     }
   }

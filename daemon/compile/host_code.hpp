@@ -2,6 +2,7 @@
 
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace kjit::compile {
@@ -15,5 +16,8 @@ using Sources = std::map<std::string, std::string>;
 // Whatever is marked __global__, __device__, __constant__ or __shared__ is kept, and so is all that
 // it or `entries` can reach by name, unless that is plainly host code.
 Sources without_host_code(const Sources& sources, const std::vector<std::string>& entries);
+
+// Whether the code names `macro`, directly or through other macros.
+bool may_expand(const Sources& sources, std::string_view macro);
 
 }  // namespace kjit::compile

@@ -29,7 +29,8 @@ constexpr StandIns stand_ins[] = {
     {"common", "cuda_runtime.h",
      "cuda_runtime_api.h cuda_profiler_api.h device_launch_parameters.h cudnn.h cufft.h curand.h "
      "cusolverDn.h cusparse.h nccl.h nvml.h nvrtc.h nvToolsExt.h nvtx3/nvToolsExt.h "
-     "thrust/device_vector.h thrust/host_vector.h"},
+     "thrust/device_ptr.h thrust/device_vector.h thrust/host_vector.h "
+     "thrust/reduce.h thrust/scan.h thrust/sort.h thrust/transform.h"},
     {"common", "cuda.h", "cudaTypedefs.h"},
     {"common", "cublas_v2.h", "cublas.h cublasLt.h"},
     {"common", "hip/hip_runtime.h",

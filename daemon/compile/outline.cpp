@@ -188,7 +188,7 @@ class Splitter {
     while (!is_any(at(i), {"{", ";"})) i = next(i);
     if (at(i) != "{") return 0;
     declaration.kind = Declaration::Kind::type;
-    declaration.names.push_back(name);
+    if (!name.empty()) declaration.names.push_back(name);
     declaration.specialization = specialization;
     read_scope(i + 1, partner_[i], nesting + 1, declaration.members);
     return i;

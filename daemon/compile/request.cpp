@@ -36,16 +36,21 @@ std::optional<std::string> take_value(const std::vector<std::string>& flags, std
 void lift_inputs_from_flags(CompileOptions& options) {
   const std::vector<std::string> flags = std::exchange(options.flags, {});
   for (std::size_t i = 0; i < flags.size(); ++i) {
-    if (auto dir = take_value(flags, i, {"--include-path", "-isystem", "-I"})) {
+    if (auto dir =
+            take_value(flags, i, {"--include-path", "-isystem", "-iquote", "-idirafter", "-I"})) {
       options.include_dirs.push_back(*dir);
-    } else if (auto header = take_value(flags, i, {"--pre-include", "-include"})) {
+    } else if (auto header = take_value(flags, i, {"--pre-include", "-include", "-imacros"})) {
       options.pre_includes.push_back(*header);
     } else if (auto macro = take_value(flags, i, {"--define-macro", "-D"})) {
       const std::size_t equals = macro->find('=');
       options.defines.push_back({macro->substr(0, equals),
                                  equals == std::string::npos ? "1" : macro->substr(equals + 1)});
     } else {
-      require(!flags[i].starts_with('@'), "flags cannot come from a file: ", flags[i]);
+      for (const char* untracked :
+           {"@", "--sysroot", "-isysroot", "-specs", "-fplugin", "-fprofile-use"}) {
+        require(!flags[i].starts_with(untracked), flags[i],
+                " reads files that the cache cannot follow");
+      }
       require(!contains(flags[i], "-pch"), "kjit manages precompiled headers; drop ", flags[i]);
       options.flags.push_back(flags[i]);
     }
@@ -67,7 +72,6 @@ void normalize(protocol::Program& program, const std::string& working_dir) {
           to_string(target.backend), " needs an architecture");
   require(!contains(program.text, std::string_view("\0", 1)), program.path,
           " holds a NUL byte: it is not text, or is UTF-16; save it as UTF-8");
-  if (program.text.starts_with("\xef\xbb\xbf")) program.text.erase(0, 3);
   program.path = resolve_path(working_dir, program.path);
 
   CompileOptions& options = program.options;

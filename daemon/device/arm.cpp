@@ -137,15 +137,28 @@ Arm::Arm(Device& device, Resources& resources, const protocol::Arm& request)
           buffers_.push_back(buffer);
       }
     }
-    for (const protocol::Symbol& symbol : step.symbols) {
-      const Region to = find_variable(*loaded.function, symbol.name);
-      const Region from = resources.buffer(symbol.buffer).original();
-      require(from.bytes <= to.bytes, [&] {
-        return concat("'", symbol.name, "' holds ", to.bytes, " bytes, but is given ", from.bytes);
-      });
-      symbols_.push_back({to.address, from});
-    }
+    for (const protocol::Symbol& symbol : step.symbols) add_symbol(*loaded.function, symbol);
   }
+}
+
+void Arm::add_symbol(Function& function, const protocol::Symbol& symbol) {
+  const Region to = find_variable(function, symbol.name);
+  const Buffer& buffer = resources_.buffer(symbol.buffer);
+  const Region from = buffer.original();
+  require(from.bytes <= to.bytes, [&] {
+    return concat("'", symbol.name, "' holds ", to.bytes, " bytes, but is given ", from.bytes);
+  });
+  const auto conflicts = [&](const SymbolCopy& other) {
+    return other.to == to.address && other.from.address != from.address;
+  };
+  require(buffer.spec().role == BufferRole::in &&
+              std::none_of(symbols_.begin(), symbols_.end(), conflicts),
+          [&] {
+            return concat(
+                "'", symbol.name,
+                "' is set once, before the first step, so it needs one buffer whose role is in");
+          });
+  symbols_.push_back({to.address, from});
 }
 
 void Arm::add_argument(Arguments& arguments, const protocol::Argument& argument,
@@ -185,8 +198,10 @@ void Arm::set_symbols() const {
 }
 
 void Arm::launch(Bound& bound) const {
-  for (std::size_t i = 0; i < bound.size(); ++i)
+  for (std::size_t i = 0; i < bound.size(); ++i) {
+    functions_[i]->has_run = true;
     functions_[i]->function->launch(request_.steps[i].geometry, bound[i]);
+  }
 }
 
 Arm::Size Arm::size() const {

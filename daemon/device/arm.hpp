@@ -41,6 +41,7 @@ class Arm {
     Region from;
   };
 
+  void add_symbol(Function& function, const protocol::Symbol& symbol);
   void add_argument(Arguments& arguments, const protocol::Argument& argument,
                     const Placement& placement) const;
 

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include "base/text.hpp"
+#include "daemon/compile/elf_file.hpp"
 
 namespace kjit::device {
 namespace {
@@ -49,7 +50,18 @@ Buffer& Resources::allocate(const protocol::Allocate& request) {
 }
 
 void Resources::load(const protocol::LoadKernel& request) {
-  functions_[request.function] = {device_.load(request.binary, request.info), request.info};
+  const bool stateful = compile::ElfFile(request.binary).has_mutable_data();
+  functions_[request.function] = {device_.load(request.binary, request.info), request.info,
+                                  stateful ? request.binary : ""};
+}
+
+void Resources::reset_variables(const protocol::Arm& arm) {
+  for (const protocol::Step& step : arm.steps) {
+    LoadedFunction& loaded = function(step.function);
+    if (!loaded.has_run || loaded.stateful_binary.empty()) continue;
+    loaded.function = device_.load(loaded.stateful_binary, loaded.kernel.value());
+    loaded.has_run = false;
+  }
 }
 
 void Resources::load(const protocol::LoadLibrary& request) {

@@ -13,6 +13,8 @@ namespace kjit::device {
 struct LoadedFunction {
   std::unique_ptr<Function> function;
   std::optional<KernelInfo> kernel;  // absent for a library call
+  std::string stateful_binary{};     // kept where it has __device__ variables
+  bool has_run = false;
 };
 
 // What a client has made on its device, by handle.
@@ -23,6 +25,9 @@ class Resources {
   Buffer& allocate(const protocol::Allocate& request);
   void load(const protocol::LoadKernel& request);
   void load(const protocol::LoadLibrary& request);
+  // Gives the __device__ variables of the arm's kernels their first values again. It loads them
+  // anew, so it must come before any Arm is made of them.
+  void reset_variables(const protocol::Arm& arm);
   void release(protocol::Handle handle);
   void release_copies();
 

@@ -104,8 +104,7 @@ void Session::hold_lease(Lease::Mode mode) {
 }
 
 void Session::drain() {
-  if (std::exchange(launches_in_flight_, false))
-    watchdog_.watch({}, [&] { device_.synchronize(); });
+  if (std::exchange(launches_in_flight_, false)) watchdog_.watch([&] { device_.synchronize(); });
 }
 
 void Session::drain_and_release() {
@@ -176,7 +175,7 @@ protocol::Done Session::handle(const protocol::Run& request) {
   const Arm arm(device_, resources_, request.arm);
   Arm::Bound bound = arm.bind([](const Buffer& buffer) { return buffer.original().address; });
   launches_in_flight_ = true;
-  watchdog_.watch({}, [&] {
+  watchdog_.watch([&] {
     arm.set_symbols();
     arm.launch(bound);
   });
@@ -196,13 +195,15 @@ protocol::Done Session::handle(const protocol::SetTimeout& request) {
 
 CheckReport Session::handle(const protocol::Check& request) {
   drain();
+  resources_.reset_variables(request.arm);
   return measure::check(bench_, resources_, request);
 }
 
 protocol::TimeReport Session::handle(const protocol::Time& request) {
+  for (const protocol::Arm& arm : request.arms) resources_.reset_variables(arm);
   std::vector<Arm> arms;
   for (const protocol::Arm& arm : request.arms) {
-    watchdog_.watch(arms.size(), [&] { arms.emplace_back(device_, resources_, arm); });
+    watchdog_.watch_arm(arms.size(), [&] { arms.emplace_back(device_, resources_, arm); });
   }
   // Workers that start or exit meanwhile are counted by one side only, so the lesser count holds.
   const auto others = [&] {

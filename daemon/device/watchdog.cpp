@@ -16,6 +16,10 @@ namespace {
 
 constexpr int patrol_ms = 25;
 
+// The limit is for one launch. Timing an arm takes a few slow launches, or many quick ones.
+constexpr int launches_allowed = 3;
+constexpr std::chrono::milliseconds sampling_allowance{500};
+
 struct Crash {
   int signal;
   void* address;
@@ -59,7 +63,8 @@ Watchdog::~Watchdog() {
 
 Watchdog::Watch::Watch(Watchdog& watchdog, std::optional<std::size_t> arm) : owner(watchdog) {
   const std::lock_guard lock(owner.mutex_);
-  owner.deadline_ = std::chrono::steady_clock::now() + owner.timeout_;
+  owner.deadline_ = std::chrono::steady_clock::now() +
+                    (arm ? launches_allowed * owner.timeout_ + sampling_allowance : owner.timeout_);
   owner.arm_ = arm ? static_cast<std::int32_t>(*arm) : -1;
 }
 

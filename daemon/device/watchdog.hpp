@@ -23,9 +23,16 @@ class Watchdog {
 
   void set_timeout(std::chrono::milliseconds timeout) { timeout_ = timeout; }
 
-  // Runs the user's code. A failure in it is laid at `arm`, where one is given.
+  // Runs the user's code.
   template <class Work>
-  auto watch(std::optional<std::size_t> arm, Work work) {
+  auto watch(Work work) {
+    const Watch watch(*this, std::nullopt);
+    return work();
+  }
+
+  // The same for one arm of a timing request, at which any failure is laid.
+  template <class Work>
+  auto watch_arm(std::size_t arm, Work work) {
     const Watch watch(*this, arm);
     try {
       return work();

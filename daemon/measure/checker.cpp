@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <deque>
 
@@ -16,9 +17,11 @@ using device::Count;
 using device::Region;
 using Ticket = device::Builtins::Ticket;
 
-// A kernel may write the poison's own value, as -1 in an i32. Whatever still looks unwritten is
-// tried again with this.
-constexpr std::uint8_t second_poison_byte = 0x7e;
+// Launches take these in turn: NaN, then a huge number of each sign. No one value will do, since
+// fmaxf ignores a NaN, and a kernel may rightly write any of them, as -1 in an i32.
+std::uint8_t poison_for(ElementType type, std::uint32_t launch) {
+  return std::array<std::uint8_t, 3>{0xfe, poison_byte(type), 0x7e}[launch % 3];
+}
 
 // One buffer of the arm under test.
 struct Subject {
@@ -27,7 +30,7 @@ struct Subject {
   const Buffer* expected = nullptr;
   Tolerance tolerance{};
   // Of the launch being inspected:
-  Ticket before = 0, after = 0, compared = 0, census = 0;
+  Ticket before = 0, after = 0, compared = 0, changed = 0, census = 0;
 
   const BufferSpec& spec() const { return buffer->spec(); }
   Region data() const { return buffer->copy(0); }
@@ -63,17 +66,18 @@ class Checker {
   }
 
   CheckReport run(std::uint32_t launches) {
-    for (std::uint32_t launch = 1; launch <= std::max(launches, 1U) && report_.ok(); ++launch) {
+    for (launch_ = 1; launch_ <= std::max(launches, 1U) && report_.ok(); ++launch_) {
       for (const Subject& subject : subjects_) {
         device_.set(subject.guard_before(), subject.guard_byte);
         device_.set(subject.guard_after(), subject.guard_byte);
       }
-      launch_afresh(launch == 1, std::nullopt);
+      launch_afresh(launch_);
       inspect();
-      if (launch == 1) continue;
+      if (launch_ == 1) continue;
       for (Finding& finding : report_.findings) {
-        finding.message +=
-            fmt::format(", on launch {}: a race, or scratch that is not restored", launch);
+        finding.message += fmt::format(
+            ", on launch {}: a race, state that is not restored, or an output that is read",
+            launch_);
       }
     }
     return report_;
@@ -97,15 +101,15 @@ class Checker {
     }
   }
 
-  void launch_afresh(bool reset_scratch, std::optional<std::uint8_t> poison) {
+  void launch_afresh(std::uint32_t launch) {
     for (const Subject& subject : subjects_) {
       if (subject.spec().role == BufferRole::out) {
-        device_.set(subject.data(), poison.value_or(poison_byte(subject.spec().type)));
-      } else if (subject.spec().role != BufferRole::scratch || reset_scratch) {
+        device_.set(subject.data(), poison_for(subject.spec().type, launch));
+      } else if (subject.spec().role != BufferRole::scratch || launch == 1) {
         subject.buffer->refresh_copies(1);
       }
     }
-    bench_.watchdog().watch({}, [&] {
+    bench_.watchdog().watch([&] {
       arm_.set_symbols();
       arm_.launch(bound_);
       device_.synchronize();
@@ -119,11 +123,13 @@ class Checker {
       subject.before = builtins.count_other_bytes(subject.guard_before(), subject.guard_byte);
       subject.after = builtins.count_other_bytes(subject.guard_after(), subject.guard_byte);
       if (is_output(spec.role))
-        subject.census = builtins.count_marked(subject.data(), spec.type, poison_byte(spec.type));
-      if (spec.role == BufferRole::in) {
-        subject.compared = builtins.compare(subject.data(), subject.buffer->original().address,
-                                            spec.type, exact());
-      } else if (subject.expected != nullptr) {
+        subject.census =
+            builtins.count_marked(subject.data(), spec.type, poison_for(spec.type, launch_));
+      if (spec.role == BufferRole::in || spec.role == BufferRole::inout) {
+        subject.changed = builtins.compare(subject.data(), subject.buffer->original().address,
+                                           spec.type, exact());
+      }
+      if (subject.expected != nullptr) {
         const device::Address expected = subject.expected->original().address;
         if (capture_) device_.copy(expected, subject.data().address, subject.data().bytes);
         subject.compared = builtins.compare(subject.data(), expected, spec.type, subject.tolerance);
@@ -133,13 +139,18 @@ class Checker {
     std::vector<const Subject*> suspects;
     for (const Subject& subject : subjects_) {
       judge_guards(subject, counts[subject.before], counts[subject.after]);
-      if (subject.spec().role == BufferRole::in || subject.expected != nullptr)
-        judge_values(subject, counts[subject.compared]);
+      if (subject.spec().role == BufferRole::in) judge_values(subject, counts[subject.changed]);
+      if (subject.expected != nullptr) judge_values(subject, counts[subject.compared]);
+      if (subject.spec().role == BufferRole::inout && subject.expected != nullptr &&
+          counts[subject.changed].count == 0 && counts[subject.compared].count > 0) {
+        report_.findings.push_back({Defect::unwritten, subject.spec().name, subject.spec().count, 0,
+                                    0, subject.spec().name + " was left as it started"});
+      }
       if (subject.spec().role == BufferRole::out && counts[subject.census].count > 0)
         suspects.push_back(&subject);
     }
     if (!suspects.empty()) find_unwritten(suspects);
-    if (capture_ && report_.ok()) refuse_vacuous_reference(counts);
+    if (report_.ok()) refuse_vacuous_reference(counts);
   }
 
   void judge_guards(const Subject& subject, const Count& before, const Count& after) {
@@ -176,11 +187,11 @@ class Checker {
       device_.copy(earlier.emplace_back(device_, subject->data().bytes).address(),
                    subject->data().address, subject->data().bytes);
     }
-    launch_afresh(false, second_poison_byte);
+    launch_afresh(launch_ + 1);
     for (std::size_t i = 0; i < suspects.size(); ++i) {
       const ElementType type = suspects[i]->spec().type;
-      bench_.builtins().count_marked(suspects[i]->data(), type, second_poison_byte,
-                                     earlier[i].address(), poison_byte(type));
+      bench_.builtins().count_marked(suspects[i]->data(), type, poison_for(type, launch_ + 1),
+                                     earlier[i].address(), poison_for(type, launch_));
     }
     const std::vector<Count> counts = bench_.builtins().collect();
     for (std::size_t i = 0; i < suspects.size(); ++i) {
@@ -209,6 +220,7 @@ class Checker {
   device::Device& device_;
   device::Arm arm_;
   bool capture_;
+  std::uint32_t launch_ = 0;  // from 1
   std::vector<Subject> subjects_;
   device::Arm::Bound bound_;
   CheckReport report_;

@@ -171,10 +171,10 @@ std::vector<Timing> time(Bench& bench, std::span<const Arm> arms, const TimeOpti
   device::Watchdog& watchdog = bench.watchdog();
   std::deque<Sampler> samplers;
   for (std::size_t i = 0; i < arms.size(); ++i) {
-    watchdog.watch(i, [&] { samplers.emplace_back(bench, arms[i], rotations[i], options); });
+    watchdog.watch_arm(i, [&] { samplers.emplace_back(bench, arms[i], rotations[i], options); });
   }
   const auto take_sample = [&](std::size_t i) {
-    return watchdog.watch(i, [&] { return samplers[i].sample(); });
+    return watchdog.watch_arm(i, [&] { return samplers[i].sample(); });
   };
 
   const auto warm = std::chrono::steady_clock::now() + options.warm_up;

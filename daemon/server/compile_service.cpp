@@ -167,7 +167,14 @@ Task<> CompileService::fly(CompileQueue::Batch batch) {
 // A failure is reported only of a variant that was compiled alone.
 Task<> CompileService::conclude(const Flights& flights, protocol::Message reply) {
   ++counts_.programs;
-  if (const auto* failure = std::get_if<protocol::Failure>(&reply)) {
+  if (auto* failure = std::get_if<protocol::Failure>(&reply)) {
+    if (const Target& target = flights[0]->order->program.target;
+        failure->code == ErrorCode::compiler_crash && target.backend == Backend::hip) {
+      failure->message += fmt::format(
+          "\nhipRTC also dies of an architecture or a builtin that it does not know; this was for "
+          "{}",
+          target.arch);
+    }
     if (flights.size() > 1) co_return retry_in_batches_of(flights, 1);
     co_return land(*flights[0], as_result(*failure).info, "", false);
   }

@@ -4,17 +4,15 @@
 constexpr int warp_lanes = 32;
 
 // Sixteen bytes, the widest load.
-struct alignas(16) Chunk {
-  static constexpr int size = 8;
-  __half2 pairs[size / 2];
-};
+using Chunk = uint4;
+constexpr int chunk_halves = 8;
 
 __device__ inline float dot(const Chunk& a, const Chunk& b) {
   float sum = 0;
 #pragma unroll
-  for (int i = 0; i < Chunk::size / 2; ++i) {
-    const float2 u = __half22float2(a.pairs[i]);
-    const float2 v = __half22float2(b.pairs[i]);
+  for (int i = 0; i < chunk_halves / 2; ++i) {
+    const float2 u = __half22float2(reinterpret_cast<const __half2*>(&a)[i]);
+    const float2 v = __half22float2(reinterpret_cast<const __half2*>(&b)[i]);
     sum += u.x * v.x + u.y * v.y;
   }
   return sum;
@@ -31,7 +29,8 @@ __device__ inline float warp_sum(float value) {
 __device__ inline bool is_last_to_arrive(unsigned* counter, unsigned blocks) {
   __threadfence();
   __syncthreads();
-  const bool last = __syncthreads_or(threadIdx.x == 0 && atomicInc(counter, blocks - 1) == blocks - 1);
+  const bool last =
+      __syncthreads_or(threadIdx.x == 0 && atomicInc(counter, blocks - 1) == blocks - 1);
   if (last) __threadfence();
   return last;
 }
@@ -49,25 +48,38 @@ __device__ inline bool is_last_to_arrive(unsigned* counter, unsigned blocks) {
 // Launch with grid (ceil(N / (DWN * TILE)), 1, KS) and 32 * DWN threads. The slices are added in a
 // fixed order, so the result is the same every time.
 template <int DWN, int KS, int TILE>
-__global__ void __launch_bounds__(DWN * warp_lanes)
-    gemv(float* y, const __half* w, const __half* x, float* partials, unsigned* arrivals, int N, int K) {
+__global__ void __launch_bounds__(DWN* warp_lanes)
+    gemv(float* y, const __half* w, const __half* x, float* partials, unsigned* arrivals, int N,
+         int K) {
   const int lane = threadIdx.x % warp_lanes;
   const int block_row = blockIdx.x * DWN * TILE;
   const int warp_row = block_row + threadIdx.x / warp_lanes * TILE;
-  const int chunks = K / Chunk::size;
+  const int chunks = K / chunk_halves;
   const int slice = (chunks + KS - 1) / KS;
   const int begin = blockIdx.z * slice;
   const int end = min(begin + slice, chunks);
 
+  constexpr int in_flight = 8 / TILE > 1 ? 8 / TILE : 1;  // chunks of each row
   float sums[TILE] = {};
-#pragma unroll 4
-  for (int chunk = begin + lane; chunk < end; chunk += warp_lanes) {
-    const Chunk xs = reinterpret_cast<const Chunk*>(x)[chunk];
+  for (int first = begin + lane; first < end; first += in_flight * warp_lanes) {
+    // All the loads come before the first use, so that their latencies overlap.
+    Chunk xs[in_flight] = {};
+    Chunk ws[in_flight][TILE] = {};
 #pragma unroll
-    for (int r = 0; r < TILE; ++r) {
-      const size_t row = min(warp_row + r, N - 1);  // rows past the end repeat the last
-      const Chunk ws = reinterpret_cast<const Chunk*>(w)[row * chunks + chunk];
-      sums[r] += dot(ws, xs);
+    for (int i = 0; i < in_flight; ++i) {
+      const int chunk = first + i * warp_lanes;
+      if (chunk >= end) continue;
+      xs[i] = reinterpret_cast<const Chunk*>(x)[chunk];
+#pragma unroll
+      for (int r = 0; r < TILE; ++r) {
+        const size_t row = min(warp_row + r, N - 1);  // rows past the end repeat the last
+        ws[i][r] = reinterpret_cast<const Chunk*>(w)[row * chunks + chunk];
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i) {
+#pragma unroll
+      for (int r = 0; r < TILE; ++r) sums[r] += dot(ws[i][r], xs[i]);
     }
   }
 

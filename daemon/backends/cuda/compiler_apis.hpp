@@ -33,7 +33,7 @@ class JitLinkApi final : public VendorApi {
  public:
   explicit JitLinkApi(const std::string& library) : VendorApi(library) {}
 
-  enum Constant : int { unrecognized_option = 1, input_ptx = 2 };
+  enum Constant : int { input_ptx = 2 };
 
   Call<int(void**, std::uint32_t, const char**)> create{this, "nvJitLinkCreate"};
   Call<int(void**)> destroy{this, "nvJitLinkDestroy"};

@@ -44,7 +44,6 @@ class DriverApi final : public VendorApi {
     map_bf16 = 9,
     // CUresult
     error_out_of_memory = 2,
-    error_not_found = 500,
     error_illegal_address = 700,
     error_launch_timeout = 702,
     error_assert = 710,

@@ -13,7 +13,8 @@ namespace {
 constexpr std::size_t max_pch_heap_bytes = std::size_t{1} << 30;
 
 bool is_ptx(const protocol::Program& program) {
-  const std::vector<compile::Token> tokens = compile::lex(program.text.substr(0, 4096));
+  const std::vector<compile::Token> tokens =
+      compile::lex(std::string_view(program.text).substr(0, 4096));
   return program.path.ends_with(".ptx") ||
          (tokens.size() > 1 && tokens[0] == "." && tokens[1] == "version");
 }
@@ -88,8 +89,10 @@ compile::Product NvrtcCompiler::run(const compile::Job& job, RuntimeProgram& pro
   if (std::pair(major_, minor_) >= std::pair(12, 9)) options.emplace_back("--no-cache");
   for (const std::string& dir : job.include_dirs) options.push_back("-I" + dir);
   for (const std::string& dir : toolkit_.include_dirs) options.push_back("-I" + dir);
+  // 20283 objects to the #line that follows the precompiled part, which does no harm.
   if (!pch_option.empty())
-    options.insert(options.end(), {std::move(pch_option), "--pch-messages=false"});
+    options.insert(options.end(),
+                   {std::move(pch_option), "--pch-messages=false", "--diag-suppress=20283"});
 
   if (const compile::Interception interception(job.files); !program.compile(options)) {
     return {.log = program.log()};
@@ -112,9 +115,10 @@ compile::Product NvrtcCompiler::assemble(const compile::Job& job) {
   std::vector<std::string> options = job.program.options.flags;
   options.insert(options.end(), {"-arch=" + job.program.target.arch, "-Xptxas=-v"});
   if (std::pair(major_, minor_) >= std::pair(12, 4)) options.emplace_back("-no-cache");
+  std::vector<const char*> pointers = compile::c_strings(options);
   void* link = nullptr;
-  const int created = api.create.unchecked(&link, static_cast<std::uint32_t>(options.size()),
-                                           compile::c_strings(options).data());
+  const int created =
+      api.create.unchecked(&link, static_cast<std::uint32_t>(pointers.size()), pointers.data());
   const Owned owner(link, [&](void* handle) { api.destroy.unchecked(&handle); });
   if (created != 0) {
     throw Error(ErrorCode::invalid_argument, "nvJitLink refuses the options " + join(options, " "));

@@ -118,10 +118,11 @@ std::optional<PrecompiledHeader::Plan> PrecompiledHeader::plan(const compile::Jo
   // NVRTC refuses to precompile past a #line, so the opening's own lines are not renumbered.
   const auto next_line =
       static_cast<std::size_t>(1 + std::count(opening.begin(), opening.end(), '\n'));
-  return Plan{!usable, (usable ? "--use-pch=" : "--create-pch=") + header_file,
-              concat(before, "\n#pragma nv_hdrstop\n", compile::define_lines(late_),
-                     compile::line_directive(next_line, job.program.path),
-                     source.substr(opening.size()), "\n\n")};
+  return Plan{
+      !usable, (usable ? "--use-pch=" : "--create-pch=") + header_file,
+      concat(before, "\n#pragma nv_hdrstop\n#include <kjit/opened.h>\n",
+             compile::define_lines(late_), compile::line_directive(next_line, job.program.path),
+             source.substr(opening.size()), "\n\n")};
 }
 
 bool PrecompiledHeader::learn(const compile::Job& job, bool created) {
@@ -139,8 +140,8 @@ bool PrecompiledHeader::learn(const compile::Job& job, bool created) {
     return false;
   }
   made_ = Made{planned_key_, {}};
-  job.files.for_each_used([&](const std::string& path, const auto&) {
-    made_->files[path] = job.files.as_served(path);
+  job.files.for_each_used([&](const std::string& path, const auto& file) {
+    if (file.in_opening) made_->files[path] = job.files.as_served(path);
   });
   return true;
 }

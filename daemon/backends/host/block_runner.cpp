@@ -1,10 +1,12 @@
 #include "daemon/backends/host/block_runner.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <boost/context/protected_fixedsize_stack.hpp>
 #include <csignal>
 #include <cstring>
 
+#include "base/text.hpp"
 #include "kjit/error.hpp"
 
 namespace kjit::backends::host {
@@ -13,6 +15,8 @@ namespace {
 namespace context = boost::context;
 
 constexpr std::size_t stack_bytes = 1 << 20;  // CUDA allows 512 KB; untouched pages cost nothing
+
+constexpr char canary = '\xa5';
 
 thread_local BlockRunner* this_runner = nullptr;
 
@@ -95,6 +99,7 @@ void BlockRunner::begin(const HostLaunch& launch) {
   built_ins_ = launch.attach(&runtime_);
   store(built_ins_.block_size, launch.geometry.block);
   store(built_ins_.grid_size, launch.geometry.grid);
+  std::fill_n(&dynamic_shared_->bytes[launch.geometry.shared_bytes], canary_bytes, canary);
   threads_.resize(launch.geometry.block.volume());
   for (std::int64_t i = 0; i < std::ssize(threads_); ++i) {
     threads_[i].index = index_of(i, launch.geometry.block);
@@ -128,6 +133,16 @@ void BlockRunner::run_block(std::int64_t number) {
     }
     next = std::move(next).resume();
     threads_[current_].fiber = std::move(next);
+  }
+}
+
+void BlockRunner::end() const {
+  const std::int64_t given = launch_->geometry.shared_bytes;
+  if (std::string_view(&dynamic_shared_->bytes[given], canary_bytes).find_first_not_of(canary) !=
+      std::string_view::npos) {
+    throw Error(ErrorCode::fault,
+                concat("a write past the ", given,
+                       " bytes of dynamic shared memory that `shared_bytes` gives"));
   }
 }
 

@@ -36,8 +36,12 @@ class BlockRunner {
   // Throws a fault where the block's threads wait for one another for ever.
   void run_block(std::int64_t number);
 
+  // Throws a fault where a block wrote past its dynamic shared memory.
+  void end() const;
+
  private:
   static constexpr unsigned warp_size = 32;
+  static constexpr std::size_t canary_bytes = 1024;  // after the dynamic shared memory
 
   struct Thread {
     boost::context::fiber fiber;
@@ -63,7 +67,7 @@ class BlockRunner {
 
   std::unique_ptr<Stacks> stacks_;
   struct alignas(1024) SharedMemory {
-    std::array<char, max_shared_bytes> bytes;
+    std::array<char, max_shared_bytes + canary_bytes> bytes;
   };
   std::unique_ptr<SharedMemory> dynamic_shared_;
   kjit_host::Runtime runtime_{};

@@ -51,6 +51,7 @@ void Executor::take_blocks(BlockRunner& runner, const HostLaunch& launch) {
   try {
     runner.begin(launch);
     for (std::int64_t block = 0; (block = next_block_++) < blocks;) runner.run_block(block);
+    runner.end();
   } catch (const std::exception&) {
     next_block_ = blocks;
     const std::lock_guard lock(mutex_);

@@ -66,6 +66,14 @@ bool succeeded(const Output& output) {
               concat("the C++ compiler ", describe_exit(output.status), "\n", output.text));
 }
 
+// The other thread-local variables are the built-in ones, and references to dynamic shared memory
+// with the guards (_ZGV) of their initialisation.
+bool is_shared_memory(const ElfFile& elf, const std::string& name) {
+  if (name.starts_with("_ZN9kjit_host") || name.starts_with("_ZGV") || name == "__tls_guard")
+    return false;
+  return !name.starts_with("_Z") || !elf.symbol("_ZGV" + name.substr(2));
+}
+
 KernelInfo describe_shared_object(const std::string& binary) {
   const ElfFile elf(binary);
   KernelInfo kernel;
@@ -79,9 +87,8 @@ KernelInfo describe_shared_object(const std::string& binary) {
     if (symbol.kind == ElfFile::Symbol::Kind::function && symbol.address == entry) {
       kernel.lowered_name = symbol.name;
     }
-    const bool is_kjits = symbol.name.starts_with("_ZN9kjit_host") ||
-                          symbol.name.starts_with("_ZGV") || symbol.name == "__tls_guard";
-    if (symbol.kind == ElfFile::Symbol::Kind::thread_local_object && !is_kjits) {
+    if (symbol.kind == ElfFile::Symbol::Kind::thread_local_object &&
+        is_shared_memory(elf, symbol.name)) {
       kernel.shared_bytes += static_cast<std::uint32_t>(symbol.size);
     }
   }

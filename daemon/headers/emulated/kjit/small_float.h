@@ -18,6 +18,9 @@ struct Small {
 
 template <class Element>
 struct alignas(2 * sizeof(Element)) Pair {
+  Pair() = default;
+  KJIT_PORTABLE Pair(Element low, Element high) : x(low), y(high) {}
+
   Element x, y;
 };
 
@@ -89,6 +92,9 @@ KJIT_PORTABLE Small<Format, Bits> operator-(Small<Format, Bits> a) {
   KJIT_PORTABLE bool __heq(One a, One b) { return float(a) == float(b); }                     \
   KJIT_PORTABLE bool __hlt(One a, One b) { return float(a) < float(b); }                      \
   KJIT_PORTABLE bool __hgt(One a, One b) { return float(a) > float(b); }                      \
+  KJIT_PORTABLE bool __hle(One a, One b) { return float(a) <= float(b); }                     \
+  KJIT_PORTABLE bool __hge(One a, One b) { return float(a) >= float(b); }                     \
+  KJIT_PORTABLE Two __hneg2(Two a) { return {-a.x, -a.y}; }                                   \
   KJIT_PORTABLE bool __hisnan(One a) { return __builtin_isnan(float(a)); }                    \
   KJIT_PORTABLE Two __hadd2(Two a, Two b) { return a + b; }                                   \
   KJIT_PORTABLE Two __hsub2(Two a, Two b) { return a - b; }                                   \

@@ -28,6 +28,7 @@ Type update(Type* address, Update next) {
     return kjit_host::update(address, [&]([[maybe_unused]] Type old) -> Type { return result; }); \
   }
 KJIT_ATOMIC(atomicAdd, old + value)
+KJIT_ATOMIC(atomicAdd_block, old + value)
 KJIT_ATOMIC(atomicSub, old - value)
 KJIT_ATOMIC(atomicExch, value)
 KJIT_ATOMIC(atomicMin, value < old ? value : old)

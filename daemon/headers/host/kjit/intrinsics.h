@@ -52,6 +52,10 @@ extern "C" {
   inline float __tanf(float a) noexcept { return tanf(a); }
   inline float __tanhf(float a) noexcept { return tanhf(a); }
   inline float __powf(float a, float b) noexcept { return powf(a, b); }
+  inline float __exp10f(float a) noexcept { return powf(10, a); }
+  inline void __sincosf(float a, float* sine, float* cosine) noexcept {
+    *sine = sinf(a), *cosine = cosf(a);
+  }
   inline float rsqrtf(float a) noexcept { return 1 / sqrtf(a); }
   inline double rsqrt(double a) noexcept { return 1 / sqrt(a); }
 }
@@ -59,6 +63,11 @@ extern "C" {
 template <class Type>
 typename kjit_host::IfFloat<Type>::type fma(Type a, Type b, Type c) {
   return fmaf(a, b, c);
+}
+
+template <class Type>
+typename kjit_host::IfFloat<Type>::type rsqrt(Type a) {
+  return rsqrtf(a);
 }
 
 // The compiler is told not to contract, so plain operators round once each.
@@ -73,8 +82,21 @@ inline float __fsqrt_rn(float a) { return sqrtf(a); }
 inline float __saturatef(float a) { return fminf(fmaxf(a, 0), 1); }
 inline double __dadd_rn(double a, double b) { return a + b; }
 inline double __dmul_rn(double a, double b) { return a * b; }
-inline int __float2int_rn(float a) { return static_cast<int>(rintf(a)); }
-inline int __float2int_rz(float a) { return static_cast<int>(a); }
+inline float __frsqrt_rn(float a) { return static_cast<float>(rsqrt(double{a})); }
+inline float normcdff(float a) { return erfcf(-a * 0.70710678F) / 2; }
+
+// Conversions to integers saturate, and take NaN to 0.
+inline int __float2int_rz(float a) {
+  return a != a ? 0 : static_cast<int>(fmin(fmax(a, -0x1p31), 0x1p31 - 1));
+}
+inline int __float2int_rn(float a) { return __float2int_rz(rintf(a)); }
+inline int __float2int_rd(float a) { return __float2int_rz(floorf(a)); }
+inline int __float2int_ru(float a) { return __float2int_rz(ceilf(a)); }
+inline unsigned __float2uint_rz(float a) {
+  return static_cast<unsigned>(fmin(fmax(a, 0.0), 0x1p32 - 1));
+}
+inline unsigned __float2uint_rn(float a) { return __float2uint_rz(rintf(a)); }
+inline float __uint2float_rn(unsigned a) { return static_cast<float>(a); }
 inline float __int2float_rn(int a) { return static_cast<float>(a); }
 
 inline float __int_as_float(int a) { return kjit::narrow::bit_cast<float>(a); }
@@ -131,6 +153,14 @@ inline int __dp4a(int a, int b, int sum) {
   return sum;
 }
 
+inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
+  for (int i = 0; i < 32; i += 8) sum += (a >> i & 0xff) * (b >> i & 0xff);
+  return sum;
+}
+inline unsigned __vsub4(unsigned a, unsigned b) {
+  return ((a | 0x80808080) - (b & 0x7f7f7f7f)) ^ ((a ^ ~b) & 0x80808080);
+}
+
 #define KJIT_LOAD(name)            \
   template <class Type>            \
   Type name(const Type* address) { \
@@ -140,6 +170,8 @@ KJIT_LOAD(__ldg)
 KJIT_LOAD(__ldca)
 KJIT_LOAD(__ldcg)
 KJIT_LOAD(__ldcs)
+KJIT_LOAD(__ldcv)
+KJIT_LOAD(__ldlu)
 #undef KJIT_LOAD
 
 template <class Type>

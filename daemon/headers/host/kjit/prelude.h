@@ -13,6 +13,9 @@
 #define __maxnreg__(...)
 #define __forceinline__ inline
 #define __noinline__
+#ifndef __clang__
+#define __builtin_assume(condition) void()
+#endif
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __constant__ __attribute__((used))
 #define __shared__ __align__(16) thread_local

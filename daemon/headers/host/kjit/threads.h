@@ -83,3 +83,11 @@ template <class Value>
 Value __reduce_max_sync(unsigned mask, Value value) {
   return kjit_host::reduce(mask, value, [](Value a, Value b) { return a < b ? b : a; });
 }
+template <class Value>
+Value __reduce_or_sync(unsigned mask, Value value) {
+  return kjit_host::reduce(mask, value, [](Value a, Value b) { return a | b; });
+}
+template <class Value>
+Value __reduce_and_sync(unsigned mask, Value value) {
+  return ~__reduce_or_sync(mask, ~value);
+}

@@ -37,10 +37,10 @@ struct numeric_limits {
     return static_cast<Type>(sizeof(Type) == 4 ? 0x1p-23 : 0x1p-52);
   }
   __device__ static constexpr Type infinity() {
-    return is_integer ? Type() : static_cast<Type>(__builtin_huge_val());
+    return is_integer ? Type() : static_cast<Type>(INFINITY);
   }
   __device__ static constexpr Type quiet_NaN() {
-    return is_integer ? Type() : static_cast<Type>(__builtin_nan(""));
+    return is_integer ? Type() : static_cast<Type>(NAN);
   }
 };
 

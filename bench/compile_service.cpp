@@ -1,0 +1,178 @@
+// The compile service against NVRTC used plainly: bench_compile_service [cold] [hits] [size]
+// It needs no GPU, and works in a temporary KJIT_HOME.
+#include <sys/mman.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <kjit/kjit.hpp>
+#include <set>
+
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "bench/plain_nvrtc.hpp"
+#include "bench/stopwatch.hpp"
+
+namespace kjit::bench {
+namespace {
+
+const Target hopper{Backend::cuda, "sm_90a"};
+
+Source kernel_file(const std::string& name) {
+  return Source::file(KJIT_SOURCE_DIR "/bench/kernels/" + name);
+}
+
+// A daemon and a cache of their own.
+class Home {
+ public:
+  Home() {
+    if (::mkdtemp(folder_.data()) == nullptr) throw_errno("mkdtemp");
+  }
+  ~Home() { remove_tree(folder_); }  // the daemon sees that, and exits
+  Home(const Home&) = delete;
+  Home& operator=(const Home&) = delete;
+
+  Client connect() const {
+    ::setenv("KJIT_HOME", folder_.c_str(), 1);
+    return {};
+  }
+
+  const std::string& folder() const { return folder_; }
+
+ private:
+  std::string folder_ = "/tmp/kjit-bench-XXXXXX";
+};
+
+// One process a core, each taking the next variant as it becomes free.
+void run_plain_pool(const std::string& text, const std::vector<Variant>& variants) {
+  void* shared = ::mmap(nullptr, sizeof(std::size_t), PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  auto& next = *new (shared) std::atomic<std::size_t>(0);
+  std::vector<pid_t> pool(usable_cores());
+  for (pid_t& process : pool) {
+    if ((process = ::fork()) != 0) continue;
+    for (std::size_t i = 0; (i = next++) < variants.size();)
+      compile_plainly(text, variants[i].entry, hopper.arch);
+    ::_exit(0);
+  }
+  for (const pid_t process : pool) {
+    if (wait_for_exit(process) != 0) throw Error(ErrorCode::compile_error, "the plain pool failed");
+  }
+}
+
+// kjit's time includes starting its daemon and workers, and fetching every binary.
+void cold_sweep(const char* what, const std::string& file, const std::string& name,
+                const char* target) {
+  std::vector<Variant> variants;
+  for (unsigned i = 0; i < 16 * usable_cores(); ++i) {
+    variants.push_back({concat(name, "<", 1 + i / 8 % 32, ", ", 1 + i % 4, ", ",
+                               1 + i / 4 % 2 + i / 256 * 2, ">")});
+  }
+  const Source source = kernel_file(file);
+  const auto [plain, served] = interleaved_medians(
+      3, 1, [&] { run_plain_pool(source.read(), variants); },
+      [&] {
+        const Home home;
+        Client client = home.connect();
+        for (const Kernel& kernel : client.compile_all(source, variants, hopper)) kernel.binary();
+        client.stop_daemon();
+      });
+  print_ratio(what, plain / served, target, plain / 1e6, served / 1e6, "s");
+}
+
+void require_hit(const Kernel& kernel) {
+  if (!kernel.info().cache_hit) throw Error(ErrorCode::internal, "a warm request missed");
+}
+
+void warm_hits() {
+  const Echo echo;
+  const Home home;
+  Client client = home.connect();
+  write_file(home.folder() + "/k.cu", "template <int N> __global__ void k(int* y) { *y = N; }");
+  const Source small = Source::file(home.folder() + "/k.cu");
+  const Source cub = kernel_file("cub.cu");
+  client.compile(small, "k<1>", hopper).info();
+  client.compile(cub, "block_sum<4, 4, 1>", hopper).info();
+
+  const auto [hit, bare] = interleaved_medians(
+      20, 500, [&] { require_hit(client.compile(small, "k<1>", hopper)); },
+      [&] { echo.round_trip(); });
+  print_ratio("hit with no headers / socket round trip", hit / bare, "<= 5", hit, bare, "us");
+
+  const double cub_hit = interleaved_medians(
+      1, 300, [&] { require_hit(client.compile(cub, "block_sum<4, 4, 1>", hopper)); })[0];
+  const double compile = interleaved_medians(
+      1, 3, [&] { compile_plainly(cub.read(), "block_sum<4, 4, 1>", hopper.arch); })[0];
+  print_ratio("compile of CUB / hit", compile / cub_hit, ">= 500", compile / 1e3, cub_hit / 1e3,
+              "ms");
+  client.stop_daemon();
+}
+
+// The entries are real compiles, of the least that NVRTC will take.
+class FilledCache {
+ public:
+  explicit FilledCache(int entries) : entries_(entries), client_(home_.connect()) {
+    std::vector<Variant> variants;
+    variants.reserve(entries);
+    for (int i = 0; i < entries; ++i) variants.push_back({entry(i)});
+    for (const Kernel& kernel : client_.compile_all(source_, variants, hopper)) kernel.info();
+  }
+
+  // Scattered over the whole cache.
+  void hit() {
+    require_hit(client_.compile(source_, entry(next_ = (next_ + 7919) % entries_), hopper));
+  }
+
+  // From no daemon to the first hit.
+  double start_us() {
+    client_.stop_daemon();
+    return microseconds([&] {
+      client_ = home_.connect();
+      hit();
+    });
+  }
+
+ private:
+  static std::string entry(int i) { return concat("k<", i, ">"); }
+
+  int entries_;
+  int next_ = 0;
+  Source source_ = Source::text("template <int> __global__ void k() {}", "/k.cu");
+  Home home_;
+  Client client_;
+};
+
+void cache_size() {
+  FilledCache small(1000);
+  FilledCache large(100'000);
+  std::vector<double> small_starts;
+  std::vector<double> large_starts;
+  for (int i = 0; i < 15; ++i) {
+    small_starts.push_back(small.start_us() / 1e3);
+    large_starts.push_back(large.start_us() / 1e3);
+  }
+  const auto [many, few] = interleaved_medians(
+      20, 500, [&] { large.hit(); }, [&] { small.hit(); });
+  print_ratio("hit among 100,000 / among 1,000", many / few, "<= 1.5", many, few, "us");
+  print_ratio("start with 100,000 / with 1,000", median(large_starts) / median(small_starts),
+              "<= 1.5", median(large_starts), median(small_starts), "ms");
+}
+
+}  // namespace
+}  // namespace kjit::bench
+
+int main(int argc, char** argv) try {
+  using namespace kjit::bench;
+  const std::set<std::string> parts(argv + 1, argv + argc);
+  const auto wanted = [&](const char* part) { return parts.empty() || parts.contains(part); };
+  std::printf("%u cores\n", kjit::usable_cores());
+  std::fflush(stdout);
+  if (wanted("cold")) cold_sweep("plain pool / kjit, cold WMMA sweep", "wmma.cu", "gemm", ">= 1.7");
+  if (wanted("cold"))
+    cold_sweep("plain pool / kjit, cold CUB sweep", "cub.cu", "block_sum", ">= 4");
+  if (wanted("hits")) warm_hits();
+  if (wanted("size")) cache_size();
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}

@@ -1,0 +1,199 @@
+"""Measures how soon and how rightly kjit picks, beside Kernel Tuner on the same GPU.
+
+    python3 bench/verdicts.py [--bin build/bin] [PART...]
+
+It needs an NVIDIA GPU, and from PyPI kernel-tuner, cuda-bindings and cupy. Caches go in a
+temporary folder. docs/figures.md has the results.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from independent import key_of
+
+BENCH = Path(__file__).resolve().parent
+CASES = BENCH.parent / "tests" / "cases"
+
+
+def report(what: str, result: str, target: str = "") -> None:
+    print(f"{what:44} {result}" + (f"  (target {target})" if target else ""), flush=True)
+
+
+class Bench:
+    def __init__(self, programs: Path, folder: Path) -> None:
+        self.programs = programs
+        self.folder = folder
+        self.homes: set[str] = set()
+
+    def run(self, command: list[Any], home: str = "warm") -> tuple[str, float]:
+        """Standard output and wall-clock seconds. `home` names the caches that it uses."""
+        self.homes.add(home)
+        caches = {
+            "KJIT_HOME": str(self.folder / home),
+            "CUDA_CACHE_PATH": str(self.folder / f"{home}-cuda"),
+        }
+        start = time.perf_counter()
+        done = subprocess.run(command, env=os.environ | caches, capture_output=True, text=True)
+        if done.returncode != 0:
+            sys.exit(f"{command} failed:\n{done.stdout}{done.stderr}")
+        return done.stdout, time.perf_counter() - start
+
+    def sweep(self, file: Path, *options: str, home: str = "warm") -> tuple[Any, float]:
+        out, seconds = self.run(
+            [self.programs / "kjit", "sweep", file, "--json", "-", *options], home
+        )
+        return json.loads(out), seconds
+
+    def stop_daemons(self) -> None:
+        for home in list(self.homes):
+            self.run([self.programs / "kjit", "daemon", "stop"], home)
+
+    @cached_property
+    def truth(self) -> dict[str, float]:
+        self.stop_daemons()
+        times: dict[str, float] = json.loads(
+            self.run([sys.executable, BENCH / "independent.py"])[0]
+        )
+        report("best by the independent loop", f"{min(times.values()):.3f} us")
+        return times
+
+    def loss(self, params: dict[str, Any]) -> float:
+        """How much slower than the best a pick is, in percent, by the independent loop."""
+        return 100 * (self.truth[key_of(params)] / min(self.truth.values()) - 1)
+
+    def pick(self, seed: int, home: str = "warm") -> tuple[dict[str, Any], float]:
+        results, seconds = self.sweep(CASES / "gemv.toml", "--seed", str(seed), home=home)
+        problem = results["problems"][0]
+        sound = [r for r in problem["results"] if r["status"] == "ok" and r["checked"]]
+        if len(sound) != 240 or any(result["resumed"] for result in sound):
+            sys.exit("not all 240 configurations were checked and timed")
+        return problem["best"]["params"], seconds
+
+
+def speed(bench: Bench) -> None:
+    theirs = [bench.run([sys.executable, BENCH / "peer.py"], "peer") for _ in range(2)]
+    cold, repeat = [], []
+    for trial in range(3):
+        cold.append(bench.pick(0, f"cold{trial}")[1])
+        repeat.append(bench.pick(0, f"cold{trial}")[1])
+        bench.stop_daemons()
+    ours = {"cold": (cold, ">= 10"), "repeat": (repeat, ">= 15")}
+    for (out, seconds), (name, (times, target)) in zip(theirs, ours.items(), strict=True):
+        peer, middle = json.loads(out), statistics.median(times)
+        report(
+            f"Kernel Tuner / kjit, {name}",
+            f"{seconds / middle:.1f}: {seconds:.1f} s and {middle:.2f} s",
+            target,
+        )
+        report("  its pick", f"{bench.loss(peer['params']):.1f}% slower, of {peer['timed']} timed")
+
+
+def picks(bench: Bench) -> None:
+    def judge(what: str, picked: list[tuple[dict[str, Any], float]]) -> None:
+        losses = [bench.loss(params) for params, _ in picked]
+        summary = (
+            f"worst {max(losses):.2f}%, median {statistics.median(losses):.2f}% of {len(losses)}"
+        )
+        report(f"pick's loss, {what}", summary, "<= 2% and <= 1%")
+
+    judge("alone", [bench.pick(seed) for seed in range(10)])
+    with ThreadPoolExecutor(2) as pool:
+        homes = ["warm", "second"]
+        runs = pool.map(lambda home: [bench.pick(seed, home) for seed in range(10)], homes)
+        judge("two sweeps at once", [pick for run in runs for pick in run])
+    spin = [sys.executable, "-c", "while True: pass"]
+    hogs = [subprocess.Popen(spin) for _ in os.sched_getaffinity(0)]
+    try:
+        judge("every core busy", [bench.pick(seed) for seed in range(10)])
+    finally:
+        for hog in hogs:
+            hog.kill()
+            hog.wait()
+
+
+def ties(bench: Bench) -> None:
+    for extra, what, target in [(0, "identical arms", "<= 5"), (2, "2% more bytes", ">= 95")]:
+        pairs = []
+        for seed in range(10):
+            options = ["--set", f"EXTRA={extra}", "--seed", str(seed)]
+            results, _ = bench.sweep(BENCH / "kernels" / "planted.toml", *options)
+            pairs += [problem["results"] for problem in results["problems"]]
+        told = sum(
+            not b["tied_with_best"] or (extra == 0 and not a["tied_with_best"]) for a, b in pairs
+        )
+        ratio = statistics.median(b["time_us"] / a["time_us"] for a, b in pairs)
+        report(
+            f"called different, {what}",
+            f"{told} of {len(pairs)}, at a ratio of {ratio:.4f}",
+            target,
+        )
+
+
+def faults(bench: Bench) -> None:
+    def seconds(modes: str) -> float:
+        time.sleep(2)  # both start with a spare worker ready
+        return bench.sweep(
+            CASES / "faults.toml", "--set", f"MODE={modes}", "--set", "n=range(1000, 1010)"
+        )[1]
+
+    seconds("0,2")
+    cost = (seconds("0,2") - seconds("0")) / 10
+    report("cost of a fault, ten in a row", f"{cost:.2f} s", "< 1 s")
+
+
+def rotation(bench: Bench) -> None:
+    file = BENCH.parent / "kernel_sources" / "bandwidth" / "read.toml"
+    for mode in ["rotate", "warm", "flush"]:
+        results, _ = bench.sweep(file, "--cache", mode)
+        problem = results["problems"][0]
+        best = problem["results"][problem["best"]["index"]]
+        peak = results["device"]["peak_gb_per_s"]
+        report(
+            f"45 MB read, {mode}",
+            f"{best['time_us']:.2f} us, {best['gb_per_s']:.0f} GB/s; the peak is {peak:.0f}",
+        )
+
+
+def durations(bench: Bench) -> None:
+    for problem in bench.sweep(BENCH / "kernels" / "durations.toml")[0]["problems"]:
+        report(f"a spin of {problem['values']['us']} us", f"{problem['best']['time_us']:.2f} us")
+
+
+def launches(bench: Bench) -> None:
+    print(bench.run([bench.programs / "bench_launch"])[0], end="", flush=True)
+
+
+PARTS: list[Callable[[Bench], None]] = [speed, picks, ties, faults, rotation, durations, launches]
+
+
+def main() -> None:
+    by_name = {part.__name__: part for part in PARTS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bin", type=Path, default=BENCH.parent / "build" / "bin")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(by_name))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(by_name):
+        parser.error(f"unknown part: {', '.join(unknown)}")
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(arguments.bin.resolve(), Path(folder))
+        try:
+            print(bench.run([bench.programs / "kjit", "devices"])[0], flush=True)
+            for name in arguments.parts or by_name:
+                by_name[name](bench)
+        finally:
+            bench.stop_daemons()
+
+
+if __name__ == "__main__":
+    main()

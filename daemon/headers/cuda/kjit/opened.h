@@ -1,0 +1,1 @@
+// The compiler opens this just after the part of a source that it precompiles.

@@ -1,0 +1,51 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+kjit_dependency(rapidcheck rapidcheck.h rapidcheck)
+
+kjit_program(kjit_tests
+  cache/store_test.cpp
+  client/expression_test.cpp
+  client/plan_test.cpp
+  client/race_test.cpp
+  daemon/cuda_tables_test.cpp
+  daemon/hip_tables_test.cpp
+  daemon/host_code_test.cpp
+  daemon/scheduling_test.cpp
+  end_to_end/cli_test.cpp
+  end_to_end/compile_test.cpp
+  end_to_end/daemon_test.cpp
+  end_to_end/device_test.cpp
+  end_to_end/dialect_test.cpp
+  end_to_end/hip_test.cpp
+  end_to_end/staleness_test.cpp
+  end_to_end/sweep_features_test.cpp
+  end_to_end/sweep_test.cpp
+  protocol/codec_test.cpp
+  support/sandbox.cpp)
+kjit_share_headers(kjit_tests PRIVATE)
+target_compile_definitions(kjit_tests PRIVATE KJIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(kjit_tests PRIVATE -O0)  # what is worth optimising is in the libraries
+target_include_directories(kjit_tests SYSTEM PRIVATE ${KJIT_CUDA_INCLUDE_DIRS})
+target_link_libraries(kjit_tests PRIVATE kjit_server kjit_sweep GTest::gmock GTest::gtest_main kjit_dep::rapidcheck)
+add_dependencies(kjit_tests kjit bench_split_k)
+# The vendors' headers define many of the same names.
+set_source_files_properties(daemon/cuda_tables_test.cpp daemon/hip_tables_test.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+if(KJIT_HIP_INCLUDE_DIR)
+  add_library(hip_double MODULE support/hip_double.cpp)
+  set_target_properties(hip_double PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  target_link_options(hip_double PRIVATE LINKER:--as-needed)
+  foreach(target hip_double kjit_tests)
+    target_include_directories(${target} SYSTEM PRIVATE ${KJIT_HIP_INCLUDE_DIR})
+    target_compile_definitions(${target} PRIVATE __HIP_PLATFORM_AMD__ KJIT_HAS_HIP_HEADERS)
+  endforeach()
+  add_dependencies(kjit_tests hip_double)
+endif()
+
+add_library(public_headers_test OBJECT client/public_headers_test.cpp)
+target_link_libraries(public_headers_test PRIVATE kjit::client)
+set_target_properties(public_headers_test PROPERTIES CXX_STANDARD 17)
+
+gtest_discover_tests(kjit_tests TEST_FILTER "-Gpu*" NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+gtest_discover_tests(kjit_tests TEST_FILTER "Gpu*" NO_PRETTY_VALUES PROPERTIES TIMEOUT 300 LABELS gpu)

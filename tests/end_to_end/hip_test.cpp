@@ -1,0 +1,115 @@
+#include <set>
+
+#include "base/text.hpp"
+#include "daemon/backends/hip/apis.hpp"
+#include "tests/support/sandbox.hpp"
+#include "tests/support/toolchain_copy.hpp"
+
+namespace kjit::test {
+namespace {
+
+class Hip : public Sandbox {
+ protected:
+  void SetUp() override { require_compiler(Backend::hip); }
+};
+
+TEST_F(Hip, CompilesForFourArchitecturesWithResourcesAndLayout) {
+  const Source source = Source::text(R"(
+    struct Shape { float* data; int rows; };
+    template <int N> __global__ void k(Shape shape, char c, double d) {
+      __shared__ float tile[N];
+      tile[threadIdx.x] = d;
+      __syncthreads();
+      shape.data[blockIdx.x] = tile[c];
+    })");
+  std::set<std::string> binaries;
+  for (const char* arch : {"gfx90a", "gfx942", "gfx1101", "gfx1201"}) {
+    const Kernel kernel = client().compile(source, "k<64>", {Backend::hip, arch});
+    EXPECT_THAT(kernel.info().parameter_bytes, ElementsAre(16, 1, 8)) << arch;
+    EXPECT_EQ(kernel.info().shared_bytes, 256U);
+    EXPECT_GT(kernel.info().registers, 0U);
+    binaries.insert(kernel.binary());
+  }
+  EXPECT_EQ(binaries.size(), 4U);
+}
+
+TEST_F(Hip, AnAbortCostsOneRequestAndLeavesNoLitter) {
+  const Source source = Source::text("__global__ void k() {}");
+  const Kernel aborted = client().compile(source, "k", {Backend::hip, "gfx942"},
+                                          {.flags = {"-mllvm", "-no-such-option"}});
+  EXPECT_EQ(aborted.outcome().error, ErrorCode::compiler_crash);
+  EXPECT_THAT(aborted.outcome().log, HasSubstr("no-such-option"));
+  EXPECT_THAT(client().compile(source, "k", {Backend::hip, "gfx9999"}).outcome().log,
+              HasSubstr("gfx9999"));
+  EXPECT_EQ(client().compile(source, "k", {Backend::hip, "gfx942"}).info().lowered_name, "_Z1kv");
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(path("home"))) {
+    EXPECT_THAT(entry.path().string(), Not(HasSubstr("comgr")));
+  }
+}
+
+// The real hipRTC, and a recording double in place of the runtime.
+class HipDouble : public Hip {
+ protected:
+  void SetUp() override {
+    Hip::SetUp();
+    if (IsSkipped() || HasFailure()) return;
+    if (!is_file(built_file("libhip_double.so"))) return lacking("HIP's headers were not found");
+    const std::string runtime = backends::hip::find_rocm_library("libamdhip64.so");
+    mirror_libraries(runtime, path("rocm"));
+    replace_file(path("rocm/lib/" + file_name(runtime)), read_file(built_file("libhip_double.so")));
+    set_environment("KJIT_HIP_PATH", path("rocm"));
+    set_environment("KJIT_HIP_DOUBLE_LOG", path("calls"));
+  }
+
+  Kernel compile(const Device& device, const std::string& name) {
+    return client().compile(
+        Source::text("extern \"C\" __global__ void " + name + "(float* y, int n) { *y = n; }"),
+        name, device.target());
+  }
+};
+
+TEST_F(HipDouble, LaunchesWithTheGeometryAndArgumentsGiven) {
+  Device device = client().open_device(Backend::hip);
+  EXPECT_EQ(device.info().arch, "gfx90a:sramecc+:xnack-");
+  EXPECT_EQ(device.info().multiprocessors, 104U);
+  EXPECT_EQ(device.info().driver, "HIP 6.3.42134");
+  const auto y = device.inout<float>(3);
+  y.upload({1, 2, 3});
+  device.launch(compile(device, "fine").bind({{2, 3, 4}, {64, 2}, 512}, y, 77));
+  EXPECT_THAT(y.download(), ElementsAre(1, 2, 3));
+  EXPECT_THAT(read_file(path("calls")),
+              AllOf(HasSubstr("builtin4fill"),
+                    HasSubstr("launch fine grid 2 3 4 block 64 2 1 shared 512 n 77")));
+}
+
+TEST_F(HipDouble, TimesRotatedGraphsWithTheSharedCode) {
+  Device device = client().open_device(Backend::hip);
+  const auto y = device.buffer<float>(1 << 17);  // half of its cache
+  const Timing timing =
+      device.time({compile(device, "fine").bind({1, 64}, y, 1)}, {.rounds = 4, .warm_up = {}})
+          .at(0);
+  EXPECT_NEAR(timing.median_us, 4, 0.01);
+  EXPECT_EQ(timing.occupancy, 0.25);
+  EXPECT_EQ(timing.copies, 6U);
+  std::set<std::string> distinct;
+  for (const std::string& call : split(read_file(path("calls")), '\n')) {
+    if (call.starts_with("capture")) distinct.insert(call);
+  }
+  EXPECT_EQ(distinct.size(), 6U);
+}
+
+TEST_F(HipDouble, AFaultIsPinnedAndTheWorkerReplaced) {
+  Device device = client().open_device(Backend::hip);
+  const auto y = device.buffer<float>(1 << 20);
+  const Launch fine = compile(device, "fine").bind({1, 64}, y, 1);
+  const Error error = error_of([&] {
+    device.time({fine, compile(device, "crash").bind({1, 64}, y, 1)});
+  });
+  EXPECT_EQ(error.code(), ErrorCode::fault);
+  EXPECT_EQ(error.culprit(), 1U);
+  device.launch(fine);
+  EXPECT_EQ(device.restarts(), 1U);
+}
+
+}  // namespace
+}  // namespace kjit::test
