@@ -33,6 +33,8 @@ add_library(kjit_sweep STATIC
   sweep/verdict.cpp
   sweep/workspace.cpp)
 kjit_share_headers(kjit_sweep PUBLIC)
+# GCC 12 takes the inactive members of a moved std::variant for uninitialised.
+target_compile_options(kjit_sweep PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 target_link_libraries(kjit_sweep
   PUBLIC kjit_client kjit_fmt nlohmann_json::nlohmann_json
   PRIVATE kjit_dep::toml kjit_dep::xxhash Boost::headers)

@@ -84,8 +84,10 @@ add_library(kjit_server STATIC
   server/server.cpp
   server/worker_process.cpp)
 target_compile_definitions(kjit_server PUBLIC KJIT_VERSION="${PROJECT_VERSION}")
-# GCC 12 takes the allocator of Asio's coroutine frames for a mismatch.
-target_compile_options(kjit_server PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete>)
+# GCC 12 objects to the coroutine frames that it makes itself: to Asio's allocator for them, and in a
+# unity build to the lambdas in them.
+target_compile_options(kjit_server PRIVATE
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete -Wno-subobject-linkage>)
 target_link_libraries(kjit_server PUBLIC kjit_workers PRIVATE kjit_dep::spdlog)
 
 kjit_program(kjitd main.cpp compile/intercept.cpp)

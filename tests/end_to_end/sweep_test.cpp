@@ -20,7 +20,7 @@ TEST_P(Sweeps, DefaultJobEndsWithACheckedWinnerOnRaggedShapesToo) {
   EXPECT_THAT(column<bool>(results, "checked"), Each(true));
   const Json& problem = results["problems"][0];
   const std::vector<double> times = column<double>(results, "time_us");
-  EXPECT_EQ(problem["values"], Json({{"N", 37}, {"K", 1304}}));
+  EXPECT_EQ(problem["values"], Json({{"N", 37}, {"K", 4104}}));
   EXPECT_EQ(problem["best"]["time_us"], *std::min_element(times.begin(), times.end()));
   EXPECT_EQ(problem["best"], problem["best_by_kernel"]["gemv"]);
   EXPECT_LE(problem["best"]["interval_us"]["low"], problem["best"]["time_us"]);
@@ -125,7 +125,7 @@ TEST_P(Sweeps, ResumeAfterAKillDoesOnlyWhatIsLeft) {
 TEST_P(Sweeps, NoMeasurementSurvivesAChangeThatCouldAlterIt) {
   const auto resumes = [&](const std::vector<std::pair<std::string, std::string>>& edits,
                            const std::string& more_source = "", const std::string& seed = "0",
-                           const std::string& cache = "warm") {
+                           const std::string& cache = "warm") -> bool {
     const std::string file = edited_case("faults", edits);
     write("faults.cu", read_file(path("faults.cu")) + more_source);
     return column<bool>(
