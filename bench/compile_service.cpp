@@ -61,7 +61,7 @@ void run_plain_pool(const std::string& text, const std::vector<Variant>& variant
 }
 
 // kjit's time includes starting its daemon and workers, and fetching every binary.
-void cold_sweep(const char* what, const std::string& file, const std::string& name,
+void cold_sweep(const char* what, const std::string& file, const std::string& name, int runs,
                 const char* target) {
   std::vector<Variant> variants;
   for (unsigned i = 0; i < 16 * usable_cores(); ++i) {
@@ -70,7 +70,7 @@ void cold_sweep(const char* what, const std::string& file, const std::string& na
   }
   const Source source = kernel_file(file);
   const auto [plain, served] = interleaved_medians(
-      3, 1, [&] { run_plain_pool(source.read(), variants); },
+      runs, 1, [&] { run_plain_pool(source.read(), variants); },
       [&] {
         const Home home;
         Client client = home.connect();
@@ -167,9 +167,10 @@ int main(int argc, char** argv) try {
   const auto wanted = [&](const char* part) { return parts.empty() || parts.contains(part); };
   std::printf("%u cores\n", kjit::usable_cores());
   std::fflush(stdout);
-  if (wanted("cold")) cold_sweep("plain pool / kjit, cold WMMA sweep", "wmma.cu", "gemm", ">= 1.7");
   if (wanted("cold"))
-    cold_sweep("plain pool / kjit, cold CUB sweep", "cub.cu", "block_sum", ">= 4");
+    cold_sweep("plain pool / kjit, cold WMMA sweep", "wmma.cu", "gemm", 3, ">= 1.7");
+  if (wanted("cold"))
+    cold_sweep("plain pool / kjit, cold CUB sweep", "cub.cu", "block_sum", 1, ">= 4");
   if (wanted("hits")) warm_hits();
   if (wanted("size")) cache_size();
 } catch (const std::exception& error) {

@@ -97,10 +97,9 @@ void place_in_order(Client& client, Device& device) {
   const auto data = device.buffer<unsigned>(4 * words, bits());
   const auto folded = device.output<unsigned>(528 * 256);
   std::vector<Launch> arms;
-  for (int i = 0; i < 8; ++i) {
-    arms.push_back(
-        client.compile(source, "read_all", template_args(i % 2 == 0 ? 8 : 1), device.target())
-            .bind({528, 256}, folded, data, words));
+  for (const int loads : {8, 1, 8, 1, 8, 1, 8, 1}) {
+    const Kernel kernel = client.compile(source, "read_all", template_args(loads), device.target());
+    arms.push_back(kernel.bind({528, 256}, folded, data, words));
   }
   const std::vector<Timing> timings =
       device.time(arms, {.rounds = 400, .budget = std::chrono::minutes(1)});

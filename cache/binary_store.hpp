@@ -83,9 +83,6 @@ class BinaryStore {
   void note_miss() { ++pending_misses_; }
   void flush();
 
-  // Changes whenever an entry is added or removed through this object.
-  std::uint64_t generation() const { return generation_; }
-
   Totals totals();
   std::vector<Listed> list(std::uint64_t limit);
   Tally verify();
@@ -113,7 +110,9 @@ class BinaryStore {
 
   Database database_;
   bool writable_;
-  std::uint64_t generation_ = 0;
+  // The latest answers of `candidates`. A query takes file locks, which cost as much as the rest of
+  // a hit.
+  std::map<Fingerprint, std::vector<Entry>> recent_;
   std::map<Fingerprint, Use> pending_uses_;
   std::uint64_t pending_misses_ = 0;
   std::chrono::microseconds pending_saved_{};

@@ -1,6 +1,7 @@
 #include "protocol/channel.hpp"
 
 #include <poll.h>
+#include <sched.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -47,7 +48,7 @@ bool Channel::send(std::string_view frame) {
   return true;
 }
 
-void Channel::read_some() {
+void Channel::read_some(int flags) {
   const FrameReader::Space space = reader_.prepare();
   iovec data{space.data, space.size};
   ControlSpace control;
@@ -56,9 +57,9 @@ void Channel::read_some() {
   header.msg_iovlen = 1;
   header.msg_control = &control;
   header.msg_controllen = sizeof control;
-  const ssize_t count = ::recvmsg(socket_.get(), &header, MSG_CMSG_CLOEXEC);
+  const ssize_t count = ::recvmsg(socket_.get(), &header, flags | MSG_CMSG_CLOEXEC);
   if (count <= 0) {
-    closed_ = count == 0 || errno != EINTR;
+    closed_ = count == 0 || (errno != EINTR && errno != EAGAIN);
     return;
   }
   reader_.commit(static_cast<std::size_t>(count));
@@ -84,6 +85,15 @@ bool Channel::ready(std::chrono::milliseconds timeout) {
     read_some();
   }
   return true;
+}
+
+void Channel::spin() {
+  if (reader_.has_frame()) return;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::microseconds(50);
+  for (read_some(MSG_DONTWAIT); !closed_ && !reader_.has_frame(); read_some(MSG_DONTWAIT)) {
+    if (std::chrono::steady_clock::now() > deadline) return;
+    ::sched_yield();  // the peer may be waiting for this very core
+  }
 }
 
 Fd Channel::take_descriptor() {

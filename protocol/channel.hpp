@@ -28,13 +28,17 @@ class Channel {
   // Whether `receive` would return at once, or will within `timeout`.
   bool ready(std::chrono::milliseconds timeout = {});
 
+  // Polls without sleeping until `receive` would return at once, or for a launch's time. Waking a
+  // process can cost more than the launch that it waited for.
+  void spin();
+
   // The oldest descriptor that arrived beside a message.
   Fd take_descriptor();
 
   const Fd& socket() const { return socket_; }
 
  private:
-  void read_some();
+  void read_some(int flags = 0);
 
   Fd socket_;
   FrameReader reader_;

@@ -19,12 +19,12 @@ DeviceLink::DeviceLink(std::shared_ptr<DaemonLink> daemon, protocol::OpenDevice 
 }
 
 void DeviceLink::open() {
-  auto opened = daemon_->call<protocol::DeviceOpened>(request_);
+  const auto opened = daemon_->call<protocol::DeviceOpened>(request_);
   Fd socket = daemon_->take_descriptor();
-  if (restarts_ == 0) opened_ = std::move(opened);
+  if (restarts_ == 0) opened_ = opened;
   // `automatic` would fall back to the host if the GPU had dropped out, and its times must not mix
   // in.
-  if (restarts_ > 0 && opened.info.uuid != opened_.info.uuid) {
+  if (opened.info.uuid != opened_.info.uuid) {
     throw Error(ErrorCode::unavailable, concat(opened_.info.name, " can no longer be opened"));
   }
   channel_.emplace(std::move(socket));
@@ -51,6 +51,7 @@ void DeviceLink::send_without_reply(const protocol::Message& request) {
 
 // A worker's last words come under id 0.
 std::optional<protocol::Message> DeviceLink::await_reply() {
+  channel_.value().spin();
   std::optional<protocol::Envelope> reply = channel_.value().receive();
   if (reply && reply->id != 0) return std::move(reply->message);
   channel_.reset();

@@ -93,7 +93,8 @@ Product Builder::compile_adapting(const protocol::Build& request, FileTracker& f
 
   Sources originals = compiled = texts_in_request(request.program);
   Product product = run_pass(compiled, false);
-  for (int pass = 0; pass < max_adapted_passes && product.binary.empty(); ++pass) {
+  for (int pass = 0; pass < max_adapted_passes && product.binary.empty() && product.is_cxx;
+       ++pass) {
     const std::size_t known = originals.size();
     files.for_each_used([&](const std::string& path, const FileTracker::File& file) {
       if (is_users(path) && !file.text.empty()) originals.emplace(path, file.text);

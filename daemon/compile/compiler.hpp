@@ -28,6 +28,7 @@ struct Product {
   // False where a kernel's machine code may depend on the others in the program.
   bool separable = true;
   bool used_precompiled_header = false;
+  bool is_cxx = true;  // PTX has no host code to remove
 };
 
 // The compiling half of a back end.

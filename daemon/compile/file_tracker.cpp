@@ -62,7 +62,8 @@ std::string FileTracker::redirect(const std::string& path, FileAccess access) {
     return path;
   }
   if (!tracking_ || (path + "/").starts_with(scratch_) || path.starts_with("/proc/") ||
-      path.starts_with("/sys/") || (path == source_ && access == FileAccess::stat)) {
+      path.starts_with("/sys/") ||
+      (access == FileAccess::stat && (path == source_ || path == parent_path(source_)))) {
     return path;
   }
   const File& file = use(path);

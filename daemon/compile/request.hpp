@@ -28,7 +28,7 @@ class RequestKey {
   RequestKey(const protocol::Program& program, const protocol::Toolchain& toolchain,
              const cache::Roots& roots);
 
-  RequestKey for_variant(std::string_view entry, const std::vector<NamedValue>& defines) const;
+  RequestKey for_variant(std::string_view name, const std::vector<NamedValue>& macros) const;
 
   cache::Fingerprint fingerprint() const;
   // Equal for variants that differ only in their entry, and so can share a program.

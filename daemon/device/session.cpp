@@ -36,6 +36,7 @@ Session::Session(Device& device, Lease& lease, Builtins& builtins, protocol::Cha
 void Session::serve() {
   try {
     while (true) {
+      client_.spin();
       if (lease_.mode() != Lease::Mode::none && !client_.ready(lease_grace)) drain_and_release();
       const std::optional<protocol::Envelope> request = client_.receive();
       if (!request) return;

@@ -70,8 +70,10 @@ class Background {
         asio::post(loop_, std::move(resume));
       });
     };
+    ++awaited_;
     co_await asio::async_initiate<decltype(asio::use_awaitable), void()>(hand_over,
                                                                          asio::use_awaitable);
+    --awaited_;
     if (failure) std::rethrow_exception(failure);
     co_return std::move(*result);
   }
@@ -82,11 +84,15 @@ class Background {
     asio::post(thread_, std::move(job));
   }
 
+  // Whether no `run` is under way, so that the loop itself may touch what this thread owns.
+  bool is_idle() const { return awaited_ == 0; }
+
   void finish() { thread_.join(); }
 
  private:
   asio::io_context& loop_;
   asio::thread_pool thread_{1};
+  std::size_t awaited_ = 0;
 };
 
 }  // namespace kjit::server

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/process.hpp"
+#include "base/scope_exit.hpp"
 
 namespace kjit::server {
 
@@ -74,7 +75,10 @@ Task<> CompileService::resolve(std::shared_ptr<const Caller> caller, protocol::C
   std::shared_ptr<const Order> order;
   std::vector<KeyedEntry> variants;
   std::optional<std::vector<KernelCache::Lookup>> lookups;
+  QuickLookups::Clock::duration took{};
   auto look_up = [&]() -> decltype(lookups) {
+    const auto started = QuickLookups::Clock::now();
+    const ScopeExit stop([&] { took = QuickLookups::Clock::now() - started; });
     if (!is_unchanged(*order->toolchain)) return std::nullopt;
     return cache_.look_up(*order, variants, request.with_binary);
   };
@@ -91,7 +95,14 @@ Task<> CompileService::resolve(std::shared_ptr<const Caller> caller, protocol::C
       variants.clear();
       for (const auto& [entry, defines] : request.variants)
         variants.push_back({entry, order->key.for_variant(entry, defines)});
-      lookups = co_await runtime_.disk.run(look_up);
+      const cache::Fingerprint id =
+          variants.size() == 1 ? variants[0].key.fingerprint() : cache::Fingerprint();
+      if (variants.size() == 1 && quick_.contains(id) && runtime_.disk.is_idle()) {
+        lookups = look_up();
+      } else {
+        lookups = co_await runtime_.disk.run(look_up);
+      }
+      quick_.note(id, took);
     }
   } catch (const std::exception& error) {
     for (std::size_t i = 0; i < request.variants.size(); ++i)

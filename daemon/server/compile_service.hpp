@@ -9,6 +9,7 @@
 #include "daemon/server/compile_pool.hpp"
 #include "daemon/server/compile_queue.hpp"
 #include "daemon/server/kernel_cache.hpp"
+#include "daemon/server/quick_lookups.hpp"
 
 namespace kjit::server {
 
@@ -59,6 +60,7 @@ class CompileService {
   std::map<std::pair<Environment, Backend>, CompilePool> pools_;
   std::map<cache::Fingerprint, std::shared_ptr<Flight>> flights_;
   std::set<cache::Fingerprint> inseparable_;  // programs whose variants must be compiled apart
+  QuickLookups quick_;
   DaemonStatus counts_;
 };
 

@@ -48,7 +48,7 @@ __device__ inline bool is_last_to_arrive(unsigned* counter, unsigned blocks) {
 // Launch with grid (ceil(N / (DWN * TILE)), 1, KS) and 32 * DWN threads. The slices are added in a
 // fixed order, so the result is the same every time.
 template <int DWN, int KS, int TILE>
-__global__ void __launch_bounds__(DWN* warp_lanes)
+__global__ void __launch_bounds__(DWN* warp_lanes, 1)
     gemv(float* y, const __half* w, const __half* x, float* partials, unsigned* arrivals, int N,
          int K) {
   const int lane = threadIdx.x % warp_lanes;

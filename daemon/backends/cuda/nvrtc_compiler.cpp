@@ -47,7 +47,11 @@ compile::Product NvrtcCompiler::compile(const compile::Job& job) {
         concat("'", job.program.target.arch, "' is not a CUDA architecture, such as sm_90a"));
   }
   job.files.start();
-  if (is_ptx(job.program)) return assemble(job);
+  if (is_ptx(job.program)) {
+    compile::Product assembled = assemble(job);
+    assembled.is_cxx = false;
+    return assembled;
+  }
   if (std::optional<compile::Product> product = compile_precompiled(job)) return *product;
 
   RuntimeProgram program(api_, job.program.path, compile::translation_unit(job),

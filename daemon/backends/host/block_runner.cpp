@@ -138,8 +138,8 @@ void BlockRunner::run_block(std::int64_t number) {
 
 void BlockRunner::end() const {
   const std::int64_t given = launch_->geometry.shared_bytes;
-  if (std::string_view(&dynamic_shared_->bytes[given], canary_bytes).find_first_not_of(canary) !=
-      std::string_view::npos) {
+  static const std::string intact(canary_bytes, canary);
+  if (std::string_view(&dynamic_shared_->bytes[given], canary_bytes) != intact) {
     throw Error(ErrorCode::fault,
                 concat("a write past the ", given,
                        " bytes of dynamic shared memory that `shared_bytes` gives"));
