@@ -56,6 +56,7 @@ add_library(kjit_workers STATIC
   device/arm.cpp
   device/buffer.cpp
   device/builtins.cpp
+  device/inbox.cpp
   device/lease.cpp
   device/resources.cpp
   device/session.cpp

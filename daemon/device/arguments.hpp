@@ -36,6 +36,11 @@ class Arguments {
     return arguments;
   }
 
+  void clear() {
+    storage_.clear();
+    values_.clear();
+  }
+
   std::size_t size() const { return values_.size(); }
   std::size_t size_bytes(std::size_t i) const { return values_[i].bytes; }
   std::optional<Array> array(std::size_t i) const { return values_[i].array; }

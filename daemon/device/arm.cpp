@@ -184,13 +184,13 @@ void Arm::add_argument(Arguments& arguments, const protocol::Argument& argument,
   }
 }
 
-Arm::Bound Arm::bind(const Placement& placement) const {
-  Bound bound(request_.steps.size());
+void Arm::bind(const Placement& placement, Bound& bound) const {
+  bound.resize(request_.steps.size());
   for (std::size_t i = 0; i < bound.size(); ++i) {
+    bound[i].clear();
     for (const protocol::Argument& argument : request_.steps[i].arguments)
       add_argument(bound[i], argument, placement);
   }
-  return bound;
 }
 
 void Arm::set_symbols() const {

@@ -24,7 +24,7 @@ class Arm {
   // Each buffer that it is passed, once.
   const std::vector<Buffer*>& buffers() const { return buffers_; }
 
-  Bound bind(const Placement& placement) const;
+  void bind(const Placement& placement, Bound& bound) const;
   void set_symbols() const;
   void launch(Bound& bound) const;
 

@@ -1,7 +1,6 @@
 #include "daemon/device/session.hpp"
 
 #include "base/text.hpp"
-#include "daemon/device/arm.hpp"
 #include "daemon/measure/checker.hpp"
 #include "daemon/measure/timer.hpp"
 
@@ -28,7 +27,7 @@ Session::Session(Device& device, Lease& lease, Builtins& builtins, protocol::Cha
     : device_(device),
       lease_(lease),
       builtins_(builtins),
-      client_(client),
+      inbox_(client),
       watchdog_(client.socket()),
       resources_(device),
       bench_(device, builtins, watchdog_) {}
@@ -36,10 +35,9 @@ Session::Session(Device& device, Lease& lease, Builtins& builtins, protocol::Cha
 void Session::serve() {
   try {
     while (true) {
-      client_.spin();
-      if (lease_.mode() != Lease::Mode::none && !client_.ready(lease_grace)) drain_and_release();
-      const std::optional<protocol::Envelope> request = client_.receive();
-      if (!request) return;
+      if (lease_.mode() != Lease::Mode::none && !inbox_.ready(lease_grace)) drain_and_release();
+      const protocol::Envelope* request = inbox_.next();
+      if (request == nullptr) return;
       answer(*request);
     }
   } catch (const std::exception& error) {
@@ -69,7 +67,7 @@ void Session::answer(const protocol::Envelope& request) {
   deferred_.reset();
   // A client that does not read must not hold up the device.
   if (std::holds_alternative<protocol::Data>(*reply)) lease_.release();
-  client_.send(request.id, *reply);
+  inbox_.channel().send(request.id, *reply);
 }
 
 protocol::Message Session::perform(const protocol::Message& request) {
@@ -174,11 +172,11 @@ protocol::Done Session::handle(const protocol::LoadLibrary& request) {
 
 protocol::Done Session::handle(const protocol::Run& request) {
   const Arm arm(device_, resources_, request.arm);
-  Arm::Bound bound = arm.bind([](const Buffer& buffer) { return buffer.original().address; });
+  arm.bind([](const Buffer& buffer) { return buffer.original().address; }, bound_);
   launches_in_flight_ = true;
   watchdog_.watch([&] {
     arm.set_symbols();
-    arm.launch(bound);
+    arm.launch(bound_);
   });
   if (request.wait) drain();
   return {};

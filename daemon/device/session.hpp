@@ -4,7 +4,9 @@
 #include <optional>
 #include <span>
 
+#include "daemon/device/arm.hpp"
 #include "daemon/device/builtins.hpp"
+#include "daemon/device/inbox.hpp"
 #include "daemon/device/lease.hpp"
 #include "daemon/device/resources.hpp"
 #include "daemon/device/watchdog.hpp"
@@ -45,11 +47,12 @@ class Session {
   Device& device_;
   Lease& lease_;
   Builtins& builtins_;
-  protocol::Channel& client_;
+  Inbox inbox_;
   Watchdog watchdog_;
   Resources resources_;
   measure::Bench bench_;
   std::optional<protocol::Failure> deferred_;  // of a request that wanted no reply
+  Arm::Bound bound_;                           // kept for its memory
   bool launches_in_flight_ = false;
   std::chrono::steady_clock::time_point lease_checked_;
 };

@@ -62,7 +62,7 @@ class Checker {
     }
     for (const protocol::Expectation& expectation : request.expectations)
       expect(resources, expectation);
-    bound_ = arm_.bind([](const Buffer& buffer) { return buffer.copy(0).address; });
+    arm_.bind([](const Buffer& buffer) { return buffer.copy(0).address; }, bound_);
   }
 
   CheckReport run(std::uint32_t launches) {

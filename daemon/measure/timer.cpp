@@ -58,9 +58,11 @@ class Sampler {
   Sampler(Bench& bench, const Arm& arm, Rotation rotation, const TimeOptions& options)
       : device_(bench.device()), arm_(arm), rotation_(std::move(rotation)) {
     for (std::uint32_t copy = 0; copy < rotation_.copies; ++copy) {
-      bound_.push_back(arm.bind([&](const Buffer& buffer) {
-        return buffer.copy(buffer.spec().rotate ? copy : 0).address;
-      }));
+      arm.bind(
+          [&](const Buffer& buffer) {
+            return buffer.copy(buffer.spec().rotate ? copy : 0).address;
+          },
+          bound_.emplace_back());
     }
     const Microseconds pilot = time_one_launch();
     const bool is_slow = pilot * rotation_.copies > longest_pass;
@@ -73,8 +75,8 @@ class Sampler {
       return;
     }
     record_passes(1, !is_slow);
-    if (is_slow) return;
-    replay_();  // the first replay also uploads the graph
+    // The first replay also uploads the graph, and so may run a little long.
+    if (is_slow || replay_() > 1.5 * options.sample_time) return;
     const double wanted =
         std::ceil(Microseconds(options.sample_time) / std::max(replay_(), Microseconds(0.1)));
     const double most = std::max(1U, max_launches / rotation_.copies);

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <exception>
+#include <thread>
+#include <vector>
+
+#include "protocol/channel.hpp"
+
+namespace kjit::device {
+
+// A client's requests, in order. When they come faster than they are served, a second thread reads
+// and decodes the next lot meanwhile, since that costs half as much as a launch does.
+class Inbox {
+ public:
+  explicit Inbox(protocol::Channel& client) : client_(client), reader_([this] { read_ahead(); }) {}
+  ~Inbox();
+  Inbox(const Inbox&) = delete;
+  Inbox& operator=(const Inbox&) = delete;
+
+  // Whether `next` would return at once, or will within `timeout`.
+  bool ready(std::chrono::milliseconds timeout);
+
+  // Null once the client has gone. The request lasts until the next call.
+  const protocol::Envelope* next();
+
+  // The channel, once the second thread is off it.
+  protocol::Channel& channel();
+
+ private:
+  using Lot = std::vector<protocol::Envelope>;
+
+  void read_ahead();
+  void take_what_has_arrived(Lot& lot);
+
+  protocol::Channel& client_;
+  Lot current_;
+  std::size_t served_ = 0;
+  Lot ahead_;  // the second thread's while it is reading
+  std::exception_ptr failure_;
+  enum class State { idle, reading, stopping };
+  std::atomic<State> state_ = State::idle;
+  std::thread reader_;
+};
+
+}  // namespace kjit::device
