@@ -1,6 +1,5 @@
 #include "daemon/device/inbox.hpp"
 
-#include <span>
 #include <utility>
 
 namespace kjit::device {
@@ -8,30 +7,6 @@ namespace {
 
 constexpr std::size_t max_lot = 512;
 constexpr std::size_t min_lot_to_read_ahead = 16;  // fewer are served before the thread would wake
-
-template <class T>
-void prefetch(const T* data, std::size_t count) {
-  const auto* bytes = reinterpret_cast<const char*>(data);
-  for (std::size_t at = 0; at < count * sizeof(T); at += 64) __builtin_prefetch(bytes + at);
-}
-
-// A lot lies in the other thread's cache, and fetching a launch from there costs a fifth of making
-// it. Each call goes one pointer deeper into each of the next few, so none has to wait.
-void prefetch_launches(std::span<const protocol::Envelope> coming) {
-  if (coming.size() < 4) return;
-  const auto steps = [&](std::size_t i) {
-    const auto* run = coming[i].message ? std::get_if<protocol::Run>(&*coming[i].message) : nullptr;
-    return run != nullptr ? std::span(run->arm.steps) : std::span<const protocol::Step>();
-  };
-  prefetch(&coming[3], 1);
-  prefetch(steps(2).data(), steps(2).size());
-  for (const protocol::Step& step : steps(1))
-    prefetch(step.arguments.data(), step.arguments.size());
-  for (const protocol::Step& step : steps(0)) {
-    for (const protocol::Argument& argument : step.arguments)
-      prefetch(argument.references.data(), argument.references.size());
-  }
-}
 
 }  // namespace
 
@@ -78,10 +53,7 @@ bool Inbox::ready(std::chrono::milliseconds timeout) {
 }
 
 const protocol::Envelope* Inbox::next() {
-  if (served_ < current_.size()) {
-    prefetch_launches(std::span(current_).subspan(served_ + 1));
-    return &current_[served_++];
-  }
+  if (served_ < current_.size()) return &current_[served_++];
   protocol::Channel& client = channel();
   std::swap(current_, ahead_);
   if (current_.empty()) {

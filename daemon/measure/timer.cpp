@@ -21,6 +21,9 @@ constexpr std::uint32_t max_launches = 1024;  // a sample, unless one pass over 
 // An arm whose pass over its copies would take longer gets one launch a sample, after a flush.
 constexpr Microseconds longest_pass = 20ms;
 
+// The most that launching and waiting add to a pilot launch, short of a disturbance.
+constexpr Microseconds pilot_overhead = 15us;
+
 std::vector<Rotation> plan(device::Device& device, std::span<const Arm> arms, CacheMode mode) {
   if (mode != CacheMode::rotate) return std::vector<Rotation>(arms.size());
   std::vector<const Buffer*> rotated;
@@ -75,8 +78,10 @@ class Sampler {
       return;
     }
     record_passes(1, !is_slow);
-    // The first replay also uploads the graph, and so may run a little long.
-    if (is_slow || replay_() > 1.5 * options.sample_time) return;
+    const bool long_enough = (pilot - pilot_overhead) * rotation_.copies > options.sample_time;
+    if (is_slow || (long_enough && options.sample_time < 100us))
+      return;   // short samples are rough anyway
+    replay_();  // the first replay also uploads the graph
     const double wanted =
         std::ceil(Microseconds(options.sample_time) / std::max(replay_(), Microseconds(0.1)));
     const double most = std::max(1U, max_launches / rotation_.copies);

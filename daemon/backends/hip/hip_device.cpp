@@ -114,7 +114,7 @@ class HipDevice final : public device::Device {
     return std::make_unique<HipKernel>(gpu_, stream_, binary, info);
   }
 
-  // HIP 6.3 cannot capture an event that is read from outside, so the events go around the graph.
+  // The events go around the graph, which needs nothing of HIP's graphs but kernel nodes.
   device::Replay record(const device::Work& untimed, const device::Work& timed) override {
     void* graph = nullptr;
     runtime().begin_capture(stream_, RuntimeApi::capture_relaxed);
