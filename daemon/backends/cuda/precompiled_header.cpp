@@ -44,6 +44,12 @@ cache::Fingerprint fingerprint_opening(const compile::Job& job) {
 
 }  // namespace
 
+PrecompiledHeader::Input PrecompiledHeader::Input::of(const compile::Job& job,
+                                                      const std::string& path) {
+  const cache::Stamp& stamp = job.files.peek(path).stamp;
+  return {job.files.as_served(path), stamp.device, stamp.inode};
+}
+
 void PrecompiledHeader::remember_headers(const compile::Job& job) {
   identifiers_.reset();
   texts_ = {std::string(opening_of(job.program.text))};
@@ -76,9 +82,8 @@ bool PrecompiledHeader::may_affect_headers(const NamedValue& define) {
 
 bool PrecompiledHeader::is_current(const compile::Job& job) const {
   return made_ && made_->key == planned_key_ &&
-         std::all_of(made_->files.begin(), made_->files.end(), [&](const auto& file) {
-           return job.files.as_served(file.first) == file.second;
-         });
+         std::all_of(made_->files.begin(), made_->files.end(),
+                     [&](const auto& file) { return Input::of(job, file.first) == file.second; });
 }
 
 std::optional<PrecompiledHeader::Plan> PrecompiledHeader::plan(const compile::Job& job) {
@@ -108,7 +113,7 @@ std::optional<PrecompiledHeader::Plan> PrecompiledHeader::plan(const compile::Jo
       std::exchange(planned_key_, cache::Hasher().add(opening_).add(before).finish());
   const bool usable = is_current(job);
   if (usable) {
-    for (const auto& [path, served] : made_->files) job.files.use(path);
+    for (const auto& [path, input] : made_->files) job.files.use(path);
   } else if (!early.empty() && planned_key_ != previous_key) {
     return std::nullopt;  // a sweep over these macros would make a new header each time
   } else {
@@ -141,7 +146,7 @@ bool PrecompiledHeader::learn(const compile::Job& job, bool created) {
   }
   made_ = Made{planned_key_, {}};
   job.files.for_each_used([&](const std::string& path, const auto& file) {
-    if (file.in_opening) made_->files[path] = job.files.as_served(path);
+    if (file.in_opening) made_->files[path] = Input::of(job, path);
   });
   return true;
 }

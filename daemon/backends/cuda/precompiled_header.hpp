@@ -38,9 +38,20 @@ class PrecompiledHeader {
   }
 
  private:
+  // The inode counts because #pragma once goes by it.
+  struct Input {
+    static Input of(const compile::Job& job, const std::string& path);
+
+    cache::Observation served;
+    std::uint64_t device;
+    std::uint64_t inode;
+
+    bool operator==(const Input&) const = default;
+  };
+
   struct Made {
     cache::Fingerprint key;
-    std::map<std::string, cache::Observation> files;
+    std::map<std::string, Input> files;
   };
 
   void remember_headers(const compile::Job& job);
