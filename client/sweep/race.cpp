@@ -129,7 +129,7 @@ class Race {
 }  // namespace
 
 TimeOptions screening_options() {
-  return {.rounds = 3, .sample_time = 60us, .warm_up = 0ms, .budget = 200ms, .min_rounds = 1};
+  return {.rounds = 2, .sample_time = 60us, .warm_up = 0ms, .budget = 200ms, .min_rounds = 1};
 }
 
 TimeOptions final_options() {
