@@ -137,7 +137,7 @@ TEST(Races, PickWithinAPercentAndSpendTheirSamplesOnContenders) {
   for (unsigned seed = 0; seed < 200; ++seed) {
     SyntheticTrack track(ladder(240, 1.009), seed);
     ASSERT_LE(track.race().at(0), 1U) << "seed " << seed;
-    ASSERT_EQ(track.samples[100], 3);
+    ASSERT_EQ(track.samples[100], static_cast<int>(sweep::screening_options().rounds));
     ASSERT_GT(track.samples[0], 30);
   }
 }
