@@ -128,8 +128,9 @@ class Race {
 
 }  // namespace
 
+// With fewer rounds, outliers alone can drop the best.
 TimeOptions screening_options() {
-  return {.rounds = 2, .sample_time = 60us, .warm_up = 0ms, .budget = 200ms, .min_rounds = 1};
+  return {.rounds = 3, .sample_time = 60us, .warm_up = 0ms, .budget = 200ms, .min_rounds = 1};
 }
 
 TimeOptions final_options() {
