@@ -38,7 +38,7 @@ class MeasurementStore {
   void record(std::span<const StoredMeasurement> measurements);
 
   std::optional<StoredMeasurement> find(const Fingerprint& key);
-  std::vector<StoredMeasurement> search(const Subject& subject);
+  std::vector<StoredMeasurement> search(const Subject& subject, const std::string& status = "");
 
  private:
   Database database_;

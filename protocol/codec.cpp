@@ -67,7 +67,7 @@ KJIT_BIND_TABLE(FetchBinary, fingerprint);
 KJIT_BIND_TABLE(Measurement, key, job, device, problem, kernel, params, status, time_us, details,
                 recorded);
 KJIT_BIND_TABLE(RecordMeasurements, measurements);
-KJIT_BIND_TABLE(MeasurementQuery, keys, job, device, problem, kernel);
+KJIT_BIND_TABLE(MeasurementQuery, keys, job, device, problem, kernel, status);
 KJIT_BIND_TABLE(MeasurementList, measurements);
 KJIT_BIND_TABLE(GetCacheStats);
 KJIT_BIND_TABLE(CacheStats, path, entries, stored_bytes, limit_bytes, hits, misses, time_saved);
@@ -102,7 +102,7 @@ KJIT_BIND_TABLE(CheckOptions, launches);
 KJIT_BIND_TABLE(Check, arm, expectations, options, capture);
 KJIT_BIND_TABLE(Finding, defect, buffer, count, first_index, max_error, message);
 KJIT_BIND_TABLE(CheckReport, findings, compared, max_error);
-KJIT_BIND_TABLE(TimeOptions, cache, rounds, sample_time, warm_up, budget, min_rounds, seed);
+KJIT_BIND_TABLE(TimeOptions, cache, rounds, sample_time, warm_up, budget, min_rounds, seed, give_up_us);
 KJIT_BIND_TABLE(Time, arms, options);
 KJIT_BIND_TABLE(Conditions, min_clock_mhz, max_clock_mhz, memory_clock_mhz, retaken_rounds,
                 throttled_rounds, other_processes);

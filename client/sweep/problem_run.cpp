@@ -26,6 +26,9 @@ constexpr double max_rechecks = 12;
 constexpr double gpu_reach = 1.12;
 constexpr double cpu_reach = 1.5;
 
+// Screening gives up on what is this many times further behind.
+constexpr double hopeless_factor = 1.8;
+
 Status status_for(ErrorCode code) {
   switch (code) {
     case ErrorCode::compile_error:
@@ -260,6 +263,25 @@ std::optional<std::vector<Timing>> ProblemRun::time(const std::vector<std::size_
   return timings;
 }
 
+double ProblemRun::reach() const { return planning_.backend == Backend::host ? cpu_reach : gpu_reach; }
+
+// A time beyond which none of these could contend; 0 while a kernel has nothing to be held against.
+double ProblemRun::hopeless_us(const std::vector<std::size_t>& ids) const {
+  std::map<std::string, double> leaders;
+  for (const Result& result : outcome_.results) {
+    if (!result.timing) continue;
+    double& leader = leaders.try_emplace(result.kernel, result.timing->median_us).first->second;
+    leader = std::min(leader, result.timing->median_us);
+  }
+  double slowest = 0;
+  for (const std::size_t id : ids) {
+    const auto leader = leaders.find(outcome_.results[id].kernel);
+    if (leader == leaders.end()) return 0;
+    slowest = std::max(slowest, leader->second);
+  }
+  return hopeless_factor * reach() * slowest;
+}
+
 void ProblemRun::time_batch() {
   std::vector<std::vector<std::size_t>> groups{std::exchange(batch_, {})};
   while (!groups.empty()) {
@@ -268,7 +290,9 @@ void ProblemRun::time_batch() {
     std::erase_if(group, [&](std::size_t index) { return !is_sound(index); });
     if (group.empty()) continue;
     try {
-      if (!time(group, screening_options())) {
+      TimeOptions options = screening_options();
+      options.give_up_us = hopeless_us(group);
+      if (!time(group, options)) {
         groups.push_back(group);
         continue;
       }
@@ -300,7 +324,6 @@ bool ProblemRun::resume_verdict() {
 }
 
 void ProblemRun::race() try {
-  const double reach = planning_.backend == Backend::host ? cpu_reach : gpu_reach;
   while (true) {
     std::vector<Entrant> entrants;
     for (std::size_t i = 0; i < outcome_.results.size(); ++i) {
@@ -311,7 +334,7 @@ void ProblemRun::race() try {
                           *std::min_element(timing.samples_us.begin(), timing.samples_us.end()),
                           timing.median_us});
     }
-    const Finals finals = run_race(std::move(entrants), *this, reach);
+    const Finals finals = run_race(std::move(entrants), *this, reach());
     if (finals.empty()) return;
 
     ProblemResult decided = outcome_;

@@ -39,6 +39,8 @@ class ProblemRun final : Track {
   bool is_runnable(std::size_t index);
   bool resume(std::size_t index);
   bool check(std::size_t index, std::uint32_t launches);
+  double reach() const;
+  double hopeless_us(const std::vector<std::size_t>& ids) const;
   void time_batch();
   bool resume_verdict();
   void race();

@@ -66,11 +66,12 @@ class Checker {
   }
 
   CheckReport run(std::uint32_t launches) {
+    // A launch that passes leaves the guards and the inputs as the next one needs them.
+    for (const Subject& subject : subjects_) {
+      device_.set(subject.guard_before(), subject.guard_byte);
+      device_.set(subject.guard_after(), subject.guard_byte);
+    }
     for (launch_ = 1; launch_ <= std::max(launches, 1U) && report_.ok(); ++launch_) {
-      for (const Subject& subject : subjects_) {
-        device_.set(subject.guard_before(), subject.guard_byte);
-        device_.set(subject.guard_after(), subject.guard_byte);
-      }
       launch_afresh(launch_);
       inspect();
       if (launch_ == 1) continue;
@@ -103,9 +104,10 @@ class Checker {
 
   void launch_afresh(std::uint32_t launch) {
     for (const Subject& subject : subjects_) {
-      if (subject.spec().role == BufferRole::out) {
+      const BufferRole role = subject.spec().role;
+      if (role == BufferRole::out) {
         device_.set(subject.data(), poison_for(subject.spec().type, launch));
-      } else if (subject.spec().role != BufferRole::scratch || launch == 1) {
+      } else if (launch == 1 || role == BufferRole::inout || (role == BufferRole::in && !report_.ok())) {
         subject.buffer->refresh_copies(1);
       }
     }

@@ -40,10 +40,16 @@ class ClockLog {
   Conditions seen_;
 };
 
+bool is_hopeless(const std::vector<double>& samples_us, double pilot_us, double limit_us) {
+  const std::size_t needed = pilot_us > limit_us ? 1 : 2;
+  return limit_us > 0 && samples_us.size() >= needed &&
+         *std::min_element(samples_us.begin(), samples_us.end()) > limit_us;
+}
+
 }  // namespace
 
 std::vector<Timing> sample_in_rounds(std::size_t arms, const TimeOptions& options,
-                                     const TakeSample& take_sample, const ReadClocks& read_clocks) {
+                                     const TakeSample& take_sample, const ReadClocks& read_clocks, const std::vector<double>& pilots_us) {
   const auto started = std::chrono::steady_clock::now();
   std::mt19937_64 random(options.seed);
   std::vector<std::size_t> order(arms);
@@ -52,18 +58,21 @@ std::vector<Timing> sample_in_rounds(std::size_t arms, const TimeOptions& option
   std::vector<Timing> timings(arms);
   ClockLog clocks(options.rounds);
 
-  for (std::uint32_t kept = 0; kept < options.rounds;) {
+  for (std::uint32_t kept = 0; kept < options.rounds && !order.empty();) {
     if (kept >= std::max(options.min_rounds, 1U) &&
         std::chrono::steady_clock::now() - started > options.budget)
       break;
     std::shuffle(order.begin(), order.end(), random);
     for (const std::size_t arm : order) round[arm] = take_sample(arm);
     if (!clocks.accepts(read_clocks())) continue;
-    for (std::uint32_t place = 0; place < arms; ++place) {
+    for (std::uint32_t place = 0; place < order.size(); ++place) {
       timings[order[place]].samples_us.push_back(round[order[place]]);
       timings[order[place]].places.push_back(place);
     }
     ++kept;
+    std::erase_if(order, [&](std::size_t arm) {
+      return is_hopeless(timings[arm].samples_us, pilots_us.empty() ? 0 : pilots_us[arm], options.give_up_us);
+    });
   }
   for (Timing& timing : timings) {
     timing.median_us = quantile(timing.samples_us, 0.5);

@@ -68,6 +68,7 @@ class Sampler {
           bound_.emplace_back());
     }
     const Microseconds pilot = time_one_launch();
+    pilot_ = pilot - pilot_overhead;
     const bool is_slow = pilot * rotation_.copies > longest_pass;
     if (options.cache == CacheMode::flush || (is_slow && rotation_.copies > 1)) {
       record_flushed(bench.flusher());
@@ -78,7 +79,7 @@ class Sampler {
       return;
     }
     record_passes(1, !is_slow);
-    const bool long_enough = (pilot - pilot_overhead) * rotation_.copies > options.sample_time;
+    const bool long_enough = pilot_ * rotation_.copies > options.sample_time;
     if (is_slow || (long_enough && options.sample_time < 100us))
       return;   // short samples are rough anyway
     replay_();  // the first replay also uploads the graph
@@ -91,6 +92,8 @@ class Sampler {
 
   Sampler(const Sampler&) = delete;
   Sampler& operator=(const Sampler&) = delete;
+
+  double pilot_us() const { return pilot_.count(); }
 
   double sample() const {
     reset();
@@ -161,6 +164,7 @@ class Sampler {
   const Arm& arm_;
   Rotation rotation_;
   std::vector<Arm::Bound> bound_;  // for each copy
+  Microseconds pilot_{};  // less its overhead
   std::uint32_t launches_ = 1;
   device::Replay replay_;
 };
@@ -177,8 +181,10 @@ std::vector<Timing> time(Bench& bench, std::span<const Arm> arms, const TimeOpti
 
   device::Watchdog& watchdog = bench.watchdog();
   std::deque<Sampler> samplers;
+  std::vector<double> pilots_us;
   for (std::size_t i = 0; i < arms.size(); ++i) {
     watchdog.watch_arm(i, [&] { samplers.emplace_back(bench, arms[i], rotations[i], options); });
+    pilots_us.push_back(samplers[i].pilot_us());
   }
   const auto take_sample = [&](std::size_t i) {
     return watchdog.watch_arm(i, [&] { return samplers[i].sample(); });
@@ -189,7 +195,7 @@ std::vector<Timing> time(Bench& bench, std::span<const Arm> arms, const TimeOpti
     take_sample(i % arms.size());
 
   std::vector<Timing> timings =
-      sample_in_rounds(arms.size(), options, take_sample, [&] { return bench.device().clocks(); });
+      sample_in_rounds(arms.size(), options, take_sample, [&] { return bench.device().clocks(); }, pilots_us);
   for (std::size_t i = 0; i < arms.size(); ++i) samplers[i].describe(timings[i]);
   return timings;
 }

@@ -44,7 +44,7 @@ protocol::MeasurementList MeasurementLog::handle(const MeasurementQuery& query) 
   }
   if (!query.keys.empty()) return list;
   for (const cache::StoredMeasurement& stored :
-       store().search({query.job, query.device, query.problem, query.kernel})) {
+       store().search({query.job, query.device, query.problem, query.kernel}, query.status)) {
     list.measurements.push_back(to_message(stored.key.hex(), stored));
   }
   return list;

@@ -65,6 +65,8 @@ struct TimeOptions {
   std::chrono::milliseconds budget{2000};
   std::uint32_t min_rounds = 8;
   std::uint64_t seed = 0;  // of the shuffle
+  // If set, an arm that is twice seen to take longer, and never less, sits out the other rounds.
+  double give_up_us = 0;
 };
 
 // The state of the device during a timing request, as far as its driver tells.
@@ -116,6 +118,7 @@ struct MeasurementQuery {
   std::string device{};
   std::string problem{};
   std::string kernel{};
+  std::string status{};
 };
 
 }  // namespace kjit
