@@ -1,21 +1,28 @@
 add_library(kjit_client STATIC
   src/buffer.cpp src/client.cpp src/daemon_link.cpp src/device.cpp src/device_link.cpp
-  src/kernel.cpp src/launcher.cpp)
+  src/kernel.cpp src/launcher.cpp src/tuned.cpp src/winner.cpp)
 add_library(kjit::client ALIAS kjit_client)
 target_include_directories(kjit_client PUBLIC include)
 target_compile_features(kjit_client INTERFACE cxx_std_17)
 target_compile_definitions(kjit_client PRIVATE KJIT_BUILT_DAEMON="$<TARGET_FILE:kjitd>")
-target_link_libraries(kjit_client PUBLIC kjit_protocol)
+target_link_libraries(kjit_client PUBLIC kjit_protocol PRIVATE nlohmann_json::nlohmann_json)
 kjit_share_headers(kjit_client PRIVATE)
 
 add_library(kjit_sweep STATIC
+  policy/cxx.cpp
+  policy/header.cpp
+  policy/policy.cpp
+  report/pivot.cpp
   report/ranking.cpp
   report/terminal.cpp
   sweep/catalog.cpp
   sweep/configure.cpp
+  sweep/constraints.cpp
+  sweep/documents.cpp
   sweep/expression.cpp
   sweep/journal.cpp
   sweep/names.cpp
+  sweep/needs.cpp
   sweep/npy.cpp
   sweep/operations.cpp
   sweep/overrides.cpp
@@ -40,8 +47,8 @@ target_link_libraries(kjit_sweep
   PRIVATE kjit_dep::toml kjit_dep::xxhash Boost::headers)
 
 kjit_program(kjit
-  cli/cache_command.cpp cli/compile_command.cpp cli/daemon_commands.cpp cli/main.cpp cli/output.cpp
-  cli/sweep_command.cpp)
+  cli/cache_command.cpp cli/compile_command.cpp cli/daemon_commands.cpp cli/export_command.cpp
+  cli/main.cpp cli/output.cpp cli/sweep_command.cpp)
 target_compile_definitions(kjit PRIVATE KJIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kjit PRIVATE kjit_sweep CLI11::CLI11)
 add_dependencies(kjit kjitd)

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "client/report/ranking.hpp"
 #include "client/sweep/sweep.hpp"
 
 // What each command does once main.cpp has parsed its line. Each returns the exit status.
@@ -19,10 +20,17 @@ struct SweepCommand {
   std::optional<std::uint64_t> seed;
   std::optional<double> timeout_seconds;
   std::optional<CacheMode> cache;
-  std::size_t top = 10;
+  report::Layout layout;
   std::string json;
 };
 int run(const SweepCommand& command);
+
+struct ExportCommand {
+  std::string file;
+  std::string output;
+  bool force = false;
+};
+int run(const ExportCommand& command);
 
 struct CompileCommand {
   std::string file;

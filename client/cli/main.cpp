@@ -57,8 +57,24 @@ CLI::App& declare(CLI::App& parent, SweepCommand& command) {
   add_choice(app, "--cache", command.cache, {CacheMode::rotate, CacheMode::warm, CacheMode::flush},
              "The state of the device's cache while timing");
   app.add_flag("--resume", command.options.resume, "Reuse stored measurements that still hold");
-  app.add_option("--top", command.top, "Rows to show for each problem (default 10)");
+  app.add_option("--top", command.layout.top, "Configurations to show in each table (default 10)");
+  app.add_option(
+         "--pivot", command.layout.pivot,
+         "Show a row for each of this dimension's values, and a column for each configuration")
+      ->type_name("NAME");
   add_json(app, command.json);
+  return app;
+}
+
+CLI::App& declare(CLI::App& parent, ExportCommand& command) {
+  CLI::App& app =
+      *parent.add_subcommand("export", "Write a C++ header that picks a configuration for a shape");
+  app.footer("Example:\n  kjit export results.json -o int4_policy.hpp");
+  app.add_option("RESULTS_JSON", command.file, "From kjit sweep --json")->required();
+  app.add_option("-o,--output", command.output, "The header; - for standard output")
+      ->type_name("HEADER")
+      ->required();
+  app.add_flag("--force", command.force, "Accept CPU times from the host back end");
   return app;
 }
 
@@ -172,8 +188,8 @@ int complain(const std::exception& failure) {
 
 int main(int argc, char** argv) try {
   using namespace kjit::cli;
-  return parse_and_run(argc, argv, SweepCommand(), CompileCommand(), DevicesCommand(),
-                       DaemonCommand(), CacheCommand());
+  return parse_and_run(argc, argv, SweepCommand(), ExportCommand(), CompileCommand(),
+                       DevicesCommand(), DaemonCommand(), CacheCommand());
 } catch (const std::exception& failure) {
   return kjit::cli::complain(failure);
 }

@@ -1,9 +1,11 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <csignal>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
 #include "client/report/ranking.hpp"
@@ -36,10 +38,21 @@ void on_interrupt(int signal) {
   std::raise(signal);
 }
 
+void require_dimension(const sweep::SweepSpec& spec, const std::string& name) {
+  std::vector<std::string> known;
+  for (const sweep::ProblemDecl& problem : spec.problems) {
+    for (const sweep::Definition& dimension : problem.dimensions) known.push_back(dimension.name);
+  }
+  if (std::find(known.begin(), known.end(), name) != known.end()) return;
+  sweep::Location{"--pivot " + name}.fail(concat("there is no dimension '", name, "'"),
+                                          did_you_mean(name, known));
+}
+
 sweep::SweepSpec load(const SweepCommand& command) {
   sweep::SweepSpec spec = sweep::parse_sweep(read_file(command.file), command.file);
   for (const std::string& assignment : command.overrides) sweep::apply_override(spec, assignment);
   sweep::check_names(spec);
+  if (!command.layout.pivot.empty()) require_dimension(spec, command.layout.pivot);
   spec.seed = command.seed.value_or(spec.seed);
   spec.cache = command.cache.value_or(spec.cache);
   if (command.timeout_seconds)
@@ -59,7 +72,7 @@ int run(const SweepCommand& command) {
     return sweep::run_sweep(client, spec, command.options, observer);
   }();
   output.json(to_json(result));
-  output.text(report::render_ranking(result, command.top, report::Style(output.text_stream())));
+  output.text(report::render_ranking(result, command.layout, report::Style(output.text_stream())));
   return result.succeeded() ? done : job_failed;
 }
 

@@ -3,11 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <numeric>
+#include <set>
 
 #include "base/text.hpp"
+#include "client/report/pivot.hpp"
 
 namespace kjit::report {
 namespace {
@@ -16,12 +17,6 @@ using sweep::ProblemResult;
 using sweep::Result;
 using sweep::Status;
 using sweep::SweepResult;
-
-std::string figure(double value) {
-  if (value == 0) return "";
-  return fmt::format("{:.{}f}", value,
-                     std::clamp(3 - static_cast<int>(std::floor(std::log10(value))), 0, 4));
-}
 
 std::string percent(double share, int decimals = 0) {
   return share == 0 ? "" : fmt::format("{:.{}f}%", 100 * share, decimals);
@@ -59,6 +54,26 @@ std::string remarks(const ProblemResult& problem, std::size_t index) {
   return join(words, ", ");
 }
 
+std::vector<std::string> column_names(const std::vector<Result>& results) {
+  std::vector<std::string> names;
+  for (const Result& result : results) {
+    for (const sweep::Setting& column : result.columns) {
+      if (std::find(names.begin(), names.end(), column.name) == names.end())
+        names.push_back(column.name);
+    }
+  }
+  return names;
+}
+
+std::string cell_of(const sweep::Settings& columns, const std::string& name) {
+  for (const auto& [own, value] : columns) {
+    if (own == name)
+      return value.get_if<double>() != nullptr ? fmt::format("{:.4g}", value.number())
+                                               : value.text();
+  }
+  return "";
+}
+
 std::string render_times(const SweepResult& sweep, const ProblemResult& problem, std::size_t top,
                          const Style& style) {
   const std::vector<Result>& results = problem.results;
@@ -70,10 +85,23 @@ std::string render_times(const SweepResult& sweep, const ProblemResult& problem,
   std::stable_sort(order.begin(), order.end(),
                    [&](std::size_t a, std::size_t b) { return time_of(a) < time_of(b); });
 
-  Table table({">#", "kernel", "parameters",
-               sweep.device.backend == Backend::host ? ">CPU us" : ">us", ">99% interval",
-               ">spread", ">vs best", ">GB/s", ">of peak", ">TFLOP/s", ">blocks", ">occ", ">regs",
-               ""});
+  const std::vector<std::string> columns = column_names(results);
+  std::vector<std::string> headings{">#",
+                                    "kernel",
+                                    "parameters",
+                                    sweep.device.backend == Backend::host ? ">CPU us" : ">us",
+                                    ">99% interval",
+                                    ">spread",
+                                    ">vs best",
+                                    ">GB/s",
+                                    ">of peak",
+                                    ">TFLOP/s",
+                                    ">blocks",
+                                    ">occ",
+                                    ">regs"};
+  for (const std::string& name : columns) headings.push_back(">" + name);
+  headings.emplace_back();
+  Table table(headings);
   std::vector<std::size_t> shown;
   for (std::size_t rank = 0; rank < order.size(); ++rank) {
     const std::size_t index = order[rank];
@@ -83,16 +111,24 @@ std::string render_times(const SweepResult& sweep, const ProblemResult& problem,
       continue;
     const Timing& timing = result.timing.value();
     shown.push_back(index);
-    table.add(
-        {std::to_string(rank + 1), result.kernel, describe(result.params), figure(timing.median_us),
-         result.interval ? concat(figure(result.interval->low), "-", figure(result.interval->high))
-                         : "",
-         result.interval ? percent(timing.spread, 1) : "",
-         fmt::format("{:.3f}", timing.median_us / time_of(problem.best.value_or(order[0]))),
-         figure(timing.gb_per_s), percent(result.share_of_peak), figure(timing.tflop_per_s),
-         count_or_blank(timing.blocks), percent(timing.occupancy),
-         count_or_blank(result.resources.value_or(sweep::Resources()).registers),
-         remarks(problem, index)});
+    std::vector<std::string> cells{
+        std::to_string(rank + 1),
+        result.kernel,
+        describe(result.params),
+        figure(timing.median_us),
+        result.interval ? concat(figure(result.interval->low), "-", figure(result.interval->high))
+                        : "",
+        result.interval ? percent(timing.spread, 1) : "",
+        fmt::format("{:.3f}", timing.median_us / time_of(problem.best.value_or(order[0]))),
+        figure(timing.gb_per_s),
+        percent(result.share_of_peak),
+        figure(timing.tflop_per_s),
+        count_or_blank(timing.blocks),
+        percent(timing.occupancy),
+        count_or_blank(result.resources.value_or(sweep::Resources()).registers)};
+    for (const std::string& name : columns) cells.push_back(cell_of(result.columns, name));
+    cells.push_back(remarks(problem, index));
+    table.add(std::move(cells));
   }
   const std::vector<std::string> lines = table.lines();
   std::string text = lines[0] + "\n";
@@ -107,10 +143,16 @@ std::string render_times(const SweepResult& sweep, const ProblemResult& problem,
 
 std::string render_failures(const ProblemResult& problem, std::size_t top, const Style& style) {
   std::map<Status, std::size_t> counts;
+  std::map<Status, std::size_t> shown;
+  std::set<std::string> reasons;
   std::string text;
   for (const Result& result : problem.results) {
-    const bool is_new = ++counts[result.status] <= top;
-    if (!is_new || result.status == Status::ok || result.status == Status::compiled) continue;
+    ++counts[result.status];
+    if (result.status == Status::ok || result.status == Status::compiled) continue;
+    // A kernel that the device lacks is skipped for one reason, however many configurations it has.
+    if (result.status == Status::skipped && !reasons.insert(result.kernel + result.message).second)
+      continue;
+    if (++shown[result.status] > top) continue;
     const bool as_meant = result.role == sweep::Role::control && problem.control_failure.empty();
     const std::string status(to_string(result.status));
     text +=
@@ -156,6 +198,17 @@ std::string render_verdict(const ProblemResult& problem, const Style& style) {
   return text;
 }
 
+// What a table of times would hide.
+bool has_trouble(const ProblemResult& problem) {
+  const auto is_suspect = [](const Result& result) {
+    if (result.status == Status::ok)
+      return !result.checked && result.role == sweep::Role::candidate;
+    return result.status != Status::pruned && result.status != Status::skipped;
+  };
+  return !problem.error.empty() || !problem.control_failure.empty() ||
+         std::any_of(problem.results.begin(), problem.results.end(), is_suspect);
+}
+
 std::string render_heading(const SweepResult& sweep) {
   const DeviceInfo& device = sweep.device;
   const std::string target(trim(concat(to_string(device.backend), " ", device.arch)));
@@ -170,15 +223,19 @@ std::string render_heading(const SweepResult& sweep) {
 
 }  // namespace
 
-std::string render_ranking(const SweepResult& sweep, std::size_t top, const Style& style) {
+std::string render_ranking(const SweepResult& sweep, const Layout& layout, const Style& style) {
   std::string text = style.bold(printable(render_heading(sweep))) + "\n";
+  const bool pivots = !layout.pivot.empty() && !sweep.compile_only;
+  if (pivots) text += render_pivot(sweep, layout.pivot, layout.top, style);
   std::size_t resumed = 0;
   for (const ProblemResult& problem : sweep.problems) {
     const std::string title =
         concat(problem.name == sweep.name ? "" : problem.name, " ", describe(problem.values));
-    text += concat("\n", style.bold(printable(trim(title))), "\n",
-                   render_times(sweep, problem, top, style), render_failures(problem, top, style),
-                   render_verdict(problem, style));
+    if (!pivots || has_trouble(problem)) {
+      text += concat("\n", style.bold(printable(trim(title))), "\n",
+                     pivots ? "" : render_times(sweep, problem, layout.top, style),
+                     render_failures(problem, layout.top, style), render_verdict(problem, style));
+    }
     resumed += std::count_if(problem.results.begin(), problem.results.end(),
                              [](const Result& result) { return result.resumed; });
   }

@@ -8,8 +8,13 @@
 
 namespace kjit::report {
 
-// A sweep as it is shown when it ends: for each problem the `top` fastest and each kernel's best,
-// what failed, and the verdict.
-std::string render_ranking(const sweep::SweepResult& sweep, std::size_t top, const Style& style);
+struct Layout {
+  std::size_t top = 10;  // configurations to show, beside the winners
+  std::string pivot{};   // a dimension whose values share one table
+};
+
+// A sweep as it is shown when it ends: the fastest configurations, what failed, and the verdicts.
+std::string render_ranking(const sweep::SweepResult& sweep, const Layout& layout,
+                           const Style& style);
 
 }  // namespace kjit::report

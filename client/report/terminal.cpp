@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/process.hpp"
 #include "base/text.hpp"
@@ -30,6 +31,12 @@ std::string printable(std::string_view text) {
       safe.begin(), safe.end(),
       [](unsigned char c) { return (c < ' ' && c != '\n' && c != '\t') || c == 0x7f; }, '?');
   return safe;
+}
+
+std::string figure(double value) {
+  if (value == 0) return "";
+  return fmt::format("{:.{}f}", value,
+                     std::clamp(3 - static_cast<int>(std::floor(std::log10(value))), 0, 4));
 }
 
 Style::Style(std::FILE* stream)

@@ -11,6 +11,9 @@ namespace kjit::report {
 // Control characters, as a name or a compiler's log may hold, become '?'. Newlines and tabs stay.
 std::string printable(std::string_view text);
 
+// To four digits; nothing for zero.
+std::string figure(double value);
+
 // Colour is used only on a terminal, and not where NO_COLOR is set.
 class Style {
  public:

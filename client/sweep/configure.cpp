@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <limits>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "client/sweep/npy.hpp"
 #include "client/sweep/operations.hpp"
@@ -118,8 +117,8 @@ Fill make_fill(const std::string& kind, const List& arguments) {
 }
 
 // Holds the file against the buffer now, so that a mistake is found before any work is done.
-std::string npy_for(BufferSpec& spec, const std::string& name, const Scope& scope) {
-  std::string path = resolve_path(scope.planning().spec.folder, name);
+std::string npy_for(BufferSpec& spec, const std::string& name, const Location& location) {
+  std::string path = location.resolve(name);
   const std::uint64_t count = count_npy(path);
   if (spec.count != 0 && spec.count != count)
     reject(concat(name, " has ", count, " elements, but ", spec.name, " has ", spec.count));
@@ -166,7 +165,7 @@ BufferRecipe evaluate_buffer(const BufferDecl& buffer, const Scope& scope) {
     spec.fill = {};
     recipe.file = npy_for(
         spec, Expression::parse_template(arguments[0].text(), buffer.fill->location()).text(lookup),
-        scope);
+        buffer.fill->location());
   });
   return recipe;
 }
@@ -216,7 +215,7 @@ void add_expectations(Configuration& configuration, const ReferenceDecl& referen
     for (const Definition& file : reference.files) {
       if (file.name != name) continue;
       expected.file = file.value.location().blame(
-          [&] { return npy_for(spec, file.value.text(scope.lookup()), scope); });
+          [&] { return npy_for(spec, file.value.text(scope.lookup()), file.location); });
     }
     if (!expected.file.empty() || std::binary_search(computed.begin(), computed.end(), name))
       configuration.expected[name] = expected;
@@ -240,6 +239,8 @@ Configuration configure(const KernelDecl& kernel, Settings params, Scope& scope)
                               .steps = evaluate_steps(kernel.steps, scope),
                               .bytes = kernel.bytes.number(scope.lookup()),
                               .flops = kernel.flops.number(scope.lookup())};
+  for (const Definition& column : kernel.columns)
+    configuration.columns.push_back({column.name, column.value.evaluate(scope.lookup())});
   const auto add_buffers = [&](const Steps& steps) {
     for (const std::string& name : buffers_of(steps)) {
       if (!configuration.buffers.contains(name))

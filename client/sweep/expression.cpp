@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "client/sweep/operations.hpp"
 
@@ -22,6 +23,10 @@ bool has(const std::vector<std::string>& names, const std::string& name) {
 }
 
 }  // namespace
+
+std::string Location::resolve(std::string_view path) const {
+  return resolve_path(parent_path(resolve_path(current_directory(), file)), path);
+}
 
 void Location::fail(const std::string& complaint, const std::string& advice) const {
   const std::string place = line == 0 ? file : concat(file, ":", line, ":", column);
@@ -78,6 +83,12 @@ Expression Expression::parse_template(const std::string& text, Location location
   }
   joined.parts_.emplace_back(Value{plain}, joined.location_);
   return joined;
+}
+
+Expression Expression::from_tree(Node root, Location location) {
+  Expression expression(Value{}, std::move(location));
+  expression.root_ = std::make_shared<const Node>(std::move(root));
+  return expression;
 }
 
 Expression Expression::list_of(std::vector<Expression> items, Location location) {
@@ -151,6 +162,13 @@ List Expression::outer_arguments(const Lookup& lookup) const {
   List arguments;
   for (const Node& operand : root_->operands) arguments.push_back(evaluate(operand, lookup));
   return arguments;
+}
+
+Node Expression::tree() const {
+  if (form_ != Form::listed) return *root_;
+  Node list{Kind::list};
+  for (const Expression& part : parts_) list.operands.push_back(part.tree());
+  return list;
 }
 
 void Expression::collect_names(std::vector<NameUse>& uses) const {

@@ -26,6 +26,9 @@ struct Location {
 
   Location shifted(std::size_t columns) const { return {file, line, column + columns, key}; }
 
+  // A path as it is meant here: relative to this file.
+  std::string resolve(std::string_view path) const;
+
   // Throws "file:line:column: <complaint> in <key><advice>".
   [[noreturn]] void fail(const std::string& complaint, const std::string& advice = "") const;
 
@@ -62,6 +65,8 @@ class Expression {
   // Text in which each {expression} is replaced by its value. "{{" and "}}" are braces.
   static Expression parse_template(const std::string& text, Location location);
 
+  static Expression from_tree(Node root, Location location);
+
   // A list of the items' values.
   static Expression list_of(std::vector<Expression> items, Location location);
 
@@ -75,6 +80,9 @@ class Expression {
   // For `name` or `name(arguments)`, where the caller gives the name its meaning.
   const std::string& outer_name() const { return root_->text; }
   List outer_arguments(const Lookup& lookup) const;
+
+  // As one tree, which a template does not have.
+  Node tree() const;
 
   void collect_names(std::vector<NameUse>& uses) const;
   const Location& location() const { return location_; }

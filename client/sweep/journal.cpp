@@ -5,6 +5,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "client/src/winner.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -77,6 +78,36 @@ void Journal::note_verdict(const std::vector<std::string>& keys, const ProblemRe
       Measurement{verdict_key(keys, verdict), spec_.name, device_.name, describe(verdict.values)});
   stored.status = "verdict";
   stored.details = to_json(verdict);
+}
+
+void Journal::note_winners(const Problem& problem, const ProblemResult& verdict) {
+  const auto recipes = [&](const Steps& steps) {
+    std::vector<detail::Winner::Step> all;
+    for (const StepRecipe& step : steps) {
+      const Code& code = step.code;
+      all.push_back({code.source, code.library, code.variant, code.flags, code.include_dirs,
+                     catalog_.kernel(code).outcome().fingerprint, step.geometry});
+    }
+    return all;
+  };
+  for (const auto& [kernel, index] : verdict.best_by_kernel) {
+    const Result& result = verdict.results[index];
+    if (result.role != Role::candidate) continue;
+    const Configuration& configuration = problem.configurations[index];
+    detail::Winner winner{.key = key_of(configuration),
+                          .arch = device_.arch,
+                          .cache = std::string(to_string(spec_.cache)),
+                          .overall = index == verdict.best,
+                          .checked = result.checked,
+                          .setup = recipes(configuration.setup),
+                          .steps = recipes(configuration.steps)};
+    for (const auto& [name, value] : result.params) winner.params.push_back({name, value.text()});
+    const std::string values = describe(problem.values);
+    pending_.push_back({concat("best ", winner.key, " ", spec_.name, " ", kernel, " ", values),
+                        spec_.name, device_.name, values, kernel, describe(result.params),
+                        detail::Winner::status, result.timing.value().median_us,
+                        detail::to_details(winner)});
+  }
 }
 
 void Journal::flush() {

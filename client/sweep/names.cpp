@@ -51,9 +51,11 @@ class Graph {
 
   void define(const std::string& name, const Location& location, Uses uses = {}) {
     const auto [place, added] = names_.try_emplace(name, Name{location, std::move(uses)});
-    if (!added)
-      location.fail(concat("'", name, "' is defined again"),
-                    concat("; it is also on line ", place->second.location.line));
+    if (added) return;
+    const Location& first = place->second.location;
+    location.fail(concat("'", name, "' is defined again"),
+                  concat("; it is also on line ", first.line,
+                         first.file == location.file ? "" : " of " + first.file));
   }
 
   void define(const Definitions& definitions) {
@@ -146,7 +148,9 @@ void check_reference(const KernelDecl& kernel, const ReferenceDecl& reference, G
 // Returns the names that it knows.
 std::vector<std::string> check_kernel(const SweepSpec& spec, const ProblemDecl& problem,
                                       const KernelDecl& kernel) {
-  Graph graph;
+  Graph device;
+  device.define(multiprocessors_name, {});
+  Graph graph(&device);
   graph.define(problem.dimensions);
   graph.define(spec.derive);
   for (const Setting& setting : kernel.configs[0]) graph.define(setting.name, kernel.location);
@@ -168,6 +172,7 @@ std::vector<std::string> check_kernel(const SweepSpec& spec, const ProblemDecl& 
   collect(kernel.steps, uses);
   kernel.bytes.collect_names(uses);
   kernel.flops.collect_names(uses);
+  for (const Definition& column : kernel.columns) column.value.collect_names(uses);
   graph.check(uses);
 
   Graph with_resources(&graph);
@@ -213,6 +218,11 @@ std::set<std::string> names_behind(const Expression& expression, const SweepSpec
       for (const Definition& definition : *derived) {
         if (definition.name == name) definition.value.collect_names(pending);
       }
+    }
+    for (const Definition& constant : kernel.constants) {
+      if (constant.name != name) continue;
+      constant.value.collect_names(pending);
+      collect(kernel.program, pending);
     }
   }
   return names;

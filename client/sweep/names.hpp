@@ -11,11 +11,15 @@ namespace kjit::sweep {
 inline const std::vector<std::string> resource_names{"registers", "stack_bytes", "spill_bytes",
                                                      "shared_bytes"};
 
+// The device's count of them, unless the file gives the name a meaning of its own.
+inline const std::string multiprocessors_name = "multiprocessors";
+
 // Throws at a name that is unknown, defined twice or defined in terms of itself, whether or not any
 // configuration would evaluate it.
 void check_names(const SweepSpec& spec);
 
-// The names that an expression of a kernel depends on, directly or through derived ones.
+// The names that an expression of a kernel depends on, directly or through derived ones and
+// constants.
 std::set<std::string> names_behind(const Expression& expression, const SweepSpec& spec,
                                    const KernelDecl& kernel);
 

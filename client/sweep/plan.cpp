@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "client/sweep/configure.hpp"
 #include "client/sweep/names.hpp"
+#include "client/sweep/needs.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -89,11 +90,13 @@ struct Draft {
   const KernelDecl* kernel;
   std::vector<Settings> points;  // the problem's values, then the parameters
   std::vector<const Expression*> late_conditions;
+  std::optional<std::string> unmet;
 };
 
 Draft draft_kernel(const Planning& planning, std::size_t problem, const Settings& values,
                    const KernelDecl& kernel) {
-  Draft draft{problem, &kernel, {}, {}};
+  Draft draft{
+      problem, &kernel, {}, {}, unmet_needs(kernel.needs, {planning.backend, planning.arch})};
   Crossing crossing(planning, kernel.params, &kernel);
   for (const Expression& condition : kernel.where) {
     const std::set<std::string> names = names_behind(condition, planning.spec, kernel);
@@ -113,10 +116,12 @@ Draft draft_kernel(const Planning& planning, std::size_t problem, const Settings
 
 void announce_constants(const Planning& planning, const Draft& draft,
                         const AnnounceConstant& announce) {
-  const Planning announcing{planning.spec, planning.backend, [&](const Code& code) -> std::int64_t {
-                              announce(code);
-                              throw Error(ErrorCode::none, "not known yet");
-                            }};
+  if (draft.unmet) return;
+  Planning announcing = planning;
+  announcing.evaluate_constant = [&](const Code& code) -> std::int64_t {
+    announce(code);
+    throw Error(ErrorCode::none, "not known yet");
+  };
   for (const Definition& constant : draft.kernel->constants) {
     for (const Settings& point : draft.points) {
       try {
@@ -130,6 +135,10 @@ void announce_constants(const Planning& planning, const Draft& draft,
 void complete(const Planning& planning, const Draft& draft, Problem& problem) {
   for (const Settings& point : draft.points) {
     const Settings params(point.begin() + std::ssize(problem.values), point.end());
+    if (draft.unmet) {
+      problem.configurations.push_back({draft.kernel, params, *draft.unmet, true});
+      continue;
+    }
     try {
       with_values(point, [&] {
         Scope scope(planning, point, draft.kernel);

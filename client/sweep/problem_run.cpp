@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "client/sweep/constraints.hpp"
 #include "client/sweep/plan.hpp"
 #include "client/sweep/verdict.hpp"
 
@@ -70,8 +71,8 @@ ProblemRun::ProblemRun(const Planning& planning, const Problem& problem, Catalog
       outcome_{problem.name, problem.values},
       keys_(problem.configurations.size()) {
   for (const Configuration& configuration : problem.configurations) {
-    outcome_.results.push_back(
-        {configuration.kernel->name, configuration.kernel->role, configuration.params});
+    outcome_.results.push_back({configuration.kernel->name, configuration.kernel->role,
+                                configuration.params, configuration.columns});
   }
 }
 
@@ -98,6 +99,12 @@ ProblemResult ProblemRun::run() {
     rig().journal.flush();
   }
   rig().workspace.clear();
+  for (std::size_t i = 0; i < outcome_.results.size(); ++i) {
+    Result& result = outcome_.results[i];
+    result.columns = problem_.configurations[i].columns;  // a stored verdict has those of its day
+    if (result.is_finalist())
+      result.constraints = constraints_of(planning_, problem_, problem_.configurations[i]);
+  }
   return outcome_;
 }
 
@@ -151,7 +158,9 @@ bool ProblemRun::is_runnable(std::size_t index) {
     result.message = std::move(message);
     return false;
   };
-  if (!configuration.failure.empty()) return stop(Status::compile_error, configuration.failure);
+  if (!configuration.failure.empty())
+    return stop(configuration.unsupported ? Status::skipped : Status::compile_error,
+                configuration.failure);
   for (const Steps* steps :
        {&configuration.steps, &configuration.setup, &configuration.reference}) {
     for (const StepRecipe& step : *steps) {
@@ -263,7 +272,9 @@ std::optional<std::vector<Timing>> ProblemRun::time(const std::vector<std::size_
   return timings;
 }
 
-double ProblemRun::reach() const { return planning_.backend == Backend::host ? cpu_reach : gpu_reach; }
+double ProblemRun::reach() const {
+  return planning_.backend == Backend::host ? cpu_reach : gpu_reach;
+}
 
 // A time beyond which none of these could contend; 0 while a kernel has nothing to be held against.
 double ProblemRun::hopeless_us(const std::vector<std::size_t>& ids) const {

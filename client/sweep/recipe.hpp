@@ -47,7 +47,9 @@ struct ExpectedRecipe {
 struct Configuration {
   const KernelDecl* kernel = nullptr;
   Settings params{};
-  std::string failure{};  // why its constants could not be evaluated; the rest is then empty
+  // Where it has a failure, the rest is empty.
+  std::string failure{};     // why its constants could not be evaluated, or the target will not do
+  bool unsupported = false;  // the latter
   Steps setup{};
   Steps steps{};
   Steps reference{};
@@ -55,6 +57,7 @@ struct Configuration {
   std::map<std::string, ExpectedRecipe> expected{};  // the outputs that are compared
   double bytes = 0;
   double flops = 0;
+  Settings columns{};
 };
 
 struct Problem {

@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "base/files.hpp"
+#include "base/text.hpp"
 #include "client/sweep/json.hpp"
 
 namespace kjit::sweep {
@@ -17,6 +19,8 @@ constexpr std::array<std::string_view, 9> status_names{"ok",           "compiled
 constexpr std::array<std::string_view, 4> defect_names{"differs", "unwritten", "out_of_bounds",
                                                        "input_changed"};
 constexpr std::array<std::string_view, 3> role_names{"candidate", "baseline", "control"};
+constexpr std::array<std::string_view, 4> backend_names{"auto", "cuda", "hip", "host"};
+constexpr std::array<std::string_view, 3> cache_names{"rotate", "warm", "flush"};
 
 template <class Enum, std::size_t Count>
 Enum read_enum(const Json& name, const std::array<std::string_view, Count>& names) {
@@ -42,6 +46,7 @@ Json write(const Settings& settings) {
 }
 
 Settings read_settings(const Json& object) {
+  if (!object.is_object()) reject("expected names with values, not " + object.dump());
   Settings settings;
   for (const auto& [name, member] : object.items()) {
     Value& value = settings.emplace_back(Setting{name, {}}).value;
@@ -104,7 +109,7 @@ void write_members(T value, Json& object) {
 template <class T>
 T read_members(const Json& object) {
   T value;
-  members(value, [&](const char* name, auto& member) { object.at(name).get_to(member); });
+  members(value, [&](const char* name, auto& member) { member = object.value(name, member); });
   return value;
 }
 
@@ -126,6 +131,8 @@ Json write(const Result& result) {
               {"findings", Json::array()},
               {"resumed", result.resumed},
               {"fingerprint", result.fingerprint}};
+  if (!result.columns.empty()) object["columns"] = write(result.columns);
+  if (result.is_finalist()) object["constraints"] = result.constraints;
   for (const Finding& finding : result.findings) {
     object["findings"].push_back(
         {{"defect", defect_names.at(static_cast<std::size_t>(finding.defect))},
@@ -139,25 +146,29 @@ Json write(const Result& result) {
   return object;
 }
 
+// Only the keys of the first format's minimum are required.
 Result read_result(const Json& object) {
   Result result{.kernel = object.at("kernel"),
-                .role = read_enum<Role>(object.at("role"), role_names),
+                .role = read_enum<Role>(object.value("role", Json("candidate")), role_names),
                 .params = read_settings(object.at("params")),
+                .columns = read_settings(object.value("columns", Json::object())),
                 .status = read_enum<Status>(object.at("status"), status_names),
-                .message = object.at("message"),
-                .fingerprint = object.at("fingerprint"),
-                .checked = object.at("checked"),
-                .max_error = read_number(object.at("max_error")),
-                .interval = read_estimate(object.at("interval_us")),
-                .ratio_to_best = read_estimate(object.at("ratio_to_best")),
-                .tied_with_best = object.at("tied_with_best")};
-  for (const Json& finding : object.at("findings")) {
+                .message = object.value("message", ""),
+                .fingerprint = object.value("fingerprint", ""),
+                .checked = object.value("checked", false),
+                .max_error = read_number(object.value("max_error", Json(0))),
+                .interval = read_estimate(object.value("interval_us", Json())),
+                .ratio_to_best = read_estimate(object.value("ratio_to_best", Json())),
+                .tied_with_best = object.value("tied_with_best", false),
+                .constraints = object.value("constraints", std::vector<std::string>())};
+  for (const Json& finding : object.value("findings", Json::array())) {
     result.findings.push_back({read_enum<Defect>(finding.at("defect"), defect_names),
                                finding.at("buffer"), finding.at("count"), finding.at("first_index"),
                                read_number(finding.at("max_error"))});
   }
   if (object.contains("registers")) result.resources = read_members<Resources>(object);
-  if (!object.at("time_us").is_null()) result.timing = read_members<Timing>(object);
+  if (!object.value("time_us", Json()).is_null()) result.timing = read_members<Timing>(object);
+  if (result.timing && !(result.timing->median_us > 0)) reject("a time is not above zero");
   return result;
 }
 
@@ -190,6 +201,76 @@ Json write(const ProblemResult& problem) {
   Json& results = object["results"] = Json::array();
   for (const Result& result : problem.results) results.push_back(write(result));
   return object;
+}
+
+std::size_t read_winner(const Json& winner, const std::vector<Result>& results) {
+  const Settings params = read_settings(winner.at("params"));
+  const auto found = std::find_if(results.begin(), results.end(), [&](const Result& result) {
+    return result.kernel == winner.at("kernel").get<std::string>() && result.timing &&
+           std::is_permutation(params.begin(), params.end(), result.params.begin(),
+                               result.params.end());
+  });
+  if (found == results.end()) reject("a winner is not among the timed results");
+  return found - results.begin();
+}
+
+ProblemResult read_problem(const Json& object) {
+  ProblemResult problem{
+      .name = object.value("name", ""),
+      .values = read_settings(object.at("values")),
+      .noise = read_estimate(object.value("noise", Json())),
+      .conditions = read_members<Conditions>(object.value("conditions", Json::object())),
+      .error = object.value("error", ""),
+      .control_failure = object.value("control_failure", "")};
+  for (const Json& result : object.at("results")) problem.results.push_back(read_result(result));
+  if (!object.value("best", Json()).is_null()) {
+    problem.best = read_winner(object.at("best"), problem.results);
+    problem.best_by_kernel[problem.results[*problem.best].kernel] = *problem.best;
+  }
+  for (const Json& winner : object.value("best_by_kernel", Json::object())) {
+    const std::size_t index = read_winner(winner, problem.results);
+    problem.best_by_kernel[problem.results[index].kernel] = index;
+  }
+  for (const Json& item : object.value("comparisons", Json::array())) {
+    const std::optional<Estimate> ratio = read_estimate(item.at("ratio"));
+    if (!ratio) reject("a comparison has no ratio");
+    problem.comparisons.push_back({item.at("kernel"), item.at("against"), *ratio, item.at("tied")});
+  }
+  return problem;
+}
+
+DeviceInfo read_device(const Json& object) {
+  return {.backend = read_enum<Backend>(object.at("backend"), backend_names),
+          .index = object.value("index", 0U),
+          .name = object.value("name", ""),
+          .arch = object.value("arch", ""),
+          .uuid = object.value("uuid", ""),
+          .driver = object.value("driver", ""),
+          .memory_bytes = object.value("memory_bytes", std::uint64_t{0}),
+          .cache_bytes = object.value("cache_bytes", std::uint64_t{0}),
+          .multiprocessors = object.value("multiprocessors", 0U),
+          .max_shared_bytes = object.value("max_shared_bytes", 0U),
+          .peak_gb_per_s = object.value("peak_gb_per_s", 0.0)};
+}
+
+SweepResult read_sweep(const Json& object) {
+  if (object.at("format") != results_format)
+    reject(concat("its format is ", object.at("format").dump(), ", and this release reads ",
+                  results_format));
+  SweepResult sweep{
+      .name = object.value("name", "sweep"),
+      .device = read_device(object.at("device")),
+      .compiler = object.value("compiler", ""),
+      .compile_only = object.value("compile_only", false),
+      .seed = object.value("seed", std::uint64_t{0}),
+      .cache = read_enum<CacheMode>(object.value("cache", Json("rotate")), cache_names),
+      .compiled = object.value("compiled", std::size_t{0}),
+      .cache_hits = object.value("cache_hits", std::size_t{0}),
+      .measured_gb_per_s = object.value("measured_gb_per_s", 0.0),
+      .seconds = object.value("seconds", 0.0),
+      .warnings = object.value("warnings", std::vector<std::string>())};
+  for (const Json& problem : object.at("problems")) sweep.problems.push_back(read_problem(problem));
+  return sweep;
 }
 
 template <class Read>
@@ -257,25 +338,15 @@ std::string to_json(const ProblemResult& problem) { return to_text(write(problem
 
 Result result_from_json(const std::string& text) { return read_stored(text, read_result); }
 
-ProblemResult problem_from_json(const std::string& text) {
-  return read_stored(text, [](const Json& object) {
-    ProblemResult problem{.name = object.at("name"),
-                          .values = read_settings(object.at("values")),
-                          .noise = read_estimate(object.at("noise")),
-                          .conditions = read_members<Conditions>(object.at("conditions")),
-                          .error = object.at("error"),
-                          .control_failure = object.at("control_failure")};
-    for (const Json& result : object.at("results")) problem.results.push_back(read_result(result));
-    if (!object.at("best").is_null())
-      problem.best = object.at("best").at("index").get<std::size_t>();
-    for (const auto& [kernel, winner] : object.at("best_by_kernel").items())
-      problem.best_by_kernel[kernel] = winner.at("index");
-    for (const Json& item : object.at("comparisons")) {
-      problem.comparisons.push_back({item.at("kernel"), item.at("against"),
-                                     read_estimate(item.at("ratio")).value(), item.at("tied")});
-    }
-    return problem;
-  });
+ProblemResult problem_from_json(const std::string& text) { return read_stored(text, read_problem); }
+
+SweepResult read_results(const std::string& path) {
+  const std::string text = read_file(path);
+  try {
+    return read_stored(text, read_sweep);
+  } catch (const Error& error) {
+    reject(concat(path, " does not hold the results of `kjit sweep --json`: ", error.what()));
+  }
 }
 
 }  // namespace kjit::sweep

@@ -39,6 +39,7 @@ struct Result {
   std::string kernel{};
   Role role = Role::candidate;
   Settings params{};
+  Settings columns{};
   Status status = Status::skipped;
   std::string message{};
   std::string fingerprint{};  // of its first step
@@ -51,8 +52,9 @@ struct Result {
   std::optional<Estimate> ratio_to_best{};
   bool tied_with_best = false;
   bool resumed = false;
-  double share_of_peak = 0;          // of the measured bandwidth
-  std::vector<std::string> flags{};  // caveats, in words
+  double share_of_peak = 0;                // of the measured bandwidth
+  std::vector<std::string> flags{};        // caveats, in words
+  std::vector<std::string> constraints{};  // on the dimensions; only finalists have them
 
   bool is_finalist() const { return interval.has_value(); }
 };
@@ -98,6 +100,9 @@ struct SweepResult {
 };
 
 std::string to_json(const SweepResult& sweep);
+
+// Throws, naming the file, where it does not hold results of a format that this release knows.
+SweepResult read_results(const std::string& path);
 
 // As they are stored for --resume. The readers throw on what they cannot use.
 std::string to_json(const Result& result);

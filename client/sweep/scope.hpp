@@ -18,6 +18,8 @@ struct Planning {
   const SweepSpec& spec;
   Backend backend;
   EvaluateConstant evaluate_constant;
+  std::string arch{};
+  std::int64_t multiprocessors = 1;  // without a device, any number will do
 };
 
 // The names that an expression sees. Derived ones are evaluated when first asked for.

@@ -86,7 +86,9 @@ struct KernelDecl : LaunchDecl {
   Definitions params{};
   std::vector<Expression> where{};
   std::vector<std::pair<std::string, Expression>> require{};  // with its text
+  std::vector<std::string> needs{};                           // any one of these will do
   Expression bytes{}, flops{};
+  Definitions columns{};
   std::vector<NameUse> must_differ{};
   // The file's own are merged into these.
   std::vector<BufferDecl> buffers{};
@@ -102,7 +104,6 @@ struct ProblemDecl {
 struct SweepSpec {
   std::string name{};
   std::string path{};  // as it was given
-  std::string folder{};
   std::uint64_t seed = 0;
   std::chrono::milliseconds timeout = std::chrono::seconds(10);
   CacheMode cache = CacheMode::rotate;

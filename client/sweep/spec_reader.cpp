@@ -2,8 +2,9 @@
 #include <cmath>
 
 #include "base/files.hpp"
+#include "client/sweep/documents.hpp"
+#include "client/sweep/needs.hpp"
 #include "client/sweep/spec.hpp"
-#include "client/sweep/toml_table.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -11,6 +12,9 @@ namespace {
 const std::string program_keys = "source defines options include_dirs ";
 const std::string step_keys = "library entry grid block shared_bytes cluster args symbols ";
 const std::string launch_keys = program_keys + step_keys + "derive constants launch ";
+const std::string kernel_keys = launch_keys +
+                                "name extends role needs params configs where require bytes flops "
+                                "columns must_differ buffers reference setup";
 const std::string tolerance_keys = "rtol atol exact ";
 
 Expression constant(std::int64_t value, const Table& table) {
@@ -141,209 +145,190 @@ std::vector<Settings> read_configs(const Table& table) {
   return rows;
 }
 
-class Reader {
- public:
-  explicit Reader(const std::string& path)
-      : path_(path), folder_(parent_path(resolve_path(current_directory(), path))) {}
+ProblemDecl read_problem(const Table& table) {
+  std::vector<Table::Entry> dimensions = table.entries();
+  std::erase_if(dimensions, [](const Table::Entry& entry) { return entry.key == "name"; });
+  const std::optional<Field> name = table.find("name");
+  return {name ? name->string() : "", read_definitions(dimensions, as_choices)};
+}
 
-  SweepSpec read(const Table& file) const {
-    file.allow_only("name seed timeout cache problem derive buffers setup kernel reference");
-    const std::string stem = file_name(path_);
-    SweepSpec spec{.name = stem.substr(0, stem.rfind('.')), .path = path_, .folder = folder_};
-    if (const auto name = file.find("name")) spec.name = name->string();
-    if (const auto seed = file.find("seed")) spec.seed = seed->integer();
-    if (const auto cache = file.find("cache"))
-      spec.cache = static_cast<CacheMode>(cache->choice({"rotate", "warm", "flush"}));
-    if (const auto timeout = file.find("timeout")) {
-      const double seconds = timeout->non_negative();
-      if (seconds < 1e-3 || seconds > 1e6)
-        timeout->location().fail("expected 0.001 to 1000000 seconds");
-      spec.timeout = std::chrono::milliseconds(std::llround(1e3 * seconds));
-    }
-    for (const Field& item : file.items("problem"))
-      spec.problems.push_back(read_problem(item.table()));
-    if (spec.problems.empty()) spec.problems.emplace_back();
-    spec.derive = read_definitions(file.entries("derive"), as_expression);
-
-    for (const Field& item : file.items("kernel")) {
-      KernelDecl kernel = read_kernel(item.table(), file);
-      for (const KernelDecl& other : spec.kernels) {
-        if (other.name == kernel.name)
-          kernel.location.fail(concat("the name '", kernel.name, "' is used again"));
-      }
-      spec.kernels.push_back(std::move(kernel));
-    }
-    if (spec.kernels.empty()) file.location().fail("there is no [[kernel]] table");
-    return spec;
-  }
-
- private:
-  static ProblemDecl read_problem(const Table& table) {
-    std::vector<Table::Entry> dimensions = table.entries();
-    std::erase_if(dimensions, [](const Table::Entry& entry) { return entry.key == "name"; });
-    const std::optional<Field> name = table.find("name");
-    return {name ? name->string() : "", read_definitions(dimensions, as_choices)};
-  }
-
-  std::string existing_file(const Field& field) const {
-    std::string path = resolve_path(folder_, field.string());
-    if (!is_file(path))
-      field.location().fail(concat("cannot find '", field.string(), "'"), "; looked for " + path);
-    return path;
-  }
-
-  void read_options(const Field& field, Backend backend, ProgramDecl& program) const {
-    for (const Field& item : field.items()) {
-      if (const std::string flag = item.string(); flag.starts_with("-I") && flag.size() > 2) {
-        program.include_dirs.push_back(resolve_path(folder_, trim(flag.substr(2))));
-      } else {
-        program.options.emplace_back(backend, as_template(item));
-      }
+void read_options(const Field& field, Backend backend, ProgramDecl& program) {
+  for (const Field& item : field.items()) {
+    if (const std::string flag = item.string(); flag.starts_with("-I") && flag.size() > 2) {
+      program.include_dirs.push_back(item.location().resolve(trim(flag.substr(2))));
+    } else {
+      program.options.emplace_back(backend, as_template(item));
     }
   }
+}
 
-  ProgramDecl read_program(const Table& table, ProgramDecl program) const {
-    if (const auto source = table.find("source")) program.source = existing_file(*source);
-    if (table.find("defines")) program.defines = read_names(table, "defines");
-    if (table.find("include_dirs")) program.include_dirs.clear();
-    for (const Field& dir : table.items("include_dirs"))
-      program.include_dirs.push_back(resolve_path(folder_, dir.string()));
-    const std::optional<Field> options = table.find("options");
-    if (!options) return program;
-    program.options.clear();
-    if (!options->is_table()) {
-      read_options(*options, Backend::automatic, program);
-      return program;
-    }
-    options->table().allow_only("cuda hip host");
-    for (const Backend backend : {Backend::cuda, Backend::hip, Backend::host}) {
-      if (const auto own = options->table().find(to_string(backend)))
-        read_options(*own, backend, program);
-    }
+ProgramDecl read_program(const Table& table, ProgramDecl program) {
+  if (const auto source = table.find("source")) program.source = existing_file(*source);
+  if (table.find("defines")) program.defines = read_names(table, "defines");
+  if (table.find("include_dirs")) program.include_dirs.clear();
+  for (const Field& dir : table.items("include_dirs"))
+    program.include_dirs.push_back(dir.location().resolve(dir.string()));
+  const std::optional<Field> options = table.find("options");
+  if (!options) return program;
+  program.options.clear();
+  if (!options->is_table()) {
+    read_options(*options, Backend::automatic, program);
     return program;
   }
-
-  StepDecl read_step(const Table& table, ProgramDecl program) const {
-    StepDecl step{.program = std::move(program), .entry = as_template(table.at("entry"))};
-    if (const auto library = table.find("library")) {
-      const std::string name = lowercase(library->string());
-      step.library = name == "cublas" || name == "cublaslt" ? name : existing_file(*library);
-      step.grid = step.block = constant(1, table);
-    } else {
-      if (step.program.source.empty()) table.at("source");
-      step.grid = as_expression(table.at("grid"));
-      step.block = as_expression(table.at("block"));
-    }
-    step.shared_bytes = expression_or(table, "shared_bytes", constant(0, table));
-    step.cluster = expression_or(table, "cluster", constant(1, table));
-    for (const Field& item : table.items("args")) step.arguments.push_back(read_argument(item));
-    for (const auto& [name, where, buffer] : table.entries("symbols"))
-      step.symbols.push_back({name, where, as_expression(buffer)});
-    return step;
+  options->table().allow_only("cuda hip host");
+  for (const Backend backend : {Backend::cuda, Backend::hip, Backend::host}) {
+    if (const auto own = options->table().find(to_string(backend)))
+      read_options(*own, backend, program);
   }
+  return program;
+}
 
-  std::vector<StepDecl> read_steps(const Table& owner, std::string_view key,
-                                   const ProgramDecl& program) const {
-    std::vector<StepDecl> steps;
-    for (const Field& item : owner.items(key)) {
-      const Table table = item.table();
-      table.allow_only(program_keys + step_keys);
-      steps.push_back(read_step(table, read_program(table, program)));
-    }
-    return steps;
+StepDecl read_step(const Table& table, ProgramDecl program) {
+  StepDecl step{.program = std::move(program), .entry = as_template(table.at("entry"))};
+  if (const auto library = table.find("library")) {
+    const std::string name = lowercase(library->string());
+    step.library = name == "cublas" || name == "cublaslt" ? name : existing_file(*library);
+    step.grid = step.block = constant(1, table);
+  } else {
+    if (step.program.source.empty()) table.at("source");
+    step.grid = as_expression(table.at("grid"));
+    step.block = as_expression(table.at("block"));
   }
+  step.shared_bytes = expression_or(table, "shared_bytes", constant(0, table));
+  step.cluster = expression_or(table, "cluster", constant(1, table));
+  for (const Field& item : table.items("args")) step.arguments.push_back(read_argument(item));
+  for (const auto& [name, where, buffer] : table.entries("symbols"))
+    step.symbols.push_back({name, where, as_expression(buffer)});
+  return step;
+}
 
-  void read_launch(const Table& table, LaunchDecl& launch) const {
-    launch.program = read_program(table, {});
-    launch.derive = read_definitions(table.entries("derive"), as_expression);
-    launch.constants = read_definitions(table.entries("constants"), as_template);
-    launch.steps = read_steps(table, "launch", launch.program);
-    if (launch.steps.empty()) {
-      launch.steps.push_back(read_step(table, launch.program));
-    } else {
-      for (const std::string& key : split(step_keys, ' ')) {
-        if (table.find(key))
-          table.location().fail(concat("'", key, "' is given beside launch steps"),
-                                "; move it into them");
-      }
-    }
-    if (!launch.constants.empty() && launch.program.source.empty()) table.at("source");
+std::vector<StepDecl> read_steps(const Table& owner, std::string_view key,
+                                 const ProgramDecl& program) {
+  std::vector<StepDecl> steps;
+  for (const Field& item : owner.items(key)) {
+    const Table table = item.table();
+    table.allow_only(program_keys + step_keys);
+    steps.push_back(read_step(table, read_program(table, program)));
   }
+  return steps;
+}
 
-  ReferenceDecl read_reference(const Table& table) const {
-    ReferenceDecl reference;
-    reference.location = table.location();
-    if (table.find("npy")) {
-      table.allow_only(tolerance_keys + "npy");
-      reference.files = read_definitions(table.entries("npy"), as_template);
-    } else {
-      table.allow_only(launch_keys + tolerance_keys + "backend npy");
-      read_launch(table, reference);
+void read_launch(const Table& table, LaunchDecl& launch) {
+  launch.program = read_program(table, {});
+  launch.derive = read_definitions(table.entries("derive"), as_expression);
+  launch.constants = read_definitions(table.entries("constants"), as_template);
+  launch.steps = read_steps(table, "launch", launch.program);
+  if (launch.steps.empty()) {
+    launch.steps.push_back(read_step(table, launch.program));
+  } else {
+    for (const std::string& key : split(step_keys, ' ')) {
+      if (table.find(key))
+        table.location().fail(concat("'", key, "' is given beside launch steps"),
+                              "; move it into them");
     }
-    reference.tolerance = read_tolerance(table);
-    if (const auto backend = table.find("backend"))
-      reference.on_host = backend->choice({"auto", "host"}) == 1;
-    return reference;
   }
+  if (!launch.constants.empty() && launch.program.source.empty()) table.at("source");
+}
 
-  KernelDecl read_kernel(const Table& table, const Table& file) const {
-    table.allow_only(
-        launch_keys +
-        "name role params configs where require bytes flops must_differ buffers reference setup");
-    KernelDecl kernel;
-    kernel.location = table.location();
-    read_launch(table, kernel);
-    const std::optional<Field> name = table.find("name");
-    const std::string entry = name ? "" : table.at(table.find("entry") ? "entry" : "name").string();
-    kernel.name = name ? name->string() : entry.substr(0, entry.find('<'));
-    if (const auto role = table.find("role"))
-      kernel.role = static_cast<Role>(role->choice({"candidate", "baseline", "control"}));
-    kernel.configs = read_configs(table);
-    kernel.params = read_definitions(table.entries("params"), as_choices);
-    for (const Field& item : table.items("where")) kernel.where.push_back(as_expression(item));
-    for (const Field& item : table.items("require"))
-      kernel.require.emplace_back(item.string(), as_expression(item));
-    kernel.bytes = expression_or(table, "bytes", constant(0, table));
-    kernel.flops = expression_or(table, "flops", constant(0, table));
-
-    for (const Table::Entry& own : table.entries("buffers"))
-      kernel.buffers.push_back(read_buffer(own));
-    for (const Table::Entry& common : file.entries("buffers")) {
-      BufferDecl buffer = read_buffer(common);
-      const auto replaces = [&](const BufferDecl& own) { return own.name == buffer.name; };
-      if (std::none_of(kernel.buffers.begin(), kernel.buffers.end(), replaces))
-        kernel.buffers.push_back(std::move(buffer));
-    }
-    kernel.setup = read_steps(file, "setup", {});
-    for (StepDecl& step : read_steps(table, "setup", kernel.program))
-      kernel.setup.push_back(std::move(step));
-    if (const auto common = file.find("reference"))
-      kernel.reference = read_reference(common->table());
-    if (const auto own = table.find("reference")) kernel.reference = read_reference(own->table());
-
-    kernel.must_differ = read_names(table, "must_differ");
-    if (!kernel.must_differ.empty() && (kernel.role != Role::control || !kernel.reference)) {
-      table.location().fail("'must_differ' needs role = \"control\" and a reference");
-    }
-    return kernel;
+ReferenceDecl read_reference(const Table& table) {
+  ReferenceDecl reference;
+  reference.location = table.location();
+  if (table.find("npy")) {
+    table.allow_only(tolerance_keys + "npy");
+    reference.files = read_definitions(table.entries("npy"), as_template);
+  } else {
+    table.allow_only(launch_keys + tolerance_keys + "backend npy extends");
+    read_launch(table, reference);
   }
+  reference.tolerance = read_tolerance(table);
+  if (const auto backend = table.find("backend"))
+    reference.on_host = backend->choice({"auto", "host"}) == 1;
+  return reference;
+}
 
-  std::string path_;
-  std::string folder_;
-};
+KernelDecl read_kernel(const Table& table, const Documents& documents) {
+  const Table& file = documents.root();
+  table.allow_only(kernel_keys);
+  KernelDecl kernel;
+  kernel.location = table.location();
+  read_launch(table, kernel);
+  const std::optional<Field> name = table.find("name");
+  const std::string entry = name ? "" : table.at(table.find("entry") ? "entry" : "name").string();
+  kernel.name = name ? name->string() : entry.substr(0, entry.find('<'));
+  if (const auto role = table.find("role"))
+    kernel.role = static_cast<Role>(role->choice({"candidate", "baseline", "control"}));
+  kernel.configs = read_configs(table);
+  kernel.params = read_definitions(table.entries("params"), as_choices);
+  for (const Field& item : table.all_items("where")) kernel.where.push_back(as_expression(item));
+  for (const Field& item : table.all_items("require"))
+    kernel.require.emplace_back(item.string(), as_expression(item));
+  for (const Field& item : table.items("needs")) {
+    kernel.needs.push_back(lowercase(item.string()));
+    item.location().blame([&] { validate_need(kernel.needs.back()); });
+  }
+  kernel.columns = read_definitions(table.entries("columns"), as_expression);
+  kernel.bytes = expression_or(table, "bytes", constant(0, table));
+  kernel.flops = expression_or(table, "flops", constant(0, table));
+
+  for (const Table::Entry& own : table.entries("buffers"))
+    kernel.buffers.push_back(read_buffer(own));
+  for (const Table::Entry& common : file.entries("buffers")) {
+    BufferDecl buffer = read_buffer(common);
+    const auto replaces = [&](const BufferDecl& own) { return own.name == buffer.name; };
+    if (std::none_of(kernel.buffers.begin(), kernel.buffers.end(), replaces))
+      kernel.buffers.push_back(std::move(buffer));
+  }
+  kernel.setup = read_steps(file, "setup", {});
+  for (StepDecl& step : read_steps(table, "setup", kernel.program))
+    kernel.setup.push_back(std::move(step));
+  if (const auto common = file.find("reference"))
+    kernel.reference = read_reference(documents.extended(common->table()));
+  if (const auto own = table.find("reference"))
+    kernel.reference = read_reference(documents.extended(own->table()));
+
+  kernel.must_differ = read_names(table, "must_differ");
+  if (!kernel.must_differ.empty() && (kernel.role != Role::control || !kernel.reference)) {
+    table.location().fail("'must_differ' needs role = \"control\" and a reference");
+  }
+  return kernel;
+}
 
 }  // namespace
 
 SweepSpec parse_sweep(std::string_view text, const std::string& path) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-    Location{path, 1, 1}.fail("this is UTF-16; save it as UTF-8");
-  try {
-    const toml::table file = toml::parse(text);
-    return Reader(path).read(Table(file, {path, 1, 1}));
-  } catch (const toml::parse_error& error) {
-    Location{path, error.source().begin.line, error.source().begin.column}.fail(
-        std::string(error.description()));
+  const Documents documents(text, path);
+  const Table& file = documents.root();
+  file.allow_only(
+      "name seed timeout cache problem derive buffers setup kernel reference include template");
+  for (const Table::Entry& entry : documents.templates())
+    entry.value.table().allow_only(kernel_keys + " backend npy " + tolerance_keys);
+  const std::string stem = file_name(path);
+  SweepSpec spec{.name = stem.substr(0, stem.rfind('.')), .path = path};
+  if (const auto name = file.find("name")) spec.name = name->string();
+  if (const auto seed = file.find("seed")) spec.seed = seed->integer();
+  if (const auto cache = file.find("cache"))
+    spec.cache = static_cast<CacheMode>(cache->choice({"rotate", "warm", "flush"}));
+  if (const auto timeout = file.find("timeout")) {
+    const double seconds = timeout->non_negative();
+    if (seconds < 1e-3 || seconds > 1e6)
+      timeout->location().fail("expected 0.001 to 1000000 seconds");
+    spec.timeout = std::chrono::milliseconds(std::llround(1e3 * seconds));
   }
+  for (const Field& item : file.items("problem"))
+    spec.problems.push_back(read_problem(item.table()));
+  if (spec.problems.empty()) spec.problems.emplace_back();
+  spec.derive = read_definitions(file.entries("derive"), as_expression);
+
+  for (const Field& item : file.items("kernel")) {
+    KernelDecl kernel = read_kernel(documents.extended(item.table()), documents);
+    for (const KernelDecl& other : spec.kernels) {
+      if (other.name == kernel.name)
+        kernel.location.fail(concat("the name '", kernel.name, "' is used again"));
+    }
+    spec.kernels.push_back(std::move(kernel));
+  }
+  if (spec.kernels.empty()) file.location().fail("there is no [[kernel]] table");
+  return spec;
 }
 
 }  // namespace kjit::sweep

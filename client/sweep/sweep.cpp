@@ -111,7 +111,8 @@ SweepResult run_sweep(Client& client, const SweepSpec& spec, const SweepOptions&
 
   Catalog catalog(client, {sweep.device.backend, sweep.device.arch});
   const Planning planning{spec, sweep.device.backend,
-                          [&](const Code& code) { return catalog.constant(code); }};
+                          [&](const Code& code) { return catalog.constant(code); },
+                          sweep.device.arch, std::max(1U, sweep.device.multiprocessors)};
   const std::vector<Problem> problems =
       plan_sweep(planning, [&](const Code& code) { catalog.announce(code); });
   warn_of_twins(problems.at(0), sweep);
@@ -144,6 +145,9 @@ SweepResult run_sweep(Client& client, const SweepSpec& spec, const SweepOptions&
   }
   flag_results(sweep);
   if (sweep.is_void()) void_all_verdicts(sweep);
+  for (std::size_t i = 0; i < problems.size(); ++i)
+    journal.note_winners(problems[i], sweep.problems[i]);
+  journal.flush();
   warn_of_conditions(sweep);
   if (!journal.trouble().empty()) sweep.warnings.push_back(journal.trouble());
 

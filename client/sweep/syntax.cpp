@@ -222,7 +222,54 @@ class Parser {
   int depth_ = 0;
 };
 
+std::string literal_text(const Value& value) {
+  if (const auto* items = value.get_if<List>())
+    return concat("[", join(*items, ", ", literal_text), "]");
+  const char* quote = value.get_if<std::string>() == nullptr ? ""
+                      : contains(value.text(), "'")          ? "\""
+                                                             : "'";
+  return concat(quote, value.text(), quote);
+}
+
+// In brackets unless it is plain that it needs none.
+std::string operand_text(const Node& node, const Node& parent) {
+  const bool is_atom = node.kind <= Kind::call && !to_text(node).starts_with('-');
+  const bool is_compared = parent.kind == Kind::chain && node.kind == Kind::binary;
+  return is_atom || is_compared ? to_text(node) : concat("(", to_text(node), ")");
+}
+
 }  // namespace
+
+std::string to_text(const Node& node) {
+  const auto operand = [&](std::size_t i) { return operand_text(node.operands[i], node); };
+  const auto items = [&] {
+    return join(node.operands, ", ", [](const Node& item) { return to_text(item); });
+  };
+  switch (node.kind) {
+    case Kind::literal:
+      return literal_text(node.value);
+    case Kind::name:
+      return node.text;
+    case Kind::list:
+      return concat("[", items(), "]");
+    case Kind::call:
+      return concat(node.text, "(", items(), ")");
+    case Kind::unary:
+      return concat(node.text, node.text == "not" ? " " : "", operand(0));
+    case Kind::conditional:
+      return concat(operand(0), " if ", operand(1), " else ", operand(2));
+    case Kind::binary:
+    case Kind::logical:
+      if (node.text == "[") return concat(operand(0), "[", to_text(node.operands[1]), "]");
+      return concat(operand(0), " ", node.text, " ", operand(1));
+    case Kind::chain:
+      break;
+  }
+  std::string text = operand(0);
+  for (auto link = node.operands.begin() + 1; link != node.operands.end(); ++link)
+    text += concat(" ", link->text, " ", operand_text(link->operands[0], node));
+  return text;
+}
 
 Node parse_expression(std::string_view text) { return Parser(text).parse(); }
 

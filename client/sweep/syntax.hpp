@@ -40,4 +40,7 @@ struct Mistake {
 // Parses a subset of Python's expressions. Throws a Mistake.
 Node parse_expression(std::string_view text);
 
+// The reverse.
+std::string to_text(const Node& node);
+
 }  // namespace kjit::sweep

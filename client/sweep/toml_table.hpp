@@ -3,6 +3,8 @@
 #define TOML_ENABLE_FORMATTERS 0
 #include <toml++/toml.h>
 
+#include <algorithm>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,10 +13,13 @@
 #include "base/text.hpp"
 #include "client/sweep/expression.hpp"
 
-// toml++ with a place in every complaint. Only spec_reader.cpp includes this.
+// toml++ with a place in every complaint. Only the readers of sweep files include this.
 namespace kjit::sweep {
 
 class Table;
+
+// What becomes of a key that a table and the one beneath it both have.
+enum class Overlap : std::uint8_t { replace, merge };
 
 // One value in the file.
 class Field {
@@ -68,7 +73,22 @@ class Field {
                    did_you_mean(string(), choices));
   }
 
-  Table table() const;
+  // Where it overrides a table, it has that table's other keys too.
+  Table table(Overlap overlap = Overlap::replace) const;
+
+  // The items of all that it overrides, and then its own.
+  std::vector<Field> all_items() const {
+    std::vector<Field> fields = overridden_ ? overridden_->all_items() : std::vector<Field>();
+    for (Field& item : items()) fields.push_back(std::move(item));
+    return fields;
+  }
+
+  Field overriding(const Field& base) const {
+    Field field = *this;
+    field.overridden_ =
+        std::make_shared<const Field>(overridden_ ? overridden_->overriding(base) : base);
+    return field;
+  }
 
  private:
   template <class T>
@@ -79,6 +99,7 @@ class Field {
 
   const toml::node* node_;
   Location location_;
+  std::shared_ptr<const Field> overridden_;
 };
 
 class Table {
@@ -105,6 +126,23 @@ class Table {
 
   const Location& location() const { return location_; }
   const std::vector<Entry>& entries() const { return entries_; }  // in the file's order
+
+  // This table with the keys that only `base` has, in the order of `base` first.
+  Table over(const Table& base, Overlap overlap) const {
+    Table both = *this;
+    both.entries_ = base.entries_;
+    for (const Entry& own : entries_) {
+      const auto other = std::find_if(both.entries_.begin(), both.entries_.end(),
+                                      [&](const Entry& entry) { return entry.key == own.key; });
+      if (other == both.entries_.end()) {
+        both.entries_.push_back(own);
+      } else {
+        *other = {own.key, own.key_location,
+                  overlap == Overlap::merge ? own.value.overriding(other->value) : own.value};
+      }
+    }
+    return both;
+  }
 
   // A key that is not in the space-separated `keys` is a mistake.
   void allow_only(std::string_view keys) const {
@@ -134,6 +172,10 @@ class Table {
     const std::optional<Field> field = find(key);
     return field ? field->items() : std::vector<Field>();
   }
+  std::vector<Field> all_items(std::string_view key) const {
+    const std::optional<Field> field = find(key);
+    return field ? field->all_items() : std::vector<Field>();
+  }
   std::vector<Entry> entries(std::string_view key) const {
     const std::optional<Field> field = find(key);
     return field ? field->table().entries() : std::vector<Entry>();
@@ -144,9 +186,11 @@ class Table {
   std::vector<Entry> entries_;
 };
 
-inline Table Field::table() const {
+inline Table Field::table(Overlap overlap) const {
   if (!is_table()) location_.fail("expected a table");
-  return {*node_->as_table(), location_};
+  const Table own(*node_->as_table(), location_);
+  const bool merges = overridden_ && overridden_->is_table();
+  return merges ? own.over(overridden_->table(overlap), overlap) : own;
 }
 
 }  // namespace kjit::sweep

@@ -1,7 +1,8 @@
 // y = W x for a row-major fp16 matrix, accumulating in f32. Portable: cuda, hip and host.
 #include <cuda_fp16.h>
 
-constexpr int warp_lanes = 32;
+#include "../common/arrival.cuh"
+#include "../common/warp.cuh"
 
 // Sixteen bytes, the widest load.
 using Chunk = uint4;
@@ -16,23 +17,6 @@ __device__ inline float dot(const Chunk& a, const Chunk& b) {
     sum += u.x * v.x + u.y * v.y;
   }
   return sum;
-}
-
-__device__ inline float warp_sum(float value) {
-#pragma unroll
-  for (int step = warp_lanes / 2; step > 0; step /= 2) value += __shfl_xor_sync(~0u, value, step);
-  return value;
-}
-
-// True in every thread of the last of `blocks` to get here, which then sees what the others wrote.
-// It leaves the counter at zero for the next launch.
-__device__ inline bool is_last_to_arrive(unsigned* counter, unsigned blocks) {
-  __threadfence();
-  __syncthreads();
-  const bool last =
-      __syncthreads_or(threadIdx.x == 0 && atomicInc(counter, blocks - 1) == blocks - 1);
-  if (last) __threadfence();
-  return last;
 }
 
 // DWN    warps a block

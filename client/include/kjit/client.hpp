@@ -10,6 +10,7 @@
 #include "kjit/daemon_types.hpp"
 #include "kjit/device.hpp"
 #include "kjit/kernel.hpp"
+#include "kjit/tuned.hpp"
 
 namespace kjit {
 namespace detail {
@@ -59,6 +60,10 @@ class Client {
 
   void record(const std::vector<Measurement>& measurements);
   std::vector<Measurement> measurements(const MeasurementQuery& query = {});
+
+  // The fastest winner that sweeps have stored for this model of device; nothing if there is none.
+  // Throws where the code has changed since, so the binary is always the one that was checked.
+  std::optional<Tuned> best(const DeviceInfo& device, const TunedQuery& query);
 
   Cache cache() { return Cache(link_); }
   DaemonStatus status();

@@ -1,0 +1,41 @@
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "client/cli/commands.hpp"
+#include "client/cli/output.hpp"
+#include "client/policy/header.hpp"
+#include "client/report/terminal.hpp"
+
+namespace kjit::cli {
+
+int run(const ExportCommand& command) {
+  const sweep::SweepResult results = sweep::read_results(command.file);
+  if (results.is_void()) sweep::reject(command.file + " has no verdicts, because a control failed");
+  const std::vector<policy::Policy> policies = policy::make_policies(results);
+  if (policies.empty()) sweep::reject(command.file + " has no candidate that was timed");
+  if (results.device.backend == Backend::host && !command.force) {
+    sweep::reject(concat(command.file,
+                         " holds CPU times from the host back end, which are no guide to a GPU; "
+                         "--force exports them"));
+  }
+
+  const std::string header = policy::render_header(results, policies);
+  if (command.output == "-") {
+    std::fputs(header.c_str(), stdout);
+  } else {
+    require_writable(command.output);
+    write_file(command.output, header);
+  }
+  std::string summary;
+  for (const policy::Policy& policy : policies)
+    summary += concat(policy.kernel, ": ", join(summarise(policy), "\n  "), "\n");
+  for (const sweep::ProblemResult& problem : results.problems) {
+    if (!problem.error.empty())
+      summary += concat("Left out ", describe(problem.values), ": ", problem.error, "\n");
+  }
+  std::fputs(report::printable(summary).c_str(), command.output == "-" ? stderr : stdout);
+  return done;
+}
+
+}  // namespace kjit::cli

@@ -1,0 +1,163 @@
+#include "client/policy/policy.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "base/text.hpp"
+#include "client/sweep/race.hpp"
+
+namespace kjit::policy {
+namespace {
+
+using sweep::Result;
+
+// One kernel on one shape.
+struct Contest {
+  const sweep::ProblemResult* problem;
+  const Result* winner;
+  std::map<std::string, const Result*> timed{};  // by parameters
+  std::set<std::string> tied{};
+  const Result* chosen = nullptr;
+
+  double loss(const std::string& params) const {
+    return timed.at(params)->timing.value().median_us / winner->timing.value().median_us - 1;
+  }
+};
+
+// A result's own mark is against the best of all kernels, so the others' ties are worked out here.
+bool is_tied(const sweep::ProblemResult& problem, const Result& result, const Result& winner) {
+  if (&result == &winner) return true;
+  if (!problem.best || &problem.results[*problem.best] == &winner) return result.tied_with_best;
+  const std::vector<double>& ours = result.timing.value().samples_us;
+  const std::vector<double>& theirs = winner.timing.value().samples_us;
+  if (!result.is_finalist() || !problem.noise || ours.empty() || ours.size() != theirs.size())
+    return false;
+  const auto finalists = std::count_if(problem.results.begin(), problem.results.end(),
+                                       std::mem_fn(&Result::is_finalist));
+  return !is_slower(sweep::estimate_ratio(ours, theirs, sweep::pairwise_alpha(finalists)),
+                    sweep::margin_from(*problem.noise));
+}
+
+std::vector<Contest> contests_of(const sweep::SweepResult& sweep, const std::string& kernel) {
+  std::vector<Contest> contests;
+  for (const sweep::ProblemResult& problem : sweep.problems) {
+    const auto winner = problem.best_by_kernel.find(kernel);
+    if (winner == problem.best_by_kernel.end()) continue;
+    Contest& contest = contests.emplace_back(Contest{&problem, &problem.results[winner->second]});
+    for (const Result& result : problem.results) {
+      if (result.kernel != kernel || !result.timing) continue;
+      contest.timed[describe(result.params)] = &result;
+      if (is_tied(problem, result, *contest.winner)) contest.tied.insert(describe(result.params));
+    }
+  }
+  return contests;
+}
+
+// A greedy set cover: again and again, the configuration that is tied on most of the shapes left.
+std::vector<std::string> cover(const std::vector<Contest>& contests) {
+  std::vector<const Contest*> left;
+  for (const Contest& contest : contests) left.push_back(&contest);
+  std::vector<std::string> chosen;
+  while (!left.empty()) {
+    std::map<std::string, std::pair<int, double>> merit;  // shapes served, then the least loss
+    for (const Contest* contest : left) {
+      for (const std::string& params : contest->tied) {
+        ++merit[params].first;
+        merit[params].second -= contest->loss(params);
+      }
+    }
+    chosen.push_back(std::max_element(merit.begin(), merit.end(), [](const auto& a, const auto& b) {
+                       return a.second < b.second;
+                     })->first);
+    std::erase_if(left,
+                  [&](const Contest* contest) { return contest->tied.contains(chosen.back()); });
+  }
+  return chosen;
+}
+
+std::optional<Fixed> best_fixed(const std::vector<Contest>& contests) {
+  std::optional<Fixed> best;
+  for (const auto& [params, example] : contests[0].timed) {
+    Fixed fixed{example->params, 1, 0};
+    for (const Contest& contest : contests) {
+      const auto found = contest.timed.find(params);
+      const double ratio =
+          found == contest.timed.end()
+              ? HUGE_VAL
+              : found->second->timing.value().median_us / contest.chosen->timing.value().median_us;
+      fixed.mean_ratio *= std::pow(ratio, 1.0 / static_cast<double>(contests.size()));
+      fixed.worst_ratio = std::max(fixed.worst_ratio, ratio);
+    }
+    if (fixed.mean_ratio < (best ? best->mean_ratio : HUGE_VAL)) best = fixed;
+  }
+  return best;
+}
+
+Policy make_policy(const std::string& kernel, std::vector<Contest> contests) {
+  Policy policy{kernel};
+  const std::vector<std::string> chosen = cover(contests);
+  std::set<std::string> winners;
+  for (Contest& contest : contests) {
+    std::optional<std::string> params;
+    for (const std::string& other : chosen) {
+      if (contest.tied.contains(other) && (!params || contest.loss(other) < contest.loss(*params)))
+        params = other;
+    }
+    const Result& result = *(contest.chosen = contest.timed.at(params.value()));
+    const std::size_t rule =
+        std::find(policy.rules.begin(), policy.rules.end(), result.params) - policy.rules.begin();
+    if (rule == policy.rules.size()) policy.rules.push_back(result.params);
+    policy.shapes.push_back(
+        {contest.problem->values, rule, result.constraints, result.timing.value().median_us});
+    policy.worst_loss = std::max(policy.worst_loss, contest.loss(*params));
+    policy.checked &= result.checked;
+    winners.insert(describe(contest.winner->params));
+  }
+  policy.winners = winners.size();
+  policy.fixed = best_fixed(contests);
+  return policy;
+}
+
+std::string counted(std::size_t count, const char* noun) {
+  return concat(count, " ", noun, count == 1 ? "" : "s");
+}
+
+}  // namespace
+
+std::vector<Policy> make_policies(const sweep::SweepResult& sweep) {
+  std::set<std::string> kernels;
+  for (const sweep::ProblemResult& problem : sweep.problems) {
+    for (const auto& [kernel, index] : problem.best_by_kernel) {
+      if (problem.results[index].role == sweep::Role::candidate) kernels.insert(kernel);
+    }
+  }
+  std::vector<Policy> policies;
+  policies.reserve(kernels.size());
+  for (const std::string& kernel : kernels)
+    policies.push_back(make_policy(kernel, contests_of(sweep, kernel)));
+  return policies;
+}
+
+std::vector<std::string> summarise(const Policy& policy) {
+  std::vector<std::string> lines{
+      fmt::format("{} for {} with {}. The worst loss against a shape's own best is {:.2f}%.",
+                  counted(policy.rules.size(), "rule"), counted(policy.shapes.size(), "shape"),
+                  counted(policy.winners, "distinct winner"), 100 * policy.worst_loss)};
+  if (!policy.fixed) {
+    lines.emplace_back("No single configuration runs on every shape.");
+  } else if (policy.rules.size() > 1) {
+    lines.push_back(
+        concat("The best single configuration is ", describe(policy.fixed->params), "."));
+    lines.push_back(fmt::format(
+        "It takes {:.3f} times as long in the geometric mean, and {:.3f} times at worst.",
+        policy.fixed->mean_ratio, policy.fixed->worst_ratio));
+  }
+  if (!policy.checked) lines.emplace_back("UNCHECKED: the sweep had no reference.");
+  return lines;
+}
+
+}  // namespace kjit::policy

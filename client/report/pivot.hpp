@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "client/report/terminal.hpp"
+#include "client/sweep/results.hpp"
+
+namespace kjit::report {
+
+// Times with a row for each value of `dimension` and a column for each configuration. Problems that
+// differ in more get tables of their own. Every winner has a column, and the others fill up to
+// `top`.
+std::string render_pivot(const sweep::SweepResult& sweep, const std::string& dimension,
+                         std::size_t top, const Style& style);
+
+}  // namespace kjit::report

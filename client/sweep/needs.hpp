@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kjit/compile_types.hpp"
+
+// A kernel's `needs`: a back end, "sm_80" for that or later, "sm_90a" for that alone, or the start
+// of an AMD architecture's name, such as "gfx12".
+namespace kjit::sweep {
+
+void validate_need(const std::string& need);
+
+// Why the target will not do, where it meets none of them.
+std::optional<std::string> unmet_needs(const std::vector<std::string>& needs, const Target& target);
+
+}  // namespace kjit::sweep

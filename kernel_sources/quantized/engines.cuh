@@ -1,0 +1,197 @@
+#pragma once
+
+// Engines multiply one group: a warp's decoded weights by TM fragments of e4m3 activations.
+//
+//   publish()                      after activations are copied, and before the barrier
+//   settle(weights)                has them decoded by here, and not on first use
+//   start(products, weights, rows) may return before the products are there
+//   finish(products, weights)      waits for them, and frees the weights
+
+#include <cuda_fp8.h>
+
+#include "fragments.cuh"
+
+struct SynchronousEngine {
+  __device__ static void publish() {}
+  __device__ static void settle(Weights&) {}
+  template <int COUNT>
+  __device__ static void finish(float (&)[COUNT], Weights&) {}
+};
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#include "../common/wgmma.cuh"
+
+#define FP8_WGMMA(SHAPE, TYPE, SUMS, REST)                                                     \
+  asm volatile("wgmma.mma_async.sync.aligned." SHAPE ".f32." TYPE ".e4m3 {" WGMMA_NAMES_##SUMS \
+               "}, " REST ", 1, 1;"                                                            \
+               : WGMMA_SUMS_##SUMS(d)                                                          \
+               : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(int(ADD)))
+#define FP8_WGMMA_OF(TYPE)                                                                       \
+  if constexpr (FRAGMENTS == 1) FP8_WGMMA("m64n16k32", TYPE, 8, "{%8,%9,%10,%11}, %12, %13");    \
+  if constexpr (FRAGMENTS == 2) FP8_WGMMA("m64n32k32", TYPE, 16, "{%16,%17,%18,%19}, %20, %21"); \
+  if constexpr (FRAGMENTS == 4) FP8_WGMMA("m64n64k32", TYPE, 32, "{%32,%33,%34,%35}, %36, %37"); \
+  if constexpr (FRAGMENTS == 8) FP8_WGMMA("m64n128k32", TYPE, 64, "{%64,%65,%66,%67}, %68, %69");
+
+// Hopper. It keeps fewer bits than f32 while it adds, which is one reason to leave it every group.
+template <bool E5M2, int TM>
+struct WgmmaEngine {
+  // Covers COUNT fragments with the widest instructions that fit.
+  template <bool ADD, int COUNT>
+  __device__ static void multiply(float* d, const unsigned (&a)[4], unsigned long long b) {
+    constexpr int FRAGMENTS = COUNT >= 8 ? 8 : COUNT >= 4 ? 4 : COUNT >= 2 ? 2 : 1;
+    if constexpr (E5M2) {
+      FP8_WGMMA_OF("e5m2")
+    } else {
+      FP8_WGMMA_OF("e4m3")
+    }
+    if constexpr (COUNT > FRAGMENTS) {
+      multiply<ADD, COUNT - FRAGMENTS>(d + FRAGMENTS * fragment_sums, a,
+                                       advance(b, FRAGMENTS * fragment_rows * group_depth));
+    }
+  }
+
+  __device__ static void publish() { fence_async_readers(); }
+
+  __device__ static void settle(Weights& weights) {
+#pragma unroll
+    for (auto& words : weights.words) pin(words);
+  }
+
+  __device__ static void start(float (&products)[TM * fragment_sums], Weights& weights,
+                               const unsigned char* rows) {
+    settle(weights);
+    pin(products);
+    const unsigned long long b = swizzled_matrix(rows);
+    wgmma_fence();
+    multiply<false, TM>(products, weights.words[0], b);
+#pragma unroll
+    for (int step = 1; step < group_steps; ++step)
+      multiply<true, TM>(products, weights.words[step], advance(b, step * step_depth));
+    wgmma_commit();
+  }
+
+  __device__ static void finish(float (&products)[TM * fragment_sums], Weights& weights) {
+    wgmma_wait<0>();
+    pin(products);
+    settle(weights);
+  }
+};
+#endif
+
+#if __CUDA_ARCH__ >= 890
+
+#define FP8_MMA(TYPE)                                                   \
+  asm("mma.sync.aligned.m16n8k32.row.col.f32." TYPE                     \
+      ".e4m3.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
+      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])                  \
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
+
+// NVIDIA's tensor cores, a warp at a time.
+template <bool E5M2, int TM>
+struct WarpEngine : SynchronousEngine {
+  __device__ static void start(float (&products)[TM * fragment_sums], Weights& weights,
+                               const unsigned char* rows) {
+    const int lane = threadIdx.x % warp_lanes;
+#pragma unroll
+    for (float& product : products) product = 0;
+#pragma unroll
+    for (int step = 0; step < group_steps; ++step) {
+#pragma unroll
+      for (int eight = 0; eight < 2 * TM; ++eight) {
+        const auto load = [&](int half) {
+          const int depth = step * step_depth + Place::depth(lane, half, 0);
+          return *reinterpret_cast<const unsigned*>(rows +
+                                                    activation_offset(8 * eight + lane / 4, depth));
+        };
+        const unsigned* a = weights.words[step];
+        const unsigned b[] = {load(0), load(1)};
+        float* d = products + 4 * eight;
+        if constexpr (E5M2) {
+          FP8_MMA("e5m2");
+        } else {
+          FP8_MMA("e4m3");
+        }
+      }
+    }
+  }
+};
+
+#elif defined(__gfx1200__) || defined(__gfx1201__)
+
+// RDNA 4's fp8 WMMA. It compiles, and has never been run.
+template <bool E5M2, int TM>
+struct WarpEngine : SynchronousEngine {
+  using Bytes = int __attribute__((ext_vector_type(2)));
+  using Sums = float __attribute__((ext_vector_type(fragment_sums)));
+
+  __device__ static void start(float (&products)[TM * fragment_sums], Weights& weights,
+                               const unsigned char* rows) {
+    const int lane = threadIdx.x % warp_lanes;
+#pragma unroll
+    for (int fragment = 0; fragment < TM; ++fragment) {
+      Sums sums = {};
+#pragma unroll
+      for (int i = 0; i < 2 * group_steps; ++i) {
+        const int depth = i / 2 * step_depth + Place::depth(lane, i % 2, 0);
+        const Bytes a = *reinterpret_cast<const Bytes*>(
+            rows + activation_offset(fragment * fragment_rows + lane % 16, depth));
+        const unsigned* words = weights.words[i / 2] + i % 2 * 2;
+        const Bytes b = {int(words[0]), int(words[1])};
+        sums = E5M2 ? __builtin_amdgcn_wmma_f32_16x16x16_fp8_bf8_w32_gfx12(a, b, sums)
+                    : __builtin_amdgcn_wmma_f32_16x16x16_fp8_fp8_w32_gfx12(a, b, sums);
+      }
+#pragma unroll
+      for (int i = 0; i < fragment_sums; ++i) products[fragment * fragment_sums + i] = sums[i];
+    }
+  }
+};
+
+#else
+
+// Anywhere. Two lanes share a column; each takes half the depth of every row, and keeps half the
+// rows.
+template <bool E5M2, int TM>
+struct WarpEngine : SynchronousEngine {
+  // An fp8 value's bits, moved to their places in an f32, are off by the difference of the biases.
+  template <bool WIDE_EXPONENT>
+  __device__ static float widen(unsigned byte) {
+    const unsigned bits = (byte & 0x80) << 24 | (byte & 0x7f) << (WIDE_EXPONENT ? 21 : 20);
+    const bool is_nan = !WIDE_EXPONENT && (byte & 0x7f) == 0x7f;
+    return __uint_as_float(is_nan ? 0x7fc00000 : bits) * (WIDE_EXPONENT ? 0x1p112f : 0x1p120f);
+  }
+
+  __device__ static float dot(const Weights& weights, const unsigned char* rows, int row,
+                              int lane) {
+    float sum = 0;
+#pragma unroll
+    for (int i = 0; i < 4 * group_steps; ++i) {
+      const int depth = i / 4 * step_depth + Place::depth(lane, i / 2 % 2, i % 2);
+      const unsigned a = *reinterpret_cast<const unsigned*>(rows + activation_offset(row, depth));
+      const unsigned b = weights.words[i / 4][i % 4];
+      for (int bit = 0; bit < 32; bit += 8) sum += widen<false>(a >> bit) * widen<E5M2>(b >> bit);
+    }
+    return sum;
+  }
+
+  __device__ static void start(float (&products)[TM * fragment_sums], Weights& weights,
+                               const unsigned char* rows) {
+    const int lane = threadIdx.x % warp_lanes;
+#pragma unroll 1
+    for (int i = 0; i < TM * fragment_sums; ++i) {
+      const int row =
+          i / fragment_sums * fragment_rows + Place::row_of_sum(lane, i % fragment_sums);
+      products[i] = dot(weights, rows, row, lane) +
+                    __shfl_xor_sync(~0u, dot(weights, rows, row ^ 8, lane), 16);
+    }
+  }
+};
+
+#endif
+
+template <bool E5M2, int TM, bool HAS_WARPGROUPS>
+struct Engine : WarpEngine<E5M2, TM> {};
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+template <bool E5M2, int TM>
+struct Engine<E5M2, TM, true> : WgmmaEngine<E5M2, TM> {};
+#endif

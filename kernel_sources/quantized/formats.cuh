@@ -1,0 +1,231 @@
+#pragma once
+
+// Weight formats. Each packs 16 columns by 128 of K, with their scales, into one record of the same
+// size as in the plain layout, and decodes a record into fp8 without rounding. reference.cu defines
+// the plain layouts.
+
+#include <cuda_fp16.h>
+#include <cuda_fp8.h>
+
+#include "fragments.cuh"
+
+// The plain weights under one record. Whatever is past N or K packs as zeros.
+struct Patch {
+  const unsigned* codes;
+  const void* scales;
+  int N, K;
+  int tile, group;
+
+  __device__ bool has(int column, int depth) const {
+    return tile * tile_columns + column < N && group * group_depth + depth < K;
+  }
+
+  // Of a four-bit format.
+  __device__ unsigned code(int column, int depth) const {
+    const size_t index = size_t(tile * tile_columns + column) * K + group * group_depth + depth;
+    return codes[index / 8] >> index % 8 * 4 & 15;
+  }
+
+  template <class Scale>
+  __device__ Scale scale(int column, int depth, int shared_by) const {
+    if (!has(column, depth)) return Scale{};
+    const size_t row = size_t(tile * tile_columns + column) * ceil_div(K, shared_by);
+    return static_cast<const Scale*>(scales)[row + (group * group_depth + depth) / shared_by];
+  }
+};
+
+// A word has eight codes: both halves of one step and slot.
+struct NibbleCodes {
+  uint4 by_slot[2][warp_lanes];
+
+  __device__ unsigned& word(int lane, int step, int slot) { return (&by_slot[slot][lane].x)[step]; }
+};
+
+struct Int4 {
+  static constexpr bool is_e5m2 = false;
+  static constexpr float unit = 0x1p9f;  // what a decoded 1 stands for
+
+  struct Record {
+    NibbleCodes codes;
+    __half scales[tile_columns];
+  };
+
+  // The integers 0 to 8, as e4m3 bytes, are that many times 2^-9. A code is stored as its sign and
+  // three bits that are one short for negative values. The second half fills the gaps of the first.
+  __device__ static void pack(Record& record, const Patch& patch, int lane) {
+    for (int step = 0; step < group_steps; ++step) {
+      for (int slot = 0; slot < 2; ++slot) {
+        unsigned halves[2] = {};
+        for (int i = 0; i < 8; ++i) {
+          const int column = Place::column(lane, slot);
+          const int depth = step * step_depth + Place::depth(lane, i / 4, slot) + i % 4;
+          const int value = patch.has(column, depth) ? int(patch.code(column, depth)) - 8 : 0;
+          halves[i / 4] |= unsigned(value < 0 ? 0x80 - value - 1 : value) << i % 4 * 8;
+        }
+        record.codes.word(lane, step, slot) = halves[0] | halves[1] >> 4 | halves[1] << 28;
+      }
+    }
+    if (lane < tile_columns) record.scales[lane] = patch.scale<__half>(lane, 0, group_depth);
+  }
+
+  __device__ static unsigned expand(unsigned word) {
+    return (word & 0x87878787) + ((word & 0x80808080) >> 7);
+  }
+
+  __device__ static void decode(Weights& weights, const Record& record, int lane) {
+#pragma unroll
+    for (int slot = 0; slot < 2; ++slot) {
+      const uint4 words = record.codes.by_slot[slot][lane];
+#pragma unroll
+      for (int step = 0; step < group_steps; ++step) {
+        const unsigned word = (&words.x)[step];
+        weights.words[step][slot] = expand(word);
+        weights.words[step][2 + slot] = expand(word << 4 | word >> 28);
+      }
+      weights.scales[slot] = __half2float(record.scales[Place::column(lane, slot)]);
+    }
+  }
+};
+
+// A group's four scales become the largest of them, and for each step a shift that goes into the
+// exponents of e5m2 weights. A step whose scale is over 2^26 below the largest counts as zero.
+struct Mxfp4 {
+  static constexpr bool is_e5m2 = true;
+  static constexpr float unit = 0x1p-13f;
+  static constexpr int max_shift = 26;
+
+  struct Record {
+    NibbleCodes codes;
+    unsigned scales[tile_columns];  // the largest as an f32, with the shifts for its mantissa
+  };
+
+  // The magnitudes stay in their nibbles, to index a table. The signs of the first half move to the
+  // top of each byte, and those of the second to the top of each low nibble.
+  __device__ static void pack(Record& record, const Patch& patch, int lane) {
+    for (int slot = 0; slot < 2; ++slot) {
+      const int column = Place::column(lane, slot);
+      const auto exponent = [&](int step) -> int {
+        return patch.scale<unsigned char>(column, step * step_depth, step_depth);
+      };
+      const int largest = max(max(exponent(0), exponent(1)), max(exponent(2), exponent(3)));
+      unsigned scales = largest << 23;
+      for (int step = 0; step < group_steps; ++step) {
+        const int shift = max_shift - (largest - exponent(step));
+        unsigned word = 0;
+        for (int i = 0; i < 8; ++i) {
+          const int depth = step * step_depth + Place::depth(lane, i / 4, slot) + i % 4;
+          const unsigned code =
+              shift >= 0 && patch.has(column, depth) ? patch.code(column, depth) : 0;
+          word |= (code & 7) << 4 * i | code >> 3 << (i % 4 * 8 + (i < 4 ? 7 : 3));
+        }
+        record.codes.word(lane, step, slot) = word;
+        scales |= max(shift, 0) << 5 * step;
+      }
+      if (Place::depth(lane, 0, slot) == 0) record.scales[column] = scales;
+    }
+  }
+
+  __device__ static void decode(Weights& weights, const Record& record, int lane) {
+#pragma unroll
+    for (int slot = 0; slot < 2; ++slot) {
+      const uint4 words = record.codes.by_slot[slot][lane];
+      const unsigned scales = record.scales[Place::column(lane, slot)];
+#pragma unroll
+      for (int step = 0; step < group_steps; ++step) {
+        // 0, 0.5, 1, 1.5 and 2, 3, 4, 6, from the least exponent of e5m2.
+        const unsigned shift = scales >> 5 * step & 31;
+        const unsigned low = 0x0a080400 + shift * 0x04040400;
+        const unsigned high = 0x12100e0c + shift * 0x04040404;
+        const unsigned word = (&words.x)[step];
+        const unsigned magnitudes = word & 0x77777777;
+        weights.words[step][slot] = look_up(low, high, magnitudes) | (word & 0x80808080);
+        weights.words[step][2 + slot] =
+            look_up(low, high, magnitudes >> 16) | (word << 4 & 0x80808080);
+      }
+      weights.scales[slot] = __uint_as_float(scales & 0x7f800000);
+    }
+  }
+
+  // The bytes of a table of eight that the four low nibbles name.
+  __device__ static unsigned look_up(unsigned low, unsigned high, unsigned nibbles) {
+#ifdef __CUDA_ARCH__
+    unsigned bytes;  // __byte_perm would mask the nibbles again
+    asm("prmt.b32 %0, %1, %2, %3;" : "=r"(bytes) : "r"(low), "r"(high), "r"(nibbles));
+    return bytes;
+#else
+    return __byte_perm(low, high, nibbles);
+#endif
+  }
+};
+
+// MUL24 splits the state's product in two, for devices whose 24-bit multiply is the fast one.
+template <int BITS, bool MUL24 = false>
+struct Trellis {
+  static constexpr bool is_e5m2 = false;
+  static constexpr float unit = 1;
+  static constexpr int stream_words = 256 * BITS / 32;
+
+  // The streams of four tiles are interleaved, so that one load brings the same word of each.
+  struct Record {
+    uint4 streams[2][stream_words];
+  };
+
+  __device__ static void pack(Record& record, const Patch& patch, int lane) {
+    if (lane >= stream_words) return;
+    for (int i = 0; i < group_depth / 16; ++i) {
+      const size_t stream =
+          size_t(patch.tile) * (patch.K / 16) + patch.group * (group_depth / 16) + i;
+      (&record.streams[i / 4][lane].x)[i % 4] =
+          patch.has(0, 16 * i) ? patch.codes[stream * stream_words + lane] : 0;
+    }
+  }
+
+  __device__ static __half weight(unsigned window) {
+    constexpr unsigned multiplier = 0xcbac1fed;
+    const unsigned state = window & 0xffff;
+    const unsigned product =
+        MUL24 ? __umul24(state, multiplier & 0xffffff) + (__umul24(state, multiplier >> 24) << 24)
+              : state * multiplier;
+    const unsigned halves = mask_and_flip(product, 0x8fff8fff, 0x3b603b60);
+    const __half2 both = reinterpret_cast<const __half2&>(halves);
+    return __low2half(__hadd2(__half2half2(__low2half(both)), __half2half2(__high2half(both))));
+  }
+
+  __device__ static unsigned mask_and_flip(unsigned value, unsigned mask, unsigned flip) {
+#ifdef __CUDA_ARCH__
+    asm("lop3.b32 %0, %0, %1, %2, 0x6a;" : "+r"(value) : "r"(mask), "r"(flip));  // one operation
+    return value;
+#else
+    return (value & mask) ^ flip;
+#endif
+  }
+
+  // The weights of the first two windows, as e4m3.
+  __device__ static unsigned pair(unsigned windows) {
+    const __half2 values = __halves2half2(weight(windows), weight(windows >> BITS));
+#ifdef __CUDA_ARCH__
+    return __nv_cvt_halfraw2_to_fp8x2(values, __NV_SATFINITE, __NV_E4M3);
+#else
+    return __nv_fp8x2_e4m3(__half22float2(values)).__x;
+#endif
+  }
+
+  __device__ static void decode(Weights& weights, const Record& record, int lane) {
+#pragma unroll
+    for (int slot = 0; slot < 2; ++slot) {
+      const int first_bit = (16 * Place::column(lane, slot) + Place::depth(lane, 0, slot)) * BITS;
+#pragma unroll
+      for (int four = 0; four < 2; ++four) {
+        const uint4 low = record.streams[four][first_bit / 32];
+        const uint4 high = record.streams[four][(first_bit / 32 + 1) % stream_words];
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          const unsigned windows = __funnelshift_r((&low.x)[i], (&high.x)[i], first_bit);
+          weights.words[2 * four + i / 2][i % 2 * 2 + slot] =
+              pair(windows) | pair(windows >> 2 * BITS) << 16;
+        }
+      }
+      weights.scales[slot] = 1;
+    }
+  }
+};
