@@ -5,6 +5,7 @@ function(kjit_benchmark name)
   add_dependencies(bench_${name} kjitd)
 endfunction()
 
+kjit_benchmark(formats)
 kjit_benchmark(split_k)
 
 if(KJIT_CUDA_INCLUDE_DIR AND KJIT_NVRTC_LIBRARY)

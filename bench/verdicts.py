@@ -6,59 +6,23 @@ It needs an NVIDIA GPU, and from PyPI kernel-tuner, cuda-bindings and cupy. Cach
 temporary folder. docs/figures.md has the results.
 """
 
-import argparse
 import json
 import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
+from harness import BENCH, KERNELS, Bench, main, report
 from independent import key_of
 
-BENCH = Path(__file__).resolve().parent
 CASES = BENCH.parent / "tests" / "cases"
 
 
-def report(what: str, result: str, target: str = "") -> None:
-    print(f"{what:44} {result}" + (f"  (target {target})" if target else ""), flush=True)
-
-
-class Bench:
-    def __init__(self, programs: Path, folder: Path) -> None:
-        self.programs = programs
-        self.folder = folder
-        self.homes: set[str] = set()
-
-    def run(self, command: list[Any], home: str = "warm") -> tuple[str, float]:
-        """Standard output and wall-clock seconds. `home` names the caches that it uses."""
-        self.homes.add(home)
-        caches = {
-            "KJIT_HOME": str(self.folder / home),
-            "CUDA_CACHE_PATH": str(self.folder / f"{home}-cuda"),
-        }
-        start = time.perf_counter()
-        done = subprocess.run(command, env=os.environ | caches, capture_output=True, text=True)
-        if done.returncode != 0:
-            sys.exit(f"{command} failed:\n{done.stdout}{done.stderr}")
-        return done.stdout, time.perf_counter() - start
-
-    def sweep(self, file: Path, *options: str, home: str = "warm") -> tuple[Any, float]:
-        out, seconds = self.run(
-            [self.programs / "kjit", "sweep", file, "--json", "-", *options], home
-        )
-        return json.loads(out), seconds
-
-    def stop_daemons(self) -> None:
-        for home in list(self.homes):
-            self.run([self.programs / "kjit", "daemon", "stop"], home)
-
+class GemvBench(Bench):
     @cached_property
     def truth(self) -> dict[str, float]:
         self.stop_daemons()
@@ -81,7 +45,7 @@ class Bench:
         return problem["best"]["params"], seconds
 
 
-def speed(bench: Bench) -> None:
+def speed(bench: GemvBench) -> None:
     theirs = [bench.run([sys.executable, BENCH / "peer.py"], "peer") for _ in range(2)]
     cold, repeat = [], []
     for trial in range(3):
@@ -99,7 +63,7 @@ def speed(bench: Bench) -> None:
         report("  its pick", f"{bench.loss(peer['params']):.1f}% slower, of {peer['timed']} timed")
 
 
-def picks(bench: Bench) -> None:
+def picks(bench: GemvBench) -> None:
     def judge(what: str, picked: list[tuple[dict[str, Any], float]]) -> None:
         losses = [bench.loss(params) for params, _ in picked]
         summary = (
@@ -122,7 +86,7 @@ def picks(bench: Bench) -> None:
             hog.wait()
 
 
-def ties(bench: Bench) -> None:
+def ties(bench: GemvBench) -> None:
     for extra, what, target in [(0, "identical arms", "<= 5"), (2, "2% more bytes", ">= 95")]:
         pairs = []
         for seed in range(10):
@@ -140,7 +104,7 @@ def ties(bench: Bench) -> None:
         )
 
 
-def faults(bench: Bench) -> None:
+def faults(bench: GemvBench) -> None:
     def seconds(modes: str) -> float:
         time.sleep(2)  # both start with a spare worker ready
         return bench.sweep(
@@ -152,8 +116,8 @@ def faults(bench: Bench) -> None:
     report("cost of a fault, ten in a row", f"{cost:.2f} s", "< 1 s")
 
 
-def rotation(bench: Bench) -> None:
-    file = BENCH.parent / "kernel_sources" / "bandwidth" / "read.toml"
+def rotation(bench: GemvBench) -> None:
+    file = KERNELS / "bandwidth" / "read.toml"
     for mode in ["rotate", "warm", "flush"]:
         results, _ = bench.sweep(file, "--cache", mode)
         problem = results["problems"][0]
@@ -165,35 +129,14 @@ def rotation(bench: Bench) -> None:
         )
 
 
-def durations(bench: Bench) -> None:
+def durations(bench: GemvBench) -> None:
     for problem in bench.sweep(BENCH / "kernels" / "durations.toml")[0]["problems"]:
         report(f"a spin of {problem['values']['us']} us", f"{problem['best']['time_us']:.2f} us")
 
 
-def launches(bench: Bench) -> None:
+def launches(bench: GemvBench) -> None:
     print(bench.run([bench.programs / "bench_launch"])[0], end="", flush=True)
 
 
-PARTS: list[Callable[[Bench], None]] = [speed, picks, ties, faults, rotation, durations, launches]
-
-
-def main() -> None:
-    by_name = {part.__name__: part for part in PARTS}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bin", type=Path, default=BENCH.parent / "build" / "bin")
-    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(by_name))
-    arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - set(by_name):
-        parser.error(f"unknown part: {', '.join(unknown)}")
-    with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(arguments.bin.resolve(), Path(folder))
-        try:
-            print(bench.run([bench.programs / "kjit", "devices"])[0], flush=True)
-            for name in arguments.parts or by_name:
-                by_name[name](bench)
-        finally:
-            bench.stop_daemons()
-
-
 if __name__ == "__main__":
-    main()
+    main(__doc__, GemvBench, [speed, picks, ties, faults, rotation, durations, launches])

@@ -15,6 +15,9 @@ add_library(kjit_sweep STATIC
   report/pivot.cpp
   report/ranking.cpp
   report/terminal.cpp
+  smoke/estimate.cpp
+  smoke/render.cpp
+  smoke/smoke.cpp
   sweep/catalog.cpp
   sweep/configure.cpp
   sweep/constraints.cpp
@@ -48,7 +51,11 @@ target_link_libraries(kjit_sweep
 
 kjit_program(kjit
   cli/cache_command.cpp cli/compile_command.cpp cli/daemon_commands.cpp cli/export_command.cpp
-  cli/main.cpp cli/output.cpp cli/sweep_command.cpp)
+  cli/main.cpp cli/output.cpp cli/smoke_command.cpp cli/sweep_command.cpp)
 target_compile_definitions(kjit PRIVATE KJIT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(kjit PRIVATE kjit_sweep CLI11::CLI11)
 add_dependencies(kjit kjitd)
+
+# kjit finds the shipped kernels beside its own folder, here as in an installation.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/kjit)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/kernel_sources ${PROJECT_BINARY_DIR}/share/kjit/kernel_sources SYMBOLIC)

@@ -102,7 +102,8 @@ KJIT_BIND_TABLE(CheckOptions, launches);
 KJIT_BIND_TABLE(Check, arm, expectations, options, capture);
 KJIT_BIND_TABLE(Finding, defect, buffer, count, first_index, max_error, message);
 KJIT_BIND_TABLE(CheckReport, findings, compared, max_error);
-KJIT_BIND_TABLE(TimeOptions, cache, rounds, sample_time, warm_up, budget, min_rounds, seed, give_up_us);
+KJIT_BIND_TABLE(TimeOptions, cache, rounds, sample_time, warm_up, budget, min_rounds, seed,
+                give_up_us);
 KJIT_BIND_TABLE(Time, arms, options);
 KJIT_BIND_TABLE(Conditions, min_clock_mhz, max_clock_mhz, memory_clock_mhz, retaken_rounds,
                 throttled_rounds, other_processes);
@@ -111,6 +112,8 @@ KJIT_BIND_TABLE(Timing, label, samples_us, places, median_us, spread, gb_per_s, 
 KJIT_BIND_TABLE(TimeReport, timings);
 KJIT_BIND_TABLE(MeasureBandwidth);
 KJIT_BIND_TABLE(Bandwidth, gb_per_s);
+KJIT_BIND_TABLE(MeasureCopies, bytes);
+KJIT_BIND_TABLE(CopyRates, to_device, to_host, on_device);
 KJIT_BIND_TABLE(DescribeToolchain, backend);
 KJIT_BIND_TABLE(Toolchain, description, identity, files, stamp, include_dirs, batches);
 KJIT_BIND_TABLE(Build, program, entries);

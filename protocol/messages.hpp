@@ -177,6 +177,9 @@ struct Time {
 struct TimeReport {
   std::vector<Timing> timings{};
 };
+struct MeasureCopies {
+  std::uint64_t bytes = 0;
+};
 struct MeasureBandwidth {};
 struct Bandwidth {
   double gb_per_s = 0;
@@ -219,7 +222,7 @@ using Message =
                  ListCache, CacheListing, MaintainCache, CacheChange, Allocate, FillBuffer, Upload,
                  Download, Release, LoadKernel, LoadLibrary, Run, Synchronize, SetTimeout, Check,
                  CheckReport, Time, TimeReport, MeasureBandwidth, Bandwidth, DescribeToolchain,
-                 Toolchain, Build, Built, Serve>;
+                 Toolchain, Build, Built, Serve, MeasureCopies, CopyRates>;
 
 struct Envelope {
   std::uint64_t id = 0;

@@ -32,6 +32,14 @@ struct ExportCommand {
 };
 int run(const ExportCommand& command);
 
+struct SmokeCommand {
+  sweep::SweepOptions options;
+  std::string model;
+  std::string report = "kjit-smoke.md";
+  std::string json;
+};
+int run(const SmokeCommand& command);
+
 struct CompileCommand {
   std::string file;
   std::string entry;

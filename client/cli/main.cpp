@@ -19,10 +19,14 @@ void add_choice(CLI::App& app, const std::string& name, Target& target,
       ->transform(CLI::IsMember(names, CLI::ignore_case));
 }
 
-void add_target(CLI::App& app, Backend& backend, std::string& arch) {
+void add_backend(CLI::App& app, Backend& backend) {
   add_choice(app, "--backend", backend,
              {Backend::automatic, Backend::cuda, Backend::hip, Backend::host},
              "The default is a GPU if there is one, and otherwise host");
+}
+
+void add_target(CLI::App& app, Backend& backend, std::string& arch) {
+  add_backend(app, backend);
   app.add_option("--arch", arch, "Such as sm_90a or gfx942; the default is the device's");
 }
 
@@ -75,6 +79,20 @@ CLI::App& declare(CLI::App& parent, ExportCommand& command) {
       ->type_name("HEADER")
       ->required();
   app.add_flag("--force", command.force, "Accept CPU times from the host back end");
+  return app;
+}
+
+CLI::App& declare(CLI::App& parent, SmokeCommand& command) {
+  CLI::App& app =
+      *parent.add_subcommand("smoke", "Check that this machine runs kernels rightly, and how fast");
+  app.footer("Example:\n  kjit smoke -o h100.md --json h100.json");
+  add_backend(app, command.options.backend);
+  app.add_option("--device", command.options.device, "Which of the back end's devices, from 0");
+  app.add_option("--model", command.model, "The model whose training step is estimated")
+      ->type_name("TOML");
+  app.add_option("-o,--output", command.report, "The Markdown report (default kjit-smoke.md)")
+      ->type_name("PATH");
+  add_json(app, command.json);
   return app;
 }
 
@@ -188,8 +206,8 @@ int complain(const std::exception& failure) {
 
 int main(int argc, char** argv) try {
   using namespace kjit::cli;
-  return parse_and_run(argc, argv, SweepCommand(), ExportCommand(), CompileCommand(),
-                       DevicesCommand(), DaemonCommand(), CacheCommand());
+  return parse_and_run(argc, argv, SmokeCommand(), SweepCommand(), ExportCommand(),
+                       CompileCommand(), DevicesCommand(), DaemonCommand(), CacheCommand());
 } catch (const std::exception& failure) {
   return kjit::cli::complain(failure);
 }

@@ -3,6 +3,9 @@
 #include <cstdio>
 #include <string>
 
+#include "client/report/terminal.hpp"
+#include "client/sweep/sweep.hpp"
+
 namespace kjit::cli {
 
 // Where a command's results go. With `--json -`, standard output gets the JSON and nothing else.
@@ -18,6 +21,22 @@ class Output {
 
  private:
   std::string json_path_;
+};
+
+// Shows a sweep's course on standard error.
+class TerminalObserver final : public sweep::Observer {
+ public:
+  void note(const std::string& line) override {
+    bar_.erase();
+    std::fputs((report::printable(line) + "\n").c_str(), stderr);
+  }
+
+  void progress(std::string_view stage, std::size_t finished, std::size_t total) override {
+    bar_.show(stage, finished, total);
+  }
+
+ private:
+  report::ProgressBar bar_;
 };
 
 void require_writable(const std::string& path);

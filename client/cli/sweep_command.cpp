@@ -14,21 +14,6 @@
 namespace kjit::cli {
 namespace {
 
-class TerminalObserver final : public sweep::Observer {
- public:
-  void note(const std::string& line) override {
-    bar_.erase();
-    std::fputs((report::printable(line) + "\n").c_str(), stderr);
-  }
-
-  void progress(std::string_view stage, std::size_t finished, std::size_t total) override {
-    bar_.show(stage, finished, total);
-  }
-
- private:
-  report::ProgressBar bar_;
-};
-
 // Results are stored as they finish, so there is nothing to save here.
 void on_interrupt(int signal) {
   constexpr std::string_view advice =

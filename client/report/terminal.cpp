@@ -39,6 +39,15 @@ std::string figure(double value) {
                      std::clamp(3 - static_cast<int>(std::floor(std::log10(value))), 0, 4));
 }
 
+std::string escape_markdown(std::string_view text) {
+  std::string escaped;
+  for (const char c : printable(text)) {
+    if (contains("\\|<>*`[]&", {&c, 1})) escaped += '\\';
+    escaped += c == '\n' ? ' ' : c;
+  }
+  return escaped;
+}
+
 Style::Style(std::FILE* stream)
     : coloured_(is_terminal(stream) && environment_variable("NO_COLOR").empty()) {}
 
@@ -79,6 +88,19 @@ std::vector<std::string> Table::lines() const {
 }
 
 std::string Table::text() const { return rows_.size() > 1 ? join(lines(), "\n") + "\n" : ""; }
+
+std::string Table::markdown() const {
+  std::vector<std::string> lines(rows_.size() + 1, "|");
+  for (std::size_t column = 0; column < to_the_right_.size(); ++column) {
+    if (std::all_of(rows_.begin() + 1, rows_.end(),
+                    [&](const auto& row) { return row[column].empty(); }))
+      continue;
+    lines[1] += to_the_right_[column] ? "--:|" : "---|";
+    for (std::size_t row = 0; row < rows_.size(); ++row)
+      lines[row == 0 ? 0 : row + 1] += concat(" ", escape_markdown(rows_[row][column]), " |");
+  }
+  return rows_.size() > 1 ? join(lines, "\n") + "\n" : "";
+}
 
 ProgressBar::ProgressBar() : enabled_(is_terminal(stderr)) {}
 

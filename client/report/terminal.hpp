@@ -14,6 +14,9 @@ std::string printable(std::string_view text);
 // To four digits; nothing for zero.
 std::string figure(double value);
 
+// Keeps text from being read as markup.
+std::string escape_markdown(std::string_view text);
+
 // Colour is used only on a terminal, and not where NO_COLOR is set.
 class Style {
  public:
@@ -40,6 +43,7 @@ class Table {
   // The headings, then each row. A column with nothing in it is left out.
   std::vector<std::string> lines() const;
   std::string text() const;
+  std::string markdown() const;
 
  private:
   std::vector<bool> to_the_right_;

@@ -109,6 +109,10 @@ std::vector<Timing> Device::time(const std::vector<Launch>& arms, const TimeOpti
   return timings;
 }
 
+CopyRates Device::measure_copies(std::uint64_t bytes) {
+  return link_->call<CopyRates>(protocol::MeasureCopies{bytes});
+}
+
 double Device::measure_bandwidth() {
   return link_->call<protocol::Bandwidth>(protocol::MeasureBandwidth{}).gb_per_s;
 }

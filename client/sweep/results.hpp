@@ -52,7 +52,8 @@ struct Result {
   std::optional<Estimate> ratio_to_best{};
   bool tied_with_best = false;
   bool resumed = false;
-  double share_of_peak = 0;                // of the measured bandwidth
+  double oracle_us = 0;      // what its reference takes on the CPU, where that was asked for
+  double share_of_peak = 0;  // of the measured bandwidth
   std::vector<std::string> flags{};        // caveats, in words
   std::vector<std::string> constraints{};  // on the dimensions; only finalists have them
 

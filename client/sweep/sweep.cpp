@@ -52,6 +52,12 @@ void warn_of_twins(const Problem& problem, SweepResult& sweep) {
   }
 }
 
+void time_oracles(const Problem& problem, Workspace& workspace, ProblemResult& outcome) {
+  for (const auto& [kernel, index] : outcome.best_by_kernel)
+    outcome.results[index].oracle_us = workspace.oracle_us(problem.configurations[index]);
+  workspace.clear();
+}
+
 void void_all_verdicts(SweepResult& sweep) {
   for (ProblemResult& problem : sweep.problems) {
     problem.best.reset();
@@ -76,36 +82,19 @@ void warn_of_conditions(SweepResult& sweep) {
         concat("the GPU was throttled in ", throttled, " of the final rounds"));
 }
 
-}  // namespace
-
-Target choose_target(Client& client, Backend backend, const std::string& arch,
-                     std::uint32_t device) {
-  backend = backend_of(backend, arch);
-  if (!arch.empty()) return {backend, arch};
-  if (backend == Backend::host) return {backend};
-  const DeviceList list = client.devices();
-  for (const DeviceInfo& info : list.devices) {
-    if ((backend == Backend::automatic || info.backend == backend) && info.index == device)
-      return {info.backend, info.arch};
-  }
-  reject(concat("there is no ", to_string(backend),
-                " device to take the architecture from; give --arch, such as ",
-                backend == Backend::hip ? "gfx942" : "sm_90a"));
-}
-
-SweepResult run_sweep(Client& client, const SweepSpec& spec, const SweepOptions& options,
-                      Observer& observer) {
+// Without a device it only compiles.
+SweepResult run_on(Client& client, Device* device, const SweepSpec& spec,
+                   const SweepOptions& options, Observer& observer) {
   const auto started = std::chrono::steady_clock::now();
   SweepResult sweep{.name = spec.name,
                     .compile_only = options.compile_only,
                     .seed = spec.seed,
                     .cache = spec.cache};
-  std::optional<Device> device;
-  if (options.compile_only) {
+  if (device == nullptr) {
     const Target target = choose_target(client, options.backend, options.arch, options.device);
     sweep.device = {.backend = target.backend, .arch = target.arch};
   } else {
-    sweep.device = device.emplace(open_for(client, options, observer)).info();
+    sweep.device = device->info();
     if (!options.arch.empty()) sweep.device.arch = options.arch;
   }
 
@@ -126,7 +115,7 @@ SweepResult run_sweep(Client& client, const SweepSpec& spec, const SweepOptions&
   Journal journal(client, catalog, spec, sweep.device);
   std::optional<Workspace> workspace;
   std::optional<Rig> rig;
-  if (device)
+  if (device != nullptr)
     rig.emplace(Rig{*device, workspace.emplace(client, *device, catalog, spec.timeout), journal,
                     options.resume});
   std::size_t finished = 0;
@@ -135,11 +124,13 @@ SweepResult run_sweep(Client& client, const SweepSpec& spec, const SweepOptions&
       observer.progress(stage, finished + more, total);
     };
     sweep.problems.push_back(ProblemRun(planning, problem, catalog, rig, notify).run());
+    if (options.time_oracles && workspace) time_oracles(problem, *workspace, sweep.problems.back());
     finished += problem.configurations.size();
   }
 
   try {
-    if (device && states_bytes(problems)) sweep.measured_gb_per_s = device->measure_bandwidth();
+    if (device != nullptr && states_bytes(problems))
+      sweep.measured_gb_per_s = device->measure_bandwidth();
   } catch (const Error& error) {
     sweep.warnings.push_back(concat("the peak bandwidth could not be measured: ", error.what()));
   }
@@ -158,6 +149,35 @@ SweepResult run_sweep(Client& client, const SweepSpec& spec, const SweepOptions&
   sweep.warnings.insert(sweep.warnings.end(), counts.warnings.begin(), counts.warnings.end());
   sweep.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
   return sweep;
+}
+
+}  // namespace
+
+Target choose_target(Client& client, Backend backend, const std::string& arch,
+                     std::uint32_t device) {
+  backend = backend_of(backend, arch);
+  if (!arch.empty()) return {backend, arch};
+  if (backend == Backend::host) return {backend};
+  const DeviceList list = client.devices();
+  for (const DeviceInfo& info : list.devices) {
+    if ((backend == Backend::automatic || info.backend == backend) && info.index == device)
+      return {info.backend, info.arch};
+  }
+  reject(concat("there is no ", to_string(backend),
+                " device to take the architecture from; give --arch, such as ",
+                backend == Backend::hip ? "gfx942" : "sm_90a"));
+}
+
+SweepResult run_sweep(Client& client, const SweepSpec& spec, const SweepOptions& options,
+                      Observer& observer) {
+  if (options.compile_only) return run_on(client, nullptr, spec, options, observer);
+  Device device = open_for(client, options, observer);
+  return run_on(client, &device, spec, options, observer);
+}
+
+SweepResult run_sweep(Client& client, Device& device, const SweepSpec& spec,
+                      const SweepOptions& options, Observer& observer) {
+  return run_on(client, &device, spec, options, observer);
 }
 
 }  // namespace kjit::sweep

@@ -17,6 +17,7 @@ struct SweepOptions {
   std::uint32_t device = 0;
   bool compile_only = false;
   bool resume = false;
+  bool time_oracles = false;  // gives each kernel's best its `oracle_us`
 };
 
 // Told of a sweep's course.
@@ -35,5 +36,9 @@ Target choose_target(Client& client, Backend backend, const std::string& arch,
 
 SweepResult run_sweep(Client& client, const SweepSpec& spec, const SweepOptions& options,
                       Observer& observer);
+
+// On a device that is open already.
+SweepResult run_sweep(Client& client, Device& device, const SweepSpec& spec,
+                      const SweepOptions& options, Observer& observer);
 
 }  // namespace kjit::sweep

@@ -9,6 +9,8 @@
 namespace kjit::sweep {
 namespace {
 
+using namespace std::chrono_literals;
+
 // References and set-up launches are written to be plain, not quick.
 constexpr int reference_patience = 10;
 
@@ -131,20 +133,44 @@ Launch Workspace::launch(const Configuration& configuration) {
       .with_work(configuration.bytes, configuration.flops);
 }
 
+Device& Workspace::oracle() {
+  return oracle_ ? *oracle_ : oracle_.emplace(client_.open_device(Backend::host));
+}
+
 // The oracle gets the very bytes that the device has, set-ups and all.
-Workspace::Buffers Workspace::compute_on_host(const Configuration& configuration,
-                                              const Buffers& inputs) {
-  Device& oracle = oracle_ ? *oracle_ : oracle_.emplace(client_.open_device(Backend::host));
+Launch Workspace::mirror_on_host(const Configuration& configuration, const Buffers& inputs) {
   Buffers mirrors;
   for (const std::string& name : buffers_of(configuration.reference)) {
     BufferSpec spec = inputs.at(name).spec();
     spec.fill = {};
+    mirrors[name] = oracle().allocate(spec);
+    if (spec.role == BufferRole::out) continue;
     const std::string bytes = contents_of(inputs.at(name));
-    (mirrors[name] = oracle.allocate(spec)).upload_bytes(bytes.data(), bytes.size());
+    mirrors[name].upload_bytes(bytes.data(), bytes.size());
   }
+  return bind(configuration.reference, mirrors);
+}
+
+double Workspace::oracle_us(const Configuration& configuration) {
+  if (configuration.reference.empty() || configuration.reference[0].code.backend != Backend::host)
+    return 0;
+  const Launch launch =
+      mirror_on_host(configuration, buffers_for(configuration, configuration.reference));
+  const TimeOptions briefly{.cache = CacheMode::warm,
+                            .rounds = 5,
+                            .sample_time = 0us,
+                            .warm_up = 0ms,
+                            .budget = 20ms,
+                            .min_rounds = 1};
+  return patiently(oracle(), [&] { return oracle().time({launch}, briefly).at(0).median_us; });
+}
+
+Workspace::Buffers Workspace::compute_on_host(const Configuration& configuration,
+                                              const Buffers& inputs) {
+  const Launch launch = mirror_on_host(configuration, inputs);
   Buffers expected;
-  for (const Expected& computed : patiently(
-           oracle, [&] { return oracle.reference(bind(configuration.reference, mirrors), {}); })) {
+  for (const Expected& computed :
+       patiently(oracle(), [&] { return oracle().reference(launch, {}); })) {
     const std::string& name = computed.output.spec().name;
     const std::string bytes = contents_of(computed.values);
     expected[name] = device_.expect_bytes(inputs.at(name), bytes.data(), bytes.size(), {}).values;

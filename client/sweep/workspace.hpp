@@ -21,6 +21,9 @@ class Workspace {
   // Empty where it has none. Throws `bad_reference` where the reference fails.
   Reference reference(const Configuration& configuration);
 
+  // How long its reference takes on the CPU; 0 unless it is a CPU oracle.
+  double oracle_us(const Configuration& configuration);
+
   // Frees what has not been used since the last call.
   void trim();
   void clear();
@@ -42,6 +45,8 @@ class Workspace {
   AnyBuffer make_buffer(const BufferRecipe& recipe);
   Buffers prepare(const Configuration& configuration);
   Buffers compute_expected(const Configuration& configuration);
+  Device& oracle();
+  Launch mirror_on_host(const Configuration& configuration, const Buffers& inputs);
   Buffers compute_on_host(const Configuration& configuration, const Buffers& inputs);
   Buffers buffers_for(const Configuration& configuration, const Steps& steps);
   Launch bind(const Steps& steps, const Buffers& buffers);

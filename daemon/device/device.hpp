@@ -98,6 +98,11 @@ class Device {
     throw Error(ErrorCode::unsupported, "tensor maps need the cuda back end");
   }
 
+  // Host memory that the device can copy to and from at full speed.
+  virtual std::shared_ptr<void> allocate_pinned(std::uint64_t bytes) {
+    return {::operator new(bytes), [](void* memory) { ::operator delete(memory); }};
+  }
+
   virtual Clocks clocks() { return {}; }
 
   // How many processes hold the device, this one included.

@@ -79,7 +79,8 @@ protocol::Message Session::perform(const protocol::Message& request) {
     }
   };
   const bool measures = std::holds_alternative<protocol::Time>(request) ||
-                        std::holds_alternative<protocol::MeasureBandwidth>(request);
+                        std::holds_alternative<protocol::MeasureBandwidth>(request) ||
+                        std::holds_alternative<protocol::MeasureCopies>(request);
   hold_lease(measures ? Lease::Mode::exclusive : Lease::Mode::shared);
   try {
     return std::visit(dispatch, request);
@@ -214,6 +215,10 @@ protocol::TimeReport Session::handle(const protocol::Time& request) {
   const std::uint32_t throughout = before > 0 ? std::min(before, others()) : 0;
   for (Timing& timing : report.timings) timing.conditions.other_processes = throughout;
   return report;
+}
+
+CopyRates Session::handle(const protocol::MeasureCopies& request) {
+  return bench_.copy_rates(request.bytes);
 }
 
 protocol::Bandwidth Session::handle(const protocol::MeasureBandwidth& /*request*/) {

@@ -42,6 +42,7 @@ class Session {
   protocol::Done handle(const protocol::SetTimeout& request);
   CheckReport handle(const protocol::Check& request);
   protocol::TimeReport handle(const protocol::Time& request);
+  CopyRates handle(const protocol::MeasureCopies& request);
   protocol::Bandwidth handle(const protocol::MeasureBandwidth& request);
 
   Device& device_;

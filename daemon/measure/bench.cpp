@@ -24,4 +24,32 @@ double Bench::read_gb_per_s() {
   return static_cast<double>(memory.region().bytes) / best.count() / 1e3;
 }
 
+CopyRates Bench::copy_rates(std::uint64_t bytes) {
+  if (bytes == 0) throw Error(ErrorCode::invalid_argument, "a copy needs at least one byte");
+  const device::Memory from(device_, bytes);
+  const device::Memory to(device_, bytes);
+  const std::shared_ptr<void> pinned = device_.allocate_pinned(bytes);
+  const std::span host(static_cast<char*>(pinned.get()), bytes);
+  device_.set(from.region(), 1);
+
+  // Copies on the device are so quick that it takes several to hide the cost of waiting.
+  const auto rate = [&](int copies, const device::Work& copy) {
+    device::Microseconds best = device::Microseconds::max();
+    for (int trial = 0; trial < 3; ++trial) {
+      device_.synchronize();
+      const auto start = std::chrono::steady_clock::now();
+      for (int i = 0; i < copies; ++i) copy();
+      device_.synchronize();
+      best = std::min<device::Microseconds>(best, std::chrono::steady_clock::now() - start);
+    }
+    return static_cast<double>(bytes) * copies / best.count() / 1e3;
+  };
+  CopyRates rates;
+  rates.to_host = rate(1, [&] { device_.download(from.address(), host); });
+  rates.to_device = rate(1, [&] { device_.upload(to.address(), {host.data(), host.size()}); });
+  rates.on_device = 2 * rate(device_.info().backend == Backend::host ? 1 : 32,
+                             [&] { device_.copy(to.address(), from.address(), bytes); });
+  return rates;
+}
+
 }  // namespace kjit::measure

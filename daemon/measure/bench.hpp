@@ -6,6 +6,7 @@
 #include "daemon/device/builtins.hpp"
 #include "daemon/device/device.hpp"
 #include "daemon/device/watchdog.hpp"
+#include "kjit/measure_types.hpp"
 
 namespace kjit::measure {
 
@@ -28,6 +29,8 @@ class Bench {
 
   // The best rate at which a plain kernel reads memory far larger than the cache.
   double read_gb_per_s();
+
+  CopyRates copy_rates(std::uint64_t bytes);
 
   void release_memory() { flushing_.reset(); }
 

@@ -44,6 +44,8 @@ TEST(CudaTables, DriverMatchesItsHeader) {
   KJIT_EXPECT_CALL_IS(api.memory_info, cuMemGetInfo);
   KJIT_EXPECT_CALL_IS(api.allocate, cuMemAlloc);
   KJIT_EXPECT_CALL_IS(api.free, cuMemFree);
+  KJIT_EXPECT_CALL_IS(api.allocate_pinned, cuMemAllocHost);
+  KJIT_EXPECT_CALL_IS(api.free_pinned, cuMemFreeHost);
   KJIT_EXPECT_CALL_IS(api.upload, cuMemcpyHtoDAsync);
   KJIT_EXPECT_CALL_IS(api.download, cuMemcpyDtoHAsync);
   KJIT_EXPECT_CALL_IS(api.copy, cuMemcpyDtoDAsync);

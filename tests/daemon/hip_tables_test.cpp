@@ -36,6 +36,7 @@ TEST_F(HipTables, RuntimeMatchesItsHeaderAndTheRealLibrary) {
   KJIT_EXPECT_CALL_IS(api.set_device, hipSetDevice);
   KJIT_EXPECT_CALL_IS(api.memory_info, hipMemGetInfo);
   KJIT_EXPECT_CALL_IS(api.free, hipFree);
+  KJIT_EXPECT_CALL_IS(api.free_pinned, hipHostFree);
   KJIT_EXPECT_CALL_IS(api.upload, hipMemcpyHtoDAsync);
   KJIT_EXPECT_CALL_IS(api.download, hipMemcpyDtoHAsync);
   KJIT_EXPECT_CALL_IS(api.copy, hipMemcpyDtoDAsync);
@@ -57,12 +58,15 @@ TEST_F(HipTables, RuntimeMatchesItsHeaderAndTheRealLibrary) {
   KJIT_EXPECT_CALL_IS(api.create_event, hipEventCreate);
   KJIT_EXPECT_CALL_IS(api.record_event, hipEventRecord);
   KJIT_EXPECT_CALL_IS(api.elapsed_ms, hipEventElapsedTime);
-  // C++ sees a template beside hipMalloc.
+  // C++ sees a template beside each of these two.
+  static_assert(same_call(
+      static_cast<decltype(api.allocate_pinned)::Signature*>(nullptr),
+      decltype(static_cast<hipError_t (*)(void**, std::size_t, unsigned)>(hipHostMalloc))()));
   static_assert(same_call(static_cast<decltype(api.allocate)::Signature*>(nullptr),
                           decltype(static_cast<hipError_t (*)(void**, std::size_t)>(hipMalloc))()));
   static_assert(same_call(static_cast<decltype(api.properties)::Signature*>(nullptr),
                           decltype (&hipGetDeviceProperties)()));
-  EXPECT_EQ(checked + 2, api.size());
+  EXPECT_EQ(checked + 3, api.size());
 
   KJIT_SAME_VALUE(RuntimeApi::stream_non_blocking, hipStreamNonBlocking);
   KJIT_SAME_VALUE(RuntimeApi::capture_relaxed, hipStreamCaptureModeRelaxed);

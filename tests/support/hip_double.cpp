@@ -74,6 +74,8 @@ hipError_t hipSetDevice(int) { return hipSuccess; }
 hipError_t hipMemGetInfo(size_t* free, size_t* total) { return give(free, *total = 1 << 30); }
 hipError_t hipMalloc(void** memory, size_t bytes) { return give(memory, std::calloc(bytes, 1)); }
 hipError_t hipFree(void* memory) { return release(memory); }
+hipError_t hipHostMalloc(void** memory, size_t bytes, unsigned) { return hipMalloc(memory, bytes); }
+hipError_t hipHostFree(void* memory) { return release(memory); }
 hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t to, void* from, size_t bytes, hipStream_t) {
   return copy(to, from, bytes);
 }

@@ -101,6 +101,9 @@ class Device {
   // GB/s of a plain kernel that reads far more than the cache holds.
   double measure_bandwidth();
 
+  // The best rates of the driver's own copies of this size.
+  CopyRates measure_copies(std::uint64_t bytes);
+
  private:
   friend class Client;
   explicit Device(std::shared_ptr<detail::DeviceLink> link) : link_(std::move(link)) {}

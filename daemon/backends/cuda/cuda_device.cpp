@@ -148,6 +148,10 @@ class CudaDevice final : public device::Device {
   Address allocate(std::uint64_t bytes) override { return driver().allocate.get(bytes); }
   void free(device::Region region) noexcept override { driver().free.unchecked(region.address); }
 
+  Owned allocate_pinned(std::uint64_t bytes) override {
+    return own(driver().allocate_pinned.get(bytes), driver().free_pinned);
+  }
+
   std::uint64_t free_bytes() override {
     std::size_t total = 0;
     return driver().memory_info.get(&total);

@@ -83,6 +83,8 @@ class DriverApi final : public VendorApi {
   Call<int(std::size_t*, std::size_t*)> memory_info{this, "cuMemGetInfo_v2"};
   Call<int(Pointer*, std::size_t)> allocate{this, "cuMemAlloc_v2"};
   Call<int(Pointer)> free{this, "cuMemFree_v2"};
+  Call<int(void**, std::size_t)> allocate_pinned{this, "cuMemAllocHost_v2"};
+  Call<int(void*)> free_pinned{this, "cuMemFreeHost"};
   Call<int(Pointer, const void*, std::size_t, void*)> upload{this, "cuMemcpyHtoDAsync_v2"};
   Call<int(void*, Pointer, std::size_t, void*)> download{this, "cuMemcpyDtoHAsync_v2"};
   Call<int(Pointer, Pointer, std::size_t, void*)> copy{this, "cuMemcpyDtoDAsync_v2"};

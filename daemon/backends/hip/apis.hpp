@@ -71,6 +71,8 @@ class RuntimeApi final : public VendorApi {
   Call<int(std::size_t*, std::size_t*)> memory_info{this, "hipMemGetInfo"};
   Call<int(void**, std::size_t)> allocate{this, "hipMalloc"};
   Call<int(void*)> free{this, "hipFree"};
+  Call<int(void**, std::size_t, unsigned)> allocate_pinned{this, "hipHostMalloc"};
+  Call<int(void*)> free_pinned{this, "hipHostFree"};
   Call<int(void*, const void*, std::size_t, void*)> upload{this, "hipMemcpyHtoDAsync"};
   Call<int(void*, void*, std::size_t, void*)> download{this, "hipMemcpyDtoHAsync"};
   Call<int(void*, void*, std::size_t, void*)> copy{this, "hipMemcpyDtoDAsync"};

@@ -83,6 +83,10 @@ class HipDevice final : public device::Device {
     runtime().free.unchecked(as_pointer(region.address));
   }
 
+  Owned allocate_pinned(std::uint64_t bytes) override {
+    return own(runtime().allocate_pinned.get(bytes, 0), runtime().free_pinned);
+  }
+
   std::uint64_t free_bytes() override {
     std::size_t total = 0;
     return runtime().memory_info.get(&total);

@@ -5,8 +5,12 @@
 namespace kjit_emulated {
 
 struct HalfFormat : kjit::narrow::F16 {
-#if defined(__F16C__) && defined(__FLT16_MANT_DIG__)
-  static float decode(unsigned short code) { return kjit::narrow::bit_cast<_Float16>(code); }
+#ifdef __F16C__
+  // Not through _Float16, which GCC widens to double with a call into its library.
+  static float decode(unsigned short code) {
+    using Shorts = short __attribute__((vector_size(16)));
+    return __builtin_ia32_vcvtph2ps(Shorts{static_cast<short>(code)})[0];
+  }
 #endif
 };
 

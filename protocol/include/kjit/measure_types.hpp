@@ -97,6 +97,13 @@ struct Timing {
   Conditions conditions{};
 };
 
+// In GB/s. The host's side is pinned memory.
+struct CopyRates {
+  double to_device = 0;
+  double to_host = 0;
+  double on_device = 0;  // counting the bytes read and the bytes written, as a kernel's rate does
+};
+
 // A result kept in the user's database.
 struct Measurement {
   std::string key{};  // all that decided the result; stored as its fingerprint

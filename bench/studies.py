@@ -1,0 +1,138 @@
+"""Runs the shipped sweeps, and holds their results against the project's targets.
+
+    python3 bench/studies.py [--bin build/bin] [PART...]
+
+It needs an H100 or H200. Each ratio is of two times from the same rounds. docs/kernel-figures.md
+has the results.
+"""
+
+import json
+import statistics
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from harness import KERNELS, Bench, main, report
+
+
+def winners(bench: Bench, file: str, *options: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each problem's title, and each kernel's best result on it."""
+    results, _ = bench.sweep(KERNELS / file, *options)
+    require_sound(results)
+    for problem in results["problems"]:
+        values = " ".join(f"{name}={value}" for name, value in problem["values"].items())
+        best = problem["best_by_kernel"]
+        yield values, {kernel: problem["results"][best[kernel]["index"]] for kernel in best}
+
+
+def require_sound(results: Any) -> None:
+    for problem in results["problems"]:
+        for result in problem["results"]:
+            passed = result["status"] == "ok" and result["checked"]
+            if not passed and result["status"] not in ("pruned", "skipped"):
+                sys.exit(f"{problem['values']}: {result}")
+
+
+def ratio(best: dict[str, Any], kernel: str, against: str) -> str:
+    ours, theirs = best[kernel]["time_us"], best[against]["time_us"]
+    return f"{ours / theirs:.3f}: {ours:.2f} us and {theirs:.2f} us"
+
+
+def params(result: Any) -> str:
+    return " ".join(f"{name}={value}" for name, value in result["params"].items())
+
+
+def int4(bench: Bench) -> None:
+    results, seconds = bench.sweep(KERNELS / "quantized/int4.toml", home="cold")
+    require_sound(results)
+    timed = sum(r["status"] == "ok" for problem in results["problems"] for r in problem["results"])
+    counts = f"{len(results['problems'])} problems, {timed} timed, {results['compiled']} compiled"
+    report("int4.toml from a cold cache", f"{seconds:.1f} s: {counts}", "< 60 s")
+    for problem in results["problems"]:
+        best = problem["best"]
+        report(
+            f"  {problem['name']} M={problem['values']['M']}",
+            f"{best['time_us']:.2f} us, {params(best)}",
+        )
+    saved = bench.folder / "int4.json"
+    saved.write_text(json.dumps(results))
+    print(
+        bench.run(
+            [bench.programs / "kjit", "export", saved, "-o", bench.folder / "int4.hpp"], "cold"
+        )[0],
+        end="",
+    )
+    print(bench.run([bench.programs / "example_own_context"], "cold")[0], end="")
+
+
+def baselines(bench: Bench) -> None:
+    for title, best in winners(bench, "quantized/baselines.toml"):
+        for kernel in ("int4", "mxfp4"):
+            if f"read_{kernel}" in best:
+                report(f"{title}, {kernel} / read", ratio(best, kernel, f"read_{kernel}"))
+        report(f"{title}, int4 / cuBLASLt", ratio(best, "int4", "cublaslt_fp8"), "< 1")
+
+
+def formats(bench: Bench) -> None:
+    for file, rate in [("formats", "gb_per_s"), ("prefill", "tflop_per_s")]:
+        for title, best in winners(bench, f"quantized/{file}.toml"):
+            report(f"{title}, trellis / MXFP4", ratio(best, "trellis", "mxfp4"))
+            for kernel, result in best.items():
+                report(
+                    f"  {kernel}",
+                    f"{result[rate]:.0f} {rate}, {result['blocks']} blocks, {params(result)}",
+                )
+
+
+def ladder(bench: Bench) -> None:
+    for title, best in winners(bench, "gemm/ladder.toml"):
+        print(title)
+        for kernel, result in sorted(best.items(), key=lambda item: -item[1]["time_us"]):
+            share = best["cublas"]["time_us"] / result["time_us"]
+            report(
+                f"  {kernel}",
+                f"{result['tflop_per_s']:.1f} TFLOP/s, {share:.2f} of cuBLAS, {params(result)}",
+            )
+
+
+def training(bench: Bench) -> None:
+    speeds = []
+    for title, best in winners(bench, "gemm/training_shapes.toml"):
+        speeds.append(best["cublas"]["time_us"] / best["hopper"]["time_us"])
+        top = best["hopper"]
+        report(
+            f"{title}, cuBLAS / top rung",
+            f"{ratio(best, 'cublas', 'hopper')}, {top['tflop_per_s']:.0f} TFLOP/s, {params(top)}",
+        )
+    report("geometric mean", f"{statistics.geometric_mean(speeds):.3f}", ">= 0.95")
+    report("best", f"{max(speeds):.3f}", "> 1")
+
+
+def recurrence(bench: Bench) -> None:
+    for problem in bench.sweep(KERNELS / "recurrence/delta_net.toml")[0]["problems"]:
+        noise = problem["noise"]
+        report(
+            f"snapshots: {problem['values']['SNAPSHOTS']}",
+            "noise floor {value:.4f} ({low:.4f} to {high:.4f})".format(**noise),
+        )
+        baseline = problem["best_by_kernel"]["baseline"]["time_us"]
+        for result in problem["results"]:
+            found = f"{result['status']}, largest error {result['max_error']:.2g}"
+            if result["finalist"]:
+                found += (
+                    f", {result['time_us']:.1f} us, speed-up {baseline / result['time_us']:.2f}"
+                )
+            resources = f"{result['registers']} registers, {result['stack_bytes']} of stack"
+            report(f"  {result['kernel']} {params(result)}", f"{found}, {resources}")
+
+
+def smoke(bench: Bench) -> None:
+    out, seconds = bench.run(
+        [bench.programs / "kjit", "smoke", "-o", bench.folder / "smoke.md"], "smoke"
+    )
+    print(out, end="")
+    report("kjit smoke from a cold cache", f"{seconds:.1f} s", "< 10 s")
+
+
+if __name__ == "__main__":
+    main(__doc__, Bench, [smoke, int4, baselines, formats, ladder, training, recurrence])

@@ -1,0 +1,27 @@
+#include "base/files.hpp"
+#include "client/cli/commands.hpp"
+#include "client/cli/output.hpp"
+#include "client/smoke/render.hpp"
+
+namespace kjit::cli {
+
+int run(const SmokeCommand& command) {
+  const Output output(command.json);
+  require_writable(command.report);
+  // The build folder has the same layout as an installation.
+  const std::string folder =
+      parent_path(parent_path(own_executable())) + "/share/kjit/kernel_sources/operators";
+  const smoke::Model model =
+      smoke::read_model(command.model.empty() ? folder + "/moe.toml" : command.model);
+  Client client;
+  const smoke::Findings findings = [&] {
+    TerminalObserver observer;
+    return smoke::run_smoke(client, folder, model, command.options, observer);
+  }();
+  output.json(render_json(findings));
+  write_file(command.report, render_markdown(findings));
+  output.text(render_text(findings, report::Style(output.text_stream())));
+  return findings.failures() == 0 ? done : job_failed;
+}
+
+}  // namespace kjit::cli

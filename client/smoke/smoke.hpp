@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "client/smoke/estimate.hpp"
+#include "client/sweep/sweep.hpp"
+
+// A first look at a machine: the sweeps of kernel_sources/operators, and the rates of its copies.
+namespace kjit::smoke {
+
+struct Unusable {
+  std::string backend;
+  std::string reason;  // what was looked for
+  std::string remedy;
+};
+
+struct Copies {
+  std::uint64_t bytes;
+  CopyRates rates;
+};
+
+struct Findings {
+  DeviceInfo device{};
+  std::string compiler{};
+  std::string fingerprint{};  // equal for machines that should run kernels alike
+  std::vector<Unusable> unusable{};
+  std::vector<sweep::Result> operators{};
+  std::vector<sweep::Result> streaming{};  // some of them again, at sizes that clear a GPU's cache
+  std::vector<Copies> copies{};            // the last clears the cache
+  Model model{};
+  std::vector<Component> estimate{};
+  std::vector<std::string> warnings{};
+  double seconds = 0;
+
+  std::size_t failures() const;
+  double step_ms() const;
+  double share_of_copy(const sweep::Result& result) const;
+};
+
+bool passed(const sweep::Result& result);
+
+// `folder` holds the operators. Throws, with the remedy, where a back end that was asked for is
+// unusable.
+Findings run_smoke(Client& client, const std::string& folder, const Model& model,
+                   sweep::SweepOptions options, sweep::Observer& observer);
+
+}  // namespace kjit::smoke
