@@ -44,15 +44,22 @@ std::vector<kjit::Launch> sound_arms(kjit::Client& client, kjit::Device& device,
   const auto partials = device.scratch<float>((tiles + 8) * row_blocks * 8 * 256 * tm);
   const auto arrivals = device.scratch<unsigned>(tiles * row_blocks);
 
+  const bool has_tma =
+      device.info().backend == kjit::Backend::cuda && device.info().arch.ends_with('a');
+  const kjit::TensorMap map{.shape = {std::uint64_t{1} * m, std::uint64_t{1} * k},
+                            .box = {16U * tm, 128},
+                            .swizzle_bytes = 128};
+  const kjit::Argument rows = has_tma ? kjit::tensor_map(a, map) : kjit::to_argument(a);
+
   std::vector<kjit::Launch> arms;
   for (const int dwn : {4, 8}) {
     for (const int ks : {1, 2, 4, 8}) {
       const kjit::Geometry geometry{
           .grid = {row_blocks, ceil_div(n, 16 * dwn), ks},
-          .block = 32 * dwn,
-          .shared_bytes = 3 * 2 * (2048 * tm + dwn * record_bytes) + 64 * tm + 128};
+          .block = 32 * dwn + (has_tma ? 32 : 0),
+          .shared_bytes = 3 * 2 * (2048 * tm + dwn * record_bytes) + 64 * tm + 272};
       arms.push_back(compile("gemm.cu", "gemm", dwn, ks, tm, 256, 3)
-                         .bind(geometry, c, a, row_scales, packed, partials, arrivals, m, n, k)
+                         .bind(geometry, c, rows, row_scales, packed, partials, arrivals, m, n, k)
                          .with_work(format.bits / 8 * n * k));
     }
   }

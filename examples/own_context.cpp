@@ -5,6 +5,7 @@
 //   example_own_context
 #include <cuda.h>
 
+#include <bit>
 #include <cstdint>
 #include <iostream>
 #include <kjit/kjit.hpp>
@@ -39,14 +40,32 @@ void launch(const kjit::Tuned::Step& step, CUstream stream, Arguments... argumen
   check(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                            static_cast<int>(shared_bytes)));
   void* pointers[] = {&arguments...};
-  check(cuLaunchKernel(function, size(grid.x), size(grid.y), size(grid.z), size(block.x),
-                       size(block.y), size(block.z), size(shared_bytes), stream, pointers,
-                       nullptr));
+  CUlaunchAttribute clustered{CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, {}, {}};
+  clustered.value.clusterDim = {size(cluster.x), size(cluster.y), size(cluster.z)};
+  const CUlaunchConfig config{size(grid.x),       size(grid.y),
+                              size(grid.z),       size(block.x),
+                              size(block.y),      size(block.z),
+                              size(shared_bytes), stream,
+                              &clustered,         size(cluster.volume() > 1 ? 1 : 0)};
+  check(cuLaunchKernelEx(&config, function, pointers, nullptr));
 }
 
 constexpr std::size_t m = 8;
 constexpr std::size_t n = 5120;
 constexpr std::size_t k = 5120;
+
+CUtensorMap map_of(void* activations) {
+  const cuuint64_t shape[] = {k, m};
+  const cuuint64_t strides[] = {k};
+  const cuuint32_t box[] = {128, 16};
+  const cuuint32_t steps[] = {1, 1};
+  CUtensorMap map;
+  check(cuTensorMapEncodeTiled(&map, CU_TENSOR_MAP_DATA_TYPE_UINT8, 2, activations, shape, strides,
+                               box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+                               CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+                               CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+  return map;
+}
 
 // With every activation and scale at 1, and one code down each column, C is that code less 8.
 std::vector<kjit::bf16> multiply(const kjit::Tuned& tuned) {
@@ -68,8 +87,8 @@ std::vector<kjit::bf16> multiply(const kjit::Tuned& tuned) {
   CUstream stream = nullptr;
   check(cuStreamCreate(&stream, CU_STREAM_DEFAULT));
   launch(tuned.setup.at(0), stream, packed, plain, scales, int{n}, int{k});
-  launch(tuned.steps.at(0), stream, out, a, row_scales, packed, partials, arrivals, int{m}, int{n},
-         int{k});
+  launch(tuned.steps.at(0), stream, out, map_of(std::bit_cast<void*>(a)), row_scales, packed,
+         partials, arrivals, int{m}, int{n}, int{k});
   check(cuStreamSynchronize(stream));
   check(cuMemcpyDtoH(c.data(), out, c.size() * sizeof(kjit::bf16)));
   return c;
@@ -80,7 +99,7 @@ std::vector<kjit::bf16> multiply(const kjit::Tuned& tuned) {
 int main() try {
   kjit::Client client;
   const kjit::DeviceInfo gpu = client.devices().devices.at(0);
-  if (gpu.backend != kjit::Backend::cuda) throw std::runtime_error("this needs an NVIDIA GPU");
+  if (!gpu.arch.starts_with("sm_90")) throw std::runtime_error("this needs an H100 or H200");
   const std::optional<kjit::Tuned> tuned =
       client.best(gpu, {.job = "int4", .problem = "M=8 N=5120 K=5120"});
   if (!tuned) throw std::runtime_error("run kernel_sources/quantized/int4.toml on this GPU first");

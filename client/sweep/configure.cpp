@@ -68,7 +68,7 @@ ArgumentRecipe evaluate_argument(const ArgumentDecl& argument, const Lookup& loo
   }
   const Pointer pointer = buffer_named_by(argument.value, value);
   recipe = {offset({}, pointer.offset), {pointer.buffer}};
-  if (const auto& map = argument.tensor_map) {
+  if (const auto& map = argument.tensor_map; map && map->when.integer(lookup) != 0) {
     recipe.layout = tensor_map(
         {},
         {sizes<std::uint64_t>(map->shape, lookup), sizes<std::uint32_t>(map->box, lookup),

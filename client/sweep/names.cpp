@@ -28,7 +28,7 @@ void collect(const ArgumentDecl& argument, Uses& uses) {
   for (const ArgumentDecl& member : argument.members) collect(member, uses);
   if (const auto& map = argument.tensor_map) {
     for (const Expression* part :
-         {&map->shape, &map->box, &map->strides, &map->swizzle, &map->l2_promotion})
+         {&map->shape, &map->box, &map->strides, &map->swizzle, &map->l2_promotion, &map->when})
       part->collect_names(uses);
   }
 }
@@ -149,7 +149,7 @@ void check_reference(const KernelDecl& kernel, const ReferenceDecl& reference, G
 std::vector<std::string> check_kernel(const SweepSpec& spec, const ProblemDecl& problem,
                                       const KernelDecl& kernel) {
   Graph device;
-  device.define(multiprocessors_name, {});
+  for (const std::string& name : target_names) device.define(name, {});
   Graph graph(&device);
   graph.define(problem.dimensions);
   graph.define(spec.derive);

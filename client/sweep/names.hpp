@@ -11,8 +11,8 @@ namespace kjit::sweep {
 inline const std::vector<std::string> resource_names{"registers", "stack_bytes", "spill_bytes",
                                                      "shared_bytes"};
 
-// The device's count of them, unless the file gives the name a meaning of its own.
-inline const std::string multiprocessors_name = "multiprocessors";
+// What any expression can ask of the target, unless the file gives the name a meaning of its own.
+inline const std::vector<std::string> target_names{"multiprocessors", "compute_capability"};
 
 // Throws at a name that is unknown, defined twice or defined in terms of itself, whether or not any
 // configuration would evaluate it.

@@ -36,6 +36,10 @@ bool meets(const Target& target, const std::string& need) {
 
 }  // namespace
 
+std::int64_t compute_capability(const std::string& arch) {
+  return capability_of(arch).value_or(Capability()).number;
+}
+
 void validate_need(const std::string& need) {
   if (need == "cuda" || need == "hip" || need == "host" || need.starts_with("gfx") ||
       capability_of(need))

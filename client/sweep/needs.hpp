@@ -10,6 +10,9 @@
 // of an AMD architecture's name, such as "gfx12".
 namespace kjit::sweep {
 
+// 90 for "sm_90a"; 0 for what is not NVIDIA's.
+std::int64_t compute_capability(const std::string& arch);
+
 void validate_need(const std::string& need);
 
 // Why the target will not do, where it meets none of them.

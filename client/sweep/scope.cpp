@@ -1,7 +1,7 @@
 #include "client/sweep/scope.hpp"
 
 #include "base/text.hpp"
-#include "client/sweep/names.hpp"
+#include "client/sweep/needs.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -42,7 +42,8 @@ Value Scope::resolve(const std::string& name) {
   if (const Definition* derived = find_named(planning_.spec.derive, name))
     return values_[name] = derived->value.evaluate(lookup_);
   if (kernel_ != nullptr && find_named(kernel_->buffers, name) != nullptr) return {Pointer{name}};
-  if (name == multiprocessors_name) return {planning_.multiprocessors};
+  if (name == "multiprocessors") return {planning_.multiprocessors};
+  if (name == "compute_capability") return {compute_capability(planning_.arch)};
   reject(concat("'", name, "' comes later, so it has no value yet"));
 }
 

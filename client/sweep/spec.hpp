@@ -43,6 +43,7 @@ struct ProgramDecl {
 
 struct TensorMapDecl {
   Expression shape{}, box{}, strides{}, swizzle{}, l2_promotion{};
+  Expression when{};  // where false, the argument is a plain pointer
 };
 
 struct ArgumentDecl {

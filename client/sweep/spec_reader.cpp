@@ -114,12 +114,14 @@ ArgumentDecl read_argument(const Field& field) {
     if (argument.members.empty()) field.location().fail("a struct needs members");
   } else if (field.is_table()) {
     const Table table = field.table();
-    table.allow_only("tensor_map shape box strides swizzle l2_promotion");
+    table.allow_only("tensor_map shape box strides swizzle l2_promotion when");
     argument.value = as_expression(table.at("tensor_map"));
-    argument.tensor_map = {as_expression(table.at("shape")), as_expression(table.at("box")),
+    argument.tensor_map = {as_expression(table.at("shape")),
+                           as_expression(table.at("box")),
                            expression_or(table, "strides", {Value{List()}, table.location()}),
                            expression_or(table, "swizzle", constant(0, table)),
-                           expression_or(table, "l2_promotion", constant(128, table))};
+                           expression_or(table, "l2_promotion", constant(128, table)),
+                           expression_or(table, "when", constant(1, table))};
   } else {
     argument.value = as_expression(field);
   }

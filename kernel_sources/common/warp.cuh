@@ -10,4 +10,14 @@ __device__ inline float warp_sum(float value) {
   return value;
 }
 
+// Its place in the block. The shuffle tells NVIDIA's compiler that the lanes agree, so that what
+// follows from it can stay in uniform registers.
+__device__ inline int warp_in_block() {
+#ifdef __CUDA_ARCH__
+  return __shfl_sync(~0u, threadIdx.x / warp_lanes, 0);
+#else
+  return threadIdx.x / warp_lanes;
+#endif
+}
+
 __device__ constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }

@@ -3,9 +3,10 @@
 // the last one's stores both run under the arithmetic. N and K are multiples of 8.
 #include <cuda_fp16.h>
 
+#include "../common/cursor.cuh"
+#include "../common/tensor_copy.cuh"
 #include "../common/warp.cuh"
 #include "../common/wgmma.cuh"
-#include "tensor_copy.cuh"
 
 constexpr int depth = 64;  // 128 bytes, the width of the swizzle
 constexpr int warp_rows = 16;
@@ -38,16 +39,6 @@ __device__ inline void store_square(void* row, const float* sums) {
       "r"(pair(0)), "r"(pair(1)), "r"(pair(2)), "r"(pair(3))
       : "memory");
 }
-
-template <int STAGES>
-struct Cursor {
-  int stage = 0;
-  unsigned parity = 0;
-
-  __device__ void advance() {
-    if (++stage == STAGES) stage = 0, parity ^= 1;
-  }
-};
 
 // A cluster's blocks take tiles above one another, and so share B. Clusters go down bands of rows,
 // column by column, so that those at work together have most of their operands in common.
@@ -144,7 +135,8 @@ __device__ void sync_cluster() {
   if constexpr (CLUSTER == 1) {
     __syncthreads();
   } else {
-    asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+    arrive_in_cluster();
+    wait_for_cluster();
   }
 }
 
@@ -164,10 +156,8 @@ __global__ void __launch_bounds__(2 * BM + warp_lanes, 1)
            const __grid_constant__ CUtensorMap B, int M, int N, int K) {
   extern __shared__ __align__(1024) unsigned char shared_bytes[];
   auto& pipeline = *reinterpret_cast<Pipeline<BM, BN, STAGES, CLUSTER, BOXES>*>(shared_bytes);
-  // The shuffle tells the compiler that a warp agrees on this.
-  const int warp = __shfl_sync(~0u, threadIdx.x / warp_lanes, 0);
-  const bool feeds = threadIdx.x == pipeline.warps * warp_lanes;
-  if (feeds) {
+  const int warp = warp_in_block();
+  if (warp == pipeline.warps && elect_one()) {
     prefetch_map(A);
     prefetch_map(B);
     prefetch_map(C);
@@ -184,7 +174,7 @@ __global__ void __launch_bounds__(2 * BM + warp_lanes, 1)
       pipeline.store(C, sums, box, warp, row, column);
     });
     wait_for_stores<0>();
-  } else if (feeds) {
+  } else if (elect_one()) {
     pipeline.feed(A, B, M, N, K);
   }
   // A block's barriers have to outlast its neighbours' arrivals.

@@ -1,22 +1,9 @@
 #pragma once
 
-// Engines multiply one group: a warp's decoded weights by TM fragments of e4m3 activations.
-//
-//   publish()                      after activations are copied, and before the barrier
-//   settle(weights)                has them decoded by here, and not on first use
-//   start(products, weights, rows) may return before the products are there
-//   finish(products, weights)      waits for them, and frees the weights
-
-#include <cuda_fp8.h>
+// An engine has one function, `multiply(products, weights, rows)`: one group of a warp's decoded
+// weights by TM fragments of e4m3 activations in shared memory.
 
 #include "fragments.cuh"
-
-struct SynchronousEngine {
-  __device__ static void publish() {}
-  __device__ static void settle(Weights&) {}
-  template <int COUNT>
-  __device__ static void finish(float (&)[COUNT], Weights&) {}
-};
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 #include "../common/wgmma.cuh"
@@ -37,7 +24,7 @@ template <bool E5M2, int TM>
 struct WgmmaEngine {
   // Covers COUNT fragments with the widest instructions that fit.
   template <bool ADD, int COUNT>
-  __device__ static void multiply(float* d, const unsigned (&a)[4], unsigned long long b) {
+  __device__ static void issue(float* d, const unsigned (&a)[4], unsigned long long b) {
     constexpr int FRAGMENTS = COUNT >= 8 ? 8 : COUNT >= 4 ? 4 : COUNT >= 2 ? 2 : 1;
     if constexpr (E5M2) {
       FP8_WGMMA_OF("e5m2")
@@ -45,35 +32,24 @@ struct WgmmaEngine {
       FP8_WGMMA_OF("e4m3")
     }
     if constexpr (COUNT > FRAGMENTS) {
-      multiply<ADD, COUNT - FRAGMENTS>(d + FRAGMENTS * fragment_sums, a,
-                                       advance(b, FRAGMENTS * fragment_rows * group_depth));
+      issue<ADD, COUNT - FRAGMENTS>(d + FRAGMENTS * fragment_sums, a,
+                                    advance(b, FRAGMENTS * fragment_rows * group_depth));
     }
   }
 
-  __device__ static void publish() { fence_async_readers(); }
-
-  __device__ static void settle(Weights& weights) {
+  __device__ static void multiply(float (&products)[TM * fragment_sums], Weights& weights,
+                                  const unsigned char* rows) {
+    const unsigned long long b = swizzled_matrix(rows);
 #pragma unroll
     for (auto& words : weights.words) pin(words);
-  }
-
-  __device__ static void start(float (&products)[TM * fragment_sums], Weights& weights,
-                               const unsigned char* rows) {
-    settle(weights);
-    pin(products);
-    const unsigned long long b = swizzled_matrix(rows);
     wgmma_fence();
-    multiply<false, TM>(products, weights.words[0], b);
+    issue<false, TM>(products, weights.words[0], b);
 #pragma unroll
     for (int step = 1; step < group_steps; ++step)
-      multiply<true, TM>(products, weights.words[step], advance(b, step * step_depth));
+      issue<true, TM>(products, weights.words[step], advance(b, step * step_depth));
     wgmma_commit();
-  }
-
-  __device__ static void finish(float (&products)[TM * fragment_sums], Weights& weights) {
     wgmma_wait<0>();
     pin(products);
-    settle(weights);
   }
 };
 #endif
@@ -88,9 +64,9 @@ struct WgmmaEngine {
 
 // NVIDIA's tensor cores, a warp at a time.
 template <bool E5M2, int TM>
-struct WarpEngine : SynchronousEngine {
-  __device__ static void start(float (&products)[TM * fragment_sums], Weights& weights,
-                               const unsigned char* rows) {
+struct WarpEngine {
+  __device__ static void multiply(float (&products)[TM * fragment_sums], Weights& weights,
+                                  const unsigned char* rows) {
     const int lane = threadIdx.x % warp_lanes;
 #pragma unroll
     for (float& product : products) product = 0;
@@ -120,12 +96,12 @@ struct WarpEngine : SynchronousEngine {
 
 // RDNA 4's fp8 WMMA. It compiles, and has never been run.
 template <bool E5M2, int TM>
-struct WarpEngine : SynchronousEngine {
+struct WarpEngine {
   using Bytes = int __attribute__((ext_vector_type(2)));
   using Sums = float __attribute__((ext_vector_type(fragment_sums)));
 
-  __device__ static void start(float (&products)[TM * fragment_sums], Weights& weights,
-                               const unsigned char* rows) {
+  __device__ static void multiply(float (&products)[TM * fragment_sums], Weights& weights,
+                                  const unsigned char* rows) {
     const int lane = threadIdx.x % warp_lanes;
 #pragma unroll
     for (int fragment = 0; fragment < TM; ++fragment) {
@@ -151,7 +127,7 @@ struct WarpEngine : SynchronousEngine {
 // Anywhere. Two lanes share a column; each takes half the depth of every row, and keeps half the
 // rows.
 template <bool E5M2, int TM>
-struct WarpEngine : SynchronousEngine {
+struct WarpEngine {
   // An fp8 value's bits, moved to their places in an f32, are off by the difference of the biases.
   template <bool WIDE_EXPONENT>
   __device__ static float widen(unsigned byte) {
@@ -173,13 +149,12 @@ struct WarpEngine : SynchronousEngine {
     return sum;
   }
 
-  __device__ static void start(float (&products)[TM * fragment_sums], Weights& weights,
-                               const unsigned char* rows) {
+  __device__ static void multiply(float (&products)[TM * fragment_sums], Weights& weights,
+                                  const unsigned char* rows) {
     const int lane = threadIdx.x % warp_lanes;
 #pragma unroll 1
     for (int i = 0; i < TM * fragment_sums; ++i) {
-      const int row =
-          i / fragment_sums * fragment_rows + Place::row_of_sum(lane, i % fragment_sums);
+      const int row = Place::row_of_sum(lane, i);
       products[i] = dot(weights, rows, row, lane) +
                     __shfl_xor_sync(~0u, dot(weights, rows, row ^ 8, lane), 16);
     }

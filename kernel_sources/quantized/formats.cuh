@@ -180,9 +180,20 @@ struct Trellis {
     }
   }
 
-  __device__ static __half weight(unsigned window) {
+  // Up and back down, as the first half is a multiply, and the logic unit is what bounds this format.
+  template <int FIRST_BIT>
+  __device__ static unsigned window(unsigned bits) {
+#ifdef __CUDA_ARCH__
+    if (FIRST_BIT > 0) {
+    asm("mul.lo.u32 %0, %0, %1;" : "+r"(bits) : "n"(1 << (16 - FIRST_BIT)));
+    return bits >> 16;
+    }
+#endif
+    return bits >> FIRST_BIT & 0xffff;
+  }
+
+  __device__ static __half weight(unsigned state) {
     constexpr unsigned multiplier = 0xcbac1fed;
-    const unsigned state = window & 0xffff;
     const unsigned product =
         MUL24 ? __umul24(state, multiplier & 0xffffff) + (__umul24(state, multiplier >> 24) << 24)
               : state * multiplier;
@@ -200,9 +211,10 @@ struct Trellis {
 #endif
   }
 
-  // The weights of the first two windows, as e4m3.
+  // The weights of two windows, as e4m3.
+  template <int FIRST_BIT>
   __device__ static unsigned pair(unsigned windows) {
-    const __half2 values = __halves2half2(weight(windows), weight(windows >> BITS));
+    const __half2 values = __halves2half2(weight(window<FIRST_BIT>(windows)), weight(window<FIRST_BIT + BITS>(windows)));
 #ifdef __CUDA_ARCH__
     return __nv_cvt_halfraw2_to_fp8x2(values, __NV_SATFINITE, __NV_E4M3);
 #else
@@ -222,7 +234,7 @@ struct Trellis {
         for (int i = 0; i < 4; ++i) {
           const unsigned windows = __funnelshift_r((&low.x)[i], (&high.x)[i], first_bit);
           weights.words[2 * four + i / 2][i % 2 * 2 + slot] =
-              pair(windows) | pair(windows >> 2 * BITS) << 16;
+              pair<0>(windows) | pair<2 * BITS>(windows) << 16;
         }
       }
       weights.scales[slot] = 1;

@@ -34,7 +34,9 @@ struct Place {
   __device__ static int depth(int lane, int half, int slot) {
     return 16 * half + lane / 16 * 8 + slot * 4;
   }
-  __device__ static int row_of_sum(int lane, int sum) { return lane / 16 * 8 + sum; }
+  __device__ static int row_of_sum(int lane, int sum) {
+    return sum / 8 * 16 + lane / 16 * 8 + sum % 8;
+  }
   __device__ static constexpr int slot_of_sum(int) { return 0; }
 #endif
 };

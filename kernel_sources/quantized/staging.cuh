@@ -1,16 +1,32 @@
 #pragma once
 
+// How a block's share of the operands gets to shared memory: a ring of STAGES rounds, each of
+// GROUPS groups. Rows and columns past the end are not copied. What is in their place reaches only
+// their own sums, which are never stored.
+
 #include "../common/async_copy.cuh"
+#include "../common/cursor.cuh"
 #include "fragments.cuh"
 
 #if __CUDA_ARCH__ >= 900
-#include "../common/bulk_copy.cuh"
+#include "../common/tensor_copy.cuh"
+
+using Activations = CUtensorMap;  // [M, K] in boxes of [16 * TM, 128], with the 128-byte swizzle
+constexpr int feeder_warps = 1;
+#else
+using Activations = const unsigned char*;
+constexpr int feeder_warps = 0;
 #endif
 
-// A block's shared memory: a ring of STAGES rounds, each of GROUPS groups.
-//
-// Rows and columns past the end are not copied. What is in their place reaches only their own sums,
-// which are never stored.
+template <class Record>
+struct Share {
+  const Activations& activations;
+  int K, first_row, rows;
+  const Record* records;  // its first tile's, in group 0
+  int group_stride, tiles;
+  int first_group, end_group;
+};
+
 template <class Record, int DWN, int TM, int GROUPS, int STAGES>
 struct Staging {
   static constexpr int rows = TM * fragment_rows;
@@ -19,59 +35,83 @@ struct Staging {
 
   unsigned char activations[STAGES][GROUPS][rows * group_depth];
   Record records[STAGES][GROUPS][DWN];
-  float row_scales[rows];
-
-  // `from` is the round's start in the block's first row, of which `depth_left` remains. What is
-  // past that is zero.
-  __device__ void fetch_activations(int stage, const unsigned char* from, int K, int row_count,
-                                    int depth_left) {
-    constexpr int row_chunks = GROUPS * group_depth / 16;
-    constexpr int rows_at_once = DWN * warp_lanes / row_chunks;
-    static_assert(warp_lanes % row_chunks == 0);
-    const int depth = threadIdx.x % row_chunks * 16;
-    const int first_row = threadIdx.x / row_chunks;
-    unsigned char* to = activations[stage][depth / group_depth];
-    from += first_row * K + depth;
-#pragma unroll
-    for (int i = 0; i < rows; i += rows_at_once) {
-      if (first_row + i < row_count)
-        copy_async(to + activation_offset(first_row + i, depth % group_depth), from + i * K,
-                   depth < depth_left);
-    }
-  }
 
 #if __CUDA_ARCH__ >= 900
-  // One thread hands a whole group to the copy engine, which leaves the warps free to decode.
-  Barrier landed[max_stages];
+  // One more warp drives the copy engine, so those that multiply never wait for each other.
+  Barrier full[max_stages];
+  Barrier empty[max_stages];
 
-  __device__ void open() {
-    if (threadIdx.x != 0) return;
-    for (int stage = 0; stage < STAGES; ++stage) landed[stage].init(1);
+  // For the first thread of the feeder, before a barrier of the whole block.
+  __device__ void open(const Share<Record>& share) {
+    prefetch_map(share.activations);
+    for (int stage = 0; stage < STAGES; ++stage) {
+      full[stage].init(1);
+      empty[stage].init(DWN);
+    }
     Barrier::publish();
   }
 
-  __device__ void fetch_records(int stage, const Record* from, int stride, int groups, int tiles) {
-    if (threadIdx.x != 0) return;
-    landed[stage].arrive_expecting(groups * tiles * sizeof(Record));
-#pragma unroll
-    for (int i = 0; i < GROUPS; ++i) {
-      if (i < groups)
-        copy_bulk(records[stage][i], from + i * stride, tiles * sizeof(Record), landed[stage]);
+  __device__ void feed(const Share<Record>& share) {
+    const unsigned record_bytes = share.tiles * sizeof(Record);
+    Cursor<STAGES> at;
+#pragma unroll 1
+    for (int first = share.first_group; first < share.end_group; first += GROUPS, at.advance()) {
+      const int groups = min(share.end_group - first, GROUPS);
+      empty[at.stage].wait(at.parity ^ 1);
+      full[at.stage].arrive_expecting(groups * (record_bytes + rows * group_depth));
+#pragma unroll 1
+      for (int i = 0; i < groups; ++i) {
+        copy_bulk(records[at.stage][i], share.records + (first + i) * share.group_stride,
+                  record_bytes, full[at.stage]);
+        load_box(activations[at.stage][i], share.activations, share.first_row,
+                 (first + i) * group_depth, full[at.stage]);
+      }
     }
   }
 
-  __device__ void await_records(int stage, int lap) { landed[stage].wait(lap % 2); }
+  // Calls `use(stage, groups)` for each round, once it is there. What a thread wrote before this,
+  // the others see after it.
+  template <class Use>
+  __device__ void for_each_round(const Share<Record>& share, Use use) {
+    asm volatile("bar.sync 1, %0;" ::"n"(DWN * warp_lanes) : "memory");
+    Cursor<STAGES> at;
+#pragma unroll 1
+    for (int left = share.end_group - share.first_group; left > 0; left -= GROUPS, at.advance()) {
+      full[at.stage].wait(at.parity);
+      use(at.stage, left);
+      __syncwarp();
+      if (threadIdx.x % warp_lanes == 0) empty[at.stage].arrive();
+    }
+  }
 #else
-  __device__ void open() {}
-
-  __device__ void fetch_records(int stage, const Record* from, int stride, int groups, int tiles) {
-    for (int i = 0; i < groups; ++i) {
-      for (int chunk = threadIdx.x; chunk < tiles * sizeof(Record) / 16; chunk += DWN * warp_lanes)
+  __device__ void fetch(const Share<Record>& share, int stage, int first) {
+    for (int i = 0; i < GROUPS && first + i < share.end_group; ++i) {
+      const Record* from = share.records + (first + i) * share.group_stride;
+      for (int chunk = threadIdx.x; chunk < share.tiles * sizeof(Record) / 16;
+           chunk += DWN * warp_lanes)
         copy_async(reinterpret_cast<uint4*>(records[stage][i]) + chunk,
-                   reinterpret_cast<const uint4*>(from + i * stride) + chunk);
+                   reinterpret_cast<const uint4*>(from) + chunk);
+      const int depth = threadIdx.x % 8 * 16;
+      const int k = (first + i) * group_depth + depth;
+      for (int row = threadIdx.x / 8; row < share.rows; row += DWN * warp_lanes / 8) {
+        copy_async(activations[stage][i] + activation_offset(row, depth),
+                   share.activations + size_t(share.first_row + row) * share.K + k, k < share.K);
+      }
     }
+    commit_copies();
   }
 
-  __device__ void await_records(int, int) {}  // they came with the activations
+  template <class Use>
+  __device__ void for_each_round(const Share<Record>& share, Use use) {
+    for (int stage = 0; stage < STAGES - 1; ++stage)
+      fetch(share, stage, share.first_group + stage * GROUPS);
+    Cursor<STAGES> at;
+    for (int first = share.first_group; first < share.end_group; first += GROUPS, at.advance()) {
+      wait_for_copies<STAGES - 2>();
+      __syncthreads();
+      fetch(share, (at.stage + STAGES - 1) % STAGES, first + (STAGES - 1) * GROUPS);
+      use(at.stage, share.end_group - first);
+    }
+  }
 #endif
 };

@@ -5,7 +5,7 @@
 
 #include <cuda.h>
 
-#include "../common/bulk_copy.cuh"
+#include "bulk_copy.cuh"
 
 __device__ inline void prefetch_map(const CUtensorMap& map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(&map) : "memory");
