@@ -5,6 +5,7 @@ kjit_dependency(rapidcheck rapidcheck.h rapidcheck)
 kjit_program(kjit_tests
   cache/store_test.cpp
   client/expression_test.cpp
+  client/layering_test.cpp
   client/plan_test.cpp
   client/race_test.cpp
   daemon/cuda_tables_test.cpp
@@ -17,6 +18,8 @@ kjit_program(kjit_tests
   end_to_end/device_test.cpp
   end_to_end/dialect_test.cpp
   end_to_end/hip_test.cpp
+  end_to_end/production_test.cpp
+  end_to_end/shipped_kernels_test.cpp
   end_to_end/staleness_test.cpp
   end_to_end/sweep_features_test.cpp
   end_to_end/sweep_test.cpp
@@ -27,7 +30,7 @@ target_compile_definitions(kjit_tests PRIVATE KJIT_SOURCE_DIR="${PROJECT_SOURCE_
 target_compile_options(kjit_tests PRIVATE -O0)  # what is worth optimising is in the libraries
 target_include_directories(kjit_tests SYSTEM PRIVATE ${KJIT_CUDA_INCLUDE_DIRS})
 target_link_libraries(kjit_tests PRIVATE kjit_server kjit_sweep GTest::gmock GTest::gtest_main kjit_dep::rapidcheck)
-add_dependencies(kjit_tests kjit bench_split_k)
+add_dependencies(kjit_tests kjit bench_formats bench_split_k)
 # The vendors' headers define many of the same names.
 set_source_files_properties(daemon/cuda_tables_test.cpp daemon/hip_tables_test.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

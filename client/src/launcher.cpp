@@ -29,7 +29,7 @@ std::string find_daemon() {
 }
 
 bool reaches_workers(std::string_view name) {
-  const auto prefixes = {"CUDA_", "CUBLAS", "HIP_", "ROCM_", "ROCR_", "HSA_", "KJIT_"};
+  const auto prefixes = {"CUDA_", "NV_", "CUBLAS", "HIP_", "ROCM_", "ROCR_", "HSA_", "KJIT_"};
   const auto names = {"PATH", "LD_LIBRARY_PATH", "CONDA_PREFIX", "GPU_DEVICE_ORDINAL"};
   if (name == "KJIT_HOME" || name == "KJIT_DAEMON") return false;
   return name.ends_with("SAN_OPTIONS") ||

@@ -58,6 +58,14 @@ class Specialiser {
     const Expression whole = Expression::from_tree(node, kernel_.location);
     if (dimensions_behind(whole).empty()) return {.value = whole.evaluate(scope_.lookup())};
     if (node.kind == Node::Kind::name) return specialise_name(std::move(node), whole);
+    if (node.kind == Node::Kind::conditional || node.kind == Node::Kind::logical) {
+      const bool is_logical = node.kind == Node::Kind::logical;
+      const Node test = specialise(node.operands[is_logical ? 0 : 1]);
+      if (test.kind == Node::Kind::literal) {
+        if (!is_logical) return specialise(node.operands[test.value.truth() ? 0 : 2]);
+        return test.value.truth() == (node.text == "or") ? test : specialise(node.operands[1]);
+      }
+    }
     for (std::size_t i = 0; i < node.operands.size(); ++i) {
       // A chain's links are not expressions by themselves.
       Node& operand =

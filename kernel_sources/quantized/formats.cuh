@@ -41,35 +41,48 @@ struct NibbleCodes {
   __device__ unsigned& word(int lane, int step, int slot) { return (&by_slot[slot][lane].x)[step]; }
 };
 
+// The logic unit is what bounds every decoder, and the multiplier has time to spare. So this shifts
+// up with a multiply, and then down, in place of a shift and a mask.
+template <int FIRST, int COUNT>
+__device__ unsigned bits_of(unsigned word) {
+#ifdef __CUDA_ARCH__
+  if constexpr (FIRST > 0) {
+    asm("mul.lo.u32 %0, %0, %1;" : "+r"(word) : "n"(1 << (32 - FIRST - COUNT)));
+    return word >> (32 - COUNT);
+  }
+#endif
+  return word >> FIRST & ((1 << COUNT) - 1);
+}
+
 struct Int4 {
   static constexpr bool is_e5m2 = false;
-  static constexpr float unit = 0x1p9f;  // what a decoded 1 stands for
+  static constexpr float unit = 0x1p8f;  // what a decoded 1 stands for
 
   struct Record {
     NibbleCodes codes;
     __half scales[tile_columns];
   };
 
-  // The integers 0 to 8, as e4m3 bytes, are that many times 2^-9. A code is stored as its sign and
-  // three bits that are one short for negative values. The second half fills the gaps of the first.
+  // The integers 0 to 16, as e4m3 bytes, are that many times 2^-9. A value is stored as twice its
+  // magnitude, less one if it is negative. Adding 0x81 then restores the one, and sets the sign.
   __device__ static void pack(Record& record, const Patch& patch, int lane) {
     for (int step = 0; step < group_steps; ++step) {
       for (int slot = 0; slot < 2; ++slot) {
-        unsigned halves[2] = {};
+        unsigned word = 0;
         for (int i = 0; i < 8; ++i) {
           const int column = Place::column(lane, slot);
           const int depth = step * step_depth + Place::depth(lane, i / 4, slot) + i % 4;
           const int value = patch.has(column, depth) ? int(patch.code(column, depth)) - 8 : 0;
-          halves[i / 4] |= unsigned(value < 0 ? 0x80 - value - 1 : value) << i % 4 * 8;
+          word |= unsigned(value < 0 ? -2 * value - 1 : 2 * value) << (i % 4 * 8 + i / 4 * 4);
         }
-        record.codes.word(lane, step, slot) = halves[0] | halves[1] >> 4 | halves[1] << 28;
+        record.codes.word(lane, step, slot) = word;
       }
     }
     if (lane < tile_columns) record.scales[lane] = patch.scale<__half>(lane, 0, group_depth);
   }
 
   __device__ static unsigned expand(unsigned word) {
-    return (word & 0x87878787) + ((word & 0x80808080) >> 7);
+    return (word & 0x0f0f0f0f) + (word & 0x01010101) * 0x81;
   }
 
   __device__ static void decode(Weights& weights, const Record& record, int lane) {
@@ -80,7 +93,7 @@ struct Int4 {
       for (int step = 0; step < group_steps; ++step) {
         const unsigned word = (&words.x)[step];
         weights.words[step][slot] = expand(word);
-        weights.words[step][2 + slot] = expand(word << 4 | word >> 28);
+        weights.words[step][2 + slot] = expand(word >> 4);
       }
       weights.scales[slot] = __half2float(record.scales[Place::column(lane, slot)]);
     }
@@ -130,12 +143,13 @@ struct Mxfp4 {
     for (int slot = 0; slot < 2; ++slot) {
       const uint4 words = record.codes.by_slot[slot][lane];
       const unsigned scales = record.scales[Place::column(lane, slot)];
+      const unsigned shifts[] = {bits_of<0, 5>(scales), bits_of<5, 5>(scales),
+                                 bits_of<10, 5>(scales), bits_of<15, 5>(scales)};
 #pragma unroll
       for (int step = 0; step < group_steps; ++step) {
         // 0, 0.5, 1, 1.5 and 2, 3, 4, 6, from the least exponent of e5m2.
-        const unsigned shift = scales >> 5 * step & 31;
-        const unsigned low = 0x0a080400 + shift * 0x04040400;
-        const unsigned high = 0x12100e0c + shift * 0x04040404;
+        const unsigned low = 0x0a080400 + shifts[step] * 0x04040400;
+        const unsigned high = 0x12100e0c + shifts[step] * 0x04040404;
         const unsigned word = (&words.x)[step];
         const unsigned magnitudes = word & 0x77777777;
         weights.words[step][slot] = look_up(low, high, magnitudes) | (word & 0x80808080);
@@ -180,18 +194,6 @@ struct Trellis {
     }
   }
 
-  // Up and back down, as the first half is a multiply, and the logic unit is what bounds this format.
-  template <int FIRST_BIT>
-  __device__ static unsigned window(unsigned bits) {
-#ifdef __CUDA_ARCH__
-    if (FIRST_BIT > 0) {
-    asm("mul.lo.u32 %0, %0, %1;" : "+r"(bits) : "n"(1 << (16 - FIRST_BIT)));
-    return bits >> 16;
-    }
-#endif
-    return bits >> FIRST_BIT & 0xffff;
-  }
-
   __device__ static __half weight(unsigned state) {
     constexpr unsigned multiplier = 0xcbac1fed;
     const unsigned product =
@@ -214,7 +216,8 @@ struct Trellis {
   // The weights of two windows, as e4m3.
   template <int FIRST_BIT>
   __device__ static unsigned pair(unsigned windows) {
-    const __half2 values = __halves2half2(weight(window<FIRST_BIT>(windows)), weight(window<FIRST_BIT + BITS>(windows)));
+    const __half2 values = __halves2half2(weight(bits_of<FIRST_BIT, 16>(windows)),
+                                          weight(bits_of<FIRST_BIT + BITS, 16>(windows)));
 #ifdef __CUDA_ARCH__
     return __nv_cvt_halfraw2_to_fp8x2(values, __NV_SATFINITE, __NV_E4M3);
 #else
