@@ -49,7 +49,6 @@ add_library(kjit_workers STATIC
   compile/file_tracker.cpp
   compile/host_code.cpp
   compile/kernel_headers.cpp
-  compile/lexer.cpp
   compile/outline.cpp
   compile/request.cpp
   compile/worker.cpp

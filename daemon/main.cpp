@@ -25,6 +25,9 @@ Compiles, caches and runs kernels for kjit's clients, which start it when they n
 
   --detach          return once it is listening, and go on in the background
   --idle-seconds N  exit after so long without a client (default 1800; 0 for never)
+
+Example:
+  kjitd --idle-seconds 0
 )";
 
 struct Options {

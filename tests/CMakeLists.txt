@@ -5,9 +5,11 @@ kjit_dependency(rapidcheck rapidcheck.h rapidcheck)
 kjit_program(kjit_tests
   cache/store_test.cpp
   client/expression_test.cpp
+  client/init_test.cpp
   client/layering_test.cpp
   client/plan_test.cpp
   client/race_test.cpp
+  client/search_test.cpp
   daemon/cuda_tables_test.cpp
   daemon/hip_tables_test.cpp
   daemon/host_code_test.cpp
@@ -18,7 +20,10 @@ kjit_program(kjit_tests
   end_to_end/device_test.cpp
   end_to_end/dialect_test.cpp
   end_to_end/hip_test.cpp
+  end_to_end/manual_test.cpp
   end_to_end/production_test.cpp
+  end_to_end/report_test.cpp
+  end_to_end/search_test.cpp
   end_to_end/shipped_kernels_test.cpp
   end_to_end/staleness_test.cpp
   end_to_end/sweep_features_test.cpp
@@ -29,7 +34,7 @@ kjit_share_headers(kjit_tests PRIVATE)
 target_compile_definitions(kjit_tests PRIVATE KJIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(kjit_tests PRIVATE -O0)  # what is worth optimising is in the libraries
 target_include_directories(kjit_tests SYSTEM PRIVATE ${KJIT_CUDA_INCLUDE_DIRS})
-target_link_libraries(kjit_tests PRIVATE kjit_server kjit_sweep GTest::gmock GTest::gtest_main kjit_dep::rapidcheck)
+target_link_libraries(kjit_tests PRIVATE kjit_server kjit_sweep GTest::gmock GTest::gtest_main kjit_dep::rapidcheck kjit_dep::zlib)
 add_dependencies(kjit_tests kjit bench_formats bench_split_k)
 # The vendors' headers define many of the same names.
 set_source_files_properties(daemon/cuda_tables_test.cpp daemon/hip_tables_test.cpp
@@ -52,3 +57,9 @@ set_target_properties(public_headers_test PROPERTIES CXX_STANDARD 17)
 
 gtest_discover_tests(kjit_tests TEST_FILTER "-Gpu*" NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
 gtest_discover_tests(kjit_tests TEST_FILTER "Gpu*" NO_PRETTY_VALUES PROPERTIES TIMEOUT 300 LABELS gpu)
+
+foreach(way fetched installed nvcc package)
+  add_test(NAME Install.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh ${PROJECT_BINARY_DIR} ${way})
+  set_tests_properties(Install.${way} PROPERTIES LABELS install SKIP_RETURN_CODE 77 TIMEOUT 900 RESOURCE_LOCK install)
+endforeach()
+set_tests_properties(Install.fetched PROPERTIES COST 1000 RESOURCE_LOCK "")  # it builds kjitd, so it starts first

@@ -20,10 +20,46 @@ struct SweepCommand {
   std::optional<std::uint64_t> seed;
   std::optional<double> timeout_seconds;
   std::optional<CacheMode> cache;
+  std::optional<sweep::Strategy> strategy;
+  std::string budget;
+  std::string replay;
+  bool dry_run = false;
   report::Layout layout;
   std::string json;
 };
 int run(const SweepCommand& command);
+
+struct InitCommand {
+  std::string file;
+  std::vector<std::string> kernels;
+  std::string output;
+  bool force = false;
+};
+int run(const InitCommand& command);
+
+struct ReportCommand {
+  std::string file;
+  std::string format;
+  std::string output;
+  std::size_t top = 20;
+};
+int run(const ReportCommand& command);
+
+struct CompareCommand {
+  std::string before;
+  std::string after;
+  double threshold_percent = 2;
+  std::string json;
+};
+int run(const CompareCommand& command);
+
+struct HistoryCommand {
+  std::string id;
+  std::string job;
+  std::size_t rows = 30;
+  std::string json;
+};
+int run(const HistoryCommand& command);
 
 struct ExportCommand {
   std::string file;

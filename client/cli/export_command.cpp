@@ -11,6 +11,8 @@ namespace kjit::cli {
 
 int run(const ExportCommand& command) {
   const sweep::SweepResult results = sweep::read_results(command.file);
+  if (real_path(command.output) == real_path(command.file))
+    sweep::reject("the header would replace the results; give -o another path");
   if (results.is_void()) sweep::reject(command.file + " has no verdicts, because a control failed");
   const std::vector<policy::Policy> policies = policy::make_policies(results);
   if (policies.empty()) sweep::reject(command.file + " has no candidate that was timed");
@@ -20,13 +22,7 @@ int run(const ExportCommand& command) {
                          "--force exports them"));
   }
 
-  const std::string header = policy::render_header(results, policies);
-  if (command.output == "-") {
-    std::fputs(header.c_str(), stdout);
-  } else {
-    require_writable(command.output);
-    write_file(command.output, header);
-  }
+  write_output(command.output, policy::render_header(results, policies));
   std::string summary;
   for (const policy::Policy& policy : policies)
     summary += concat(policy.kernel, ": ", join(summarise(policy), "\n  "), "\n");

@@ -2,7 +2,9 @@
 #include <cstdio>
 #include <map>
 
+#include "base/text.hpp"
 #include "client/cli/commands.hpp"
+#include "client/cli/self_description.hpp"
 #include "client/report/terminal.hpp"
 
 namespace kjit::cli {
@@ -47,25 +49,87 @@ CLI::App& declare(CLI::App& parent, SweepCommand& command) {
   CLI::App& app =
       *parent.add_subcommand("sweep", "Check and time every configuration in a sweep file");
   app.footer("Example:\n  kjit sweep gemv.toml --set N=4096,8192 --json results.json");
-  app.add_option("FILE", command.file, "The sweep file")->required();
+  app.add_option("FILE", command.file, "A sweep file, or a T1 file")->required();
   add_target(app, command.options.backend, command.options.arch);
   app.add_option("--device", command.options.device, "Which of the back end's devices, from 0");
   app.add_flag("--compile-only", command.options.compile_only, "Run nothing; needs no GPU");
   add_repeated(app, "--set", command.overrides, "NAME=V1,V2",
                "Replace a dimension's or a parameter's values");
-  app.add_option("--seed", command.seed, "Of the data and of the order of timing")
+  app.add_option("--seed", command.seed, "Of the data, the search and the order of timing")
       ->check(within(0, 1.8e19));
   app.add_option("--timeout", command.timeout_seconds,
                  "Seconds that one configuration may run (default 10)")
       ->check(within(1e-3, 1e6));
   add_choice(app, "--cache", command.cache, {CacheMode::rotate, CacheMode::warm, CacheMode::flush},
              "The state of the device's cache while timing");
+  add_choice(app, "--strategy", command.strategy,
+             {sweep::Strategy::exhaustive, sweep::Strategy::random, sweep::Strategy::guided},
+             "The default is exhaustive, or with a budget guided");
+  app.add_option(
+         "--budget", command.budget,
+         "Configurations for each kernel and problem, or a time for the sweep: 200, 90s, 10m")
+      ->type_name("N|TIME");
+  app.add_flag("--dry-run", command.dry_run,
+               "Only count the configurations, and the memory that they need");
+  app.add_option("--replay", command.replay,
+                 "Take times from this file; needs no GPU and no source")
+      ->type_name("T4_FILE")
+      ->excludes("--compile-only");
   app.add_flag("--resume", command.options.resume, "Reuse stored measurements that still hold");
   app.add_option("--top", command.layout.top, "Configurations to show in each table (default 10)");
   app.add_option(
          "--pivot", command.layout.pivot,
          "Show a row for each of this dimension's values, and a column for each configuration")
       ->type_name("NAME");
+  add_json(app, command.json);
+  return app;
+}
+
+CLI::App& declare(CLI::App& parent, InitCommand& command) {
+  CLI::App& app = *parent.add_subcommand("init", "Write a sweep file for the kernels of a source");
+  app.footer("Example:\n  kjit init scale.cu");
+  app.add_option("FILE", command.file, "CUDA or HIP")->required();
+  add_repeated(app, "--kernel", command.kernels, "NAME", "Take only this kernel");
+  app.add_option("-o,--output", command.output,
+                 "The default is beside the source; - for standard output")
+      ->type_name("PATH");
+  app.add_flag("--force", command.force, "Replace a file that exists");
+  return app;
+}
+
+CLI::App& declare(CLI::App& parent, ReportCommand& command) {
+  CLI::App& app =
+      *parent.add_subcommand("report", "Turn results into a page, a table or a T4 file");
+  app.footer("Example:\n  kjit report results.json -o results.html");
+  app.add_option("RESULTS_JSON", command.file, "From kjit sweep --json")->required();
+  app.add_option("--format", command.format, "The default goes by the output's extension")
+      ->transform(CLI::IsMember({"html", "markdown", "csv", "t4"}, CLI::ignore_case));
+  app.add_option("-o,--output", command.output, "The report; - for standard output")
+      ->type_name("PATH")
+      ->required();
+  app.add_option("--top", command.top, "Rows of each Markdown table (default 20)");
+  return app;
+}
+
+CLI::App& declare(CLI::App& parent, CompareCommand& command) {
+  CLI::App& app = *parent.add_subcommand(
+      "compare", "Say what got faster or slower; the exit status is 1 for slower or broken");
+  app.footer("Example:\n  kjit compare main.json branch.json --threshold 5");
+  app.add_option("OLD_JSON", command.before, "From kjit sweep --json")->required();
+  app.add_option("NEW_JSON", command.after, "Likewise")->required();
+  app.add_option("--threshold", command.threshold_percent,
+                 "The least change that counts, in percent (default 2)")
+      ->check(within(0, 1e6));
+  add_json(app, command.json);
+  return app;
+}
+
+CLI::App& declare(CLI::App& parent, HistoryCommand& command) {
+  CLI::App& app = *parent.add_subcommand("history", "List stored runs, or show one again");
+  app.footer("Example:\n  kjit history --job gemv\n  kjit history 3f9c2a71b0e4 --json old.json");
+  app.add_option("RUN", command.id, "From the list");
+  app.add_option("--job", command.job, "List only this sweep's runs")->type_name("NAME");
+  app.add_option("--rows", command.rows, "The default is 30");
   add_json(app, command.json);
   return app;
 }
@@ -143,9 +207,11 @@ CLI::App& declare(CLI::App& parent, CacheCommand& command) {
   CLI::App& app = *parent.add_subcommand("cache", "Look after the cache of binaries");
   app.footer("Example:\n  kjit cache prune --max-size 500M --older-than 30");
   app.require_subcommand(1);
-  const auto action = [&](const std::string& name, const std::string& help) {
+  const auto action = [&](const std::string& name, const std::string& help,
+                          const std::string& example = "") {
     CLI::App* added =
         app.add_subcommand(name, help)->callback([&command, name] { command.action = name; });
+    added->footer(concat("Example:\n  kjit cache ", name, example));
     add_json(*added, command.json);
     return added;
   };
@@ -154,19 +220,21 @@ CLI::App& declare(CLI::App& parent, CacheCommand& command) {
   action("list", "List entries, most recently used first")
       ->add_option("--rows", command.rows, "The default is 50");
   action("verify", "Check every entry, and remove the damaged");
-  CLI::App* prune = action("prune", "Remove the least recently used entries");
+  CLI::App* prune = action("prune", "Remove the least recently used entries", " --max-size 500M");
   prune->add_option("--max-size", command.max_bytes, "Such as 500M; the default is the limit")
       ->transform(size)
       ->type_name("SIZE");
   prune->add_option("--older-than", command.max_idle_days, "Days since the last use")
       ->check(within(0, 1e6));
-  action("limit", "Set the size past which entries are evicted")
+  action("limit", "Set the size past which entries are evicted", " 5G")
       ->add_option("SIZE", command.max_bytes, "Such as 5G")
       ->transform(size)
       ->required();
   action("clear", "Remove every entry");
-  action("export", "Write every entry to a file")->add_option("FILE", command.file)->required();
-  action("import", "Add the entries of an exported file")
+  action("export", "Write every entry to a file", " kernels.db")
+      ->add_option("FILE", command.file)
+      ->required();
+  action("import", "Add the entries of an exported file", " kernels.db")
       ->add_option("FILE", command.file)
       ->required();
   return app;
@@ -176,9 +244,12 @@ template <class... Commands>
 int parse_and_run(int argc, char** argv, Commands... commands) {
   CLI::App app("Finds which variant of a GPU kernel is correct and fastest.", "kjit");
   app.set_version_flag("--version", "kjit " KJIT_VERSION);
+  app.footer("Example:\n  kjit smoke\n  kjit init scale.cu && kjit sweep scale.toml");
   app.require_subcommand(0, 1);
-  std::vector<std::pair<const CLI::App*, std::function<int()>>> actions;
+  std::vector<Action> actions;
   (actions.emplace_back(&declare(app, commands), [&] { return run(commands); }), ...);
+  actions.push_back(declare_completions(app));
+  actions.push_back(declare_man_pages(app));
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -206,8 +277,9 @@ int complain(const std::exception& failure) {
 
 int main(int argc, char** argv) try {
   using namespace kjit::cli;
-  return parse_and_run(argc, argv, SmokeCommand(), SweepCommand(), ExportCommand(),
-                       CompileCommand(), DevicesCommand(), DaemonCommand(), CacheCommand());
+  return parse_and_run(argc, argv, SmokeCommand(), InitCommand(), SweepCommand(), ReportCommand(),
+                       CompareCommand(), HistoryCommand(), ExportCommand(), CompileCommand(),
+                       DevicesCommand(), DaemonCommand(), CacheCommand());
 } catch (const std::exception& failure) {
   return kjit::cli::complain(failure);
 }

@@ -27,6 +27,12 @@ void require_writable(const std::string& path) {
   }
 }
 
+void write_output(const std::string& path, const std::string& text) {
+  require_writable(path);
+  if (path == "-") return print(stdout, text);
+  write_file(path, text);
+}
+
 Output::Output(std::string json_path) : json_path_(std::move(json_path)) {
   require_writable(json_path_);
 }
@@ -35,9 +41,7 @@ void Output::text(const std::string& text) const { print(text_stream(), text); }
 
 void Output::json(const std::string& json) const {
   if (json_path_.empty()) return;
-  const std::string whole = json.ends_with('\n') ? json : json + "\n";
-  if (json_path_ == "-") return print(stdout, whole);
-  write_file(json_path_, whole);
+  write_output(json_path_, json.ends_with('\n') ? json : json + "\n");
 }
 
 }  // namespace kjit::cli

@@ -39,6 +39,9 @@ class TerminalObserver final : public sweep::Observer {
   report::ProgressBar bar_;
 };
 
+// To standard output where the path is "-".
+void write_output(const std::string& path, const std::string& text);
+
 void require_writable(const std::string& path);
 
 }  // namespace kjit::cli

@@ -4,12 +4,11 @@
 #include <cmath>
 #include <csignal>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
 #include "client/report/ranking.hpp"
-#include "client/sweep/names.hpp"
+#include "client/search/replay.hpp"
 
 namespace kjit::cli {
 namespace {
@@ -34,9 +33,11 @@ void require_dimension(const sweep::SweepSpec& spec, const std::string& name) {
 }
 
 sweep::SweepSpec load(const SweepCommand& command) {
-  sweep::SweepSpec spec = sweep::parse_sweep(read_file(command.file), command.file);
-  for (const std::string& assignment : command.overrides) sweep::apply_override(spec, assignment);
-  sweep::check_names(spec);
+  sweep::SweepSpec spec = sweep::load_sweep(command.file, command.overrides);
+  if (command.strategy == sweep::Strategy::exhaustive)
+    spec.search = {};  // a T1 file's budget goes too
+  if (command.strategy) spec.search.stated_strategy = command.strategy;
+  if (!command.budget.empty()) spec.search.stated_budget = sweep::parse_budget(command.budget);
   if (!command.layout.pivot.empty()) require_dimension(spec, command.layout.pivot);
   spec.seed = command.seed.value_or(spec.seed);
   spec.cache = command.cache.value_or(spec.cache);
@@ -45,17 +46,29 @@ sweep::SweepSpec load(const SweepCommand& command) {
   return spec;
 }
 
+sweep::SweepResult measure(const sweep::SweepSpec& spec, const sweep::SweepOptions& options) {
+  require_runnable(spec);
+  if (!options.compile_only) std::signal(SIGINT, on_interrupt);
+  Client client;
+  TerminalObserver observer;
+  return sweep::run_sweep(client, spec, options, observer);
+}
+
 }  // namespace
 
 int run(const SweepCommand& command) {
   const Output output(command.json);
   const sweep::SweepSpec spec = load(command);
-  if (!command.options.compile_only) std::signal(SIGINT, on_interrupt);
-  Client client;
-  const sweep::SweepResult result = [&] {
-    TerminalObserver observer;
-    return sweep::run_sweep(client, spec, command.options, observer);
-  }();
+  if (command.dry_run) {
+    Client client;
+    const std::vector<sweep::ProblemSurvey> survey = sweep::dry_run(client, spec, command.options);
+    output.json(survey_to_json(survey));
+    output.text(render_survey(survey));
+    return done;
+  }
+  const sweep::SweepResult result = command.replay.empty()
+                                        ? measure(spec, command.options)
+                                        : sweep::replay_sweep(spec, command.replay);
   output.json(to_json(result));
   output.text(report::render_ranking(result, command.layout, report::Style(output.text_stream())));
   return result.succeeded() ? done : job_failed;

@@ -58,6 +58,7 @@ class Translator {
       case Node::Kind::call:
         return call(node);
       case Node::Kind::list:
+      case Node::Kind::comprehension:
         break;
     }
     throw Untranslatable();

@@ -156,7 +156,8 @@ std::vector<std::string> summarise(const Policy& policy) {
         "It takes {:.3f} times as long in the geometric mean, and {:.3f} times at worst.",
         policy.fixed->mean_ratio, policy.fixed->worst_ratio));
   }
-  if (!policy.checked) lines.emplace_back("UNCHECKED: the sweep had no reference.");
+  if (!policy.checked)
+    lines.emplace_back("UNCHECKED: the sweep held no results against a reference.");
   return lines;
 }
 

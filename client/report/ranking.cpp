@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
-#include <numeric>
 #include <set>
 
 #include "base/text.hpp"
@@ -36,7 +36,7 @@ std::string gist(const std::string& message) {
   return lines.empty() ? "" : error != lines.end() ? *error : lines[0];
 }
 
-std::string remarks(const ProblemResult& problem, std::size_t index) {
+std::string remarks(const SweepResult& sweep, const ProblemResult& problem, std::size_t index) {
   const Result& result = problem.results[index];
   std::vector<std::string> words;
   const auto own_best = problem.best_by_kernel.find(result.kernel);
@@ -49,7 +49,7 @@ std::string remarks(const ProblemResult& problem, std::size_t index) {
     words.emplace_back("tied");
   }
   if (result.role != sweep::Role::candidate) words.emplace_back(to_string(result.role));
-  if (!result.checked) words.emplace_back("unchecked");
+  if (!result.checked && !sweep.replay) words.emplace_back("unchecked");
   for (const std::string& flag : result.flags) words.push_back(flag.substr(0, flag.find(':')));
   return join(words, ", ");
 }
@@ -74,16 +74,12 @@ std::string cell_of(const sweep::Settings& columns, const std::string& name) {
   return "";
 }
 
-std::string render_times(const SweepResult& sweep, const ProblemResult& problem, std::size_t top,
-                         const Style& style) {
+// `shown` gets the index of each row's result.
+Table table_of_times(const SweepResult& sweep, const ProblemResult& problem, std::size_t top,
+                     std::vector<std::size_t>& shown) {
   const std::vector<Result>& results = problem.results;
-  std::vector<std::size_t> order(results.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::erase_if(order, [&](std::size_t i) { return !results[i].timing; });
-  if (order.empty()) return "";
+  const std::vector<std::size_t> order = timed_by_speed(problem);
   const auto time_of = [&](std::size_t i) { return results[i].timing.value().median_us; };
-  std::stable_sort(order.begin(), order.end(),
-                   [&](std::size_t a, std::size_t b) { return time_of(a) < time_of(b); });
 
   const std::vector<std::string> columns = column_names(results);
   std::vector<std::string> headings{">#",
@@ -102,7 +98,6 @@ std::string render_times(const SweepResult& sweep, const ProblemResult& problem,
   for (const std::string& name : columns) headings.push_back(">" + name);
   headings.emplace_back();
   Table table(headings);
-  std::vector<std::size_t> shown;
   for (std::size_t rank = 0; rank < order.size(); ++rank) {
     const std::size_t index = order[rank];
     const Result& result = results[index];
@@ -127,18 +122,27 @@ std::string render_times(const SweepResult& sweep, const ProblemResult& problem,
         percent(timing.occupancy),
         count_or_blank(result.resources.value_or(sweep::Resources()).registers)};
     for (const std::string& name : columns) cells.push_back(cell_of(result.columns, name));
-    cells.push_back(remarks(problem, index));
+    cells.push_back(remarks(sweep, problem, index));
     table.add(std::move(cells));
   }
-  const std::vector<std::string> lines = table.lines();
-  std::string text = lines[0] + "\n";
+  return table;
+}
+
+std::string render_rest(const ProblemResult& problem, std::size_t shown) {
+  const std::vector<std::size_t> order = timed_by_speed(problem);
+  if (shown == order.size()) return "";
+  return fmt::format("  ... and {} more, down to {} us\n", order.size() - shown,
+                     figure(problem.results[order.back()].timing.value().median_us));
+}
+
+std::string render_times(const SweepResult& sweep, const ProblemResult& problem, std::size_t top,
+                         const Style& style) {
+  std::vector<std::size_t> shown;
+  const std::vector<std::string> lines = table_of_times(sweep, problem, top, shown).lines();
+  std::string text = shown.empty() ? "" : lines[0] + "\n";
   for (std::size_t row = 0; row < shown.size(); ++row)
     text += (shown[row] == problem.best ? style.good(lines[row + 1]) : lines[row + 1]) + "\n";
-  if (shown.size() < order.size()) {
-    text += fmt::format("  ... and {} more, down to {} us\n", order.size() - shown.size(),
-                        figure(time_of(order.back())));
-  }
-  return text;
+  return text + render_rest(problem, shown.size());
 }
 
 std::string render_failures(const ProblemResult& problem, std::size_t top, const Style& style) {
@@ -165,16 +169,22 @@ std::string render_failures(const ProblemResult& problem, std::size_t top, const
   return counts.empty() ? "" : concat(text, "  ", join(counts, ", ", describe_count), "\n");
 }
 
-std::string render_verdict(const ProblemResult& problem, const Style& style) {
+std::string render_verdict(const SweepResult& sweep, const ProblemResult& problem,
+                           const Style& style) {
   std::string text;
+  if (problem.space_size > static_cast<double>(problem.results.size())) {
+    text += fmt::format("  Tried {} of {:.12g} configurations ({})\n", problem.results.size(),
+                        std::round(problem.space_size), to_string(sweep.strategy));
+  }
   if (problem.best) {
     const Result& best = problem.results[*problem.best];
     const auto ties = std::count_if(problem.results.begin(), problem.results.end(),
                                     [](const Result& result) { return result.tied_with_best; });
     text += concat("  ", style.good("Best: " + name_of(best)), ", ",
                    figure(best.timing.value().median_us), " us, ",
-                   best.checked ? "checked against the reference"
-                                : style.caution("unchecked: there is no reference"),
+                   sweep.replay   ? "as recorded"
+                   : best.checked ? "checked against the reference"
+                                  : style.caution("unchecked: there is no reference"),
                    ties > 1 ? concat("; ", ties - 1, " tied with it") : "", "\n");
     for (const std::string& flag : best.flags) text += concat("  ", style.caution(flag), "\n");
     if (const std::string& note = best.timing.value().cache_note; !note.empty())
@@ -212,6 +222,7 @@ bool has_trouble(const ProblemResult& problem) {
 std::string render_heading(const SweepResult& sweep) {
   const DeviceInfo& device = sweep.device;
   const std::string target(trim(concat(to_string(device.backend), " ", device.arch)));
+  if (sweep.replay) return concat(sweep.name, " on ", device.name, "; nothing was measured");
   if (sweep.compile_only) return concat(sweep.name, ", compiled for ", target);
   std::string text =
       concat(sweep.name, " on ", device.name, " (", target, ", ", device.multiprocessors,
@@ -221,25 +232,12 @@ std::string render_heading(const SweepResult& sweep) {
   return concat(text, "), cache mode ", to_string(sweep.cache));
 }
 
-}  // namespace
-
-std::string render_ranking(const SweepResult& sweep, const Layout& layout, const Style& style) {
-  std::string text = style.bold(printable(render_heading(sweep))) + "\n";
-  const bool pivots = !layout.pivot.empty() && !sweep.compile_only;
-  if (pivots) text += render_pivot(sweep, layout.pivot, layout.top, style);
+std::string render_footer(const SweepResult& sweep, const Style& style) {
   std::size_t resumed = 0;
-  for (const ProblemResult& problem : sweep.problems) {
-    const std::string title =
-        concat(problem.name == sweep.name ? "" : problem.name, " ", describe(problem.values));
-    if (!pivots || has_trouble(problem)) {
-      text += concat("\n", style.bold(printable(trim(title))), "\n",
-                     pivots ? "" : render_times(sweep, problem, layout.top, style),
-                     render_failures(problem, layout.top, style), render_verdict(problem, style));
-    }
+  for (const ProblemResult& problem : sweep.problems)
     resumed += std::count_if(problem.results.begin(), problem.results.end(),
-                             [](const Result& result) { return result.resumed; });
-  }
-  text += "\n";
+                             std::mem_fn(&Result::resumed));
+  std::string text;
   for (const std::string& warning : sweep.warnings)
     text += style.caution("Warning: " + printable(warning)) + "\n";
   if (sweep.is_void()) text += style.bad("A control failed, so every verdict is void.") + "\n";
@@ -247,6 +245,45 @@ std::string render_ranking(const SweepResult& sweep, const Layout& layout, const
                             sweep.cache_hits,
                             resumed > 0 ? concat(", ", resumed, " results resumed") : "",
                             sweep.seconds);
+}
+
+}  // namespace
+
+std::string render_ranking(const SweepResult& sweep, const Layout& layout, const Style& style) {
+  std::string text = style.bold(printable(render_heading(sweep))) + "\n";
+  const bool pivots = !layout.pivot.empty() && !sweep.compile_only;
+  if (pivots) text += render_pivot(sweep, layout.pivot, layout.top, style);
+  for (const ProblemResult& problem : sweep.problems) {
+    if (!pivots || has_trouble(problem)) {
+      text += concat("\n", style.bold(printable(title_of(sweep, problem))), "\n",
+                     pivots ? "" : render_times(sweep, problem, layout.top, style),
+                     render_failures(problem, layout.top, style),
+                     render_verdict(sweep, problem, style));
+    }
+  }
+  return text + "\n" + render_footer(sweep, style);
+}
+
+std::string render_markdown(const SweepResult& sweep, std::size_t top) {
+  const Style plain;
+  const auto as_list = [](const std::string& lines) {
+    return join(split(lines, '\n'), "", [](const std::string& line) {
+      return concat("- ", escape_markdown(trim(line)), "\n");
+    });
+  };
+  std::string text = concat("# ", escape_markdown(render_heading(sweep)), "\n");
+  for (const ProblemResult& problem : sweep.problems) {
+    std::vector<std::size_t> shown;
+    const std::string table = table_of_times(sweep, problem, top, shown).markdown();
+    text +=
+        concat("\n## ", escape_markdown(trim(concat(problem.name, " ", describe(problem.values)))),
+               "\n\n", table, "\n",
+               as_list(render_rest(problem, shown.size()) + render_failures(problem, top, plain) +
+                       render_verdict(sweep, problem, plain)));
+  }
+  return concat(text, "\n## Run\n\n",
+                as_list(concat(sweep.compiler, "\n", sweep.device.driver.empty() ? "" : "Driver ",
+                               sweep.device.driver, "\n", render_footer(sweep, plain))));
 }
 
 }  // namespace kjit::report

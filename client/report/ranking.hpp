@@ -17,4 +17,7 @@ struct Layout {
 std::string render_ranking(const sweep::SweepResult& sweep, const Layout& layout,
                            const Style& style);
 
+// The same, to paste into a review.
+std::string render_markdown(const sweep::SweepResult& sweep, std::size_t top);
+
 }  // namespace kjit::report

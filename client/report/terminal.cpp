@@ -27,6 +27,9 @@ std::size_t width_of(std::string_view text) {
 
 std::string printable(std::string_view text) {
   std::string safe = replace_all(text, "\r\n", "\n");
+  for (std::size_t i = 0; i + 1 < safe.size(); ++i) {  // UTF-8 has control characters of its own
+    if (safe[i] == '\xc2' && (safe[i + 1] & 0xe0) == 0x80) safe.replace(i, 2, "?");
+  }
   std::replace_if(
       safe.begin(), safe.end(),
       [](unsigned char c) { return (c < ' ' && c != '\n' && c != '\t') || c == 0x7f; }, '?');
@@ -41,8 +44,13 @@ std::string figure(double value) {
 
 std::string escape_markdown(std::string_view text) {
   std::string escaped;
-  for (const char c : printable(text)) {
-    if (contains("\\|<>*`[]&", {&c, 1})) escaped += '\\';
+  const std::string safe = printable(text);
+  for (std::size_t i = 0; i < safe.size(); ++i) {
+    const char c = safe[i];
+    const bool within_word = i > 0 && i + 1 < safe.size() &&
+                             std::isalnum(safe[i - 1] & 0xff) != 0 &&
+                             std::isalnum(safe[i + 1] & 0xff) != 0;
+    if ((c == '_' && !within_word) || contains("\\|<>*`[]&#~$", {&c, 1})) escaped += '\\';
     escaped += c == '\n' ? ' ' : c;
   }
   return escaped;

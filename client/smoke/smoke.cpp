@@ -5,9 +5,7 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
-#include "client/sweep/names.hpp"
 
 namespace kjit::smoke {
 namespace {
@@ -89,9 +87,7 @@ Findings run_smoke(Client& client, const std::string& folder, const Model& model
 
   options.backend = findings.device.backend;
   const auto run = [&](const std::string& name, bool time_oracles) {
-    const std::string path = concat(folder, "/", name);
-    sweep::SweepSpec spec = sweep::parse_sweep(read_file(path), path);
-    sweep::check_names(spec);
+    sweep::SweepSpec spec = sweep::load_sweep(concat(folder, "/", name));
     if (options.backend == Backend::host)
       spec.cache = CacheMode::warm;  // these sizes would need hundreds of copies
     options.time_oracles = time_oracles;

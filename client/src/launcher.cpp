@@ -1,7 +1,10 @@
 #include "client/src/launcher.hpp"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <chrono>
+#include <span>
 #include <thread>
 
 #include "base/files.hpp"
@@ -15,12 +18,29 @@ using namespace std::chrono_literals;
 
 constexpr auto start_limit = 30s;
 
+// An installed kjit's CMake and pkg-config files put its library folder on a program's run path.
+std::vector<std::string> daemons_by_run_path() {
+  void* program = ::dlopen(nullptr, RTLD_LAZY);
+  Dl_serinfo sizes{};
+  if (program == nullptr || ::dlinfo(program, RTLD_DI_SERINFOSIZE, &sizes) != 0) return {};
+  std::vector<Dl_serinfo> storage(sizes.dls_size / sizeof sizes + 1, sizes);
+  if (::dlinfo(program, RTLD_DI_SERINFO, storage.data()) != 0) return {};
+  std::vector<std::string> daemons;
+  for (const Dl_serpath& folder :
+       std::span(static_cast<const Dl_serpath*>(storage[0].dls_serpath), sizes.dls_cnt)) {
+    if (is_file(concat(folder.dls_name, "/libkjit_client.a")))
+      daemons.push_back(concat(folder.dls_name, "/" KJIT_LIB_TO_BIN "/kjitd"));
+  }
+  return daemons;
+}
+
 std::string find_daemon() {
-  const std::string chosen = environment_variable("KJIT_DAEMON");
-  const std::vector<std::string> places =
-      chosen.empty() ? std::vector<std::string>{parent_path(own_executable()) + "/kjitd",
-                                                KJIT_BUILT_DAEMON, "kjitd"}
-                     : std::vector{chosen};
+  std::vector<std::string> places{environment_variable("KJIT_DAEMON")};
+  if (places[0].empty()) {
+    places = daemons_by_run_path();
+    places.insert(places.begin(), parent_path(own_executable()) + "/kjitd");
+    places.insert(places.end(), {KJIT_BUILT_DAEMON, "kjitd"});
+  }
   for (const std::string& place : places) {
     if (std::string path = find_program(place); !path.empty()) return path;
   }

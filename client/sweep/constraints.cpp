@@ -26,9 +26,9 @@ class Specialiser {
       const std::string text = to_text(residue);
       parse_expression(text);
       keep(text);
-    } catch (const Mistake&) {  // it has grown too long to be read back
+    } catch (const Mistake&) {  // it cannot be written out, or read back
       pin(condition);
-    } catch (const FileError&) {  // a branch that this shape did not take cannot be evaluated
+    } catch (const FileError&) {  // a part of it has no value here, such as a branch not taken
       pin(condition);
     }
   }
@@ -57,6 +57,7 @@ class Specialiser {
   Node specialise(Node node) {
     const Expression whole = Expression::from_tree(node, kernel_.location);
     if (dimensions_behind(whole).empty()) return {.value = whole.evaluate(scope_.lookup())};
+    if (node.kind == Node::Kind::comprehension) throw Mistake{node.offset, "it binds a name"};
     if (node.kind == Node::Kind::name) return specialise_name(std::move(node), whole);
     if (node.kind == Node::Kind::conditional || node.kind == Node::Kind::logical) {
       const bool is_logical = node.kind == Node::Kind::logical;

@@ -18,6 +18,16 @@ void walk(const Node& node, Visit visit) {
   for (const Node& operand : node.operands) walk(operand, visit);
 }
 
+void collect_free_names(const Node& node, const std::string& bound, const Location& location,
+                        std::vector<NameUse>& uses) {
+  if (node.kind == Kind::name && node.text != bound)
+    uses.push_back({node.text, location.shifted(node.offset)});
+  for (std::size_t i = 0; i < node.operands.size(); ++i)
+    collect_free_names(node.operands[i],
+                       node.kind == Kind::comprehension && i != 1 ? node.text : bound, location,
+                       uses);
+}
+
 bool has(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
@@ -29,8 +39,12 @@ std::string Location::resolve(std::string_view path) const {
 }
 
 void Location::fail(const std::string& complaint, const std::string& advice) const {
+  throw error(complaint, advice);
+}
+
+FileError Location::error(const std::string& complaint, const std::string& advice) const {
   const std::string place = line == 0 ? file : concat(file, ":", line, ":", column);
-  throw FileError(concat(place, ": ", complaint, key.empty() ? "" : " in ", key, advice));
+  return FileError(concat(place, ": ", complaint, key.empty() ? "" : " in ", key, advice));
 }
 
 Expression::Expression(Value constant, Location location)
@@ -57,6 +71,7 @@ Expression Expression::parse(const std::string& text, Location location,
                     did_you_mean(node.text, function_names())};
     });
     expression.root_ = std::make_shared<const Node>(std::move(root));
+    expression.source_ = text;
   } catch (const Mistake& mistake) {
     expression.location_.shifted(mistake.offset).fail(mistake.complaint, mistake.advice);
   }
@@ -133,6 +148,8 @@ Value Expression::evaluate(const Node& node, const Lookup& lookup) const try {
       }
       return {true};
     }
+    case Kind::comprehension:
+      return comprehend(node, lookup);
     case Kind::list:
     case Kind::call:
       break;
@@ -143,6 +160,20 @@ Value Expression::evaluate(const Node& node, const Lookup& lookup) const try {
 } catch (const Error&) {
   location_.shifted(node.offset).blame([]() -> void { throw; });
   throw;
+}
+
+Value Expression::comprehend(const Node& node, const Lookup& lookup) const {
+  List items;
+  const Value source = evaluate(node.operands[1], lookup);
+  for (const Value& item : source.list()) {
+    const Lookup inner = [&](const std::string& name) {
+      return name == node.text ? item : lookup(name);
+    };
+    if (!evaluate(node.operands[2], inner).truth()) continue;
+    if (items.emplace_back(evaluate(node.operands[0], inner)).get_if<List>() != nullptr)
+      reject("a comprehension cannot give lists");
+  }
+  return {items};
 }
 
 std::int64_t Expression::integer(const Lookup& lookup) const {
@@ -172,9 +203,7 @@ Node Expression::tree() const {
 }
 
 void Expression::collect_names(std::vector<NameUse>& uses) const {
-  walk(*root_, [&](const Node& node) {
-    if (node.kind == Kind::name) uses.push_back({node.text, location_.shifted(node.offset)});
-  });
+  collect_free_names(*root_, "", location_, uses);
   for (const Expression& part : parts_) part.collect_names(uses);
 }
 

@@ -32,6 +32,8 @@ struct Location {
   // Throws "file:line:column: <complaint> in <key><advice>".
   [[noreturn]] void fail(const std::string& complaint, const std::string& advice = "") const;
 
+  FileError error(const std::string& complaint, const std::string& advice = "") const;  // the same
+
   // Runs `work`, and places here any mistake that has no place yet.
   template <class Work>
   auto blame(Work work) const {
@@ -81,6 +83,9 @@ class Expression {
   const std::string& outer_name() const { return root_->text; }
   List outer_arguments(const Lookup& lookup) const;
 
+  // As it was written, where it was parsed.
+  const std::string& source() const { return source_; }
+
   // As one tree, which a template does not have.
   Node tree() const;
 
@@ -91,11 +96,13 @@ class Expression {
   enum class Form : std::uint8_t { parsed, joined, listed };
 
   Value evaluate(const Node& node, const Lookup& lookup) const;
+  Value comprehend(const Node& node, const Lookup& lookup) const;
 
   Form form_ = Form::parsed;
   std::shared_ptr<const Node> root_;
   std::vector<Expression> parts_;
   Location location_;
+  std::string source_;
 };
 
 }  // namespace kjit::sweep

@@ -6,6 +6,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "client/src/winner.hpp"
+#include "client/sweep/history.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -108,6 +109,11 @@ void Journal::note_winners(const Problem& problem, const ProblemResult& verdict)
                         detail::Winner::status, result.timing.value().median_us,
                         detail::to_details(winner)});
   }
+}
+
+void Journal::note_run(const SweepResult& sweep) {
+  flush();  // a run may be too large to store, and must not take the winners with it
+  pending_ = rows_for_run(sweep);
 }
 
 void Journal::flush() {

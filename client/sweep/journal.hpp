@@ -25,6 +25,7 @@ class Journal {
   void note(const std::string& key, const Problem& problem, const Result& result);
   void note_verdict(const std::vector<std::string>& keys, const ProblemResult& verdict);
   void note_winners(const Problem& problem, const ProblemResult& verdict);  // for Client::best
+  void note_run(const SweepResult& sweep);
   void flush();
 
   std::optional<Result> find(const std::string& key);

@@ -11,175 +11,118 @@
 namespace kjit::sweep {
 namespace {
 
-constexpr std::size_t max_configurations = 1'000'000;
-
 Settings joined(Settings first, const Settings& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
-}
-
-// Runs `work`, and says for which values a mistake came about.
-template <class Work>
-auto with_values(const Settings& values, Work work) {
-  try {
-    return work();
-  } catch (const FileError& error) {
-    if (values.empty()) throw;
-    throw FileError(concat(error.what(), "\n  with ", describe(values)));
-  }
 }
 
 bool holds(const Expression& condition, const Scope& scope) {
   return condition.location().blame([&] { return condition.evaluate(scope.lookup()).truth(); });
 }
 
-// Crosses the axes, each of which may depend on those before it.
-class Crossing {
- public:
-  Crossing(const Planning& planning, const Definitions& axes, const KernelDecl* kernel)
-      : planning_(planning), axes_(axes), kernel_(kernel), conditions_(axes.size() + 1) {}
-
-  // It is tested as soon as the last axis that it depends on has a value.
-  void add_condition(const Expression& condition, const std::set<std::string>& names) {
-    std::size_t depth = axes_.size();
-    while (depth > 0 && !names.contains(axes_[depth - 1].name)) --depth;
-    conditions_[depth].push_back(&condition);
-  }
-
-  // Each point starts with `given`.
-  void extend(Settings& given, std::vector<Settings>& points, std::size_t depth = 0) const {
-    List choices;
-    const bool allowed = with_values(given, [&] {
-      const Scope scope(planning_, given, kernel_);
-      const auto& tests = conditions_[depth];
-      if (!std::all_of(tests.begin(), tests.end(),
-                       [&](const Expression* test) { return holds(*test, scope); }))
-        return false;
-      if (depth < axes_.size()) choices = axes_[depth].value.list(scope.lookup());
-      return true;
-    });
-    if (allowed && depth == axes_.size()) points.push_back(given);
-    if (points.size() > max_configurations) {
-      Location{planning_.spec.path}.fail(
-          concat("there are over ", max_configurations,
-                 " configurations; narrow them with where or --set"));
-    }
-    std::set<std::string> seen;
-    for (const Value& choice : choices) {
-      if (!choice.is_number() && choice.get_if<std::string>() == nullptr) {
-        axes_[depth].value.location().fail(
-            concat("expected numbers, strings or booleans, not ", choice.text()));
-      }
-      if (!seen.insert(choice.text()).second) continue;
-      given.push_back({axes_[depth].name, choice});
-      extend(given, points, depth + 1);
-      given.pop_back();
-    }
-  }
-
- private:
-  const Planning& planning_;
-  const Definitions& axes_;
-  const KernelDecl* kernel_;
-  std::vector<std::vector<const Expression*>> conditions_;  // by how many axes they need
-};
-
-// A kernel's points on one problem, before its constants are known.
-struct Draft {
-  std::size_t problem;
-  const KernelDecl* kernel;
-  std::vector<Settings> points;  // the problem's values, then the parameters
-  std::vector<const Expression*> late_conditions;
-  std::optional<std::string> unmet;
-};
-
-Draft draft_kernel(const Planning& planning, std::size_t problem, const Settings& values,
-                   const KernelDecl& kernel) {
-  Draft draft{
-      problem, &kernel, {}, {}, unmet_needs(kernel.needs, {planning.backend, planning.arch})};
-  Crossing crossing(planning, kernel.params, &kernel);
-  for (const Expression& condition : kernel.where) {
-    const std::set<std::string> names = names_behind(condition, planning.spec, kernel);
-    if (std::any_of(kernel.constants.begin(), kernel.constants.end(),
-                    [&](const Definition& constant) { return names.contains(constant.name); })) {
-      draft.late_conditions.push_back(&condition);
-    } else {
-      crossing.add_condition(condition, names);
-    }
-  }
-  for (const Settings& row : kernel.configs) {
-    Settings given = joined(values, row);
-    crossing.extend(given, draft.points);
-  }
-  return draft;
-}
-
-void announce_constants(const Planning& planning, const Draft& draft,
-                        const AnnounceConstant& announce) {
-  if (draft.unmet) return;
+void announce_constants(const Planning& planning, const KernelSpace& space, const Problem& problem,
+                        const std::vector<Settings>& chosen, const AnnounceConstant& announce) {
+  if (space.unmet) return;
   Planning announcing = planning;
   announcing.evaluate_constant = [&](const Code& code) -> std::int64_t {
     announce(code);
     throw Error(ErrorCode::none, "not known yet");
   };
-  for (const Definition& constant : draft.kernel->constants) {
-    for (const Settings& point : draft.points) {
+  for (const Definition& constant : space.kernel->constants) {
+    for (const Settings& params : chosen) {
       try {
-        Scope(announcing, point, draft.kernel).lookup()(constant.name);
+        Scope(announcing, joined(problem.values, params), space.kernel).lookup()(constant.name);
       } catch (const Error&) {  // a real mistake comes up again when it is evaluated
       }
     }
   }
 }
 
-void complete(const Planning& planning, const Draft& draft, Problem& problem) {
-  for (const Settings& point : draft.points) {
-    const Settings params(point.begin() + std::ssize(problem.values), point.end());
-    if (draft.unmet) {
-      problem.configurations.push_back({draft.kernel, params, *draft.unmet, true});
+void complete(const Planning& planning, const KernelSpace& space,
+              const std::vector<Settings>& chosen, Problem& problem) {
+  for (const Settings& params : chosen) {
+    if (space.unmet) {
+      problem.configurations.push_back({space.kernel, params, *space.unmet, true});
       continue;
     }
     try {
+      const Settings point = joined(problem.values, params);
       with_values(point, [&] {
-        Scope scope(planning, point, draft.kernel);
-        const auto& tests = draft.late_conditions;
+        Scope scope(planning, point, space.kernel);
+        const auto& tests = space.late_conditions;
         if (std::all_of(tests.begin(), tests.end(),
                         [&](const Expression* test) { return holds(*test, scope); })) {
-          problem.configurations.push_back(configure(*draft.kernel, params, scope));
+          problem.configurations.push_back(configure(*space.kernel, params, scope));
         }
       });
     } catch (const Error& error) {
       if (error.code() != ErrorCode::compile_error && error.code() != ErrorCode::compiler_crash)
         throw;
-      problem.configurations.push_back({draft.kernel, params, error.what()});
+      problem.configurations.push_back({space.kernel, params, error.what()});
     }
   }
 }
 
+std::vector<Settings> every_point(const Space& space) {
+  std::vector<Settings> all;
+  for (const Point& point : space.list()) all.push_back(space.params(point));
+  return all;
+}
+
 }  // namespace
 
-std::vector<Problem> plan_sweep(const Planning& planning, const AnnounceConstant& announce) {
+std::vector<Problem> list_problems(const Planning& planning) {
   std::vector<Problem> problems;
-  std::vector<Draft> drafts;
+  std::set<std::string> seen;  // --set can make tables alike
   for (const ProblemDecl& declared : planning.spec.problems) {
-    std::vector<Settings> points;
-    Settings none;
-    Crossing(planning, declared.dimensions, nullptr).extend(none, points);
+    KernelDecl crossing;  // dimensions are crossed as parameters are
+    crossing.configs = {{}};
+    crossing.params = declared.dimensions;
+    const std::vector<Settings> points = every_point(Space(planning, {}, crossing, {}));
     if (points.empty()) declared.dimensions.at(0).location.fail("a dimension has no values");
+    const std::string& name = declared.name.empty() ? planning.spec.name : declared.name;
     for (const Settings& values : points) {
-      const std::string& name = declared.name.empty() ? planning.spec.name : declared.name;
-      const auto is_same = [&](const Problem& other) {
-        return other.name == name && other.values == values;
-      };
-      if (std::any_of(problems.begin(), problems.end(), is_same))
-        continue;  // --set can make tables alike
-      for (const KernelDecl& kernel : planning.spec.kernels)
-        drafts.push_back(draft_kernel(planning, problems.size(), values, kernel));
-      problems.push_back({name, values, {}});
+      if (seen.insert(concat(name, "\n", describe(values))).second)
+        problems.push_back({name, values, {}});
     }
   }
-  for (const Draft& draft : drafts) announce_constants(planning, draft, announce);
-  for (const Draft& draft : drafts) complete(planning, draft, problems[draft.problem]);
+  return problems;
+}
+
+std::vector<KernelSpace> spaces_of(const Planning& planning, const Problem& problem) {
+  std::vector<KernelSpace> spaces;
+  for (const KernelDecl& kernel : planning.spec.kernels) {
+    KernelSpace& own = spaces.emplace_back(KernelSpace{&kernel});
+    own.unmet = unmet_needs(kernel.needs, {planning.backend, planning.arch});
+    for (const Expression& condition : kernel.where) {
+      const std::set<std::string> names = names_behind(condition, planning.spec, kernel);
+      const bool is_late =
+          std::any_of(kernel.constants.begin(), kernel.constants.end(),
+                      [&](const Definition& constant) { return names.contains(constant.name); });
+      (is_late ? own.late_conditions : own.conditions).push_back(&condition);
+    }
+    own.space = std::make_shared<const Space>(planning, problem.values, kernel, own.conditions);
+  }
+  return spaces;
+}
+
+void add_configurations(const Planning& planning, const KernelSpace& space,
+                        const std::vector<Settings>& chosen, const AnnounceConstant& announce,
+                        Problem& problem) {
+  announce_constants(planning, space, problem, chosen, announce);
+  complete(planning, space, chosen, problem);
+}
+
+std::vector<Problem> plan_sweep(const Planning& planning, const AnnounceConstant& announce) {
+  std::vector<Problem> problems = list_problems(planning);
+  std::vector<std::tuple<Problem*, KernelSpace, std::vector<Settings>>> drafts;
+  for (Problem& problem : problems) {
+    for (const KernelSpace& space : spaces_of(planning, problem))
+      drafts.emplace_back(&problem, space, every_point(*space.space));
+  }
+  for (const auto& [problem, space, chosen] : drafts)
+    announce_constants(planning, space, *problem, chosen, announce);
+  for (const auto& [problem, space, chosen] : drafts) complete(planning, space, chosen, *problem);
   return problems;
 }
 

@@ -1,6 +1,7 @@
 #include "client/sweep/problem_run.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "base/text.hpp"
 #include "client/sweep/constraints.hpp"
@@ -68,16 +69,17 @@ ProblemRun::ProblemRun(const Planning& planning, const Problem& problem, Catalog
       catalog_(catalog),
       rig_(rig),
       notify_(std::move(notify)),
-      outcome_{problem.name, problem.values},
-      keys_(problem.configurations.size()) {
-  for (const Configuration& configuration : problem.configurations) {
+      outcome_{problem.name, problem.values} {}
+
+void ProblemRun::screen_the_new() {
+  const std::size_t first = outcome_.results.size();
+  for (const Configuration& configuration : std::span(problem_.configurations).subspan(first)) {
     outcome_.results.push_back({configuration.kernel->name, configuration.kernel->role,
                                 configuration.params, configuration.columns});
+    catalog_.announce(configuration);
   }
-}
-
-ProblemResult ProblemRun::run() {
-  for (std::size_t i = 0; i < problem_.configurations.size(); ++i) {
+  keys_.resize(outcome_.results.size());
+  for (std::size_t i = first; i < problem_.configurations.size(); ++i) {
     notify_(rig_ ? "checking" : "compiling", i);
     // Waiting for the compiler is a good time to use the device.
     if (!batch_.empty() && !catalog_.is_ready(problem_.configurations[i])) time_batch();
@@ -86,11 +88,16 @@ ProblemResult ProblemRun::run() {
         (!batch_.empty() && Clock::now() - batch_started_ > max_batch_age))
       time_batch();
   }
+  if (rig_) time_batch();
+}
+
+ProblemResult ProblemRun::run(const std::function<bool(const ProblemResult&)>& extend) {
+  screen_the_new();
+  while (extend(outcome_)) screen_the_new();
   if (!rig_) {
     conclude();
     return outcome_;
   }
-  time_batch();
   notify_("confirming", problem_.configurations.size());
   if (!resume_verdict()) {
     race();

@@ -32,9 +32,11 @@ class ProblemRun final : Track {
   ProblemRun(const Planning& planning, const Problem& problem, Catalog& catalog,
              std::optional<Rig> rig, Notify notify);
 
-  ProblemResult run();
+  // `extend` adds configurations to the problem, given the results so far, until it returns false.
+  ProblemResult run(const std::function<bool(const ProblemResult&)>& extend);
 
  private:
+  void screen_the_new();
   void screen(std::size_t index);
   bool is_runnable(std::size_t index);
   bool resume(std::size_t index);

@@ -78,7 +78,8 @@ struct ProblemResult {
   std::vector<Comparison> comparisons{};
   std::optional<Estimate> noise{};  // the winner's time over its own
   Conditions conditions{};
-  std::string error{};            // why it has no verdict
+  double space_size = 0;  // the configurations that a search chose from; 0 where all were planned
+  std::string error{};    // why it has no verdict
   std::string control_failure{};  // which voids every verdict
 };
 
@@ -89,6 +90,8 @@ struct SweepResult {
   bool compile_only = false;
   std::uint64_t seed = 0;
   CacheMode cache = CacheMode::rotate;
+  Strategy strategy = Strategy::exhaustive;
+  bool replay = false;  // its times were read from a file
   std::size_t compiled = 0;
   std::size_t cache_hits = 0;
   double measured_gb_per_s = 0;
@@ -100,7 +103,16 @@ struct SweepResult {
   bool succeeded() const;
 };
 
+// "gate_up M=8 N=17408"
+std::string title_of(const SweepResult& sweep, const ProblemResult& problem);
+
+// The indices of the results that have a time, fastest first.
+std::vector<std::size_t> timed_by_speed(const ProblemResult& problem);
+
 std::string to_json(const SweepResult& sweep);
+
+// On one line, and with samples for the finalists alone.
+std::string to_compact_json(SweepResult sweep);
 
 // Throws, naming the file, where it does not hold results of a format that this release knows.
 SweepResult read_results(const std::string& path);
@@ -110,5 +122,6 @@ std::string to_json(const Result& result);
 std::string to_json(const ProblemResult& problem);
 Result result_from_json(const std::string& text);
 ProblemResult problem_from_json(const std::string& text);
+SweepResult sweep_from_json(const std::string& text);
 
 }  // namespace kjit::sweep

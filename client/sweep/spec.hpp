@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "client/search/budget.hpp"
 #include "client/sweep/expression.hpp"
 #include "kjit/compile_types.hpp"
 #include "kjit/measure_types.hpp"
@@ -36,10 +37,14 @@ struct BufferDecl {
 // How to compile. A step takes what it does not state from its kernel.
 struct ProgramDecl {
   std::string source{};
+  // Why it cannot run, such as that the source is missing. A replay or a dry run can do without.
+  std::optional<FileError> obstacle{};
   std::vector<NameUse> defines{};
   std::vector<std::pair<Backend, Expression>> options{};  // `automatic` for every back end
   std::vector<std::string> include_dirs{};
 };
+
+void set_source(ProgramDecl& program, const std::string& name, const Location& location);
 
 struct TensorMapDecl {
   Expression shape{}, box{}, strides{}, swizzle{}, l2_promotion{};
@@ -111,10 +116,21 @@ struct SweepSpec {
   std::vector<ProblemDecl> problems{};
   Definitions derive{};
   std::vector<KernelDecl> kernels{};
+  SearchPlan search{};
+  std::vector<std::string> warnings{};  // of what the file asks for, and does not get
 };
 
 // Throws a FileError at the first mistake in the file's form. Names are checked by `check_names`.
 SweepSpec parse_sweep(std::string_view text, const std::string& path);
+
+// A tuning problem in the Auto-Tuning Association's T1 format, as Kernel Tuner reads it.
+SweepSpec parse_t1(std::string_view text, const std::string& path);
+
+// Reads either kind of file, applies each --set, and checks the names.
+SweepSpec load_sweep(const std::string& path, const std::vector<std::string>& overrides = {});
+
+// Throws the first of its programs' obstacles.
+void require_runnable(const SweepSpec& spec);
 
 // Applies one --set: "NAME=V1,V2" or "KERNEL.NAME=V1,V2".
 void apply_override(SweepSpec& spec, const std::string& assignment);

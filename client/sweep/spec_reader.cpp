@@ -165,7 +165,8 @@ void read_options(const Field& field, Backend backend, ProgramDecl& program) {
 }
 
 ProgramDecl read_program(const Table& table, ProgramDecl program) {
-  if (const auto source = table.find("source")) program.source = existing_file(*source);
+  if (const auto source = table.find("source"))
+    set_source(program, source->string(), source->location());
   if (table.find("defines")) program.defines = read_names(table, "defines");
   if (table.find("include_dirs")) program.include_dirs.clear();
   for (const Field& dir : table.items("include_dirs"))

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "client/search/explorer.hpp"
 #include "client/sweep/plan.hpp"
 #include "client/sweep/problem_run.hpp"
 #include "client/sweep/verdict.hpp"
@@ -86,10 +87,13 @@ void warn_of_conditions(SweepResult& sweep) {
 SweepResult run_on(Client& client, Device* device, const SweepSpec& spec,
                    const SweepOptions& options, Observer& observer) {
   const auto started = std::chrono::steady_clock::now();
+  require_runnable(spec);
   SweepResult sweep{.name = spec.name,
                     .compile_only = options.compile_only,
                     .seed = spec.seed,
-                    .cache = spec.cache};
+                    .cache = spec.cache,
+                    .strategy = spec.search.strategy(),
+                    .warnings = spec.warnings};
   if (device == nullptr) {
     const Target target = choose_target(client, options.backend, options.arch, options.device);
     sweep.device = {.backend = target.backend, .arch = target.arch};
@@ -102,15 +106,24 @@ SweepResult run_on(Client& client, Device* device, const SweepSpec& spec,
   const Planning planning{spec, sweep.device.backend,
                           [&](const Code& code) { return catalog.constant(code); },
                           sweep.device.arch, std::max(1U, sweep.device.multiprocessors)};
-  const std::vector<Problem> problems =
-      plan_sweep(planning, [&](const Code& code) { catalog.announce(code); });
-  warn_of_twins(problems.at(0), sweep);
+  const AnnounceConstant announce = [&](const Code& code) { catalog.announce(code); };
+
+  // All that can be planned is planned first, so that a mistake costs no time and no compiler
+  // waits.
+  const Budget budget = spec.search.budget();
+  std::vector<Problem> problems =
+      budget.is_limited() ? list_problems(planning) : plan_sweep(planning, announce);
+  std::vector<std::vector<KernelSpace>> spaces(problems.size());
   std::size_t total = 0;
-  for (const Problem& problem : problems) {
-    for (const Configuration& configuration : problem.configurations)
+  for (std::size_t i = 0; i < problems.size(); ++i) {
+    for (const Configuration& configuration : problems[i].configurations)
       catalog.announce(configuration);
-    total += problem.configurations.size();
+    total += problems[i].configurations.size();
+    if (budget.is_limited()) spaces[i] = spaces_of(planning, problems[i]);
+    for (const KernelSpace& space : spaces[i]) total += Explorer::allowance(budget, *space.space);
   }
+  const std::size_t batch =
+      budget.is_limited() ? std::max<std::size_t>(client.status().compile_slots, replay_batch) : 0;
 
   Journal journal(client, catalog, spec, sweep.device);
   std::optional<Workspace> workspace;
@@ -119,11 +132,21 @@ SweepResult run_on(Client& client, Device* device, const SweepSpec& spec,
     rig.emplace(Rig{*device, workspace.emplace(client, *device, catalog, spec.timeout), journal,
                     options.resume});
   std::size_t finished = 0;
-  for (const Problem& problem : problems) {
+  for (std::size_t i = 0; i < problems.size(); ++i) {
+    Problem& problem = problems[i];
     const auto notify = [&](std::string_view stage, std::size_t more) {
       observer.progress(stage, finished + more, total);
     };
-    sweep.problems.push_back(ProblemRun(planning, problem, catalog, rig, notify).run());
+    Explorer explorer(spec, spaces[i], problem, batch,
+                      seconds_for_next(budget, started, problems.size() - i),
+                      [&](const KernelSpace& space, const std::vector<Settings>& chosen) {
+                        add_configurations(planning, space, chosen, announce, problem);
+                      });
+    sweep.problems.push_back(
+        ProblemRun(planning, problem, catalog, rig, notify).run([&](const ProblemResult& so_far) {
+          return explorer.extend(so_far);
+        }));
+    sweep.problems.back().space_size = explorer.space_size();
     if (options.time_oracles && workspace) time_oracles(problem, *workspace, sweep.problems.back());
     finished += problem.configurations.size();
   }
@@ -134,13 +157,12 @@ SweepResult run_on(Client& client, Device* device, const SweepSpec& spec,
   } catch (const Error& error) {
     sweep.warnings.push_back(concat("the peak bandwidth could not be measured: ", error.what()));
   }
+  warn_of_twins(problems.at(0), sweep);
   flag_results(sweep);
   if (sweep.is_void()) void_all_verdicts(sweep);
   for (std::size_t i = 0; i < problems.size(); ++i)
     journal.note_winners(problems[i], sweep.problems[i]);
-  journal.flush();
   warn_of_conditions(sweep);
-  if (!journal.trouble().empty()) sweep.warnings.push_back(journal.trouble());
 
   const Catalog::Counts counts = catalog.counts();
   sweep.compiled = counts.compiled;
@@ -148,6 +170,9 @@ SweepResult run_on(Client& client, Device* device, const SweepSpec& spec,
   sweep.compiler = counts.compiler;
   sweep.warnings.insert(sweep.warnings.end(), counts.warnings.begin(), counts.warnings.end());
   sweep.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
+  if (device != nullptr) journal.note_run(sweep);
+  journal.flush();
+  if (!journal.trouble().empty()) sweep.warnings.push_back(journal.trouble());
   return sweep;
 }
 
@@ -166,6 +191,15 @@ Target choose_target(Client& client, Backend backend, const std::string& arch,
   reject(concat("there is no ", to_string(backend),
                 " device to take the architecture from; give --arch, such as ",
                 backend == Backend::hip ? "gfx942" : "sm_90a"));
+}
+
+std::vector<ProblemSurvey> dry_run(Client& client, const SweepSpec& spec,
+                                   const SweepOptions& options) {
+  const Target target = choose_target(client, options.backend, options.arch, options.device);
+  Catalog catalog(client, target);
+  const Planning planning{spec, target.backend,
+                          [&](const Code& code) { return catalog.constant(code); }, target.arch};
+  return survey_sweep(planning, [&](const Code& code) { catalog.announce(code); });
 }
 
 SweepResult run_sweep(Client& client, const SweepSpec& spec, const SweepOptions& options,

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "client/search/survey.hpp"
 #include "client/sweep/results.hpp"
 #include "client/sweep/spec.hpp"
 #include "kjit/client.hpp"
@@ -33,6 +34,9 @@ class Observer {
 // would be used.
 Target choose_target(Client& client, Backend backend, const std::string& arch,
                      std::uint32_t device = 0);
+
+std::vector<ProblemSurvey> dry_run(Client& client, const SweepSpec& spec,
+                                   const SweepOptions& options);
 
 SweepResult run_sweep(Client& client, const SweepSpec& spec, const SweepOptions& options,
                       Observer& observer);

@@ -165,7 +165,7 @@ class Parser {
 
   Node atom() {
     const std::size_t offset = at_;
-    if (accept("[")) return items(make(Kind::list, offset, ""), "]");
+    if (accept("[")) return list(offset);
     if (accept("(")) {
       Node inner = conditional();
       if (accept(",")) return items(make(Kind::list, offset, "", std::move(inner)), ")");
@@ -180,6 +180,32 @@ class Parser {
     const std::string_view name = advance();
     return accept("(") ? items(make(Kind::call, offset, name), ")")
                        : make(Kind::name, offset, name);
+  }
+
+  Node list(std::size_t offset) {
+    if (accept("]")) return make(Kind::list, offset, "");
+    Node first = conditional();
+    if (accept(",")) return items(make(Kind::list, offset, "", std::move(first)), "]");
+    if (!accept("for")) {
+      expect("]");
+      return make(Kind::list, offset, "", std::move(first));
+    }
+    if (!is_identifier(token_) || is_among(token_, keywords)) unexpected();
+    const std::string_view name = advance();
+    expect("in");
+    Node source = logical("or");
+    Node condition = accept("if") ? logical("or") : Node{.value = {true}};
+    expect("]");
+    for (const Node* repeated : {&first, &condition}) refuse_long_lists(*repeated);
+    return make(Kind::comprehension, offset, name, std::move(first), std::move(source),
+                std::move(condition));
+  }
+
+  // Made again for each item, they would let a short expression run for days.
+  static void refuse_long_lists(const Node& node) {
+    if (node.kind == Kind::comprehension || (node.kind == Kind::call && node.text == "range"))
+      throw Mistake{node.offset, "a range or a comprehension cannot be repeated by another"};
+    for (const Node& operand : node.operands) refuse_long_lists(operand);
   }
 
   Node items(Node node, std::string_view close) {
@@ -252,6 +278,9 @@ std::string to_text(const Node& node) {
       return node.text;
     case Kind::list:
       return concat("[", items(), "]");
+    case Kind::comprehension:
+      return concat("[", operand(0), " for ", node.text, " in ", operand(1), " if ", operand(2),
+                    "]");
     case Kind::call:
       return concat(node.text, "(", items(), ")");
     case Kind::unary:

@@ -15,6 +15,7 @@ struct Node {
     literal,
     name,
     list,
+    comprehension,  // [item for NAME in list if condition], in that order
     call,
     unary,
     binary,

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/compile/lexer.hpp"
+#include "base/lexer.hpp"
 
 namespace kjit::compile {
 

@@ -18,6 +18,7 @@ class Plans : public ::testing::Test {
     spec_ = sweep::parse_sweep(replace_all(read_file(file), from, to), file);
     for (const std::string& assignment : overrides) sweep::apply_override(spec_, assignment);
     sweep::check_names(spec_);
+    sweep::require_runnable(spec_);
     return sweep::plan_sweep({spec_, Backend::cuda, nullptr}, nullptr);
   }
 

@@ -3,9 +3,9 @@
 #include <dlfcn.h>
 
 #include "base/files.hpp"
+#include "base/lexer.hpp"
 #include "base/text.hpp"
 #include "daemon/backends/cuda/cubin.hpp"
-#include "daemon/compile/lexer.hpp"
 
 namespace kjit::backends::cuda {
 namespace {
@@ -13,8 +13,7 @@ namespace {
 constexpr std::size_t max_pch_heap_bytes = std::size_t{1} << 30;
 
 bool is_ptx(const protocol::Program& program) {
-  const std::vector<compile::Token> tokens =
-      compile::lex(std::string_view(program.text).substr(0, 4096));
+  const std::vector<Token> tokens = lex(std::string_view(program.text).substr(0, 4096));
   return program.path.ends_with(".ptx") ||
          (tokens.size() > 1 && tokens[0] == "." && tokens[1] == "version");
 }

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/lexer.hpp"
 #include "base/text.hpp"
-#include "daemon/compile/lexer.hpp"
 
 namespace kjit::backends::cuda {
 namespace {
@@ -19,9 +19,9 @@ std::string_view opening_of(std::string_view source) {
   std::size_t end = 0;
   int depth = 0;
   bool included = false;
-  for (const compile::Token& token : compile::lex(source)) {
-    if (token.kind != compile::Token::Kind::directive) break;
-    const std::vector<compile::Token> words = compile::lex_directive(token);
+  for (const Token& token : lex(source)) {
+    if (token.kind != Token::Kind::directive) break;
+    const std::vector<Token> words = lex_directive(token);
     if (words.empty()) continue;
     if (words[0] == "line") return {};
     depth +=
@@ -68,7 +68,7 @@ bool PrecompiledHeader::may_affect_headers(const NamedValue& define) {
   if (!identifiers_) {
     identifiers_.emplace();
     for (const std::string& text : texts_) {
-      for (const compile::Token& token : compile::lex_through_directives(text)) {
+      for (const Token& token : lex_through_directives(text)) {
         if (token.is_identifier()) identifiers_->insert(token.text);
       }
     }

@@ -8,10 +8,10 @@
 #include <cstring>
 
 #include "base/files.hpp"
+#include "base/lexer.hpp"
 #include "base/text.hpp"
 #include "daemon/backends/host/preload.hpp"
 #include "daemon/compile/elf_file.hpp"
-#include "daemon/compile/lexer.hpp"
 #include "daemon/embedded.hpp"
 
 namespace kjit::backends::host {
@@ -144,10 +144,10 @@ protocol::Toolchain HostCompiler::describe() const {
 // executor's memory. Lines keep their numbers.
 std::string HostCompiler::translate(std::string text) const {
   if (!contains(text, "__shared__")) return text;
-  const std::vector<compile::Token> tokens = compile::lex_through_directives(text);
+  const std::vector<Token> tokens = lex_through_directives(text);
   std::string translated;
   const char* copied = text.data();
-  const auto replace = [&](const compile::Token& token, std::string_view with) {
+  const auto replace = [&](const Token& token, std::string_view with) {
     translated.append(copied, token.text.data()).append(with);
     copied = token.text.data() + token.text.size();
   };

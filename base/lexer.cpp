@@ -1,11 +1,11 @@
-#include "daemon/compile/lexer.hpp"
+#include "base/lexer.hpp"
 
 #include <algorithm>
 #include <string>
 
 #include "base/text.hpp"
 
-namespace kjit::compile {
+namespace kjit {
 namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -131,4 +131,4 @@ std::vector<Token> lex_through_directives(std::string_view source) {
   return Lexer(source, false).run();
 }
 
-}  // namespace kjit::compile
+}  // namespace kjit

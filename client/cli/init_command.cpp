@@ -1,0 +1,50 @@
+#include <algorithm>
+#include <filesystem>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "client/cli/commands.hpp"
+#include "client/cli/output.hpp"
+#include "client/init/skeleton.hpp"
+
+namespace kjit::cli {
+
+int run(const InitCommand& command) {
+  init::SourceOutline outline = init::outline_source(read_file(command.file));
+  if (outline.kernels.empty())
+    sweep::reject(concat("there is no __global__ function with a body in ", command.file,
+                         "; one that a macro makes is not seen"));
+  std::vector<std::string> names;
+  for (const init::Signature& kernel : outline.kernels) names.push_back(kernel.name);
+  const auto is_among = [](const std::string& name, const auto& all) {
+    return std::find(all.begin(), all.end(), name) != all.end();
+  };
+  for (const std::string& wanted : command.kernels) {
+    if (!is_among(wanted, names))
+      sweep::reject(
+          concat("there is no kernel '", wanted, "'; ", command.file, " has ", join(names, ", ")));
+  }
+  std::erase_if(outline.kernels, [&](const init::Signature& kernel) {
+    return !command.kernels.empty() && !is_among(kernel.name, command.kernels);
+  });
+
+  namespace fs = std::filesystem;
+  const std::string path = command.output.empty()
+                               ? fs::path(command.file).replace_extension(".toml").string()
+                               : command.output;
+  if (!command.force && is_file(path)) sweep::reject(path + " exists; --force replaces it");
+  const fs::path source =
+      fs::canonical(fs::absolute(command.file).parent_path()) / file_name(command.file);
+  write_output(path, write_skeleton(outline, source.lexically_relative(fs::weakly_canonical(
+                                                 fs::absolute(path).parent_path()))));
+  if (path != "-") {
+    const std::string found =
+        join(outline.kernels, ", ", [](const init::Signature& kernel) { return kernel.name; });
+    write_output(
+        "-", report::printable(concat("Wrote ", path, " for ", found,
+                                      ". Correct its guesses, then run: kjit sweep ", path, "\n")));
+  }
+  return done;
+}
+
+}  // namespace kjit::cli

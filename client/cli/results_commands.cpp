@@ -1,0 +1,87 @@
+#include <array>
+#include <ctime>
+#include <span>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "client/cli/commands.hpp"
+#include "client/cli/output.hpp"
+#include "client/report/changes.hpp"
+#include "client/report/data_formats.hpp"
+#include "client/report/html.hpp"
+#include "client/sweep/history.hpp"
+#include "client/sweep/json.hpp"
+
+namespace kjit::cli {
+namespace {
+
+std::string format_for(const std::string& path) {
+  const std::string name = lowercase(path);
+  if (name.ends_with(".md")) return "markdown";
+  if (name.ends_with(".csv")) return "csv";
+  return name.ends_with(".json") ? "t4" : "html";
+}
+
+std::string local_time(std::chrono::seconds since_epoch) {
+  const std::time_t time = since_epoch.count();
+  std::tm parts{};
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%F %R", ::localtime_r(&time, &parts));
+  return text.data();
+}
+
+}  // namespace
+
+int run(const ReportCommand& command) {
+  const sweep::SweepResult results = sweep::read_results(command.file);
+  if (real_path(command.output) == real_path(command.file))
+    sweep::reject("the report would replace the results; give -o another path");
+  const std::string format = command.format.empty() ? format_for(command.output) : command.format;
+  write_output(command.output, format == "html" ? report::render_html(results)
+                               : format == "markdown"
+                                   ? report::render_markdown(results, command.top)
+                               : format == "csv" ? report::render_csv(results)
+                                                 : report::render_t4(results));
+  return done;
+}
+
+int run(const CompareCommand& command) {
+  const Output output(command.json);
+  const sweep::SweepResult before = sweep::read_results(command.before);
+  const sweep::SweepResult after = sweep::read_results(command.after);
+  const report::Changes changes =
+      report::compare_runs(before, after, command.threshold_percent / 100);
+  output.json(changes_to_json(changes));
+  output.text(render_changes(changes, report::Style(output.text_stream())));
+  return changes.has_regression() ? job_failed : done;
+}
+
+int run(const HistoryCommand& command) {
+  const Output output(command.json);
+  Client client;
+  if (!command.id.empty()) {
+    const sweep::SweepResult results = sweep::load_run(client, command.id);
+    output.json(to_json(results));
+    output.text(report::render_ranking(results, {}, report::Style(output.text_stream())));
+    return done;
+  }
+  const std::vector<sweep::StoredRun> runs = sweep::list_runs(client, command.job);
+  sweep::Json json{{"runs", sweep::Json::array()}};
+  report::Table table({"run", "finished", "job", "device", "result"});
+  for (const auto& [id, recorded, job, device, summary] :
+       std::span(runs).first(std::min(command.rows, runs.size()))) {
+    json["runs"].push_back({{"id", id},
+                            {"recorded", recorded.count()},
+                            {"job", job},
+                            {"device", device},
+                            {"summary", summary}});
+    table.add({id, local_time(recorded), job, device, summary});
+  }
+  output.json(sweep::to_text(json, 1));
+  output.text(runs.empty() ? "No run is stored.\n" : table.text());
+  if (runs.size() > command.rows)
+    output.text(concat("  ... and ", runs.size() - command.rows, " earlier\n"));
+  return done;
+}
+
+}  // namespace kjit::cli

@@ -1,0 +1,161 @@
+#include "client/init/signatures.hpp"
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "base/lexer.hpp"
+#include "base/text.hpp"
+
+namespace kjit::init {
+namespace {
+
+using Tokens = std::span<const Token>;
+
+bool is_one_of(const Token& token, std::string_view words) {
+  return contains(concat(" ", words, " "), concat(" ", token.text, " "));
+}
+
+std::string spell(Tokens tokens) {
+  std::string text;
+  for (const Token& token : tokens)
+    text += concat(
+        !text.empty() && is_identifier_char(text.back()) && is_identifier_char(token.text[0]) ? " "
+                                                                                              : "",
+        token.text);
+  return text;
+}
+
+// The comma-separated items within the bracket that `tokens` starts with. It leaves `tokens` after
+// the bracket's end.
+std::vector<Tokens> take_items(Tokens& tokens) {
+  std::vector<Tokens> items;
+  std::string open;
+  std::size_t start = 1;
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    const bool compares = open.size() > 1 && open.back() == '(';
+    if (is_one_of(tokens[i], compares ? "( [ {" : "( [ { <")) open += tokens[i].text;
+    if (is_one_of(tokens[i], ") ] }"))
+      open.erase(std::min(open.find_last_not_of('<'), open.size()));
+    if (tokens[i] == ">" && !open.empty() && open.back() == '<') open.pop_back();
+    if (!open.empty() && !(open.size() == 1 && tokens[i] == ",")) continue;
+    if (i > start) items.push_back(tokens.subspan(start, i - start));
+    start = i + 1;
+    if (open.empty()) break;
+  }
+  tokens = tokens.subspan(std::min(start, tokens.size()));
+  return items;
+}
+
+Parameter read_parameter(Tokens tokens) {
+  Parameter parameter;
+  std::vector<Token> words;
+  const auto equals = std::find(tokens.begin(), tokens.end(), "=");
+  if (equals != tokens.end()) parameter.fallback = spell({equals + 1, tokens.end()});
+  const auto bracket = std::find(tokens.begin(), equals, "[");
+  for (const Token& token : Tokens(tokens.begin(), bracket)) {
+    parameter.is_const |= token == "const" && parameter.pointers == 0;
+    parameter.pointers += static_cast<int>(token == "*");
+    if (!is_one_of(token,
+                   "* const volatile struct restrict __restrict __restrict__ __grid_constant__"))
+      words.push_back(token);
+  }
+  parameter.pointers += static_cast<int>(bracket != equals);
+  if (words.size() > 1 && words.back().is_identifier() && words.end()[-2] != "::" &&
+      !is_one_of(words.back(), "int long short char")) {
+    parameter.name = words.back().text;
+    words.pop_back();
+  }
+  parameter.type = spell(words) == "class" ? "typename" : spell(words);
+  return parameter;
+}
+
+std::vector<Parameter> take_parameters(Tokens& tokens) {
+  std::vector<Parameter> parameters;
+  for (const Tokens item : take_items(tokens)) {
+    if (spell(item) != "void") parameters.push_back(read_parameter(item));
+  }
+  return parameters;
+}
+
+// From after __global__ to the end of the arguments. The name is empty where that is not a
+// function.
+Signature take_function(Tokens& tokens) {
+  while (tokens.size() > 1 && !is_one_of(tokens[0], "; {")) {
+    const Token word = tokens[0];
+    tokens = tokens.subspan(1);
+    if (tokens[0] != "(") continue;
+    std::vector<Parameter> arguments = take_parameters(tokens);
+    if (word.is_identifier() && !tokens.empty() && is_one_of(tokens[0], "{ ; noexcept"))
+      return {std::string(word.text), {}, std::move(arguments)};
+  }
+  return {};
+}
+
+std::vector<Parameter> find_macros(const std::vector<Token>& tokens) {
+  std::vector<Parameter> macros;
+  for (std::size_t i = 0; i + 1 < tokens.size(); ++i) {
+    if (tokens[i].kind != Token::Kind::directive || tokens[i + 1].kind != Token::Kind::directive)
+      continue;
+    const std::vector<Token> guard = lex_directive(tokens[i]);
+    const std::vector<Token> definition = lex_directive(tokens[i + 1]);
+    if (guard.size() == 2 && guard[0] == "ifndef" && definition.size() == 3 &&
+        definition[0] == "define" && definition[1] == guard[1].text &&
+        definition[2].text.find_first_not_of("0123456789") == std::string_view::npos)
+      macros.push_back({"int", std::string(guard[1].text), std::string(definition[2].text)});
+  }
+  return macros;
+}
+
+// A name is defined where it follows `define`, or a type.
+std::vector<std::string> find_undefined(std::string_view source) {
+  const std::vector<Token> tokens = lex_through_directives(source);
+  std::set<std::string> used;
+  std::set<std::string> defined;
+  for (std::size_t i = 1; i + 1 < tokens.size(); ++i) {
+    const std::string name(tokens[i].text);
+    const bool is_capitals = name.size() > 2 && name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == std::string::npos;
+    if (!tokens[i].is_identifier() || name.starts_with('_') || tokens[i + 1] == "(" || !(is_capitals || contains(name, "_size_"))) continue;
+    const bool follows_type = tokens[i - 1].is_identifier() && !is_one_of(tokens[i - 1], "if elif return unroll case");
+    (follows_type || tokens[i + 1] == "=" ? defined : used).insert(name);
+  }
+  std::vector<std::string> names;
+  std::set_difference(used.begin(), used.end(), defined.begin(), defined.end(), std::back_inserter(names));
+  return names;
+}
+
+}  // namespace
+
+SourceOutline outline_source(std::string_view source) {
+  std::vector<Token> all = lex(source);
+  SourceOutline outline{{}, find_macros(all), find_undefined(source)};
+  std::erase_if(all, [](const Token& token) { return token.kind == Token::Kind::directive; });
+
+  std::vector<std::string> scopes;  // for each open brace, "name::" or nothing
+  std::vector<Parameter> templates;
+  std::string opening;
+  for (Tokens tokens = all; !tokens.empty();) {
+    const Token token = tokens[0];
+    tokens = tokens.subspan(1);
+    if (token == "template" && !tokens.empty() && tokens[0] == "<") {
+      templates = take_parameters(tokens);
+    } else if (token == "namespace") {
+      opening =
+          spell({tokens.begin(), std::find_if(tokens.begin(), tokens.end(), [](const Token& next) {
+                   return is_one_of(next, "{ ;");
+                 })});
+    } else if (token == "__global__") {
+      Signature kernel = take_function(tokens);
+      if (kernel.name.empty() || tokens[0] == ";") continue;  // a declaration, or an instantiation
+      outline.kernels.push_back({join(scopes, "") + kernel.name, templates, kernel.arguments});
+    } else if (is_one_of(token, "{ } ;")) {
+      if (token == "{") scopes.push_back(opening.empty() ? "" : opening + "::");
+      if (token == "}" && !scopes.empty()) scopes.pop_back();
+      templates.clear();
+      opening.clear();
+    }
+  }
+  return outline;
+}
+
+}  // namespace kjit::init

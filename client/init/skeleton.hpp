@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "client/init/signatures.hpp"
+
+namespace kjit::init {
+
+// A commented sweep file for these kernels, with a guess wherever one can be made. `source` is
+// their file as seen from the sweep file.
+std::string write_skeleton(const SourceOutline& outline, const std::string& source);
+
+}  // namespace kjit::init

@@ -1,0 +1,159 @@
+#include "client/report/changes.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+
+#include "base/text.hpp"
+#include "client/sweep/json.hpp"
+
+namespace kjit::report {
+namespace {
+
+std::string_view word_for(Change::Kind kind) {
+  return std::array<std::string_view, 6>{"same", "faster", "slower", "broken", "added", "removed"}
+      .at(static_cast<std::size_t>(kind));
+}
+
+bool is_regression(const Change& change) {
+  return change.kind == Change::Kind::slower || change.kind == Change::Kind::broken;
+}
+
+// One kernel on one problem, in one run.
+struct Standing {
+  std::string title;
+  const sweep::Result* best = nullptr;
+  double noise = 0;
+  std::string failure{};
+
+  double time_us() const { return best == nullptr ? 0 : best->timing.value().median_us; }
+  sweep::Estimate interval() const {
+    return best->interval.value_or(sweep::Estimate{time_us(), time_us(), time_us()});
+  }
+};
+
+using Subject = std::pair<std::string, std::string>;  // the problem, whatever the order of its
+                                                      // dimensions, and the kernel
+
+// In the order of the run. A control that does its job has no time, and a skipped kernel never had
+// one.
+std::vector<std::pair<Subject, Standing>> standings_of(const sweep::SweepResult& sweep) {
+  std::vector<std::pair<Subject, Standing>> standings;
+  for (const sweep::ProblemResult& problem : sweep.problems) {
+    std::vector<std::string> words = split(title_of(sweep, problem), ' ');
+    std::sort(words.begin(), words.end());
+    std::map<std::string, bool> seen;
+    for (const sweep::Result& result : problem.results) {
+      if (result.role == sweep::Role::control || std::exchange(seen[result.kernel], true)) continue;
+      const auto winner = problem.best_by_kernel.find(result.kernel);
+      standings.push_back(
+          {{join(words, " "), result.kernel},
+           {title_of(sweep, problem),
+            winner == problem.best_by_kernel.end() ? nullptr : &problem.results[winner->second],
+            problem.noise ? std::abs(problem.noise->value - 1) : 0,
+            std::string(sweep.is_void() ? "a control failed" : to_string(result.status))}});
+    }
+  }
+  return standings;
+}
+
+Change change_between(const Standing& before, const Standing& after, const std::string& kernel,
+                      double threshold) {
+  Change change{after.title, kernel, Change::Kind::same, before.time_us(), after.time_us()};
+  if (before.best == nullptr || after.best == nullptr) {
+    if (before.best != after.best)
+      change.kind = after.best == nullptr ? Change::Kind::broken : Change::Kind::added;
+    if (after.best == nullptr) change.note = after.failure;
+    return change;
+  }
+  const double margin = 1 + std::max({threshold, before.noise, after.noise});
+  if (after.interval().low > margin * before.interval().high) change.kind = Change::Kind::slower;
+  if (before.interval().low > margin * after.interval().high) change.kind = Change::Kind::faster;
+  if (before.best->params != after.best->params)
+    change.note = concat("now ", describe(after.best->params));
+  return change;
+}
+
+std::vector<std::string> differences(const sweep::SweepResult& before,
+                                     const sweep::SweepResult& after) {
+  std::vector<std::string> warnings;
+  const auto check = [&](const char* what, std::string_view old, std::string_view now) {
+    if (old != now) warnings.push_back(concat("the ", what, " differ: ", old, " and ", now));
+  };
+  check("devices", before.device.name, after.device.name);
+  if (warnings.empty()) check("devices", before.device.uuid, after.device.uuid);
+  check("drivers", before.device.driver, after.device.driver);
+  check("compilers", before.compiler, after.compiler);
+  check("cache modes", to_string(before.cache), to_string(after.cache));
+  if (before.device.backend == Backend::host || after.device.backend == Backend::host)
+    warnings.emplace_back("host times are CPU times, and vary far more between runs than a GPU's");
+  return warnings;
+}
+
+}  // namespace
+
+bool Changes::has_regression() const { return std::any_of(all.begin(), all.end(), is_regression); }
+
+Changes compare_runs(const sweep::SweepResult& before, const sweep::SweepResult& after,
+                     double threshold) {
+  const auto listed = standings_of(before);
+  std::map<Subject, Standing> unmatched(listed.begin(), listed.end());
+  Changes changes{{}, differences(before, after)};
+  bool compared = false;
+  for (const auto& [subject, now] : standings_of(after)) {
+    const auto node = unmatched.extract(subject);
+    compared |= node && node.mapped().best != nullptr;
+    changes.all.push_back(
+        change_between(node ? node.mapped() : Standing{}, now, subject.second, threshold));
+  }
+  if (!compared)
+    sweep::reject("no kernel that the old run timed is in the new one, on the same problem");
+  for (const auto& [subject, old] : unmatched)
+    changes.all.push_back({old.title, subject.second, Change::Kind::removed, old.time_us()});
+  return changes;
+}
+
+std::string render_changes(const Changes& changes, const Style& style) {
+  Table table({"problem", "kernel", ">old us", ">new us", ">change", "", ""});
+  std::map<Change::Kind, std::size_t> counts;
+  for (const auto& [problem, kernel, kind, old_us, new_us, note] : changes.all) {
+    ++counts[kind];
+    table.add({problem, kernel, figure(old_us), figure(new_us),
+               old_us > 0 && new_us > 0 ? fmt::format("{:+.1f}%", 100 * (new_us / old_us - 1)) : "",
+               std::string(word_for(kind)), note});
+  }
+  const std::vector<std::string> lines = table.lines();
+  std::string text = lines[0] + "\n";
+  for (std::size_t i = 0; i < changes.all.size(); ++i) {
+    const std::string& line = lines[i + 1];
+    text += (is_regression(changes.all[i])                 ? style.bad(line)
+             : changes.all[i].kind == Change::Kind::faster ? style.good(line)
+                                                           : line) +
+            "\n";
+  }
+  for (const std::string& warning : changes.warnings)
+    text += style.caution("Warning: " + printable(warning)) + "\n";
+  return text +
+         join(counts, ", ",
+              [](const auto& count) { return concat(count.second, " ", word_for(count.first)); }) +
+         "\n";
+}
+
+std::string changes_to_json(const Changes& changes) {
+  sweep::Json json{
+      {"format", 1}, {"regression", changes.has_regression()}, {"warnings", changes.warnings}};
+  const auto time = [](double us) { return us > 0 ? sweep::Json(us) : sweep::Json(); };
+  for (const auto& [problem, kernel, kind, old_us, new_us, note] : changes.all)
+    json["changes"].push_back({{"problem", problem},
+                               {"kernel", kernel},
+                               {"change", word_for(kind)},
+                               {"old_us", time(old_us)},
+                               {"new_us", time(new_us)},
+                               {"note", note}});
+  return sweep::to_text(json, 1);
+}
+
+}  // namespace kjit::report

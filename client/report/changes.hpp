@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "client/report/terminal.hpp"
+#include "client/sweep/results.hpp"
+
+// What `kjit compare` finds between two runs: each kernel's best against its best before.
+namespace kjit::report {
+
+struct Change {
+  enum class Kind : std::uint8_t { same, faster, slower, broken, added, removed };
+
+  std::string problem{};
+  std::string kernel{};
+  Kind kind = Kind::same;
+  double old_us = 0;
+  double new_us = 0;
+  std::string note{};
+};
+
+struct Changes {
+  std::vector<Change> all;
+  std::vector<std::string> warnings;
+
+  bool has_regression() const;  // something is slower or broken
+};
+
+// A time has changed where the two intervals are further apart than `threshold`, as a share, and
+// than either run's noise floor. Throws where the runs have nothing in common.
+Changes compare_runs(const sweep::SweepResult& before, const sweep::SweepResult& after,
+                     double threshold);
+
+std::string render_changes(const Changes& changes, const Style& style);
+std::string changes_to_json(const Changes& changes);
+
+}  // namespace kjit::report

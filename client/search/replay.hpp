@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "client/sweep/results.hpp"
+
+namespace kjit::sweep {
+
+// The sweep's search, with a T4 file's times in place of a device's. Nothing is compiled or stored.
+SweepResult replay_sweep(const SweepSpec& spec, const std::string& t4_path);
+
+}  // namespace kjit::sweep

@@ -1,0 +1,99 @@
+#include "client/search/search.hpp"
+
+#include <algorithm>
+
+namespace kjit::sweep {
+namespace {
+
+// The model looks at all of a space up to this size. Of a larger one it sees a fresh sample each
+// time, and the neighbours of the leaders.
+constexpr double max_whole_pool = 20'000;
+constexpr std::size_t sampled_pool = 2000;
+constexpr std::size_t leaders = 8;
+
+constexpr std::size_t random_start = 16;
+
+}  // namespace
+
+Search::Search(const Space& space, Strategy strategy, std::uint64_t seed)
+    : space_(space),
+      strategy_(strategy),
+      random_(seed),
+      is_listed_(strategy == Strategy::exhaustive ||
+                 (space.is_exact() && space.size() <= max_whole_pool)) {
+  if (!is_listed_) return;
+  for (Point& point : space.list()) pool_.push_back({std::move(point)});
+  if (strategy == Strategy::exhaustive) {
+    std::reverse(pool_.begin(), pool_.end());
+  } else {
+    std::shuffle(pool_.begin(), pool_.end(), random_);
+  }
+}
+
+bool Search::is_ready_to_guide() const {
+  return strategy_ == Strategy::guided && seen_.size() >= random_start &&
+         std::count_if(seen_.begin(), seen_.end(),
+                       [](const Observation& one) { return one.time_us > 0; }) >= 2;
+}
+
+void Search::offer(const Point& point) {
+  if (offered_.insert(point).second) pool_.push_back({point});
+}
+
+void Search::draw(std::size_t count) {
+  for (std::size_t tries = 0; pool_.size() < count && tries < 20 * count + 10 * proposed_.size();
+       ++tries) {
+    const std::optional<Point> point = space_.sample(random_);
+    if (!point) return;
+    offer(*point);
+  }
+}
+
+void Search::add_neighbours_of_leaders() {
+  std::multimap<double, const Observation*> ranked;
+  for (const Observation& one : seen_) {
+    if (one.time_us > 0) ranked.emplace(one.time_us, &one);
+  }
+  auto leader = ranked.begin();
+  for (std::size_t i = 0; i < leaders && leader != ranked.end(); ++i, ++leader) {
+    for (const Point& point : space_.neighbours(proposed_.at(describe(leader->second->params))))
+      offer(point);
+  }
+}
+
+std::vector<std::size_t> Search::ask_model(std::size_t count) {
+  if (!is_listed_) {
+    draw(sampled_pool);
+    add_neighbours_of_leaders();
+  }
+  std::vector<const Settings*> pool;
+  for (Candidate& candidate : pool_) {
+    if (candidate.params.empty()) candidate.params = space_.params(candidate.point);
+    pool.push_back(&candidate.params);
+  }
+  return surrogate_.choose(seen_, pool, count);
+}
+
+std::vector<Settings> Search::propose(std::size_t count) {
+  std::vector<std::size_t> picks;
+  if (is_ready_to_guide()) {
+    picks = ask_model(count);
+  } else {
+    if (!is_listed_) draw(count);
+    for (std::size_t i = 1; i <= std::min(count, pool_.size()); ++i)
+      picks.push_back(pool_.size() - i);
+  }
+  std::vector<Settings> batch;
+  for (const std::size_t pick : picks)
+    proposed_[describe(batch.emplace_back(space_.params(pool_[pick].point)))] = pool_[pick].point;
+
+  std::sort(picks.rbegin(), picks.rend());
+  for (const std::size_t pick : picks)
+    pool_.erase(pool_.begin() + static_cast<std::ptrdiff_t>(pick));
+  if (!is_listed_) {
+    for (const Candidate& passed_over : std::exchange(pool_, {})) offered_.erase(passed_over.point);
+  }
+  return batch;
+}
+
+}  // namespace kjit::sweep

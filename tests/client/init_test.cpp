@@ -1,0 +1,62 @@
+#include "client/init/skeleton.hpp"
+
+#include "base/files.hpp"
+#include "tests/support/sweeping.hpp"
+
+namespace kjit::test {
+namespace {
+
+TEST(Signatures, AreFoundAmongAttributesNamespacesAndDeclarations) {
+  const init::SourceOutline outline = init::outline_source(R"*(
+    #ifndef TILE
+    #define TILE 16
+    #endif
+    // __global__ void commented(int n) {}
+    __global__ void declared(int);
+    namespace a::b { namespace {
+    template <class T, int N = (3 > 2 ? 4 : 5), bool B = false>
+    static __global__ void __launch_bounds__(N * 32, 1)
+    first(T* __restrict__ const out, const std::pair<int, float>* in, unsigned long long, float w[4]) { if (1) { ROWS; } }
+    } }
+    template __global__ void a::b::first<float>(float*, const void*, unsigned long long, float*);
+    extern "C" __global__ void second(void) {})*");
+  const auto spell = [](const std::vector<init::Parameter>& all) {
+    return join(all, "; ", [](const init::Parameter& one) { return concat(one.is_const ? "const " : "", one.type, std::string(one.pointers, '*'), "|", one.name, "|", one.fallback); });
+  };
+  ASSERT_EQ(outline.kernels.size(), 2U);
+  EXPECT_EQ(outline.kernels[0].name, "a::b::first");
+  EXPECT_EQ(spell(outline.kernels[0].templates), "typename|T|; int|N|(3>2?4:5); bool|B|false");
+  EXPECT_EQ(spell(outline.kernels[0].arguments), "T*|out|; const std::pair<int,float>*|in|; unsigned long long||; float*|w|");
+  EXPECT_EQ(outline.kernels[1].name, "second");
+  EXPECT_EQ(spell(outline.kernels[1].arguments) + spell(outline.kernels[1].templates), "");
+  EXPECT_EQ(spell(outline.macros), "int|TILE|16");
+  EXPECT_THAT(outline.undefined, ElementsAre("ROWS"));
+}
+
+using Init = Sweeping;
+
+TEST_P(Init, GivesASweepThatRunsForASimpleKernel) {
+  write("my kernels/axpy.cu", R"(
+    template <typename T, int BLOCK> __global__ void axpy(T* y, const T* x, float a, size_t n) {
+      const size_t i = blockIdx.x * BLOCK + threadIdx.x;
+      if (i < n) y[i] += a * x[i];
+    }
+    __global__ void axpy_reference(float* y, const float* x, float a, size_t n) {
+      const size_t i = blockIdx.x * blockDim.x + threadIdx.x;
+      if (i < n) y[i] += a * x[i];
+    })");
+  EXPECT_EQ(kjit({"init", "my kernels/axpy.cu", "-o", "axpy.toml"}).status, 0);
+  const Json results = sweep("axpy.toml", {"--set", "n=1000", "--cache", "warm"});
+  EXPECT_THAT(column(results, "status"), ElementsAre("ok", "ok", "ok"));
+  EXPECT_EQ(results["problems"][0]["best"]["checked"], true);
+
+  write("axpy.toml", "# mine");
+  EXPECT_THAT(kjit({"init", "my kernels/axpy.cu", "-o", "axpy.toml"}).err, HasSubstr("--force"));
+  EXPECT_EQ(read_file(path("axpy.toml")), "# mine");
+  EXPECT_THAT(kjit({"init", write("none.cu", "int x;")}).err, HasSubstr("no __global__ function"));
+}
+
+KJIT_FOR_EACH_DEVICE(Init);
+
+}  // namespace
+}  // namespace kjit::test

@@ -1,0 +1,118 @@
+#include <zlib.h>
+
+#include "base/process.hpp"
+#include "tests/support/sweeping.hpp"
+
+namespace kjit::test {
+namespace {
+
+// A T1 file with no source, and a gzipped T4 file with the quirks of real ones.
+class Replays : public Sandbox {
+ protected:
+  Replays() {
+    write("space.json", "\xef\xbb\xbf" R"*({
+      "ConfigurationSpace": {
+        "TuningParameters": [{"Name": "x", "Values": "[1, 2] + list(range(4, 64+1, 4))"}, {"Name": "y", "Values": [1, 2, 4, 8]},
+                             {"Name": "on", "Values": "[True, False]"}],
+        "Conditions": [{"Expression": "4 <= x * y <= 256"}]},
+      "KernelSpecification": {"KernelName": "k", "KernelFile": "gone.cu", "ProblemSize": [4096], "LocalSize": {"X": "x"},
+        "Arguments": [{"Name": "in", "Type": "float4", "MemoryType": "Vector", "Size": "ProblemSize[0] * max(y)"}]}})*");
+    Json rows = Json::array();
+    for (int x = 1; x <= 64; ++x) {
+      for (int i = 0; i < 8; ++i) {
+        const Json value = x == 12 ? Json("RuntimeFailedConfig") : Json(1 + std::abs(x - 24) + i);
+        rows.push_back({{"configuration", {{"x", x}, {"y", 1 << i / 2}, {"on", i % 2}}}, {"invalidity", x == 12 ? "runtime" : "correct"},
+                        {"times", {{"runtimes", {99}}}}, {"measurements", {{{"name", "time"}, {"value", value}, {"unit", ""}}}}});
+      }
+    }
+    const std::string text = Json{{"metadata", {{"timeunit", "miliseconds"}}}, {"results", rows}}.dump();
+    gzFile file = gzopen(path("times.gz").c_str(), "wb");
+    gzputs(file, text.c_str());
+    gzclose(file);
+  }
+
+  Json replay(std::vector<std::string> options, const std::string& space = "space.json", const std::string& times = "times.gz") const {
+    options.insert(options.begin(), {"sweep", space, "--replay", times, "--json", "-"});
+    const Finished finished = kjit(options);
+    EXPECT_EQ(finished.status, 0) << finished.err;
+    return Json::parse(finished.out);
+  }
+};
+
+TEST_F(Replays, GiveTheRecordedTimesAndNeedNoDaemon) {
+  const Json results = replay({});
+  EXPECT_EQ(results["replay"], true);
+  EXPECT_EQ(results["problems"][0]["results"].size(), 122U);
+  EXPECT_EQ(results["problems"][0]["best"]["params"], (Json{{"x", 24}, {"y", 1}, {"on", false}}));
+  EXPECT_EQ(results["problems"][0]["best"]["time_us"], 1000);
+  EXPECT_FALSE(Client::connect_if_running());
+  EXPECT_THAT(client().measurements(), IsEmpty());
+  EXPECT_THAT(kjit({"sweep", "space.json"}).err, HasSubstr("cannot find 'gone.cu'"));
+}
+
+TEST_F(Replays, ASeedDecidesASearch) {
+  const auto tried = [&](const std::string& seed) { return replay({"--budget", "37", "--seed", seed})["problems"][0]["results"]; };
+  EXPECT_EQ(tried("1").size(), 37U);
+  EXPECT_EQ(tried("1"), tried("1"));
+  EXPECT_NE(tried("1"), tried("2"));
+  EXPECT_EQ(replay({"--strategy", "random", "--budget", "1h"})["problems"][0]["results"].size(), 122U);
+}
+
+TEST_F(Replays, DamagedFilesAreNamed) {
+  const std::string whole = read_file(path("times.gz"));
+  for (const std::string& text : {whole.substr(0, whole.size() / 2), std::string("{}"), std::string(100'000, '['), std::string()}) {
+    const Finished finished = kjit({"sweep", "space.json", "--replay", write("bad.gz", text)});
+    EXPECT_EQ(finished.status, 2);
+    EXPECT_THAT(finished.err, HasSubstr("bad.gz as a T4 file"));
+  }
+  EXPECT_THAT(kjit({"sweep", write("bad.json", replace_all(read_file(path("space.json")), "x * y", "x * z")), "--dry-run"}).err,
+              HasSubstr("unknown name 'z' in ConfigurationSpace.Conditions[0].Expression"));
+}
+
+TEST_F(Replays, ADryRunCountsWhatEachConditionRemoves) {
+  const Finished finished = kjit({"sweep", "space.json", "--dry-run", "--json", "-"});
+  const Json kernel = Json::parse(finished.out)["problems"][0]["kernels"][0];
+  EXPECT_EQ(kernel["combinations"], 144);
+  EXPECT_EQ(kernel["configurations"], 122);
+  EXPECT_EQ(kernel["memory_bytes"], 2 * 16 * 4096 * 8);
+  EXPECT_THAT(finished.err, HasSubstr("22  removed by 4 <= x * y <= 256"));
+}
+
+TEST_F(Replays, PublicSpacesHaveTheirKnownSizes) {
+  const std::string folder = environment_variable("KJIT_TUNING_DATA");
+  if (folder.empty()) GTEST_SKIP() << "KJIT_TUNING_DATA is not set";
+  for (const auto& [name, size] : {std::pair("convolution", 4362U), {"dedispersion", 11130U}}) {
+    const Json results = replay({}, concat(folder, "/", name, ".t1.json"), concat(folder, "/", name, "-A100.t4.json.gz"));
+    EXPECT_EQ(results["problems"][0]["results"].size(), size);
+    for (const Json& result : results["problems"][0]["results"]) EXPECT_NE(result["status"], "skipped");
+  }
+}
+
+using Searching = Sweeping;
+
+TEST_P(Searching, ABudgetBoundsASweepOfAHugeSpaceAndFailuresDoNotEndIt) {
+  write("k.cu", "__global__ void k(int* y, int a, int b, int c) { *y = a % 4 == 0 ? b + c : 0; }");
+  write("k.toml", R"*(
+    buffers.y = { type = "i32", count = 1, role = "out" }
+    reference = { source = "k.cu", entry = "k", grid = 1, block = 1, args = ["y", "i32(1)", "i32(0)", "i32(0)"] }
+    [kernel]
+    source = "k.cu"
+    entry = "k"
+    params = { A = "range(1000)", B = "range(1, 1001)", C = "range(1000)" }
+    grid = 1
+    block = 1
+    args = ["y", "i32(A)", "i32(B)", "i32(C)"])*");
+  const Json results = sweep("k.toml", {"--budget", "30", "--cache", "warm"});
+  EXPECT_EQ(results["problems"][0]["space_size"], 1e9);
+  ASSERT_EQ(column(results, "status").size(), 30U);
+  for (const Json& result : results["problems"][0]["results"])
+    EXPECT_EQ(result["status"], result["params"]["A"].get<int>() % 4 == 0 ? "wrong" : "ok");
+  EXPECT_EQ(results["problems"][0]["best"]["checked"], true);
+  EXPECT_THAT(column(sweep("k.toml", {"--budget", "1ms", "--cache", "warm"}), "status"), Not(IsEmpty()));
+  EXPECT_EQ(kjit(command("k.toml", {})).status, 2);
+}
+
+KJIT_FOR_EACH_DEVICE(Searching);
+
+}  // namespace
+}  // namespace kjit::test
