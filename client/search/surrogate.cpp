@@ -19,12 +19,19 @@ using Eigen::VectorXf;
 constexpr std::size_t max_observations = 256;
 
 // The logarithms of the weights, and of the noise, have unit normal priors about these.
-constexpr float weight_prior = -1.9F;
+constexpr float weight_prior = -2.6F;
 constexpr float noise_prior = -4;
 constexpr float least_noise = 1e-3F;
 
 constexpr int fit_steps = 12;
 constexpr float fit_rate = 0.4F;
+
+// A model that chose its own data is surer than it should be. So the first picks of a batch are one
+// parameter away from the best so far, with their doubt inflated, and every other pick is bolder
+// too.
+constexpr std::size_t local_picks = 2;
+constexpr float local_boldness = 25;
+constexpr float boldness = 4;
 
 // What is slower than this share of the others is taken to be just that slow, and so is a failure.
 constexpr double slowest_quantile = 0.9;
@@ -127,7 +134,7 @@ class Process {
   const ArrayXf& logs() const { return logs_; }
 
   // By expected improvement. Each pick shrinks the doubt about those like it, so a batch spreads
-  // out. The first is next to the best so far, which a smooth model would be slow to look at.
+  // out.
   std::vector<std::size_t> pick(Index pool, std::size_t count) const {
     MatrixXf known(pool, count_);
     for (Index i = 0; i < count_; ++i) known.col(i) = covariances(pool, i);
@@ -142,9 +149,13 @@ class Process {
     std::vector<std::size_t> picks;
     std::vector<VectorXf> explained;
     while (picks.size() < std::min<std::size_t>(count, pool)) {
-      ArrayXf merits = ArrayXf::NullaryExpr(
-          pool, [&](Index i) { return expected_improvement(gains[i], doubts[i]); });
-      if (picks.empty() && changes.minCoeff() <= 1) merits = (changes <= 1).select(merits, -1);
+      const bool is_local =
+          picks.size()<local_picks&& static_cast<std::size_t>((changes <= 1).count())> picks.size();
+      const float inflation = is_local ? local_boldness : picks.size() % 2 == 1 ? boldness : 1;
+      ArrayXf merits = ArrayXf::NullaryExpr(pool, [&](Index i) {
+        return is_local && changes[i] > 1 ? -1
+                                          : expected_improvement(gains[i], inflation * doubts[i]);
+      });
       for (const std::size_t taken : picks) merits[static_cast<Index>(taken)] = -2;
       Index best = 0;
       merits.maxCoeff(&best);

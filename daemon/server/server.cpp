@@ -44,6 +44,7 @@ class Server {
     start(runtime_.loop, keep_house());
     runtime_.loop.run();
 
+    acceptor_.close();  // or it could outlive the socket of the client that waits for the end
     runtime_.disk.finish();
     cache_->flush();
     cache_.reset();
