@@ -35,12 +35,13 @@ std::optional<StoredMeasurement> MeasurementStore::find(const Fingerprint& key) 
   return rows.next() ? std::optional(read_measurement(rows)) : std::nullopt;
 }
 
-std::vector<StoredMeasurement> MeasurementStore::search(const Subject& subject, const std::string& status) {
+std::vector<StoredMeasurement> MeasurementStore::search(const Subject& subject,
+                                                        const std::string& status) {
   std::vector<StoredMeasurement> found;
   for (Rows rows =
            database_.query("SELECT * FROM measurements WHERE ? IN ('', job) AND ? IN ('', device) "
                            "AND ? IN ('', problem) AND ? IN ('', kernel) AND ? IN ('', status) "
-"ORDER BY rowid",
+                           "ORDER BY rowid",
                            subject.job, subject.device, subject.problem, subject.kernel, status);
        rows.next();) {
     found.push_back(read_measurement(rows));

@@ -114,13 +114,19 @@ std::vector<std::string> find_undefined(std::string_view source) {
   std::set<std::string> defined;
   for (std::size_t i = 1; i + 1 < tokens.size(); ++i) {
     const std::string name(tokens[i].text);
-    const bool is_capitals = name.size() > 2 && name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == std::string::npos;
-    if (!tokens[i].is_identifier() || name.starts_with('_') || tokens[i + 1] == "(" || !(is_capitals || contains(name, "_size_"))) continue;
-    const bool follows_type = tokens[i - 1].is_identifier() && !is_one_of(tokens[i - 1], "if elif return unroll case");
+    const bool is_capitals =
+        name.size() > 2 &&
+        name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == std::string::npos;
+    if (!tokens[i].is_identifier() || name.starts_with('_') || tokens[i + 1] == "(" ||
+        !(is_capitals || contains(name, "_size_")))
+      continue;
+    const bool follows_type =
+        tokens[i - 1].is_identifier() && !is_one_of(tokens[i - 1], "if elif return unroll case");
     (follows_type || tokens[i + 1] == "=" ? defined : used).insert(name);
   }
   std::vector<std::string> names;
-  std::set_difference(used.begin(), used.end(), defined.begin(), defined.end(), std::back_inserter(names));
+  std::set_difference(used.begin(), used.end(), defined.begin(), defined.end(),
+                      std::back_inserter(names));
   return names;
 }
 

@@ -25,7 +25,8 @@ struct Signature {
 struct SourceOutline {
   std::vector<Signature> kernels;
   std::vector<Parameter> macros;  // those that an #ifndef gives a whole number, and so may be set
-  std::vector<std::string> undefined;  // names that look like macros, and that the file never defines
+  std::vector<std::string>
+      undefined;  // names that look like macros, and that the file never defines
 };
 
 SourceOutline outline_source(std::string_view source);

@@ -203,7 +203,8 @@ class Skeleton {
     if (threads.empty()) add_param({"int", "THREADS"});
 
     if (!outline_.undefined.empty()) {
-      notes += concat("# The source does not define ", join(outline_.undefined, ", "), ".\n# To tune one, add it to `defines` and to the parameters.\n");
+      notes += concat("# The source does not define ", join(outline_.undefined, ", "),
+                      ".\n# To tune one, add it to `defines` and to the parameters.\n");
     }
     std::string name = kernel.name;
     while (!names_.insert(name).second) name += "_";  // an overload

@@ -45,9 +45,9 @@ void survey_memory(const Planning& planning, const KernelSpace& space, Problem p
   const double kept =
       std::round(survey.left.value * static_cast<double>(problem.configurations.size()) /
                  static_cast<double>(chosen.size()));
-  survey.removals.push_back({join(space.late_conditions, "; ",
-                                  [](const Expression* one) { return one->source(); }),
-                             {survey.left.value - kept, saw_all}});
+  survey.removals.push_back(
+      {join(space.late_conditions, "; ", [](const Expression* one) { return one->source(); }),
+       {survey.left.value - kept, saw_all}});
   survey.left = {kept, saw_all};
 }
 

@@ -1,5 +1,6 @@
 #include "daemon/device/inbox.hpp"
 
+#include <span>
 #include <utility>
 
 namespace kjit::device {
@@ -7,6 +8,34 @@ namespace {
 
 constexpr std::size_t max_lot = 512;
 constexpr std::size_t min_lot_to_read_ahead = 16;  // fewer are served before the thread would wake
+
+template <class T>
+void prefetch(std::span<const T> items) {
+  const std::span<const std::byte> bytes = std::as_bytes(items);
+  for (std::size_t i = 0; i < bytes.size(); i += 64) __builtin_prefetch(&bytes[i]);
+  if (!bytes.empty()) __builtin_prefetch(&bytes.back());
+}
+
+// Fetches what lies `depth` pointers deep in a launch, given that all above it is in the cache.
+void prefetch_level(const protocol::Envelope& request, std::size_t depth) {
+  if (depth == 0) return prefetch(std::span(&request, 1));
+  const auto* run = request.message ? std::get_if<protocol::Run>(&*request.message) : nullptr;
+  if (run == nullptr) return;
+  if (depth == 1) return prefetch(std::span(run->arm.steps));
+  for (const protocol::Step& step : run->arm.steps) {
+    if (depth == 2) prefetch(std::span(step.arguments));
+    for (std::size_t i = 0; depth == 3 && i < step.arguments.size(); ++i)
+      prefetch(std::span(step.arguments[i].references));
+  }
+}
+
+// Another core decoded these, so each pointer followed is a cache miss, and together they would add
+// a quarter to a launch. The nearer a request's turn, the deeper it is fetched.
+void prefetch_upcoming(std::span<const protocol::Envelope> upcoming) {
+  constexpr std::size_t levels = 4;
+  for (std::size_t i = 0; i < std::min(levels, upcoming.size()); ++i)
+    prefetch_level(upcoming[i], levels - 1 - i);
+}
 
 }  // namespace
 
@@ -53,7 +82,10 @@ bool Inbox::ready(std::chrono::milliseconds timeout) {
 }
 
 const protocol::Envelope* Inbox::next() {
-  if (served_ < current_.size()) return &current_[served_++];
+  if (served_ < current_.size()) {
+    prefetch_upcoming(std::span(current_).subspan(served_ + 1));
+    return &current_[served_++];
+  }
   protocol::Channel& client = channel();
   std::swap(current_, ahead_);
   if (current_.empty()) {

@@ -107,7 +107,8 @@ class Checker {
       const BufferRole role = subject.spec().role;
       if (role == BufferRole::out) {
         device_.set(subject.data(), poison_for(subject.spec().type, launch));
-      } else if (launch == 1 || role == BufferRole::inout || (role == BufferRole::in && !report_.ok())) {
+      } else if (launch == 1 || role == BufferRole::inout ||
+                 (role == BufferRole::in && !report_.ok())) {
         subject.buffer->refresh_copies(1);
       }
     }

@@ -49,7 +49,8 @@ bool is_hopeless(const std::vector<double>& samples_us, double pilot_us, double 
 }  // namespace
 
 std::vector<Timing> sample_in_rounds(std::size_t arms, const TimeOptions& options,
-                                     const TakeSample& take_sample, const ReadClocks& read_clocks, const std::vector<double>& pilots_us) {
+                                     const TakeSample& take_sample, const ReadClocks& read_clocks,
+                                     const std::vector<double>& pilots_us) {
   const auto started = std::chrono::steady_clock::now();
   std::mt19937_64 random(options.seed);
   std::vector<std::size_t> order(arms);
@@ -71,7 +72,8 @@ std::vector<Timing> sample_in_rounds(std::size_t arms, const TimeOptions& option
     }
     ++kept;
     std::erase_if(order, [&](std::size_t arm) {
-      return is_hopeless(timings[arm].samples_us, pilots_us.empty() ? 0 : pilots_us[arm], options.give_up_us);
+      return is_hopeless(timings[arm].samples_us, pilots_us.empty() ? 0 : pilots_us[arm],
+                         options.give_up_us);
     });
   }
   for (Timing& timing : timings) {

@@ -164,7 +164,7 @@ class Sampler {
   const Arm& arm_;
   Rotation rotation_;
   std::vector<Arm::Bound> bound_;  // for each copy
-  Microseconds pilot_{};  // less its overhead
+  Microseconds pilot_{};           // less its overhead
   std::uint32_t launches_ = 1;
   device::Replay replay_;
 };
@@ -194,8 +194,8 @@ std::vector<Timing> time(Bench& bench, std::span<const Arm> arms, const TimeOpti
   for (std::size_t i = 0; std::chrono::steady_clock::now() < warm; ++i)
     take_sample(i % arms.size());
 
-  std::vector<Timing> timings =
-      sample_in_rounds(arms.size(), options, take_sample, [&] { return bench.device().clocks(); }, pilots_us);
+  std::vector<Timing> timings = sample_in_rounds(
+      arms.size(), options, take_sample, [&] { return bench.device().clocks(); }, pilots_us);
   for (std::size_t i = 0; i < arms.size(); ++i) samplers[i].describe(timings[i]);
   return timings;
 }

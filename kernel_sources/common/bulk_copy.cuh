@@ -4,11 +4,12 @@
 
 #include "async_copy.cuh"
 
-// True in one lane of a whole warp. After a test of the lane's number instead, the compiler would wrap
-// each copy in a loop over lanes.
+// True in one lane of a whole warp. After a test of the lane's number instead, the compiler would
+// wrap each copy in a loop over lanes.
 __device__ inline bool elect_one() {
   unsigned elected;
-  asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.u32 %0, 1, 0, one; }" : "=r"(elected));
+  asm volatile("{ .reg .pred one; elect.sync _|one, 0xffffffff; selp.u32 %0, 1, 0, one; }"
+               : "=r"(elected));
   return elected;
 }
 

@@ -21,8 +21,10 @@ __global__ void repack(typename Format::Record* packed, const unsigned* codes, c
 // One instruction. As a branch, with its address worked out inside, it is ten.
 __device__ inline void store_if(bool wanted, __nv_bfloat16* to, int offset, __nv_bfloat162 pair) {
 #ifdef __CUDA_ARCH__
-  asm volatile("{ .reg .pred wanted; .reg .u64 place; setp.ne.b32 wanted, %0, 0; mad.wide.s32 place, %2, 2, %1; @wanted st.global.b32 [place], %3; }"
-               ::"r"(int(wanted)), "l"(to), "r"(offset), "r"(reinterpret_cast<const unsigned&>(pair)));
+  asm volatile(
+      "{ .reg .pred wanted; .reg .u64 place; setp.ne.b32 wanted, %0, 0; mad.wide.s32 place, %2, 2, "
+      "%1; @wanted st.global.b32 [place], %3; }" ::"r"(int(wanted)),
+      "l"(to), "r"(offset), "r"(reinterpret_cast<const unsigned&>(pair)));
 #else
   if (wanted) *reinterpret_cast<__nv_bfloat162*>(to + offset) = pair;
 #endif
@@ -30,7 +32,8 @@ __device__ inline void store_if(bool wanted, __nv_bfloat16* to, int offset, __nv
 
 // `to` is the lane's first column in the block's first row, from which `columns` remain.
 template <int COUNT>
-__device__ void store(__nv_bfloat16* to, const float (&sums)[COUNT], const float* row_scales, int rows, int columns, int N) {
+__device__ void store(__nv_bfloat16* to, const float (&sums)[COUNT], const float* row_scales,
+                      int rows, int columns, int N) {
   const int lane = threadIdx.x % warp_lanes;
   if (columns <= 0) return;
   if (Place::slot_of_sum(2) == 1 && N % 2 == 0) {  // sums i and i + 2 are an aligned pair
@@ -38,14 +41,16 @@ __device__ void store(__nv_bfloat16* to, const float (&sums)[COUNT], const float
     for (int i = 0; i < COUNT; ++i) {
       if (Place::slot_of_sum(i) == 1) continue;
       const int row = Place::row_of_sum(lane, i);
-      store_if(row < rows, to, row * N, __floats2bfloat162_rn(sums[i] * row_scales[row], sums[i ^ 2] * row_scales[row]));
+      store_if(row < rows, to, row * N,
+               __floats2bfloat162_rn(sums[i] * row_scales[row], sums[i ^ 2] * row_scales[row]));
     }
     return;
   }
 #pragma unroll
   for (int i = 0; i < COUNT; ++i) {
     const int row = Place::row_of_sum(lane, i);
-    if (row < rows && Place::slot_of_sum(i) < columns) to[row * N + Place::slot_of_sum(i)] = __float2bfloat16(sums[i] * row_scales[row]);
+    if (row < rows && Place::slot_of_sum(i) < columns)
+      to[row * N + Place::slot_of_sum(i)] = __float2bfloat16(sums[i] * row_scales[row]);
   }
 }
 
@@ -99,16 +104,16 @@ __global__ void __launch_bounds__((DWN + feeder_warps) * warp_lanes, 1)
                             int(groups * (blockIdx.z + 1) / KS)};
 
 #if __CUDA_ARCH__ >= 900
-    if (warp == DWN && elect_one()) {
-      shared.slices.open();
-      shared.staging.open(share);
-    }
-    __syncthreads();
-    shared.slices.announce();
-    if (warp == DWN) {
-      if (elect_one()) shared.staging.feed(share);
-      return;
-    }
+  if (warp == DWN && elect_one()) {
+    shared.slices.open();
+    shared.staging.open(share);
+  }
+  __syncthreads();
+  shared.slices.announce();
+  if (warp == DWN) {
+    if (elect_one()) shared.staging.feed(share);
+    return;
+  }
 #endif
 #pragma unroll 1
   for (int row = threadIdx.x; row < share.rows; row += DWN * warp_lanes)

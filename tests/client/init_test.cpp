@@ -21,12 +21,16 @@ TEST(Signatures, AreFoundAmongAttributesNamespacesAndDeclarations) {
     template __global__ void a::b::first<float>(float*, const void*, unsigned long long, float*);
     extern "C" __global__ void second(void) {})*");
   const auto spell = [](const std::vector<init::Parameter>& all) {
-    return join(all, "; ", [](const init::Parameter& one) { return concat(one.is_const ? "const " : "", one.type, std::string(one.pointers, '*'), "|", one.name, "|", one.fallback); });
+    return join(all, "; ", [](const init::Parameter& one) {
+      return concat(one.is_const ? "const " : "", one.type, std::string(one.pointers, '*'), "|",
+                    one.name, "|", one.fallback);
+    });
   };
   ASSERT_EQ(outline.kernels.size(), 2U);
   EXPECT_EQ(outline.kernels[0].name, "a::b::first");
   EXPECT_EQ(spell(outline.kernels[0].templates), "typename|T|; int|N|(3>2?4:5); bool|B|false");
-  EXPECT_EQ(spell(outline.kernels[0].arguments), "T*|out|; const std::pair<int,float>*|in|; unsigned long long||; float*|w|");
+  EXPECT_EQ(spell(outline.kernels[0].arguments),
+            "T*|out|; const std::pair<int,float>*|in|; unsigned long long||; float*|w|");
   EXPECT_EQ(outline.kernels[1].name, "second");
   EXPECT_EQ(spell(outline.kernels[1].arguments) + spell(outline.kernels[1].templates), "");
   EXPECT_EQ(spell(outline.macros), "int|TILE|16");

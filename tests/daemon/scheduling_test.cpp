@@ -102,12 +102,13 @@ TEST(Rounds, AThrottledRoundIsTakenAgainButSteadyThrottlingIsKept) {
 }
 
 TEST(Rounds, GivingUpOnAnArmTakesTwoSlowSightings) {
-  const std::vector<std::vector<double>> samples{{50, 50, 50}, {50, 50, 50}, {50, 10, 50}, {10, 50, 50}};
+  const std::vector<std::vector<double>> samples{
+      {50, 50, 50}, {50, 50, 50}, {50, 10, 50}, {10, 50, 50}};
   std::vector<std::size_t> taken(samples.size());
   const auto timings = measure::sample_in_rounds(
       samples.size(), {.rounds = 3, .give_up_us = 20},
-      [&](std::size_t arm) { return samples[arm].at(taken[arm]++); }, [] { return device::Clocks(); },
-      {50, 10, 10, 50});
+      [&](std::size_t arm) { return samples[arm].at(taken[arm]++); },
+      [] { return device::Clocks(); }, {50, 10, 10, 50});
   EXPECT_THAT(taken, ElementsAre(1, 2, 3, 3));
   EXPECT_EQ(timings[0].median_us, 50);
 }

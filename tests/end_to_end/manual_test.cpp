@@ -6,11 +6,13 @@
 namespace kjit::test {
 namespace {
 
-// Follows a page of the manual: it runs each `sh` block, and saves any other under the name above it.
+// Follows a page of the manual: it runs each `sh` block, and saves any other under the name above
+// it.
 class Manual : public Sweeping {
  protected:
   std::string follow(const std::string& page) {
-    set_environment("PATH", concat(parent_path(built_file("kjit")), ":", environment_variable("PATH")));
+    set_environment("PATH",
+                    concat(parent_path(built_file("kjit")), ":", environment_variable("PATH")));
     if (GetParam() == Backend::host) set_environment("CUDA_VISIBLE_DEVICES", "-1");
     const std::string text = read_file(project_file("docs/" + page));
     std::string output;
@@ -19,7 +21,8 @@ class Manual : public Sweeping {
       const std::size_t close = text.find("\n```", start);
       std::string block = text.substr(start, close + 1 - start);
       if (text.substr(open, start - open) == "\n```sh\n") {
-        if (GetParam() == Backend::host) block = replace_all(block, "kjit export", "kjit export --force");
+        if (GetParam() == Backend::host)
+          block = replace_all(block, "kjit export", "kjit export --force");
         const Output run = run_and_capture({{find_program("bash"), "-e", "-c", block}});
         EXPECT_EQ(run.status, 0) << block << run.text;
         output += run.text;
@@ -34,11 +37,14 @@ class Manual : public Sweeping {
 };
 
 TEST_P(Manual, TheTutorialEndsInAPolicy) {
-  EXPECT_THAT(follow("tutorial.md"), AllOf(HasSubstr("wrong row_sums BLOCK=64 LANES=32 LOADS=4"), HasSubstr("14 results resumed"), HasSubstr("\nrow_sums<")));
+  EXPECT_THAT(follow("tutorial.md"),
+              AllOf(HasSubstr("wrong row_sums BLOCK=64 LANES=32 LOADS=4"),
+                    HasSubstr("14 results resumed"), HasSubstr("\nrow_sums<")));
 }
 
 TEST_P(Manual, AKernelTunerFileRunsAndItsResultsReplay) {
-  EXPECT_THAT(follow("migrating.md"), AllOf(HasSubstr("  6 ok"), HasSubstr("Tried 3 of 6 configurations (random)")));
+  EXPECT_THAT(follow("migrating.md"),
+              AllOf(HasSubstr("  6 ok"), HasSubstr("Tried 3 of 6 configurations (random)")));
 }
 
 KJIT_FOR_EACH_DEVICE(Manual);
@@ -54,7 +60,8 @@ TEST_F(Help, EveryCommandHasAnExampleAndAManPage) {
     const std::string example = "  " + join(words, " ");
     words.erase(words.begin());
     words.emplace_back("--help");
-    EXPECT_THAT(kjit(words).out, HasSubstr("Example:\n" + (words[0] == "completions" ? "" : example)));
+    EXPECT_THAT(kjit(words).out,
+                HasSubstr("Example:\n" + (words[0] == "completions" ? "" : example)));
     EXPECT_THAT(read_file(page.path()), HasSubstr(".SH EXAMPLE"));
     ++pages;
   }
@@ -64,7 +71,11 @@ TEST_F(Help, EveryCommandHasAnExampleAndAManPage) {
 TEST_F(Help, BashCompletesCommandsOptionsAndChoices) {
   write("kjit.bash", kjit({"completions", "bash"}).out);
   const auto complete = [](const std::string& line) {
-    return run_and_capture({{find_program("bash"), "-c", concat(". ./kjit.bash; COMP_WORDS=(", line, "); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _kjit; echo ${COMPREPLY[@]}")}}).text;
+    return run_and_capture(
+               {{find_program("bash"), "-c",
+                 concat(". ./kjit.bash; COMP_WORDS=(", line,
+                        "); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _kjit; echo ${COMPREPLY[@]}")}})
+        .text;
   };
   EXPECT_EQ(complete("kjit s"), "smoke sweep\n");
   EXPECT_EQ(complete("kjit sweep a.toml --st"), "--strategy\n");
@@ -75,12 +86,16 @@ TEST_F(Help, BashCompletesCommandsOptionsAndChoices) {
 }
 
 TEST_F(Help, ColourIsOnlyForATerminalThatWantsIt) {
-  write("r.json", R"({"format": 1, "device": {"backend": "host"}, "problems": [{"values": {}, "best": {"kernel": "k", "params": {}},
+  write(
+      "r.json",
+      R"({"format": 1, "device": {"backend": "host"}, "problems": [{"values": {}, "best": {"kernel": "k", "params": {}},
                       "results": [{"kernel": "k", "params": {}, "status": "ok", "time_us": 1}]}]})");
   set_environment("TERM", "xterm");
   const auto on_a_terminal = [&](const std::string& no_colour) {
     set_environment("NO_COLOR", no_colour);
-    return run_and_capture({{find_program("script"), "-qec", built_file("kjit") + " compare r.json r.json", "/dev/null"}}).text;
+    return run_and_capture({{find_program("script"), "-qec",
+                             built_file("kjit") + " compare r.json r.json", "/dev/null"}})
+        .text;
   };
   EXPECT_THAT(on_a_terminal(""), HasSubstr("\x1b[33mWarning"));
   EXPECT_THAT(kjit({"compare", "r.json", "r.json"}).out, HasSubstr("\nWarning"));

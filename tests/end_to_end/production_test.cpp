@@ -100,7 +100,7 @@ class Winners : public Sweeping {
  protected:
   std::string file() const {
     write("k.cu", R"(template <int WAIT> __global__ void k(int* y) {
-      for (volatile int i = 0; i < WAIT; i = i + 1) {}
+      for (int i = 0; i < WAIT; ++i) *static_cast<volatile int*>(y) = i;
       *y = 7;
     })");
     return write("job.toml", R"(

@@ -10,7 +10,9 @@ namespace {
 class Replays : public Sandbox {
  protected:
   Replays() {
-    write("space.json", "\xef\xbb\xbf" R"*({
+    write("space.json",
+          "\xef\xbb\xbf"
+          R"*({
       "ConfigurationSpace": {
         "TuningParameters": [{"Name": "x", "Values": "[1, 2] + list(range(4, 64+1, 4))"}, {"Name": "y", "Values": [1, 2, 4, 8]},
                              {"Name": "on", "Values": "[True, False]"}],
@@ -21,17 +23,21 @@ class Replays : public Sandbox {
     for (int x = 1; x <= 64; ++x) {
       for (int i = 0; i < 8; ++i) {
         const Json value = x == 12 ? Json("RuntimeFailedConfig") : Json(1 + std::abs(x - 24) + i);
-        rows.push_back({{"configuration", {{"x", x}, {"y", 1 << i / 2}, {"on", i % 2}}}, {"invalidity", x == 12 ? "runtime" : "correct"},
-                        {"times", {{"runtimes", {99}}}}, {"measurements", {{{"name", "time"}, {"value", value}, {"unit", ""}}}}});
+        rows.push_back({{"configuration", {{"x", x}, {"y", 1 << i / 2}, {"on", i % 2}}},
+                        {"invalidity", x == 12 ? "runtime" : "correct"},
+                        {"times", {{"runtimes", {99}}}},
+                        {"measurements", {{{"name", "time"}, {"value", value}, {"unit", ""}}}}});
       }
     }
-    const std::string text = Json{{"metadata", {{"timeunit", "miliseconds"}}}, {"results", rows}}.dump();
+    const std::string text =
+        Json{{"metadata", {{"timeunit", "miliseconds"}}}, {"results", rows}}.dump();
     gzFile file = gzopen(path("times.gz").c_str(), "wb");
     gzputs(file, text.c_str());
     gzclose(file);
   }
 
-  Json replay(std::vector<std::string> options, const std::string& space = "space.json", const std::string& times = "times.gz") const {
+  Json replay(std::vector<std::string> options, const std::string& space = "space.json",
+              const std::string& times = "times.gz") const {
     options.insert(options.begin(), {"sweep", space, "--replay", times, "--json", "-"});
     const Finished finished = kjit(options);
     EXPECT_EQ(finished.status, 0) << finished.err;
@@ -51,21 +57,28 @@ TEST_F(Replays, GiveTheRecordedTimesAndNeedNoDaemon) {
 }
 
 TEST_F(Replays, ASeedDecidesASearch) {
-  const auto tried = [&](const std::string& seed) { return replay({"--budget", "37", "--seed", seed})["problems"][0]["results"]; };
+  const auto tried = [&](const std::string& seed) {
+    return replay({"--budget", "37", "--seed", seed})["problems"][0]["results"];
+  };
   EXPECT_EQ(tried("1").size(), 37U);
   EXPECT_EQ(tried("1"), tried("1"));
   EXPECT_NE(tried("1"), tried("2"));
-  EXPECT_EQ(replay({"--strategy", "random", "--budget", "1h"})["problems"][0]["results"].size(), 122U);
+  EXPECT_EQ(replay({"--strategy", "random", "--budget", "1h"})["problems"][0]["results"].size(),
+            122U);
 }
 
 TEST_F(Replays, DamagedFilesAreNamed) {
   const std::string whole = read_file(path("times.gz"));
-  for (const std::string& text : {whole.substr(0, whole.size() / 2), std::string("{}"), std::string(100'000, '['), std::string()}) {
+  for (const std::string& text : {whole.substr(0, whole.size() / 2), std::string("{}"),
+                                  std::string(100'000, '['), std::string()}) {
     const Finished finished = kjit({"sweep", "space.json", "--replay", write("bad.gz", text)});
     EXPECT_EQ(finished.status, 2);
     EXPECT_THAT(finished.err, HasSubstr("bad.gz as a T4 file"));
   }
-  EXPECT_THAT(kjit({"sweep", write("bad.json", replace_all(read_file(path("space.json")), "x * y", "x * z")), "--dry-run"}).err,
+  EXPECT_THAT(kjit({"sweep",
+                    write("bad.json", replace_all(read_file(path("space.json")), "x * y", "x * z")),
+                    "--dry-run"})
+                  .err,
               HasSubstr("unknown name 'z' in ConfigurationSpace.Conditions[0].Expression"));
 }
 
@@ -82,9 +95,11 @@ TEST_F(Replays, PublicSpacesHaveTheirKnownSizes) {
   const std::string folder = environment_variable("KJIT_TUNING_DATA");
   if (folder.empty()) GTEST_SKIP() << "KJIT_TUNING_DATA is not set";
   for (const auto& [name, size] : {std::pair("convolution", 4362U), {"dedispersion", 11130U}}) {
-    const Json results = replay({}, concat(folder, "/", name, ".t1.json"), concat(folder, "/", name, "-A100.t4.json.gz"));
+    const Json results = replay({}, concat(folder, "/", name, ".t1.json"),
+                                concat(folder, "/", name, "-A100.t4.json.gz"));
     EXPECT_EQ(results["problems"][0]["results"].size(), size);
-    for (const Json& result : results["problems"][0]["results"]) EXPECT_NE(result["status"], "skipped");
+    for (const Json& result : results["problems"][0]["results"])
+      EXPECT_NE(result["status"], "skipped");
   }
 }
 
@@ -108,7 +123,8 @@ TEST_P(Searching, ABudgetBoundsASweepOfAHugeSpaceAndFailuresDoNotEndIt) {
   for (const Json& result : results["problems"][0]["results"])
     EXPECT_EQ(result["status"], result["params"]["A"].get<int>() % 4 == 0 ? "wrong" : "ok");
   EXPECT_EQ(results["problems"][0]["best"]["checked"], true);
-  EXPECT_THAT(column(sweep("k.toml", {"--budget", "1ms", "--cache", "warm"}), "status"), Not(IsEmpty()));
+  EXPECT_THAT(column(sweep("k.toml", {"--budget", "1ms", "--cache", "warm"}), "status"),
+              Not(IsEmpty()));
   EXPECT_EQ(kjit(command("k.toml", {})).status, 2);
 }
 

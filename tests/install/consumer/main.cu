@@ -9,6 +9,9 @@ int main() {
   const auto y = device.output<int>(1);
   const auto source = kjit::Source::text("template <int N> __global__ void k(int* y) { *y = N; }");
   device.launch(client.compile(source, "k", kjit::template_args(42), device.target()).bind({}, y));
-  std::cout << std::filesystem::read_symlink("/proc/" + std::to_string(client.status().pid) + "/exe").string() << ' ' << y.download()[0] << '\n';
+  std::cout << std::filesystem::read_symlink("/proc/" + std::to_string(client.status().pid) +
+                                             "/exe")
+                   .string()
+            << ' ' << y.download()[0] << '\n';
   client.stop_daemon();
 }
