@@ -39,9 +39,10 @@ std::vector<StoredMeasurement> MeasurementStore::search(const Subject& subject,
                                                         const std::string& status) {
   std::vector<StoredMeasurement> found;
   for (Rows rows =
-           database_.query("SELECT * FROM measurements WHERE ? IN ('', job) AND ? IN ('', device) "
-                           "AND ? IN ('', problem) AND ? IN ('', kernel) AND ? IN ('', status) "
-                           "ORDER BY rowid",
+           database_.query("SELECT * FROM measurements WHERE ?1 IN ('', job) AND ?2 IN ('', "
+                           "device) AND ?3 IN ('', problem) "
+                           "AND ?4 IN ('', kernel) AND (status = ?5 OR ?5 = '' AND status NOT GLOB "
+                           "'kjit:*') ORDER BY rowid",
                            subject.job, subject.device, subject.problem, subject.kernel, status);
        rows.next();) {
     found.push_back(read_measurement(rows));

@@ -94,12 +94,14 @@ std::string fish_completions(const CLI::App& root) {
   const auto quoted = [](const std::string& text) {
     return concat("'", replace_all(text, "'", "\\'"), "'");
   };
-  std::string text;
+  std::string paths;
+  for_each_command(root, [&](const CLI::App& app) { paths += " " + path_of(app, "/"); });
+  std::string text = concat(
+      "function __kjit_in\n  set -l path kjit\n  for word in (commandline -opc)\n    contains -- "
+      "$path/$word",
+      paths, "; and set path $path/$word\n  end\n  test $path = $argv[1]\nend\n");
   for_each_command(root, [&](const CLI::App& app) {
-    const std::string start =
-        concat("complete -c kjit -n ",
-               quoted(&app == &root ? "__fish_use_subcommand"
-                                    : "__fish_seen_subcommand_from " + app.get_name()));
+    const std::string start = concat("complete -c kjit -n '__kjit_in ", path_of(app, "/"), "'");
     for (const CLI::App* inner : subcommands_of(app))
       text += concat(start, " -f -a ", inner->get_name(), " -d ", quoted(inner->get_description()),
                      "\n");

@@ -19,7 +19,7 @@ int run(const SmokeCommand& command) {
     return smoke::run_smoke(client, folder, model, command.options, observer);
   }();
   output.json(render_json(findings));
-  write_file(command.report, render_markdown(findings));
+  write_output(command.report, render_markdown(findings));
   output.text(render_text(findings, report::Style(output.text_stream())));
   return findings.failures() == 0 ? done : job_failed;
 }

@@ -64,6 +64,8 @@ int run(const SweepCommand& command) {
     const std::vector<sweep::ProblemSurvey> survey = sweep::dry_run(client, spec, command.options);
     output.json(survey_to_json(survey));
     output.text(render_survey(survey));
+    for (const std::string& warning : spec.warnings)
+      output.text(report::printable(concat("Warning: ", warning, "\n")));
     return done;
   }
   const sweep::SweepResult result = command.replay.empty()

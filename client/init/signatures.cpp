@@ -81,13 +81,16 @@ std::vector<Parameter> take_parameters(Tokens& tokens) {
 // From after __global__ to the end of the arguments. The name is empty where that is not a
 // function.
 Signature take_function(Tokens& tokens) {
+  std::string bound;
   while (tokens.size() > 1 && !is_one_of(tokens[0], "; {")) {
     const Token word = tokens[0];
     tokens = tokens.subspan(1);
     if (tokens[0] != "(") continue;
+    if (word == "__launch_bounds__" && tokens.size() > 2 && is_one_of(tokens[2], ", )"))
+      bound = tokens[1].text;
     std::vector<Parameter> arguments = take_parameters(tokens);
     if (word.is_identifier() && !tokens.empty() && is_one_of(tokens[0], "{ ; noexcept"))
-      return {std::string(word.text), {}, std::move(arguments)};
+      return {std::string(word.text), {}, std::move(arguments), bound};
   }
   return {};
 }
@@ -153,7 +156,8 @@ SourceOutline outline_source(std::string_view source) {
     } else if (token == "__global__") {
       Signature kernel = take_function(tokens);
       if (kernel.name.empty() || tokens[0] == ";") continue;  // a declaration, or an instantiation
-      outline.kernels.push_back({join(scopes, "") + kernel.name, templates, kernel.arguments});
+      outline.kernels.push_back(
+          {join(scopes, "") + kernel.name, templates, kernel.arguments, kernel.launch_bound});
     } else if (is_one_of(token, "{ } ;")) {
       if (token == "{") scopes.push_back(opening.empty() ? "" : opening + "::");
       if (token == "}" && !scopes.empty()) scopes.pop_back();

@@ -20,6 +20,7 @@ struct Signature {
   std::string name{};  // with its namespaces
   std::vector<Parameter> templates{};
   std::vector<Parameter> arguments{};
+  std::string launch_bound{};
 };
 
 struct SourceOutline {

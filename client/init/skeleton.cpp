@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "base/text.hpp"
 #include "client/sweep/json.hpp"
@@ -45,25 +46,54 @@ std::optional<ElementType> scalar_type(const std::string& type) {
 // Lines of "key = value", each key once.
 class Section {
  public:
-  bool has(const std::string& key) const { return values_.contains(key); }
+  bool has(const std::string& key) const { return keys_.contains(key); }
 
-  // False where the key has another value already.
-  bool add(const std::string& key, const std::string& value) {
-    if (values_.try_emplace(key, value).second) text_ += concat(key, " = ", value, "\n");
-    return values_.at(key) == value;
+  void add(const std::string& key, const std::string& value) {
+    if (keys_.insert(key).second) text_ += concat(key, " = ", value, "\n");
   }
 
   const std::string& text() const { return text_; }
 
  private:
-  std::map<std::string, std::string> values_;
+  std::set<std::string> keys_;
   std::string text_;
 };
 
+// Gives every argument a name that a sweep file can use. A kernel whose arguments are of the same
+// kinds as the first one's takes its names, and so its buffers.
+void name_arguments(std::vector<Signature>& kernels) {
+  const auto is_alike = [](const Parameter& a, const Parameter& b) {
+    return a.pointers == b.pointers && a.is_const == b.is_const;
+  };
+  for (Signature& kernel : kernels) {
+    std::vector<Parameter>& own = kernel.arguments;
+    const std::vector<Parameter>& first = kernels[0].arguments;
+    const bool follows =
+        &own != &first && std::equal(own.begin(), own.end(), first.begin(), first.end(), is_alike);
+    for (std::size_t i = 0; i < own.size(); ++i) {
+      if (own[i].name.empty()) own[i].name = concat("argument", i);
+      if (contains(" in null name None True False ", concat(" ", own[i].name, " ")))
+        own[i].name += "_";
+      if (follows && own[i].pointers > 0) own[i].name = first[i].name;
+    }
+  }
+}
+
+// How sure it is that a parameter is the block's size; 0 for not at all.
+int likeness_to_threads(const Signature& kernel, const Parameter& parameter) {
+  const std::string name = lowercase(parameter.name);
+  if (parameter.type == "typename" || parameter.type == "bool") return 0;
+  if (parameter.name == kernel.launch_bound) return 3;
+  if (contains(name, "threads")) return 2;
+  return name == "block" || mentions(name, "block_size blocksize block_dim") ? 1 : 0;
+}
+
 class Skeleton {
  public:
-  Skeleton(const SourceOutline& outline, const std::string& source)
-      : outline_(outline), source_(quoted_text(source)) {}
+  Skeleton(SourceOutline outline, const std::string& source)
+      : outline_(std::move(outline)), source_(quoted_text(source)) {
+    name_arguments(outline_.kernels);
+  }
 
   std::string write() {
     const auto& all = outline_.kernels;
@@ -96,8 +126,7 @@ class Skeleton {
     std::vector<const Parameter*> sizes;
     for (const Parameter& argument : kernel.arguments) {
       const std::optional<ElementType> type = scalar_type(argument.type);
-      if (argument.pointers == 0 && type && !is_floating(*type) && argument.type != "bool" &&
-          !argument.name.empty())
+      if (argument.pointers == 0 && type && !is_floating(*type) && argument.type != "bool")
         sizes.push_back(&argument);
     }
     return sizes;
@@ -114,9 +143,14 @@ class Skeleton {
                                : concat(sizes[0]->name, " * ", sizes[1]->name);
   }
 
-  static bool is_template_type(const Signature& kernel, const std::string& type) {
-    return std::any_of(kernel.templates.begin(), kernel.templates.end(),
-                       [&](const Parameter& one) { return one.name == type; });
+  static const Parameter* template_named(const Signature& kernel, const std::string& name) {
+    const auto found = std::find_if(kernel.templates.begin(), kernel.templates.end(),
+                                    [&](const Parameter& one) { return one.name == name; });
+    return found == kernel.templates.end() ? nullptr : &*found;
+  }
+
+  static std::string guess_type(const Parameter& parameter) {
+    return scalar_type(parameter.fallback) ? parameter.fallback : "float";
   }
 
   std::string write_buffer(const Signature& kernel, const Parameter& argument, std::string name,
@@ -129,7 +163,7 @@ class Skeleton {
         count += concat(" * ", std::string(1, lanes));
     }
     std::string spelling = type ? std::string(to_string(*type)) : "f32";
-    if (is_template_type(kernel, argument.type)) {
+    if (template_named(kernel, argument.type) != nullptr) {
       spelling = concat("{", argument.type, "}");
     } else if (!type) {
       notes += concat("# ", name, " points to ", argument.type,
@@ -147,10 +181,10 @@ class Skeleton {
     count_for(kernel);
     std::vector<std::string> all;
     for (const Parameter& argument : kernel.arguments) {
-      const std::string name =
-          argument.name.empty() ? concat("argument", all.size()) : argument.name;
+      const std::string& name = argument.name;
+      const Parameter* generic = template_named(kernel, argument.type);
       const std::optional<ElementType> type =
-          is_template_type(kernel, argument.type) ? ElementType::f32 : scalar_type(argument.type);
+          scalar_type(generic != nullptr ? guess_type(*generic) : argument.type);
       if (argument.pointers == 1) {
         all.push_back(write_buffer(kernel, argument, name, notes));
       } else if (argument.pointers == 0 && type) {
@@ -167,9 +201,7 @@ class Skeleton {
   }
 
   static std::string guess_values(const Parameter& parameter, bool is_threads) {
-    if (parameter.type == "typename")
-      return concat(
-          "[", quoted_text(scalar_type(parameter.fallback) ? parameter.fallback : "float"), "]");
+    if (parameter.type == "typename") return concat("[", quoted_text(guess_type(parameter)), "]");
     if (parameter.type == "bool") return "[false, true]";
     if (is_threads) return "[64, 128, 256]";
     const bool is_number = !parameter.fallback.empty() &&
@@ -184,13 +216,17 @@ class Skeleton {
     const std::string arguments = write_arguments(kernel, notes);
     Section params;
     std::string threads;
+    int likeliest = 1;
+    for (const auto* all : {&kernel.templates, &std::as_const(outline_.macros)}) {
+      for (const Parameter& one : *all)
+        likeliest = std::max(likeliest, likeness_to_threads(kernel, one));
+    }
     const auto add_param = [&](const Parameter& parameter) {
       std::string name =
           parameter.name.empty() ? concat("PARAM", params.text().size()) : parameter.name;
       if (dimensions_.has(name) || buffers_.has(name)) name += "_PARAM";
-      const bool is_threads = threads.empty() && parameter.type != "typename" &&
-                              parameter.type != "bool" && mentions(name, "block thread") &&
-                              !mentions(name, "per_");
+      const bool is_threads =
+          threads.empty() && likeness_to_threads(kernel, parameter) >= likeliest;
       if (is_threads) threads = name;
       params.add(name, guess_values(parameter, is_threads));
       return name;
@@ -239,7 +275,7 @@ class Skeleton {
              [&](const std::string& line) { return concat(prefix, line, "\n"); }));
   }
 
-  const SourceOutline& outline_;
+  SourceOutline outline_;
   std::string source_;
   Section dimensions_;
   Section buffers_;

@@ -32,6 +32,14 @@ class Translator {
  public:
   explicit Translator(const sweep::Settings& tuned) : tuned_(tuned) {}
 
+  // False, and not a crash, where it would divide by zero.
+  std::string guarded(const Node& node) const {
+    std::vector<std::string> tests;
+    guard_divisors(node, tests);
+    tests.push_back(tests.empty() ? (*this)(node) : bracketed(node));
+    return join(tests, " && ");
+  }
+
   std::string operator()(const Node& node) const {
     const auto operand = [&](std::size_t i) { return bracketed(node.operands.at(i)); };
     switch (node.kind) {
@@ -73,18 +81,39 @@ class Translator {
            node.value.get_if<bool>() != nullptr;
   }
 
-  // By what it gives at the tuned shape.
   template <class T>
-  bool gives(const Node& node) const try {
+  bool gives(const Node& node) const {
+    return value_of(node).get_if<T>() != nullptr;
+  }
+
+  // At the tuned shape.
+  sweep::Value value_of(const Node& node) const try {
     const auto lookup = [&](const std::string& name) {
       for (const sweep::Setting& dimension : tuned_) {
         if (dimension.name == name) return dimension.value;
       }
       sweep::reject(concat("'", name, "' is not a dimension"));
     };
-    return sweep::Expression::from_tree(node, {}).evaluate(lookup).template get_if<T>() != nullptr;
+    return sweep::Expression::from_tree(node, {}).evaluate(lookup);
   } catch (const Error&) {
     throw Untranslatable();
+  }
+
+  void require_whole(const std::vector<Node>& nodes) const {
+    if (std::any_of(nodes.begin(), nodes.end(),
+                    [&](const Node& node) { return gives<double>(node); }))
+      throw Untranslatable();
+  }
+
+  // Innermost first, so that each is safe to evaluate once those before it have held.
+  void guard_divisors(const Node& node, std::vector<std::string>& guards) const {
+    for (const Node& operand : node.operands) guard_divisors(operand, guards);
+    const bool divides = node.text == "/" || node.text == "//" || node.text == "%" ||
+                         (node.kind == Node::Kind::call && node.text == "ceil_div");
+    if (!divides || node.operands.at(1).kind == Node::Kind::literal) return;
+    if (value_of(node.operands[1]).number() == 0) throw Untranslatable();  // in a branch not taken
+    const std::string guard = bracketed(node.operands[1]) + " != 0";
+    if (std::find(guards.begin(), guards.end(), guard) == guards.end()) guards.push_back(guard);
   }
 
   std::string bracketed(const Node& node) const {
@@ -98,7 +127,9 @@ class Translator {
     const Node& left = node.operands[0];
     const Node& right = node.operands[1];
     if (node.text == "/") return concat("1.0 * ", bracketed(left), " / ", bracketed(right));
-    if (node.text == "[" || (named.contains(node.text) && gives<double>(node)))
+    const bool is_unbounded = (node.text == "<<" || node.text == ">>" || node.text == "**") &&
+                              right.kind != Node::Kind::literal;
+    if (node.text == "[" || is_unbounded || (named.contains(node.text) && gives<double>(node)))
       throw Untranslatable();
     if (named.contains(node.text))
       return concat("detail::", named.at(node.text), "(", (*this)(left), ", ", (*this)(right), ")");
@@ -109,6 +140,7 @@ class Translator {
     const std::vector<Node>& arguments = node.operands;
     const bool folds = (node.text == "min" || node.text == "max") && arguments.size() > 1;
     if (!folds && node.text != "ceil_div") throw Untranslatable();
+    if (!folds) require_whole(arguments);
     std::string text = (*this)(arguments.at(0));
     const std::string function = node.text == "min"   ? "least"
                                  : node.text == "max" ? "most"
@@ -133,6 +165,9 @@ class Translator {
     if (list.kind == Node::Kind::call && list.text == "range") {
       if (items.size() == 1) items.insert(items.begin(), Node{.value = {std::int64_t{0}}});
       items.resize(3, Node{.value = {std::int64_t{1}}});
+      require_whole(items);
+      require_whole({item});
+      if (items[2].kind != Node::Kind::literal) throw Untranslatable();
       return concat("detail::in_range(", (*this)(item), ", ", join(items, ", ", *this), ")");
     }
     if (const auto* values = list.value.get_if<sweep::List>()) {
@@ -210,7 +245,7 @@ std::string condition(const std::string& text, const sweep::Settings& tuned) {
   }
   const Translator translate(tuned);
   try {
-    return translate(parsed.tree());
+    return translate.guarded(parsed.tree());
   } catch (const Untranslatable&) {
     return translate(pins);
   }

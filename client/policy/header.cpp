@@ -48,7 +48,7 @@ struct Config {{
 inline constexpr Config rules[] = {{
 {rules}}};
 
-// Whether the sweep file's conditions allow a rule for a shape.
+// Whether the sweep's conditions and results allow a rule for a shape.
 constexpr bool allows(int rule, [[maybe_unused]] const Shape& shape) {{
   switch (rule) {{
 {conditions}  }}
@@ -159,6 +159,13 @@ std::string condition_of(const Policy& policy, std::size_t rule) {
                                   : concat("(", join(alternatives, ") ||\n             ("), ")");
 }
 
+std::string test_for(const Settings& shape) {
+  return join(shape, " && ", [&](const Setting& one) {
+    return cxx::condition(concat(one.name, " == ", to_text(sweep::Node{.value = one.value})),
+                          shape);
+  });
+}
+
 std::string render_kernel(const Policy& policy, const std::string& space) {
   std::vector<Settings> tuned;
   for (const Shape& shape : policy.shapes) tuned.push_back(shape.values);
@@ -169,7 +176,10 @@ std::string render_kernel(const Policy& policy, const std::string& space) {
   std::string conditions;
   for (std::size_t i = 0; i < policy.rules.size(); ++i) {
     rules += concat("    ", params.row(i), ",\n");
-    conditions += concat("    case ", i, ":\n      return ", condition_of(policy, i), ";\n");
+    conditions += concat("    case ", i, ":\n");
+    for (const Settings& failed : policy.failures[i])
+      conditions += concat("      if (", test_for(failed), ") return false;  // it failed here\n");
+    conditions += concat("      return ", condition_of(policy, i), ";\n");
   }
   std::string shapes;
   for (std::size_t i = 0; i < policy.shapes.size(); ++i) {
@@ -212,6 +222,8 @@ std::string render_header(const sweep::SweepResult& sweep, const std::vector<Pol
   const std::string where =
       device.backend == Backend::host
           ? concat(device.name, ": these are CPU times, and no guide to a GPU")
+      : sweep.replay
+          ? device.name
           : concat(device.name, " (", device.arch, "), in cache mode ", to_string(sweep.cache));
   return fmt::format(header_text, fmt::arg("name", comment_text(sweep.name)),
                      fmt::arg("device", comment_text(where)),

@@ -60,6 +60,7 @@ std::vector<Contest> contests_of(const sweep::SweepResult& sweep, const std::str
 // A greedy set cover: again and again, the configuration that is tied on most of the shapes left.
 std::vector<std::string> cover(const std::vector<Contest>& contests) {
   std::vector<const Contest*> left;
+  left.reserve(contests.size());
   for (const Contest& contest : contests) left.push_back(&contest);
   std::vector<std::string> chosen;
   while (!left.empty()) {
@@ -111,15 +112,29 @@ Policy make_policy(const std::string& kernel, std::vector<Contest> contests) {
     const std::size_t rule =
         std::find(policy.rules.begin(), policy.rules.end(), result.params) - policy.rules.begin();
     if (rule == policy.rules.size()) policy.rules.push_back(result.params);
-    policy.shapes.push_back(
-        {contest.problem->values, rule, result.constraints, result.timing.value().median_us});
+    policy.shapes.push_back({contest.problem->values, rule,
+                             result.constraints.value_or(std::vector<std::string>()),
+                             result.timing.value().median_us});
     policy.worst_loss = std::max(policy.worst_loss, contest.loss(*params));
+    policy.knows_constraints &= result.constraints.has_value();
     policy.checked &= result.checked;
     winners.insert(describe(contest.winner->params));
   }
   policy.winners = winners.size();
   policy.fixed = best_fixed(contests);
   return policy;
+}
+
+void note_failures(const sweep::SweepResult& sweep, Policy& policy) {
+  policy.failures.resize(policy.rules.size());
+  for (const sweep::ProblemResult& problem : sweep.problems) {
+    for (const Result& result : problem.results) {
+      const auto rule = std::find(policy.rules.begin(), policy.rules.end(), result.params);
+      if (result.kernel == policy.kernel && result.status != sweep::Status::ok &&
+          rule != policy.rules.end())
+        policy.failures[rule - policy.rules.begin()].push_back(problem.values);
+    }
+  }
 }
 
 std::string counted(std::size_t count, const char* noun) {
@@ -138,7 +153,7 @@ std::vector<Policy> make_policies(const sweep::SweepResult& sweep) {
   std::vector<Policy> policies;
   policies.reserve(kernels.size());
   for (const std::string& kernel : kernels)
-    policies.push_back(make_policy(kernel, contests_of(sweep, kernel)));
+    note_failures(sweep, policies.emplace_back(make_policy(kernel, contests_of(sweep, kernel))));
   return policies;
 }
 
@@ -156,6 +171,9 @@ std::vector<std::string> summarise(const Policy& policy) {
         "It takes {:.3f} times as long in the geometric mean, and {:.3f} times at worst.",
         policy.fixed->mean_ratio, policy.fixed->worst_ratio));
   }
+  if (!policy.knows_constraints)
+    lines.emplace_back(
+        "These results record no constraints, so a rule may not suit a shape that was not tuned.");
   if (!policy.checked)
     lines.emplace_back("UNCHECKED: the sweep held no results against a reference.");
   return lines;

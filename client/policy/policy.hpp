@@ -27,9 +27,12 @@ struct Policy {
   std::string kernel{};
   std::vector<sweep::Settings> rules{};  // the configurations that it uses
   std::vector<Shape> shapes{};
+  // For each rule, the shapes on which it failed.
+  std::vector<std::vector<sweep::Settings>> failures{};
   std::size_t winners = 0;  // distinct ones, before ties were used
   double worst_loss = 0;    // against a shape's own best, as a share of its time
   bool checked = true;
+  bool knows_constraints = true;
   std::optional<Fixed> fixed{};  // nothing where none runs on every shape
 };
 

@@ -38,19 +38,23 @@ struct Standing {
 using Subject = std::pair<std::string, std::string>;  // the problem, whatever the order of its
                                                       // dimensions, and the kernel
 
+std::string problem_key(const sweep::SweepResult& sweep, const sweep::ProblemResult& problem) {
+  std::vector<std::string> words = split(title_of(sweep, problem), ' ');
+  std::sort(words.begin(), words.end());
+  return join(words, " ");
+}
+
 // In the order of the run. A control that does its job has no time, and a skipped kernel never had
 // one.
 std::vector<std::pair<Subject, Standing>> standings_of(const sweep::SweepResult& sweep) {
   std::vector<std::pair<Subject, Standing>> standings;
   for (const sweep::ProblemResult& problem : sweep.problems) {
-    std::vector<std::string> words = split(title_of(sweep, problem), ' ');
-    std::sort(words.begin(), words.end());
     std::map<std::string, bool> seen;
     for (const sweep::Result& result : problem.results) {
       if (result.role == sweep::Role::control || std::exchange(seen[result.kernel], true)) continue;
       const auto winner = problem.best_by_kernel.find(result.kernel);
       standings.push_back(
-          {{join(words, " "), result.kernel},
+          {{problem_key(sweep, problem), result.kernel},
            {title_of(sweep, problem),
             winner == problem.best_by_kernel.end() ? nullptr : &problem.results[winner->second],
             problem.noise ? std::abs(problem.noise->value - 1) : 0,
@@ -103,7 +107,15 @@ Changes compare_runs(const sweep::SweepResult& before, const sweep::SweepResult&
   std::map<Subject, Standing> unmatched(listed.begin(), listed.end());
   Changes changes{{}, differences(before, after)};
   bool compared = false;
-  for (const auto& [subject, now] : standings_of(after)) {
+  auto standings = standings_of(after);
+  for (const sweep::ProblemResult& problem : after.problems) {
+    for (const auto& [subject, old] :
+         listed) {  // a problem with no configurations names no kernels
+      if (problem.results.empty() && subject.first == problem_key(after, problem))
+        standings.push_back({subject, {old.title, nullptr, 0, problem.error}});
+    }
+  }
+  for (const auto& [subject, now] : standings) {
     const auto node = unmatched.extract(subject);
     compared |= node && node.mapped().best != nullptr;
     changes.all.push_back(

@@ -135,8 +135,7 @@ std::string render_t4(const sweep::SweepResult& sweep) {
   const bool on_cpu = sweep.device.backend == Backend::host;
   Json json{{"schema_version", "1.0.0"},
             {"metadata",
-             {{"timeunit", "milliseconds"},
-              {"device", sweep.device.name + (on_cpu ? " (CPU times)" : "")}}},
+             {{"timeunit", "milliseconds"}, {"device", sweep.device.name}, {"cpu_times", on_cpu}}},
             {"results", Json::array()}};
   for (const sweep::ProblemResult& problem : sweep.problems) {
     for (const sweep::Result& result : problem.results) {

@@ -34,6 +34,7 @@ Bounds arithmetic_bounds(const std::string& op, const Bounds& a, const Bounds& b
   if (op == "**" && a.low >= 1)
     return over_corners(a, b, [](double x, double y) { return std::pow(x, y); });
   if (b.may_be_false()) return {};  // the rest divide
+  if (op == "%" && a.low >= 0 && a.high < b.low) return a;
   if (op == "%") return {std::min(b.low, 0.0), std::max(b.high, 0.0)};
   const Bounds quotient = over_corners(a, b, std::divides());
   if (op == "//")

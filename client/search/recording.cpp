@@ -82,7 +82,7 @@ Recording parse_recording(std::string_view text) try {
   const Json file = parse_json(text);
   const Json metadata = file.value("metadata", Json::object());
   const std::string unit = metadata.value("timeunit", "ms");
-  Recording recording{metadata.value("device", ""), {}};
+  Recording recording{metadata.value("device", ""), metadata.value("cpu_times", false), {}};
   for (const Json& row : file.at("results")) recording.rows.push_back(read_row(row, unit));
   return recording;
 } catch (const Json::exception& error) {

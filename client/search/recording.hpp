@@ -17,6 +17,7 @@ struct Recording {
   };
 
   std::string device;  // where the file says
+  bool has_cpu_times;  // kjit wrote it, from the host back end
   std::vector<Row> rows;
 };
 

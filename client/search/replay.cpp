@@ -43,7 +43,7 @@ class RowIndex {
       };
       if (std::all_of(subject.begin(), subject.end(), agrees) &&
           std::all_of(names_.begin(), names_.end(), is_given))
-        rows_.try_emplace(key_of(row.configuration), &row);
+        add(row);
     }
   }
 
@@ -64,6 +64,17 @@ class RowIndex {
   }
 
  private:
+  void add(const Recording::Row& row) {
+    const Settings& first =
+        rows_.try_emplace(key_of(row.configuration), &row).first->second->configuration;
+    for (const auto& [name, value] : row.configuration) {
+      const Value* other = value_named(first, name);
+      if (other != nullptr && spelling(*other) != spelling(value))
+        reject(concat("the replay varies '", name,
+                      "', which is neither a parameter nor a dimension of the sweep"));
+    }
+  }
+
   std::string key_of(const Settings& settings) const {
     return join(names_, "\n",
                 [&](const std::string& name) { return spelling(*value_named(settings, name)); });
@@ -90,12 +101,13 @@ SweepResult replay_sweep(const SweepSpec& spec, const std::string& t4_path) {
   const auto started = std::chrono::steady_clock::now();
   SweepResult sweep{
       .name = spec.name,
-      .device = {.backend = Backend::automatic,
+      .device = {.backend = recording.has_cpu_times ? Backend::host : Backend::automatic,
                  .name = concat("a replay of ", file_name(t4_path),
                                 recording.device.empty() ? "" : " from ", recording.device)},
       .seed = spec.seed,
       .strategy = spec.search.strategy(),
-      .replay = true};
+      .replay = true,
+      .warnings = spec.warnings};
   const Planning planning{spec, Backend::cuda, [](const Code&) -> std::int64_t {
                             reject("a replay has no compiler for constants");
                           }};

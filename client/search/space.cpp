@@ -12,6 +12,7 @@ namespace {
 
 constexpr double max_steps = 2e7;  // of listing one part
 constexpr double few_steps = 1e5;  // below which it is not worth estimating first
+constexpr std::uint32_t short_run = 12;
 constexpr int size_probes = 300;
 constexpr int sample_probes = 2000;
 constexpr std::uint32_t neighbour_reach = 32;  // places along an axis
@@ -66,6 +67,11 @@ Space::Space(const Planning& planning, Settings dimensions, const KernelDecl& ke
     std::iota(all.begin(), all.end(), 0);
     parts_ = {arrange(all, false)};
     measure(parts_[0]);
+  }
+  if (!is_exact() && size() == 0) {
+    kernel.location.fail(
+        "the conditions leave too few combinations to sample, of too many to go through",
+        "; narrow the parameters' values");
   }
 }
 
@@ -166,6 +172,23 @@ Space::Part Space::arrange(Indices axes, bool looks_ahead) const {
   return part;
 }
 
+bool Space::may_hold_within(const Part& part, std::size_t depth, std::span<const Settings> run,
+                            const Settings& given) const {
+  Bounds range = bounds_of(run[0][0].value);
+  for (const Settings& choice : run) range = hull(range, bounds_of(choice[0].value));
+  const BoundsOfName of_name = [&](const std::string& name) {
+    if (name == run[0][0].name) return range;
+    const auto derived = derived_.find(name);
+    return derived == derived_.end() ? bounds_of_name(name, given)
+                                     : bounds_of(derived->second, of_name);
+  };
+  const auto may_hold = [&](const Condition* condition) {
+    return bounds_of(condition->tree, of_name).may_be_true();
+  };
+  return std::all_of(part.decided[depth].begin(), part.decided[depth].end(), may_hold) &&
+         std::all_of(part.narrowed[depth].begin(), part.narrowed[depth].end(), may_hold);
+}
+
 // Calls `visit(place)` for each value of the axis at this depth that can still lead to a point,
 // with that value at the end of `given`.
 template <class Visit>
@@ -188,11 +211,22 @@ void Space::for_each_child(const Part& part, std::size_t depth, Settings& given,
     return std::all_of(decided.begin(), decided.end(),
                        [&](const Condition* condition) { return holds(*condition, scope); });
   };
-  for (std::uint32_t place = 0; place < choices.size() && ++steps < max_steps; ++place) {
-    given.insert(given.end(), choices[place].begin(), choices[place].end());
-    if (with_values(given, is_allowed)) visit(place);
-    given.resize(given.size() - axis.names.size());
-  }
+  // A long axis is halved, so that a whole run of its values can be ruled out at once.
+  const auto go_through = [&](const auto& self, std::uint32_t first, std::uint32_t count) -> void {
+    if (count > short_run && axis.values != nullptr) {
+      if (++steps >= max_steps ||
+          !may_hold_within(part, depth, std::span(choices).subspan(first, count), given))
+        return;
+      self(self, first, count / 2);
+      return self(self, first + count / 2, count - count / 2);
+    }
+    for (std::uint32_t place = first; place < first + count && ++steps < max_steps; ++place) {
+      given.insert(given.end(), choices[place].begin(), choices[place].end());
+      if (with_values(given, is_allowed)) visit(place);
+      given.resize(given.size() - axis.names.size());
+    }
+  };
+  go_through(go_through, 0, static_cast<std::uint32_t>(choices.size()));
 }
 
 void Space::descend(Part& part, std::size_t depth, Settings& given, Point& point,

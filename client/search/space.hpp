@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <random>
+#include <span>
 #include <vector>
 
 #include "client/search/bounds.hpp"
@@ -84,6 +85,8 @@ class Space {
   Part arrange(Indices axes, bool looks_ahead) const;
   void measure(Part& part) const;
 
+  bool may_hold_within(const Part& part, std::size_t depth, std::span<const Settings> run,
+                       const Settings& given) const;
   template <class Visit>
   void for_each_child(const Part& part, std::size_t depth, Settings& given, double& steps,
                       Visit visit) const;

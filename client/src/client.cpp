@@ -100,7 +100,12 @@ void Client::record(const std::vector<Measurement>& measurements) {
 }
 
 std::vector<Measurement> Client::measurements(const MeasurementQuery& query) {
-  return link_->call<protocol::MeasurementList>(query).measurements;
+  std::vector<Measurement> found = link_->call<protocol::MeasurementList>(query).measurements;
+  // An older daemon does not know this filter.
+  std::erase_if(found, [&](const Measurement& one) {
+    return !query.status.empty() && one.status != query.status;
+  });
+  return found;
 }
 
 DaemonStatus Client::status() { return link_->call<DaemonStatus>(protocol::GetStatus{}); }

@@ -10,7 +10,7 @@ namespace kjit::detail {
 
 // What a sweep stores of a kernel's best configuration: enough to compile and launch it again.
 struct Winner {
-  static constexpr const char* status = "best";  // of the Measurement that holds it
+  static constexpr const char* status = "kjit:best";  // of the Measurement that holds it
 
   struct Step {
     std::string source{};

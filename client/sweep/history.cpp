@@ -10,6 +10,8 @@
 namespace kjit::sweep {
 namespace {
 
+constexpr const char* run_status = "kjit:run";
+
 std::string summary_of(const SweepResult& sweep) {
   if (sweep.is_void()) return "void: a control failed";
   if (const ProblemResult& only = sweep.problems.at(0); sweep.problems.size() == 1 && only.best) {
@@ -34,15 +36,15 @@ std::string summary_of(const SweepResult& sweep) {
 std::vector<Measurement> rows_for_run(const SweepResult& sweep) {
   std::random_device random;
   const std::string id = fmt::format("{:08x}{:04x}", random(), random() % 0x10000);
-  return {{"run " + id, sweep.name, sweep.device.name, "", "", id, "run", 1e6 * sweep.seconds,
+  return {{"run " + id, sweep.name, sweep.device.name, "", "", id, run_status, 1e6 * sweep.seconds,
            summary_of(sweep)},
-          {"results " + id, sweep.name, sweep.device.name, "", "", id, "results", 0,
+          {"results " + id, sweep.name, sweep.device.name, "", "", id, "kjit:results", 0,
            to_compact_json(sweep)}};
 }
 
 std::vector<StoredRun> list_runs(Client& client, const std::string& job) {
   std::vector<StoredRun> runs;
-  for (const Measurement& row : client.measurements({.job = job, .status = "run"}))
+  for (const Measurement& row : client.measurements({.job = job, .status = run_status}))
     runs.push_back({row.params, row.recorded, row.job, row.device, row.details});
   std::reverse(runs.begin(), runs.end());
   return runs;

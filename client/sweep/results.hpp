@@ -54,8 +54,8 @@ struct Result {
   bool resumed = false;
   double oracle_us = 0;      // what its reference takes on the CPU, where that was asked for
   double share_of_peak = 0;  // of the measured bandwidth
-  std::vector<std::string> flags{};        // caveats, in words
-  std::vector<std::string> constraints{};  // on the dimensions; only finalists have them
+  std::vector<std::string> flags{};                       // caveats, in words
+  std::optional<std::vector<std::string>> constraints{};  // on the dimensions; of finalists
 
   bool is_finalist() const { return interval.has_value(); }
 };

@@ -108,8 +108,7 @@ Json write(const Result& result) {
               {"resumed", result.resumed},
               {"fingerprint", result.fingerprint}};
   if (!result.columns.empty()) object["columns"] = to_json(result.columns);
-  if (result.is_finalist() || !result.constraints.empty())
-    object["constraints"] = result.constraints;
+  if (result.constraints) object["constraints"] = *result.constraints;
   for (const Finding& finding : result.findings) {
     object["findings"].push_back(
         {{"defect", defect_names.at(static_cast<std::size_t>(finding.defect))},
@@ -139,8 +138,8 @@ Result read_result(const Json& object) {
                 .tied_with_best = object.value("tied_with_best", false),
                 .resumed = object.value("resumed", false),
                 .share_of_peak = object.value("share_of_peak", 0.0),
-                .flags = object.value("flags", std::vector<std::string>()),
-                .constraints = object.value("constraints", std::vector<std::string>())};
+                .flags = object.value("flags", std::vector<std::string>())};
+  if (object.contains("constraints")) object.at("constraints").get_to(result.constraints.emplace());
   for (const Json& finding : object.value("findings", Json::array())) {
     result.findings.push_back({read_enum<Defect>(finding.at("defect"), defect_names),
                                finding.at("buffer"), finding.at("count"), finding.at("first_index"),
@@ -203,7 +202,7 @@ Json write(const SweepResult& sweep) {
               {"warnings", sweep.warnings},
               {"problems", Json::array()}};
   for (const ProblemResult& problem : sweep.problems) object["problems"].push_back(write(problem));
-  if (sweep.replay) object["device"]["backend"] = "replay";
+  if (sweep.device.backend == Backend::automatic) object["device"]["backend"] = "replay";
   return object;
 }
 

@@ -304,7 +304,7 @@ SweepSpec parse_sweep(std::string_view text, const std::string& path) {
   file.allow_only(
       "name seed timeout cache problem derive buffers setup kernel reference include template");
   for (const Table::Entry& entry : documents.templates())
-    entry.value.table().allow_only(kernel_keys + " backend npy " + tolerance_keys);
+    entry.value.table().allow_only(concat(kernel_keys, " backend npy ", tolerance_keys));
   const std::string stem = file_name(path);
   SweepSpec spec{.name = stem.substr(0, stem.rfind('.')), .path = path};
   if (const auto name = file.find("name")) spec.name = name->string();

@@ -52,6 +52,18 @@ class Member {
   Expression parse(const std::string& text) const { return Expression::parse(text, location_); }
   Expression expression() const { return parse(text()); }
 
+  // Real files stray from the schema, so a key that is not among `keys` is no error.
+  void warn_of_others(std::string_view keys, std::vector<std::string>& warnings) const {
+    const std::vector<std::string> known = split(keys, ' ');
+    for (const auto& item : json_.items()) {
+      if (std::find(known.begin(), known.end(), item.key()) != known.end()) continue;
+      warnings.emplace_back(location_
+                                .error(concat("kjit does not use '", item.key(), "'"),
+                                       did_you_mean(item.key(), known))
+                                .what());
+    }
+  }
+
   double positive() const {
     if (!json_.is_number() || !(json_.get<double>() > 0 && json_.get<double>() <= 1e9))
       location_.fail("expected a number above zero");
@@ -153,8 +165,11 @@ void read_t1_argument(const Member& argument, KernelDecl& kernel, StepDecl& step
   const Expression size =
       argument.at("Size").parse(concat(bracketed_text(argument.at("Size")), " * ", lanes));
   const bool is_symbol = memory == "symbol" || argument.word("MemType") == "constant";
+  const std::string access = argument.word("AccessType");
+  if (!contains(" readonly writeonly readwrite  ", concat(" ", access, " ")))
+    obstruct(concat("a buffer with the access '", access, "'"));
   // An output may be written only in part, so it starts from its fill.
-  const bool is_input = is_symbol || argument.word("AccessType") == "readonly";
+  const bool is_input = is_symbol || access == "readonly";
   kernel.buffers.push_back(
       {name,
        argument.location(),
@@ -188,6 +203,32 @@ void read_t1_program(const Member& launch, KernelDecl& kernel) {
   }
 }
 
+std::vector<Member> search_attributes(const Member& file) {
+  const std::optional<Member> search = file.find("Search");
+  return search ? search->items("Attributes") : std::vector<Member>();
+}
+
+std::vector<std::string> unused_keys(const Member& file) {
+  std::vector<std::string> warnings;
+  const Member launch = file.at("KernelSpecification");
+  file.warn_of_others("General ConfigurationSpace KernelSpecification Search Budget", warnings);
+  file.at("ConfigurationSpace").warn_of_others("TuningParameters Conditions", warnings);
+  launch.warn_of_others(
+      "Language CompilerOptions BenchmarkName KernelName KernelFile GlobalSizeType LocalSize "
+      "GlobalSize GridDivX GridDivY GridDivZ ProblemSize SharedMemory Stream Arguments",
+      warnings);
+  for (const Member& argument : launch.items("Arguments"))
+    argument.warn_of_others(
+        "Name Type MemoryType MemType AccessType FillType FillValue Size Output", warnings);
+  for (const Member& attribute : search_attributes(file)) {
+    if (const std::string name = attribute.word("Name");
+        name != "max_fevals" && name != "time_limit")
+      warnings.emplace_back(
+          attribute.location().error(concat("kjit does not use '", name, "'")).what());
+  }
+  return warnings;
+}
+
 SearchPlan read_search(const Member& file) {
   SearchPlan plan;
   if (const std::optional<Member> search = file.find("Search")) {
@@ -195,6 +236,13 @@ SearchPlan read_search(const Member& file) {
     plan.stated_strategy = name == "brute_force" || name == "deterministic" ? Strategy::exhaustive
                            : name.starts_with("random")                     ? Strategy::random
                                                                             : Strategy::guided;
+  }
+  for (const Member& attribute : search_attributes(file)) {
+    if (attribute.word("Name") == "max_fevals")
+      plan.stated_budget.count =
+          static_cast<std::uint64_t>(std::ceil(attribute.at("Value").positive()));
+    if (attribute.word("Name") == "time_limit")
+      plan.stated_budget.duration = std::chrono::duration<double>(attribute.at("Value").positive());
   }
   for (const Member& limit : file.items("Budget")) {
     const double amount = limit.at("BudgetValue").positive();
@@ -229,8 +277,6 @@ SweepSpec parse_t1(std::string_view text, const std::string& path) {
     spec.derive.push_back(
         {"ProblemSize", size->location(),
          size->parse(concat("[", join(launch.items("ProblemSize"), ", ", bracketed_text), "]"))});
-  if (!launch.items("ReferenceArguments").empty())
-    spec.warnings.emplace_back("ReferenceArguments are not used, so the results are unchecked");
 
   KernelDecl& kernel = spec.kernels.emplace_back();
   const std::string entry = launch.at("KernelName").text();
@@ -245,6 +291,7 @@ SweepSpec parse_t1(std::string_view text, const std::string& path) {
   read_geometry(launch, step);
   for (const Member& argument : launch.items("Arguments")) read_t1_argument(argument, kernel, step);
   kernel.steps = {step};
+  spec.warnings = unused_keys(file);
   return spec;
 }
 

@@ -60,6 +60,23 @@ TEST_P(Init, GivesASweepThatRunsForASimpleKernel) {
   EXPECT_THAT(kjit({"init", write("none.cu", "int x;")}).err, HasSubstr("no __global__ function"));
 }
 
+TEST_P(Init, CopesWithAwkwardNamesAndTypes) {
+  write("k.cu", R"(
+    __global__ void scale_naive(const double* in, double* out, double a, int name) {
+      const int i = blockIdx.x * blockDim.x + threadIdx.x;
+      if (i < name) out[i] = a * in[i];
+    }
+    template <class T = double, int BLOCK_M = 2, int NT = 32>
+    __global__ void __launch_bounds__(NT) scale(const T* x, T* y, T a, int name) {
+      const int i = blockIdx.x * NT + threadIdx.x;
+      if (i < name) y[i] = a * x[i];
+    })");
+  kjit({"init", "k.cu"});
+  const Json results =
+      sweep("k.toml", {"--set", "name_=1000", "--set", "NT=64", "--cache", "warm"});
+  EXPECT_EQ(results["problems"][0]["best"]["checked"], true);
+}
+
 KJIT_FOR_EACH_DEVICE(Init);
 
 }  // namespace

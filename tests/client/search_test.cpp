@@ -56,6 +56,13 @@ TEST(Spaces, ABillionCombinationsAreCountedExactly) {
   EXPECT_EQ(OneSpace(billion("'A * B * C * D * E * F * G * H * I == 4'")).listed().size(), 45U);
 }
 
+TEST(Spaces, LongRangesAreRuledOutByTheRun) {
+  const std::string params =
+      "params = { A = 'range(1, 1001)', B = 'range(1, 1001)', C = 'range(1, 1001)' }\n";
+  EXPECT_EQ(OneSpace(params + "where = '4096 % (A * B * C) == 0'").listed().size(), 425U);
+  EXPECT_EQ(OneSpace(params + "derive.V = 'A * B * C'\nwhere = 'V == 4096'").listed().size(), 73U);
+}
+
 TEST(Spaces, OneTooLargeToListIsEstimatedAndSampled) {
   const OneSpace odd(billion("'(A + B + C + D + E + F + G + H + I) % 2 == 1'"));
   EXPECT_FALSE(odd->is_exact());
@@ -88,8 +95,9 @@ TEST(Spaces, KeepTheFilesOrderAndItsGuards) {
 std::string random_condition(int depth) {
   if (depth == 0) return *rc::gen::element<std::string>("A", "B", "C", "2", "(-3)", "0.5");
   const std::string form = *rc::gen::element<std::string>(
-      "X + Y", "X - Y", "X * Y", "X // (abs(Y) + 1)", "X // 2 - Y / 4", "X % 3", "X < Y", "X == Y",
-      "0 <= X != Y", "X and Y", "X or Y", "not X", "-X", "min(X, Y)", "X if A > 0 else Y", "X > Y");
+      "X + Y", "X - Y", "X * Y", "X // (abs(Y) + 1)", "X // 2 - Y / 4", "X % 3", "2 % (abs(X) + 1)",
+      "2 % (A + 20)", "X < Y", "X == Y", "0 <= X != Y", "X and Y", "X or Y", "not X", "-X",
+      "min(X, Y)", "X if A > 0 else Y", "X > Y");
   return concat("(",
                 replace_all(replace_all(form, "X", random_condition(depth - 1)), "Y",
                             random_condition(depth - 1)),
@@ -100,7 +108,7 @@ TEST(Spaces, PruningAheadRemovesNothingThatHolds) {
   EXPECT_TRUE(rc::check([] {
     const std::string condition = random_condition(3);
     const std::string params =
-        "params = { A = 'range(-2, 3)', B = [0, 1, 5], C = [-4, 2, 3] }\nwhere = '";
+        "params = { A = 'range(-14, 15)', B = [0, 1, 5], C = [-4, 2, 3] }\nwhere = '";
     // No bounds are known of what is inside a list.
     RC_ASSERT(OneSpace(concat(params, condition, "'")).listed() ==
               OneSpace(concat(params, "[", condition, "][0]'")).listed());

@@ -76,6 +76,16 @@ TEST_F(Exports, AnUntunedShapeGetsTheNearestRuleThatItMeets) {
                           R"(tile({64, "i8"}) == 0)"});
 }
 
+TEST_F(Exports, NoRuleIsPickedWhereItFailedOrWouldDivideByZero) {
+  Json wrong = timed(1, 1, false);
+  wrong.update({{"status", "wrong"}, {"time_us", nullptr}});
+  export_of({problem({{"N", 64}}, {timed(1, 1, true, {"N % (N // 16) == 0"})}),
+             {{"values", {{"N", 68}}}, {"results", {wrong}}}});
+  expect_at_compile_time({"tile({72}) == 1", "tile({68}) == 0", "tile({8}) == 0"});
+  export_of({problem({{"N", 64}}, {timed(1, 1, true, {"ceil_div(N / 2, 16) <= 2"})})});
+  expect_at_compile_time({"tile({64}) == 1", "tile({65}) == 0"});
+}
+
 TEST_F(Exports, HostTimesTakeForceAndBadFilesAreNamed) {
   const std::vector<Json> problems{problem({{"new", 8}}, {timed(1, 10, true)})};
   const Finished refused = export_of(problems, "host");

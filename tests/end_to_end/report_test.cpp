@@ -125,6 +125,10 @@ TEST_F(Reports, CompareTellsChangeFromNoise) {
       AllOf(StartsWith("0:"), HasSubstr("faster"), HasSubstr("the devices differ: GPU and Other")));
   EXPECT_THAT(compare({{"kernel", "k"}, {"params", Json::object()}, {"status", "wrong"}}),
               AllOf(StartsWith("1:"), HasSubstr("broken  wrong")));
+  write(
+      "none.json",
+      R"({"format": 1, "device": {"backend": "cuda"}, "problems": [{"name": "sweep", "values": {"N": 1}, "results": []}]})");
+  EXPECT_EQ(kjit({"compare", "old.json", "none.json"}).status, 1);
   EXPECT_THAT(compare(row("another", 1, 100)), StartsWith("2:"));
 }
 
@@ -135,6 +139,8 @@ TEST_P(History, ListsRunsNewestFirstAndGivesOneBack) {
   const Json first = sweep(edited_case("faults", {}), {"--set", "MODE=0", "--cache", "warm"});
   sweep("faults.toml", {"--set", "MODE=9", "--cache", "warm"});
   restart();
+  EXPECT_EQ(client().measurements().size(),
+            4U);  // two results and two verdicts, and no bookkeeping
   const Json runs = Json::parse(kjit({"history", "--json", "-"}).out)["runs"];
   ASSERT_EQ(runs.size(), 2U);
   EXPECT_THAT(runs[0]["summary"].get<std::string>(), HasSubstr("MODE=9"));

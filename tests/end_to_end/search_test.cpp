@@ -91,6 +91,21 @@ TEST_F(Replays, ADryRunCountsWhatEachConditionRemoves) {
   EXPECT_THAT(finished.err, HasSubstr("22  removed by 4 <= x * y <= 256"));
 }
 
+TEST_F(Replays, AMisspeltKeyGetsAWarning) {
+  write("space.json", replace_all(read_file(path("space.json")), "Conditions", "Condtions"));
+  EXPECT_THAT(
+      replay({})["warnings"].at(0).get<std::string>(),
+      HasSubstr("does not use 'Condtions' in ConfigurationSpace; did you mean 'Conditions'?"));
+}
+
+TEST_F(Replays, RowsThatTheSweepCannotTellApartAreRefused) {
+  const std::string file = write("k.toml",
+                                 "kernel = { source = 'k.cu', entry = 'k', grid = 1, block = 1, "
+                                 "params = { x = [1], y = [1] } }");
+  EXPECT_THAT(kjit({"sweep", file, "--replay", "times.gz"}).err,
+              HasSubstr("the replay varies 'on'"));
+}
+
 TEST_F(Replays, PublicSpacesHaveTheirKnownSizes) {
   const std::string folder = environment_variable("KJIT_TUNING_DATA");
   if (folder.empty()) GTEST_SKIP() << "KJIT_TUNING_DATA is not set";

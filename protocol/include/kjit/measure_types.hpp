@@ -125,7 +125,7 @@ struct MeasurementQuery {
   std::string device{};
   std::string problem{};
   std::string kernel{};
-  std::string status{};
+  std::string status{};  // kjit's own records, as "kjit:best", match only when they are named
 };
 
 }  // namespace kjit
