@@ -33,6 +33,10 @@ constexpr std::size_t local_picks = 2;
 constexpr float local_boldness = 25;
 constexpr float boldness = 4;
 
+// The last picks differ from the best in most parameters, in case it is only the best of its
+// region.
+constexpr std::size_t far_picks = 2;
+
 // What is slower than this share of the others is taken to be just that slow, and so is a failure.
 constexpr double slowest_quantile = 0.9;
 
@@ -156,6 +160,11 @@ class Process {
         return is_local && changes[i] > 1 ? -1
                                           : expected_improvement(gains[i], inflation * doubts[i]);
       });
+      if (picks.size() + far_picks >= count && count > local_picks + far_picks &&
+          changes.maxCoeff() >= 3) {
+        const ArrayXf hopes = gains + (boldness * scale_ * doubts.max(0)).sqrt();
+        merits = (changes > changes.maxCoeff() / 2).select(hopes - hopes.minCoeff(), -1);
+      }
       for (const std::size_t taken : picks) merits[static_cast<Index>(taken)] = -2;
       Index best = 0;
       merits.maxCoeff(&best);

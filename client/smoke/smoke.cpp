@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <future>
 
 #include "base/text.hpp"
 
@@ -80,12 +81,24 @@ double Findings::share_of_copy(const sweep::Result& result) const {
 Findings run_smoke(Client& client, const std::string& folder, const Model& model,
                    sweep::SweepOptions options, sweep::Observer& observer) {
   const auto started = std::chrono::steady_clock::now();
+  // From a cold cache each of these takes a second or more, so other clients do them meanwhile.
+  auto listed = std::async(std::launch::async, [] { return Client().devices(); });
+  const auto oracle_ready =
+      std::async(std::launch::async, [] { Client().open_device(Backend::host); });
   Device device = open_or_advise(client, options);
+  options.backend = device.info().backend;
+  const auto compiled_ahead = std::async(std::launch::async, [&folder, target = device.target()] {
+    if (target.backend == Backend::host) return;
+    Client other;
+    sweep::Observer quiet;
+    sweep::run_sweep(other, sweep::load_sweep(folder + "/streaming.toml"),
+                     {.backend = target.backend, .arch = target.arch, .compile_only = true}, quiet);
+  });
+
   Findings findings{.device = device.info(), .model = model};
-  for (const auto& [backend, reason] : client.devices().unavailable)
+  for (const auto& [backend, reason] : listed.get().unavailable)
     findings.unusable.push_back({backend, reason, remedy_for(backend)});
 
-  options.backend = findings.device.backend;
   const auto run = [&](const std::string& name, bool time_oracles) {
     sweep::SweepSpec spec = sweep::load_sweep(concat(folder, "/", name));
     if (options.backend == Backend::host)

@@ -81,6 +81,13 @@ bool Inbox::ready(std::chrono::milliseconds timeout) {
   return client.ready(timeout);
 }
 
+const protocol::Run* Inbox::pipelined_launch() const {
+  if (served_ == current_.size()) return nullptr;
+  const auto& [id, message] = current_[served_];
+  const auto* run = id == 0 && message ? std::get_if<protocol::Run>(&*message) : nullptr;
+  return run != nullptr && !run->wait ? run : nullptr;
+}
+
 const protocol::Envelope* Inbox::next() {
   if (served_ < current_.size()) {
     prefetch_upcoming(std::span(current_).subspan(served_ + 1));

@@ -25,6 +25,9 @@ class Inbox {
   // Null once the client has gone. The request lasts until the next call.
   const protocol::Envelope* next();
 
+  // What `next` would give, if that is at hand already and is a launch that wants no reply.
+  const protocol::Run* pipelined_launch() const;
+
   // The channel, once the second thread is off it.
   protocol::Channel& channel();
 

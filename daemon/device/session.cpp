@@ -11,6 +11,7 @@ using namespace std::chrono_literals;
 
 // A shared lease is kept this long between requests, and looked at this often during a run of them.
 constexpr auto lease_grace = 1ms;
+constexpr int max_pipelined_run = 32;
 
 Address checked_range(const Buffer& buffer, std::uint64_t offset, std::uint64_t size) {
   if (offset > buffer.size_bytes() || size > buffer.size_bytes() - offset) {
@@ -39,10 +40,38 @@ void Session::serve() {
       const protocol::Envelope* request = inbox_.next();
       if (request == nullptr) return;
       answer(*request);
+      if (inbox_.pipelined_launch() != nullptr) queue_pipelined();
     }
   } catch (const std::exception& error) {
     watchdog_.die(protocol::to_failure(error));
   }
+}
+
+// A GPU only queues launches, so a run of them can share one watch and one look at the lease. Those
+// would otherwise add a tenth to each.
+void Session::queue_pipelined() {
+  if (deferred_ || lease_.mode() != Lease::Mode::shared || device_.info().backend == Backend::host)
+    return;
+  launches_in_flight_ = true;
+  try {
+    watchdog_.watch([&] {
+      for (int i = 0; i < max_pipelined_run && inbox_.pipelined_launch() != nullptr;
+           ++i, inbox_.next())
+        launch(inbox_.pipelined_launch()->arm);
+    });
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::fault) throw;
+    // The launch is still in the inbox, where `answer` finds it, and frees memory or passes it
+    // over.
+    if (error.code() != ErrorCode::out_of_memory) deferred_ = protocol::to_failure(error);
+  }
+}
+
+void Session::launch(const protocol::Arm& request) {
+  const Arm arm(device_, resources_, request);
+  arm.bind([](const Buffer& buffer) { return buffer.original().address; }, bound_);
+  arm.set_symbols();
+  arm.launch(bound_);
 }
 
 void Session::answer(const protocol::Envelope& request) {
@@ -172,13 +201,8 @@ protocol::Done Session::handle(const protocol::LoadLibrary& request) {
 }
 
 protocol::Done Session::handle(const protocol::Run& request) {
-  const Arm arm(device_, resources_, request.arm);
-  arm.bind([](const Buffer& buffer) { return buffer.original().address; }, bound_);
   launches_in_flight_ = true;
-  watchdog_.watch([&] {
-    arm.set_symbols();
-    arm.launch(bound_);
-  });
+  watchdog_.watch([&] { launch(request.arm); });
   if (request.wait) drain();
   return {};
 }

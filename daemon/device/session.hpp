@@ -24,6 +24,8 @@ class Session {
   void serve();
 
  private:
+  void queue_pipelined();
+  void launch(const protocol::Arm& request);
   void answer(const protocol::Envelope& request);
   protocol::Message perform(const protocol::Message& request);
   void hold_lease(Lease::Mode mode);

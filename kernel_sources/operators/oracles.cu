@@ -31,16 +31,16 @@ __global__ void gelu_backward(__half* dx, const __half* dy, const __half* x, int
   });
 }
 
-// out[i, j] is the sum over k of term(i, j, k). A run of columns at a time stays in the cache.
-template <class Term>
+// out[i, j] is the sum over k of term(i, j, k). It takes RUN columns at a time: many
+// where j runs along memory, and few where k does.
+template <size_t RUN, class Term>
 __device__ void contract(__half* out, size_t rows, size_t columns, size_t depth, Term term) {
-  constexpr size_t run = 8;
-  const size_t runs = (columns + run - 1) / run;
+  const size_t runs = (columns + RUN - 1) / RUN;
   for_each(rows * runs, [&](size_t item) {
     const size_t i = item % rows;
-    const size_t first = item / rows * run;
-    const size_t count = columns - first < run ? columns - first : run;
-    double sums[run] = {};
+    const size_t first = item / rows * RUN;
+    const size_t count = columns - first < RUN ? columns - first : RUN;
+    double sums[RUN] = {};
     for (size_t k = 0; k < depth; ++k) {
       for (size_t j = 0; j < count; ++j) sums[j] += term(i, first + j, k);
     }
@@ -49,18 +49,21 @@ __device__ void contract(__half* out, size_t rows, size_t columns, size_t depth,
 }
 
 __global__ void gemm_forward(__half* C, const __half* A, const __half* B, int M, int N, int K) {
-  contract(C, M, N, K,
-           [&](size_t m, size_t n, size_t k) { return wide(A[m * K + k]) * wide(B[k * N + n]); });
+  contract<256>(C, M, N, K, [&](size_t m, size_t n, size_t k) {
+    return wide(A[m * K + k]) * wide(B[k * N + n]);
+  });
 }
 
 __global__ void gemm_grad_a(__half* dA, const __half* dC, const __half* B, int M, int N, int K) {
-  contract(dA, M, K, N,
-           [&](size_t m, size_t k, size_t n) { return wide(dC[m * N + n]) * wide(B[k * N + n]); });
+  contract<4>(dA, M, K, N, [&](size_t m, size_t k, size_t n) {
+    return wide(dC[m * N + n]) * wide(B[k * N + n]);
+  });
 }
 
 __global__ void gemm_grad_b(__half* dB, const __half* A, const __half* dC, int M, int N, int K) {
-  contract(dB, K, N, M,
-           [&](size_t k, size_t n, size_t m) { return wide(A[m * K + k]) * wide(dC[m * N + n]); });
+  contract<256>(dB, K, N, M, [&](size_t k, size_t n, size_t m) {
+    return wide(A[m * K + k]) * wide(dC[m * N + n]);
+  });
 }
 
 // The logits are small enough for doubles to need no shift.

@@ -253,6 +253,14 @@ TEST_P(Devices, OutOfMemoryAndForeignBuffersAreOrdinaryErrors) {
   EXPECT_EQ(device().restarts(), 0U);
 }
 
+TEST_P(Devices, APipelineRunsEachLaunchOnceAndStopsAtABadOne) {
+  const auto count = device().inout<int>(1, constant(0));
+  const Kernel kernel = compile("__global__ void k(int* count) { ++*count; }", "k");
+  for (int i = 0; i < 3000; ++i) device().enqueue(kernel.bind({1, i == 2500 ? 2000 : 1}, count));
+  EXPECT_EQ(error_of([&] { device().synchronize(); }).code(), ErrorCode::launch_error);
+  EXPECT_THAT(count.download(), ElementsAre(2500));
+}
+
 KJIT_FOR_EACH_DEVICE(Devices);
 
 }  // namespace
