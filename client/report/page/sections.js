@@ -6,6 +6,7 @@ const winners = sweep.problems.flatMap((problem, place) => Object.values(problem
   .map(({ index }) => ({ place, title: titleOf(problem), result: problem.results[index] })));
 const kernels = distinct(sweep.problems.flatMap((problem) => problem.results.map((result) => result.kernel)));
 const numberColumn = (title, valueOf) => ({ title, key: (row) => valueOf(row) || "", cell: (row) => figure(valueOf(row)) });
+const countColumn = (title) => ({ title, key: (row) => row[title] || "", cell: (row) => row[title] || "" });
 
 function cautions() {
   return [
@@ -52,8 +53,7 @@ function ranking(problem, timed) {
     { title: "", cell: (result) => intervalBar(result, best.time_us) },
     { title: "vs best", key: (result) => result.time_us, cell: (result) => (result.time_us / best.time_us).toFixed(3) },
     numberColumn("GB/s", (result) => result.gb_per_s), numberColumn("TFLOP/s", (result) => result.tflop_per_s),
-    { title: "blocks", key: (result) => result.blocks || "", cell: (result) => result.blocks || "" },
-    numberColumn("registers", (result) => result.registers), ...named("columns"),
+    countColumn("blocks"), countColumn("registers"), ...named("columns"),
     { title: "", text: true, cell: notes },
   ];
   const holder = html("div");
