@@ -25,12 +25,12 @@ void throw_errno(std::string_view what, ErrorCode code) {
   throw Error(code, concat(what, ": ", std::generic_category().message(number)));
 }
 
-std::string read_all(const Fd& fd) {
+std::string read_all(const Fd& fd, std::size_t max_bytes) {
   std::string data;
   std::array<char, 65536> chunk;
   while (true) {
     const ssize_t count = ::read(fd.get(), chunk.data(), chunk.size());
-    if (count == 0) return data;
+    if (count == 0 || data.size() > max_bytes) return data;
     if (count > 0) {
       data.append(chunk.data(), static_cast<std::size_t>(count));
     } else if (errno != EINTR) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -36,7 +37,8 @@ class Fd {
 // Throws "<what>: <the text of errno>".
 [[noreturn]] void throw_errno(std::string_view what, ErrorCode code = ErrorCode::internal);
 
-std::string read_all(const Fd& fd);
+// Stops early once it has more than `max_bytes`.
+std::string read_all(const Fd& fd, std::size_t max_bytes = SIZE_MAX);
 void write_all(const Fd& fd, std::string_view data);
 
 // False where the time passes first. A closed peer counts as readable.

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <filesystem>
+#include <optional>
 
 #include "base/fd.hpp"
 #include "base/text.hpp"
@@ -20,13 +21,17 @@ mode_t file_type(const std::string& path) {
 
 }  // namespace
 
-std::string read_file(const std::string& path) {
+std::string read_file(const std::string& path, std::size_t max_bytes) {
   const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  std::optional<std::string> data;
   try {
-    if (file) return read_all(file);
+    if (file) data = read_all(file, max_bytes);
   } catch (const Error&) {  // reported below, with the path
   }
-  throw_errno("cannot read " + path, ErrorCode::invalid_argument);
+  if (!data) throw_errno("cannot read " + path, ErrorCode::invalid_argument);
+  if (data->size() <= max_bytes) return std::move(*data);
+  throw Error(ErrorCode::invalid_argument,
+              concat(path, " is over the limit of ", describe_bytes(max_bytes)));
 }
 
 void write_file(const std::string& path, std::string_view data) {
@@ -50,6 +55,15 @@ void write_file(const std::string& path, std::string_view data) {
 bool is_file(const std::string& path) { return file_type(path) == S_IFREG; }
 
 bool is_directory(const std::string& path) { return file_type(path) == S_IFDIR; }
+
+std::vector<std::string> list_directory(const std::string& path) {
+  std::vector<std::string> paths;
+  std::error_code unreadable;
+  for (std::filesystem::directory_iterator entry(path, unreadable), end; entry != end;
+       entry.increment(unreadable))
+    paths.push_back(entry->path());
+  return paths;
+}
 
 void make_directories(const std::string& path) {
   if (is_directory(path)) return;

@@ -1,19 +1,24 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 // Paths are plain strings here: they are hashed, compared by prefix and sent over sockets far more
 // often than they are taken apart.
 namespace kjit {
 
-std::string read_file(const std::string& path);
+std::string read_file(const std::string& path, std::size_t max_bytes = SIZE_MAX);
 
 // Replaces a regular file in one step, so that a failure leaves the old contents.
 void write_file(const std::string& path, std::string_view data);
 
 bool is_file(const std::string& path);
 bool is_directory(const std::string& path);
+
+// The paths of what a folder holds; none where it cannot be read.
+std::vector<std::string> list_directory(const std::string& path);
 
 // Creates what is missing, for this user alone.
 void make_directories(const std::string& path);

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <charconv>
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
@@ -26,6 +27,16 @@ std::vector<char*> null_terminated(const std::vector<std::string>& strings) {
   for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
   pointers.push_back(nullptr);
   return pointers;
+}
+
+std::vector<std::uint64_t> numbers_in(const std::string& path) {
+  std::vector<std::uint64_t> numbers;
+  try {
+    for (const std::string& word : split(read_file(path), ' '))
+      numbers.push_back(std::stoull(word));
+  } catch (const Error&) {  // the process has gone
+  }
+  return numbers;
 }
 
 }  // namespace
@@ -90,6 +101,18 @@ std::string describe_exit(int status) {
                 ")");
 }
 
+std::vector<pid_t> children_of(pid_t pid) {
+  std::vector<pid_t> children;
+  for (const std::uint64_t child : numbers_in(concat("/proc/", pid, "/task/", pid, "/children")))
+    children.push_back(static_cast<pid_t>(child));
+  return children;
+}
+
+std::uint64_t resident_bytes(pid_t pid) {
+  const std::vector<std::uint64_t> pages = numbers_in(concat("/proc/", pid, "/statm"));
+  return pages.size() > 1 ? pages[1] * ::sysconf(_SC_PAGESIZE) : 0;
+}
+
 Output run_and_capture(Command command) {
   std::array<int, 2> ends{};
   if (::pipe2(ends.data(), O_CLOEXEC) != 0) throw_errno("pipe");
@@ -106,6 +129,17 @@ Output run_and_capture(Command command) {
 std::string environment_variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+std::uint64_t number_in_environment(const char* name, std::uint64_t fallback, std::uint64_t most) {
+  const std::string text = environment_variable(name);
+  if (text.empty()) return fallback;
+  std::uint64_t number = 0;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, number).ptr == end && number >= 1 && number <= most)
+    return number;
+  throw Error(ErrorCode::invalid_argument,
+              concat(name, " is '", text, "', but must be a whole number from 1 to ", most));
 }
 
 std::vector<std::string> current_environment() {

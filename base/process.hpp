@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
@@ -28,6 +29,12 @@ int wait_for_exit(pid_t pid);
 // "exited with status 3", "was killed by signal 11 (Segmentation fault)"
 std::string describe_exit(int status);
 
+// The children of its main thread; none where it has gone.
+std::vector<pid_t> children_of(pid_t pid);
+
+// Of the process alone; 0 where it has gone.
+std::uint64_t resident_bytes(pid_t pid);
+
 struct Output {
   int status = 0;    // as waitpid gives it
   std::string text;  // standard output and standard error
@@ -37,6 +44,9 @@ Output run_and_capture(Command command);
 
 // Empty where unset.
 std::string environment_variable(const char* name);
+
+// `fallback` where unset. Throws where it is not a whole number from 1 to `most`.
+std::uint64_t number_in_environment(const char* name, std::uint64_t fallback, std::uint64_t most);
 
 std::vector<std::string> current_environment();
 

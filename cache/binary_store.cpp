@@ -147,11 +147,12 @@ void BinaryStore::insert(std::span<const NewEntry> entries, std::string_view man
   });
 }
 
-void BinaryStore::note_hit(const Fingerprint& fingerprint, std::chrono::microseconds saved) {
+void BinaryStore::note_hit(const Fingerprint& fingerprint, std::chrono::microseconds saved,
+                           std::uint32_t times) {
   Use& use = pending_uses_[fingerprint];
-  ++use.hits;
+  use.hits += times;
   use.last_us = now_us();
-  pending_saved_ += saved;
+  pending_saved_ += saved * times;
 }
 
 void BinaryStore::flush() {
@@ -211,6 +212,7 @@ std::vector<Listed> BinaryStore::list(std::uint64_t limit) {
 }
 
 Tally BinaryStore::verify() {
+  database_.check_integrity();
   const std::vector<Listed> all = list(counter("entries"));
   for (const Listed& listed : all) {
     if (const std::optional<Entry> entry = find(listed.fingerprint)) {
@@ -262,18 +264,24 @@ Tally BinaryStore::export_to(const std::string& path) {
 
 Tally BinaryStore::import_from(const std::string& path) {
   std::optional<BinaryStore> archive;
-  std::vector<Listed> all;
-  try {
-    all = archive.emplace(path, Database::Access::read_only).list(INT64_MAX);
-  } catch (const Error& error) {
-    throw Error(ErrorCode::invalid_argument, concat("cannot import ", error.what()));
-  }
+  // Damage to the archive must not be taken for damage to this store.
+  const auto from_archive = [](auto read) {
+    try {
+      return read();
+    } catch (const Error& error) {
+      throw Error(ErrorCode::invalid_argument, concat("cannot import ", error.what()));
+    }
+  };
+  const std::vector<Listed> all = from_archive(
+      [&] { return archive.emplace(path, Database::Access::read_only).list(INT64_MAX); });
   Tally tally{all.size()};
   for (auto listed = all.rbegin(); listed != all.rend(); ++listed) {  // keeps their order of use
     if (find(listed->fingerprint)) continue;
-    const std::optional<Entry> entry = archive->find(listed->fingerprint);
-    const auto manifest = entry ? archive->blob(entry->manifest) : std::nullopt;
-    const auto binary = entry ? archive->blob(entry->binary) : std::nullopt;
+    const auto entry = from_archive([&] { return archive->find(listed->fingerprint); });
+    const auto manifest =
+        from_archive([&] { return entry ? archive->blob(entry->manifest) : std::nullopt; });
+    const auto binary =
+        from_archive([&] { return entry ? archive->blob(entry->binary) : std::nullopt; });
     if (!manifest || !binary) {
       ++tally.damaged;
       continue;

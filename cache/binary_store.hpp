@@ -79,7 +79,8 @@ class BinaryStore {
               std::string_view binary);
 
   // A hit writes nothing: its count and time wait here for `flush`.
-  void note_hit(const Fingerprint& fingerprint, std::chrono::microseconds saved);
+  void note_hit(const Fingerprint& fingerprint, std::chrono::microseconds saved,
+                std::uint32_t times = 1);
   void note_miss() { ++pending_misses_; }
   void flush();
 

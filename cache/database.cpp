@@ -2,18 +2,43 @@
 
 #include <sqlite3.h>
 
+#include <system_error>
+
+#include "base/file_system.hpp"
 #include "base/text.hpp"
-#include "kjit/error.hpp"
 
 namespace kjit::cache {
 namespace {
 
 constexpr int busy_timeout_ms = 10'000;
 
+// Closing would otherwise write the log into the file.
+void leave_untouched(sqlite3* connection, bool untouched) {
+  sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, static_cast<int>(untouched),
+                    nullptr);
+}
+
+[[noreturn]] void fail(sqlite3* connection, const std::string& path, int status) {
+  std::string message = concat(path, ": ", sqlite3_errmsg(connection));
+  if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB) {
+    leave_untouched(connection, true);
+    throw DamagedDatabase(message);
+  }
+  // SQLite's own words for these two name no cause, and its errno may be of a later call.
+  if (status == SQLITE_IOERR || status == SQLITE_CANTOPEN) {
+    const FileSystem disk = FileSystem::at(path);
+    const int number = sqlite3_system_errno(connection);
+    message += concat(" (",
+                      !disk.writable         ? "its folder is read-only"
+                      : disk.free_bytes == 0 ? "the disk is full"
+                                             : std::generic_category().message(number),
+                      ")");
+  }
+  throw Error(ErrorCode::storage, message);
+}
+
 void check(sqlite3* connection, int status) {
-  if (status == SQLITE_OK) return;
-  throw Error(ErrorCode::storage,
-              concat(sqlite3_db_filename(connection, "main"), ": ", sqlite3_errmsg(connection)));
+  if (status != SQLITE_OK) fail(connection, sqlite3_db_filename(connection, "main"), status);
 }
 
 void check(sqlite3_stmt* statement, int status) { check(sqlite3_db_handle(statement), status); }
@@ -78,19 +103,18 @@ Database::Database(std::string path, const Schema& schema, Access access) : path
   const int status =
       sqlite3_open_v2(path_.c_str(), &connection, mode | SQLITE_OPEN_NOMUTEX, nullptr);
   connection_.reset(connection);
-  if (status != SQLITE_OK) {
-    throw Error(ErrorCode::storage, concat(path_, ": ", sqlite3_errstr(status)));
-  }
+  if (status != SQLITE_OK) fail(connection, path_, status);
   sqlite3_busy_timeout(connection, busy_timeout_ms);
+  leave_untouched(connection, true);
 
   const std::size_t found = checked_version(schema);
   if (access == Access::read_only) {
     if (found > 0) return;
     throw Error(ErrorCode::storage, concat(path_, " is not ", schema.name));
   }
-  // With WAL and NORMAL, a commit survives the death of this process and costs no fsync.
+  leave_untouched(connection, false);
   if (found == 0) run_script("PRAGMA auto_vacuum = INCREMENTAL");
-  run_script("PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL");
+  choose_journal(found == 0);
   if (found == schema.migrations.size()) return;
   transaction([&] {
     for (const char* script : schema.migrations.subspan(checked_version(schema)))
@@ -98,6 +122,23 @@ Database::Database(std::string path, const Schema& schema, Access access) : path
     run_script(concat("PRAGMA application_id = ", schema.application_id,
                       "; PRAGMA user_version = ", schema.migrations.size()));
   });
+}
+
+// WAL works through shared memory, which two hosts do not have. Only a new file is given it, since
+// the host that exports a home folder sees a local disk.
+void Database::choose_journal(bool is_new) {
+  if (FileSystem::at(path_).networked) return run_script("PRAGMA journal_mode = DELETE");
+  if (is_new) run_script("PRAGMA journal_mode = WAL");
+  // With these two, a commit survives the death of this process and costs no fsync.
+  if (scalar("SELECT journal_mode = 'wal' FROM pragma_journal_mode") != 0)
+    run_script("PRAGMA synchronous = NORMAL");
+}
+
+void Database::check_integrity() {
+  Rows rows = query("PRAGMA integrity_check(1)");
+  if (!rows.next() || rows.view(0) == "ok") return;
+  leave_untouched(connection_.get(), true);
+  throw DamagedDatabase(concat(path_, ": ", replace_all(rows.view(0), "\n", " ")));
 }
 
 std::size_t Database::checked_version(const Schema& schema) {

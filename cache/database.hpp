@@ -9,11 +9,18 @@
 #include <string_view>
 
 #include "cache/fingerprint.hpp"
+#include "kjit/error.hpp"
 
 struct sqlite3;
 struct sqlite3_stmt;
 
 namespace kjit::cache {
+
+// The file is no sound SQLite database any more.
+class DamagedDatabase : public Error {
+ public:
+  explicit DamagedDatabase(const std::string& message) : Error(ErrorCode::storage, message) {}
+};
 
 // Bytes, where a plain string would be bound as text.
 struct Blob {
@@ -100,6 +107,9 @@ class Database {
     }
   }
 
+  // Reads the whole file. Throws DamagedDatabase.
+  void check_integrity();
+
   const std::string& path() const { return path_; }
 
  private:
@@ -111,6 +121,7 @@ class Database {
   sqlite3_stmt* prepare(const char* sql);
   std::int64_t changes() const;
   void run_script(const std::string& sql);
+  void choose_journal(bool is_new);
   void roll_back() noexcept;
   std::size_t checked_version(const Schema& schema);
 

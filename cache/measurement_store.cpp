@@ -1,5 +1,7 @@
 #include "cache/measurement_store.hpp"
 
+#include <algorithm>
+
 #include "cache/schemas.hpp"
 
 namespace kjit::cache {
@@ -48,6 +50,30 @@ std::vector<StoredMeasurement> MeasurementStore::search(const Subject& subject,
     found.push_back(read_measurement(rows));
   }
   return found;
+}
+
+std::size_t MeasurementStore::salvage(const std::string& path) {
+  constexpr std::int64_t max_lost_rows = 100'000;  // in a run; more than one lost page holds
+  constexpr std::size_t rows_at_once = 256;
+  Database damaged(path, measurements_schema, Database::Access::read_only);
+  std::size_t saved = 0;
+  for (std::int64_t last = 0, lost = 0; lost < max_lost_rows;) {
+    std::vector<StoredMeasurement> found;
+    try {
+      Rows rows = damaged.query("SELECT *, rowid FROM measurements WHERE rowid > ? ORDER BY rowid",
+                                last + lost);
+      for (; found.size() < rows_at_once && rows.next(); lost = 0) {
+        found.push_back(read_measurement(rows));
+        last = std::clamp(rows.integer(10), last + lost + 1, last + lost + max_lost_rows);
+      }
+      if (found.empty()) break;
+    } catch (const DamagedDatabase&) {
+      ++lost;
+    }
+    if (!found.empty()) record(found);
+    saved += found.size();
+  }
+  return saved;
 }
 
 }  // namespace kjit::cache

@@ -40,6 +40,9 @@ class MeasurementStore {
   std::optional<StoredMeasurement> find(const Fingerprint& key);
   std::vector<StoredMeasurement> search(const Subject& subject, const std::string& status = "");
 
+  // Copies in every row that can still be read from a damaged file, and says how many.
+  std::size_t salvage(const std::string& path);
+
  private:
   Database database_;
 };

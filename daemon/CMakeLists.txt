@@ -79,9 +79,13 @@ add_library(kjit_server STATIC
   server/compile_service.cpp
   server/connection.cpp
   server/device_pool.cpp
+  server/doorway.cpp
   server/kernel_cache.cpp
   server/measurement_log.cpp
+  server/recent_hits.cpp
+  server/scratch.cpp
   server/server.cpp
+  server/store_keeper.cpp
   server/worker_process.cpp)
 target_compile_definitions(kjit_server PUBLIC KJIT_VERSION="${PROJECT_VERSION}")
 # GCC 12 objects to the coroutine frames that it makes itself: to Asio's allocator for them, and in a

@@ -4,10 +4,16 @@
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include <mutex>
+
 namespace kjit::log {
 namespace {
 
 constexpr std::size_t max_file_bytes = 4 << 20;
+constexpr std::size_t max_notices = 8;
+
+std::mutex notices_mutex;
+std::vector<std::string> latest_notices;
 
 spdlog::logger& logger() {
   static spdlog::logger instance("kjitd", std::make_shared<spdlog::sinks::stderr_sink_mt>());
@@ -28,6 +34,18 @@ void open(const std::string& path) {
 
 void write(Level level, std::string_view line) {
   logger().log(level == Level::info ? spdlog::level::info : spdlog::level::warn, line);
+}
+
+void notice(const std::string& line) {
+  write(Level::warning, line);
+  const std::lock_guard lock(notices_mutex);
+  if (latest_notices.size() == max_notices) latest_notices.erase(latest_notices.begin());
+  latest_notices.push_back(line);
+}
+
+std::vector<std::string> notices() {
+  const std::lock_guard lock(notices_mutex);
+  return latest_notices;
 }
 
 }  // namespace kjit::log

@@ -4,6 +4,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 // The daemon's log. Only log.cpp includes spdlog, which is slow to compile.
 namespace kjit::log {
@@ -14,6 +15,10 @@ enum class Level { info, warning };
 void open(const std::string& path);
 
 void write(Level level, std::string_view line);
+
+// A warning that users should see. The latest go into the daemon's status.
+void notice(const std::string& line);
+std::vector<std::string> notices();
 
 template <class... Values>
 void info(fmt::format_string<Values...> format, Values&&... values) {

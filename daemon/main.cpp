@@ -1,4 +1,6 @@
 #include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -8,6 +10,7 @@
 #include <csignal>
 #include <cstdio>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "base/files.hpp"
@@ -15,16 +18,20 @@
 #include "daemon/server/server.hpp"
 #include "daemon/workers.hpp"
 #include "protocol/endpoint.hpp"
+#include "protocol/messages.hpp"
 
 namespace kjit {
 namespace {
 
-constexpr const char* usage = R"(usage: kjitd [--detach] [--idle-seconds N]
+constexpr const char* usage =
+    R"(usage: kjitd [--detach] [--idle-seconds N] [--release-seconds N] [--version]
 
 Compiles, caches and runs kernels for kjit's clients, which start it when they need it.
 
-  --detach          return once it is listening, and go on in the background
-  --idle-seconds N  exit after so long without a client (default 1800; 0 for never)
+  --detach             return once it is listening, and go on in the background
+  --idle-seconds N     exit after so long without a client (default 1800; 0 for never)
+  --release-seconds N  end idle workers, and hang up on a client that reads nothing, after so
+                       long (default 120)
 
 Example:
   kjitd --idle-seconds 0
@@ -32,7 +39,7 @@ Example:
 
 struct Options {
   bool detach = false;
-  std::chrono::seconds idle_limit{1800};
+  server::Patience patience;
 };
 
 std::optional<Options> parse(const std::vector<std::string>& arguments) {
@@ -42,11 +49,15 @@ std::optional<Options> parse(const std::vector<std::string>& arguments) {
       options.detach = true;
       continue;
     }
-    if (*argument != "--idle-seconds" || ++argument == arguments.end()) return std::nullopt;
+    std::chrono::seconds* value = *argument == "--idle-seconds" ? &options.patience.without_clients
+                                  : *argument == "--release-seconds" ? &options.patience.with_idlers
+                                                                     : nullptr;
+    if (value == nullptr || ++argument == arguments.end()) return std::nullopt;
     unsigned seconds = 0;
     const char* end = argument->data() + argument->size();
-    if (std::from_chars(argument->data(), end, seconds).ptr != end) return std::nullopt;
-    options.idle_limit = std::chrono::seconds(seconds);
+    const auto [stop, error] = std::from_chars(argument->data(), end, seconds);
+    if (stop != end || error != std::errc()) return std::nullopt;
+    *value = std::chrono::seconds(seconds);
   }
   return options;
 }
@@ -64,8 +75,7 @@ void detach() {
 int run_daemon(const Options& options) {
   const auto locations = protocol::Locations::from_environment();
   protocol::make_private_directory(locations.runtime_dir);
-  // Of many that start at once, the one that gets this lock is the daemon. It holds it until it
-  // dies.
+  // Of many that start at once, the one that gets this lock is the daemon.
   Fd lock(::open(locations.lock().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!lock) throw_errno("cannot open " + locations.lock());
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
@@ -73,30 +83,48 @@ int run_daemon(const Options& options) {
     if (!options.detach) std::fputs("kjitd: another is already running\n", stderr);
     return options.detach ? 0 : 1;
   }
-  lock.release();
-  protocol::make_private_directory(parent_path(locations.scratch_dir));
-  remove_tree(locations.scratch_dir);
   Fd listener = protocol::listen_on(locations);
   if (options.detach) detach();
   if (::chdir("/") != 0) throw_errno("chdir");  // or it would pin its starter's folder
 
   log::open(locations.log());
   log::info("kjitd {} is listening on {}", KJIT_VERSION, locations.socket());
-  server::serve(locations, std::move(listener), options.idle_limit);
-  remove_tree(locations.scratch_dir);
+  server::serve(locations, std::move(listener), std::move(lock), options.patience);
   return 0;
 }
 
-[[noreturn]] void run_worker(const std::string& role, const std::string& runtime_dir) {
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+bool has_daemon() { return protocol::peer_is_same_user(worker_socket); }
+
+// A daemon that was killed cannot clean up. The group holds any compiler that the worker started.
+[[noreturn]] void end_with_daemon(const std::string& scratch) {
+  pollfd daemon{worker_socket, POLLRDHUP, 0};
+  while (::poll(&daemon, 1, -1) < 0) {
+  }
+  remove_tree(scratch);
+  ::kill(-::getpid(), SIGKILL);
+  ::_exit(1);
+}
+
+// Compilers fill every core, and must not keep a warm hit or a launch waiting for one.
+void yield_to_clients() {
+  const sched_param none{};
+  ::sched_setscheduler(0, SCHED_BATCH, &none);
+  ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 10);
+}
+
+[[noreturn]] void run_worker(const std::string& role, const std::string& runtime_dir,
+                             const std::string& scratch) {
+  std::thread mourner(end_with_daemon, scratch);
   ::prctl(PR_SET_NAME, role == "--compile-worker" ? "kjit-compile" : "kjit-device");
   const rlimit no_core_dumps{0, 0};
   ::setrlimit(RLIMIT_CORE, &no_core_dumps);
   if (role == "--compile-worker") {
+    yield_to_clients();
     run_compile_worker();
   } else {
     run_device_worker(runtime_dir);
   }
+  if (pollfd daemon{worker_socket, POLLRDHUP, 0}; ::poll(&daemon, 1, 0) > 0) mourner.join();
   ::_exit(0);  // vendors' exit handlers are slow, and some crash
 }
 
@@ -114,8 +142,12 @@ void allow_many_descriptors() {
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   kjit::allow_many_descriptors();
-  if (arguments.size() == 2 && arguments[0].ends_with("-worker"))
-    kjit::run_worker(arguments[0], arguments[1]);
+  if (arguments.size() == 3 && arguments[0].ends_with("-worker") && kjit::has_daemon())
+    kjit::run_worker(arguments[0], arguments[1], arguments[2]);
+  if (arguments == std::vector<std::string>{"--version"}) {
+    std::printf("kjitd %s, revision %u\n", KJIT_VERSION, kjit::protocol::current_revision);
+    return 0;
+  }
   if (const auto options = kjit::parse(arguments)) return kjit::run_daemon(*options);
   const bool asked = arguments[0] == "--help" || arguments[0] == "-h";
   std::fputs(kjit::usage, asked ? stdout : stderr);

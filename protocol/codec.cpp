@@ -38,15 +38,16 @@ KJIT_BIND_ENUM(CacheAction, verify, prune, clear, set_limit, export_to, import_f
 
 KJIT_BIND_TABLE(NamedValue, name, value);
 KJIT_BIND_TABLE(Hello, version, working_dir, environment);
-KJIT_BIND_TABLE(Welcome, version, compile_slots);
+KJIT_BIND_TABLE(Welcome, version, compile_slots, revision);
 KJIT_BIND_TABLE(Failure, code, message, culprit);
 KJIT_BIND_TABLE(Done);
 KJIT_BIND_TABLE(Data, bytes);
 KJIT_BIND_TABLE(GetStatus);
 KJIT_BIND_TABLE(DaemonStatus, version, pid, socket, log, uptime, clients, compile_slots,
                 compile_workers, device_workers, queued_compiles, compiled, programs,
-                precompiled_header_uses, cache_hits);
+                precompiled_header_uses, cache_hits, notices);
 KJIT_BIND_TABLE(Shutdown);
+KJIT_BIND_TABLE(Retire);
 KJIT_BIND_TABLE(ListDevices);
 KJIT_BIND_TABLE(DeviceInfo, backend, index, name, arch, uuid, driver, memory_bytes, cache_bytes,
                 multiprocessors, max_shared_bytes, peak_gb_per_s, exclusive);
@@ -115,7 +116,8 @@ KJIT_BIND_TABLE(Bandwidth, gb_per_s);
 KJIT_BIND_TABLE(MeasureCopies, bytes);
 KJIT_BIND_TABLE(CopyRates, to_device, to_host, on_device);
 KJIT_BIND_TABLE(DescribeToolchain, backend);
-KJIT_BIND_TABLE(Toolchain, description, identity, files, stamp, include_dirs, batches);
+KJIT_BIND_TABLE(Toolchain, description, identity, files, stamp, include_dirs, batches,
+                max_memory_bytes);
 KJIT_BIND_TABLE(Build, program, entries);
 KJIT_BIND_TABLE(Built, kernels, binary, manifest, uncacheable, used_precompiled_header,
                 inseparable);

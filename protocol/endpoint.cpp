@@ -7,8 +7,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <boost/crc.hpp>
 #include <cerrno>
 
+#include "base/file_system.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
@@ -26,6 +28,29 @@ std::string host_name() {
 std::string xdg_dir(const char* variable, const std::string& fallback) {
   const std::string value = environment_variable(variable);
   return value.starts_with('/') ? value + "/kjit" : fallback;
+}
+
+std::string checksum_of(std::string_view path) {
+  boost::crc_32_type checksum;
+  checksum.process_bytes(path.data(), path.size());
+  return concat(checksum.checksum());
+}
+
+// A socket on a networked disk would be seen by other hosts, who could never connect to it.
+bool can_hold_socket(const std::string& folder) {
+  const FileSystem disk = FileSystem::at(folder);
+  return disk.writable && !disk.networked && (disk.free_bytes > 0 || is_directory(folder));
+}
+
+std::vector<std::string> temporary_scratch_dirs(const std::string& runtime) {
+  const std::string name = "/scratch-" + checksum_of(runtime);
+  return {user_temporary_dir() + name, concat("/dev/shm/kjit-", ::geteuid(), name)};
+}
+
+void require_own_folder(const std::string& path, const struct stat& status) {
+  if (S_ISDIR(status.st_mode) && status.st_uid == ::geteuid()) return;
+  throw Error(ErrorCode::unavailable,
+              concat(path, " is a link or belongs to another user; remove it, or set KJIT_HOME"));
 }
 
 // sun_path holds 107 bytes, which a deep KJIT_HOME can pass; an open folder gives it a short name.
@@ -59,19 +84,22 @@ Fd unix_socket() {
 Locations Locations::from_environment() {
   if (const std::string home = environment_variable("KJIT_HOME"); !home.empty()) {
     const std::string dir = resolve_path(current_directory(), home);
-    const std::string runtime = concat(dir, "/run-", host_name());
-    return {runtime, dir, dir, runtime + "/scratch"};
+    std::string runtime = concat(dir, "/run-", host_name());
+    if (!can_hold_socket(runtime))
+      runtime = concat(user_temporary_dir(), "-", checksum_of(runtime));
+    std::vector<std::string> scratch = temporary_scratch_dirs(runtime);
+    scratch.insert(scratch.begin(), runtime + "/scratch");
+    return {runtime, dir, dir, scratch};
   }
   std::string home = environment_variable("HOME");
   if (!home.starts_with('/')) home = user_temporary_dir();
   // XDG_RUNTIME_DIR outlives its folder in su sessions and batch jobs.
-  const bool has_runtime = ::access(environment_variable("XDG_RUNTIME_DIR").c_str(), W_OK) == 0;
-  const std::string runtime =
-      has_runtime ? xdg_dir("XDG_RUNTIME_DIR", user_temporary_dir()) : user_temporary_dir();
+  std::string runtime = xdg_dir("XDG_RUNTIME_DIR", user_temporary_dir());
+  if (!is_directory(parent_path(runtime)) || !can_hold_socket(runtime))
+    runtime = user_temporary_dir();
   // The runtime folder is a small tmpfs, and a precompiled header can take 200 MB.
   return {runtime, xdg_dir("XDG_CACHE_HOME", home + "/.cache/kjit"),
-          xdg_dir("XDG_STATE_HOME", home + "/.local/state/kjit"),
-          concat(user_temporary_dir(), "/scratch", replace_all(runtime, "/", "-"))};
+          xdg_dir("XDG_STATE_HOME", home + "/.local/state/kjit"), temporary_scratch_dirs(runtime)};
 }
 
 std::string user_temporary_dir() { return concat("/tmp/kjit-", ::geteuid()); }
@@ -80,10 +108,7 @@ void make_private_directory(const std::string& path) {
   make_directories(path);
   struct stat status {};
   if (::lstat(path.c_str(), &status) != 0) throw_errno("cannot examine " + path);
-  if (!S_ISDIR(status.st_mode) || status.st_uid != ::geteuid()) {
-    throw Error(ErrorCode::unavailable,
-                concat(path, " is a link or belongs to another user; remove it, or set KJIT_HOME"));
-  }
+  require_own_folder(path, status);
   if ((status.st_mode & 0777) != 0700 && ::chmod(path.c_str(), 0700) != 0) {
     throw_errno("cannot make " + path + " private");
   }
@@ -100,6 +125,8 @@ Fd listen_on(const Locations& locations) {
 }
 
 Fd connect_to(const Locations& locations) {
+  if (struct stat status{}; ::lstat(locations.runtime_dir.c_str(), &status) == 0)
+    require_own_folder(locations.runtime_dir, status);
   Fd socket = unix_socket();
   while (::connect(socket.get(), Address(locations.socket()).get(), Address::size) != 0) {
     if (errno == ENOENT || errno == ECONNREFUSED || errno == ENOTDIR) return {};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "base/fd.hpp"
 
@@ -14,7 +15,8 @@ struct Locations {
   std::string runtime_dir;  // private, and this host's alone
   std::string cache_dir;    // disposable
   std::string state_dir;    // the user's data
-  std::string scratch_dir;  // the compile workers', emptied when a daemon starts
+  std::vector<std::string>
+      scratch_dirs;  // the workers', best first; a later one is for a full disk
 
   std::string socket() const { return runtime_dir + "/kjitd.sock"; }
   std::string lock() const { return runtime_dir + "/kjitd.lock"; }
@@ -30,7 +32,7 @@ void make_private_directory(const std::string& path);
 // Replaces any socket file that is there: the caller holds the lock.
 Fd listen_on(const Locations& locations);
 
-// Empty where no daemon listens. Throws where one does, but as another user.
+// Empty where no daemon listens. Throws where the daemon or its folder is another user's.
 Fd connect_to(const Locations& locations);
 
 bool peer_is_same_user(int socket);

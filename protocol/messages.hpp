@@ -20,6 +20,12 @@ namespace kjit::protocol {
 // Rises only with a change that an older peer would misread. New fields and messages need no rise.
 inline constexpr std::uint32_t current_version = 1;
 
+// Rises with each release. A client has a daemon of a lower one make way.
+inline constexpr std::uint32_t current_revision = 1;
+
+// For a source and its in-memory headers together.
+inline constexpr std::size_t max_source_bytes = std::size_t{64} << 20;
+
 using Handle = std::uint64_t;
 
 struct Hello {
@@ -30,6 +36,7 @@ struct Hello {
 struct Welcome {
   std::uint32_t version = current_version;
   std::uint32_t compile_slots = 0;
+  std::uint32_t revision = 0;
 };
 struct Failure {
   ErrorCode code = ErrorCode::internal;
@@ -45,6 +52,7 @@ struct Data {
 
 struct GetStatus {};
 struct Shutdown {};
+struct Retire {};
 struct ListDevices {};
 struct OpenDevice {
   Backend backend = Backend::automatic;
@@ -197,6 +205,7 @@ struct Toolchain {
   std::string stamp{};
   std::vector<std::string> include_dirs{};
   bool batches = false;
+  std::uint64_t max_memory_bytes = 0;
 };
 struct Build {
   Program program{};
@@ -222,7 +231,7 @@ using Message =
                  ListCache, CacheListing, MaintainCache, CacheChange, Allocate, FillBuffer, Upload,
                  Download, Release, LoadKernel, LoadLibrary, Run, Synchronize, SetTimeout, Check,
                  CheckReport, Time, TimeReport, MeasureBandwidth, Bandwidth, DescribeToolchain,
-                 Toolchain, Build, Built, Serve, MeasureCopies, CopyRates>;
+                 Toolchain, Build, Built, Serve, MeasureCopies, CopyRates, Retire>;
 
 struct Envelope {
   std::uint64_t id = 0;

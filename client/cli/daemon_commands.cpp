@@ -59,7 +59,8 @@ int run(const DaemonCommand& command) {
                               {"compiled", status.compiled},
                               {"programs", status.programs},
                               {"precompiled_header_uses", status.precompiled_header_uses},
-                              {"cache_hits", status.cache_hits}},
+                              {"cache_hits", status.cache_hits},
+                              {"notices", status.notices}},
                              1));
   output.text(report::printable(fmt::format(
       "kjitd {} is running as pid {}, for {} s\n  socket    {}\n  log       {}\n  clients   {}\n"
@@ -67,6 +68,8 @@ int run(const DaemonCommand& command) {
       status.version, status.pid, status.uptime.count(), status.socket, status.log, status.clients,
       status.compile_workers, status.device_workers, status.compiled, status.queued_compiles,
       status.cache_hits)));
+  for (const std::string& notice : status.notices)
+    output.text(report::printable(concat("  notice    ", notice, "\n")));
   return done;
 }
 

@@ -15,18 +15,26 @@ constexpr std::size_t max_variants_per_request = 256;
 
 DaemonLink::DaemonLink(protocol::Locations locations, Fd socket)
     : locations_(std::move(locations)), hello_(introduce_self()) {
-  if (!socket || !greet(std::move(socket))) reconnect();
+  if (!socket || !greet(std::move(socket), IfOlder::keep)) reconnect();
 }
 
-bool DaemonLink::greet(Fd socket) {
+bool DaemonLink::greet(Fd socket, IfOlder if_older) {
   protocol::Channel channel(std::move(socket));
-  channel.send(next_id_++, hello_);
-  if (!channel.ready(greeting_limit)) {
+  const auto ask = [&](const protocol::Message& request) {
+    channel.send(next_id_++, request);
+    if (channel.ready(greeting_limit)) return channel.receive();
     throw Error(ErrorCode::unavailable, "the daemon does not answer; see " + locations_.log());
-  }
-  std::optional<protocol::Envelope> reply = channel.receive();
+  };
+  std::optional<protocol::Envelope> reply = ask(hello_);
   if (!reply) return false;  // it was on its way out
-  protocol::expect<protocol::Welcome>(std::move(reply->message));
+  const std::uint32_t revision =
+      protocol::expect<protocol::Welcome>(std::move(reply->message)).revision;
+  if (if_older == IfOlder::replace && revision < protocol::current_revision &&
+      revision < installed_revision()) {
+    reply = ask(protocol::Retire{});
+    if (!reply || (reply->message && std::holds_alternative<protocol::Done>(*reply->message)))
+      return false;
+  }
   channel_ = std::move(channel);
   return true;
 }
@@ -38,10 +46,17 @@ void DaemonLink::reconnect() {
       throw Error(ErrorCode::connection_lost,
                   "the daemon keeps going away; see " + locations_.log());
     }
-  } while (!greet(connect_or_start(locations_)));
+  } while (!greet(connect_or_start(locations_), IfOlder::replace));
+
+  std::vector<std::shared_ptr<KernelState>> run;  // of one program
   for (const auto& [id, pending] : std::exchange(compiling_, {})) {
-    if (const std::shared_ptr<KernelState> kernel = pending.lock()) submit({&kernel, 1});
+    std::shared_ptr<KernelState> kernel = pending.lock();
+    if (!kernel) continue;
+    if (!run.empty() && (run[0]->program != kernel->program || kernel->with_binary))
+      submit(std::exchange(run, {}));
+    run.push_back(std::move(kernel));
   }
+  submit(run);
 }
 
 std::optional<protocol::Envelope> DaemonLink::receive() {

@@ -48,7 +48,9 @@ class DaemonLink {
 
  private:
   std::optional<protocol::Message> exchange(const protocol::Message& request);
-  bool greet(Fd socket);
+  // False where that daemon takes no more clients.
+  enum class IfOlder { keep, replace };
+  bool greet(Fd socket, IfOlder if_older);
   void reconnect();
   // Files a compile's result, and returns any other message. It clears `channel_` at the end of the
   // stream.

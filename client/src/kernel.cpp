@@ -8,7 +8,9 @@
 
 namespace kjit {
 
-std::string Source::read() const { return text_ ? *text_ : read_file(path_); }
+std::string Source::read() const {
+  return text_ ? *text_ : read_file(path_, protocol::max_source_bytes);
+}
 
 Kernel Kernel::library(const std::string& library, const std::string& entry) {
   const bool is_built_in = library == "cublas" || library == "cublaslt";

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <charconv>
 #include <chrono>
 #include <span>
 #include <thread>
@@ -77,6 +78,17 @@ Fd connect_or_start(const protocol::Locations& locations) {
   }
   throw Error(ErrorCode::unavailable, concat("a daemon holds ", locations.lock(),
                                              " but does not listen; see ", locations.log()));
+}
+
+std::uint32_t installed_revision() try {
+  const Output output = run_and_capture({{find_daemon(), "--version"}});
+  const std::size_t last_word = output.text.rfind(' ') + 1;
+  std::uint32_t revision = 0;
+  if (output.status == 0)
+    std::from_chars(&output.text[last_word], output.text.data() + output.text.size(), revision);
+  return revision;
+} catch (const Error&) {
+  return 0;
 }
 
 protocol::Hello introduce_self() {

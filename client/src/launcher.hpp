@@ -9,6 +9,9 @@ namespace kjit::detail {
 // A socket to the daemon, which is started if none is listening.
 Fd connect_or_start(const protocol::Locations& locations);
 
+// The revision of the kjitd that would be started; 0 where there is none, or it does not say.
+std::uint32_t installed_revision();
+
 // This process's working folder, and those of its variables that pick a toolkit or devices.
 protocol::Hello introduce_self();
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace kjit::sweep {
@@ -36,7 +35,7 @@ void Catalog::submit() {
   for (const std::vector<Code>& codes : programs) {
     const Code& first = codes[0];
     if (!sources_.contains(first.source))
-      sources_.emplace(first.source, Source::text(read_file(first.source), first.source));
+      sources_.emplace(first.source, Source::text(Source::file(first.source).read(), first.source));
     std::vector<Variant> variants;
     variants.reserve(codes.size());
     for (const Code& code : codes) variants.push_back(code.variant);

@@ -215,6 +215,7 @@ bool ProblemRun::resume(std::size_t index) {
   result.findings = stored->findings;
   result.timing = stored->timing;
   result.resumed = true;
+  note_time(result);
   return true;
 }
 
@@ -283,18 +284,18 @@ double ProblemRun::reach() const {
   return planning_.backend == Backend::host ? cpu_reach : gpu_reach;
 }
 
+void ProblemRun::note_time(const Result& result) {
+  if (!result.timing) return;
+  double& leader = leaders_us_.try_emplace(result.kernel, result.timing->median_us).first->second;
+  leader = std::min(leader, result.timing->median_us);
+}
+
 // A time beyond which none of these could contend; 0 while a kernel has nothing to be held against.
 double ProblemRun::hopeless_us(const std::vector<std::size_t>& ids) const {
-  std::map<std::string, double> leaders;
-  for (const Result& result : outcome_.results) {
-    if (!result.timing) continue;
-    double& leader = leaders.try_emplace(result.kernel, result.timing->median_us).first->second;
-    leader = std::min(leader, result.timing->median_us);
-  }
   double slowest = 0;
   for (const std::size_t id : ids) {
-    const auto leader = leaders.find(outcome_.results[id].kernel);
-    if (leader == leaders.end()) return 0;
+    const auto leader = leaders_us_.find(outcome_.results[id].kernel);
+    if (leader == leaders_us_.end()) return 0;
     slowest = std::max(slowest, leader->second);
   }
   return hopeless_factor * reach() * slowest;
@@ -314,7 +315,10 @@ void ProblemRun::time_batch() {
         groups.push_back(group);
         continue;
       }
-      for (const std::size_t index : group) store(index);
+      for (const std::size_t index : group) {
+        note_time(outcome_.results[index]);
+        store(index);
+      }
     } catch (const Error& error) {  // It names no culprit, so each is timed alone.
       if (error.code() == ErrorCode::unavailable || group.size() == 1) throw;
       for (const std::size_t index : group) groups.push_back({index});

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -42,6 +43,7 @@ class ProblemRun final : Track {
   bool resume(std::size_t index);
   bool check(std::size_t index, std::uint32_t launches);
   double reach() const;
+  void note_time(const Result& result);
   double hopeless_us(const std::vector<std::size_t>& ids) const;
   void time_batch();
   bool resume_verdict();
@@ -69,6 +71,7 @@ class ProblemRun final : Track {
   std::vector<std::string> keys_;   // empty for those that never reach the device
   std::vector<std::size_t> batch_;  // checked, and waiting to be timed
   std::chrono::steady_clock::time_point batch_started_;
+  std::map<std::string, double> leaders_us_;  // each kernel's best time in screening
   std::uint64_t requests_ = 0;
   std::string reference_failure_;
 };

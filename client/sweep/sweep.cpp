@@ -88,6 +88,7 @@ SweepResult run_on(Client& client, Device* device, const SweepSpec& spec,
                    const SweepOptions& options, Observer& observer) {
   const auto started = std::chrono::steady_clock::now();
   require_runnable(spec);
+  const DaemonStatus daemon = client.status();
   SweepResult sweep{.name = spec.name,
                     .compile_only = options.compile_only,
                     .seed = spec.seed,
@@ -123,7 +124,7 @@ SweepResult run_on(Client& client, Device* device, const SweepSpec& spec,
     for (const KernelSpace& space : spaces[i]) total += Explorer::allowance(budget, *space.space);
   }
   const std::size_t batch =
-      budget.is_limited() ? std::max<std::size_t>(client.status().compile_slots, replay_batch) : 0;
+      budget.is_limited() ? std::max<std::size_t>(daemon.compile_slots, replay_batch) : 0;
 
   Journal journal(client, catalog, spec, sweep.device);
   std::optional<Workspace> workspace;
@@ -173,6 +174,9 @@ SweepResult run_on(Client& client, Device* device, const SweepSpec& spec,
   if (device != nullptr) journal.note_run(sweep);
   journal.flush();
   if (!journal.trouble().empty()) sweep.warnings.push_back(journal.trouble());
+  for (const std::string& notice : client.status().notices) {
+    if (std::ranges::count(daemon.notices, notice) == 0) sweep.warnings.push_back(notice);
+  }
   return sweep;
 }
 

@@ -1,9 +1,12 @@
 #include "daemon/compile/builder.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <chrono>
 
 #include "base/files.hpp"
+#include "base/process.hpp"
 #include "base/text.hpp"
 #include "cache/manifest.hpp"
 #include "daemon/compile/request.hpp"
@@ -46,6 +49,21 @@ std::string why_uncacheable(const Sources& compiled, const FileTracker& files) {
   return reason;
 }
 
+std::uint64_t max_compile_bytes() {
+  const std::uint64_t machine_mib = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE) >> 20;
+  return number_in_environment("KJIT_COMPILE_MIB", std::min<std::uint64_t>(16384, machine_mib / 2),
+                               1 << 30)
+         << 20;
+}
+
+// Any compiler may report these as it would a mistake in the source, and that would be cached.
+void throw_if_accident(const std::string& log) {
+  for (const char* accident : {"No space left on device", "Disk quota exceeded",
+                               "Read-only file system", "Too many open files"}) {
+    if (contains(log, accident)) throw Error(ErrorCode::compiler_crash, log);
+  }
+}
+
 }  // namespace
 
 Builder::Builder(Backend backend, std::unique_ptr<Compiler> compiler)
@@ -60,6 +78,7 @@ Builder::Builder(Backend backend, std::unique_ptr<Compiler> compiler)
     if (is_file(file)) identity.add(cache::Fingerprint::of_file(file));
   }
   toolchain_.identity = identity.finish().hex();
+  toolchain_.max_memory_bytes = max_compile_bytes();
 }
 
 bool Builder::is_users(const std::string& path) const {
@@ -130,6 +149,7 @@ protocol::Built Builder::build(const protocol::Build& request) {
   FileTracker files(program.path, current_directory() + "/");
   Sources compiled;
   Product product = compile_adapting(request, files, compiled);
+  if (product.binary.empty()) throw_if_accident(product.log);
 
   protocol::Built built;
   built.used_precompiled_header = product.used_precompiled_header;

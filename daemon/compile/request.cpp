@@ -70,6 +70,12 @@ void normalize(protocol::Program& program, const std::string& working_dir) {
   require(target.backend != Backend::automatic, "a compile needs a back end: cuda, hip or host");
   require(target.backend == Backend::host || !target.arch.empty(), "compiling for ",
           to_string(target.backend), " needs an architecture");
+  std::size_t bytes = program.text.size();
+  for (const NamedValue& header : program.options.headers) bytes += header.value.size();
+  if (bytes > protocol::max_source_bytes) {
+    require(false, program.path, " is over the limit of ",
+            describe_bytes(protocol::max_source_bytes), ", with its in-memory headers");
+  }
   require(!contains(program.text, std::string_view("\0", 1)), program.path,
           " holds a NUL byte: it is not text, or is UTF-16; save it as UTF-8");
   program.path = resolve_path(working_dir, program.path);

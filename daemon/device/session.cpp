@@ -1,5 +1,7 @@
 #include "daemon/device/session.hpp"
 
+#include <poll.h>
+
 #include "base/text.hpp"
 #include "daemon/measure/checker.hpp"
 #include "daemon/measure/timer.hpp"
@@ -12,6 +14,9 @@ using namespace std::chrono_literals;
 // A shared lease is kept this long between requests, and looked at this often during a run of them.
 constexpr auto lease_grace = 1ms;
 constexpr int max_pipelined_run = 32;
+
+// The copies for rotation go back to the device when the client has been quiet for this long.
+constexpr auto copies_grace = 5s;
 
 Address checked_range(const Buffer& buffer, std::uint64_t offset, std::uint64_t size) {
   if (offset > buffer.size_bytes() || size > buffer.size_bytes() - offset) {
@@ -37,6 +42,11 @@ void Session::serve() {
   try {
     while (true) {
       if (lease_.mode() != Lease::Mode::none && !inbox_.ready(lease_grace)) drain_and_release();
+      if (lease_.mode() == Lease::Mode::none && !inbox_.ready(copies_grace)) {
+        hold_lease(Lease::Mode::shared);  // freeing memory can stall another's timed kernel
+        release_copies();
+        lease_.release();
+      }
       const protocol::Envelope* request = inbox_.next();
       if (request == nullptr) return;
       answer(*request);
@@ -94,9 +104,26 @@ void Session::answer(const protocol::Envelope& request) {
   if (lease_.mode() == Lease::Mode::exclusive) drain_and_release();
   if (request.id == 0) return;
   deferred_.reset();
-  // A client that does not read must not hold up the device.
-  if (std::holds_alternative<protocol::Data>(*reply)) lease_.release();
-  inbox_.channel().send(request.id, *reply);
+  send(protocol::encode(request.id, *reply));
+}
+
+// A client that does not read must not hold up the device, nor fill this process with requests. If
+// it goes, the watchdog ends the wait.
+void Session::send(std::string_view frame) {
+  pollfd client{inbox_.channel().socket().get(), POLLOUT, 0};
+  while (true) {
+    frame.remove_prefix(std::max<ssize_t>(protocol::send_some(client.fd, frame), 0));
+    if (frame.empty()) return;
+    drain_and_release();
+    ::poll(&client, 1, -1);
+  }
+}
+
+// They are kept only to save making them again.
+void Session::release_copies() {
+  device_.synchronize();
+  resources_.release_copies();
+  bench_.release_memory();
 }
 
 protocol::Message Session::perform(const protocol::Message& request) {
@@ -116,10 +143,7 @@ protocol::Message Session::perform(const protocol::Message& request) {
   } catch (const Error& error) {
     if (error.code() != ErrorCode::out_of_memory) throw;
   }
-  // Copies are kept only to save making them again.
-  device_.synchronize();
-  resources_.release_copies();
-  bench_.release_memory();
+  release_copies();
   return std::visit(dispatch, request);
 }
 

@@ -27,6 +27,8 @@ class Session {
   void queue_pipelined();
   void launch(const protocol::Arm& request);
   void answer(const protocol::Envelope& request);
+  void send(std::string_view frame);
+  void release_copies();
   protocol::Message perform(const protocol::Message& request);
   void hold_lease(Lease::Mode mode);
   void drain();

@@ -11,6 +11,7 @@
 #include <boost/asio/thread_pool.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <exception>
+#include <functional>
 #include <optional>
 #include <type_traits>
 
@@ -22,6 +23,7 @@
 namespace kjit::server {
 
 namespace asio = boost::asio;
+using Clock = std::chrono::steady_clock;
 
 template <class T = void>
 using Task = asio::awaitable<T>;
@@ -29,14 +31,18 @@ using Task = asio::awaitable<T>;
 // Awaits an operation and gives its error code, where use_awaitable would throw.
 inline constexpr auto with_error = asio::as_tuple(asio::use_awaitable);
 
-inline void start(asio::io_context& loop, Task<> task) {
-  asio::co_spawn(loop, std::move(task), [](const std::exception_ptr& failure) {
-    try {
-      if (failure) std::rethrow_exception(failure);
-    } catch (const std::exception& error) {
-      log::warn("a task failed: {}", error.what());
-    }
-  });
+// `then` is called however the task ends.
+inline void start(
+    asio::io_context& loop, Task<> task, std::function<void()> then = [] {}) {
+  asio::co_spawn(loop, std::move(task),
+                 [then = std::move(then)](const std::exception_ptr& failure) {
+                   then();
+                   try {
+                     if (failure) std::rethrow_exception(failure);
+                   } catch (const std::exception& error) {
+                     log::warn("a task failed: {}", error.what());
+                   }
+                 });
 }
 
 // Wakes the coroutines that are waiting now. They must check again what they wait for.

@@ -1,5 +1,6 @@
 #include "daemon/server/compile_pool.hpp"
 
+#include "base/process.hpp"
 #include "base/scope_exit.hpp"
 
 namespace kjit::server {
@@ -15,20 +16,23 @@ constexpr std::uint64_t max_resident_bytes = std::uint64_t{1536} << 20;
 Task<CompilePool::Worker> CompilePool::start_worker() {
   auto process = std::make_unique<WorkerProcess>(runtime_, "--compile-worker", environment_);
   const protocol::Message request = protocol::DescribeToolchain{backend_};
-  protocol::Message reply = co_await process->call(request, start_limit, ErrorCode::compiler_crash);
+  const Terms terms{ErrorCode::compiler_crash, start_limit};
+  protocol::Message reply = co_await process->call(request, terms);
   co_return Worker{std::move(process), protocol::expect<protocol::Toolchain>(std::move(reply))};
 }
 
 void CompilePool::rest(Worker worker) {
   const bool is_current = toolchain_ && worker.toolchain.stamp == toolchain_->stamp;
   if (!is_current || !worker.process->is_alive() ||
-      worker.process->resident_bytes() > max_resident_bytes)
+      resident_bytes(worker.process->pid()) >
+          std::min(max_resident_bytes, toolchain_->max_memory_bytes / 2))
     return;
-  worker.idle_since = std::chrono::steady_clock::now();
+  worker.idle_since = Clock::now();
   idle_.push_back(std::move(worker));
 }
 
 Task<CompilePool::Toolchain> CompilePool::toolchain() {
+  last_used_ = Clock::now();
   while (describing_) co_await described_.wait();
   if (toolchain_) co_return toolchain_;
   describing_ = true;
@@ -51,11 +55,14 @@ void CompilePool::forget(const Toolchain& stale) {
 
 Task<std::optional<protocol::Message>> CompilePool::build(Toolchain expected,
                                                           const protocol::Message& request,
-                                                          std::chrono::milliseconds limit) {
+                                                          const Terms& terms) {
   if (expected != toolchain_) co_return std::nullopt;
+  last_used_ = Clock::now();
   ++busy_;
   const ScopeExit leave([this] { --busy_; });
-  std::erase_if(idle_, [](const Worker& worker) { return !worker.process->is_alive(); });
+  std::erase_if(idle_, [](const Worker& worker) {
+    return !worker.process->is_alive() || worker.process->is_cramped();
+  });
   Worker worker;
   if (idle_.empty()) {
     worker = co_await start_worker();
@@ -67,13 +74,12 @@ Task<std::optional<protocol::Message>> CompilePool::build(Toolchain expected,
     forget(expected);
     co_return std::nullopt;
   }
-  protocol::Message reply =
-      co_await worker.process->call(request, limit, ErrorCode::compiler_crash);
+  protocol::Message reply = co_await worker.process->call(request, terms);
   rest(std::move(worker));
   co_return reply;
 }
 
-void CompilePool::retire_idle_since(std::chrono::steady_clock::time_point cutoff) {
+void CompilePool::retire_idle_since(Clock::time_point cutoff) {
   std::erase_if(idle_, [&](const Worker& worker) { return worker.idle_since < cutoff; });
 }
 

@@ -28,16 +28,17 @@ class CompilePool {
 
   // A Built or a Failure; nothing where the compiler is no longer `expected`.
   Task<std::optional<protocol::Message>> build(Toolchain expected, const protocol::Message& request,
-                                               std::chrono::milliseconds limit);
+                                               const Terms& terms);
 
-  void retire_idle_since(std::chrono::steady_clock::time_point cutoff);
+  void retire_idle_since(Clock::time_point cutoff);
   std::size_t workers() const { return idle_.size() + busy_; }
+  Clock::time_point last_used() const { return last_used_; }
 
  private:
   struct Worker {
     std::unique_ptr<WorkerProcess> process;
     protocol::Toolchain toolchain;
-    std::chrono::steady_clock::time_point idle_since{};
+    Clock::time_point idle_since{};
   };
 
   Task<Worker> start_worker();
@@ -51,6 +52,7 @@ class CompilePool {
   Signal described_;
   std::vector<Worker> idle_;
   std::size_t busy_ = 0;
+  Clock::time_point last_used_;
 };
 
 }  // namespace kjit::server

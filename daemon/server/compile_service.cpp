@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/process.hpp"
-#include "base/scope_exit.hpp"
 
 namespace kjit::server {
 
@@ -19,12 +18,15 @@ struct CompileService::Waiter {
 
 // One variant that is queued or being compiled, for everyone who wants it.
 struct CompileService::Flight : CompileQueue::Item {
-  Flight(const cache::Fingerprint& identity, CompilePool& workers,
-         std::shared_ptr<const Order> ordered, KeyedEntry keyed)
-      : id(identity), pool(workers), order(std::move(ordered)), variant(std::move(keyed)) {}
+  Flight(const cache::Fingerprint& identity, Pool workers, std::shared_ptr<const Order> ordered,
+         KeyedEntry keyed)
+      : id(identity),
+        pool(std::move(workers)),
+        order(std::move(ordered)),
+        variant(std::move(keyed)) {}
 
   cache::Fingerprint id;
-  CompilePool& pool;
+  Pool pool;
   std::shared_ptr<const Order> order;
   KeyedEntry variant;
   std::vector<NamedValue> defines;
@@ -35,12 +37,16 @@ namespace {
 
 constexpr std::size_t max_inseparable_programs = 4096;
 
+// Each environment has pools of its own. Only the latest keep their idle workers, and more keep
+// what they know of their compiler.
+constexpr std::size_t max_staffed_pools = 6;
+constexpr std::size_t max_pools = 64;
+
+// A compile whose clients have gone may still end soon, and be a hit for the next.
+constexpr std::chrono::seconds unwanted_grace{2};
+
 protocol::Compiled as_result(const protocol::Failure& failure) {
   return {{.error = failure.code, .log = failure.message}};
-}
-
-bool is_unchanged(const protocol::Toolchain& toolchain) {
-  return cache::combined_stamp(toolchain.files) == toolchain.stamp;
 }
 
 // A cache key leaves out where the files are, but two compiles are the same only if that is too.
@@ -58,36 +64,48 @@ cache::Fingerprint in_place(const cache::Fingerprint& key, const Order& order) {
 }  // namespace
 
 CompileService::CompileService(Runtime& runtime, KernelCache& cache)
-    : runtime_(runtime), cache_(cache), queue_(usable_cores()) {}
+    : runtime_(runtime), cache_(cache), queue_(usable_cores()), recent_(runtime.loop, cache) {}
 
-CompilePool& CompileService::pool_for(const Environment& environment, Backend backend) {
-  return pools_.try_emplace({environment, backend}, runtime_, environment, backend).first->second;
+CompileService::Pool CompileService::pool_for(const Environment& environment, Backend backend) {
+  Pool& pool = pools_[{environment, backend}];
+  if (!pool) pool = std::make_shared<CompilePool>(runtime_, environment, backend);
+  return pool;
 }
 
-void CompileService::submit(std::shared_ptr<const Caller> caller, protocol::Compile request,
-                            Deliver deliver) {
-  start(runtime_.loop, resolve(std::move(caller), std::move(request), std::move(deliver)));
+// Nothing where the compiler has been replaced.
+Task<std::optional<std::vector<KernelCache::Lookup>>> CompileService::look_up(
+    const Order& order, const std::vector<KeyedEntry>& variants, bool with_binary) {
+  using Lookups = std::vector<KernelCache::Lookup>;
+  std::optional<cache::Fingerprint> single;
+  if (variants.size() == 1 && !with_binary) {
+    single = in_place(variants[0].key.fingerprint(), order);
+    if (std::optional<KernelInfo> info = co_await recent_.find(*single, order)) {
+      Lookups found(1);
+      found[0].hit = {std::move(*info)};
+      co_return found;
+    }
+  }
+  auto on_disk = [&]() -> std::optional<Lookups> {
+    if (!order.has_same_compiler()) return std::nullopt;
+    return cache_.look_up(order, variants, with_binary);
+  };
+  std::optional<Lookups> lookups = co_await runtime_.disk.run(on_disk);
+  if (single && lookups && lookups->at(0).hit) recent_.remember(*single, lookups->at(0));
+  co_return lookups;
 }
 
-Task<> CompileService::resolve(std::shared_ptr<const Caller> caller, protocol::Compile request,
-                               Deliver deliver) {
-  CompilePool* pool = nullptr;
+Task<> CompileService::submit(std::shared_ptr<const Caller> caller, protocol::Compile request,
+                              Deliver deliver) {
+  Pool pool;
   std::shared_ptr<const Order> order;
   std::vector<KeyedEntry> variants;
   std::optional<std::vector<KernelCache::Lookup>> lookups;
-  QuickLookups::Clock::duration took{};
-  auto look_up = [&]() -> decltype(lookups) {
-    const auto started = QuickLookups::Clock::now();
-    const ScopeExit stop([&] { took = QuickLookups::Clock::now() - started; });
-    if (!is_unchanged(*order->toolchain)) return std::nullopt;
-    return cache_.look_up(*order, variants, request.with_binary);
-  };
   try {
     compile::normalize(request.program, caller->working_dir);
     for (Variant& variant : request.variants) {
       variant.defines = compile::merge_defines(request.program.options.defines, variant.defines);
     }
-    pool = &pool_for(caller->environment, request.program.target.backend);
+    pool = pool_for(caller->environment, request.program.target.backend);
     while (!lookups) {
       if (order) pool->forget(order->toolchain);
       CompilePool::Toolchain toolchain = co_await pool->toolchain();
@@ -95,14 +113,7 @@ Task<> CompileService::resolve(std::shared_ptr<const Caller> caller, protocol::C
       variants.clear();
       for (const auto& [entry, defines] : request.variants)
         variants.push_back({entry, order->key.for_variant(entry, defines)});
-      const cache::Fingerprint id =
-          variants.size() == 1 ? variants[0].key.fingerprint() : cache::Fingerprint();
-      if (variants.size() == 1 && quick_.contains(id) && runtime_.disk.is_idle()) {
-        lookups = look_up();
-      } else {
-        lookups = co_await runtime_.disk.run(look_up);
-      }
-      quick_.note(id, took);
+      lookups = co_await look_up(*order, variants, request.with_binary);
     }
   } catch (const std::exception& error) {
     for (std::size_t i = 0; i < request.variants.size(); ++i)
@@ -113,20 +124,20 @@ Task<> CompileService::resolve(std::shared_ptr<const Caller> caller, protocol::C
   // A flight ends only after its result is stored, and the disk thread keeps order. So whatever
   // missed there is either still in flight here, or was never started.
   for (std::size_t i = 0; i < variants.size() && !caller->gone; ++i) {
-    auto& [hit, miss_reason] = (*lookups)[i];
-    if (hit) {
+    KernelCache::Lookup& lookup = (*lookups)[i];
+    if (lookup.hit) {
       ++counts_.cache_hits;
-      deliver(i, std::move(*hit));
+      deliver(i, std::move(*lookup.hit));
       continue;
     }
-    join_flight(*pool, order, variants[i],
+    join_flight(pool, order, variants[i],
                 {caller, std::bind_front(deliver, i), std::move(request.variants[i].defines),
-                 request.with_binary, request.program.options.explain ? miss_reason : ""});
+                 request.with_binary, request.program.options.explain ? lookup.miss_reason : ""});
   }
   dispatch();
 }
 
-void CompileService::join_flight(CompilePool& pool, const std::shared_ptr<const Order>& order,
+void CompileService::join_flight(const Pool& pool, const std::shared_ptr<const Order>& order,
                                  const KeyedEntry& variant, Waiter waiter) {
   const cache::Fingerprint id = in_place(variant.key.fingerprint(), *order);
   std::shared_ptr<Flight>& flight = flights_[id];
@@ -137,6 +148,7 @@ void CompileService::join_flight(CompilePool& pool, const std::shared_ptr<const 
     const bool batches = order->toolchain->batches && !inseparable_.contains(flight->program);
     flight->max_batch = batches ? CompileQueue::largest_batch : 1;
   }
+  patrons_.insert(waiter.caller->id);
   waiter.late = flight->taken;
   if (!flight->taken) queue_.push_back(waiter.caller->id, flight);
   flight->waiters.push_back(std::move(waiter));
@@ -156,13 +168,25 @@ Task<> CompileService::fly(CompileQueue::Batch batch) {
   for (const auto& flight : flights) build.entries.push_back(flight->variant.entry);
   const protocol::Message request = std::move(build);
 
+  auto last_wanted = Clock::now();
+  bool abandoned = false;
+  const auto is_wanted = [&] {
+    const auto now = Clock::now();
+    if (std::ranges::any_of(flights, [](const auto& flight) { return !flight->waiters.empty(); }))
+      last_wanted = now;
+    abandoned = now - last_wanted > unwanted_grace;
+    return !abandoned;
+  };
+  const Terms terms{ErrorCode::compiler_crash, first.order->program.options.timeout,
+                    first.order->toolchain->max_memory_bytes, is_wanted};
+
   std::optional<protocol::Message> reply;
   try {
-    reply = co_await first.pool.build(first.order->toolchain, request,
-                                      first.order->program.options.timeout);
+    reply = co_await first.pool->build(first.order->toolchain, request, terms);
   } catch (const std::exception& error) {
     reply = protocol::to_failure(error);
   }
+  if (abandoned) reply.reset();
   // The slot is given on while the result is stored, except that a retry should be first in line.
   queue_.finish(batch);
   const auto* built = reply ? std::get_if<protocol::Built>(&*reply) : nullptr;
@@ -202,7 +226,7 @@ Task<> CompileService::conclude(const Flights& flights, protocol::Message reply)
   std::vector<KeyedEntry> variants;
   for (const auto& flight : flights) variants.push_back(flight->variant);
   auto keep = [&]() -> std::optional<bool> {
-    if (!is_unchanged(*order.toolchain)) return std::nullopt;
+    if (!order.has_same_compiler()) return std::nullopt;
     return cache_.keep(order, variants, built);
   };
   const std::optional<bool> kept = co_await runtime_.disk.run(keep);
@@ -243,21 +267,24 @@ void CompileService::land(const Flight& flight, const KernelInfo& info, const st
   }
 }
 
-// The compiler was replaced, so the keys are out of date.
+// The compiler was replaced, so the keys are out of date; or it was stopped just as a client came.
 void CompileService::start_over(const Flight& flight) {
   flights_.erase(flight.id);
   for (const Waiter& waiter : flight.waiters) ask_again(flight, waiter);
 }
 
 void CompileService::ask_again(const Flight& flight, const Waiter& waiter) {
-  submit(waiter.caller,
-         {flight.order->program, {{flight.variant.entry, flight.defines}}, waiter.with_binary},
-         [deliver = waiter.deliver](std::size_t /*index*/, protocol::Compiled result) {
-           deliver(std::move(result));
-         });
+  start(
+      runtime_.loop,
+      submit(waiter.caller,
+             {flight.order->program, {{flight.variant.entry, flight.defines}}, waiter.with_binary},
+             [deliver = waiter.deliver](std::size_t /*index*/, protocol::Compiled result) {
+               deliver(std::move(result));
+             }));
 }
 
 void CompileService::forget(ClientId client) {
+  if (patrons_.erase(client) == 0) return;
   queue_.drop(client);
   std::erase_if(flights_, [&](const auto& entry) {
     Flight& flight = *entry.second;
@@ -267,15 +294,23 @@ void CompileService::forget(ClientId client) {
   });
 }
 
-void CompileService::retire_workers_idle_since(std::chrono::steady_clock::time_point cutoff) {
-  for (auto& [key, pool] : pools_) pool.retire_idle_since(cutoff);
+void CompileService::retire_workers_idle_since(Clock::time_point cutoff) {
+  std::vector<decltype(pools_)::iterator> latest_first;
+  for (auto pool = pools_.begin(); pool != pools_.end(); ++pool) latest_first.push_back(pool);
+  std::ranges::sort(latest_first, std::greater(),
+                    [](auto pool) { return pool->second->last_used(); });
+  for (std::size_t i = 0; i < latest_first.size(); ++i) {
+    const Pool& pool = latest_first[i]->second;
+    pool->retire_idle_since(i < max_staffed_pools ? cutoff : Clock::now());
+    if (i >= max_pools && pool.use_count() == 1) pools_.erase(latest_first[i]);
+  }
 }
 
 void CompileService::report(DaemonStatus& status) const {
   status.compile_slots = static_cast<std::uint32_t>(queue_.slots());
   status.queued_compiles = static_cast<std::uint32_t>(queue_.waiting());
   for (const auto& [key, pool] : pools_)
-    status.compile_workers += static_cast<std::uint32_t>(pool.workers());
+    status.compile_workers += static_cast<std::uint32_t>(pool->workers());
   status.compiled = counts_.compiled;
   status.programs = counts_.programs;
   status.precompiled_header_uses = counts_.precompiled_header_uses;

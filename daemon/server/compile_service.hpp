@@ -9,7 +9,7 @@
 #include "daemon/server/compile_pool.hpp"
 #include "daemon/server/compile_queue.hpp"
 #include "daemon/server/kernel_cache.hpp"
-#include "daemon/server/quick_lookups.hpp"
+#include "daemon/server/recent_hits.hpp"
 
 namespace kjit::server {
 
@@ -29,22 +29,26 @@ class CompileService {
 
   CompileService(Runtime& runtime, KernelCache& cache);
 
-  void submit(std::shared_ptr<const Caller> caller, protocol::Compile request, Deliver deliver);
+  // It ends once each variant is either answered or queued.
+  Task<> submit(std::shared_ptr<const Caller> caller, protocol::Compile request, Deliver deliver);
 
   // Drops the work that only this client wanted.
   void forget(ClientId client);
 
-  void retire_workers_idle_since(std::chrono::steady_clock::time_point cutoff);
+  void retire_workers_idle_since(Clock::time_point cutoff);
+  KernelCache::Uses take_uses() { return recent_.take_uses(); }
   void report(DaemonStatus& status) const;
 
  private:
   struct Waiter;
   struct Flight;
+  using Pool = std::shared_ptr<CompilePool>;
   using Flights = std::vector<std::shared_ptr<Flight>>;
 
-  CompilePool& pool_for(const Environment& environment, Backend backend);
-  Task<> resolve(std::shared_ptr<const Caller> caller, protocol::Compile request, Deliver deliver);
-  void join_flight(CompilePool& pool, const std::shared_ptr<const Order>& order,
+  Pool pool_for(const Environment& environment, Backend backend);
+  Task<std::optional<std::vector<KernelCache::Lookup>>> look_up(
+      const Order& order, const std::vector<KeyedEntry>& variants, bool with_binary);
+  void join_flight(const Pool& pool, const std::shared_ptr<const Order>& order,
                    const KeyedEntry& variant, Waiter waiter);
   void dispatch();
   Task<> fly(CompileQueue::Batch batch);
@@ -57,10 +61,11 @@ class CompileService {
   Runtime& runtime_;
   KernelCache& cache_;
   CompileQueue queue_;
-  std::map<std::pair<Environment, Backend>, CompilePool> pools_;
+  std::map<std::pair<Environment, Backend>, Pool> pools_;
   std::map<cache::Fingerprint, std::shared_ptr<Flight>> flights_;
   std::set<cache::Fingerprint> inseparable_;  // programs whose variants must be compiled apart
-  QuickLookups quick_;
+  std::set<ClientId> patrons_;                // the clients that have joined a flight
+  RecentHits recent_;
   DaemonStatus counts_;
 };
 

@@ -40,6 +40,7 @@ void Connection::flush() {
         socket_.native_handle(), std::string_view(frame).substr(sent), descriptor.get());
     if (count < 0 && errno != EAGAIN && errno != EINTR) return close();
     if (count < 0) {
+      blocked_ = Clock::now();
       return socket_.async_wait(asio::socket_base::wait_write,
                                 [self = shared_from_this()](auto /*error*/) {
                                   self->flush();

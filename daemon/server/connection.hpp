@@ -23,6 +23,11 @@ class Connection : public std::enable_shared_from_this<Connection> {
   // Queues what the socket will not take now. It does nothing once the peer has gone.
   void send(std::uint64_t id, const protocol::Message& message, Fd descriptor = {});
 
+  // Whether it has left replies unread since then, and read none.
+  bool is_stalled_since(Clock::time_point cutoff) const {
+    return !outbox_.empty() && blocked_ < cutoff;
+  }
+
   bool has_hung_up();
   void close();
 
@@ -39,6 +44,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   protocol::FrameReader reader_;
   std::deque<Outgoing> outbox_;
   std::size_t unsent_bytes_ = 0;
+  Clock::time_point blocked_;
   Signal progress_;
 };
 

@@ -8,7 +8,10 @@
 namespace kjit::server {
 namespace {
 
-constexpr std::chrono::minutes driver_limit{2};
+const Terms driver_terms{ErrorCode::unavailable, std::chrono::minutes(2)};
+
+// Each holds a context, which takes hundreds of megabytes of a GPU.
+constexpr std::size_t max_spares = 8;
 
 // kjit's own kernels queue as a client of their own, and so never behind a sweep.
 constexpr ClientId daemon_itself = 0;
@@ -22,13 +25,13 @@ struct DevicePool::Worker {
   WorkerProcess process;
   std::optional<protocol::Message> answer;  // to OpenDevice
   Signal answered;
-  std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
+  Clock::time_point last_needed = Clock::now();
 };
 
 Task<protocol::Message> DevicePool::list(Environment environment) {
   Worker worker(runtime_, environment);
   const protocol::Message request = protocol::ListDevices{};
-  co_return co_await worker.process.call(request, driver_limit, ErrorCode::unavailable);
+  co_return co_await worker.process.call(request, driver_terms);
 }
 
 std::shared_ptr<DevicePool::Worker> DevicePool::start_worker(const Key& key) {
@@ -40,7 +43,7 @@ std::shared_ptr<DevicePool::Worker> DevicePool::start_worker(const Key& key) {
 
 Task<> DevicePool::await_device(std::shared_ptr<Worker> worker, protocol::OpenDevice request) {
   const protocol::Message message = request;
-  worker->answer = co_await worker->process.call(message, driver_limit, ErrorCode::unavailable);
+  worker->answer = co_await worker->process.call(message, driver_terms);
   worker->answered.notify();
 }
 
@@ -61,15 +64,15 @@ Task<DevicePool::Opened> DevicePool::open(std::shared_ptr<const Caller> caller,
 
 Task<> DevicePool::supervise(Key key, std::shared_ptr<Worker> worker, DeviceInfo device,
                              Fd socket) {
-  ++serving_;
-  const ScopeExit leave([this] { --serving_; });
+  const auto place = serving_.insert(key);
+  const ScopeExit leave([&] { serving_.erase(place); });
   const Target target{device.backend, device.arch};
   const protocol::Message serve = co_await compile_builtins(std::get<Environment>(key), target);
   const protocol::Message reply =
-      co_await worker->process.call(serve, driver_limit, ErrorCode::unavailable, std::move(socket));
+      co_await worker->process.call(serve, driver_terms, std::move(socket));
   // Only now, since two drivers that start together slow each other.
   if (std::holds_alternative<protocol::Done>(reply) && !device.exclusive &&
-      !spares_.contains(key)) {
+      !spares_.contains(key) && spares_.size() < max_spares) {
     spares_[key] = start_worker(key);
   }
   co_await worker->process.wait_for_end();
@@ -80,20 +83,23 @@ Task<protocol::Message> DevicePool::compile_builtins(Environment environment, Ta
   protocol::Serve serve{std::vector<protocol::Compiled>(request.variants.size())};
   std::size_t missing = serve.builtins.size();
   Signal arrived(runtime_.loop);
-  compiler_.submit(
-      std::make_shared<const Caller>(Caller{daemon_itself, "/", std::move(environment)}),
-      std::move(request), [&](std::size_t index, protocol::Compiled result) {
-        serve.builtins[index] = std::move(result);
-        --missing;
-        arrived.notify();
-      });
+  start(runtime_.loop,
+        compiler_.submit(
+            std::make_shared<const Caller>(Caller{daemon_itself, "/", std::move(environment)}),
+            std::move(request), [&](std::size_t index, protocol::Compiled result) {
+              serve.builtins[index] = std::move(result);
+              --missing;
+              arrived.notify();
+            }));
   while (missing > 0) co_await arrived.wait();
   co_return serve;
 }
 
-void DevicePool::retire_spares_idle_since(std::chrono::steady_clock::time_point cutoff) {
-  if (serving_ > 0) return;  // a fault would need one
-  std::erase_if(spares_, [&](const auto& spare) { return spare.second->started < cutoff; });
+void DevicePool::retire_spares_idle_since(Clock::time_point cutoff) {
+  for (const auto& [key, spare] : spares_) {
+    if (serving_.contains(key)) spare->last_needed = Clock::now();  // by a fault
+  }
+  std::erase_if(spares_, [&](const auto& spare) { return spare.second->last_needed < cutoff; });
 }
 
 }  // namespace kjit::server

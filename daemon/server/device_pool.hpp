@@ -3,6 +3,7 @@
 #include <chrono>
 #include <map>
 #include <memory>
+#include <set>
 #include <tuple>
 
 #include "daemon/server/compile_service.hpp"
@@ -24,8 +25,9 @@ class DevicePool {
   Task<protocol::Message> list(Environment environment);
   Task<Opened> open(std::shared_ptr<const Caller> caller, protocol::OpenDevice request);
 
-  void retire_spares_idle_since(std::chrono::steady_clock::time_point cutoff);
-  std::size_t workers() const { return serving_ + spares_.size(); }
+  void retire_spares_idle_since(Clock::time_point cutoff);
+  std::size_t workers() const { return serving_.size() + spares_.size(); }
+  bool is_serving() const { return !serving_.empty(); }
 
  private:
   struct Worker;
@@ -39,7 +41,7 @@ class DevicePool {
   Runtime& runtime_;
   CompileService& compiler_;
   std::map<Key, std::shared_ptr<Worker>> spares_;
-  std::size_t serving_ = 0;
+  std::multiset<Key> serving_;
 };
 
 }  // namespace kjit::server

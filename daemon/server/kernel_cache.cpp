@@ -1,6 +1,5 @@
 #include "daemon/server/kernel_cache.hpp"
 
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "daemon/log.hpp"
 #include "protocol/codec.hpp"
@@ -23,70 +22,92 @@ protocol::Compiled from_metadata(const std::string& metadata, const cache::Roots
   return compiled;
 }
 
-}  // namespace
-
-cache::BinaryStore& KernelCache::store() {
-  if (store_) return *store_;
-  make_directories(folder_);
-  return store_.emplace(folder_ + "/binaries.db");
+std::string explain_unknown(cache::BinaryStore& store, const Order& order,
+                            const KeyedEntry& variant) {
+  const std::optional<cache::Label> latest = store.latest_label(order.program.path, variant.entry);
+  if (!latest) return concat("nothing compiled from ", order.program.path, " is in the cache");
+  return concat("it differs from the last compile of this file in ",
+                variant.key.differences_from(latest->key_parts));
 }
+
+cache::Tally maintain(cache::BinaryStore& store, const protocol::MaintainCache& request) {
+  using protocol::CacheAction;
+  std::optional<std::uint64_t> max_bytes;
+  std::optional<std::chrono::seconds> max_idle;
+  if (request.max_bytes >= 0) max_bytes = request.max_bytes;
+  if (request.max_idle.count() >= 0) max_idle = request.max_idle;
+  switch (request.action) {
+    case CacheAction::prune:
+      return store.prune(max_bytes, max_idle);
+    case CacheAction::clear:
+      return store.clear();
+    case CacheAction::set_limit:
+      return store.set_limit(max_bytes.value_or(INT64_MAX));
+    case CacheAction::export_to:
+      return store.export_to(request.path);
+    case CacheAction::import_from:
+      return store.import_from(request.path);
+    case CacheAction::verify:
+      break;
+  }
+  return store.verify();
+}
+
+}  // namespace
 
 std::vector<KernelCache::Lookup> KernelCache::look_up(const Order& order,
                                                       std::span<const KeyedEntry> variants,
                                                       bool with_binary) {
-  std::vector<Lookup> lookups;
-  Verdicts verdicts;
-  for (const KeyedEntry& variant : variants) {
-    try {
-      lookups.push_back(look_up(order, variant, with_binary, verdicts));
-    } catch (const Error& error) {
-      lookups.push_back({std::nullopt, error.what()});
-    }
+  if (!order.program.options.use_cache)
+    return {variants.size(), {std::nullopt, "the cache was not consulted"}};
+  try {
+    return keeper_.use([&](Store& store) {
+      std::vector<Lookup> lookups;
+      Verdicts verdicts;
+      for (const KeyedEntry& variant : variants)
+        lookups.push_back(look_up(store, order, variant, with_binary, verdicts));
+      return lookups;
+    });
+  } catch (const Error& error) {
+    return {variants.size(), {std::nullopt, error.what()}};
   }
-  return lookups;
 }
 
-KernelCache::Lookup KernelCache::look_up(const Order& order, const KeyedEntry& variant,
-                                         bool with_binary, Verdicts& verdicts) {
-  if (!order.program.options.use_cache) return {std::nullopt, "the cache was not consulted"};
-  Lookup lookup;
-  for (const cache::Entry& entry : store().candidates(variant.key.fingerprint())) {
-    if (!verdicts.contains(entry.manifest))
-      verdicts[entry.manifest] = first_change(entry.manifest, order.roots);
+KernelCache::Lookup KernelCache::look_up(Store& store, const Order& order,
+                                         const KeyedEntry& variant, bool with_binary,
+                                         Verdicts& verdicts) {
+  std::string miss_reason;
+  for (const cache::Entry& entry : store.candidates(variant.key.fingerprint())) {
+    std::shared_ptr<const cache::Manifest> headers = manifest(store, entry.manifest);
+    if (!verdicts.contains(entry.manifest)) {
+      verdicts[entry.manifest] = headers ? headers->first_change(order.roots, observer_)
+                                         : "the cached list of headers was damaged";
+    }
     if (const std::optional<std::string>& change = verdicts[entry.manifest]) {
-      if (lookup.miss_reason.empty()) lookup.miss_reason = *change;
+      if (miss_reason.empty()) miss_reason = *change;
       continue;
     }
-    std::optional<std::string> binary = with_binary ? store().blob(entry.binary) : "";
+    std::optional<std::string> binary = with_binary ? store.blob(entry.binary) : "";
     if (!binary) return {std::nullopt, "the cached binary was damaged"};
-    store().note_hit(entry.fingerprint(), entry.compile_time);
-    lookup.hit = from_metadata(entry.metadata, order.roots);
-    lookup.hit->binary = std::move(*binary);
-    return lookup;
+    store.note_hit(entry.fingerprint(), entry.compile_time);
+    protocol::Compiled hit = from_metadata(entry.metadata, order.roots);
+    hit.binary = std::move(*binary);
+    return {std::move(hit), "", std::move(headers), generation()};
   }
-  if (order.program.options.explain && lookup.miss_reason.empty())
-    lookup.miss_reason = explain_unknown(order, variant);
-  return lookup;
+  if (order.program.options.explain && miss_reason.empty())
+    miss_reason = explain_unknown(store, order, variant);
+  return {std::nullopt, miss_reason};
 }
 
-std::optional<std::string> KernelCache::first_change(const cache::Fingerprint& manifest,
-                                                     const cache::Roots& roots) {
-  auto parsed = manifests_.find(manifest);
-  if (parsed == manifests_.end()) {
-    const std::optional<std::string> bytes = store().blob(manifest);
-    if (!bytes) return "the cached list of headers was damaged";
-    if (manifests_.size() >= max_parsed_manifests) manifests_.clear();
-    parsed = manifests_.emplace(manifest, cache::Manifest::parse(*bytes)).first;
-  }
-  return parsed->second.first_change(roots, observer_);
-}
-
-std::string KernelCache::explain_unknown(const Order& order, const KeyedEntry& variant) {
-  const std::optional<cache::Label> latest =
-      store().latest_label(order.program.path, variant.entry);
-  if (!latest) return concat("nothing compiled from ", order.program.path, " is in the cache");
-  return concat("it differs from the last compile of this file in ",
-                variant.key.differences_from(latest->key_parts));
+std::shared_ptr<const cache::Manifest> KernelCache::manifest(Store& store,
+                                                             const cache::Fingerprint& checksum) {
+  if (const auto parsed = manifests_.find(checksum); parsed != manifests_.end())
+    return parsed->second;
+  const std::optional<std::string> bytes = store.blob(checksum);
+  if (!bytes) return nullptr;
+  auto parsed = std::make_shared<const cache::Manifest>(cache::Manifest::parse(*bytes));
+  if (manifests_.size() >= max_parsed_manifests) manifests_.clear();
+  return manifests_[checksum] = std::move(parsed);
 }
 
 bool KernelCache::keep(const Order& order, std::span<const KeyedEntry> variants,
@@ -110,8 +131,10 @@ bool KernelCache::keep(const Order& order, std::span<const KeyedEntry> variants,
   if (!order.program.options.use_cache) return false;
   std::string trouble = built.uncacheable;
   try {
-    for (std::size_t i = 0; i < variants.size(); ++i) store().note_miss();
-    if (trouble.empty()) store().insert(entries, built.manifest, built.binary);
+    keeper_.use([&](Store& store) {
+      for (std::size_t i = 0; i < variants.size(); ++i) store.note_miss();
+      if (trouble.empty()) store.insert(entries, built.manifest, built.binary);
+    });
   } catch (const Error& error) {
     trouble = error.what();
   }
@@ -120,32 +143,49 @@ bool KernelCache::keep(const Order& order, std::span<const KeyedEntry> variants,
   return false;
 }
 
-void KernelCache::flush() noexcept {
+void KernelCache::flush(const Uses& uses) noexcept {
+  if (!keeper_.is_open()) return;
   try {
-    if (store_) store_->flush();
+    keeper_.use([&](Store& store) {
+      for (const auto& [hex, use] : uses)
+        store.note_hit(cache::Fingerprint::from_hex(hex).value(), use.saved, use.times);
+      store.flush();
+    });
   } catch (const std::exception& error) {
     log::warn("cannot record cache hits: {}", error.what());
   }
 }
 
+// No bytes tell the client to ask for a compile, which also answers any trouble with the store.
 protocol::Data KernelCache::handle(const protocol::FetchBinary& request) {
   const auto fingerprint = cache::Fingerprint::from_hex(request.fingerprint);
   if (!fingerprint)
     throw Error(ErrorCode::invalid_argument,
                 concat("'", request.fingerprint, "' is not a fingerprint"));
-  const std::optional<cache::Entry> entry = store().find(*fingerprint);
-  return {entry ? store().blob(entry->binary).value_or("") : ""};
+  std::optional<std::string> binary;
+  try {
+    binary = keeper_.use([&](Store& store) {
+      const std::optional<cache::Entry> entry = store.find(*fingerprint);
+      return entry ? store.blob(entry->binary) : std::nullopt;
+    });
+  } catch (const Error& error) {
+    log::warn("cannot fetch a binary: {}", error.what());
+  }
+  if (!binary) keeper_.start_generation();
+  return {std::move(binary).value_or("")};
 }
 
 CacheStats KernelCache::handle(const protocol::GetCacheStats& /*request*/) {
-  const auto [entries, stored_bytes, limit_bytes, hits, misses, time_saved] = store().totals();
-  return {store().path(), entries, stored_bytes, limit_bytes, hits, misses, time_saved};
+  return keeper_.use([](Store& store) -> CacheStats {
+    const auto [entries, stored_bytes, limit_bytes, hits, misses, time_saved] = store.totals();
+    return {store.path(), entries, stored_bytes, limit_bytes, hits, misses, time_saved};
+  });
 }
 
 protocol::CacheListing KernelCache::handle(const protocol::ListCache& request) {
   protocol::CacheListing listing;
   for (const auto& [fingerprint, label, binary_bytes, hits, last_used] :
-       store().list(request.limit)) {
+       keeper_.use([&](Store& store) { return store.list(request.limit); })) {
     listing.entries.push_back({fingerprint.hex(), label.source, label.entry, label.target,
                                binary_bytes, hits, last_used});
   }
@@ -153,28 +193,13 @@ protocol::CacheListing KernelCache::handle(const protocol::ListCache& request) {
 }
 
 CacheChange KernelCache::handle(const protocol::MaintainCache& request) {
-  using protocol::CacheAction;
-  std::optional<std::uint64_t> max_bytes;
-  std::optional<std::chrono::seconds> max_idle;
-  if (request.max_bytes >= 0) max_bytes = request.max_bytes;
-  if (request.max_idle.count() >= 0) max_idle = request.max_idle;
-  const cache::Tally tally = [&] {
-    switch (request.action) {
-      case CacheAction::prune:
-        return store().prune(max_bytes, max_idle);
-      case CacheAction::clear:
-        return store().clear();
-      case CacheAction::set_limit:
-        return store().set_limit(max_bytes.value_or(INT64_MAX));
-      case CacheAction::export_to:
-        return store().export_to(request.path);
-      case CacheAction::import_from:
-        return store().import_from(request.path);
-      case CacheAction::verify:
-        break;
-    }
-    return store().verify();
-  }();
+  keeper_.start_generation();
+  int attempts = 0;
+  const cache::Tally tally = keeper_.use([&](Store& store) {
+    if (++attempts > 1 && request.action == protocol::CacheAction::verify)
+      throw Error(ErrorCode::storage, store.path() + " was damaged, and has been set aside");
+    return maintain(store, request);
+  });
   return {tally.examined, tally.changed, tally.damaged};
 }
 

@@ -10,6 +10,7 @@
 #include "cache/binary_store.hpp"
 #include "cache/manifest.hpp"
 #include "daemon/compile/request.hpp"
+#include "daemon/server/store_keeper.hpp"
 #include "protocol/messages.hpp"
 
 namespace kjit::server {
@@ -21,6 +22,11 @@ struct Order {
         toolchain(std::move(used)),
         roots(compile::roots_of(program, *toolchain)),
         key(program, *toolchain, roots) {}
+
+  // It looks at the compiler's files.
+  bool has_same_compiler() const {
+    return cache::combined_stamp(toolchain->files) == toolchain->stamp;
+  }
 
   protocol::Program program;
   std::shared_ptr<const protocol::Toolchain> toolchain;
@@ -37,11 +43,13 @@ struct KeyedEntry {
 // database makes a miss or a warning, never a failed compile.
 class KernelCache {
  public:
-  explicit KernelCache(std::string folder) : folder_(std::move(folder)) {}
+  explicit KernelCache(const std::string& folder) : keeper_(folder + "/binaries.db") {}
 
   struct Lookup {
     std::optional<protocol::Compiled> hit;
     std::string miss_reason;
+    std::shared_ptr<const cache::Manifest> manifest{};  // of a hit
+    std::uint64_t generation = 0;
   };
   std::vector<Lookup> look_up(const Order& order, std::span<const KeyedEntry> variants,
                               bool with_binary);
@@ -50,7 +58,16 @@ class KernelCache {
   // they were.
   bool keep(const Order& order, std::span<const KeyedEntry> variants, protocol::Built& built);
 
-  void flush() noexcept;
+  // Hits that were answered from memory.
+  struct Use {
+    std::chrono::microseconds saved{};
+    std::uint32_t times = 0;
+  };
+  using Uses = std::map<std::string, Use>;  // by fingerprint
+  void flush(const Uses& uses) noexcept;
+
+  // Rises whenever an earlier hit may have been removed. Any thread may read it.
+  std::uint64_t generation() const { return keeper_.generation(); }
 
   protocol::Data handle(const protocol::FetchBinary& request);
   CacheStats handle(const protocol::GetCacheStats& request);
@@ -58,19 +75,16 @@ class KernelCache {
   CacheChange handle(const protocol::MaintainCache& request);
 
  private:
+  using Store = cache::BinaryStore;
   using Verdicts = std::map<cache::Fingerprint, std::optional<std::string>>;  // by manifest
 
-  cache::BinaryStore& store();
-  Lookup look_up(const Order& order, const KeyedEntry& variant, bool with_binary,
+  Lookup look_up(Store& store, const Order& order, const KeyedEntry& variant, bool with_binary,
                  Verdicts& verdicts);
-  std::optional<std::string> first_change(const cache::Fingerprint& manifest,
-                                          const cache::Roots& roots);
-  std::string explain_unknown(const Order& order, const KeyedEntry& variant);
+  std::shared_ptr<const cache::Manifest> manifest(Store& store, const cache::Fingerprint& checksum);
 
-  std::string folder_;
-  std::optional<cache::BinaryStore> store_;
+  StoreKeeper<Store> keeper_;
   cache::FileObserver observer_;
-  std::map<cache::Fingerprint, cache::Manifest> manifests_;
+  std::map<cache::Fingerprint, std::shared_ptr<const cache::Manifest>> manifests_;
 };
 
 }  // namespace kjit::server

@@ -1,7 +1,5 @@
 #include "daemon/server/measurement_log.hpp"
 
-#include "base/files.hpp"
-
 namespace kjit::server {
 namespace {
 
@@ -12,12 +10,6 @@ Measurement to_message(std::string key, const cache::StoredMeasurement& stored) 
 }
 
 }  // namespace
-
-cache::MeasurementStore& MeasurementLog::store() {
-  if (store_) return *store_;
-  make_directories(folder_);
-  return store_.emplace(folder_ + "/measurements.db");
-}
 
 protocol::Done MeasurementLog::handle(const protocol::RecordMeasurements& request) {
   const auto now =
@@ -32,22 +24,24 @@ protocol::Done MeasurementLog::handle(const protocol::RecordMeasurements& reques
                       given.details,
                       now});
   }
-  store().record(stored);
+  keeper_.use([&](cache::MeasurementStore& store) { store.record(stored); });
   return {};
 }
 
 protocol::MeasurementList MeasurementLog::handle(const MeasurementQuery& query) {
-  protocol::MeasurementList list;
-  for (const std::string& key : query.keys) {
-    if (const auto stored = store().find(cache::Fingerprint::of(key)))
-      list.measurements.push_back(to_message(key, *stored));
-  }
-  if (!query.keys.empty()) return list;
-  for (const cache::StoredMeasurement& stored :
-       store().search({query.job, query.device, query.problem, query.kernel}, query.status)) {
-    list.measurements.push_back(to_message(stored.key.hex(), stored));
-  }
-  return list;
+  return keeper_.use([&](cache::MeasurementStore& store) {
+    protocol::MeasurementList list;
+    for (const std::string& key : query.keys) {
+      if (const auto stored = store.find(cache::Fingerprint::of(key)))
+        list.measurements.push_back(to_message(key, *stored));
+    }
+    if (!query.keys.empty()) return list;
+    for (const cache::StoredMeasurement& stored :
+         store.search({query.job, query.device, query.problem, query.kernel}, query.status)) {
+      list.measurements.push_back(to_message(stored.key.hex(), stored));
+    }
+    return list;
+  });
 }
 
 }  // namespace kjit::server

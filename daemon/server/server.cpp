@@ -1,6 +1,5 @@
 #include "daemon/server/server.hpp"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <boost/asio/signal_set.hpp>
@@ -10,28 +9,46 @@
 #include "base/text.hpp"
 #include "daemon/server/compile_service.hpp"
 #include "daemon/server/device_pool.hpp"
+#include "daemon/server/doorway.hpp"
 #include "daemon/server/measurement_log.hpp"
 
 namespace kjit::server {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 constexpr auto housekeeping_period = 1s;
-constexpr auto worker_idle_limit = 2min;
+
+// No more is read from a client while this much of its work waits to be looked at, so that clients
+// take turns at the threads. A variant weighs one.
+constexpr std::size_t max_backlog = 256;
+constexpr std::size_t store_request_weight = 16;
+constexpr std::size_t new_process_weight = 64;
+
+struct Backlog {
+  Signal shrunk;
+  std::size_t weight = 0;
+};
 
 struct Peer {
   std::shared_ptr<Connection> connection;
   std::shared_ptr<Caller> caller;
+  std::shared_ptr<Backlog> backlog;
 };
+
+// Linux marks the path of a running program whose file has been removed.
+bool is_upgraded() {
+  constexpr std::string_view mark = " (deleted)";
+  const std::string path = own_executable();
+  return path.ends_with(mark) && is_file(path.substr(0, path.size() - mark.size()));
+}
 
 class Server {
  public:
-  Server(const protocol::Locations& locations, Fd listener, std::chrono::seconds idle_limit)
+  Server(const protocol::Locations& locations, Fd listener, Fd lock, const Patience& patience)
       : runtime_(locations),
-        acceptor_(runtime_.loop, asio::local::stream_protocol(), listener.release()),
-        idle_limit_(idle_limit),
+        doorway_(runtime_.loop, locations.socket(), std::move(listener), std::move(lock)),
+        patience_(patience),
         cache_(std::in_place, locations.cache_dir),
         measurements_(std::in_place, locations.state_dir),
         compiler_(runtime_, *cache_),
@@ -40,16 +57,18 @@ class Server {
   void run() {
     asio::signal_set signals(runtime_.loop, SIGINT, SIGTERM);
     signals.async_wait([this](auto /*error*/, int /*signal*/) { stop("a signal"); });
+    runtime_.scratch.sweep();
     start(runtime_.loop, accept_clients());
     start(runtime_.loop, keep_house());
     runtime_.loop.run();
 
-    acceptor_.close();  // or it could outlive the socket of the client that waits for the end
+    record_hits();
     runtime_.disk.finish();
-    cache_->flush();
+    ledger_.finish();
     cache_.reset();
     measurements_.reset();
     end_all_workers(runtime_);
+    doorway_.close();  // or it could outlive the socket of the client that waits for the end
   }
 
  private:
@@ -58,46 +77,58 @@ class Server {
     runtime_.loop.stop();
   }
 
+  void retire(std::string_view cause) {
+    if (doorway_.is_open()) log::info("taking no more clients, on {}", cause);
+    doorway_.close();
+  }
+
   Task<> accept_clients() {
-    asio::steady_timer pause(runtime_.loop);
-    while (true) {
-      auto [error, socket] = co_await acceptor_.async_accept(with_error);
-      if (error) {  // out of descriptors, most likely
-        log::warn("cannot accept a client: {}", error.message());
-        pause.expires_after(100ms);
-        co_await pause.async_wait(with_error);
-      } else if (protocol::peer_is_same_user(socket.native_handle())) {
-        start(runtime_.loop,
-              serve_client(std::make_shared<Connection>(runtime_.loop, Fd(socket.release()))));
-      } else {
-        log::warn("refused a client of another user");
-      }
-    }
+    while (Fd socket = co_await doorway_.accept())
+      start(runtime_.loop,
+            serve_client(std::make_shared<Connection>(runtime_.loop, std::move(socket))));
+  }
+
+  void record_hits() {
+    runtime_.disk.post([this, uses = compiler_.take_uses()] { cache_->flush(uses); });
   }
 
   Task<> keep_house() {
     asio::steady_timer timer(runtime_.loop);
-    auto is_reachable = [this] {
-      cache_->flush();
-      return ::access(runtime_.locations.socket().c_str(), F_OK) == 0;
-    };
+    auto look_for_upgrade = is_upgraded;
     while (true) {
       timer.expires_after(housekeeping_period);
       co_await timer.async_wait(with_error);
-      const bool reachable = co_await runtime_.disk.run(is_reachable);
-      compiler_.retire_workers_idle_since(Clock::now() - worker_idle_limit);
-      devices_.retire_spares_idle_since(Clock::now() - worker_idle_limit);
-      if (clients_ > 0) continue;
-      if (!reachable) stop("the removal of its socket");
-      if (idle_limit_ > 0s && Clock::now() - last_client_ > idle_limit_) stop("idleness");
+      record_hits();
+      if (co_await runtime_.disk.run(look_for_upgrade)) retire("an upgrade");
+      if (!doorway_.is_reachable()) retire("the removal of its socket");
+      release_idlers(Clock::now() - patience_.with_idlers);
+      if (!connections_.empty() || devices_.is_serving()) {
+        last_client_ = Clock::now();
+      } else if (!doorway_.is_open()) {
+        stop("the last client's leaving");
+      } else if (patience_.without_clients > 0s &&
+                 Clock::now() - last_client_ > patience_.without_clients) {
+        stop("idleness");
+      }
+    }
+  }
+
+  void release_idlers(Clock::time_point cutoff) {
+    compiler_.retire_workers_idle_since(cutoff);
+    devices_.retire_spares_idle_since(cutoff);
+    for (const std::shared_ptr<Connection>& connection : connections_) {
+      if (!connection->is_stalled_since(cutoff)) continue;
+      log::warn("hung up on a client that reads nothing");
+      connection->close();
     }
   }
 
   Task<> serve_client(std::shared_ptr<Connection> connection) {
-    const Peer peer{connection, std::make_shared<Caller>(Caller{++last_client_id_})};
-    ++clients_;
+    const Peer peer{connection, std::make_shared<Caller>(Caller{++last_client_id_}),
+                    std::make_shared<Backlog>(Backlog{Signal(runtime_.loop)})};
+    connections_.insert(connection);
     const ScopeExit leave([&] {
-      --clients_;
+      connections_.erase(connection);
       last_client_ = Clock::now();
       peer.caller->gone = true;
       compiler_.forget(peer.caller->id);
@@ -107,6 +138,7 @@ class Server {
       std::optional<protocol::Envelope> request = co_await connection->receive();
       if (request) greet(peer, std::move(*request));
       while (request) {
+        while (peer.backlog->weight >= max_backlog) co_await peer.backlog->shrunk.wait();
         request = co_await connection->receive();
         if (request) route(peer, std::move(*request));
       }
@@ -127,7 +159,8 @@ class Server {
     peer.caller->working_dir = std::move(hello.working_dir);
     peer.caller->environment = std::move(hello.environment);
     peer.connection->send(request.id,
-                          protocol::Welcome{protocol::current_version, status().compile_slots});
+                          protocol::Welcome{protocol::current_version, status().compile_slots,
+                                            protocol::current_revision});
   }
 
   void route(const Peer& peer, protocol::Envelope request) {
@@ -148,37 +181,55 @@ class Server {
     stop("request");
   }
 
+  void handle(const Peer& peer, std::uint64_t id, protocol::Retire /*request*/) {
+    retire("request");
+    peer.connection->send(id, protocol::Done{});
+  }
+
   void handle(const Peer& peer, std::uint64_t id, protocol::Compile request) {
-    compiler_.submit(
-        peer.caller, std::move(request),
-        [connection = peer.connection, id](std::size_t index, protocol::Compiled result) {
-          connection->send(id + index, std::move(result));
-        });
+    const std::size_t weight = request.variants.size() + 1;
+    auto deliver = [connection = peer.connection, id](std::size_t index,
+                                                      protocol::Compiled result) {
+      connection->send(id + index, std::move(result));
+    };
+    attend(peer, weight, compiler_.submit(peer.caller, std::move(request), std::move(deliver)));
   }
 
   void handle(const Peer& peer, std::uint64_t id, protocol::ListDevices /*request*/) {
-    start(runtime_.loop, reply_with(peer, id, devices_.list(peer.caller->environment)));
+    attend(peer, new_process_weight, reply_with(peer, id, devices_.list(peer.caller->environment)));
   }
 
   void handle(const Peer& peer, std::uint64_t id, protocol::OpenDevice request) {
-    start(runtime_.loop, open_device(peer, id, request));
+    attend(peer, new_process_weight, open_device(peer, id, request));
   }
 
-  // Whatever one of the stores can answer goes to the disk thread.
+  // Whatever one of the stores can answer goes to its thread.
   template <class Request>
   void handle(const Peer& peer, std::uint64_t id, Request request) {
     std::function<protocol::Message()> job;
+    Background* thread = &runtime_.disk;
     if constexpr (requires(KernelCache & store) { store.handle(request); }) {
+      if (!std::is_same_v<Request, protocol::FetchBinary>) record_hits();
       job = [this, request = std::move(request)] { return cache_->handle(request); };
     } else if constexpr (requires(MeasurementLog & store) { store.handle(request); }) {
       job = [this, request = std::move(request)] { return measurements_->handle(request); };
+      thread = &ledger_;
     }
-    start(runtime_.loop, reply_with(peer, id, on_disk(std::move(job))));
+    attend(peer, store_request_weight, reply_with(peer, id, run_on(*thread, std::move(job))));
   }
 
-  Task<protocol::Message> on_disk(std::function<protocol::Message()> job) {
+  void attend(const Peer& peer, std::size_t weight, Task<> work) {
+    peer.backlog->weight += weight;
+    start(runtime_.loop, std::move(work), [backlog = peer.backlog, weight] {
+      if (std::exchange(backlog->weight, backlog->weight - weight) >= max_backlog)
+        backlog->shrunk.notify();
+    });
+  }
+
+  static Task<protocol::Message> run_on(Background& thread,
+                                        std::function<protocol::Message()> job) {
     if (!job) throw Error(ErrorCode::invalid_argument, "that request is not one for the daemon");
-    co_return co_await runtime_.disk.run(job);
+    co_return co_await thread.run(job);
   }
 
   static Task<> reply_with(Peer peer, std::uint64_t id, Task<protocol::Message> work) {
@@ -205,32 +256,34 @@ class Server {
                         .socket = runtime_.locations.socket(),
                         .log = runtime_.locations.log(),
                         .uptime = std::chrono::floor<std::chrono::seconds>(Clock::now() - started_),
-                        .clients = clients_,
-                        .device_workers = static_cast<std::uint32_t>(devices_.workers())};
+                        .clients = static_cast<std::uint32_t>(connections_.size()),
+                        .device_workers = static_cast<std::uint32_t>(devices_.workers()),
+                        .notices = log::notices()};
     compiler_.report(status);
     return status;
   }
 
   Runtime runtime_;
-  asio::local::stream_protocol::acceptor acceptor_;
-  std::chrono::seconds idle_limit_;
+  Doorway doorway_;
+  Patience patience_;
   std::optional<KernelCache> cache_;
   std::optional<MeasurementLog> measurements_;
+  Background ledger_{runtime_.loop};  // the measurements' thread
   CompileService compiler_;
   DevicePool devices_;
   Clock::time_point started_ = Clock::now();
   Clock::time_point last_client_ = Clock::now();
-  std::uint32_t clients_ = 0;
+  std::set<std::shared_ptr<Connection>> connections_;
   ClientId last_client_id_ = 0;
 };
 
 }  // namespace
 
-void serve(const protocol::Locations& locations, Fd listener, std::chrono::seconds idle_limit) {
+void serve(const protocol::Locations& locations, Fd listener, Fd lock, const Patience& patience) {
   // Never destroyed: coroutines that are still suspended refer to all its parts. Their sockets
   // close as the process ends, which is how a client learns that the daemon has let go of its
   // files.
-  static auto* const server = new Server(locations, std::move(listener), idle_limit);
+  static auto* const server = new Server(locations, std::move(listener), std::move(lock), patience);
   server->run();
 }
 

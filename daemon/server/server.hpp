@@ -7,8 +7,14 @@
 
 namespace kjit::server {
 
-// Serves the clients of `listener` until it is told to stop, or has had none for `idle_limit`. By
-// then the databases are closed and the workers gone. The caller must end the process.
-void serve(const protocol::Locations& locations, Fd listener, std::chrono::seconds idle_limit);
+struct Patience {
+  std::chrono::seconds without_clients{1800};  // before it exits; 0 for never
+  // Before it ends an idle worker, or hangs up on a client that reads nothing.
+  std::chrono::seconds with_idlers{120};
+};
+
+// Returns on a request to stop, a signal, idleness or the end of its retirement, with its workers
+// gone and its files closed.
+void serve(const protocol::Locations& locations, Fd listener, Fd lock, const Patience& patience);
 
 }  // namespace kjit::server

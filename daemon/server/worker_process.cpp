@@ -8,6 +8,7 @@
 
 #include "base/files.hpp"
 #include "base/process.hpp"
+#include "base/scope_exit.hpp"
 #include "base/text.hpp"
 #include "daemon/workers.hpp"
 
@@ -15,6 +16,7 @@ namespace kjit::server {
 namespace {
 
 constexpr std::size_t last_words_bytes = 2000;
+constexpr std::chrono::milliseconds watch_period{100};
 
 std::string errors_file(const std::string& scratch) { return scratch + "/stderr"; }
 
@@ -31,19 +33,57 @@ std::string kill_and_clean_up(pid_t pid, const std::string& scratch) {
   return fate;
 }
 
+std::uint64_t family_bytes(pid_t pid) {
+  std::uint64_t bytes = resident_bytes(pid);
+  for (const pid_t child : children_of(pid)) bytes += family_bytes(child);
+  return bytes;
+}
+
+// Holds a worker to the terms of one call.
+struct Watch {
+  asio::steady_timer timer;
+  bool is_over = false;
+  std::string breach{};
+};
+
+Task<> keep_watch(std::shared_ptr<Watch> watch, std::shared_ptr<Connection> connection, pid_t pid,
+                  Terms terms) {
+  const auto time = std::min<std::chrono::milliseconds>(terms.time, std::chrono::hours(24));
+  const Clock::time_point deadline = Clock::now() + time;
+  while (watch->breach.empty()) {
+    watch->timer.expires_at(std::min(deadline, Clock::now() + watch_period));
+    co_await watch->timer.async_wait(with_error);
+    if (watch->is_over) co_return;
+    if (Clock::now() >= deadline) {
+      watch->breach =
+          fmt::format("was stopped after {:g} s", std::chrono::duration<double>(time).count());
+    } else if (family_bytes(pid) > terms.memory_bytes) {
+      watch->breach = concat("was stopped at its limit of ", describe_bytes(terms.memory_bytes),
+                             " of memory; KJIT_COMPILE_MIB sets that");
+    } else if (!terms.is_wanted()) {
+      watch->breach = "was stopped, since its clients have gone";
+    }
+  }
+  connection->close();
+}
+
 }  // namespace
 
 void end_all_workers(Runtime& runtime) {
-  for (const pid_t pid : runtime.workers) ::kill(-pid, SIGKILL);
-  for (const pid_t pid : runtime.workers) wait_for_exit(pid);
+  for (const auto& [pid, scratch] : runtime.workers) ::kill(-pid, SIGKILL);
+  for (const auto& [pid, scratch] : runtime.workers) wait_for_exit(pid);
+  runtime.workers.clear();
   runtime.undertaker.finish();
+  runtime.scratch.sweep();
 }
 
 WorkerProcess::WorkerProcess(Runtime& runtime, const std::string& role, Environment environment)
     : runtime_(runtime) {
-  static std::uint64_t workers_started = 0;
-  scratch_ = concat(runtime.locations.scratch_dir, "/", ++workers_started);
-  make_directories(scratch_);
+  ScratchFolder folder = runtime.scratch.make_folder();
+  scratch_ = folder.path;
+  const ScopeExit clean_up([&] {
+    if (pid_ == 0) remove_tree(scratch_);
+  });
   const Fd errors(
       ::open(errors_file(scratch_).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
   if (!errors) throw_errno("cannot write in " + scratch_, ErrorCode::storage);
@@ -52,15 +92,15 @@ WorkerProcess::WorkerProcess(Runtime& runtime, const std::string& role, Environm
                      {"TMPDIR=" + real_path(scratch_), "LC_ALL=C", "CCACHE_DISABLE=1",
                       "AMD_COMGR_CACHE=0", "CUDA_CACHE_DISABLE=1"});
   auto [ours, theirs] = socket_pair(SOCK_STREAM);
+  connection_ = std::make_shared<Connection>(runtime.loop, std::move(ours));
   // /proc/self/exe is this very build, even after an upgrade has replaced the file.
-  pid_ = spawn({.arguments = {"kjitd", role, runtime.locations.runtime_dir},
+  pid_ = spawn({.arguments = {"kjitd", role, runtime.locations.runtime_dir, scratch_},
                 .environment = std::move(environment),
                 .directory = scratch_,
                 .descriptors = {{errors.get(), STDERR_FILENO}, {theirs.get(), worker_socket}},
                 .own_process_group = true,
                 .executable = "/proc/self/exe"});
-  runtime.workers.insert(pid_);
-  connection_ = std::make_shared<Connection>(runtime.loop, std::move(ours));
+  runtime.workers.emplace(pid_, std::move(folder));
 }
 
 WorkerProcess::~WorkerProcess() {
@@ -79,26 +119,28 @@ Task<std::string> WorkerProcess::bury() {
   co_return co_await runtime_.undertaker.run(job);
 }
 
-Task<protocol::Message> WorkerProcess::call(const protocol::Message& request,
-                                            std::chrono::milliseconds limit, ErrorCode code,
+Task<protocol::Message> WorkerProcess::call(const protocol::Message& request, const Terms& terms,
                                             Fd descriptor) {
-  if (pid_ == 0) co_return protocol::Failure{code, "the worker is gone"};
-  limit = std::min<std::chrono::milliseconds>(limit, std::chrono::hours(24));
-  asio::steady_timer deadline(runtime_.loop, limit);
-  deadline.async_wait([connection = connection_](boost::system::error_code cancelled) {
-    if (!cancelled) connection->close();
-  });
-  connection_->send(1, request, std::move(descriptor));
-  std::optional<protocol::Envelope> reply = co_await connection_->receive();
+  if (pid_ == 0) co_return protocol::Failure{terms.failure, "the worker is gone"};
+  const auto watch = std::make_shared<Watch>(Watch{asio::steady_timer(runtime_.loop)});
+  std::optional<protocol::Envelope> reply;
+  {
+    const ScopeExit end_watch([&] {
+      watch->is_over = true;
+      watch->timer.cancel();
+    });
+    start(runtime_.loop, keep_watch(watch, connection_, pid_, terms));
+    connection_->send(1, request, std::move(descriptor));
+    reply = co_await connection_->receive();
+  }
   if (reply && reply->message) co_return std::move(*reply->message);
 
-  const bool timed_out = deadline.cancel() == 0;
-  std::string fate = co_await bury();
-  if (timed_out)
-    fate = fmt::format("was stopped after {:g} s", std::chrono::duration<double>(limit).count());
-  fate = concat(code == ErrorCode::compiler_crash ? "the compiler " : "the device worker ", fate);
+  const std::string end = co_await bury();
+  const std::string fate =
+      concat(terms.failure == ErrorCode::compiler_crash ? "the compiler " : "the device worker ",
+             watch->breach.empty() ? end : watch->breach);
   log::warn("{}", fate);
-  co_return protocol::Failure{code, fate};
+  co_return protocol::Failure{terms.failure, fate};
 }
 
 Task<> WorkerProcess::wait_for_end() {
@@ -108,15 +150,6 @@ Task<> WorkerProcess::wait_for_end() {
   const std::string fate = co_await bury();
   if (contains(fate, "\n"))
     log::info("a device worker {}", fate);  // such as a kernel's failed assert
-}
-
-std::uint64_t WorkerProcess::resident_bytes() const {
-  try {
-    return std::stoull(split(read_file(concat("/proc/", pid_, "/statm")), ' ').at(1)) *
-           ::sysconf(_SC_PAGESIZE);
-  } catch (const std::exception&) {
-    return 0;  // it has gone
-  }
 }
 
 }  // namespace kjit::server

@@ -146,7 +146,7 @@ TEST_F(Daemon, ExitsWhenIdleLeavingNoScratch) {
     compile_with(brief).info();
   }
   EXPECT_EQ(wait_for_exit(daemon), 0);
-  EXPECT_FALSE(is_directory(protocol::Locations::from_environment().scratch_dir));
+  EXPECT_FALSE(is_directory(protocol::Locations::from_environment().scratch_dirs[0]));
 }
 
 TEST_F(Daemon, EachClientsEnvironmentPicksItsToolchain) {

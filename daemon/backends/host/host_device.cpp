@@ -153,6 +153,7 @@ std::uint64_t last_level_cache_bytes() {
 std::vector<DeviceInfo> list_cpus() {
   utsname system{};
   ::uname(&system);
+  // Half of it is left to the machine.
   const auto memory =
       static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
   return {{.backend = Backend::host,
@@ -160,7 +161,7 @@ std::vector<DeviceInfo> list_cpus() {
            .arch = native_arch(),
            .uuid = "host",
            .driver = concat("Linux ", system.release),
-           .memory_bytes = memory / 2,  // the rest is the machine's
+           .memory_bytes = number_in_environment("KJIT_HOST_MIB", memory >> 21, 1 << 30) << 20,
            .cache_bytes = last_level_cache_bytes(),
            .multiprocessors = usable_cores(),
            .max_shared_bytes = max_shared_bytes}};

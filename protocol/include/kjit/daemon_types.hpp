@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 namespace kjit {
 
@@ -22,6 +23,7 @@ struct DaemonStatus {
   std::uint64_t programs = 0;  // runs of a compiler, which may each make several variants
   std::uint64_t precompiled_header_uses = 0;
   std::uint64_t cache_hits = 0;
+  std::vector<std::string> notices{};  // the latest troubles, such as a damaged database
 };
 
 struct CacheStats {

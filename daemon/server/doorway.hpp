@@ -1,0 +1,34 @@
+#pragma once
+
+#include <boost/asio/local/stream_protocol.hpp>
+#include <cstdint>
+#include <string>
+
+#include "base/fd.hpp"
+#include "daemon/server/async.hpp"
+
+namespace kjit::server {
+
+// The listening socket, and the lock that makes this process the daemon.
+class Doorway {
+ public:
+  Doorway(asio::io_context& loop, std::string path, Fd listener, Fd lock);
+
+  // The next client of this user; none once closed.
+  Task<Fd> accept();
+
+  // False where the socket has been removed or replaced, so that no client can find it.
+  bool is_reachable() const;
+
+  // Another daemon can start at once.
+  void close();
+  bool is_open() const { return acceptor_.is_open(); }
+
+ private:
+  asio::local::stream_protocol::acceptor acceptor_;
+  std::string path_;
+  std::uint64_t inode_;
+  Fd lock_;
+};
+
+}  // namespace kjit::server
