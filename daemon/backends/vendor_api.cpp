@@ -32,6 +32,10 @@ void* VendorApi::resolve(const char* symbol, Need need) {
   return address;
 }
 
+bool VendorApi::exports(const char* symbol) const {
+  return handle_ != nullptr && ::dlsym(handle_, symbol) != nullptr;
+}
+
 std::string find_library(const std::vector<std::string>& prefixes, std::string_view stem) {
   constexpr int highest_major = 20;
   utsname system{};

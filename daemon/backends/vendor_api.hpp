@@ -38,6 +38,7 @@ class VendorApi {
 
  private:
   void* resolve(const char* symbol, Need need);
+  bool exports(const char* symbol) const;
 
   void* handle_ = nullptr;
   std::string path_;
@@ -54,10 +55,21 @@ class VendorApi::Call<Result(Parameters...)> {
         symbol_(symbol),
         address_(reinterpret_cast<Signature*>(api->resolve(symbol, need))) {}
 
+  // For a function that older releases export only as `former`.
+  Call(VendorApi* api, const char* symbol, const char* former)
+      : Call(api, !api->exports(symbol) && api->exports(former) ? former : symbol) {}
+
   // Throws unless it succeeds.
   void operator()(Parameters... arguments) const {
     const Result status = address_(arguments...);
     if (status != Result{}) api_->fail(static_cast<int>(status), symbol_);
+  }
+
+  // False where it answers `refusal`. Throws for any other failure.
+  bool unless(Result refusal, Parameters... arguments) const {
+    const Result status = address_(arguments...);
+    if (status != Result{} && status != refusal) api_->fail(static_cast<int>(status), symbol_);
+    return status == Result{};
   }
 
   Result unchecked(Parameters... arguments) const { return address_(arguments...); }

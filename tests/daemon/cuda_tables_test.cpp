@@ -104,11 +104,18 @@ TEST(CudaTables, DriverMatchesItsHeader) {
   KJIT_SAME_VALUE(DriverApi::map_f64, CU_TENSOR_MAP_DATA_TYPE_FLOAT64);
   KJIT_SAME_VALUE(DriverApi::map_bf16, CU_TENSOR_MAP_DATA_TYPE_BFLOAT16);
   KJIT_SAME_VALUE(DriverApi::error_out_of_memory, CUDA_ERROR_OUT_OF_MEMORY);
-  KJIT_SAME_VALUE(DriverApi::error_illegal_address, CUDA_ERROR_ILLEGAL_ADDRESS);
-  KJIT_SAME_VALUE(DriverApi::error_launch_timeout, CUDA_ERROR_LAUNCH_TIMEOUT);
-  KJIT_SAME_VALUE(DriverApi::error_assert, CUDA_ERROR_ASSERT);
-  KJIT_SAME_VALUE(DriverApi::error_hardware_stack, CUDA_ERROR_HARDWARE_STACK_ERROR);
-  KJIT_SAME_VALUE(DriverApi::error_launch_failed, CUDA_ERROR_LAUNCH_FAILED);
+  KJIT_SAME_VALUE(DriverApi::error_not_found, CUDA_ERROR_NOT_FOUND);
+#if CUDA_VERSION >= 12080
+  EXPECT_THAT(
+      DriverApi::sticky_errors,
+      ElementsAre(CUDA_ERROR_ECC_UNCORRECTABLE, CUDA_ERROR_NVLINK_UNCORRECTABLE,
+                  CUDA_ERROR_CONTAINED, CUDA_ERROR_ILLEGAL_ADDRESS, CUDA_ERROR_LAUNCH_TIMEOUT,
+                  CUDA_ERROR_ASSERT, CUDA_ERROR_HARDWARE_STACK_ERROR,
+                  CUDA_ERROR_ILLEGAL_INSTRUCTION, CUDA_ERROR_MISALIGNED_ADDRESS,
+                  CUDA_ERROR_INVALID_ADDRESS_SPACE, CUDA_ERROR_INVALID_PC, CUDA_ERROR_LAUNCH_FAILED,
+                  CUDA_ERROR_TENSOR_MEMORY_LEAK, CUDA_ERROR_MPS_CLIENT_TERMINATED,
+                  CUDA_ERROR_EXTERNAL_DEVICE));
+#endif
   static_assert(CU_TENSOR_MAP_SWIZZLE_32B == 1 && CU_TENSOR_MAP_SWIZZLE_128B == 3);
   static_assert(CU_TENSOR_MAP_L2_PROMOTION_L2_64B == 1 && CU_TENSOR_MAP_L2_PROMOTION_L2_256B == 3);
   static_assert(sizeof(DriverApi::Uuid) == sizeof(CUuuid));
@@ -229,6 +236,7 @@ TEST(CudaTables, CublasMatchesItsHeader) {
   KJIT_SAME_VALUE(BlasApi::compute_f64, CUBLAS_COMPUTE_64F);
   KJIT_SAME_VALUE(BlasApi::compute_i32, CUBLAS_COMPUTE_32I);
   KJIT_SAME_VALUE(BlasApi::default_algorithm, CUBLAS_GEMM_DEFAULT);
+  KJIT_SAME_VALUE(BlasApi::status_alloc_failed, CUBLAS_STATUS_ALLOC_FAILED);
   KJIT_SAME_VALUE(BlasApi::status_not_supported, CUBLAS_STATUS_NOT_SUPPORTED);
   static_assert(CUBLAS_OP_N == 0 && CUBLAS_OP_T == 1);
 #else

@@ -177,7 +177,8 @@ void BlasApi::fail(int status, std::string_view function) const {
   if (status == status_not_supported) {
     throw Error(ErrorCode::unsupported, concat(function, " does not support these types or sizes"));
   }
-  throw Error(ErrorCode::launch_error, concat(function, " failed with status ", status));
+  throw Error(status == status_alloc_failed ? ErrorCode::out_of_memory : ErrorCode::launch_error,
+              concat(function, " failed with status ", status));
 }
 
 std::unique_ptr<device::Function> load_cublas(device::Device& device, const std::string& library,

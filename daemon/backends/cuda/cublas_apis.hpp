@@ -27,6 +27,7 @@ class BlasApi : public VendorApi {
     compute_f64 = 70,
     compute_i32 = 72,
     default_algorithm = -1,
+    status_alloc_failed = 3,
     status_not_supported = 15,
     // cuBLASLt attributes
     transpose_a = 3,

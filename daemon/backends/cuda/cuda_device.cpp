@@ -20,9 +20,8 @@ void DriverApi::fail(int status, std::string_view called) const {
   if (error_name.unchecked(status, &name) != 0 || error_string.unchecked(status, &text) != 0) {
     name = text = "unknown error";
   }
-  const bool is_fault = status == error_illegal_address || status == error_launch_timeout ||
-                        status == error_assert || called == synchronize.symbol() ||
-                        (status >= error_hardware_stack && status <= error_launch_failed);
+  const bool is_fault = called == synchronize.symbol() ||
+                        std::count(sticky_errors.begin(), sticky_errors.end(), status) > 0;
   if (is_fault) throw Error(ErrorCode::fault, concat(text, " (", name, ")"));
   throw Error(status == error_out_of_memory ? ErrorCode::out_of_memory : ErrorCode::launch_error,
               concat(called, ": ", text, " (", name, ")"));
@@ -95,7 +94,8 @@ class CudaKernel final : public device::Function {
   std::optional<device::Region> variable(const std::string& lowered_name) override {
     DriverApi::Pointer address = 0;
     std::size_t bytes = 0;
-    if (driver().global.unchecked(&address, &bytes, module_.get(), lowered_name.c_str()) != 0) {
+    if (!driver().global.unless(DriverApi::error_not_found, &address, &bytes, module_.get(),
+                                lowered_name.c_str())) {
       return std::nullopt;
     }
     return device::Region{address, bytes};

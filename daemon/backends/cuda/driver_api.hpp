@@ -44,12 +44,12 @@ class DriverApi final : public VendorApi {
     map_bf16 = 9,
     // CUresult
     error_out_of_memory = 2,
-    error_illegal_address = 700,
-    error_launch_timeout = 702,
-    error_assert = 710,
-    error_hardware_stack = 714,  // the faults run from here
-    error_launch_failed = 719,   // to here
+    error_not_found = 500,
   };
+
+  // After any of these, the process can do no more with CUDA. The tests name each.
+  static constexpr std::array sticky_errors{214, 220, 226, 700, 702, 710, 714, 715,
+                                            716, 717, 718, 719, 721, 810, 911};
 
   using Pointer = unsigned long long;
   using Uuid = std::array<unsigned char, 16>;
