@@ -45,6 +45,7 @@ TEST_F(HipTables, RuntimeMatchesItsHeaderAndTheRealLibrary) {
   KJIT_EXPECT_CALL_IS(api.unload_module, hipModuleUnload);
   KJIT_EXPECT_CALL_IS(api.function, hipModuleGetFunction);
   KJIT_EXPECT_CALL_IS(api.global, hipModuleGetGlobal);
+  KJIT_EXPECT_CALL_IS(api.function_attribute, hipFuncGetAttribute);
   KJIT_EXPECT_CALL_IS(api.resident_blocks, hipModuleOccupancyMaxActiveBlocksPerMultiprocessor);
   KJIT_EXPECT_CALL_IS(api.launch, hipModuleLaunchKernel);
   KJIT_EXPECT_CALL_IS(api.create_stream, hipStreamCreateWithFlags);
@@ -68,6 +69,7 @@ TEST_F(HipTables, RuntimeMatchesItsHeaderAndTheRealLibrary) {
                           decltype (&hipGetDeviceProperties)()));
   EXPECT_EQ(checked + 3, api.size());
 
+  KJIT_SAME_VALUE(RuntimeApi::function_max_threads, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   KJIT_SAME_VALUE(RuntimeApi::stream_non_blocking, hipStreamNonBlocking);
   KJIT_SAME_VALUE(RuntimeApi::capture_relaxed, hipStreamCaptureModeRelaxed);
   KJIT_SAME_VALUE(RuntimeApi::error_launch_timeout, hipErrorLaunchTimeOut);

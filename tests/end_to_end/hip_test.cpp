@@ -47,6 +47,15 @@ TEST_F(Hip, AnAbortCostsOneRequestAndLeavesNoLitter) {
   }
 }
 
+TEST_F(Hip, FlagsThatMakeNoCodeObjectAreACompileError) {
+  const KernelInfo info = client()
+                              .compile(Source::text("__global__ void k() {}"), "k",
+                                       {Backend::hip, "gfx942"}, {.flags = {"-fgpu-rdc"}})
+                              .outcome();
+  EXPECT_EQ(info.error, ErrorCode::compile_error);
+  EXPECT_THAT(info.log, HasSubstr("no code object"));
+}
+
 // The real hipRTC, and a recording double in place of the runtime.
 class HipDouble : public Hip {
  protected:
@@ -96,6 +105,17 @@ TEST_F(HipDouble, TimesRotatedGraphsWithTheSharedCode) {
     if (call.starts_with("capture")) distinct.insert(call);
   }
   EXPECT_EQ(distinct.size(), 6U);
+}
+
+TEST_F(HipDouble, ABlockOverTheLaunchBoundsIsRefusedAndTheWorkerKept) {
+  Device device = client().open_device(Backend::hip);
+  const auto y = device.buffer<float>(1);
+  const Kernel bounded = compile(device, "bounded");
+  const Error error = error_of([&] { device.launch(bounded.bind({1, 256}, y, 1)); });
+  EXPECT_EQ(error.code(), ErrorCode::launch_error);
+  EXPECT_THAT(error.what(), HasSubstr("over the 128"));
+  device.launch(bounded.bind({1, 128}, y, 1));
+  EXPECT_EQ(device.restarts(), 0U);
 }
 
 TEST_F(HipDouble, AFaultIsPinnedAndTheWorkerReplaced) {

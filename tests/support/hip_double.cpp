@@ -43,6 +43,10 @@ int* count_of(int launches) {
   return static_cast<int*>(std::memcpy(std::malloc(sizeof launches), &launches, sizeof launches));
 }
 
+unsigned launch_bound(hipFunction_t function) {
+  return std::strcmp(reinterpret_cast<const char*>(function), "bounded") == 0 ? 128 : 1024;
+}
+
 }  // namespace
 
 extern "C" {
@@ -102,6 +106,10 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t, const char
 hipError_t hipModuleGetGlobal(hipDeviceptr_t*, size_t*, hipModule_t, const char*) {
   return hipErrorNotFound;
 }
+hipError_t hipFuncGetAttribute(int* value, hipFunction_attribute which, hipFunction_t function) {
+  if (which != HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) return hipErrorInvalidValue;
+  return give(value, launch_bound(function));
+}
 hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, hipFunction_t, int,
                                                               size_t) {
   return give(blocks, 8);
@@ -113,6 +121,7 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned gx, unsigned g
                                  hipStream_t stream, void** arguments, void** extra) {
   const char* name = reinterpret_cast<const char*>(function);
   if (stream == nullptr || extra != nullptr) return hipErrorInvalidValue;
+  if (bx * by * bz > launch_bound(function)) return hipErrorLaunchFailure;
   if (std::strstr(name, "builtin") != nullptr) return record("%s\n", name);
   if (std::strcmp(name, "crash") == 0) return hipErrorIllegalAddress;
   captured += static_cast<int>(capturing);

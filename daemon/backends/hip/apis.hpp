@@ -27,6 +27,7 @@ class RuntimeApi final : public VendorApi {
   explicit RuntimeApi(const std::string& library) : VendorApi(library) {}
 
   enum Constant : int {
+    function_max_threads = 0,
     stream_non_blocking = 1,
     capture_relaxed = 2,
     error_out_of_memory = 2,
@@ -82,6 +83,7 @@ class RuntimeApi final : public VendorApi {
   Call<int(void*)> unload_module{this, "hipModuleUnload"};
   Call<int(void**, void*, const char*)> function{this, "hipModuleGetFunction"};
   Call<int(void**, std::size_t*, void*, const char*)> global{this, "hipModuleGetGlobal"};
+  Call<int(int*, int, void*)> function_attribute{this, "hipFuncGetAttribute"};
   Call<int(int*, void*, int, std::size_t)> resident_blocks{
       this, "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor"};
   Call<int(void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,

@@ -27,13 +27,21 @@ class HipKernel final : public device::Function {
         stream_(stream),
         binary_(std::move(binary)),
         module_(own(runtime().load_module.get(binary_.data()), runtime().unload_module)),
-        function_(runtime().function.get(module_.get(), info.lowered_name.c_str())) {}
+        function_(runtime().function.get(module_.get(), info.lowered_name.c_str())),
+        max_threads_(
+            runtime().function_attribute.get(RuntimeApi::function_max_threads, function_)) {}
 
   void launch(const Geometry& geometry, device::Arguments& arguments) override {
     const auto& [grid, block, shared_bytes, cluster] = geometry;
     if (cluster.volume() > 1) throw Error(ErrorCode::unsupported, "HIP has no clusters");
     if (grid.x * block.x > UINT_MAX) {
       throw Error(ErrorCode::launch_error, "HIP allows fewer than 2^32 threads along a dimension");
+    }
+    // HIP would answer hipErrorLaunchFailure, which is also its word for a fault.
+    if (block.volume() > max_threads_) {
+      throw Error(ErrorCode::launch_error,
+                  concat("a block of ", block.volume(), " threads is over the ", max_threads_,
+                         " that this kernel's launch bounds allow"));
     }
     const auto narrow = [](std::int64_t size) { return static_cast<unsigned>(size); };
     runtime().launch(function_, narrow(grid.x), narrow(grid.y), narrow(grid.z), narrow(block.x),
@@ -64,6 +72,7 @@ class HipKernel final : public device::Function {
   std::string binary_;  // HIP does not promise to copy it
   Owned module_;
   void* function_;
+  int max_threads_;
 };
 
 class HipDevice final : public device::Device {

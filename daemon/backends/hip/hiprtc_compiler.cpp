@@ -89,6 +89,7 @@ compile::Product HiprtcCompiler::compile(const compile::Job& job) {
     return {.log = program.log()};
   }
   compile::Product product{.binary = program.binary()};
+  if (product.binary.empty()) return {.log = "with these flags hipRTC makes no code object"};
   const compile::ElfFile elf(product.binary);
   const nlohmann::json kernels =
       nlohmann::json::from_msgpack(elf.note("AMDGPU", metadata_note).value())
