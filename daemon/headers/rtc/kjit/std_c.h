@@ -32,13 +32,21 @@ extern "C" __device__ int printf(const char*, ...);
 #define offsetof(type, member) ((size_t)__INTADDR__(&((type*)0)->member))
 #endif
 
+#if __has_builtin(__builtin_bit_cast)
+#define KJIT_INFINITY __builtin_bit_cast(float, 0x7f800000)
+#define KJIT_NAN __builtin_bit_cast(float, 0x7fc00000)
+#else  // NVRTC 12.0 has only its front end's own names for them
+#define KJIT_INFINITY __INFINITY__
+#define KJIT_NAN __NAN__
+#endif
+
 #ifndef INFINITY
-#define INFINITY __builtin_bit_cast(float, 0x7f800000)
+#define INFINITY KJIT_INFINITY
 #define HUGE_VALF INFINITY
 #define HUGE_VAL double(INFINITY)
 #endif
 #ifndef NAN
-#define NAN __builtin_bit_cast(float, 0x7fc00000)
+#define NAN KJIT_NAN
 #endif
 
 // Spelled as libcu++ must find them, or it warns as it defines them again.

@@ -129,6 +129,7 @@ KJIT_PREDICATE(is_signed, is_floating_point_v<Type> ||
 KJIT_PREDICATE(is_arithmetic, is_signed_v<Type> || is_unsigned_v<Type>);
 KJIT_PREDICATE(is_integral, is_arithmetic_v<Type> && !is_floating_point_v<Type>);
 KJIT_PREDICATE(is_const, !is_same_v<Type, remove_const_t<Type>>);
+KJIT_PREDICATE(is_volatile, !is_same_v<Type, remove_volatile_t<Type>>);
 KJIT_PREDICATE(is_pointer, !is_same_v<Type, remove_pointer_t<Type>>);
 KJIT_PREDICATE(is_reference, !is_same_v<Type, remove_reference_t<Type>>);
 KJIT_PREDICATE(is_class, __is_class(Type));

@@ -3,7 +3,7 @@
 #include <kjit/std_c.h>
 #include <kjit/std_type_traits.h>
 
-// From <utility>, <algorithm> and <array>.
+// From <utility>, <algorithm>, <array> and <iterator>.
 namespace std {
 
 #ifdef __HIP__  // NVRTC has these two built in.
@@ -51,6 +51,22 @@ struct array {
   __device__ constexpr const Type* end() const { return items + Size; }
   Type items[Size];
 };
+
+namespace kjit_traits {
+
+// The CUB of early CUDA 12 releases takes this from the host's library.
+template <class Iterator>
+struct iterator_traits {
+  using value_type = typename Iterator::value_type;
+  using difference_type = typename Iterator::difference_type;
+};
+template <class Type>
+struct iterator_traits<Type*> {
+  using value_type = remove_cv_t<Type>;
+  using difference_type = ptrdiff_t;
+};
+
+}  // namespace kjit_traits
 
 template <class Type, Type... Values>
 struct integer_sequence {
