@@ -9,6 +9,22 @@ void RuntimeCompilerApi::fail(int status, std::string_view function) const {
   throw Error(ErrorCode::compiler_crash, concat(function, ": ", error_string.unchecked(status)));
 }
 
+bool ran_out_of_resources(std::string_view log) {
+  // ptxas writes its own want of memory to stderr, and leaves only this summary in the log.
+  constexpr std::string_view summary = "ptxas fatal   : Ptx assembly aborted due to errors";
+  const std::string rest = replace_all(log, summary, "");
+  if (contains(log, summary)) return !contains(rest, "error   :") && !contains(rest, "fatal   :");
+  // hipRTC says nothing at all where it cannot make its temporary folder.
+  return log.empty() || contains(lowercase(log), "catastrophic error: out of memory") ||
+         contains(log, "error: unable to open output file");
+}
+
+void require_verdict(std::string_view log) {
+  if (!ran_out_of_resources(log)) return;
+  throw Error(ErrorCode::compiler_crash,
+              concat("the compiler gave up, probably for want of memory or disk space\n", log));
+}
+
 RuntimeProgram::RuntimeProgram(const RuntimeCompilerApi& api, const std::string& name,
                                const std::string& text, std::span<const NamedValue> headers,
                                std::span<const std::string> entries)
@@ -32,7 +48,11 @@ RuntimeProgram::RuntimeProgram(const RuntimeCompilerApi& api, const std::string&
 bool RuntimeProgram::compile(std::span<const std::string> options) {
   const int status = api_.compile.unchecked(handle_, static_cast<int>(options.size()),
                                             compile::c_strings(options).data());
-  if (status == 0 || status == RuntimeCompilerApi::compilation_failed) return status == 0;
+  if (status == 0) return true;
+  if (status == RuntimeCompilerApi::compilation_failed) {
+    require_verdict(log());
+    return false;
+  }
   if (status == RuntimeCompilerApi::invalid_option) throw Error(ErrorCode::invalid_argument, log());
   throw Error(ErrorCode::compiler_crash, concat(api_.error_string.unchecked(status), "\n", log()));
 }

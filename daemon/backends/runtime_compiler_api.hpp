@@ -51,6 +51,13 @@ class RuntimeCompilerApi : public VendorApi {
   Call<int(void*, char*)> binary{this, names_.binary};
 };
 
+// The compilers report a want of memory, disk or descriptors with the status of a faulty source.
+// This tells the two apart by the log, since only the second would happen again and may be cached.
+bool ran_out_of_resources(std::string_view log);
+
+// Throws a `compiler_crash` where that is so.
+void require_verdict(std::string_view log);
+
 // One program of such a compiler.
 class RuntimeProgram {
  public:

@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/lexer.hpp"
+#include "base/process.hpp"
 #include "base/text.hpp"
 #include "daemon/backends/cuda/cubin.hpp"
 
@@ -16,6 +17,16 @@ bool is_ptx(const protocol::Program& program) {
   const std::vector<Token> tokens = lex(std::string_view(program.text).substr(0, 4096));
   return program.path.ends_with(".ptx") ||
          (tokens.size() > 1 && tokens[0] == "." && tokens[1] == "version");
+}
+
+// Null where the options are refused.
+Owned start_link(const JitLinkApi& api, std::span<const std::string> options) {
+  std::vector<const char*> pointers = compile::c_strings(options);
+  void* link = nullptr;
+  const int status =
+      api.create.unchecked(&link, static_cast<std::uint32_t>(pointers.size()), pointers.data());
+  const Owned owner(link, [&api](void* handle) { api.destroy.unchecked(&handle); });
+  return status == 0 ? owner : nullptr;
 }
 
 }  // namespace
@@ -33,7 +44,10 @@ NvrtcCompiler::NvrtcCompiler() : toolkit_(Toolkit::find()), api_(toolkit_.nvrtc)
 }
 
 protocol::Toolchain NvrtcCompiler::describe() const {
-  return {.description = concat("NVRTC ", major_, ".", minor_),
+  // The variable picks one of the code generators that NVRTC holds, so it belongs in the key.
+  const std::string generator = environment_variable("NV_NVVM_VERSION");
+  return {.description =
+              concat("NVRTC ", major_, ".", minor_, generator.empty() ? "" : " with ", generator),
           .files = {toolkit_.nvrtc, loaded_library("libnvrtc-builtins")},
           .include_dirs = toolkit_.include_dirs,
           .batches = true};
@@ -116,16 +130,16 @@ compile::Product NvrtcCompiler::assemble(const compile::Job& job) {
   job.files.use(api.path());  // it decides the output of PTX sources, and of no others
 
   std::vector<std::string> options = job.program.options.flags;
-  options.insert(options.end(), {"-arch=" + job.program.target.arch, "-Xptxas=-v"});
-  if (std::pair(major_, minor_) >= std::pair(12, 4)) options.emplace_back("-no-cache");
-  std::vector<const char*> pointers = compile::c_strings(options);
-  void* link = nullptr;
-  const int created =
-      api.create.unchecked(&link, static_cast<std::uint32_t>(pointers.size()), pointers.data());
-  const Owned owner(link, [&](void* handle) { api.destroy.unchecked(&handle); });
-  if (created != 0) {
+  options.insert(options.end(), {"-arch=" + job.program.target.arch, "-Xptxas=-v", "-no-cache"});
+  Owned owner = start_link(api, options);
+  if (!owner) {  // early releases have no cache, and their version need not be NVRTC's
+    options.pop_back();
+    owner = start_link(api, options);
+  }
+  if (!owner) {
     throw Error(ErrorCode::invalid_argument, "nvJitLink refuses the options " + join(options, " "));
   }
+  void* link = owner.get();
   const auto read = [&](const auto& size, const auto& contents) {
     std::size_t bytes = 0;
     size(link, &bytes);
@@ -141,8 +155,9 @@ compile::Product NvrtcCompiler::assemble(const compile::Job& job) {
   if (api.add_data.unchecked(link, JitLinkApi::input_ptx, ptx.c_str(), ptx.size() + 1,
                              job.program.path.c_str()) != 0 ||
       api.complete.unchecked(link) != 0) {
-    return {.log = replace_all(read_log(api.error_log_size, api.error_log), "application ptx input",
-                               job.program.path)};
+    const std::string log = read_log(api.error_log_size, api.error_log);
+    require_verdict(log);
+    return {.log = replace_all(log, "application ptx input", job.program.path)};
   }
   return describe_cubin(read(api.cubin_size, api.cubin), read_log(api.info_log_size, api.info_log),
                         job.entries, job.entries);
