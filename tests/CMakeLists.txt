@@ -57,6 +57,10 @@ set_target_properties(public_headers_test PROPERTIES CXX_STANDARD 17)
 
 gtest_discover_tests(kjit_tests TEST_FILTER "-Gpu*" NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
 gtest_discover_tests(kjit_tests TEST_FILTER "Gpu*" NO_PRETTY_VALUES PROPERTIES TIMEOUT 300 LABELS gpu)
+if(EXISTS ${toolchains}/cuda-12/.complete)
+  gtest_discover_tests(kjit_tests TEST_FILTER "Compilers/*/cuda*:Nvrtc.*" TEST_PREFIX Nvrtc12. NO_PRETTY_VALUES
+    PROPERTIES TIMEOUT 300 ENVIRONMENT KJIT_CUDA_PATH=${toolchains}/cuda-12)
+endif()
 
 foreach(way fetched installed nvcc package)
   add_test(NAME Install.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh ${PROJECT_BINARY_DIR} ${way})

@@ -1,9 +1,13 @@
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <filesystem>
+#include <fstream>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "daemon/backends/runtime_compiler_api.hpp"
 #include "daemon/compile/elf_file.hpp"
 #include "tests/support/sandbox.hpp"
 
@@ -19,6 +23,19 @@ std::vector<Variant> instances(const std::string& name, int count) {
 std::string machine_code(const Kernel& kernel) {
   const compile::ElfFile elf(kernel.binary());
   return std::string(elf.contents(elf.symbol(kernel.info().lowered_name).value()));
+}
+
+// Lets each child of `parent` map only `bytes` more than it has now.
+void limit_memory_of_children(pid_t parent, rlim_t bytes) {
+  for (const auto& process : std::filesystem::directory_iterator("/proc")) {
+    std::string status;
+    std::getline(std::ifstream(process.path() / "status"), status, '\0');
+    if (!contains(status, concat("\nPPid:\t", parent, "\n"))) continue;
+    rlim_t pages = 0;
+    std::ifstream(process.path() / "statm") >> pages;
+    const rlimit limit{pages * ::getpagesize() + bytes, RLIM_INFINITY};
+    ASSERT_EQ(::prlimit(std::stoi(process.path().filename()), RLIMIT_AS, &limit, nullptr), 0);
+  }
 }
 
 using Compiling = EachCompiler;
@@ -302,6 +319,75 @@ TEST_F(Nvrtc, PrecompiledHeaderKeepsMachineCodeLinesAndMacros) {
   EXPECT_THAT(with(10, 9).outcome().log, HasSubstr("kernel.cu(4)"));
   EXPECT_GT(client().status().precompiled_header_uses, uses);
   EXPECT_EQ(with(20, 1).info().parameter_bytes.at(1), 21U);
+}
+
+TEST_F(Nvrtc, RunningOutOfMemoryIsNotCachedAsACompileError) {
+  compile("__global__ void k() {}", "k").info();
+  limit_memory_of_children(client().status().pid, 8 << 20);
+  std::string text = "__global__ void k() {}\n";
+  for (int i = 0; i < 30'000; ++i) text += concat("struct S", i, " { int a, b, c; };\n");
+  const KernelInfo starved = compile(text, "k").outcome();
+  EXPECT_EQ(starved.error, ErrorCode::compiler_crash);
+  EXPECT_THAT(starved.log, HasSubstr("out of memory"));
+  restart();
+  EXPECT_EQ(compile(text, "k").outcome().error, ErrorCode::none);
+}
+
+TEST_F(Nvrtc, TheChoiceOfCodeGeneratorIsPartOfTheKey) {
+  const auto with = [&](const std::string& generator) {
+    set_environment("NV_NVVM_VERSION", generator);
+    restart();
+    return compile("__global__ void k() {}", "k").info();
+  };
+  EXPECT_FALSE(with("nvvm70").cache_hit);
+  EXPECT_FALSE(with("nvvm-latest").cache_hit);
+  EXPECT_TRUE(with("nvvm70").cache_hit);
+}
+
+TEST(CompilerLogs, AShortageIsToldFromAFaultInTheSource) {
+  using backends::ran_out_of_resources;
+  const std::string aborted = "ptxas fatal   : Ptx assembly aborted due to errors";
+  EXPECT_TRUE(ran_out_of_resources(""));
+  EXPECT_TRUE(ran_out_of_resources(aborted));
+  EXPECT_TRUE(ran_out_of_resources("k.cu(2): catastrophic error: out of memory"));
+  EXPECT_TRUE(
+      ran_out_of_resources("error: unable to open output file 'k.o': 'Too many open files'"));
+  EXPECT_FALSE(ran_out_of_resources("ptxas k.ptx, line 6; error   : Unknown symbol\n" + aborted));
+  EXPECT_FALSE(ran_out_of_resources("ptxas k.ptx, line 6; fatal   : Parsing error\n" + aborted));
+  EXPECT_FALSE(ran_out_of_resources("k.cu(2): error: undefined\n  die(\"out of memory\");"));
+}
+
+using TwoToolkits = Nvrtc;
+
+TEST_F(TwoToolkits, OneDaemonGivesEachClientItsOwnCompilerAndBinaries) {
+  const std::string cuda_12 = backends::bundled_prefix("cuda-12");
+  if (!is_directory(cuda_12)) return lacking("scripts/setup has not installed " + cuda_12);
+  Client& usual = client();
+  set_environment("KJIT_CUDA_PATH", cuda_12);
+  Client older;
+  ASSERT_EQ(usual.status().pid, older.status().pid);
+
+  // The size of its parameter tells which compiler made it.
+  const Source source = Source::text(R"(
+    struct Version { char bytes[__CUDACC_VER_MAJOR__ * 10 + __CUDACC_VER_MINOR__]; };
+    __global__ void k(Version) {})");
+  const auto ask = [&](Client& asker) {
+    return asker.compile(source, "k", target_for(Backend::cuda));
+  };
+  const Kernel from_usual = ask(usual);
+  const Kernel from_older = ask(older);
+  if (from_usual.info().compiler == "NVRTC 12.9") GTEST_SKIP() << "the usual toolkit is 12.9 too";
+  EXPECT_EQ(from_older.info().compiler, "NVRTC 12.9");
+  EXPECT_THAT(from_older.info().parameter_bytes, ElementsAre(129));
+  EXPECT_THAT(from_usual.info().parameter_bytes, Not(ElementsAre(129)));
+  EXPECT_EQ(usual.cache().stats().entries, 2U);
+
+  const auto expect_hit = [](const Kernel& again, const Kernel& first) {
+    EXPECT_TRUE(again.info().cache_hit);
+    EXPECT_TRUE(again.binary() == first.binary());
+  };
+  expect_hit(ask(usual), from_usual);
+  expect_hit(ask(older), from_older);
 }
 
 }  // namespace
