@@ -7,6 +7,9 @@ endfunction()
 
 kjit_benchmark(formats)
 kjit_benchmark(split_k)
+kjit_benchmark(load)
+kjit_share_headers(bench_load PRIVATE)
+add_dependencies(bench_load kjit)
 
 if(KJIT_CUDA_INCLUDE_DIR AND KJIT_NVRTC_LIBRARY)
   foreach(name compile_service launch)

@@ -3,13 +3,13 @@
 #include <sys/mman.h>
 
 #include <atomic>
-#include <cstdlib>
 #include <kjit/kjit.hpp>
 #include <set>
 
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "bench/home.hpp"
 #include "bench/plain_nvrtc.hpp"
 #include "bench/stopwatch.hpp"
 
@@ -21,27 +21,6 @@ const Target hopper{Backend::cuda, "sm_90a"};
 Source kernel_file(const std::string& name) {
   return Source::file(KJIT_SOURCE_DIR "/bench/kernels/" + name);
 }
-
-// A daemon and a cache of their own.
-class Home {
- public:
-  Home() {
-    if (::mkdtemp(folder_.data()) == nullptr) throw_errno("mkdtemp");
-  }
-  ~Home() { remove_tree(folder_); }  // the daemon sees that, and exits
-  Home(const Home&) = delete;
-  Home& operator=(const Home&) = delete;
-
-  Client connect() const {
-    ::setenv("KJIT_HOME", folder_.c_str(), 1);
-    return {};
-  }
-
-  const std::string& folder() const { return folder_; }
-
- private:
-  std::string folder_ = "/tmp/kjit-bench-XXXXXX";
-};
 
 // One process a core, each taking the next variant as it becomes free.
 void run_plain_pool(const std::string& text, const std::vector<Variant>& variants) {

@@ -250,6 +250,10 @@ Tally BinaryStore::export_to(const std::string& path) {
   if (real_path(path) == real_path(database_.path())) {
     throw Error(ErrorCode::invalid_argument, concat(path, " is the cache itself"));
   }
+  if (real_path(path).starts_with(real_path(database_.path()) + "-") ||
+      file_name(real_path(path)).starts_with("measurements.db")) {
+    throw Error(ErrorCode::invalid_argument, concat(path, " is part of a database of kjit's"));
+  }
   flush();
   const std::string draft = concat(path, ".", ::getpid(), ".tmp");
   try {

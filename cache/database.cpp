@@ -127,11 +127,14 @@ Database::Database(std::string path, const Schema& schema, Access access) : path
 // WAL works through shared memory, which two hosts do not have. Only a new file is given it, since
 // the host that exports a home folder sees a local disk.
 void Database::choose_journal(bool is_new) {
-  if (FileSystem::at(path_).networked) return run_script("PRAGMA journal_mode = DELETE");
-  if (is_new) run_script("PRAGMA journal_mode = WAL");
-  // With these two, a commit survives the death of this process and costs no fsync.
-  if (scalar("SELECT journal_mode = 'wal' FROM pragma_journal_mode") != 0)
-    run_script("PRAGMA synchronous = NORMAL");
+  const bool networked = FileSystem::at(path_).networked;
+  if (networked || is_new)
+    run_script(networked ? "PRAGMA journal_mode = DELETE" : "PRAGMA journal_mode = WAL");
+  if (scalar("SELECT journal_mode = 'wal' FROM pragma_journal_mode") == 0) return;
+  if (networked)
+    throw Error(ErrorCode::storage, path_ + " is on a networked disk, and cannot leave WAL mode");
+  // With WAL and NORMAL, a commit survives the death of this process and costs no fsync.
+  run_script("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216");
 }
 
 void Database::check_integrity() {

@@ -29,7 +29,14 @@ kjit_program(kjit_tests
   end_to_end/sweep_features_test.cpp
   end_to_end/sweep_test.cpp
   protocol/codec_test.cpp
-  support/sandbox.cpp)
+  stress/access_test.cpp
+  stress/crash_test.cpp
+  stress/limits_test.cpp
+  stress/load_test.cpp
+  stress/storage_test.cpp
+  stress/upgrade_test.cpp
+  support/sandbox.cpp
+  support/stress.cpp)
 kjit_share_headers(kjit_tests PRIVATE)
 target_compile_definitions(kjit_tests PRIVATE KJIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(kjit_tests PRIVATE -O0)  # what is worth optimising is in the libraries
@@ -50,6 +57,12 @@ if(KJIT_HIP_INCLUDE_DIR)
   endforeach()
   add_dependencies(kjit_tests hip_double)
 endif()
+
+add_library(nfs_disguise MODULE support/nfs_disguise.cpp)
+set_target_properties(nfs_disguise PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+target_compile_options(nfs_disguise PRIVATE -fno-sanitize=all)
+target_link_options(nfs_disguise PRIVATE -fno-sanitize=all LINKER:--as-needed)
+add_dependencies(kjit_tests nfs_disguise)
 
 add_library(public_headers_test OBJECT client/public_headers_test.cpp)
 target_link_libraries(public_headers_test PRIVATE kjit::client)

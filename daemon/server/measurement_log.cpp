@@ -1,5 +1,7 @@
 #include "daemon/server/measurement_log.hpp"
 
+#include <cmath>
+
 namespace kjit::server {
 namespace {
 
@@ -16,6 +18,8 @@ protocol::Done MeasurementLog::handle(const protocol::RecordMeasurements& reques
       std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now().time_since_epoch());
   std::vector<cache::StoredMeasurement> stored;
   for (const Measurement& given : request.measurements) {
+    if (std::isnan(given.time_us))
+      throw Error(ErrorCode::invalid_argument, "the time of '" + given.key + "' is not a number");
     stored.push_back({cache::Fingerprint::of(given.key),
                       {given.job, given.device, given.problem, given.kernel},
                       given.params,

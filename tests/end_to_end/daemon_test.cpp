@@ -55,27 +55,6 @@ TEST_F(Daemon, ListensInAPrivateFolderAndOnNoNetworkSocket) {
   EXPECT_THAT(read_file(concat("/proc/", status.pid, "/maps")), Not(HasSubstr("nvrtc")));
 }
 
-TEST_F(Daemon, RefusesAnotherUser) {
-  if (::geteuid() != 0) GTEST_SKIP() << "only root can be another user";
-  const std::string socket = client().status().socket;
-  // Opens the folders, so that the daemon's own check is all that is left.
-  for (std::string at = socket; at != parent_path(path("")); at = parent_path(at))
-    ::chmod(at.c_str(), 0777);
-  ::chmod(path("").c_str(), 0777);
-  const pid_t child = ::fork();
-  if (child == 0) {
-    if (::seteuid(65534) != 0) ::_exit(2);
-    ::_exit(
-        contains(error_of([] { Client::connect_if_running(); }).what(), "belongs to another user")
-            ? 0
-            : 1);
-  }
-  EXPECT_EQ(wait_for_exit(child), 0);
-  EXPECT_TRUE(eventually([&] {
-    return contains(read_file(client().status().log), "refused a client of another user");
-  }));
-}
-
 TEST_F(Daemon, VersionMismatchGetsAClearMessage) {
   protocol::Channel channel = raw_connection();
   channel.send(1, protocol::Hello{.version = 999});
@@ -104,17 +83,6 @@ TEST_F(Daemon, AnswersPipelinedRequestsAndSurvivesGarbage) {
       error_of([&] { protocol::expect<protocol::Done>(channel.receive().value().message); }).what(),
       HasSubstr("malformed"));
   EXPECT_EQ(client().status().pid, protocol::expect<DaemonStatus>(replies[4]).pid);
-}
-
-TEST_F(Daemon, IdenticalRequestsInFlightCompileOnce) {
-  std::vector<Client> clients(8);
-  std::vector<Kernel> kernels;
-  kernels.reserve(clients.size());
-  for (Client& each : clients) kernels.push_back(compile_with(each));
-  EXPECT_EQ(std::count_if(kernels.begin(), kernels.end(),
-                          [](const Kernel& kernel) { return !kernel.info().cache_hit; }),
-            1);
-  EXPECT_EQ(client().status().programs, 1U);
 }
 
 TEST_F(Daemon, ACompileDoesNotWaitBehindAnotherClientsSweepWhoseQueueGoesWithIt) {

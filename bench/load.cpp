@@ -1,0 +1,94 @@
+// The daemon under a large sweep: bench_load [latency] [scale]
+// It uses the default device, and works in a temporary KJIT_HOME.
+#include <csignal>
+#include <set>
+#include <thread>
+
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "bench/home.hpp"
+#include "bench/stopwatch.hpp"
+
+namespace kjit::bench {
+namespace {
+
+using namespace std::chrono_literals;
+
+const Target hopper{Backend::cuda, "sm_90a"};
+
+pid_t start_sweep(const char* file, std::vector<std::string> options) {
+  options.insert(options.begin(), {parent_path(own_executable()) + "/kjit", "sweep",
+                                   concat(KJIT_SOURCE_DIR "/", file)});
+  return spawn({options});
+}
+
+// For ten seconds, or until the sweep ends.
+void hits_during(const char* what, const char* file, const std::vector<std::string>& options) {
+  const Home home;
+  Client client = home.connect();
+  const Source source = Source::text("__global__ void k(int* y) { *y = 1; }");
+  // With a pause, a hit that is held up is one sample among few.
+  const auto hit_after = [&](std::chrono::microseconds pause) {
+    std::this_thread::sleep_for(pause);
+    return microseconds([&] { client.compile(source, "k", hopper).info(); });
+  };
+  const auto take_turn = [&](std::vector<double>& paced, std::vector<double>& in_a_row) {
+    for (int i = 0; i < 50; ++i) paced.push_back(hit_after(1ms));
+    for (int i = 0; i < 200; ++i) in_a_row.push_back(hit_after(0ms));
+  };
+  std::array<std::vector<double>, 2> idle;
+  std::array<std::vector<double>, 2> busy;
+  for (int turn = 0; turn < 30; ++turn) take_turn(idle[0], idle[1]);
+
+  const pid_t sweep = start_sweep(file, options);
+  const auto deadline = std::chrono::steady_clock::now() + 10s;
+  int status = 0;
+  while (::waitpid(sweep, &status, WNOHANG) == 0) {
+    take_turn(busy[0], busy[1]);
+    if (std::chrono::steady_clock::now() > deadline) ::kill(sweep, SIGKILL);
+  }
+  if (WIFEXITED(status) && status != 0) throw Error(ErrorCode::internal, "the sweep failed");
+  client.stop_daemon();
+  for (const int i : {0, 1}) {
+    const double worst = quantile(busy[i], 0.99);
+    print_ratio(concat(what, i == 0 ? ", paced" : ", in a row", ": p99 / idle").c_str(),
+                worst / median(idle[i]), "<= 10", worst, median(idle[i]), "us");
+  }
+}
+
+void scale(const char* what, const char* name, int count, std::vector<std::string> options) {
+  options.insert(options.end(), {"--set", ""});
+  const auto sweep = [&](int size) {
+    const Home home;
+    Client client = home.connect();
+    options.back() = concat(name, "=range(", size, ")");
+    if (wait_for_exit(start_sweep("bench/kernels/many.toml", options)) != 0)
+      throw Error(ErrorCode::internal, "the sweep failed");
+    client.stop_daemon();
+  };
+  const auto [small, large] = interleaved_medians(
+      1, 1, [&] { sweep(count); }, [&] { sweep(10 * count); });
+  print_ratio(concat(10 * count, " / ", count, " ", what).c_str(), large / small, "<= about 10",
+              large / 1e6, small / 1e6, "s");
+}
+
+}  // namespace
+}  // namespace kjit::bench
+
+int main(int argc, char** argv) try {
+  using namespace kjit::bench;
+  const std::set<std::string> chosen(argv + 1, argv + argc);
+  const std::vector<std::string> compile_only{"--compile-only", "--arch", "sm_90a"};
+  if (chosen.empty() || chosen.contains("latency")) {
+    hits_during("beside gemv.toml", "tests/cases/gemv.toml", {});
+    hits_during("beside compiles", "bench/kernels/many.toml",
+                {"--compile-only", "--arch", "sm_90a", "--set", "VARIANT=range(20000)"});
+  }
+  if (chosen.empty() || chosen.contains("scale")) {
+    scale("launches of one binary", "ARGUMENT", 2000, {"--cache", "warm"});
+    scale("binaries", "VARIANT", 1000, compile_only);
+  }
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}
