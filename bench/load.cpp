@@ -85,8 +85,8 @@ int main(int argc, char** argv) try {
                 {"--compile-only", "--arch", "sm_90a", "--set", "VARIANT=range(20000)"});
   }
   if (chosen.empty() || chosen.contains("scale")) {
-    scale("launches of one binary", "ARGUMENT", 2000, {"--cache", "warm"});
-    scale("binaries", "VARIANT", 1000, compile_only);
+    scale("launches of one binary", "ARGUMENT", 500, {"--cache", "warm"});
+    scale("binaries", "VARIANT", 500, compile_only);
   }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -55,7 +55,7 @@ std::string summarize(const KernelInfo& info, const Target& target) {
 int run(const CompileCommand& command) {
   const Output output(command.json);
   require_writable(command.output);
-  const Source source = Source::text(read_file(command.file), command.file);
+  const Source source = Source::text(Source::file(command.file).read(), command.file);
   Client client;
   const Target target = sweep::choose_target(client, command.backend, command.arch);
   const Kernel kernel = client.compile(source, command.entry, target, options_of(command));

@@ -10,7 +10,7 @@
 namespace kjit::cli {
 
 int run(const InitCommand& command) {
-  init::SourceOutline outline = init::outline_source(read_file(command.file));
+  init::SourceOutline outline = init::outline_source(Source::file(command.file).read());
   if (outline.kernels.empty())
     sweep::reject(concat("there is no __global__ function with a body in ", command.file,
                          "; one that a macro makes is not seen"));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/process.hpp"
+#include "base/text.hpp"
 
 namespace kjit::server {
 
@@ -204,7 +205,8 @@ Task<> CompileService::conclude(const Flights& flights, protocol::Message reply)
   ++counts_.programs;
   if (auto* failure = std::get_if<protocol::Failure>(&reply)) {
     if (const Target& target = flights[0]->order->program.target;
-        failure->code == ErrorCode::compiler_crash && target.backend == Backend::hip) {
+        target.backend == Backend::hip && failure->message.starts_with("the compiler ") &&
+        !contains(failure->message, "was stopped")) {
       failure->message += fmt::format(
           "\nhipRTC also dies of an architecture or a builtin that it does not know; this was for "
           "{}",

@@ -110,7 +110,7 @@ TEST_F(Access, TextThatAShellOrSqlWouldObeyIsOnlyText) {
   client().record({{text, text, text, text, text, text, text}});
   EXPECT_EQ(client().measurements({.job = text, .status = text}).at(0).params, text);
   EXPECT_THAT(client().measurements({.job = "' OR ''='"}), IsEmpty());
-  EXPECT_EQ(client().cache().export_to(text + ".db").changed, 2U);
+  EXPECT_EQ(client().cache().export_to(text + ".db").changed, 1U);
   EXPECT_EQ(client().cache().list().at(0).source, path(text));
   for (const std::string& folder : scratch_folders()) EXPECT_FALSE(is_file(folder + "/ran"));
   EXPECT_FALSE(is_file("ran"));

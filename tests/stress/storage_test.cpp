@@ -185,7 +185,8 @@ class SmallDisk : public Storage {
   }
 
   void fill_up() const {
-    const Fd ballast(::open(path("home/ballast").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+    const Fd ballast(
+        ::open(path("home/ballast").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
     const std::string block(1 << 20, 'x');
     while (::write(ballast.get(), block.data(), block.size()) > 0) {
     }
@@ -206,6 +207,10 @@ class SmallDisk : public Storage {
 TEST_F(SmallDisk, ThatFillsUpCostsOnlyCachingUntilThereIsRoomAgain) {
   compile_for(client(), 1).info();
   record_rows(1);
+  fill_up();
+  compile_for(client(), 3).info();  // its worker moves to another disk, which makes a little room
+  const std::string scratch = protocol::Locations::from_environment().scratch_dirs[0];
+  ASSERT_TRUE(eventually([&] { return list_directory(scratch).empty(); }));
   fill_up();
   expect_service_with_warning(2, "disk is full");
   remove_tree(path("home/ballast"));

@@ -81,7 +81,7 @@ TEST_P(Releases, ResultsOpenWhole) {
   expect_kept(nlohmann::json::parse(read_file(file("results.json"))),
               to_json(sweep::read_results(file("results.json"))));
   EXPECT_EQ(kjit({"report", file("results.json"), "-o", "report.html"}).status, 0);
-  EXPECT_EQ(kjit({"export", file("results.json"), "-o", "policy.hpp"}).status, 0);
+  EXPECT_EQ(kjit({"export", file("results.json"), "-o", "policy.hpp", "--force"}).status, 0);
 }
 
 TEST_P(Releases, TheSchemaHasOnlyGrown) {
