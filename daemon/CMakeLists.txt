@@ -35,6 +35,7 @@ add_library(kjit_workers STATIC
   backends/cuda/precompiled_header.cpp
   backends/cuda/toolkit.cpp
   backends/hip/apis.cpp
+  backends/hip/code_object.cpp
   backends/hip/hip_device.cpp
   backends/hip/hiprtc_compiler.cpp
   backends/host/block_runner.cpp

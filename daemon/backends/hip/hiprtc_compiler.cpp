@@ -1,31 +1,14 @@
 #include "daemon/backends/hip/hiprtc_compiler.hpp"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "daemon/backends/hip/code_object.hpp"
 #include "daemon/compile/elf_file.hpp"
 
 namespace kjit::backends::hip {
 namespace {
-
-constexpr std::uint32_t metadata_note = 32;  // NT_AMDGPU_METADATA
-
-KernelInfo describe_kernel(const nlohmann::json& metadata) {
-  KernelInfo kernel;
-  kernel.lowered_name = metadata.at(".name");
-  kernel.registers = metadata.value(".vgpr_count", 0U);
-  kernel.stack_bytes = metadata.value(".private_segment_fixed_size", 0U);
-  kernel.spill_bytes =
-      4 * (metadata.value(".vgpr_spill_count", 0U) + metadata.value(".sgpr_spill_count", 0U));
-  kernel.shared_bytes = metadata.value(".group_segment_fixed_size", 0U);
-  for (const nlohmann::json& argument : metadata.value(".args", nlohmann::json::array())) {
-    if (argument.value(".value_kind", "").starts_with("hidden_")) continue;
-    kernel.parameter_bytes.push_back(argument.at(".size"));
-  }
-  return kernel;
-}
 
 // Whether the code object has only kernels, and hipRTC's own records of their names.
 bool holds_only_kernels(const compile::ElfFile& elf, std::size_t entries) {
@@ -90,16 +73,15 @@ compile::Product HiprtcCompiler::compile(const compile::Job& job) {
   }
   compile::Product product{.binary = program.binary()};
   const compile::ElfFile elf(product.binary);
-  const nlohmann::json kernels =
-      nlohmann::json::from_msgpack(elf.note("AMDGPU", metadata_note).value())
-          .value("amdhsa.kernels", nlohmann::json::array());
+  const std::vector<KernelInfo> kernels = describe_code_object(elf);
   for (const std::string& entry : job.entries) {
     const std::string name = program.lowered_name(entry);
-    const auto found = std::find_if(kernels.begin(), kernels.end(),
-                                    [&](const auto& kernel) { return kernel.at(".name") == name; });
+    const auto found = std::find_if(kernels.begin(), kernels.end(), [&](const auto& kernel) {
+      return kernel.lowered_name == name;
+    });
     if (found == kernels.end())
       return {.log = concat("'", entry, "' is not a __global__ function")};
-    product.kernels.push_back(describe_kernel(*found));
+    product.kernels.push_back(*found);
     product.kernels.back().log = program.log();
   }
   product.separable = holds_only_kernels(elf, job.entries.size());
