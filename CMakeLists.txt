@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(kjit VERSION 0.1.0 LANGUAGES CXX)
 
 option(KJIT_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(KJIT_FUZZ "Build kjit_fuzz, and instrument all code for it; needs Clang" OFF)
 option(KJIT_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

@@ -2,6 +2,24 @@ find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
 kjit_dependency(rapidcheck rapidcheck.h rapidcheck)
 
+add_library(kjit_fuzz_targets STATIC
+  fuzz/binary_metadata.cpp fuzz/cache_archives.cpp fuzz/expressions.cpp fuzz/frames.cpp
+  fuzz/harness.cpp fuzz/host_code.cpp fuzz/npy.cpp fuzz/planning.cpp fuzz/sweep_files.cpp
+  fuzz/target.cpp fuzz/tuner_files.cpp)
+kjit_share_headers(kjit_fuzz_targets PUBLIC)
+target_compile_definitions(kjit_fuzz_targets PRIVATE KJIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(kjit_fuzz_targets PRIVATE -O0)
+target_link_libraries(kjit_fuzz_targets PUBLIC kjit_base PRIVATE kjit_sweep kjit_workers kjit_dep::zlib)
+set_target_properties(kjit_fuzz_targets PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
+
+# Every build compiles the driver, so that it is linted; only one with libFuzzer can link it.
+add_library(kjit_fuzz_driver OBJECT fuzz/driver.cpp)
+target_link_libraries(kjit_fuzz_driver PUBLIC kjit_fuzz_targets)
+if(KJIT_FUZZ)
+  add_executable(kjit_fuzz)
+  target_link_libraries(kjit_fuzz PRIVATE kjit_fuzz_driver -fsanitize=fuzzer)
+endif()
+
 kjit_program(kjit_tests
   cache/store_test.cpp
   client/expression_test.cpp
@@ -28,13 +46,15 @@ kjit_program(kjit_tests
   end_to_end/staleness_test.cpp
   end_to_end/sweep_features_test.cpp
   end_to_end/sweep_test.cpp
+  fuzz/seeded_test.cpp
   protocol/codec_test.cpp
   support/sandbox.cpp)
 kjit_share_headers(kjit_tests PRIVATE)
 target_compile_definitions(kjit_tests PRIVATE KJIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(kjit_tests PRIVATE -O0)  # what is worth optimising is in the libraries
 target_include_directories(kjit_tests SYSTEM PRIVATE ${KJIT_CUDA_INCLUDE_DIRS})
-target_link_libraries(kjit_tests PRIVATE kjit_server kjit_sweep GTest::gmock GTest::gtest_main kjit_dep::rapidcheck kjit_dep::zlib)
+target_link_libraries(kjit_tests PRIVATE
+  kjit_fuzz_targets kjit_server kjit_sweep GTest::gmock GTest::gtest_main kjit_dep::rapidcheck kjit_dep::zlib)
 add_dependencies(kjit_tests kjit bench_formats bench_split_k)
 # The vendors' headers define many of the same names.
 set_source_files_properties(daemon/cuda_tables_test.cpp daemon/hip_tables_test.cpp
