@@ -5,6 +5,7 @@
 #include <boost/preprocessor/seq/for_each.hpp>
 #include <boost/preprocessor/variadic/to_seq.hpp>
 #include <chrono>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -61,8 +62,37 @@ auto pack(Builder& builder, const T& value) {
   }
 }
 
+// The bytes of a frame that no string or vector has yet accounted for. FlatBuffers lets many
+// offsets point to one place, so a small frame could otherwise unpack to terabytes.
+class Allowance {
+ public:
+  explicit Allowance(std::size_t frame_bytes) : bytes_(frame_bytes) {}
+
+  void spend(std::size_t bytes) {
+    if (bytes > bytes_)
+      throw Error(ErrorCode::invalid_argument,
+                  "received a message that holds more than its own size");
+    bytes_ -= bytes;
+  }
+
+ private:
+  std::size_t bytes_;
+};
+
+// The verifier checks that a vector's length is aligned, and not that 8-byte items are.
+template <class Item>
+auto item_of(const flatbuffers::Vector<Item>& items, flatbuffers::uoffset_t index) {
+  if constexpr (std::is_arithmetic_v<Item>) {
+    Item item;
+    std::memcpy(&item, items.Data() + index * sizeof item, sizeof item);
+    return flatbuffers::EndianScalar(item);
+  } else {
+    return items.Get(index);
+  }
+}
+
 template <class Field, class T>
-void unpack(Field field, T& value) {
+void unpack(Field field, T& value, Allowance& allowance) {
   if constexpr (std::is_enum_v<T>) {
     if (field <= Field::MAX) {
       value = static_cast<T>(field);
@@ -76,14 +106,17 @@ void unpack(Field field, T& value) {
   } else if (field == nullptr) {
     return;
   } else if constexpr (std::is_same_v<T, std::string>) {
+    allowance.spend(field->size());
     value.assign(reinterpret_cast<const char*>(field->Data()), field->size());
   } else if constexpr (is_a<T, std::optional>) {
-    unpack(field, value.emplace());
+    unpack(field, value.emplace(), allowance);
   } else if constexpr (is_a<T, std::vector>) {
+    allowance.spend(field->size() * sizeof(flatbuffers::uoffset_t));  // no item is smaller
     value.resize(field->size());
-    for (flatbuffers::uoffset_t i = 0; i < field->size(); ++i) unpack(field->Get(i), value[i]);
+    for (flatbuffers::uoffset_t i = 0; i < field->size(); ++i)
+      unpack(item_of(*field, i), value[i], allowance);
   } else {
-    Binding<T>::unpack(*field, value);
+    Binding<T>::unpack(*field, value, allowance);
   }
 }
 
@@ -95,7 +128,7 @@ void unpack(Field field, T& value) {
 #define KJIT_PACK_FIELD(r, data, field) \
   const auto field##_packed = protocol::pack<decltype(std::declval<Table>().field())>(out, field);
 #define KJIT_ADD_FIELD(r, data, field) fields.add_##field(field##_packed);
-#define KJIT_UNPACK_FIELD(r, data, field) protocol::unpack(in.field(), object.field);
+#define KJIT_UNPACK_FIELD(r, data, field) protocol::unpack(in.field(), object.field, allowance);
 #define KJIT_APPLY(r, macro, field) macro(r, , field)
 
 #define KJIT_BIND_TABLE(Name, ...)                                                                \
@@ -110,7 +143,8 @@ void unpack(Field field, T& value) {
       KJIT_FOR_EACH(KJIT_APPLY, KJIT_ADD_FIELD, __VA_ARGS__)                                      \
       return fields.Finish();                                                                     \
     }                                                                                             \
-    static void unpack([[maybe_unused]] const Table& in, [[maybe_unused]] Object& object) {       \
+    static void unpack([[maybe_unused]] const Table& in, [[maybe_unused]] Object& object,         \
+                       [[maybe_unused]] Allowance& allowance) {                                   \
       KJIT_FOR_EACH(KJIT_UNPACK_FIELD, _, __VA_ARGS__)                                            \
     }                                                                                             \
   }

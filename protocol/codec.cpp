@@ -129,12 +129,13 @@ template <class T>
 constexpr wire::Message kind_of = wire::MessageTraits<typename Binding<T>::Table>::enum_value;
 
 template <class... Kinds>
-void unpack_message(const wire::Envelope& in, std::optional<std::variant<Kinds...>>& message) {
+void unpack_message(const wire::Envelope& in, std::optional<std::variant<Kinds...>>& message,
+                    Allowance allowance) {
   static_assert(sizeof...(Kinds) == static_cast<std::size_t>(wire::Message::MAX));
   const auto attempt = [&]<class T>(std::type_identity<T>) {
     if (in.message_type() != kind_of<T>) return;
     unpack(static_cast<const typename Binding<T>::Table*>(in.message()),
-           std::get<T>(message.emplace(std::in_place_type<T>)));
+           std::get<T>(message.emplace(std::in_place_type<T>)), allowance);
   };
   (attempt(std::type_identity<Kinds>()), ...);
 }
@@ -174,7 +175,7 @@ Envelope decode(std::string_view frame) {
   }
   const wire::Envelope& in = *wire::GetSizePrefixedEnvelope(bytes);
   Envelope envelope{in.id()};
-  unpack_message(in, envelope.message);
+  unpack_message(in, envelope.message, Allowance(frame.size()));
   return envelope;
 }
 

@@ -1,6 +1,7 @@
 #include "protocol/codec.hpp"
 
 #include <cmath>
+#include <cstring>
 #include <random>
 
 #include "tests/support/sandbox.hpp"
@@ -66,6 +67,37 @@ TEST(Codec, DamagedFramesAreRefusedOrReadWithinTheirBounds) {
     }
   }
   EXPECT_GT(refused, 1000);
+}
+
+TEST(Codec, FrameThatPointsManyTimesToOneStringIsRefused) {
+  std::vector<std::string> environment(100, "short");
+  environment[0].assign(10'000, 'x');
+  std::string frame = protocol::encode(1, protocol::Hello{.environment = environment});
+  // The vector is its length, then for each string how far ahead it lies.
+  const std::size_t first = frame.find(std::string("\x64\0\0\0", 4)) + 4;
+  const std::size_t long_string = frame.find(environment[0]) - 4;
+  for (std::size_t at = first; at < first + 4 * environment.size(); at += 4) {
+    const auto ahead = static_cast<std::uint32_t>(long_string - at);
+    std::memcpy(&frame[at], &ahead, sizeof ahead);
+  }
+  EXPECT_THAT(error_of([&] { protocol::decode(frame); }).what(),
+              HasSubstr("more than its own size"));
+}
+
+TEST(Codec, VectorOffItsAlignmentIsReadAsItLies) {
+  const std::vector<double> samples{1.5, 2.5};
+  std::string frame = protocol::encode(1, protocol::TimeReport{{{.samples_us = samples}}});
+  const std::size_t vector = frame.find(std::string("\2\0\0\0\0\0\0\0\0\0\xf8\x3f", 12));
+  const std::string moved = frame.substr(vector, 20);
+  frame.resize((frame.size() + 7) / 8 * 8);
+  const auto word_at = [&](std::size_t at) { return reinterpret_cast<std::uint32_t*>(&frame[at]); };
+  for (std::size_t at = 4; at < vector; at += 4) {
+    if (at + *word_at(at) == vector) *word_at(at) = static_cast<std::uint32_t>(frame.size() - at);
+  }
+  frame.replace(vector, moved.size(), moved.size(), '\0') += moved;
+  *word_at(0) = static_cast<std::uint32_t>(frame.size() - 4);
+  const auto report = protocol::expect<protocol::TimeReport>(protocol::decode(frame).message);
+  EXPECT_EQ(report.timings.at(0).samples_us, samples);
 }
 
 TEST(Codec, FailureBecomesTheErrorThatCausedIt) {
