@@ -147,7 +147,7 @@ class Splitter {
       if (at(i) == "(" && at(i + 1) == "*") declaration.names.push_back(at(i + 2).text);
       if (!at(i).is_identifier() || is_attribute(at(i))) continue;
       if (is_any(at(i), {"struct", "class", "union"})) {
-        if (const std::size_t brace = read_class(i, nesting, declaration)) i = brace - 1;
+        if (const std::size_t brace = read_class(i, end, nesting, declaration)) i = brace - 1;
         continue;
       }
       const std::size_t after =
@@ -166,7 +166,7 @@ class Splitter {
   }
 
   // Returns the '{' of the class that `i` introduces; 0 where it only names one.
-  std::size_t read_class(std::size_t i, int nesting, Declaration& declaration) {
+  std::size_t read_class(std::size_t i, std::size_t end, int nesting, Declaration& declaration) {
     std::string_view name;
     bool specialization = false;
     int words = 0;
@@ -186,7 +186,7 @@ class Splitter {
     if (at(i) == ";" && words == 1) declaration.kind = Declaration::Kind::type;
     if (!is_any(at(i), {"{", ":"})) return 0;
     while (!is_any(at(i), {"{", ";"})) i = next(i);
-    if (at(i) != "{") return 0;
+    if (i >= end || at(i) != "{") return 0;
     declaration.kind = Declaration::Kind::type;
     if (!name.empty()) declaration.names.push_back(name);
     declaration.specialization = specialization;

@@ -114,6 +114,10 @@ TEST(HostCode, WhatNamesHostCodeGoesWithIt) {
     __global__ void k(Buffer b, int size) { *b.data = size; })");
 }
 
+TEST(HostCode, AClassTakesNoBodyFromBeyondItsScope) {
+  expect_stripped("namespace a { [[struct X :]] } { void f(); }; __global__ void k(X x) {}");
+}
+
 TEST(HostCode, UnbalancedSourceIsLeftAlone) { expect_stripped("int main() { ( }"); }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "base/lexer.hpp"
 #include "base/text.hpp"
 #include "client/init/skeleton.hpp"
+#include "daemon/compile/outline.hpp"
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/target.hpp"
 
@@ -21,6 +22,17 @@ void require_tokens_in_order(std::string_view source) {
   }
 }
 
+void require_nested(const std::vector<compile::Declaration>& declarations, const char* begin,
+                    const char* end) {
+  for (const compile::Declaration& one : declarations) {
+    const char* first = one.tokens.front().text.begin();
+    const char* last = one.tokens.back().text.end();
+    require(first >= begin && last <= end, "declarations follow each other within what holds them");
+    require_nested(one.members, first, last);
+    begin = last;
+  }
+}
+
 bool is_kept_or_blanked(char before, char after) {
   return after == before || (after == ' ' && before != '\n' && before != '\r');
 }
@@ -29,6 +41,7 @@ bool is_kept_or_blanked(char before, char after) {
 
 void fuzz_host_code(std::string_view input) {
   require_tokens_in_order(input);
+  require_nested(compile::Outline(input).declarations(), input.begin(), input.end());
 
   const compile::Sources sources{{"k.cu", std::string(input)}};
   const std::string stripped =
@@ -44,10 +57,8 @@ void fuzz_host_code(std::string_view input) {
 }
 
 Seeds host_code_seeds() {
-  Seeds seeds{seed_file("program.cu")};
-  for (const char* folder : {"tests/cases", "kernel_sources/operators"}) {
-    for (const std::string& path : source_files(folder, ".cu")) seeds.push_back(read_file(path));
-  }
+  Seeds seeds{"namespace a { struct X : Y { int f(); } x; } __global__ void k(X x) {}"};
+  for (const std::string& path : source_files("tests", ".cu")) seeds.push_back(read_file(path));
   return seeds;
 }
 
