@@ -115,7 +115,7 @@ TEST(HostCode, WhatNamesHostCodeGoesWithIt) {
 }
 
 TEST(HostCode, AClassTakesNoBodyFromBeyondItsScope) {
-  expect_stripped("namespace a { [[struct X :]] } { void f(); }; __global__ void k(X x) {}");
+  expect_stripped("namespace a { [[struct X :]] } [[{ void f(); };]] __global__ void k(X x) {}");
 }
 
 TEST(HostCode, UnbalancedSourceIsLeftAlone) { expect_stripped("int main() { ( }"); }
