@@ -8,26 +8,40 @@
 #include <numeric>
 
 #include "base/fd.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "client/sweep/json.hpp"
+#include "client/sweep/limits.hpp"
 
 namespace kjit::sweep {
 namespace {
 
-constexpr std::size_t max_recording_bytes = std::size_t{2} << 30;
+template <class Take>
+void read_pieces(gzFile file, const std::string& path, Take take) {
+  std::array<char, 1 << 16> piece{};
+  std::size_t total = 0;
+  for (int size = 0; (size = gzread(file, piece.data(), piece.size())) > 0;) {
+    total += size;
+    if (total > max_recording_bytes)
+      reject(concat("it may have at most ", describe_bytes(max_recording_bytes), " once unpacked"));
+    take(std::string_view(piece.data(), size));
+  }
+  int status = Z_OK;
+  if (const char* message = gzerror(file, &status); status != Z_OK)
+    reject(replace_all(message, path + ": ", ""));
+}
 
 std::string read_maybe_gzipped(const std::string& path) {
   const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rbe"), gzclose);
   if (!file) throw_errno("cannot open it", ErrorCode::invalid_argument);
   std::string text;
-  std::array<char, 1 << 16> piece{};
-  for (int size = 0; (size = gzread(file.get(), piece.data(), piece.size())) > 0;) {
-    if (text.append(piece.data(), size).size() > max_recording_bytes)
-      reject(concat("it is over ", describe_bytes(max_recording_bytes)));
+  if (is_file(path)) {  // unlike a pipe, it can be measured before any of it is kept
+    std::size_t size = 0;
+    read_pieces(file.get(), path, [&](std::string_view piece) { size += piece.size(); });
+    if (gzrewind(file.get()) != 0) throw_errno("cannot read it", ErrorCode::invalid_argument);
+    text.reserve(size);
   }
-  int status = Z_OK;
-  if (const char* message = gzerror(file.get(), &status); status != Z_OK)
-    reject(replace_all(message, path + ": ", ""));
+  read_pieces(file.get(), path, [&](std::string_view piece) { text += piece; });
   return text;
 }
 

@@ -1,6 +1,7 @@
 #include "client/search/space.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <set>
 
@@ -28,6 +29,10 @@ std::size_t below(std::size_t count, std::mt19937_64& random) { return random() 
 Space::Space(const Planning& planning, Settings dimensions, const KernelDecl& kernel,
              const std::vector<const Expression*>& conditions)
     : planning_(planning), dimensions_(std::move(dimensions)), kernel_(kernel) {
+  if (kernel.params.size() > max_parameters) {
+    kernel.params[max_parameters].location.fail(
+        concat("at most ", max_parameters, " names can be crossed"));
+  }
   Axis& rows = axes_.emplace_back(Axis{.choices = kernel.configs});
   for (const Setting& setting : kernel.configs.at(0)) rows.names.push_back(setting.name);
   for (const Definition& param : kernel.params)
@@ -47,9 +52,16 @@ Space::Space(const Planning& planning, Settings dimensions, const KernelDecl& ke
     parts_.push_back({.points = std::vector<Point>()});
     return;
   }
+  std::size_t values = 0;
   for (Axis& axis : axes_) {
-    if (axis.values != nullptr && axis.needs.empty())
+    if (axis.values != nullptr && axis.needs.empty()) {
       axis.choices = evaluate_choices(axis, dimensions_);
+      values += axis.choices.size();
+      if (values > max_parameter_values) {
+        axis.values->location().fail(concat("the names that are crossed may have at most ",
+                                            max_parameter_values, " values in all"));
+      }
+    }
     for (const Settings& choice : axis.choices) {
       for (const auto& [name, value] : choice)
         ranges_[name] =
@@ -68,6 +80,8 @@ Space::Space(const Planning& planning, Settings dimensions, const KernelDecl& ke
     parts_ = {arrange(all, false)};
     measure(parts_[0]);
   }
+  if (!std::isfinite(size()))
+    Location{planning.spec.path}.fail("there are over 1e308 combinations, too many to count");
   if (!is_exact() && size() == 0) {
     kernel.location.fail(
         "the conditions leave too few combinations to sample, of too many to go through",

@@ -8,11 +8,10 @@
 #include <vector>
 
 #include "client/search/bounds.hpp"
+#include "client/sweep/limits.hpp"
 #include "client/sweep/scope.hpp"
 
 namespace kjit::sweep {
-
-inline constexpr std::size_t max_listed = 1'000'000;
 
 // The row of `configs`, then each parameter's place among its values.
 using Point = std::vector<std::uint32_t>;

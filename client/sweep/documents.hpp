@@ -27,6 +27,7 @@ class Documents {
 
   std::deque<toml::table> parsed_;
   std::vector<std::string> open_;  // the files being read, outermost first
+  std::size_t includes_ = 0;
   Table root_;
 };
 

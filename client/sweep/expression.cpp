@@ -5,6 +5,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "client/sweep/limits.hpp"
 #include "client/sweep/operations.hpp"
 
 namespace kjit::sweep {
@@ -31,6 +32,42 @@ void collect_free_names(const Node& node, const std::string& bound, const Locati
 bool has(const std::vector<std::string>& names, const std::string& name) {
   return std::find(names.begin(), names.end(), name) != names.end();
 }
+
+void add_branch(Extent& tree, const Extent& branch) {
+  tree = {tree.terms + branch.terms, std::max(tree.depth, branch.depth + 1)};
+}
+
+Extent extent_of(const Node& node) {
+  Extent extent{1, 1};
+  for (const Node& operand : node.operands) add_branch(extent, extent_of(operand));
+  return extent;
+}
+
+// Bounds the time and memory of an evaluation. The count is the thread's, so that it takes in the
+// derived names, which are evaluated behind a Lookup.
+class Effort {
+ public:
+  Effort() {
+    if (open_++ == 0) steps_ = 0;
+  }
+  ~Effort() { --open_; }
+  Effort(const Effort&) = delete;
+  Effort& operator=(const Effort&) = delete;
+
+  static void charge_for(const Value& value) {
+    if (const auto* items = value.get_if<List>()) {
+      for (const Value& item : *items) charge_for(item);
+    }
+    if (const auto* text = value.get_if<std::string>()) steps_ += text->size() / 32;
+    if (const auto* pointer = value.get_if<Pointer>()) steps_ += pointer->buffer.size() / 32;
+    if (++steps_ > max_evaluation_steps)
+      reject(concat("an expression may take at most ", max_evaluation_steps, " steps"));
+  }
+
+ private:
+  static inline thread_local std::size_t open_ = 0;
+  static inline thread_local std::size_t steps_ = 0;
+};
 
 }  // namespace
 
@@ -114,15 +151,25 @@ Expression Expression::list_of(std::vector<Expression> items, Location location)
 }
 
 Value Expression::evaluate(const Lookup& lookup) const {
+  const Effort effort;
   if (form_ == Form::parsed) return evaluate(*root_, lookup);
   if (form_ == Form::joined)
     return {join(parts_, "", [&](const Expression& part) { return part.text(lookup); })};
   List items;
   for (const Expression& part : parts_) items.push_back(part.evaluate(lookup));
-  return {items};
+  return {std::move(items)};
 }
 
 Value Expression::evaluate(const Node& node, const Lookup& lookup) const try {
+  Value value = compute(node, lookup);
+  Effort::charge_for(value);
+  return value;
+} catch (const Error&) {
+  location_.shifted(node.offset).blame([]() -> void { throw; });
+  throw;
+}
+
+Value Expression::compute(const Node& node, const Lookup& lookup) const {
   const auto operand = [&](std::size_t i) { return evaluate(node.operands[i], lookup); };
   switch (node.kind) {
     case Kind::literal:
@@ -156,10 +203,7 @@ Value Expression::evaluate(const Node& node, const Lookup& lookup) const try {
   }
   List items;
   for (std::size_t i = 0; i < node.operands.size(); ++i) items.push_back(operand(i));
-  return node.kind == Kind::list ? Value{items} : apply_function(node.text, items);
-} catch (const Error&) {
-  location_.shifted(node.offset).blame([]() -> void { throw; });
-  throw;
+  return node.kind == Kind::list ? Value{std::move(items)} : apply_function(node.text, items);
 }
 
 Value Expression::comprehend(const Node& node, const Lookup& lookup) const {
@@ -173,7 +217,7 @@ Value Expression::comprehend(const Node& node, const Lookup& lookup) const {
     if (items.emplace_back(evaluate(node.operands[0], inner)).get_if<List>() != nullptr)
       reject("a comprehension cannot give lists");
   }
-  return {items};
+  return {std::move(items)};
 }
 
 std::int64_t Expression::integer(const Lookup& lookup) const {
@@ -190,6 +234,7 @@ List Expression::list(const Lookup& lookup) const {
 }
 
 List Expression::outer_arguments(const Lookup& lookup) const {
+  const Effort effort;
   List arguments;
   for (const Node& operand : root_->operands) arguments.push_back(evaluate(operand, lookup));
   return arguments;
@@ -205,6 +250,12 @@ Node Expression::tree() const {
 void Expression::collect_names(std::vector<NameUse>& uses) const {
   collect_free_names(*root_, "", location_, uses);
   for (const Expression& part : parts_) part.collect_names(uses);
+}
+
+Extent Expression::extent() const {
+  Extent extent = extent_of(*root_);
+  for (const Expression& part : parts_) add_branch(extent, part.extent());
+  return extent;
 }
 
 }  // namespace kjit::sweep

@@ -55,6 +55,12 @@ struct NameUse {
   Location location;
 };
 
+// The size of a tree.
+struct Extent {
+  std::size_t terms = 0;
+  std::size_t depth = 0;
+};
+
 class Expression {
  public:
   Expression() : Expression(Value{}, {}) {}
@@ -90,12 +96,14 @@ class Expression {
   Node tree() const;
 
   void collect_names(std::vector<NameUse>& uses) const;
+  Extent extent() const;
   const Location& location() const { return location_; }
 
  private:
   enum class Form : std::uint8_t { parsed, joined, listed };
 
   Value evaluate(const Node& node, const Lookup& lookup) const;
+  Value compute(const Node& node, const Lookup& lookup) const;
   Value comprehend(const Node& node, const Lookup& lookup) const;
 
   Form form_ = Form::parsed;

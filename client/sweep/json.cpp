@@ -1,21 +1,27 @@
 #include "client/sweep/json.hpp"
 
+#include "base/text.hpp"
+#include "client/sweep/limits.hpp"
+
 namespace kjit::sweep {
 namespace {
 
-// Copying a value recurses, and so does printing one. The parser's own hook for this takes
-// quadratic time.
-void refuse_deep_nesting(std::string_view text) {
-  constexpr int max_depth = 64;
-  int depth = 0;
+// Copying a value recurses, and so does printing one; adding a member searches all before it. The
+// parser's own hook for this takes quadratic time.
+void refuse_outsized(std::string_view text) {
+  std::vector<std::size_t> members{0};  // outside any bracket, then within each open one
   bool in_string = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '"') in_string = !in_string;
-    if (text[i] == '\\') ++i;
-    if (in_string || i == text.size()) continue;
-    if (text[i] == ']' || text[i] == '}') --depth;
-    if ((text[i] == '[' || text[i] == '{') && ++depth > max_depth)
-      reject("it is nested too deeply");
+    const char c = text[i];
+    if (c == '"') in_string = !in_string;
+    if (c == '\\') ++i;
+    if (in_string) continue;
+    if ((c == ']' || c == '}') && members.size() > 1) members.pop_back();
+    if (c == '[' || c == '{') members.push_back(0);
+    if (members.size() > 1 + max_file_nesting)
+      reject(concat("JSON may nest at most ", max_file_nesting, " deep"));
+    if (c == ':' && ++members.back() > max_object_members)
+      reject(concat("a JSON object may have at most ", max_object_members, " members"));
   }
 }
 
@@ -65,7 +71,7 @@ std::string to_text(const Json& json, int indent) {
 }
 
 Json parse_json(std::string_view text) try {
-  refuse_deep_nesting(text);
+  refuse_outsized(text);
   return Json::parse(text);
 } catch (const Json::exception& error) {
   const std::string_view message = error.what();

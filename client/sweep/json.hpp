@@ -14,8 +14,7 @@ Json to_json(const DeviceInfo& device);
 Json to_json(const Settings& settings);
 Settings settings_from_json(const Json& object);
 
-// Throws an `invalid_argument` that says where the text goes wrong, or that it is nested too
-// deeply.
+// Throws an `invalid_argument` that says where the text goes wrong, or which limit it is past.
 Json parse_json(std::string_view text);
 
 // Bytes that are not UTF-8, as a compiler's log may hold, are replaced. An indent of -1 is one

@@ -4,13 +4,12 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "client/sweep/limits.hpp"
 
 namespace kjit::sweep {
 namespace {
 
 using Uses = std::vector<NameUse>;
-
-constexpr std::size_t max_chain = 100;
 
 Uses uses_of(const Expression& expression) {
   Uses uses;
@@ -44,13 +43,24 @@ void collect(const std::vector<StepDecl>& steps, Uses& uses) {
   }
 }
 
+[[noreturn]] void refuse_written_out(const Location& location, const std::string& limit) {
+  location.fail("with its derived names written out, an expression may " + limit);
+}
+
+void require_depth(std::size_t depth, const Location& location) {
+  if (depth > max_written_out_depth)
+    refuse_written_out(location, concat("be at most ", max_written_out_depth, " operations deep"));
+}
+
 // The names in one scope, and what each depends on. An inner scope's names hide the outer one's.
 class Graph {
  public:
   explicit Graph(Graph* outer = nullptr) : outer_(outer) {}
 
-  void define(const std::string& name, const Location& location, Uses uses = {}) {
-    const auto [place, added] = names_.try_emplace(name, Name{location, std::move(uses)});
+  // Only a name that stands for an expression has an extent.
+  void define(const std::string& name, const Location& location, Uses uses = {},
+              Extent extent = {}) {
+    const auto [place, added] = names_.try_emplace(name, Name{location, std::move(uses), extent});
     if (added) return;
     const Location& first = place->second.location;
     location.fail(concat("'", name, "' is defined again"),
@@ -62,12 +72,17 @@ class Graph {
     for (const auto& [name, location, value] : definitions) define(name, location, uses_of(value));
   }
 
+  void derive(const Definitions& definitions) {
+    for (const auto& [name, location, value] : definitions)
+      define(name, location, uses_of(value), value.extent());
+  }
+
   void define(const LaunchDecl& launch) {
-    define(launch.derive);
+    derive(launch.derive);
     for (const auto& [name, location, value] : launch.constants) {
       Uses uses = uses_of(value);
       collect(launch.program, uses);
-      define(name, location, std::move(uses));
+      define(name, location, std::move(uses), value.extent());
     }
   }
 
@@ -78,6 +93,10 @@ class Graph {
   void check(const Definitions& definitions) {
     for (const Definition& definition : definitions)
       check(NameUse{definition.name, definition.location});
+  }
+
+  void check(const Expression& condition) {
+    written_out(condition.extent(), uses_of(condition), condition.location());
   }
 
   bool defines(const std::string& name) const {
@@ -94,27 +113,43 @@ class Graph {
   struct Name {
     Location location;
     Uses uses;
+    Extent extent;  // written out, once it is checked
     bool checked = false;
   };
 
-  void check(const NameUse& use) {
+  // Evaluation recurses through derived names, and a search's bounds go through each use of one.
+  Extent written_out(const Extent& own, const Uses& uses, const Location& location) {
+    Extent whole = own;
+    for (const NameUse& use : uses) {
+      const Extent used = check(use);
+      whole = {whole.terms + used.terms, std::max(whole.depth, own.depth + used.depth)};
+    }
+    if (own.terms == 0) return own;
+    if (whole.terms > max_written_out_terms)
+      refuse_written_out(location, concat("have at most ", max_written_out_terms, " terms"));
+    require_depth(whole.depth, location);
+    return whole;
+  }
+
+  Extent check(const NameUse& use) {
     if (!defines(use.name))
       use.location.fail(concat("unknown name '", use.name, "'"), did_you_mean(use.name, known()));
     const auto found = names_.find(use.name);
     if (found == names_.end()) return outer_->check(use);
-    if (found->second.checked) return;
+    Name& name = found->second;
+    if (name.checked) return name.extent;
     if (const auto start = std::find(chain_.begin(), chain_.end(), use.name);
         start != chain_.end()) {
       use.location.fail(
           concat("'", use.name, "' depends on itself"),
           concat(": ", join(std::vector(start, chain_.end()), " -> "), " -> ", use.name));
     }
-    if (chain_.size() == max_chain)
-      use.location.fail("names are defined in terms of too many others");
     chain_.push_back(use.name);
-    check(found->second.uses);
+    require_depth(chain_.size(), use.location);
+    name.extent = written_out(name.extent, name.uses, name.location);
+    name.checked = true;
     chain_.pop_back();
-    found->second.checked = true;
+    return name.extent;
   }
 
   Graph* outer_;
@@ -152,7 +187,7 @@ std::vector<std::string> check_kernel(const SweepSpec& spec, const ProblemDecl& 
   for (const std::string& name : target_names) device.define(name, {});
   Graph graph(&device);
   graph.define(problem.dimensions);
-  graph.define(spec.derive);
+  graph.derive(spec.derive);
   for (const Setting& setting : kernel.configs[0]) graph.define(setting.name, kernel.location);
   graph.define(kernel.params);
   graph.define(kernel);
@@ -166,8 +201,8 @@ std::vector<std::string> check_kernel(const SweepSpec& spec, const ProblemDecl& 
   for (const Definitions* own :
        {&problem.dimensions, &kernel.params, &kernel.derive, &kernel.constants})
     graph.check(*own);
+  for (const Expression& condition : kernel.where) graph.check(condition);
   Uses uses;
-  for (const Expression& condition : kernel.where) condition.collect_names(uses);
   collect(kernel.setup, uses);
   collect(kernel.steps, uses);
   kernel.bytes.collect_names(uses);

@@ -10,11 +10,14 @@
 #include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "client/sweep/limits.hpp"
 #include "client/sweep/value.hpp"
 #include "kjit/numbers.hpp"
 
 namespace kjit::sweep {
 namespace {
+
+constexpr std::size_t max_preamble_bytes = 12;  // the magic, the version and the header's length
 
 struct Header {
   char kind = 0;  // f, i, u, b or V
@@ -41,9 +44,12 @@ std::string_view field(std::string_view dict, std::string_view key, char open, c
 }
 
 Header parse_header(std::string_view contents) {
-  if (!contents.starts_with("\x93NUMPY") || contents.size() < 12) reject("it is not a .npy file");
+  if (!contents.starts_with("\x93NUMPY") || contents.size() < max_preamble_bytes)
+    reject("it is not a .npy file");
   const std::size_t length_bytes = contents[6] == 1 ? 2 : 4;
   const auto length = load<std::uint32_t>(contents.substr(8, length_bytes));
+  if (length > max_npy_header_bytes)
+    reject(concat("its header may have at most ", max_npy_header_bytes, " bytes"));
   const std::string_view dict = contents.substr(8 + length_bytes, length);
 
   const std::string_view type = field(dict, "descr", '\'', '\'');
@@ -101,7 +107,7 @@ auto about(const std::string& path, Work work) {
 std::uint64_t count_npy(const std::string& path) {
   return about(path, [&] {
     const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    std::string start(4096, '\0');
+    std::string start(max_preamble_bytes + max_npy_header_bytes, '\0');
     const ssize_t count = file ? ::read(file.get(), start.data(), start.size()) : -1;
     if (count < 0) throw_errno("cannot read it");
     const Header header = parse_header(start.substr(0, count));

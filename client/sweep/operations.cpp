@@ -5,16 +5,20 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "client/sweep/limits.hpp"
 
 namespace kjit::sweep {
 namespace {
 
 using Integer = std::int64_t;
 
-constexpr std::size_t max_list_size = 1'000'000;
-
 void require(bool holds, const char* complaint) {
   if (!holds) reject(complaint);
+}
+
+void require_list_size(Integer size) {
+  if (size > Integer{max_list_size})
+    reject(concat("a list may have at most ", max_list_size, " items"));
 }
 
 Integer checked(std::string_view op, Integer a, Integer b) {
@@ -78,10 +82,10 @@ Value range(const List& arguments) {
   const Integer step = arguments.size() > 2 ? arguments[2].integer() : 1;
   require(step != 0, "a range's step cannot be zero");
   const Integer count = checked("-", 0, floor_divide(checked("-", start, stop), step));
-  require(count <= Integer{max_list_size}, "a list may have at most 1000000 items");
+  require_list_size(count);
   List items;
   for (Integer i = 0; i < count; ++i) items.push_back({start + i * step});
-  return {items};
+  return {std::move(items)};
 }
 
 const List& items_of(const List& arguments) {
@@ -154,10 +158,10 @@ Value apply_binary(std::string_view op, const Value& left, const Value& right) {
     return {Pointer{pointer->buffer, checked("+", pointer->offset, right.integer())}};
   }
   if (left.get_if<List>() != nullptr && op == "+") {
+    require_list_size(std::ssize(left.list()) + std::ssize(right.list()));
     List joined = left.list();
     joined.insert(joined.end(), right.list().begin(), right.list().end());
-    require(joined.size() <= max_list_size, "a list may have at most 1000000 items");
-    return {joined};
+    return {std::move(joined)};
   }
   const bool is_bitwise = op == "&" || op == "|" || op == "^" || op == "<<" || op == ">>";
   const bool stays_whole =

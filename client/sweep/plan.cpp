@@ -78,7 +78,11 @@ std::vector<Problem> list_problems(const Planning& planning) {
     KernelDecl crossing;  // dimensions are crossed as parameters are
     crossing.configs = {{}};
     crossing.params = declared.dimensions;
-    const std::vector<Settings> points = every_point(Space(planning, {}, crossing, {}));
+    const Space space(planning, {}, crossing, {});
+    if (static_cast<double>(problems.size()) + space.size() > max_problems)
+      Location{planning.spec.path}.fail(
+          concat("a sweep may have at most ", max_problems, " problems"));
+    const std::vector<Settings> points = every_point(space);
     if (points.empty()) declared.dimensions.at(0).location.fail("a dimension has no values");
     const std::string& name = declared.name.empty() ? planning.spec.name : declared.name;
     for (const Settings& values : points) {
@@ -116,10 +120,20 @@ void add_configurations(const Planning& planning, const KernelSpace& space,
 std::vector<Problem> plan_sweep(const Planning& planning, const AnnounceConstant& announce) {
   std::vector<Problem> problems = list_problems(planning);
   std::vector<std::tuple<Problem*, KernelSpace, std::vector<Settings>>> drafts;
+  double total = 0;
   for (Problem& problem : problems) {
-    for (const KernelSpace& space : spaces_of(planning, problem))
-      drafts.emplace_back(&problem, space, every_point(*space.space));
+    for (const KernelSpace& space : spaces_of(planning, problem)) {
+      space.space->require_listable();
+      total += space.space->size();
+      drafts.emplace_back(&problem, space, std::vector<Settings>());
+    }
+    if (total > max_planned) {
+      Location{planning.spec.path}.fail(concat(
+          "there are over ", max_planned,
+          " configurations in all; narrow them with where or --set, or search them with --budget"));
+    }
   }
+  for (auto& [problem, space, chosen] : drafts) chosen = every_point(*space.space);
   for (const auto& [problem, space, chosen] : drafts)
     announce_constants(planning, space, *problem, chosen, announce);
   for (const auto& [problem, space, chosen] : drafts) complete(planning, space, chosen, *problem);

@@ -7,14 +7,12 @@
 
 #include "base/scope_exit.hpp"
 #include "base/text.hpp"
+#include "client/sweep/limits.hpp"
 
 namespace kjit::sweep {
 namespace {
 
 using Kind = Node::Kind;
-
-constexpr std::size_t max_length = 4000;
-constexpr int max_depth = 200;
 
 // Left-associative operators, loosest first.
 constexpr std::array<std::array<std::string_view, 4>, 6> arithmetic_levels{
@@ -40,8 +38,9 @@ class Parser {
   explicit Parser(std::string_view text) : text_(text) { advance(); }
 
   Node parse() {
-    if (text_.size() > max_length)
-      throw Mistake{0, concat("an expression may have at most ", max_length, " characters")};
+    if (text_.size() > max_expression_length)
+      throw Mistake{
+          0, concat("an expression may have at most ", max_expression_length, " characters")};
     Node node = conditional();
     if (!token_.empty()) unexpected();
     return node;
@@ -92,7 +91,9 @@ class Parser {
   }
 
   auto deeper() {
-    if (++depth_ > max_depth) throw Mistake{at_, "the expression is nested too deeply"};
+    if (depth_++ > max_expression_nesting)
+      throw Mistake{at_,
+                    concat("an expression may nest at most ", max_expression_nesting, " deep")};
     return ScopeExit([this] { --depth_; });
   }
 
@@ -116,9 +117,10 @@ class Parser {
   }
 
   Node negation() {
-    const auto guard = deeper();
     const std::size_t offset = at_;
-    return accept("not") ? make(Kind::unary, offset, "not", negation()) : comparison();
+    if (!accept("not")) return comparison();
+    const auto guard = deeper();
+    return make(Kind::unary, offset, "not", negation());
   }
 
   Node comparison() {
@@ -148,10 +150,10 @@ class Parser {
   }
 
   Node signed_power() {
-    const auto guard = deeper();
     std::size_t offset = at_;
     if (token_ == "-" || token_ == "+" || token_ == "~") {
       const std::string_view op = advance();
+      const auto guard = deeper();
       return make(Kind::unary, offset, op, signed_power());
     }
     Node base = atom();
@@ -159,8 +161,9 @@ class Parser {
       base = make(Kind::binary, offset, "[", std::move(base), conditional());
       expect("]");
     }
-    return accept("**") ? make(Kind::binary, offset, "**", std::move(base), signed_power())
-                        : std::move(base);
+    if (!accept("**")) return base;
+    const auto guard = deeper();
+    return make(Kind::binary, offset, "**", std::move(base), signed_power());
   }
 
   Node atom() {
@@ -245,7 +248,7 @@ class Parser {
   std::string_view text_;
   std::string_view token_;
   std::size_t at_ = 0;
-  int depth_ = 0;
+  std::size_t depth_ = 0;
 };
 
 std::string literal_text(const Value& value) {
@@ -259,9 +262,10 @@ std::string literal_text(const Value& value) {
 
 // In brackets unless it is plain that it needs none.
 std::string operand_text(const Node& node, const Node& parent) {
-  const bool is_atom = node.kind <= Kind::call && !to_text(node).starts_with('-');
+  const std::string text = to_text(node);
+  const bool is_atom = node.kind <= Kind::call && !text.starts_with('-');
   const bool is_compared = parent.kind == Kind::chain && node.kind == Kind::binary;
-  return is_atom || is_compared ? to_text(node) : concat("(", to_text(node), ")");
+  return is_atom || is_compared ? text : concat("(", text, ")");
 }
 
 }  // namespace

@@ -1,8 +1,5 @@
 #pragma once
 
-#define TOML_ENABLE_FORMATTERS 0
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <memory>
 #include <optional>
@@ -12,6 +9,7 @@
 
 #include "base/text.hpp"
 #include "client/sweep/expression.hpp"
+#include "client/sweep/toml_parser.hpp"
 
 // toml++ with a place in every complaint. Only the readers of sweep files include this.
 namespace kjit::sweep {

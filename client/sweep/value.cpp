@@ -13,8 +13,10 @@ namespace kjit::sweep {
 namespace {
 
 [[noreturn]] void reject_kind(std::string_view wanted, const Value& found) {
-  const std::string text =
+  constexpr std::size_t most_shown = 200;
+  std::string text =
       found.get_if<std::string>() != nullptr ? "'" + found.text() + "'" : found.text();
+  if (text.size() > most_shown) text.replace(most_shown, std::string::npos, "...");
   reject(concat("expected ", wanted, ", not ",
                 found.get_if<Pointer>() != nullptr ? "the buffer " : "", text));
 }

@@ -70,9 +70,15 @@ TEST(Expressions, MistakesSayWhereAndWhat) {
       {"i32(N / 4)", "f:1:1: expected a whole number, not 2.5 in key"},
       {"__import__('os')", "f:1:1: unknown function '__import__' in key"},
       {"range(10 ** 12)", "f:1:1: a list may have at most 1000000 items in key"},
-      {std::string(500, '('), "f:1:67: the expression is nested too deeply in key"}};
+      {std::string(500, '('), "f:1:202: an expression may nest at most 200 deep in key"}};
   for (const auto& [text, wanted] : cases)
     EXPECT_STREQ(error_of([&source = text] { value_of(source); }).what(), wanted);
+}
+
+TEST(Expressions, DeepOnesAreWrittenOutInOnePass) {
+  std::string text = "N";
+  for (int i = 0; i < 60; ++i) text = concat("-abs(", text, ")");
+  EXPECT_EQ(to_text(sweep::parse_expression(text)), text);
 }
 
 TEST(Npy, ElementsAreTakenRoundedOrRefused) {

@@ -66,12 +66,21 @@ TEST_F(Plans, TakeFilesAsPeopleSaveAndTypeThem) {
   }
 }
 
+TEST_F(Plans, DotsAndBracketsInStringsAndCommentsAreNotNesting) {
+  const std::string deep = std::string(100, '[') + std::string(100, '.');
+  for (const std::string& name :
+       {concat("\"\\\"", deep, "\""), concat("'\\' # '", deep), concat("'''\n'", deep, "''''")})
+    EXPECT_EQ(plan("name = \"gemv\"", "name = " + name).size(), 1U) << name;
+}
+
 TEST_F(Plans, MistakesGetTheirLineColumnAndCause) {
   const std::vector<std::array<const char*, 3>> cases{
       {"\"N // rows_per_block\"", "\"N // ROW\"",
        "gemv.toml:21:15: unknown name 'ROW' in grid; did you mean 'ROWS'?"},
       {"where =", "wher =", "gemv.toml:20:1: unknown key 'wher' in kernel; did you mean 'where'?"},
       {"K = 5120", "K = = 5120", "gemv.toml:6:5: "},
+      {"K = 5120", "K = 5\u00d71024", "gemv.toml:6:6: "},
+      {"[buffers]", "[=buffers]", "gemv.toml:8:2: "},
       {"K = 5120", "K = 5120\nVEC = 2",
        "gemv.toml:18:73: 'VEC' is defined again in params; it is also on line 7"},
       {"32 * ROWS\"", "32 * rows_per_block\"", "'rows_per_block' depends on itself"},
