@@ -8,7 +8,7 @@ add_library(kjit_fuzz_targets STATIC
   fuzz/target.cpp fuzz/tuner_files.cpp)
 kjit_share_headers(kjit_fuzz_targets PUBLIC)
 target_compile_definitions(kjit_fuzz_targets PRIVATE KJIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_compile_options(kjit_fuzz_targets PRIVATE -O0)
+target_compile_options(kjit_fuzz_targets PRIVATE $<$<NOT:$<BOOL:${KJIT_FUZZ}>>:-O0>)
 target_link_libraries(kjit_fuzz_targets PUBLIC kjit_base PRIVATE kjit_sweep kjit_workers kjit_dep::zlib)
 set_target_properties(kjit_fuzz_targets PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
 
@@ -28,6 +28,7 @@ kjit_program(kjit_tests
   client/plan_test.cpp
   client/race_test.cpp
   client/search_test.cpp
+  daemon/binary_metadata_test.cpp
   daemon/cuda_tables_test.cpp
   daemon/hip_tables_test.cpp
   daemon/host_code_test.cpp
@@ -38,6 +39,7 @@ kjit_program(kjit_tests
   end_to_end/device_test.cpp
   end_to_end/dialect_test.cpp
   end_to_end/hip_test.cpp
+  end_to_end/input_limits_test.cpp
   end_to_end/manual_test.cpp
   end_to_end/production_test.cpp
   end_to_end/report_test.cpp

@@ -16,8 +16,10 @@ namespace {
 std::uint32_t number_before(std::string_view line, std::string_view unit) {
   const std::size_t end = line.find(unit);
   if (end == std::string_view::npos) return 0;
+  const std::string_view before = line.substr(0, end);
+  const std::string_view digits = before.substr(before.rfind(' ') + 1);
   std::uint32_t number = 0;
-  std::from_chars(line.data() + (line.rfind(' ', end - 1) + 1), line.data() + end, number);
+  std::from_chars(digits.begin(), digits.end(), number);
   return number;
 }
 

@@ -2,34 +2,77 @@
 
 #include <nlohmann/json.hpp>
 
+#include "kjit/error.hpp"
+
 namespace kjit::backends::hip {
 namespace {
 
+using Json = nlohmann::json;
+
 constexpr std::uint32_t metadata_note = 32;  // NT_AMDGPU_METADATA
 
-KernelInfo describe_kernel(const nlohmann::json& metadata) {
+[[noreturn]] void refuse_metadata() {
+  throw Error(ErrorCode::invalid_argument, "the code object's metadata is missing or damaged");
+}
+
+// The msgpack reader recurses, and has no limit of its own.
+class DepthCheck final : public Json::json_sax_t {
+ public:
+  bool start_object(std::size_t /*size*/) override { return ++depth_ <= max_depth; }
+  bool start_array(std::size_t /*size*/) override { return ++depth_ <= max_depth; }
+  bool end_object() override { return --depth_ >= 0; }
+  bool end_array() override { return --depth_ >= 0; }
+
+  bool null() override { return true; }
+  bool boolean(bool /*value*/) override { return true; }
+  bool number_integer(std::int64_t /*value*/) override { return true; }
+  bool number_unsigned(std::uint64_t /*value*/) override { return true; }
+  bool number_float(double /*value*/, const std::string& /*text*/) override { return true; }
+  bool string(std::string& /*value*/) override { return true; }
+  bool binary(binary_t& /*value*/) override { return true; }
+  bool key(std::string& /*name*/) override { return true; }
+  bool parse_error(std::size_t /*place*/, const std::string& /*token*/,
+                   const Json::exception& /*error*/) override {
+    return false;
+  }
+
+ private:
+  static constexpr int max_depth = 64;
+  int depth_ = 0;
+};
+
+std::uint32_t as_amount(const Json& value) {
+  if (!value.is_number_integer() || value < 0 || value > UINT32_MAX) refuse_metadata();
+  return value;
+}
+
+KernelInfo describe_kernel(const Json& metadata) {
+  const auto amount = [&](const char* key) { return as_amount(metadata.value(key, Json(0))); };
   KernelInfo kernel;
   kernel.lowered_name = metadata.at(".name");
-  kernel.registers = metadata.value(".vgpr_count", 0U);
-  kernel.stack_bytes = metadata.value(".private_segment_fixed_size", 0U);
-  kernel.spill_bytes =
-      4 * (metadata.value(".vgpr_spill_count", 0U) + metadata.value(".sgpr_spill_count", 0U));
-  kernel.shared_bytes = metadata.value(".group_segment_fixed_size", 0U);
-  for (const nlohmann::json& argument : metadata.value(".args", nlohmann::json::array())) {
+  kernel.registers = amount(".vgpr_count");
+  kernel.stack_bytes = amount(".private_segment_fixed_size");
+  kernel.spill_bytes = 4 * (amount(".vgpr_spill_count") + amount(".sgpr_spill_count"));
+  kernel.shared_bytes = amount(".group_segment_fixed_size");
+  for (const Json& argument : metadata.value(".args", Json::array())) {
     if (argument.value(".value_kind", "").starts_with("hidden_")) continue;
-    kernel.parameter_bytes.push_back(argument.at(".size"));
+    kernel.parameter_bytes.push_back(as_amount(argument.at(".size")));
   }
   return kernel;
 }
 
 }  // namespace
 
-std::vector<KernelInfo> describe_code_object(const compile::ElfFile& elf) {
-  const auto metadata = nlohmann::json::from_msgpack(elf.note("AMDGPU", metadata_note).value());
+std::vector<KernelInfo> describe_code_object(const compile::ElfFile& elf) try {
+  const std::string_view note = elf.note("AMDGPU", metadata_note).value_or("");
+  if (DepthCheck check; !Json::sax_parse(note, &check, Json::input_format_t::msgpack))
+    refuse_metadata();
   std::vector<KernelInfo> kernels;
-  for (const nlohmann::json& kernel : metadata.value("amdhsa.kernels", nlohmann::json::array()))
+  for (const Json& kernel : Json::from_msgpack(note).value("amdhsa.kernels", Json::array()))
     kernels.push_back(describe_kernel(kernel));
   return kernels;
+} catch (const Json::exception&) {
+  refuse_metadata();
 }
 
 }  // namespace kjit::backends::hip
