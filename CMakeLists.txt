@@ -3,6 +3,7 @@ project(kjit VERSION 0.1.0 LANGUAGES CXX)
 
 option(KJIT_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(KJIT_FUZZ "Build kjit_fuzz, and instrument all code for it; needs Clang" OFF)
+set(KJIT_SANITIZE "" CACHE STRING "GCC's sanitizers for all code, such as address,undefined")
 option(KJIT_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -22,6 +23,7 @@ include(GNUInstallDirs)
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_PREFIX BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR} OUTPUT_VARIABLE KJIT_LIB_TO_PREFIX)
 
 include(cmake/targets.cmake)
+include(cmake/sanitizers.cmake)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(base)

@@ -1,5 +1,6 @@
-// The daemon under a large sweep: bench_load [latency] [scale]
-// It uses the default device, and works in a temporary KJIT_HOME.
+// The daemon under a large sweep: bench_load [latency] [scale] [remote]
+// It uses the default device, and works in a temporary KJIT_HOME. `remote` runs only by name, and
+// needs KJIT_REMOTE_CACHE to name an empty Redis.
 #include <csignal>
 #include <set>
 #include <thread>
@@ -72,6 +73,25 @@ void scale(const char* what, const char* name, int count, std::vector<std::strin
               large / 1e6, small / 1e6, "s");
 }
 
+// Each sweep has an empty cache and a new daemon, whose start is in its time.
+void remote_hits(const std::vector<std::string>& options) {
+  const auto sweep = [&] {
+    const Home home;
+    std::optional<Client> client;
+    const double time = microseconds([&] {
+      client = home.connect();
+      if (wait_for_exit(start_sweep("tests/cases/gemv.toml", options)) != 0)
+        throw Error(ErrorCode::internal, "the sweep failed");
+    });
+    std::printf("compiled %s\n", concat(client.value().status().compiled).c_str());
+    client.value().stop_daemon();
+    return time;
+  };
+  const double cold = sweep();
+  const double warm = median(std::vector{sweep(), sweep(), sweep()});
+  print_ratio("gemv.toml cold / from Redis", cold / warm, ">= 20", cold / 1e6, warm / 1e6, "s");
+}
+
 }  // namespace
 }  // namespace kjit::bench
 
@@ -88,6 +108,7 @@ int main(int argc, char** argv) try {
     scale("launches of one binary", "ARGUMENT", 500, {"--cache", "warm"});
     scale("binaries", "VARIANT", 500, compile_only);
   }
+  if (chosen.contains("remote")) remote_hits(compile_only);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -1,13 +1,13 @@
 #include "cache/binary_store.hpp"
 
 #include <unistd.h>
-#include <zstd.h>
 
 #include <cstdio>
 
 #include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "cache/compression.hpp"
 #include "cache/schemas.hpp"
 
 namespace kjit::cache {
@@ -16,34 +16,10 @@ namespace {
 // A miss validates each of a request's entries, so their number is bounded.
 constexpr int max_entries_per_request = 64;
 constexpr std::size_t max_recent_requests = 64;
-constexpr std::uint64_t max_blob_bytes = std::uint64_t{1} << 30;
 
 std::int64_t now_us() {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
-}
-
-Fingerprint checksum_of(const Entry& entry) {
-  return Hasher().add(entry.fingerprint()).add(entry.binary).add(entry.metadata).finish();
-}
-
-std::string compress(std::string_view bytes) {
-  std::string packed(ZSTD_compressBound(bytes.size()), '\0');
-  const std::size_t size =
-      ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), ZSTD_CLEVEL_DEFAULT);
-  if (ZSTD_isError(size) != 0) throw Error(ErrorCode::storage, ZSTD_getErrorName(size));
-  packed.resize(size);
-  return packed;
-}
-
-std::optional<std::string> decompress(std::string_view packed, std::uint64_t size) {
-  if (size > max_blob_bytes || ZSTD_getFrameContentSize(packed.data(), packed.size()) != size) {
-    return std::nullopt;
-  }
-  std::string bytes(size, '\0');
-  if (ZSTD_decompress(bytes.data(), size, packed.data(), packed.size()) != size)
-    return std::nullopt;
-  return bytes;
 }
 
 Label read_label(const Rows& rows) {
@@ -67,7 +43,7 @@ std::vector<Entry> BinaryStore::intact_entries(Rows rows) {
   while (rows.next()) {
     Entry entry{rows.fingerprint(2), rows.fingerprint(3), rows.fingerprint(4), rows.text(5),
                 std::chrono::microseconds(rows.integer(6))};
-    if (checksum_of(entry) == rows.fingerprint(1)) {
+    if (entry.checksum() == rows.fingerprint(1)) {
       entries.push_back(std::move(entry));
     } else {
       damaged.push_back(rows.integer(0));
@@ -98,10 +74,9 @@ std::optional<Entry> BinaryStore::find(const Fingerprint& fingerprint) {
 }
 
 std::optional<std::string> BinaryStore::blob(const Fingerprint& checksum) {
-  if (Rows rows = database_.query("SELECT zstd, size FROM blobs WHERE checksum = ?", checksum);
+  if (Rows rows = database_.query("SELECT zstd FROM blobs WHERE checksum = ?", checksum);
       rows.next()) {
-    std::optional<std::string> bytes = decompress(rows.view(0), rows.integer(1));
-    if (bytes && Fingerprint::of(*bytes) == checksum) return bytes;
+    if (std::optional<std::string> bytes = decompress(rows.view(0), checksum)) return bytes;
   }
   remove("DELETE FROM entries WHERE manifest = ?1 OR binary = ?1", checksum);
   return std::nullopt;
@@ -138,7 +113,7 @@ void BinaryStore::insert(std::span<const NewEntry> entries, std::string_view man
           entry.fingerprint(), entry.request, max_entries_per_request - 1);
       database_.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?)",
                         entry.fingerprint(), entry.request, entry.manifest, entry.binary,
-                        Blob{entry.metadata}, checksum_of(entry), entry.compile_time.count(),
+                        Blob{entry.metadata}, entry.checksum(), entry.compile_time.count(),
                         label.source, label.entry, label.target, Blob{label.key_parts}, now_us());
     }
     insert_blob(entries[0].entry.manifest, manifest);

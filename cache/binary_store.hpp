@@ -23,6 +23,9 @@ struct Entry {
   std::chrono::microseconds compile_time{};
 
   Fingerprint fingerprint() const { return Hasher().add(request).add(manifest).finish(); }
+  Fingerprint checksum() const {
+    return Hasher().add(fingerprint()).add(binary).add(metadata).finish();
+  }
 };
 
 // For people: listings, and the explanation of a miss.

@@ -23,6 +23,11 @@ file(CONFIGURE OUTPUT report_page.hpp @ONLY
   CONTENT "inline constexpr const char* report_page = R\"page(@whole_page@)page\";\n")
 
 add_library(kjit_sweep STATIC
+  cluster/devices.cpp
+  cluster/merge.cpp
+  cluster/shards.cpp
+  cluster/slurm.cpp
+  cluster/slurm_task.cpp
   init/signatures.cpp
   init/skeleton.cpp
   policy/cxx.cpp
@@ -52,6 +57,7 @@ add_library(kjit_sweep STATIC
   sweep/documents.cpp
   sweep/expression.cpp
   sweep/history.cpp
+  sweep/job.cpp
   sweep/journal.cpp
   sweep/json.cpp
   sweep/names.cpp
@@ -66,6 +72,7 @@ add_library(kjit_sweep STATIC
   sweep/results.cpp
   sweep/results_json.cpp
   sweep/scope.cpp
+  sweep/share.cpp
   sweep/spec.cpp
   sweep/spec_reader.cpp
   sweep/statistics.cpp
@@ -81,11 +88,12 @@ target_include_directories(kjit_sweep SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}
 target_compile_options(kjit_sweep PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 target_link_libraries(kjit_sweep
   PUBLIC kjit_client kjit_fmt nlohmann_json::nlohmann_json
-  PRIVATE kjit_dep::toml kjit_dep::xxhash kjit_dep::zlib Boost::headers Eigen3::Eigen)
+  PRIVATE kjit_dep::toml kjit_dep::xxhash kjit_dep::zlib Boost::headers Eigen3::Eigen Threads::Threads)
 set_source_files_properties(search/surrogate.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 kjit_program(kjit
   cli/cache_command.cpp
+  cli/cluster_commands.cpp
   cli/compile_command.cpp
   cli/daemon_commands.cpp
   cli/export_command.cpp

@@ -4,11 +4,6 @@ add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 if(KJIT_WERROR)
   add_compile_options(-Werror)
 endif()
-if(KJIT_FUZZ)
-  add_compile_options(-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS
-    -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
-  add_link_options(-fsanitize=address,undefined)
-endif()
 
 # Lets `target`, and whatever links it, include this folder's headers as "folder/name.hpp".
 # The source root is on no include path, so a folder can use only the folders that it links.
@@ -25,4 +20,5 @@ endfunction()
 function(kjit_program target)
   add_executable(${target} ${ARGN})
   target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
+  target_link_libraries(${target} PRIVATE $<TARGET_NAME_IF_EXISTS:kjit_sanitizer_options>)
 endfunction()

@@ -72,6 +72,10 @@ kjit_share_headers(kjit_workers PUBLIC)
 target_link_libraries(kjit_workers
   PUBLIC kjit_protocol kjit_cache kjit_fmt Boost::context Threads::Threads
   PRIVATE kjit_dep::elf nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+if(KJIT_SANITIZE)  # the sanitizers lose track of frames where fibers switch stacks
+  set_source_files_properties(backends/host/block_runner.cpp PROPERTIES COMPILE_OPTIONS
+    "--param=asan-stack=0;--param=tsan-instrument-func-entry-exit=0")
+endif()
 
 add_library(kjit_server STATIC
   log.cpp
@@ -84,6 +88,7 @@ add_library(kjit_server STATIC
   server/kernel_cache.cpp
   server/measurement_log.cpp
   server/recent_hits.cpp
+  server/remote_cache.cpp
   server/scratch.cpp
   server/server.cpp
   server/store_keeper.cpp

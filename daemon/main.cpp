@@ -87,6 +87,7 @@ int run_daemon(const Options& options) {
   if (options.detach) detach();
   if (::chdir("/") != 0) throw_errno("chdir");  // or it would pin its starter's folder
 
+  std::signal(SIGPIPE, SIG_IGN);  // hiredis writes to its socket plainly
   log::open(locations.log());
   log::info("kjitd {} is listening on {}", KJIT_VERSION, locations.socket());
   server::serve(locations, std::move(listener), std::move(lock), options.patience);
@@ -100,7 +101,8 @@ bool has_daemon() { return protocol::peer_is_same_user(worker_socket); }
   pollfd daemon{worker_socket, POLLRDHUP, 0};
   while (::poll(&daemon, 1, -1) < 0) {
   }
-  remove_tree(scratch);
+  // Until the folder is gone, a compiler may add to it.
+  for (int attempt = 0; attempt < 100 && is_directory(scratch); ++attempt) remove_tree(scratch);
   ::kill(-::getpid(), SIGKILL);
   ::_exit(1);
 }
@@ -118,14 +120,20 @@ void yield_to_clients() {
   ::prctl(PR_SET_NAME, role == "--compile-worker" ? "kjit-compile" : "kjit-device");
   const rlimit no_core_dumps{0, 0};
   ::setrlimit(RLIMIT_CORE, &no_core_dumps);
-  if (role == "--compile-worker") {
-    yield_to_clients();
-    run_compile_worker();
-  } else {
-    run_device_worker(runtime_dir);
+  int status = 0;
+  try {
+    if (role == "--compile-worker") {
+      yield_to_clients();
+      run_compile_worker();
+    } else {
+      run_device_worker(runtime_dir);
+    }
+  } catch (const std::exception& error) {  // such as a reply that no daemon is left to take
+    std::fprintf(stderr, "%s\n", error.what());
+    status = 1;
   }
   if (pollfd daemon{worker_socket, POLLRDHUP, 0}; ::poll(&daemon, 1, 0) > 0) mourner.join();
-  ::_exit(0);  // vendors' exit handlers are slow, and some crash
+  ::_exit(status);  // vendors' exit handlers are slow, and some crash
 }
 
 // Clients and headers each take a descriptor, and the usual limit of 1024 is soon reached.

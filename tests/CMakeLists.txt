@@ -57,7 +57,10 @@ kjit_program(kjit_tests
   stress/storage_test.cpp
   stress/upgrade_test.cpp
   support/sandbox.cpp
-  support/stress.cpp)
+  support/stress.cpp
+  cluster/remote_cache_test.cpp
+  cluster/shards_test.cpp
+  cluster/slurm_test.cpp)
 kjit_share_headers(kjit_tests PRIVATE)
 target_compile_definitions(kjit_tests PRIVATE KJIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(kjit_tests PRIVATE -O0)  # what is worth optimising is in the libraries

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "client/cluster/slurm.hpp"
 #include "client/report/ranking.hpp"
 #include "client/sweep/sweep.hpp"
 
@@ -14,20 +15,35 @@ namespace kjit::cli {
 enum ExitStatus : int { done = 0, job_failed = 1, unusable_input = 2 };
 
 struct SweepCommand {
-  std::string file;
-  sweep::SweepOptions options;
-  std::vector<std::string> overrides;
-  std::optional<std::uint64_t> seed;
-  std::optional<double> timeout_seconds;
-  std::optional<CacheMode> cache;
-  std::optional<sweep::Strategy> strategy;
-  std::string budget;
+  sweep::Job job;
+  std::uint32_t device = 0;
+  bool resume = false;
+  std::string devices;
+  std::string shard;
+  cluster::SlurmOptions slurm;
   std::string replay;
   bool dry_run = false;
   report::Layout layout;
   std::string json;
 };
 int run(const SweepCommand& command);
+
+struct MergeCommand {
+  std::vector<std::string> files;
+  std::string output;
+  std::string sweep_file;
+  std::uint32_t device = 0;
+  bool no_confirm = false;
+  report::Layout layout;
+};
+int run(const MergeCommand& command);
+
+struct SlurmTaskCommand {
+  std::string role;
+  std::string folder;
+  std::size_t shards = 0;
+};
+int run(const SlurmTaskCommand& command);
 
 struct InitCommand {
   std::string file;

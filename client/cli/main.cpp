@@ -45,28 +45,49 @@ void add_repeated(CLI::App& app, const std::string& name, std::vector<std::strin
 
 CLI::Validator within(double low, double high) { return CLI::Range(low, high).description(""); }
 
+void add_spreading(CLI::App& app, SweepCommand& command) {
+  app.add_option("--devices", command.devices, "Use every local device that is like the chosen one")
+      ->transform(CLI::IsMember({"all"}, CLI::ignore_case))
+      ->excludes("--compile-only", "--replay");
+  app.add_option("--shard", command.shard, "Do one of N shares, counting from 0, for kjit merge")
+      ->type_name("I/N")
+      ->excludes("--devices", "--replay", "--dry-run");
+  app.add_option("--slurm", command.slurm.shards,
+                 "Run N shards as a Slurm job array, and merge them")
+      ->type_name("N")
+      ->check(within(1, 1e5))
+      ->excludes("--devices", "--device", "--shard", "--replay");
+  add_repeated(app, "--sbatch", command.slurm.sbatch, "OPTION", "For sbatch: --sbatch=--gpus=1");
+  app.get_option("--sbatch")->needs("--slurm");
+  app.add_option("--slurm-dir", command.slurm.folder,
+                 "For the shards' results and logs, on a shared disk (default FILE's stem.slurm)")
+      ->type_name("DIR")
+      ->needs("--slurm");
+}
+
 CLI::App& declare(CLI::App& parent, SweepCommand& command) {
   CLI::App& app =
       *parent.add_subcommand("sweep", "Check and time every configuration in a sweep file");
   app.footer("Example:\n  kjit sweep gemv.toml --set N=4096,8192 --json results.json");
-  app.add_option("FILE", command.file, "A sweep file, or a T1 file")->required();
-  add_target(app, command.options.backend, command.options.arch);
-  app.add_option("--device", command.options.device, "Which of the back end's devices, from 0");
-  app.add_flag("--compile-only", command.options.compile_only, "Run nothing; needs no GPU");
-  add_repeated(app, "--set", command.overrides, "NAME=V1,V2",
+  app.add_option("FILE", command.job.file, "A sweep file, or a T1 file")->required();
+  add_target(app, command.job.backend, command.job.arch);
+  app.add_option("--device", command.device, "Which of the back end's devices, from 0");
+  app.add_flag("--compile-only", command.job.compile_only, "Run nothing; needs no GPU");
+  add_repeated(app, "--set", command.job.overrides, "NAME=V1,V2",
                "Replace a dimension's or a parameter's values");
-  app.add_option("--seed", command.seed, "Of the data, the search and the order of timing")
+  app.add_option("--seed", command.job.seed, "Of the data, the search and the order of timing")
       ->check(within(0, 1.8e19));
-  app.add_option("--timeout", command.timeout_seconds,
+  app.add_option("--timeout", command.job.timeout_seconds,
                  "Seconds that one configuration may run (default 10)")
       ->check(within(1e-3, 1e6));
-  add_choice(app, "--cache", command.cache, {CacheMode::rotate, CacheMode::warm, CacheMode::flush},
+  add_choice(app, "--cache", command.job.cache,
+             {CacheMode::rotate, CacheMode::warm, CacheMode::flush},
              "The state of the device's cache while timing");
-  add_choice(app, "--strategy", command.strategy,
+  add_choice(app, "--strategy", command.job.strategy,
              {sweep::Strategy::exhaustive, sweep::Strategy::random, sweep::Strategy::guided},
              "The default is exhaustive, or with a budget guided");
   app.add_option(
-         "--budget", command.budget,
+         "--budget", command.job.budget,
          "Configurations for each kernel and problem, or a time for the sweep: 200, 90s, 10m")
       ->type_name("N|TIME");
   app.add_flag("--dry-run", command.dry_run,
@@ -75,13 +96,39 @@ CLI::App& declare(CLI::App& parent, SweepCommand& command) {
                  "Take times from this file; needs no GPU and no source")
       ->type_name("T4_FILE")
       ->excludes("--compile-only");
-  app.add_flag("--resume", command.options.resume, "Reuse stored measurements that still hold");
+  app.add_flag("--resume", command.resume, "Reuse stored measurements that still hold");
+  add_spreading(app, command);
   app.add_option("--top", command.layout.top, "Configurations to show in each table (default 10)");
   app.add_option(
          "--pivot", command.layout.pivot,
          "Show a row for each of this dimension's values, and a column for each configuration")
       ->type_name("NAME");
   add_json(app, command.json);
+  return app;
+}
+
+CLI::App& declare(CLI::App& parent, MergeCommand& command) {
+  CLI::App& app = *parent.add_subcommand("merge", "Join the results of a sweep's shards");
+  app.footer("Example:\n  kjit merge shard-*.json -o results.json");
+  app.add_option("RESULTS_JSON", command.files, "From kjit sweep --shard I/N --json")->required();
+  app.add_option("-o,--output", command.output, "The results; - for standard output")
+      ->type_name("PATH")
+      ->required();
+  app.add_option("--sweep", command.sweep_file,
+                 "The sweep file, if it is not where the shards had it")
+      ->type_name("FILE");
+  app.add_option("--device", command.device, "Where the finalists of a split problem are timed");
+  app.add_flag("--no-confirm", command.no_confirm, "Time nothing; a split problem gets no winner");
+  app.add_option("--top", command.layout.top, "Configurations to show in each table (default 10)");
+  return app;
+}
+
+CLI::App& declare(CLI::App& parent, SlurmTaskCommand& command) {
+  CLI::App& app = *parent.add_subcommand("task", "What kjit sweep --slurm has each job run");
+  app.footer("Example:\n  kjit task merge gemv.slurm 8");
+  app.add_option("ROLE", command.role)->required()->check(CLI::IsMember({"shards", "merge"}));
+  app.add_option("DIR", command.folder, "The sweep's --slurm-dir")->required();
+  app.add_option("N", command.shards, "How many shards it has")->required()->check(within(1, 1e5));
   return app;
 }
 
@@ -277,9 +324,10 @@ int complain(const std::exception& failure) {
 
 int main(int argc, char** argv) try {
   using namespace kjit::cli;
-  return parse_and_run(argc, argv, SmokeCommand(), InitCommand(), SweepCommand(), ReportCommand(),
-                       CompareCommand(), HistoryCommand(), ExportCommand(), CompileCommand(),
-                       DevicesCommand(), DaemonCommand(), CacheCommand());
+  return parse_and_run(argc, argv, SmokeCommand(), InitCommand(), SweepCommand(), MergeCommand(),
+                       ReportCommand(), CompareCommand(), HistoryCommand(), ExportCommand(),
+                       CompileCommand(), DevicesCommand(), DaemonCommand(), CacheCommand(),
+                       SlurmTaskCommand());
 } catch (const std::exception& failure) {
   return kjit::cli::complain(failure);
 }

@@ -1,14 +1,16 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cmath>
 #include <csignal>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
+#include "client/cluster/devices.hpp"
 #include "client/report/ranking.hpp"
 #include "client/search/replay.hpp"
+#include "client/sweep/history.hpp"
 
 namespace kjit::cli {
 namespace {
@@ -32,36 +34,45 @@ void require_dimension(const sweep::SweepSpec& spec, const std::string& name) {
                                           did_you_mean(name, known));
 }
 
-sweep::SweepSpec load(const SweepCommand& command) {
-  sweep::SweepSpec spec = sweep::load_sweep(command.file, command.overrides);
-  if (command.strategy == sweep::Strategy::exhaustive)
-    spec.search = {};  // a T1 file's budget goes too
-  if (command.strategy) spec.search.stated_strategy = command.strategy;
-  if (!command.budget.empty()) spec.search.stated_budget = sweep::parse_budget(command.budget);
-  if (!command.layout.pivot.empty()) require_dimension(spec, command.layout.pivot);
-  spec.seed = command.seed.value_or(spec.seed);
-  spec.cache = command.cache.value_or(spec.cache);
-  if (command.timeout_seconds)
-    spec.timeout = std::chrono::milliseconds(std::llround(1e3 * *command.timeout_seconds));
-  return spec;
+sweep::SweepResult submit(const SweepCommand& command, const sweep::SweepSpec& spec,
+                          sweep::Observer& observer) {
+  cluster::SlurmOptions options = command.slurm;
+  options.resume = command.resume;
+  const std::string name = file_name(command.job.file);
+  if (options.folder.empty()) options.folder = name.substr(0, name.rfind('.')) + ".slurm";
+  sweep::SweepResult results = run_on_slurm(command.job, spec, options, observer);
+  Client client;
+  store_run(client, results);
+  return results;
 }
 
-sweep::SweepResult measure(const sweep::SweepSpec& spec, const sweep::SweepOptions& options) {
+sweep::SweepResult measure(const SweepCommand& command, const sweep::SweepSpec& spec,
+                           const sweep::SweepOptions& options) {
   require_runnable(spec);
-  if (!options.compile_only) std::signal(SIGINT, on_interrupt);
-  Client client;
+  const sweep::Shard shard =
+      command.shard.empty() ? sweep::Shard() : sweep::parse_shard(command.shard);
+  if (!options.compile_only || command.slurm.shards > 0) std::signal(SIGINT, on_interrupt);
   TerminalObserver observer;
-  return sweep::run_sweep(client, spec, options, observer);
+  if (command.slurm.shards > 0) return submit(command, spec, observer);
+  Client client;
+  if (!command.shard.empty())
+    return cluster::run_shard(client, command.job, spec, shard, options, observer);
+  if (!command.devices.empty())
+    return cluster::run_on_all_devices(client, command.job, spec, options, observer);
+  return run_sweep(client, spec, options, observer);
 }
 
 }  // namespace
 
 int run(const SweepCommand& command) {
   const Output output(command.json);
-  const sweep::SweepSpec spec = load(command);
+  const sweep::SweepSpec spec = load_job(command.job);
+  if (!command.layout.pivot.empty()) require_dimension(spec, command.layout.pivot);
+  const sweep::SweepOptions options =
+      cluster::options_for(command.job, command.device, command.resume);
   if (command.dry_run) {
     Client client;
-    const std::vector<sweep::ProblemSurvey> survey = sweep::dry_run(client, spec, command.options);
+    const std::vector<sweep::ProblemSurvey> survey = sweep::dry_run(client, spec, options);
     output.json(survey_to_json(survey));
     output.text(render_survey(survey));
     for (const std::string& warning : spec.warnings)
@@ -69,7 +80,7 @@ int run(const SweepCommand& command) {
     return done;
   }
   const sweep::SweepResult result = command.replay.empty()
-                                        ? measure(spec, command.options)
+                                        ? measure(command, spec, options)
                                         : sweep::replay_sweep(spec, command.replay);
   output.json(to_json(result));
   output.text(report::render_ranking(result, command.layout, report::Style(output.text_stream())));

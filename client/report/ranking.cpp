@@ -190,6 +190,14 @@ std::string render_verdict(const SweepResult& sweep, const ProblemResult& proble
     if (const std::string& note = best.timing.value().cache_note; !note.empty())
       text += concat("  ", style.caution(note), "\n");
   }
+  if (problem.unconfirmed)
+    text += concat(
+        "  ",
+        style.caution("Unconfirmed: these times are from different devices, and name no winner"),
+        "\n");
+  if (problem.parts > 1)
+    text += concat("  This is one of ", problem.parts,
+                   " parts of the problem; kjit merge finds the winner.\n");
   if (!problem.best && !problem.best_by_kernel.empty())
     text += "  No kernel is best: only candidates that share a reference are ranked.\n";
   for (const auto& [kernel, against, ratio, tied] : problem.comparisons) {
@@ -215,7 +223,7 @@ bool has_trouble(const ProblemResult& problem) {
       return !result.checked && result.role == sweep::Role::candidate;
     return result.status != Status::pruned && result.status != Status::skipped;
   };
-  return !problem.error.empty() || !problem.control_failure.empty() ||
+  return problem.unconfirmed || !problem.error.empty() || !problem.control_failure.empty() ||
          std::any_of(problem.results.begin(), problem.results.end(), is_suspect);
 }
 

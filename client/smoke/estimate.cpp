@@ -4,6 +4,7 @@
 
 #include "base/files.hpp"
 #include "client/sweep/documents.hpp"
+#include "client/sweep/limits.hpp"
 
 namespace kjit::smoke {
 
@@ -14,7 +15,7 @@ double Model::parameters() const {
 }
 
 Model read_model(const std::string& path) {
-  const sweep::Documents documents(read_file(path), path);
+  const sweep::Documents documents(read_file(path, sweep::max_sweep_file_bytes), path);
   const sweep::Table& file = documents.root();
   file.allow_only(
       "width layers heads experts active_experts expert_width vocabulary batch sequence include");

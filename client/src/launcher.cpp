@@ -35,6 +35,18 @@ std::vector<std::string> daemons_by_run_path() {
   return daemons;
 }
 
+bool reaches_workers(std::string_view name) {
+  const auto prefixes = {"CUDA_", "NV_", "CUBLAS", "HIP_", "ROCM_", "ROCR_", "HSA_", "KJIT_"};
+  const auto names = {"PATH", "LD_LIBRARY_PATH", "CONDA_PREFIX", "GPU_DEVICE_ORDINAL"};
+  if (name == "KJIT_HOME" || name == "KJIT_DAEMON") return false;
+  return name.ends_with("SAN_OPTIONS") ||
+         std::find(names.begin(), names.end(), name) != names.end() ||
+         std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
+}  // namespace
+
 std::string find_daemon() {
   std::vector<std::string> places{environment_variable("KJIT_DAEMON")};
   if (places[0].empty()) {
@@ -48,18 +60,6 @@ std::string find_daemon() {
   throw Error(ErrorCode::unavailable, concat("cannot find kjitd; looked for ", join(places, ", "),
                                              ". Set KJIT_DAEMON to its path"));
 }
-
-bool reaches_workers(std::string_view name) {
-  const auto prefixes = {"CUDA_", "NV_", "CUBLAS", "HIP_", "ROCM_", "ROCR_", "HSA_", "KJIT_"};
-  const auto names = {"PATH", "LD_LIBRARY_PATH", "CONDA_PREFIX", "GPU_DEVICE_ORDINAL"};
-  if (name == "KJIT_HOME" || name == "KJIT_DAEMON") return false;
-  return name.ends_with("SAN_OPTIONS") ||
-         std::find(names.begin(), names.end(), name) != names.end() ||
-         std::any_of(prefixes.begin(), prefixes.end(),
-                     [&](const char* prefix) { return name.starts_with(prefix); });
-}
-
-}  // namespace
 
 Fd connect_or_start(const protocol::Locations& locations) {
   const auto deadline = std::chrono::steady_clock::now() + start_limit;

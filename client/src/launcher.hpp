@@ -6,6 +6,9 @@
 
 namespace kjit::detail {
 
+// The path of kjitd. Throws, saying where it looked.
+std::string find_daemon();
+
 // A socket to the daemon, which is started if none is listening.
 Fd connect_or_start(const protocol::Locations& locations);
 

@@ -63,10 +63,11 @@ Table Documents::load(std::string_view text, const std::string& path) {
     const std::string included = existing_file(*include);
     if (std::find(open_.begin(), open_.end(), real_path(included)) != open_.end())
       include->location().fail(concat("'", include->string(), "' includes itself"));
-    if (++includes_ > max_includes)
+    included_.push_back(included);
+    if (included_.size() > max_includes)
       include->location().fail(
           concat("a sweep may include files at most ", max_includes, " times"));
-    file = file.over(load(read_file(included), included), Overlap::merge);
+    file = file.over(load(read_file(included, max_sweep_file_bytes), included), Overlap::merge);
   }
   open_.pop_back();
   return file;

@@ -16,6 +16,8 @@ class Documents {
 
   const Table& root() const { return root_; }
 
+  const std::vector<std::string>& included() const { return included_; }
+
   std::vector<Table::Entry> templates() const;
 
   // A kernel or a reference, laid over the templates that it extends.
@@ -27,7 +29,7 @@ class Documents {
 
   std::deque<toml::table> parsed_;
   std::vector<std::string> open_;  // the files being read, outermost first
-  std::size_t includes_ = 0;
+  std::vector<std::string> included_;
   Table root_;
 };
 

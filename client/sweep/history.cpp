@@ -42,6 +42,12 @@ std::vector<Measurement> rows_for_run(const SweepResult& sweep) {
            to_compact_json(sweep)}};
 }
 
+void store_run(Client& client, SweepResult& sweep) try {
+  if (!sweep.compile_only) client.record(rows_for_run(sweep));
+} catch (const Error& error) {
+  sweep.warnings.push_back(concat("the run was not stored: ", error.what()));
+}
+
 std::vector<StoredRun> list_runs(Client& client, const std::string& job) {
   std::vector<StoredRun> runs;
   for (const Measurement& row : client.measurements({.job = job, .status = run_status}))

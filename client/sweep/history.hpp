@@ -21,6 +21,9 @@ struct StoredRun {
 // One row for listing it, and one with its results.
 std::vector<Measurement> rows_for_run(const SweepResult& sweep);
 
+// For a run that was joined from shards. Where it cannot be stored, it gets a warning.
+void store_run(Client& client, SweepResult& sweep);
+
 // Newest first; of every job where `job` is empty.
 std::vector<StoredRun> list_runs(Client& client, const std::string& job);
 

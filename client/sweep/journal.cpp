@@ -1,11 +1,11 @@
 #include "client/sweep/journal.hpp"
 
 #include <fmt/core.h>
-#include <xxhash.h>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "client/src/winner.hpp"
+#include "client/sweep/digest.hpp"
 #include "client/sweep/history.hpp"
 
 namespace kjit::sweep {
@@ -13,11 +13,6 @@ namespace {
 
 // Raise it when checking or timing changes enough that older results should be taken again.
 constexpr int method_version = 1;
-
-std::string digest(std::string_view text) {
-  const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
-}
 
 // A verdict holds for one exact field of configurations, in the same roles and states.
 std::string verdict_key(const std::vector<std::string>& keys, const ProblemResult& problem) {

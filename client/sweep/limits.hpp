@@ -29,6 +29,9 @@ inline constexpr std::size_t max_planned = 10'000'000;
 inline constexpr std::size_t max_includes = 256;
 inline constexpr std::size_t max_extends_depth = 64;
 
+inline constexpr std::size_t max_sweep_file_bytes = 64 << 20;
+inline constexpr std::size_t max_results_bytes = std::size_t{4} << 30;
+
 // Of the brackets of TOML and JSON, and of the parts of a dotted key.
 inline constexpr std::size_t max_file_nesting = 64;
 inline constexpr std::size_t max_object_members = 10'000;

@@ -38,29 +38,26 @@ void announce_constants(const Planning& planning, const KernelSpace& space, cons
   }
 }
 
-void complete(const Planning& planning, const KernelSpace& space,
-              const std::vector<Settings>& chosen, Problem& problem) {
-  for (const Settings& params : chosen) {
-    if (space.unmet) {
-      problem.configurations.push_back({space.kernel, params, *space.unmet, true});
-      continue;
-    }
-    try {
-      const Settings point = joined(problem.values, params);
-      with_values(point, [&] {
-        Scope scope(planning, point, space.kernel);
-        const auto& tests = space.late_conditions;
-        if (std::all_of(tests.begin(), tests.end(),
-                        [&](const Expression* test) { return holds(*test, scope); })) {
-          problem.configurations.push_back(configure(*space.kernel, params, scope));
-        }
-      });
-    } catch (const Error& error) {
-      if (error.code() != ErrorCode::compile_error && error.code() != ErrorCode::compiler_crash)
-        throw;
-      problem.configurations.push_back({space.kernel, params, error.what()});
-    }
+// False where a late condition removes it.
+bool complete(const Planning& planning, const KernelSpace& space, const Settings& params,
+              Problem& problem) try {
+  if (space.unmet) {
+    problem.configurations.push_back({space.kernel, params, *space.unmet, true});
+    return true;
   }
+  const Settings point = joined(problem.values, params);
+  return with_values(point, [&] {
+    Scope scope(planning, point, space.kernel);
+    if (!std::ranges::all_of(space.late_conditions,
+                             [&](const Expression* test) { return holds(*test, scope); }))
+      return false;
+    problem.configurations.push_back(configure(*space.kernel, params, scope));
+    return true;
+  });
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::compile_error && error.code() != ErrorCode::compiler_crash) throw;
+  problem.configurations.push_back({space.kernel, params, error.what()});
+  return true;
 }
 
 std::vector<Settings> every_point(const Space& space) {
@@ -69,9 +66,29 @@ std::vector<Settings> every_point(const Space& space) {
   return all;
 }
 
+// What this shard will make of one kernel's space in one problem.
+struct Draft {
+  Problem& problem;
+  KernelSpace space;
+  std::size_t first_place;
+  std::vector<Settings> chosen{};
+  std::vector<std::size_t> places{};
+
+  void choose_share() {
+    std::size_t place = first_place;
+    for (const Point& point : space.space->list()) {
+      if (problem.share.has(place) || space.kernel->role == Role::control) {
+        chosen.push_back(space.space->params(point));
+        places.push_back(place);
+      }
+      ++place;
+    }
+  }
+};
+
 }  // namespace
 
-std::vector<Problem> list_problems(const Planning& planning) {
+std::vector<Problem> list_problems(const Planning& planning, const Division& division) {
   std::vector<Problem> problems;
   std::set<std::string> seen;  // --set can make tables alike
   for (const ProblemDecl& declared : planning.spec.problems) {
@@ -87,10 +104,14 @@ std::vector<Problem> list_problems(const Planning& planning) {
     const std::string& name = declared.name.empty() ? planning.spec.name : declared.name;
     for (const Settings& values : points) {
       if (seen.insert(concat(name, "\n", describe(values))).second)
-        problems.push_back({name, values, {}});
+        problems.push_back({name, values, {}, {problems.size()}});
     }
   }
-  return problems;
+  if (!division) return problems;
+  std::vector<Problem> shared;
+  for (const Share& share : division(problems.size()))
+    shared.emplace_back(problems.at(share.problem)).share = share;
+  return shared;
 }
 
 std::vector<KernelSpace> spaces_of(const Planning& planning, const Problem& problem) {
@@ -114,18 +135,21 @@ void add_configurations(const Planning& planning, const KernelSpace& space,
                         const std::vector<Settings>& chosen, const AnnounceConstant& announce,
                         Problem& problem) {
   announce_constants(planning, space, problem, chosen, announce);
-  complete(planning, space, chosen, problem);
+  for (const Settings& params : chosen) complete(planning, space, params, problem);
 }
 
-std::vector<Problem> plan_sweep(const Planning& planning, const AnnounceConstant& announce) {
-  std::vector<Problem> problems = list_problems(planning);
-  std::vector<std::tuple<Problem*, KernelSpace, std::vector<Settings>>> drafts;
+std::vector<Problem> plan_sweep(const Planning& planning, const AnnounceConstant& announce,
+                                const Division& division) {
+  std::vector<Problem> problems = list_problems(planning, division);
+  std::vector<Draft> drafts;
   double total = 0;
   for (Problem& problem : problems) {
+    std::size_t first_place = 0;
     for (const KernelSpace& space : spaces_of(planning, problem)) {
       space.space->require_listable();
+      drafts.push_back({problem, space, first_place});
+      first_place += static_cast<std::size_t>(space.space->size());
       total += space.space->size();
-      drafts.emplace_back(&problem, space, std::vector<Settings>());
     }
     if (total > max_planned) {
       Location{planning.spec.path}.fail(concat(
@@ -133,10 +157,15 @@ std::vector<Problem> plan_sweep(const Planning& planning, const AnnounceConstant
           " configurations in all; narrow them with where or --set, or search them with --budget"));
     }
   }
-  for (auto& [problem, space, chosen] : drafts) chosen = every_point(*space.space);
-  for (const auto& [problem, space, chosen] : drafts)
-    announce_constants(planning, space, *problem, chosen, announce);
-  for (const auto& [problem, space, chosen] : drafts) complete(planning, space, chosen, *problem);
+  for (Draft& draft : drafts) draft.choose_share();
+  for (const Draft& draft : drafts)
+    announce_constants(planning, draft.space, draft.problem, draft.chosen, announce);
+  for (const Draft& draft : drafts) {
+    for (std::size_t i = 0; i < draft.chosen.size(); ++i) {
+      if (complete(planning, draft.space, draft.chosen[i], draft.problem))
+        draft.problem.configurations.back().place = draft.places[i];
+    }
+  }
   return problems;
 }
 

@@ -24,8 +24,8 @@ struct KernelSpace {
   std::shared_ptr<const Space> space{};
 };
 
-// With no configurations yet.
-std::vector<Problem> list_problems(const Planning& planning);
+// With no configurations yet. Without a division, all of them.
+std::vector<Problem> list_problems(const Planning& planning, const Division& division = {});
 
 std::vector<KernelSpace> spaces_of(const Planning& planning, const Problem& problem);
 
@@ -35,8 +35,9 @@ void add_configurations(const Planning& planning, const KernelSpace& space,
                         Problem& problem);
 
 // Every problem of the sweep, with every configuration that its `where` allows. Any mistake in the
-// file is thrown from here, before any kernel runs.
-std::vector<Problem> plan_sweep(const Planning& planning, const AnnounceConstant& announce);
+// file is thrown from here, before any kernel runs. Every share of a problem has its controls.
+std::vector<Problem> plan_sweep(const Planning& planning, const AnnounceConstant& announce,
+                                const Division& division = {});
 
 // The first of the kernel's `require` limits that a compiled step breaks, in words.
 std::optional<std::string> broken_limit(const Planning& planning, const Problem& problem,

@@ -69,13 +69,19 @@ ProblemRun::ProblemRun(const Planning& planning, const Problem& problem, Catalog
       catalog_(catalog),
       rig_(rig),
       notify_(std::move(notify)),
-      outcome_{problem.name, problem.values} {}
+      outcome_{.name = problem.name,
+               .values = problem.values,
+               .place = problem.share.problem,
+               .parts = problem.share.parts} {}
 
 void ProblemRun::screen_the_new() {
   const std::size_t first = outcome_.results.size();
   for (const Configuration& configuration : std::span(problem_.configurations).subspan(first)) {
-    outcome_.results.push_back({configuration.kernel->name, configuration.kernel->role,
-                                configuration.params, configuration.columns});
+    outcome_.results.push_back({.kernel = configuration.kernel->name,
+                                .role = configuration.kernel->role,
+                                .params = configuration.params,
+                                .columns = configuration.columns,
+                                .place = configuration.place});
     catalog_.announce(configuration);
   }
   keys_.resize(outcome_.results.size());
@@ -109,6 +115,7 @@ ProblemResult ProblemRun::run(const std::function<bool(const ProblemResult&)>& e
   for (std::size_t i = 0; i < outcome_.results.size(); ++i) {
     Result& result = outcome_.results[i];
     result.columns = problem_.configurations[i].columns;  // a stored verdict has those of its day
+    result.place = problem_.configurations[i].place;
     if (result.is_finalist())
       result.constraints = constraints_of(planning_, problem_, problem_.configurations[i]);
   }
@@ -118,7 +125,8 @@ ProblemResult ProblemRun::run(const std::function<bool(const ProblemResult&)>& e
 void ProblemRun::conclude() {
   judge(planning_.spec, outcome_, !rig_);
   // Nothing can be checked by a broken reference, so compiling alone must not pass for success.
-  if (!reference_failure_.empty() && (!outcome_.error.empty() || !rig_))
+  if (!reference_failure_.empty() &&
+      (!outcome_.error.empty() || !rig_ || (outcome_.parts > 1 && outcome_.best_by_kernel.empty())))
     outcome_.error = reference_failure_;
 }
 
@@ -341,6 +349,8 @@ bool ProblemRun::resume_verdict() {
     if (result.status == Status::ok) (result = stored->results.at(i)).resumed = true;
   }
   stored->results = std::move(outcome_.results);
+  stored->place = outcome_.place;
+  stored->parts = outcome_.parts;
   outcome_ = std::move(*stored);
   return true;
 }

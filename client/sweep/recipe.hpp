@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "client/sweep/share.hpp"
 #include "client/sweep/spec.hpp"
 #include "kjit/argument.hpp"
 
@@ -58,12 +59,14 @@ struct Configuration {
   double bytes = 0;
   double flops = 0;
   Settings columns{};
+  std::size_t place = 0;  // see Share
 };
 
 struct Problem {
   std::string name;
   Settings values;
   std::vector<Configuration> configurations;
+  Share share{};
 };
 
 // Everything but the entry and the macros: what variants of one request have in common.

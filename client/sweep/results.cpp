@@ -6,6 +6,13 @@
 
 namespace kjit::sweep {
 
+void ProblemResult::withdraw_verdict() {
+  best.reset();
+  best_by_kernel.clear();
+  comparisons.clear();
+  for (Result& result : results) result.tied_with_best = false;
+}
+
 bool SweepResult::is_void() const {
   return std::any_of(problems.begin(), problems.end(),
                      [](const ProblemResult& problem) { return !problem.control_failure.empty(); });

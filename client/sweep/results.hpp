@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "client/sweep/job.hpp"
+#include "client/sweep/share.hpp"
 #include "client/sweep/spec.hpp"
 #include "client/sweep/statistics.hpp"
 #include "kjit/device_types.hpp"
@@ -56,6 +58,7 @@ struct Result {
   double share_of_peak = 0;  // of the measured bandwidth
   std::vector<std::string> flags{};                       // caveats, in words
   std::optional<std::vector<std::string>> constraints{};  // on the dimensions; of finalists
+  std::size_t place = 0;                                  // in a split problem; see Share
 
   bool is_finalist() const { return interval.has_value(); }
 };
@@ -81,6 +84,18 @@ struct ProblemResult {
   double space_size = 0;  // the configurations that a search chose from; 0 where all were planned
   std::string error{};    // why it has no verdict
   std::string control_failure{};  // which voids every verdict
+  std::size_t place = 0;          // among the sweep's problems
+  std::size_t parts = 1;          // where more, this is one shard's part of it
+  bool unconfirmed = false;  // its parts' finalists have not been timed together, so it has no best
+
+  void withdraw_verdict();
+};
+
+// What `kjit merge` needs to know of a shard's results.
+struct ShardOrigin {
+  Shard shard{};
+  Job job{};
+  std::string identity{};  // of the job
 };
 
 struct SweepResult {
@@ -98,6 +113,7 @@ struct SweepResult {
   double seconds = 0;
   std::vector<ProblemResult> problems{};
   std::vector<std::string> warnings{};
+  std::optional<ShardOrigin> origin{};
 
   bool is_void() const;
   bool succeeded() const;

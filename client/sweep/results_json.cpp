@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "client/sweep/json.hpp"
+#include "client/sweep/limits.hpp"
 #include "client/sweep/results.hpp"
 
 namespace kjit::sweep {
@@ -138,7 +139,8 @@ Result read_result(const Json& object) {
                 .tied_with_best = object.value("tied_with_best", false),
                 .resumed = object.value("resumed", false),
                 .share_of_peak = object.value("share_of_peak", 0.0),
-                .flags = object.value("flags", std::vector<std::string>())};
+                .flags = object.value("flags", std::vector<std::string>()),
+                .place = object.value("place", std::size_t{0})};
   if (object.contains("constraints")) object.at("constraints").get_to(result.constraints.emplace());
   for (const Json& finding : object.value("findings", Json::array())) {
     result.findings.push_back({read_enum<Defect>(finding.at("defect"), defect_names),
@@ -180,8 +182,42 @@ Json write(const ProblemResult& problem) {
   }
   write_members(problem.conditions, object["conditions"]);
   Json& results = object["results"] = Json::array();
-  for (const Result& result : problem.results) results.push_back(write(result));
+  for (const Result& result : problem.results) {
+    results.push_back(write(result));
+    if (problem.parts > 1) results.back()["place"] = result.place;
+  }
+  if (problem.unconfirmed) object["unconfirmed"] = true;
   return object;
+}
+
+Json write(const Job& job) {
+  Json object{{"file", resolve_path(current_directory(), job.file)},
+              {"set", job.overrides},
+              {"budget", job.budget},
+              {"arch", job.arch},
+              {"compile_only", job.compile_only}};
+  if (job.seed) object["seed"] = *job.seed;
+  if (job.timeout_seconds) object["timeout"] = *job.timeout_seconds;
+  if (job.cache) object["cache"] = to_string(*job.cache);
+  if (job.strategy) object["strategy"] = to_string(*job.strategy);
+  if (job.backend != Backend::automatic) object["backend"] = to_string(job.backend);
+  return object;
+}
+
+Job read_job(const Json& object) {
+  Job job{.file = object.at("file"),
+          .overrides = object.at("set"),
+          .budget = object.at("budget"),
+          .arch = object.at("arch"),
+          .compile_only = object.at("compile_only")};
+  if (object.contains("seed")) job.seed = object.at("seed").get<std::uint64_t>();
+  if (object.contains("timeout")) job.timeout_seconds = object.at("timeout").get<double>();
+  if (object.contains("cache")) job.cache = read_enum<CacheMode>(object.at("cache"), cache_names);
+  if (object.contains("strategy"))
+    job.strategy = read_enum<Strategy>(object.at("strategy"), strategy_names);
+  if (object.contains("backend"))
+    job.backend = read_enum<Backend>(object.at("backend"), backend_names);
+  return job;
 }
 
 Json write(const SweepResult& sweep) {
@@ -201,7 +237,16 @@ Json write(const SweepResult& sweep) {
               {"replay", sweep.replay},
               {"warnings", sweep.warnings},
               {"problems", Json::array()}};
-  for (const ProblemResult& problem : sweep.problems) object["problems"].push_back(write(problem));
+  for (const ProblemResult& problem : sweep.problems) {
+    Json& written = object["problems"].emplace_back(write(problem));
+    if (sweep.origin) written.update({{"place", problem.place}, {"parts", problem.parts}});
+  }
+  if (const auto& origin = sweep.origin) {
+    object["shard"] = {{"index", origin->shard.index},
+                       {"count", origin->shard.count},
+                       {"identity", origin->identity},
+                       {"job", write(origin->job)}};
+  }
   if (sweep.device.backend == Backend::automatic) object["device"]["backend"] = "replay";
   return object;
 }
@@ -225,7 +270,10 @@ ProblemResult read_problem(const Json& object) {
       .conditions = read_members<Conditions>(object.value("conditions", Json::object())),
       .space_size = object.value("space_size", 0.0),
       .error = object.value("error", ""),
-      .control_failure = object.value("control_failure", "")};
+      .control_failure = object.value("control_failure", ""),
+      .place = object.value("place", std::size_t{0}),
+      .parts = object.value("parts", std::size_t{1}),
+      .unconfirmed = object.value("unconfirmed", false)};
   for (const Json& result : object.at("results")) problem.results.push_back(read_result(result));
   if (!object.value("best", Json()).is_null()) {
     problem.best = read_winner(object.at("best"), problem.results);
@@ -276,6 +324,11 @@ SweepResult read_sweep(const Json& object) {
       .seconds = object.value("seconds", 0.0),
       .warnings = object.value("warnings", std::vector<std::string>())};
   for (const Json& problem : object.at("problems")) sweep.problems.push_back(read_problem(problem));
+  if (object.contains("shard")) {
+    const Json& shard = object.at("shard");
+    sweep.origin = {parse_shard(concat(shard.at("index").dump(), "/", shard.at("count").dump())),
+                    read_job(shard.at("job")), shard.at("identity")};
+  }
   return sweep;
 }
 
@@ -311,6 +364,10 @@ std::string to_json(const Result& result) { return to_text(write(result), -1); }
 
 std::string to_json(const ProblemResult& problem) { return to_text(write(problem), -1); }
 
+std::string to_json(const Job& job) { return to_text(write(job), 1); }
+
+Job job_from_json(const std::string& text) { return read_stored(text, read_job); }
+
 Result result_from_json(const std::string& text) { return read_stored(text, read_result); }
 
 ProblemResult problem_from_json(const std::string& text) { return read_stored(text, read_problem); }
@@ -318,7 +375,7 @@ ProblemResult problem_from_json(const std::string& text) { return read_stored(te
 SweepResult sweep_from_json(const std::string& text) { return read_stored(text, read_sweep); }
 
 SweepResult read_results(const std::string& path) {
-  const std::string text = read_file(path);
+  const std::string text = read_file(path, max_results_bytes);
   try {
     return sweep_from_json(text);
   } catch (const Error& error) {

@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "client/sweep/limits.hpp"
 #include "client/sweep/names.hpp"
 
 namespace kjit::sweep {
@@ -15,7 +16,7 @@ void set_source(ProgramDecl& program, const std::string& name, const Location& l
 }
 
 SweepSpec load_sweep(const std::string& path, const std::vector<std::string>& overrides) {
-  const std::string text = read_file(path);
+  const std::string text = read_file(path, max_sweep_file_bytes);
   const std::size_t first = text.find_first_not_of(" \t\r\n\xef\xbb\xbf");
   SweepSpec spec = first != std::string::npos && text[first] == '{' ? parse_t1(text, path)
                                                                     : parse_sweep(text, path);

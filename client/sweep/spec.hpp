@@ -110,6 +110,7 @@ struct ProblemDecl {
 struct SweepSpec {
   std::string name{};
   std::string path{};  // as it was given
+  std::vector<std::string> included{};
   std::uint64_t seed = 0;
   std::chrono::milliseconds timeout = std::chrono::seconds(10);
   CacheMode cache = CacheMode::rotate;

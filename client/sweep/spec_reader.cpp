@@ -306,7 +306,8 @@ SweepSpec parse_sweep(std::string_view text, const std::string& path) {
   for (const Table::Entry& entry : documents.templates())
     entry.value.table().allow_only(concat(kernel_keys, " backend npy ", tolerance_keys));
   const std::string stem = file_name(path);
-  SweepSpec spec{.name = stem.substr(0, stem.rfind('.')), .path = path};
+  SweepSpec spec{
+      .name = stem.substr(0, stem.rfind('.')), .path = path, .included = documents.included()};
   if (const auto name = file.find("name")) spec.name = name->string();
   if (const auto seed = file.find("seed")) spec.seed = seed->integer();
   if (const auto cache = file.find("cache"))

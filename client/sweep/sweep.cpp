@@ -17,17 +17,6 @@ Backend backend_of(Backend stated, const std::string& arch) {
   return arch.starts_with("gfx") ? Backend::hip : Backend::host;
 }
 
-Device open_for(Client& client, const SweepOptions& options, Observer& observer) {
-  Device device = client.open_device(backend_of(options.backend, options.arch), options.device);
-  if (device.info().backend == Backend::host && !device.passed_over().empty()) {
-    observer.note(
-        "No GPU can be used, so this runs on the host back end, and its times are CPU times.");
-    for (const auto& [backend, reason] : device.passed_over())
-      observer.note(concat("  ", backend, ": ", reason));
-  }
-  return device;
-}
-
 bool states_bytes(const std::vector<Problem>& problems) {
   return std::any_of(problems.begin(), problems.end(), [](const Problem& problem) {
     return std::any_of(problem.configurations.begin(), problem.configurations.end(),
@@ -57,15 +46,6 @@ void time_oracles(const Problem& problem, Workspace& workspace, ProblemResult& o
   for (const auto& [kernel, index] : outcome.best_by_kernel)
     outcome.results[index].oracle_us = workspace.oracle_us(problem.configurations[index]);
   workspace.clear();
-}
-
-void void_all_verdicts(SweepResult& sweep) {
-  for (ProblemResult& problem : sweep.problems) {
-    problem.best.reset();
-    problem.best_by_kernel.clear();
-    problem.comparisons.clear();
-    for (Result& result : problem.results) result.tied_with_best = false;
-  }
 }
 
 void warn_of_conditions(SweepResult& sweep) {
@@ -112,8 +92,9 @@ SweepResult run_on(Client& client, Device* device, const SweepSpec& spec,
   // All that can be planned is planned first, so that a mistake costs no time and no compiler
   // waits.
   const Budget budget = spec.search.budget();
-  std::vector<Problem> problems =
-      budget.is_limited() ? list_problems(planning) : plan_sweep(planning, announce);
+  std::vector<Problem> problems = budget.is_limited()
+                                      ? list_problems(planning, options.division)
+                                      : plan_sweep(planning, announce, options.division);
   std::vector<std::vector<KernelSpace>> spaces(problems.size());
   std::size_t total = 0;
   for (std::size_t i = 0; i < problems.size(); ++i) {
@@ -158,11 +139,13 @@ SweepResult run_on(Client& client, Device* device, const SweepSpec& spec,
   } catch (const Error& error) {
     sweep.warnings.push_back(concat("the peak bandwidth could not be measured: ", error.what()));
   }
-  warn_of_twins(problems.at(0), sweep);
+  if (!problems.empty()) warn_of_twins(problems[0], sweep);
   flag_results(sweep);
-  if (sweep.is_void()) void_all_verdicts(sweep);
-  for (std::size_t i = 0; i < problems.size(); ++i)
-    journal.note_winners(problems[i], sweep.problems[i]);
+  const bool is_void = sweep.is_void();
+  for (std::size_t i = 0; i < problems.size(); ++i) {
+    if (is_void) sweep.problems[i].withdraw_verdict();
+    if (problems[i].share.parts == 1) journal.note_winners(problems[i], sweep.problems[i]);
+  }
   warn_of_conditions(sweep);
 
   const Catalog::Counts counts = catalog.counts();
@@ -171,7 +154,7 @@ SweepResult run_on(Client& client, Device* device, const SweepSpec& spec,
   sweep.compiler = counts.compiler;
   sweep.warnings.insert(sweep.warnings.end(), counts.warnings.begin(), counts.warnings.end());
   sweep.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
-  if (device != nullptr) journal.note_run(sweep);
+  if (device != nullptr && !options.division) journal.note_run(sweep);
   journal.flush();
   if (!journal.trouble().empty()) sweep.warnings.push_back(journal.trouble());
   for (const std::string& notice : client.status().notices) {
@@ -181,6 +164,17 @@ SweepResult run_on(Client& client, Device* device, const SweepSpec& spec,
 }
 
 }  // namespace
+
+Device open_for(Client& client, const SweepOptions& options, Observer& observer) {
+  Device device = client.open_device(backend_of(options.backend, options.arch), options.device);
+  if (device.info().backend == Backend::host && !device.passed_over().empty()) {
+    observer.note(
+        "No GPU can be used, so this runs on the host back end, and its times are CPU times.");
+    for (const auto& [backend, reason] : device.passed_over())
+      observer.note(concat("  ", backend, ": ", reason));
+  }
+  return device;
+}
 
 Target choose_target(Client& client, Backend backend, const std::string& arch,
                      std::uint32_t device) {

@@ -19,6 +19,7 @@ struct SweepOptions {
   bool compile_only = false;
   bool resume = false;
   bool time_oracles = false;  // gives each kernel's best its `oracle_us`
+  Division division{};        // where it does only a share, which is no run for `kjit history`
 };
 
 // Told of a sweep's course.
@@ -29,6 +30,9 @@ class Observer {
   virtual void progress(std::string_view /*stage*/, std::size_t /*finished*/,
                         std::size_t /*total*/) {}
 };
+
+// With a note, where it falls back to the host.
+Device open_for(Client& client, const SweepOptions& options, Observer& observer);
 
 // What to compile for, without opening a device: what is stated, and the rest from the device that
 // would be used.

@@ -139,7 +139,11 @@ void judge(const SweepSpec& spec, ProblemResult& outcome, bool compile_only) {
            (result.status == Status::ok || result.status == Status::compiled);
   };
   if (!outcome.error.empty() || std::any_of(results.begin(), results.end(), is_sound)) return;
-  outcome.error = results.empty() ? "`where` leaves no configuration" : "no configuration is sound";
+  if (outcome.parts == 1) outcome.error = why_unsound(outcome);
+}
+
+std::string why_unsound(const ProblemResult& outcome) {
+  return outcome.results.empty() ? "`where` leaves no configuration" : "no configuration is sound";
 }
 
 void flag_results(SweepResult& sweep) {

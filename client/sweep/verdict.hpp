@@ -19,8 +19,12 @@ std::optional<std::size_t> anchor_of(const ProblemResult& outcome);
 // Fills in intervals, ties and comparisons. It needs the winners and the noise.
 void compare_finalists(const Problem& problem, ProblemResult& outcome);
 
-// Fills in `control_failure`, and `error` where no configuration is sound.
+// Fills in `control_failure`, and `error` where no configuration is sound. A part of a problem may
+// well have none.
 void judge(const SweepSpec& spec, ProblemResult& outcome, bool compile_only);
+
+// The error of a problem that has no sound candidate.
+std::string why_unsound(const ProblemResult& outcome);
 
 // Adds to each timed result its share of the peak and its caveats.
 void flag_results(SweepResult& sweep);

@@ -6,6 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "daemon/backends/host/host_compiler.hpp"
 
 namespace kjit::compile {
 namespace {
@@ -66,10 +67,13 @@ cache::Fingerprint fingerprint_of(const std::vector<NamedValue>& values) {
 }  // namespace
 
 void normalize(protocol::Program& program, const std::string& working_dir) {
-  const Target& target = program.target;
+  Target& target = program.target;
+  // The key must name it: a machine with an older CPU may share this cache.
+  if (target.backend == Backend::host && target.arch.empty())
+    target.arch = backends::host::native_arch();
   require(target.backend != Backend::automatic, "a compile needs a back end: cuda, hip or host");
-  require(target.backend == Backend::host || !target.arch.empty(), "compiling for ",
-          to_string(target.backend), " needs an architecture");
+  require(!target.arch.empty(), "compiling for ", to_string(target.backend),
+          " needs an architecture");
   std::size_t bytes = program.text.size();
   for (const NamedValue& header : program.options.headers) bytes += header.value.size();
   if (bytes > protocol::max_source_bytes) {

@@ -73,10 +73,43 @@ CompileService::Pool CompileService::pool_for(const Environment& environment, Ba
   return pool;
 }
 
+RemoteCache* CompileService::remote_of(const Caller& caller) {
+  for (const std::string& variable : caller.environment) {
+    if (!variable.starts_with(remote_cache_variable) || variable == remote_cache_variable) continue;
+    const std::string url = variable.substr(remote_cache_variable.size());
+    return &remotes_.try_emplace(url, runtime_.loop, url).first->second;
+  }
+  return nullptr;
+}
+
+// What the remote cache has goes through the local one, and so under the same rules. The second
+// look there also finds whatever was compiled here meanwhile.
+Task<> CompileService::look_further(RemoteCache& remote, const Order& order,
+                                    const std::vector<KeyedEntry>& variants, bool with_binary,
+                                    Lookups& lookups) {
+  std::vector<KeyedEntry> missed;
+  std::vector<cache::Fingerprint> requests;
+  for (std::size_t i = 0; i < variants.size(); ++i) {
+    if (!lookups[i].hit) requests.push_back(missed.emplace_back(variants[i]).key.fingerprint());
+  }
+  if (missed.empty()) co_return;
+  const std::vector<cache::Parcel> parcels =
+      co_await remote.fetch(std::move(requests), order.roots);
+  auto on_disk = [&] {
+    cache_.adopt(order, missed, parcels);
+    return cache_.look_up(order, missed, with_binary);
+  };
+  Lookups again = co_await runtime_.disk.run(on_disk);
+  auto next = again.begin();
+  for (KernelCache::Lookup& lookup : lookups) {
+    if (!lookup.hit) lookup = std::move(*next++);
+  }
+}
+
 // Nothing where the compiler has been replaced.
-Task<std::optional<std::vector<KernelCache::Lookup>>> CompileService::look_up(
-    const Order& order, const std::vector<KeyedEntry>& variants, bool with_binary) {
-  using Lookups = std::vector<KernelCache::Lookup>;
+Task<std::optional<CompileService::Lookups>> CompileService::look_up(
+    const Caller& caller, const Order& order, const std::vector<KeyedEntry>& variants,
+    bool with_binary) {
   std::optional<cache::Fingerprint> single;
   if (variants.size() == 1 && !with_binary) {
     single = in_place(variants[0].key.fingerprint(), order);
@@ -91,6 +124,9 @@ Task<std::optional<std::vector<KernelCache::Lookup>>> CompileService::look_up(
     return cache_.look_up(order, variants, with_binary);
   };
   std::optional<Lookups> lookups = co_await runtime_.disk.run(on_disk);
+  if (RemoteCache* remote = remote_of(caller);
+      remote != nullptr && lookups && order.program.options.use_cache)
+    co_await look_further(*remote, order, variants, with_binary, *lookups);
   if (single && lookups && lookups->at(0).hit) recent_.remember(*single, lookups->at(0));
   co_return lookups;
 }
@@ -100,7 +136,7 @@ Task<> CompileService::submit(std::shared_ptr<const Caller> caller, protocol::Co
   Pool pool;
   std::shared_ptr<const Order> order;
   std::vector<KeyedEntry> variants;
-  std::optional<std::vector<KernelCache::Lookup>> lookups;
+  std::optional<Lookups> lookups;
   try {
     compile::normalize(request.program, caller->working_dir);
     for (Variant& variant : request.variants) {
@@ -114,7 +150,7 @@ Task<> CompileService::submit(std::shared_ptr<const Caller> caller, protocol::Co
       variants.clear();
       for (const auto& [entry, defines] : request.variants)
         variants.push_back({entry, order->key.for_variant(entry, defines)});
-      lookups = co_await look_up(*order, variants, request.with_binary);
+      lookups = co_await look_up(*caller, *order, variants, request.with_binary);
     }
   } catch (const std::exception& error) {
     for (std::size_t i = 0; i < request.variants.size(); ++i)
@@ -227,18 +263,32 @@ Task<> CompileService::conclude(const Flights& flights, protocol::Message reply)
   const Order& order = *flights[0]->order;
   std::vector<KeyedEntry> variants;
   for (const auto& flight : flights) variants.push_back(flight->variant);
-  auto keep = [&]() -> std::optional<bool> {
+  auto keep = [&]() -> std::optional<KernelCache::Kept> {
     if (!order.has_same_compiler()) return std::nullopt;
     return cache_.keep(order, variants, built);
   };
-  const std::optional<bool> kept = co_await runtime_.disk.run(keep);
+  const std::optional<KernelCache::Kept> kept = co_await runtime_.disk.run(keep);
+  if (kept && !kept->shareable.empty()) co_await share(flights, kept->shareable, built);
   for (std::size_t i = 0; i < flights.size(); ++i) {
     if (!kept) {
       start_over(*flights[i]);
       continue;
     }
     ++counts_.compiled;
-    land(*flights[i], built.kernels[i], built.binary, *kept);
+    land(*flights[i], built.kernels[i], built.binary, kept->stored);
+  }
+}
+
+Task<> CompileService::share(const Flights& flights, const std::vector<cache::Entry>& entries,
+                             const protocol::Built& built) {
+  std::set<RemoteCache*> remotes;
+  for (const auto& flight : flights) {
+    for (const Waiter& waiter : flight->waiters) remotes.insert(remote_of(*waiter.caller));
+  }
+  remotes.erase(nullptr);
+  for (RemoteCache* remote : remotes) {
+    cache::Parcel parcel{entries, built.manifest, built.binary};
+    co_await remote->put(std::move(parcel));
   }
 }
 
@@ -265,6 +315,9 @@ void CompileService::land(const Flight& flight, const KernelInfo& info, const st
     protocol::Compiled result{info, waiter.with_binary || !cached ? binary : ""};
     result.info.cache_hit = &waiter != &flight.waiters.front() && !info.fingerprint.empty();
     if (!result.info.cache_hit) result.info.miss_reason = waiter.miss_reason;
+    if (const RemoteCache* remote = remote_of(*waiter.caller);
+        remote != nullptr && info.warning.empty())
+      result.info.warning = remote->trouble();
     waiter.deliver(std::move(result));
   }
 }

@@ -10,6 +10,7 @@
 #include "daemon/server/compile_queue.hpp"
 #include "daemon/server/kernel_cache.hpp"
 #include "daemon/server/recent_hits.hpp"
+#include "daemon/server/remote_cache.hpp"
 
 namespace kjit::server {
 
@@ -42,17 +43,23 @@ class CompileService {
  private:
   struct Waiter;
   struct Flight;
+  using Lookups = std::vector<KernelCache::Lookup>;
   using Pool = std::shared_ptr<CompilePool>;
   using Flights = std::vector<std::shared_ptr<Flight>>;
 
+  RemoteCache* remote_of(const Caller& caller);
   Pool pool_for(const Environment& environment, Backend backend);
-  Task<std::optional<std::vector<KernelCache::Lookup>>> look_up(
-      const Order& order, const std::vector<KeyedEntry>& variants, bool with_binary);
+  Task<> look_further(RemoteCache& remote, const Order& order,
+                      const std::vector<KeyedEntry>& variants, bool with_binary, Lookups& lookups);
+  Task<std::optional<Lookups>> look_up(const Caller& caller, const Order& order,
+                                       const std::vector<KeyedEntry>& variants, bool with_binary);
   void join_flight(const Pool& pool, const std::shared_ptr<const Order>& order,
                    const KeyedEntry& variant, Waiter waiter);
   void dispatch();
   Task<> fly(CompileQueue::Batch batch);
   Task<> conclude(const Flights& flights, protocol::Message reply);
+  Task<> share(const Flights& flights, const std::vector<cache::Entry>& entries,
+               const protocol::Built& built);
   void retry_in_batches_of(const Flights& flights, std::size_t max_batch);
   void land(const Flight& flight, const KernelInfo& info, const std::string& binary, bool cached);
   void start_over(const Flight& flight);
@@ -66,6 +73,7 @@ class CompileService {
   std::set<cache::Fingerprint> inseparable_;  // programs whose variants must be compiled apart
   std::set<ClientId> patrons_;                // the clients that have joined a flight
   RecentHits recent_;
+  std::map<std::string, RemoteCache, std::less<>> remotes_;  // by URL
   DaemonStatus counts_;
 };
 

@@ -30,6 +30,12 @@ std::string explain_unknown(cache::BinaryStore& store, const Order& order,
                 variant.key.differences_from(latest->key_parts));
 }
 
+cache::Label label_of(const Order& order, const KeyedEntry& variant) {
+  const Target& target = order.program.target;
+  return {order.program.path, variant.entry, concat(to_string(target.backend), " ", target.arch),
+          variant.key.serialize()};
+}
+
 cache::Tally maintain(cache::BinaryStore& store, const protocol::MaintainCache& request) {
   using protocol::CacheAction;
   std::optional<std::uint64_t> max_bytes;
@@ -110,25 +116,23 @@ std::shared_ptr<const cache::Manifest> KernelCache::manifest(Store& store,
   return manifests_[checksum] = std::move(parsed);
 }
 
-bool KernelCache::keep(const Order& order, std::span<const KeyedEntry> variants,
-                       protocol::Built& built) {
+KernelCache::Kept KernelCache::keep(const Order& order, std::span<const KeyedEntry> variants,
+                                    protocol::Built& built) {
   const cache::Fingerprint binary = cache::Fingerprint::of(built.binary);
   // What cannot be cached is not decided by its inputs, so its fingerprint takes in the output.
   const cache::Fingerprint manifest =
       built.uncacheable.empty() ? cache::Fingerprint::of(built.manifest) : binary;
-  const Target& target = order.program.target;
+  Kept kept;
   std::vector<cache::NewEntry> entries;
   for (std::size_t i = 0; i < variants.size(); ++i) {
     KernelInfo& kernel = built.kernels[i];
     cache::Entry entry{variants[i].key.fingerprint(), manifest, binary, "", kernel.compile_time};
     kernel.fingerprint = entry.fingerprint().hex();
     entry.metadata = to_metadata(kernel, order.roots);
-    entries.push_back(
-        {std::move(entry),
-         {order.program.path, variants[i].entry,
-          concat(to_string(target.backend), " ", target.arch), variants[i].key.serialize()}});
+    if (built.uncacheable.empty()) kept.shareable.push_back(entry);
+    entries.push_back({std::move(entry), label_of(order, variants[i])});
   }
-  if (!order.program.options.use_cache) return false;
+  if (!order.program.options.use_cache) return {};
   std::string trouble = built.uncacheable;
   try {
     keeper_.use([&](Store& store) {
@@ -138,9 +142,24 @@ bool KernelCache::keep(const Order& order, std::span<const KeyedEntry> variants,
   } catch (const Error& error) {
     trouble = error.what();
   }
-  if (trouble.empty()) return true;
-  for (KernelInfo& kernel : built.kernels) kernel.warning = "not cached: " + trouble;
-  return false;
+  kept.stored = trouble.empty();
+  for (KernelInfo& kernel : built.kernels)
+    kernel.warning = kept.stored ? "" : "not cached: " + trouble;
+  return kept;
+}
+
+void KernelCache::adopt(const Order& order, std::span<const KeyedEntry> variants,
+                        std::span<const cache::Parcel> parcels) try {
+  if (parcels.empty()) return;
+  std::map<cache::Fingerprint, const KeyedEntry*> by_request;
+  for (const KeyedEntry& variant : variants) by_request[variant.key.fingerprint()] = &variant;
+  for (const cache::Parcel& parcel : parcels) {
+    std::vector<cache::NewEntry> entries;
+    for (const cache::Entry& entry : parcel.entries)
+      entries.push_back({entry, label_of(order, *by_request.at(entry.request))});
+    keeper_.use([&](Store& store) { store.insert(entries, parcel.manifest, parcel.binary); });
+  }
+} catch (const Error&) {  // they are compiled instead, and `keep` says why it cannot store them
 }
 
 void KernelCache::flush(const Uses& uses) noexcept {

@@ -9,6 +9,7 @@
 
 #include "cache/binary_store.hpp"
 #include "cache/manifest.hpp"
+#include "cache/remote_store.hpp"
 #include "daemon/compile/request.hpp"
 #include "daemon/server/store_keeper.hpp"
 #include "protocol/messages.hpp"
@@ -54,9 +55,16 @@ class KernelCache {
   std::vector<Lookup> look_up(const Order& order, std::span<const KeyedEntry> variants,
                               bool with_binary);
 
-  // Gives each kernel its fingerprint, and a warning where it could not be kept. Returns whether
-  // they were.
-  bool keep(const Order& order, std::span<const KeyedEntry> variants, protocol::Built& built);
+  // Gives each kernel its fingerprint, and a warning where it could not be kept.
+  struct Kept {
+    bool stored = false;
+    std::vector<cache::Entry> shareable{};
+  };
+  Kept keep(const Order& order, std::span<const KeyedEntry> variants, protocol::Built& built);
+
+  // Stores what another machine compiled, as far as it can.
+  void adopt(const Order& order, std::span<const KeyedEntry> variants,
+             std::span<const cache::Parcel> parcels);
 
   // Hits that were answered from memory.
   struct Use {

@@ -10,6 +10,7 @@
 #include "base/process.hpp"
 #include "base/scope_exit.hpp"
 #include "base/text.hpp"
+#include "daemon/server/remote_cache.hpp"
 #include "daemon/workers.hpp"
 
 namespace kjit::server {
@@ -87,6 +88,9 @@ WorkerProcess::WorkerProcess(Runtime& runtime, const std::string& role, Environm
   const Fd errors(
       ::open(errors_file(scratch_).c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
   if (!errors) throw_errno("cannot write in " + scratch_, ErrorCode::storage);
+  std::erase_if(environment, [](const std::string& variable) {
+    return variable.starts_with(remote_cache_variable);  // it may hold a password
+  });
   // The compilers' own caches know nothing of kjit's rules, and would hide the files that are read.
   environment.insert(environment.end(),
                      {"TMPDIR=" + real_path(scratch_), "LC_ALL=C", "CCACHE_DISABLE=1",

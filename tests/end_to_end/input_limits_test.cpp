@@ -53,6 +53,10 @@ class InputLimits : public Sandbox {
   }
 };
 
+TEST_F(InputLimits, ASweepFileIsOnlySoLong) {
+  EXPECT_THAT(refusal_of(std::string((64 << 20) + 1, ' ')), HasSubstr("over the limit of 64"));
+}
+
 TEST_F(InputLimits, AnExpressionIsOnlySoLongAndSoDeep) {
   EXPECT_THAT(refusal_of(kernel_where(numbered(100'000, "1+") + "1")),
               HasSubstr("at most 4000 characters"));

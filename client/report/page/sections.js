@@ -25,7 +25,8 @@ function verdict(problem) {
   return [
     best && html("p", { class: "verdict" }, "Best: ", html("b", {}, nameOf(best)),
       `, ${figure(best.time_us)} ${unit}, ${standing}${ties > 0 ? `; ${ties} tied with it` : ""}.`),
-    [problem.error, problem.control_failure].filter(Boolean).map((text) => html("p", { class: "failed" }, text)),
+    [problem.error, problem.control_failure, problem.unconfirmed && "Unconfirmed: these times are from different devices, and name no winner."]
+      .filter(Boolean).map((text) => html("p", { class: "failed" }, text)),
     problem.comparisons.map(({ kernel, against, ratio, tied }) =>
       remark(`${kernel} takes ${range(ratio)} times as long as ${against}${tied ? ": a tie" : ""}.`)),
     remark(`Tried ${problem.results.length} of ${Math.round(problem.space_size)} configurations.` +

@@ -41,13 +41,12 @@ bool is_gpu_flag(std::string_view flag) {
 }
 
 std::string march_option(const std::string& arch) {
-  const std::string chosen = arch.empty() ? native_arch() : arch;
-  if (chosen == "native" || chosen.starts_with("sm_") || chosen.starts_with("gfx")) {
+  if (arch == "native" || arch.starts_with("sm_") || arch.starts_with("gfx")) {
     throw Error(ErrorCode::invalid_argument,
-                concat("'", chosen, "' is not an architecture for host; ",
+                concat("'", arch, "' is not an architecture for host; ",
                        "name one that -march takes, such as ", native_arch()));
   }
-  return "-march=" + chosen;
+  return "-march=" + arch;
 }
 
 // A compiler exits with 1 for a source that it rejects. A kill or a full disk must not be cached.

@@ -156,15 +156,24 @@ std::vector<DeviceInfo> list_cpus() {
   // Half of it is left to the machine.
   const auto memory =
       static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
-  return {{.backend = Backend::host,
-           .name = cpu_name(),
-           .arch = native_arch(),
-           .uuid = "host",
-           .driver = concat("Linux ", system.release),
-           .memory_bytes = number_in_environment("KJIT_HOST_MIB", memory >> 21, 1 << 30) << 20,
-           .cache_bytes = last_level_cache_bytes(),
-           .multiprocessors = usable_cores(),
-           .max_shared_bytes = max_shared_bytes}};
+  // Several stand in for a machine with several GPUs, and share its cores.
+  const auto count = static_cast<unsigned>(number_in_environment("KJIT_HOST_DEVICES", 1, 64));
+  std::vector<DeviceInfo> devices(
+      count, {.backend = Backend::host,
+              .name = cpu_name(),
+              .arch = native_arch(),
+              .uuid = "host",
+              .driver = concat("Linux ", system.release),
+              .memory_bytes =
+                  number_in_environment("KJIT_HOST_MIB", (memory >> 21) / count, 1 << 30) << 20,
+              .cache_bytes = last_level_cache_bytes(),
+              .multiprocessors = std::max(1U, usable_cores() / count),
+              .max_shared_bytes = max_shared_bytes});
+  for (unsigned i = 1; i < count; ++i) {
+    devices[i].index = i;
+    devices[i].uuid = concat("host-", i);
+  }
+  return devices;
 }
 
 }  // namespace

@@ -1,0 +1,35 @@
+#include "base/files.hpp"
+#include "client/cli/commands.hpp"
+#include "client/cli/output.hpp"
+
+namespace kjit::cli {
+
+int run(const MergeCommand& command) {
+  const Output output(command.output);
+  std::vector<cluster::NamedResults> shards;
+  for (const std::string& file : command.files) {
+    if (real_path(file) == real_path(command.output))
+      sweep::reject("the merged results would replace " + file + "; give -o another path");
+    shards.push_back({file, sweep::read_results(file)});
+  }
+  std::optional<sweep::ShardOrigin> origin = shards.at(0).results.origin;
+  sweep::SweepResult merged = cluster::merge(std::move(shards));
+  if (command.no_confirm) {
+    cluster::warn_of_unconfirmed(merged, "--no-confirm was given");
+  } else {
+    if (!command.sweep_file.empty()) origin.value().job.file = command.sweep_file;
+    TerminalObserver observer;
+    cluster::confirm(merged, origin.value(), command.device, observer);
+  }
+  output.json(to_json(merged));
+  output.text(report::render_ranking(merged, command.layout, report::Style(output.text_stream())));
+  return merged.succeeded() ? done : job_failed;
+}
+
+int run(const SlurmTaskCommand& command) {
+  TerminalObserver observer;
+  cluster::run_slurm_task({command.folder}, command.shards, command.role == "merge", observer);
+  return done;
+}
+
+}  // namespace kjit::cli

@@ -1,0 +1,139 @@
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+#include "client/cluster/shards.hpp"
+#include "client/sweep/verdict.hpp"
+
+namespace kjit::cluster {
+namespace {
+
+using sweep::ProblemResult;
+using sweep::reject;
+using sweep::Result;
+using sweep::SweepResult;
+
+void require_one_job(const std::vector<NamedResults>& shards) {
+  const NamedResults& first = shards.at(0);
+  const NamedResults* with_compiler = nullptr;  // a shard with nothing to do has none
+  for (const auto& [name, results] : shards) {
+    if (!results.origin) reject(name + " is not a shard; make each with kjit sweep --shard I/N");
+    const sweep::ShardOrigin& expected = first.results.origin.value();
+    const std::string both = concat(first.name, " and ", name);
+    if (results.origin->identity != expected.identity)
+      reject(both + " are of different jobs: their sweep files, sources or options differ");
+    if (results.origin->shard.count != expected.shard.count) {
+      reject(concat(both, " are of different splits, into ", expected.shard.count, " and ",
+                    results.origin->shard.count, " shards"));
+    }
+    if (model_of(results.device) != model_of(first.results.device)) {
+      reject(concat(both, " are from different device models: ", model_of(first.results.device),
+                    " and ", model_of(results.device)));
+    }
+  }
+  for (const NamedResults& shard : shards) {
+    if (shard.results.compiler.empty()) continue;
+    if (with_compiler == nullptr) with_compiler = &shard;
+    if (shard.results.compiler == with_compiler->results.compiler) continue;
+    reject(concat(with_compiler->name, " and ", shard.name, " are from different compilers: ",
+                  with_compiler->results.compiler, " and ", shard.results.compiler));
+  }
+}
+
+void require_each_once(const std::vector<NamedResults>& shards) {
+  std::vector<std::vector<std::string>> names(shards[0].results.origin.value().shard.count);
+  for (const auto& [name, results] : shards)
+    names[results.origin.value().shard.index].push_back(name);
+  std::vector<std::string> complaints;
+  std::vector<std::size_t> missing;
+  for (std::size_t index = 0; index < names.size(); ++index) {
+    if (names[index].empty()) missing.push_back(index);
+    if (names[index].size() > 1)
+      complaints.push_back(
+          concat("shard ", index, " is repeated, in ", join(names[index], " and ")));
+  }
+  if (!missing.empty()) {
+    complaints.push_back(concat(missing.size() == 1 ? "shard " : "shards ", join(missing, ", "),
+                                " of ", names.size(), missing.size() == 1 ? " is" : " are",
+                                " missing"));
+  }
+  if (!complaints.empty()) reject(join(complaints, "; "));
+}
+
+ProblemResult join_parts(std::vector<ProblemResult> parts) {
+  if (parts[0].parts == 1) return std::move(parts[0]);
+  ProblemResult whole{.name = parts[0].name, .values = parts[0].values, .place = parts[0].place};
+  std::map<std::size_t, Result> by_place;  // each part has run the controls
+  for (ProblemResult& part : parts) {
+    if (whole.error.empty()) whole.error = part.error;
+    const bool has_failed_control = whole.control_failure.empty() && !part.control_failure.empty();
+    if (has_failed_control) whole.control_failure = part.control_failure;
+    for (Result& result : part.results) {
+      result.tied_with_best = false;
+      result.ratio_to_best.reset();
+      if (has_failed_control) by_place.erase(result.place);
+      by_place.try_emplace(result.place, std::move(result));
+    }
+  }
+  for (auto& [place, result] : by_place) whole.results.push_back(std::move(result));
+
+  const auto is_candidate = [](const Result& result) {
+    return result.role == sweep::Role::candidate;
+  };
+  const bool has_candidates = std::ranges::any_of(whole.results, is_candidate);
+  const bool is_sound = std::ranges::any_of(whole.results, [&](const Result& result) {
+    return (is_candidate(result) || !has_candidates) &&
+           (result.status == sweep::Status::ok || result.status == sweep::Status::compiled);
+  });
+  if (whole.error.empty() && !is_sound) whole.error = why_unsound(whole);
+  whole.unconfirmed =
+      whole.error.empty() && std::ranges::any_of(whole.results, &Result::is_finalist);
+  return whole;
+}
+
+}  // namespace
+
+std::string model_of(const DeviceInfo& device) {
+  const std::string target = concat(to_string(device.backend), " ", device.arch);
+  if (device.name.empty()) return target;
+  return concat(device.name, " (", target, ", ", device.multiprocessors, " multiprocessors)");
+}
+
+SweepResult merge(std::vector<NamedResults> shards) {
+  require_one_job(shards);
+  require_each_once(shards);
+  std::ranges::sort(shards, {}, [](const NamedResults& shard) {
+    return shard.results.origin.value().shard.index;
+  });
+
+  std::map<std::size_t, std::vector<ProblemResult>> parts;
+  for (NamedResults& shard : shards) {
+    for (ProblemResult& problem : std::exchange(shard.results.problems, {}))
+      parts[problem.place].push_back(std::move(problem));
+  }
+  SweepResult merged = shards[0].results;
+  merged.origin.reset();
+  for (std::size_t i = 1; i < shards.size(); ++i) {
+    const SweepResult& shard = shards[i].results;
+    merged.compiled += shard.compiled;
+    merged.cache_hits += shard.cache_hits;
+    merged.seconds = std::max(merged.seconds, shard.seconds);
+    for (const std::string& warning : shard.warnings) {
+      if (std::ranges::count(merged.warnings, warning) == 0) merged.warnings.push_back(warning);
+    }
+  }
+  for (auto& [place, of_problem] : parts) {
+    if (place != merged.problems.size() || of_problem.size() != of_problem[0].parts)
+      reject(concat("the shards do not hold the whole of problem ", merged.problems.size()));
+    merged.problems.push_back(join_parts(std::move(of_problem)));
+  }
+  if (merged.problems.empty()) reject("the shards hold no problem");
+  if (!merged.is_void()) return merged;
+  for (ProblemResult& problem : merged.problems) {
+    problem.withdraw_verdict();
+    problem.unconfirmed = false;
+  }
+  return merged;
+}
+
+}  // namespace kjit::cluster

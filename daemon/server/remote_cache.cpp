@@ -1,0 +1,93 @@
+#include "daemon/server/remote_cache.hpp"
+
+#include "base/scope_exit.hpp"
+
+namespace kjit::server {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The socket's own limit misses a slow name server, and a server that trickles.
+constexpr auto remote_job_limit = 3s;
+constexpr auto remote_retry_period = 10s;
+
+}  // namespace
+
+struct RemoteCache::Attempt {
+  asio::steady_timer wake;
+  bool is_retry;
+  std::optional<bool> succeeded{};
+};
+
+RemoteCache::RemoteCache(asio::io_context& loop, std::string_view url)
+    : loop_(loop), thread_(loop) {
+  try {
+    store_.emplace(address_ = cache::RedisAddress::parse(url));
+  } catch (const Error& error) {
+    trouble_ = fmt::format("KJIT_REMOTE_CACHE is not used: {}", error.what());
+  }
+}
+
+Task<std::vector<cache::Parcel>> RemoteCache::fetch(std::vector<cache::Fingerprint> requests,
+                                                    cache::Roots roots) {
+  // The job may outlast this wait.
+  const auto parcels = std::make_shared<std::vector<cache::Parcel>>();
+  Job job = [=](cache::RemoteStore& store) { *parcels = store.fetch(requests, roots); };
+  if (co_await perform(std::move(job), false)) co_return std::move(*parcels);
+  co_return std::vector<cache::Parcel>();
+}
+
+Task<> RemoteCache::put(cache::Parcel parcel) {
+  Job job = [parcel = std::move(parcel)](cache::RemoteStore& store) { store.put(parcel); };
+  if (!address_.read_only) co_await perform(std::move(job), true);
+}
+
+Task<bool> RemoteCache::perform(Job job, bool writes) {
+  const bool is_retry = state_ == State::unreachable || (writes && state_ == State::refuses_writes);
+  if (!store_ || (is_retry && (Clock::now() < next_retry_ || !thread_.is_idle()))) co_return false;
+  const auto attempt = std::make_shared<Attempt>(Attempt{asio::steady_timer(loop_), is_retry});
+  start(loop_, carry_out(attempt, std::move(job), writes));
+  while (!is_retry && !attempt->succeeded && state_ != State::unreachable) {
+    attempt->wake.expires_after(100ms);
+    co_await attempt->wake.async_wait(with_error);
+    if (Clock::now() > job_deadline_.load()) fail(State::unreachable, "it is too slow");
+  }
+  co_return attempt->succeeded.value_or(false);
+}
+
+Task<> RemoteCache::carry_out(std::shared_ptr<Attempt> attempt, Job job, bool writes) {
+  auto run = [&] {
+    if (state_ == State::unreachable && !attempt->is_retry) return false;
+    job_deadline_ = Clock::now() + remote_job_limit;
+    const ScopeExit end([this] { job_deadline_ = Clock::time_point::max(); });
+    job(store_.value());
+    return Clock::now() < job_deadline_.load();
+  };
+  bool succeeded = false;
+  try {
+    succeeded = co_await thread_.run(run);
+  } catch (const cache::RedisRefusal& refusal) {
+    fail(writes && state_ != State::unreachable ? State::refuses_writes : State::unreachable,
+         refusal.what());
+  } catch (const std::exception& error) {
+    fail(State::unreachable, error.what());
+  }
+  if (attempt->is_retry) next_retry_ = Clock::now() + remote_retry_period;
+  if (attempt->is_retry && succeeded) {
+    log::info("the remote cache at {} works again", address_.describe());
+    state_ = State::sound;
+    trouble_.clear();
+  }
+  attempt->succeeded = succeeded;
+  attempt->wake.cancel();
+}
+
+void RemoteCache::fail(State state, const std::string& cause) {
+  next_retry_ = Clock::now() + remote_retry_period;
+  if (state_.exchange(state) == state) return;
+  trouble_ = fmt::format("the remote cache at {} {}: {}", address_.describe(),
+                         state == State::unreachable ? "is not used" : "takes no more", cause);
+  log::warn("{}", trouble_);
+}
+
+}  // namespace kjit::server

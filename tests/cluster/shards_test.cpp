@@ -1,0 +1,217 @@
+#include "client/sweep/share.hpp"
+#include "tests/support/sweeping.hpp"
+#include "tests/support/verdicts.hpp"
+
+namespace kjit::test {
+namespace {
+
+TEST(Shares, CoverEveryConfigurationOnceAndSplitOnlyWhereProblemsAreTooFew) {
+  constexpr std::size_t places = 13;
+  for (std::size_t problems = 1; problems < 8; ++problems) {
+    for (std::size_t count = 1; count < 12; ++count) {
+      std::vector<int> runs(problems * places);
+      for (std::size_t index = 0; index < count; ++index) {
+        for (const sweep::Share& share : sweep::shares_of({index, count}, problems, true)) {
+          EXPECT_TRUE(share.parts == 1 || problems < count);
+          for (std::size_t place = 0; place < places; ++place)
+            runs[share.problem * places + place] += static_cast<int>(share.has(place));
+        }
+      }
+      EXPECT_THAT(runs, ::testing::Each(1)) << problems << " problems, " << count << " shards";
+    }
+  }
+}
+
+TEST(Shares, AreWrittenIndexOverCount) {
+  EXPECT_EQ(sweep::parse_shard("3/4").index, 3U);
+  for (const char* text : {"4/4", "0/0", "1", "/2", "1/", "-1/2", "1/2/3", "a/b", ""})
+    EXPECT_THAT(error_of([&] { sweep::parse_shard(text); }).what(), HasSubstr("is not a shard"));
+}
+
+// The least WORK is by far the fastest, and the second in the list.
+constexpr const char* spinning = R"toml(
+name = "spinning"
+cache = "warm"
+[[problem]]
+n = 32
+[buffers]
+y = { type = "i32", count = "n", role = "out" }
+[[kernel]]
+name = "spin"
+source = "spin.cu"
+entry = "spin"
+params = { WORK = [3000, 100, 2000, 4000, 5000, 6000], VALUE = [1, 2] }
+grid = [1]
+block = ["n"]
+args = ["y", "i32(WORK)", "i32(VALUE)"]
+[[kernel]]
+name = "control"
+role = "control"
+must_differ = ["y"]
+source = "spin.cu"
+entry = "spin"
+params = { BAD = [3] }
+grid = [1]
+block = ["n"]
+args = ["y", "i32(1)", "i32(BAD)"]
+[reference]
+source = "spin.cu"
+entry = "spin"
+grid = [1]
+block = ["n"]
+args = ["y", "i32(1)", "i32(1)"]
+exact = true
+)toml";
+
+class Sharding : public Sweeping {
+ protected:
+  Sharding() {
+    write("spin.toml", spinning);
+    write("spin.h", "");
+    write("spin.cu", R"(#include "spin.h"
+        __global__ void spin(int* y, int work, int value) {
+          for (int i = 0; i < work; ++i) atomicExch(y + threadIdx.x, value);
+        })");
+  }
+
+  // The arguments of `kjit merge`.
+  std::vector<std::string> run_shards(int count, std::vector<std::string> options = {},
+                                      int status = 0) const {
+    std::vector<std::string> merging{"merge", "-o", "-"};
+    options.insert(options.end(), {"--shard", ""});
+    for (int i = 0; i < count; ++i) {
+      options.back() = concat(i, "/", count);
+      write(merging.emplace_back(concat(i, ".json")), sweep("spin.toml", options, status).dump());
+    }
+    return merging;
+  }
+
+  Json merge(std::vector<std::string> merging, const std::vector<std::string>& more = {},
+             int status = 0) const {
+    merging.insert(merging.end(), more.begin(), more.end());
+    const Finished merged = kjit(merging);
+    EXPECT_EQ(merged.status, status) << merged.err;
+    return Json::parse(merged.out);
+  }
+
+  void edit(const std::string& file, const std::function<void(Json&)>& change) const {
+    Json results = Json::parse(read_file(file));
+    change(results);
+    write(file, results.dump());
+  }
+
+  std::string refusal(std::vector<std::string> files) const {
+    files.insert(files.begin(), {"merge", "-o", "merged.json"});
+    const Finished refused = kjit(files);
+    EXPECT_EQ(refused.status, 2);
+    EXPECT_FALSE(is_file("merged.json"));
+    return refused.err;
+  }
+
+  static void expect_unconfirmed(const Json& merged, const std::string& reason) {
+    EXPECT_EQ(merged.at("problems")[0].at("unconfirmed"), true);
+    EXPECT_EQ(merged.at("problems")[0].at("best"), nullptr);
+    EXPECT_THAT(merged.at("warnings").dump(), HasSubstr(reason));
+  }
+};
+
+TEST_P(Sharding, WholeProblemsMergeIntoWhatOneRunGives) {
+  const std::vector<std::string> options{"--set", "n=8,16,32"};
+  const Json merged = merge(run_shards(2, options), {"--no-confirm"});
+  EXPECT_EQ(statuses_of(merged), statuses_of(sweep("spin.toml", options)));
+  for (const Json& problem : merged.at("problems"))
+    EXPECT_EQ(problem.at("best").at("params").at("WORK"), 100);
+}
+
+TEST_P(Sharding, ASplitProblemIsDecidedByTimesTakenTogether) {
+  const std::vector<std::string> merging = run_shards(3);
+  edit("0.json", [](Json& results) {  // as if its machine were far faster
+    for (Json& result : results["problems"][0]["results"]) {
+      if (!result["time_us"].is_null()) result["time_us"] = 1e-3;
+    }
+  });
+  const Json merged = merge(merging);
+  EXPECT_EQ(statuses_of(merged), statuses_of(sweep("spin.toml")));
+  const Json& problem = merged.at("problems")[0];
+  EXPECT_FALSE(problem.contains("unconfirmed"));
+  EXPECT_EQ(problem.at("best").at("params"), (Json{{"WORK", 100}, {"VALUE", 1}}));
+  EXPECT_THAT(column<Json>(merged, "time_us"), Not(::testing::Contains(1e-3)));
+
+  const Json unconfirmed = merge(merging, {"--no-confirm"});
+  expect_unconfirmed(unconfirmed, "--no-confirm");
+  EXPECT_THAT(kjit({"export", write("all.json", unconfirmed.dump()), "-o", "-"}).err,
+              HasSubstr("has unconfirmed problems"));
+  EXPECT_THAT(kjit({"export", "1.json", "-o", "-"}).err, HasSubstr("is one shard"));
+}
+
+TEST_P(Sharding, APartWithNothingSoundIsNoFailureButAWholeProblemIs) {
+  EXPECT_EQ(merge(run_shards(2)).at("problems")[0].at("best").at("params").at("WORK"), 100);
+  EXPECT_EQ(merge(run_shards(2, {"--set", "VALUE=2"}), {}, 1).at("problems")[0].at("error"),
+            "no configuration is sound");
+}
+
+TEST_P(Sharding, AFailedControlVoidsTheWhole) {
+  const Json merged = merge(run_shards(2, {"--set", "BAD=1"}, 1), {}, 1);
+  EXPECT_EQ(merged.at("void"), true);
+  EXPECT_EQ(merged.at("problems")[0].at("best"), nullptr);
+}
+
+TEST_P(Sharding, OtherCodeOrAnotherDeviceNeverConfirms) {
+  const std::vector<std::string> merging = run_shards(2);
+  write("spin.h", "// edited");
+  expect_unconfirmed(merge(merging), "a header or the compiler differs");
+  write("spin.h", "");
+  write("moved.toml", spinning);
+  write("spin.toml", concat(spinning, "# edited"));
+  expect_unconfirmed(merge(merging), "has changed since the shards ran");
+  EXPECT_NE(merge(merging, {"--sweep", "moved.toml"}).at("problems")[0].at("best"), nullptr);
+  for (const char* file : {"0.json", "1.json"})
+    edit(file, [](Json& results) { results["device"]["name"] = "Other"; });
+  expect_unconfirmed(merge(merging, {"--sweep", "moved.toml"}), "the device here is");
+}
+
+TEST_P(Sharding, MergeNamesWhatDoesNotFit) {
+  run_shards(4, {"--compile-only"});
+  EXPECT_EQ(statuses_of(merge({"merge", "-o", "-", "3.json", "1.json", "0.json", "2.json"})),
+            statuses_of(sweep("spin.toml", {"--compile-only"})));
+  EXPECT_THAT(refusal({"0.json", "2.json", "2.json"}),
+              AllOf(HasSubstr("shards 1, 3 of 4 are missing"), HasSubstr("shard 2 is repeated")));
+  for (const auto& [options, complaint] : std::map<std::vector<std::string>, std::string>{
+           {{"--compile-only"}, "is not a shard"},
+           {{"--compile-only", "--shard", "1/4", "--seed", "5"}, "different jobs"},
+           {{"--compile-only", "--shard", "1/2"}, "different splits"}}) {
+    write("other.json", sweep("spin.toml", options).dump());
+    EXPECT_THAT(refusal({"0.json", "other.json"}), HasSubstr(complaint));
+  }
+  edit("1.json", [](Json& results) { results["device"]["name"] = "Other"; });
+  EXPECT_THAT(refusal({"0.json", "1.json"}), HasSubstr("different device models"));
+  edit("2.json", [](Json& results) { results["compiler"] = "Other"; });
+  EXPECT_THAT(refusal({"0.json", "2.json"}), HasSubstr("different compilers"));
+}
+
+TEST_P(Sharding, ASearchIsSplitOnlyByProblem) {
+  const std::vector<std::string> options{"--strategy", "random", "--budget", "8"};
+  const Json merged = merge(run_shards(2, options));
+  EXPECT_EQ(statuses_of(merged), statuses_of(sweep("spin.toml", options)));
+  EXPECT_THAT(merged.at("warnings").dump(), HasSubstr("nothing to do"));
+}
+
+TEST_P(Sharding, AllDevicesShareTheWorkAndOneConfirms) {
+  set_environment("KJIT_HOST_DEVICES", "3");
+  const Json merged = sweep("spin.toml", {"--devices", "all"});
+  EXPECT_EQ(merged.at("problems")[0].at("best").at("params").at("WORK"), 100);
+  EXPECT_EQ(Json::parse(kjit({"history", "--json", "-"}).out).at("runs").size(), 1U);
+  EXPECT_THAT(column<bool>(sweep("spin.toml", {"--devices", "all", "--resume"}), "resumed"),
+              ::testing::Each(true));
+  if (GetParam() == Backend::host) {  // what is stored for a device says what ran on it
+    const std::vector<bool> resumed =
+        column<bool>(sweep("spin.toml", {"--device", "2", "--resume"}), "resumed");
+    for (std::size_t place = 0; place < 12; ++place) EXPECT_EQ(resumed[place], place % 3 == 2);
+  }
+  EXPECT_EQ(statuses_of(merged), statuses_of(sweep("spin.toml")));
+}
+
+KJIT_FOR_EACH_DEVICE(Sharding);
+
+}  // namespace
+}  // namespace kjit::test
