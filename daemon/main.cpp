@@ -24,11 +24,12 @@ namespace kjit {
 namespace {
 
 constexpr const char* usage =
-    R"(usage: kjitd [--detach] [--idle-seconds N] [--release-seconds N] [--version]
+    R"(usage: kjitd [--detach | --end-with-parent] [--idle-seconds N] [--release-seconds N] [--version]
 
 Compiles, caches and runs kernels for kjit's clients, which start it when they need it.
 
   --detach             return once it is listening, and go on in the background
+  --end-with-parent    end as soon as the process that started it does
   --idle-seconds N     exit after so long without a client (default 1800; 0 for never)
   --release-seconds N  end idle workers, and hang up on a client that reads nothing, after so
                        long (default 120)
@@ -39,14 +40,16 @@ Example:
 
 struct Options {
   bool detach = false;
+  bool ends_with_parent = false;
   server::Patience patience;
 };
 
 std::optional<Options> parse(const std::vector<std::string>& arguments) {
   Options options;
   for (auto argument = arguments.begin(); argument != arguments.end(); ++argument) {
-    if (*argument == "--detach") {
-      options.detach = true;
+    if (*argument == "--detach" || *argument == "--end-with-parent") {
+      (*argument == "--detach" ? options.detach : options.ends_with_parent) = true;
+      if (options.detach && options.ends_with_parent) return std::nullopt;
       continue;
     }
     std::chrono::seconds* value = *argument == "--idle-seconds" ? &options.patience.without_clients
@@ -73,6 +76,7 @@ void detach() {
 }
 
 int run_daemon(const Options& options) {
+  if (options.ends_with_parent) ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   const auto locations = protocol::Locations::from_environment();
   protocol::make_private_directory(locations.runtime_dir);
   // Of many that start at once, the one that gets this lock is the daemon.
@@ -96,10 +100,14 @@ int run_daemon(const Options& options) {
 
 bool has_daemon() { return protocol::peer_is_same_user(worker_socket); }
 
+bool hangs_up(const Fd& daemon, int within_ms) {
+  pollfd socket{daemon.get(), POLLRDHUP, 0};
+  return ::poll(&socket, 1, within_ms) > 0;
+}
+
 // A daemon that was killed cannot clean up. The group holds any compiler that the worker started.
-[[noreturn]] void end_with_daemon(const std::string& scratch) {
-  pollfd daemon{worker_socket, POLLRDHUP, 0};
-  while (::poll(&daemon, 1, -1) < 0) {
+[[noreturn]] void end_with_daemon(const Fd& daemon, const std::string& scratch) {
+  while (!hangs_up(daemon, -1)) {
   }
   // Until the folder is gone, a compiler may add to it.
   for (int attempt = 0; attempt < 100 && is_directory(scratch); ++attempt) remove_tree(scratch);
@@ -116,7 +124,8 @@ void yield_to_clients() {
 
 [[noreturn]] void run_worker(const std::string& role, const std::string& runtime_dir,
                              const std::string& scratch) {
-  std::thread mourner(end_with_daemon, scratch);
+  const Fd daemon(::fcntl(worker_socket, F_DUPFD_CLOEXEC, 0));  // the worker closes its own
+  std::thread mourner([&] { end_with_daemon(daemon, scratch); });
   ::prctl(PR_SET_NAME, role == "--compile-worker" ? "kjit-compile" : "kjit-device");
   const rlimit no_core_dumps{0, 0};
   ::setrlimit(RLIMIT_CORE, &no_core_dumps);
@@ -132,7 +141,7 @@ void yield_to_clients() {
     std::fprintf(stderr, "%s\n", error.what());
     status = 1;
   }
-  if (pollfd daemon{worker_socket, POLLRDHUP, 0}; ::poll(&daemon, 1, 0) > 0) mourner.join();
+  if (hangs_up(daemon, 0)) mourner.join();
   ::_exit(status);  // vendors' exit handlers are slow, and some crash
 }
 

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -16,35 +17,63 @@
 namespace kjit::cluster {
 namespace {
 
-// A daemon for this process alone, with its files on the node's own disk. Both go when the task
-// ends. After a kill -9 the daemon idles out, and the next task on the node removes the files.
-class TaskDaemon {
+// A folder on the node's own disk. One that a killed task left is removed by the next on the node.
+class NodeFolder {
  public:
-  TaskDaemon() {
+  NodeFolder() {
     std::string parent = "/tmp";
     for (const char* variable : {"TMPDIR", "SLURM_TMPDIR"}) {
       if (is_directory(environment_variable(variable))) parent = environment_variable(variable);
     }
-    const std::string prefix = concat(parent, "/kjit-task-", ::geteuid(), "-");
-    remove_abandoned(prefix);
-    home_ = prefix + "XXXXXX";
-    if (::mkdtemp(home_.data()) == nullptr) throw_errno("cannot make a folder in " + parent);
-    lock_ = try_to_lock(home_);
-    write_file(home_ + "/locked", "");
-    ::setenv("KJIT_HOME", home_.c_str(), 1);
-    remove_on_signal();
-    const Output started =
-        run_and_capture({{detail::find_daemon(), "--detach", "--idle-seconds", "5"}});
-    if (started.status != 0) throw Error(ErrorCode::unavailable, started.text);
+    const std::string prefix = concat("kjit-task-", ::geteuid(), "-");
+    for (const std::string& folder : list_directory(parent)) {
+      if (!file_name(folder).starts_with(prefix)) continue;
+      if (const Fd abandoned = try_to_lock(folder)) remove_tree(folder);
+    }
+    // A task that starts with this one may take the folder before it is locked.
+    for (int attempt = 0; attempt < 10 && !(lock_ && is_directory(path_)); ++attempt) {
+      path_ = concat(parent, "/", prefix, "XXXXXX");
+      if (::mkdtemp(path_.data()) == nullptr) throw_errno("cannot make a folder in " + parent);
+      lock_ = try_to_lock(path_);
+    }
+  }
+
+  ~NodeFolder() { remove_tree(path_); }
+  NodeFolder(const NodeFolder&) = delete;
+  NodeFolder& operator=(const NodeFolder&) = delete;
+
+  const std::string& path() const { return path_; }
+
+ private:
+  static Fd try_to_lock(const std::string& folder) {
+    Fd lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    return lock && ::flock(lock.get(), LOCK_EX | LOCK_NB) == 0 ? std::move(lock) : Fd();
+  }
+
+  std::string path_;
+  Fd lock_;
+};
+
+// A daemon for this process alone, which ends with it however that ends.
+class TaskDaemon {
+ public:
+  TaskDaemon() {
+    ::setenv("KJIT_HOME", home_.path().c_str(), 1);
+    const pid_t daemon = spawn({{detail::find_daemon(), "--end-with-parent"}});
+    clean_up_on_signal(daemon);
+    while (!Client::connect_if_running()) {
+      if (int status = 0; ::waitpid(daemon, &status, WNOHANG) != 0)
+        throw Error(ErrorCode::unavailable, "kjitd " + describe_exit(status));
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    }
     client_.emplace();
   }
 
   ~TaskDaemon() {
     try {
       client_.value().stop_daemon();
-    } catch (const std::exception&) {  // it exits when its socket is removed
+    } catch (const std::exception&) {  // it ends with this process in any case
     }
-    remove_tree(home_);
   }
 
   TaskDaemon(const TaskDaemon&) = delete;
@@ -53,36 +82,23 @@ class TaskDaemon {
   Client& client() { return client_.value(); }
 
  private:
-  static Fd try_to_lock(const std::string& folder) {
-    Fd lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-    return lock && ::flock(lock.get(), LOCK_EX | LOCK_NB) == 0 ? std::move(lock) : Fd();
-  }
-
-  static void remove_abandoned(const std::string& prefix) {
-    for (const std::string& folder : list_directory(parent_path(prefix))) {
-      if (file_name(folder).starts_with(file_name(prefix)) && is_file(folder + "/locked") &&
-          try_to_lock(folder))
-        remove_tree(folder);
-    }
-  }
-
   // Slurm sends SIGTERM on scancel, and at the time limit.
-  void remove_on_signal() const {
+  void clean_up_on_signal(pid_t daemon) const {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-    std::thread([signals, home = home_] {
+    std::thread([signals, daemon, home = home_.path()] {
       int signal = 0;
       ::sigwait(&signals, &signal);
+      ::kill(daemon, SIGSTOP);  // were it killed, the sweep would start another
       remove_tree(home);
       ::_exit(128 + signal);
     }).detach();
   }
 
-  std::string home_;
-  Fd lock_;
-  std::optional<Client> client_;  // it keeps the daemon from idling out
+  NodeFolder home_;
+  std::optional<Client> client_;
 };
 
 }  // namespace

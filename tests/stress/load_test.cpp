@@ -135,6 +135,12 @@ TEST_F(Load, AClientThatVanishesFreesItsCompilersItsWorkerAndTheDevice) {
   expect_stuck_compiles_to_end();
 }
 
+TEST_F(Load, AClientThatVanishesBeforeItsDeviceIsReadyLeavesNothingRunning) {
+  start_daemon({"--idle-seconds", "2"});
+  Client().open_device(Backend::host);
+  EXPECT_TRUE(eventually([&] { return processes().empty(); }));
+}
+
 using Growth = Stress;
 
 TEST_F(Growth, MemoryAndDescriptorsStayFlatOverManyRequests) {
