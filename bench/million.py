@@ -79,7 +79,7 @@ def million(bench: Bench) -> None:
         for gpus in (1, 8, 512):
             stages = costs.stages(gpus, each)
             terms = " + ".join(f"{seconds:.0f}" for seconds in stages)
-            report(f"a million on {gpus} GPUs, {caches}", f"{terms} = {sum(stages):.0f} s")
+            report(f"a million, {caches} caches, GPUs: {gpus}", f"{terms} = {sum(stages):.0f} s")
 
 
 if __name__ == "__main__":

@@ -94,7 +94,7 @@ ProblemResult join_parts(std::vector<ProblemResult> parts) {
 }  // namespace
 
 std::string model_of(const DeviceInfo& device) {
-  const std::string target = concat(to_string(device.backend), " ", device.arch);
+  std::string target = concat(to_string(device.backend), " ", device.arch);
   if (device.name.empty()) return target;
   return concat(device.name, " (", target, ", ", device.multiprocessors, " multiprocessors)");
 }

@@ -115,7 +115,7 @@ class Submission {
                       "task", task, folder_.path, concat(options_.shards)});
     const Output output = run_tool("sbatch", arguments);
     for (const std::string& line : split(output.text, '\n')) {  // sites add words of their own
-      const std::string id = line.substr(0, line.find(';'));
+      std::string id = line.substr(0, line.find(';'));
       if (output.status == 0 && !id.empty() && std::ranges::all_of(id, ::isdigit)) return id;
     }
     reject(concat("sbatch refused the ", task, ": ", trim(output.text)));

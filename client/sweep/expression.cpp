@@ -48,9 +48,9 @@ Extent extent_of(const Node& node) {
 class Effort {
  public:
   Effort() {
-    if (open_++ == 0) steps_ = 0;
+    if (depth++ == 0) steps = 0;
   }
-  ~Effort() { --open_; }
+  ~Effort() { --depth; }
   Effort(const Effort&) = delete;
   Effort& operator=(const Effort&) = delete;
 
@@ -58,15 +58,15 @@ class Effort {
     if (const auto* items = value.get_if<List>()) {
       for (const Value& item : *items) charge_for(item);
     }
-    if (const auto* text = value.get_if<std::string>()) steps_ += text->size() / 32;
-    if (const auto* pointer = value.get_if<Pointer>()) steps_ += pointer->buffer.size() / 32;
-    if (++steps_ > max_evaluation_steps)
+    if (const auto* text = value.get_if<std::string>()) steps += text->size() / 32;
+    if (const auto* pointer = value.get_if<Pointer>()) steps += pointer->buffer.size() / 32;
+    if (++steps > max_evaluation_steps)
       reject(concat("an expression may take at most ", max_evaluation_steps, " steps"));
   }
 
  private:
-  static inline thread_local std::size_t open_ = 0;
-  static inline thread_local std::size_t steps_ = 0;
+  static inline thread_local std::size_t depth = 0;
+  static inline thread_local std::size_t steps = 0;
 };
 
 }  // namespace

@@ -45,6 +45,9 @@ inline void start(
                  });
 }
 
+// Within a long piece of work, lets the loop attend to whatever else has come.
+inline auto give_way(asio::io_context& loop) { return asio::post(loop, asio::use_awaitable); }
+
 // Wakes the coroutines that are waiting now. They must check again what they wait for.
 class Signal {
  public:

@@ -38,6 +38,9 @@ namespace {
 
 constexpr std::size_t max_inseparable_programs = 4096;
 
+// Some tens of microseconds of work, for which another client's hit may have to wait.
+constexpr std::size_t keys_a_turn = 16;
+
 // Each environment has pools of its own. Only the latest keep their idle workers, and more keep
 // what they know of their compiler.
 constexpr std::size_t max_staffed_pools = 6;
@@ -148,8 +151,10 @@ Task<> CompileService::submit(std::shared_ptr<const Caller> caller, protocol::Co
       CompilePool::Toolchain toolchain = co_await pool->toolchain();
       order = std::make_shared<const Order>(request.program, std::move(toolchain));
       variants.clear();
-      for (const auto& [entry, defines] : request.variants)
+      for (const auto& [entry, defines] : request.variants) {
         variants.push_back({entry, order->key.for_variant(entry, defines)});
+        if (variants.size() % keys_a_turn == 0) co_await give_way(runtime_.loop);
+      }
       lookups = co_await look_up(*caller, *order, variants, request.with_binary);
     }
   } catch (const std::exception& error) {
@@ -161,17 +166,20 @@ Task<> CompileService::submit(std::shared_ptr<const Caller> caller, protocol::Co
   // A flight ends only after its result is stored, and the disk thread keeps order. So whatever
   // missed there is either still in flight here, or was never started.
   for (std::size_t i = 0; i < variants.size() && !caller->gone; ++i) {
-    KernelCache::Lookup& lookup = (*lookups)[i];
-    if (lookup.hit) {
-      ++counts_.cache_hits;
-      deliver(i, std::move(*lookup.hit));
-      continue;
-    }
+    const KernelCache::Lookup& lookup = (*lookups)[i];
+    if (lookup.hit) continue;
     join_flight(pool, order, variants[i],
                 {caller, std::bind_front(deliver, i), std::move(request.variants[i].defines),
                  request.with_binary, request.program.options.explain ? lookup.miss_reason : ""});
   }
   dispatch();
+  for (std::size_t i = 0; i < variants.size() && !caller->gone; ++i) {
+    std::optional<protocol::Compiled>& hit = (*lookups)[i].hit;
+    if (!hit) continue;
+    if (i > 0) co_await give_way(runtime_.loop);
+    ++counts_.cache_hits;
+    deliver(i, std::move(*hit));
+  }
 }
 
 void CompileService::join_flight(const Pool& pool, const std::shared_ptr<const Order>& order,
@@ -270,6 +278,7 @@ Task<> CompileService::conclude(const Flights& flights, protocol::Message reply)
   const std::optional<KernelCache::Kept> kept = co_await runtime_.disk.run(keep);
   if (kept && !kept->shareable.empty()) co_await share(flights, kept->shareable, built);
   for (std::size_t i = 0; i < flights.size(); ++i) {
+    if (i > 0) co_await give_way(runtime_.loop);
     if (!kept) {
       start_over(*flights[i]);
       continue;
