@@ -14,4 +14,9 @@ extern "C" const char* __tsan_default_options() { return "log_path=@findings@"; 
   add_library(kjit_sanitizer_options OBJECT ${PROJECT_BINARY_DIR}/sanitizer_options.cpp)
   add_compile_options(-D_GLIBCXX_ASSERTIONS -fsanitize=${KJIT_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${KJIT_SANITIZE} -static-libasan -static-libubsan -static-libtsan)
+  # A sanitizer wraps dlopen, so hipRTC seeks its compiler on the program's path and not on its own.
+  add_link_options(LINKER:-rpath,${PROJECT_BINARY_DIR}/toolchains/hip/lib)
+  if(KJIT_SANITIZE STREQUAL thread)
+    add_compile_options(-Wno-tsan)  # of fences in Asio, whose handlers also pass through a mutex
+  endif()
 endif()
