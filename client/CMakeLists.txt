@@ -81,6 +81,7 @@ add_library(kjit_sweep STATIC
   sweep/t1_reader.cpp
   sweep/value.cpp
   sweep/verdict.cpp
+  sweep/witnesses.cpp
   sweep/workspace.cpp)
 kjit_share_headers(kjit_sweep PUBLIC)
 target_include_directories(kjit_sweep SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

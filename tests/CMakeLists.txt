@@ -72,22 +72,23 @@ add_dependencies(kjit_tests kjit bench_formats bench_split_k)
 set_source_files_properties(daemon/cuda_tables_test.cpp daemon/hip_tables_test.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
+# A library that the tests have the daemon load. It cannot reach a sanitizer's static runtime.
+function(kjit_test_module name)
+  add_library(${name} MODULE support/${name}.cpp)
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  target_compile_options(${name} PRIVATE -fno-sanitize=all)
+  target_link_options(${name} PRIVATE -fno-sanitize=all LINKER:--as-needed)
+  add_dependencies(kjit_tests ${name})
+endfunction()
+
+kjit_test_module(nfs_disguise)
 if(KJIT_HIP_INCLUDE_DIR)
-  add_library(hip_double MODULE support/hip_double.cpp)
-  set_target_properties(hip_double PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-  target_link_options(hip_double PRIVATE LINKER:--as-needed)
+  kjit_test_module(hip_double)
   foreach(target hip_double kjit_tests)
     target_include_directories(${target} SYSTEM PRIVATE ${KJIT_HIP_INCLUDE_DIR})
     target_compile_definitions(${target} PRIVATE __HIP_PLATFORM_AMD__ KJIT_HAS_HIP_HEADERS)
   endforeach()
-  add_dependencies(kjit_tests hip_double)
 endif()
-
-add_library(nfs_disguise MODULE support/nfs_disguise.cpp)
-set_target_properties(nfs_disguise PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-target_compile_options(nfs_disguise PRIVATE -fno-sanitize=all)
-target_link_options(nfs_disguise PRIVATE -fno-sanitize=all LINKER:--as-needed)
-add_dependencies(kjit_tests nfs_disguise)
 
 add_library(public_headers_test OBJECT client/public_headers_test.cpp)
 target_link_libraries(public_headers_test PRIVATE kjit::client)

@@ -10,16 +10,10 @@
 namespace kjit::cli {
 
 int run(const ExportCommand& command) {
-  const sweep::SweepResult results = sweep::read_results(command.file);
+  const sweep::SweepResult results = sweep::read_whole_results(command.file);
   if (real_path(command.output) == real_path(command.file))
     sweep::reject("the header would replace the results; give -o another path");
   if (results.is_void()) sweep::reject(command.file + " has no verdicts, because a control failed");
-  if (results.origin)
-    sweep::reject(command.file + " is one shard of a sweep; join the shards with kjit merge");
-  if (std::ranges::any_of(results.problems, &sweep::ProblemResult::unconfirmed)) {
-    sweep::reject(concat(command.file, " has unconfirmed problems; run kjit merge again, on a ",
-                         "device of the model that the shards ran on"));
-  }
   const std::vector<policy::Policy> policies = policy::make_policies(results);
   if (policies.empty()) sweep::reject(command.file + " has no candidate that was timed");
   if (results.device.backend == Backend::host && !command.force) {

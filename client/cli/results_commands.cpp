@@ -47,8 +47,8 @@ int run(const ReportCommand& command) {
 
 int run(const CompareCommand& command) {
   const Output output(command.json);
-  const sweep::SweepResult before = sweep::read_results(command.before);
-  const sweep::SweepResult after = sweep::read_results(command.after);
+  const sweep::SweepResult before = sweep::read_whole_results(command.before);
+  const sweep::SweepResult after = sweep::read_whole_results(command.after);
   const report::Changes changes =
       report::compare_runs(before, after, command.threshold_percent / 100);
   output.json(changes_to_json(changes));

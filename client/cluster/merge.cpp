@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "client/cluster/shards.hpp"
 #include "client/sweep/verdict.hpp"
+#include "client/sweep/witnesses.hpp"
 
 namespace kjit::cluster {
 namespace {
@@ -15,7 +16,6 @@ using sweep::SweepResult;
 
 void require_one_job(const std::vector<NamedResults>& shards) {
   const NamedResults& first = shards.at(0);
-  const NamedResults* with_compiler = nullptr;  // a shard with nothing to do has none
   for (const auto& [name, results] : shards) {
     if (!results.origin) reject(name + " is not a shard; make each with kjit sweep --shard I/N");
     const sweep::ShardOrigin& expected = first.results.origin.value();
@@ -31,12 +31,23 @@ void require_one_job(const std::vector<NamedResults>& shards) {
                     " and ", model_of(results.device)));
     }
   }
+}
+
+void require_one_code(const std::vector<NamedResults>& shards) {
+  const NamedResults* first = &shards.at(0);
   for (const NamedResults& shard : shards) {
-    if (shard.results.compiler.empty()) continue;
-    if (with_compiler == nullptr) with_compiler = &shard;
-    if (shard.results.compiler == with_compiler->results.compiler) continue;
-    reject(concat(with_compiler->name, " and ", shard.name, " are from different compilers: ",
-                  with_compiler->results.compiler, " and ", shard.results.compiler));
+    const SweepResult& expected = first->results;
+    const std::string both = concat(first->name, " and ", shard.name);
+    if (expected.compiler.empty()) {  // as in a shard that had nothing to compile
+      first = &shard;
+    } else if (!shard.results.compiler.empty() && shard.results.compiler != expected.compiler) {
+      reject(concat(both, " are from different compilers: ", expected.compiler, " and ",
+                    shard.results.compiler));
+    }
+    if (const auto kernel = sweep::differing_kernel(expected.witnesses, shard.results.witnesses)) {
+      reject(concat(both, " compiled different code for ", *kernel,
+                    ": a header differs, or one of them lacked it"));
+    }
   }
 }
 
@@ -101,6 +112,7 @@ std::string model_of(const DeviceInfo& device) {
 
 SweepResult merge(std::vector<NamedResults> shards) {
   require_one_job(shards);
+  require_one_code(shards);
   require_each_once(shards);
   std::ranges::sort(shards, {}, [](const NamedResults& shard) {
     return shard.results.origin.value().shard.index;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "client/sweep/witnesses.hpp"
 
 namespace kjit::cluster {
 namespace {
@@ -34,14 +35,34 @@ bool widen(const ProblemResult& whole, const ProblemResult& final, std::set<std:
   return field.size() > before;
 }
 
+// Its finalists, and one of each kernel that has none: which kernels can be ranked depends on all.
+std::set<std::size_t> field_of(const ProblemResult& problem) {
+  std::set<std::size_t> field;
+  std::set<std::string> present;
+  const auto enter = [&](const Result& result) {
+    field.insert(result.place);
+    present.insert(result.kernel);
+  };
+  for (const Result& result : problem.results) {
+    if (result.is_finalist()) enter(result);
+  }
+  for (const Result& result : problem.results) {
+    if (result.status != sweep::Status::skipped && !present.contains(result.kernel)) enter(result);
+  }
+  return field;
+}
+
+[[noreturn]] void reject_other_code(const std::string& what) {
+  sweep::reject(what +
+                " is not compiled here as it was in its shard; a header or the compiler differs");
+}
+
 void require_same_code(const ProblemResult& whole, const ProblemResult& final) {
   for (const Result& result : final.results) {
     const std::size_t index = index_of(whole, result.place);
     if (index < whole.results.size() && whole.results[index].fingerprint == result.fingerprint)
       continue;
-    sweep::reject(
-        concat(result.kernel, " ", describe(result.params),
-               " is not compiled here as it was in its shard; a header or the compiler differs"));
+    reject_other_code(concat(result.kernel, " ", describe(result.params)));
   }
 }
 
@@ -78,6 +99,8 @@ void time_together(SweepResult& merged, Fields fields, const sweep::ShardOrigin&
 
   while (!fields.empty()) {
     SweepResult finals = run_sweep(client, device, spec, options, observer);
+    if (const auto kernel = sweep::differing_kernel(merged.witnesses, finals.witnesses))
+      reject_other_code(*kernel);
     merged.compiled += finals.compiled;
     merged.seconds += finals.seconds;
     const bool is_void = finals.is_void();
@@ -120,9 +143,7 @@ void confirm(SweepResult& merged, const sweep::ShardOrigin& origin, std::uint32_
              sweep::Observer& observer) try {
   Fields fields;
   for (const ProblemResult& problem : merged.problems) {
-    for (const Result& result : problem.results) {
-      if (problem.unconfirmed && result.is_finalist()) fields[problem.place].insert(result.place);
-    }
+    if (problem.unconfirmed) fields[problem.place] = field_of(problem);
   }
   if (!fields.empty()) time_together(merged, std::move(fields), origin, device, observer);
 } catch (const Error& error) {

@@ -22,8 +22,8 @@ struct NamedResults {
   sweep::SweepResult results;
 };
 
-// Throws, naming them, where shards are missing or repeated, or differ in their job, device model
-// or compiler. A problem that was split comes out unconfirmed.
+// Throws, naming them, where shards are missing or repeated, or differ in their job, device model,
+// compiler or headers. A problem that was split comes out unconfirmed.
 sweep::SweepResult merge(std::vector<NamedResults> shards);
 
 // Times the finalists of each unconfirmed problem together. Where it cannot, the problem stays

@@ -48,8 +48,9 @@ class Submission {
         folder_{resolve_path(current_directory(), options.folder)},
         observer_(observer) {}
 
-  sweep::SweepResult run(const sweep::Job& job, const std::string& identity) {
-    const std::string label = concat(identity, " in ", options_.shards, " shards");
+  sweep::SweepResult run(const sweep::Job& job, const sweep::SweepSpec& spec) {
+    const std::string label = concat(identity_of(job, spec), " for ", to_string(job.backend), " ",
+                                     job.arch, " in ", options_.shards, " shards");
     if (options_.resume && is_file(file("identity"))) {
       if (read_file(file("identity")) != label) {
         reject(folder_.path +
@@ -57,6 +58,7 @@ class Submission {
                "to replace it, or name another --slurm-dir");
       }
       if (is_queued().value_or(true)) await_jobs();
+      require_same_code(spec);
     } else {
       if (is_queued().value_or(false))
         reject(concat("jobs ", job_ids(), " still use ", folder_.path,
@@ -92,6 +94,18 @@ class Submission {
     write_file(folder_.job(), to_json(job));
     write_file(file("task.sh"), "#!/bin/sh\nexec \"$@\"\n");
     write_file(file("identity"), label);
+  }
+
+  void require_same_code(const sweep::SweepSpec& spec) const {
+    std::size_t done = 0;
+    while (done < options_.shards && !is_file(folder_.shard(done))) ++done;
+    if (done == options_.shards) return;
+    Client client;
+    if (const auto kernel =
+            kernel_changed_since(client, spec, sweep::read_results(folder_.shard(done)))) {
+      reject(concat("a header of ", *kernel, " has changed since the shards in ", folder_.path,
+                    " ran; leave out --resume to replace them"));
+    }
   }
 
   // A shard writes its file in one step, as its last act.
@@ -194,7 +208,7 @@ sweep::SweepResult run_on_slurm(const sweep::Job& job, const sweep::SweepSpec& s
       reject("kjit sets the job array itself; --slurm says how large it is");
   }
   run_tool("sbatch", {"--version"});  // before any file is made
-  return Submission(options, spec.name, observer).run(job, identity_of(job, spec));
+  return Submission(options, spec.name, observer).run(job, spec);
 }
 
 }  // namespace kjit::cluster

@@ -43,7 +43,11 @@ std::vector<Measurement> rows_for_run(const SweepResult& sweep) {
 }
 
 void store_run(Client& client, SweepResult& sweep) try {
-  if (!sweep.compile_only) client.record(rows_for_run(sweep));
+  if (sweep.compile_only) return;
+  for (const ProblemResult& problem : sweep.problems) {
+    if (!problem.winners.empty()) client.record(problem.winners);
+  }
+  client.record(rows_for_run(sweep));
 } catch (const Error& error) {
   sweep.warnings.push_back(concat("the run was not stored: ", error.what()));
 }

@@ -76,7 +76,7 @@ void Journal::note_verdict(const std::vector<std::string>& keys, const ProblemRe
   stored.details = to_json(verdict);
 }
 
-void Journal::note_winners(const Problem& problem, const ProblemResult& verdict) {
+std::vector<Measurement> Journal::winners_of(const Problem& problem, const ProblemResult& verdict) {
   const auto recipes = [&](const Steps& steps) {
     std::vector<detail::Winner::Step> all;
     for (const StepRecipe& step : steps) {
@@ -86,6 +86,7 @@ void Journal::note_winners(const Problem& problem, const ProblemResult& verdict)
     }
     return all;
   };
+  std::vector<Measurement> rows;
   for (const auto& [kernel, index] : verdict.best_by_kernel) {
     const Result& result = verdict.results[index];
     if (result.role != Role::candidate) continue;
@@ -99,14 +100,17 @@ void Journal::note_winners(const Problem& problem, const ProblemResult& verdict)
                           .steps = recipes(configuration.steps)};
     for (const auto& [name, value] : result.params) winner.params.push_back({name, value.text()});
     const std::string values = describe(problem.values);
-    pending_.push_back({concat("best ", winner.key, " ", spec_.name, " ", kernel, " ", values),
-                        spec_.name, device_.name, values, kernel, describe(result.params),
-                        detail::Winner::status, result.timing.value().median_us,
-                        detail::to_details(winner)});
+    rows.push_back({concat("best ", winner.key, " ", spec_.name, " ", kernel, " ", values),
+                    spec_.name, device_.name, values, kernel, describe(result.params),
+                    detail::Winner::status, result.timing.value().median_us,
+                    detail::to_details(winner)});
   }
+  return rows;
 }
 
 void Journal::note_run(const SweepResult& sweep) {
+  for (const ProblemResult& problem : sweep.problems)
+    pending_.insert(pending_.end(), problem.winners.begin(), problem.winners.end());
   flush();  // a run may be too large to store, and must not take the winners with it
   pending_ = rows_for_run(sweep);
 }

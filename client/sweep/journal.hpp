@@ -24,9 +24,10 @@ class Journal {
   // Results wait here until `flush`.
   void note(const std::string& key, const Problem& problem, const Result& result);
   void note_verdict(const std::vector<std::string>& keys, const ProblemResult& verdict);
-  void note_winners(const Problem& problem, const ProblemResult& verdict);  // for Client::best
-  void note_run(const SweepResult& sweep);
+  void note_run(const SweepResult& sweep);  // and its winners
   void flush();
+
+  std::vector<Measurement> winners_of(const Problem& problem, const ProblemResult& verdict);
 
   std::optional<Result> find(const std::string& key);
   std::optional<ProblemResult> find_verdict(const std::vector<std::string>& keys,

@@ -10,6 +10,7 @@ void ProblemResult::withdraw_verdict() {
   best.reset();
   best_by_kernel.clear();
   comparisons.clear();
+  winners.clear();
   for (Result& result : results) result.tied_with_best = false;
 }
 
@@ -22,6 +23,16 @@ bool SweepResult::succeeded() const {
   return !is_void() &&
          std::all_of(problems.begin(), problems.end(),
                      [](const ProblemResult& problem) { return problem.error.empty(); });
+}
+
+SweepResult read_whole_results(const std::string& path) {
+  SweepResult results = read_results(path);
+  if (results.origin) reject(path + " is one shard of a sweep; join the shards with kjit merge");
+  if (std::ranges::any_of(results.problems, &ProblemResult::unconfirmed)) {
+    reject(concat(path, " has unconfirmed problems; run kjit merge again, on a device of the ",
+                  "model that the shards ran on"));
+  }
+  return results;
 }
 
 std::string title_of(const SweepResult& sweep, const ProblemResult& problem) {

@@ -87,9 +87,13 @@ struct ProblemResult {
   std::size_t place = 0;          // among the sweep's problems
   std::size_t parts = 1;          // where more, this is one shard's part of it
   bool unconfirmed = false;  // its parts' finalists have not been timed together, so it has no best
+  std::vector<Measurement> winners{};  // for Client::best, once the whole sweep's verdicts stand
 
   void withdraw_verdict();
 };
+
+// For each kernel, a digest of its code; see witnesses.hpp.
+using Witnesses = std::map<std::string, std::string>;
 
 // What `kjit merge` needs to know of a shard's results.
 struct ShardOrigin {
@@ -114,6 +118,7 @@ struct SweepResult {
   std::vector<ProblemResult> problems{};
   std::vector<std::string> warnings{};
   std::optional<ShardOrigin> origin{};
+  Witnesses witnesses{};  // of a share of a sweep
 
   bool is_void() const;
   bool succeeded() const;
@@ -132,6 +137,9 @@ std::string to_compact_json(SweepResult sweep);
 
 // Throws, naming the file, where it does not hold results of a format that this release knows.
 SweepResult read_results(const std::string& path);
+
+// It also throws where they are a shard, or are unconfirmed.
+SweepResult read_whole_results(const std::string& path);
 
 // As they are stored for --resume. The readers throw on what they cannot use.
 std::string to_json(const Result& result);

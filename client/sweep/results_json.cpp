@@ -245,6 +245,7 @@ Json write(const SweepResult& sweep) {
     object["shard"] = {{"index", origin->shard.index},
                        {"count", origin->shard.count},
                        {"identity", origin->identity},
+                       {"witnesses", sweep.witnesses},
                        {"job", write(origin->job)}};
   }
   if (sweep.device.backend == Backend::automatic) object["device"]["backend"] = "replay";
@@ -328,6 +329,7 @@ SweepResult read_sweep(const Json& object) {
     const Json& shard = object.at("shard");
     sweep.origin = {parse_shard(concat(shard.at("index").dump(), "/", shard.at("count").dump())),
                     read_job(shard.at("job")), shard.at("identity")};
+    sweep.witnesses = shard.value("witnesses", Witnesses());
   }
   return sweep;
 }

@@ -7,6 +7,7 @@
 #include "client/sweep/plan.hpp"
 #include "client/sweep/problem_run.hpp"
 #include "client/sweep/verdict.hpp"
+#include "client/sweep/witnesses.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -15,6 +16,11 @@ Backend backend_of(Backend stated, const std::string& arch) {
   if (stated != Backend::automatic || arch.empty()) return stated;
   if (arch.starts_with("sm_") || arch.starts_with("compute_")) return Backend::cuda;
   return arch.starts_with("gfx") ? Backend::hip : Backend::host;
+}
+
+Planning planning_for(const SweepSpec& spec, const DeviceInfo& device, Catalog& catalog) {
+  return {spec, device.backend, [&catalog](const Code& code) { return catalog.constant(code); },
+          device.arch, std::max(1U, device.multiprocessors)};
 }
 
 bool states_bytes(const std::vector<Problem>& problems) {
@@ -84,9 +90,7 @@ SweepResult run_on(Client& client, Device* device, const SweepSpec& spec,
   }
 
   Catalog catalog(client, {sweep.device.backend, sweep.device.arch});
-  const Planning planning{spec, sweep.device.backend,
-                          [&](const Code& code) { return catalog.constant(code); },
-                          sweep.device.arch, std::max(1U, sweep.device.multiprocessors)};
+  const Planning planning = planning_for(spec, sweep.device, catalog);
   const AnnounceConstant announce = [&](const Code& code) { catalog.announce(code); };
 
   // All that can be planned is planned first, so that a mistake costs no time and no compiler
@@ -144,7 +148,7 @@ SweepResult run_on(Client& client, Device* device, const SweepSpec& spec,
   const bool is_void = sweep.is_void();
   for (std::size_t i = 0; i < problems.size(); ++i) {
     if (is_void) sweep.problems[i].withdraw_verdict();
-    if (problems[i].share.parts == 1) journal.note_winners(problems[i], sweep.problems[i]);
+    sweep.problems[i].winners = journal.winners_of(problems[i], sweep.problems[i]);
   }
   warn_of_conditions(sweep);
 
@@ -153,6 +157,7 @@ SweepResult run_on(Client& client, Device* device, const SweepSpec& spec,
   sweep.cache_hits = counts.cache_hits;
   sweep.compiler = counts.compiler;
   sweep.warnings.insert(sweep.warnings.end(), counts.warnings.begin(), counts.warnings.end());
+  if (options.division) sweep.witnesses = find_witnesses(planning, catalog);
   sweep.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
   if (device != nullptr && !options.division) journal.note_run(sweep);
   journal.flush();
@@ -195,9 +200,17 @@ std::vector<ProblemSurvey> dry_run(Client& client, const SweepSpec& spec,
                                    const SweepOptions& options) {
   const Target target = choose_target(client, options.backend, options.arch, options.device);
   Catalog catalog(client, target);
-  const Planning planning{spec, target.backend,
-                          [&](const Code& code) { return catalog.constant(code); }, target.arch};
+  const Planning planning =
+      planning_for(spec, {.backend = target.backend, .arch = target.arch}, catalog);
   return survey_sweep(planning, [&](const Code& code) { catalog.announce(code); });
+}
+
+std::optional<std::string> kernel_changed_since(Client& client, const SweepSpec& spec,
+                                                const SweepResult& shard) {
+  Catalog catalog(client, {shard.device.backend, shard.device.arch});
+  const Witnesses here = find_witnesses(planning_for(spec, shard.device, catalog), catalog);
+  if (catalog.counts().compiler != shard.compiler) return std::nullopt;
+  return differing_kernel(here, shard.witnesses);
 }
 
 SweepResult run_sweep(Client& client, const SweepSpec& spec, const SweepOptions& options,

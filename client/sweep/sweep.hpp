@@ -19,7 +19,7 @@ struct SweepOptions {
   bool compile_only = false;
   bool resume = false;
   bool time_oracles = false;  // gives each kernel's best its `oracle_us`
-  Division division{};        // where it does only a share, which is no run for `kjit history`
+  Division division{};        // where it does only a share, which stores no run and no winner
 };
 
 // Told of a sweep's course.
@@ -41,6 +41,11 @@ Target choose_target(Client& client, Backend backend, const std::string& arch,
 
 std::vector<ProblemSurvey> dry_run(Client& client, const SweepSpec& spec,
                                    const SweepOptions& options);
+
+// One whose code is not what it was in the shard. It takes that shard's compiler to tell, but no
+// device.
+std::optional<std::string> kernel_changed_since(Client& client, const SweepSpec& spec,
+                                                const SweepResult& shard);
 
 SweepResult run_sweep(Client& client, const SweepSpec& spec, const SweepOptions& options,
                       Observer& observer);

@@ -82,9 +82,22 @@ Task<> RemoteCache::carry_out(std::shared_ptr<Attempt> attempt, Job job, bool wr
   attempt->wake.cancel();
 }
 
+// So that the first sweep after an outage already has its hits.
+Task<> RemoteCache::await_recovery() {
+  if (std::exchange(awaits_recovery_, true)) co_return;
+  const Job probe = [](cache::RemoteStore& store) { store.fetch({cache::Fingerprint()}, {}); };
+  for (asio::steady_timer timer(loop_); state_ == State::unreachable;) {
+    timer.expires_after(1s);
+    co_await timer.async_wait(with_error);
+    co_await perform(probe, false);
+  }
+  awaits_recovery_ = false;
+}
+
 void RemoteCache::fail(State state, const std::string& cause) {
   next_retry_ = Clock::now() + remote_retry_period;
   if (state_.exchange(state) == state) return;
+  start(loop_, await_recovery());
   trouble_ = fmt::format("the remote cache at {} {}: {}", address_.describe(),
                          state == State::unreachable ? "is not used" : "takes no more", cause);
   log::warn("{}", trouble_);

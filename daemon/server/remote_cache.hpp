@@ -33,6 +33,7 @@ class RemoteCache {
 
   Task<bool> perform(Job job, bool writes);
   Task<> carry_out(std::shared_ptr<Attempt> attempt, Job job, bool writes);
+  Task<> await_recovery();
   void fail(State state, const std::string& cause);
 
   asio::io_context& loop_;
@@ -41,6 +42,7 @@ class RemoteCache {
   std::atomic<State> state_ = State::sound;
   std::string trouble_;
   Clock::time_point next_retry_;
+  bool awaits_recovery_ = false;
   std::atomic<Clock::time_point> job_deadline_ = Clock::time_point::max();
   Background thread_;
 };

@@ -210,6 +210,18 @@ TEST_F(RemoteCaching, ADeadServerCostsOneWarningAndIsUsedAgainWhenItIsBack) {
   EXPECT_THAT(ask({"KEYS", "*"}), Not(IsEmpty()));
 }
 
+TEST_F(RemoteCaching, TheFirstRequestAfterAnOutageIsAHit) {
+  compile_in("a", 1).info();
+  use(url());
+  ask({"CONFIG", "SET", "requirepass", "other"});
+  expect_one_warning("WRONGPASS");
+  cache::Redis(RedisAddress::parse(url("other")))
+      .run({{"CONFIG", "SET", "requirepass", "open sesame"}});
+  ASSERT_TRUE(
+      eventually([&] { return contains(read_file(client().status().log), "works again"); }));
+  EXPECT_TRUE(compile_in("b", 1).info().cache_hit);
+}
+
 TEST_F(RemoteCaching, AServerThatHungUpOnAnIdleDaemonCostsNothing) {
   compile_in("a", 1).info();
   ask({"CLIENT", "KILL", "TYPE", "normal"});

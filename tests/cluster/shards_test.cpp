@@ -142,6 +142,9 @@ TEST_P(Sharding, ASplitProblemIsDecidedByTimesTakenTogether) {
   EXPECT_THAT(kjit({"export", write("all.json", unconfirmed.dump()), "-o", "-"}).err,
               HasSubstr("has unconfirmed problems"));
   EXPECT_THAT(kjit({"export", "1.json", "-o", "-"}).err, HasSubstr("is one shard"));
+  write("merged.json", merged.dump());
+  EXPECT_THAT(kjit({"compare", "merged.json", "all.json"}).err, HasSubstr("has unconfirmed"));
+  EXPECT_THAT(kjit({"compare", "1.json", "merged.json"}).err, HasSubstr("is one shard"));
 }
 
 TEST_P(Sharding, APartWithNothingSoundIsNoFailureButAWholeProblemIs) {
@@ -168,6 +171,76 @@ TEST_P(Sharding, OtherCodeOrAnotherDeviceNeverConfirms) {
   for (const char* file : {"0.json", "1.json"})
     edit(file, [](Json& results) { results["device"]["name"] = "Other"; });
   expect_unconfirmed(merge(merging, {"--sweep", "moved.toml"}), "the device here is");
+}
+
+TEST_P(Sharding, ShardsThatHadOtherHeadersAreRefused) {
+  for (const char* problems : {"n=32", "n=16,32"}) {
+    write("spin.h", "");
+    run_shards(2, {"--set", problems});
+    const auto with_second_shard_again = [&] {
+      write("1.json", kjit(command("spin.toml", {"--set", problems, "--shard", "1/2"})).out);
+      return refusal({"0.json", "1.json"});
+    };
+    write("spin.h", "// edited");
+    EXPECT_THAT(with_second_shard_again(), HasSubstr("compiled different code"));
+    remove_tree("spin.h");
+    EXPECT_THAT(with_second_shard_again(), HasSubstr("compiled different code"));
+  }
+}
+
+TEST_P(Sharding, AReferenceWithAnotherHeaderNeverConfirms) {
+  write("reference.h", "");
+  write("reference.cu", "#include \"reference.h\"\n" + read_file("spin.cu"));
+  write("spin.toml",
+        replace_all(spinning, "[reference]\nsource = \"spin", "[reference]\nsource = \"reference"));
+  const std::vector<std::string> merging = run_shards(2);
+  write("reference.h", "// edited");
+  expect_unconfirmed(merge(merging), "a header or the compiler differs");
+}
+
+TEST_P(Sharding, AnotherCheckoutAndCodeThatHoldsTheTimeStillMerge) {
+  run_shards(2, {"--compile-only"});
+  for (const char* file : {"spin.toml", "spin.cu", "spin.h"})
+    write(concat("other/", file), read_file(file));
+  set_environment("KJIT_HOME", path("other/home"));
+  write("1.json", sweep("other/spin.toml", {"--compile-only", "--shard", "1/2"}).dump());
+  kjit({"daemon", "stop"});
+  set_environment("KJIT_HOME", path("home"));
+  EXPECT_EQ(merge({"merge", "-o", "-", "0.json", "1.json"}).at("problems").size(), 1U);
+
+  write("spin.h", "__device__ const char* built = __TIME__;");
+  const std::vector<std::string> merging = run_shards(2, {"--compile-only"});
+  EXPECT_THAT(Json::parse(read_file("0.json")).at("shard").at("witnesses"), IsEmpty());
+  EXPECT_EQ(merge(merging).at("problems").size(), 1U);
+}
+
+TEST_P(Sharding, AKernelWithNoFinalistStillCountsInTheRanking) {
+  const std::string kernel = R"toml([[kernel]]
+      name = "NAME"
+      source = "spin.cu"
+      entry = "spin"
+      grid = [1]
+      block = ["n"]
+      args = ["y", "i32(1)", "i32(2)"]
+      )toml";
+  write("spin.toml",
+        concat(spinning, replace_all(kernel, "NAME", "wrong"), replace_all(kernel, "NAME", "apart"),
+               replace_all(replace_all(kernel, "[[kernel]]", "[kernel.reference]"),
+                           "name = \"NAME\"", "")));
+  EXPECT_EQ(merge(run_shards(2)).at("problems")[0].at("best").at("kernel"), "spin");
+}
+
+TEST_P(Sharding, WinnersAreStoredOnlyOnceTheWholeSweepStands) {
+  set_environment("KJIT_HOST_DEVICES", "2");
+  const auto winners = [&] { return client().measurements({.status = "kjit:best"}).size(); };
+  write("spin.toml", replace_all(spinning, "i32(BAD)", "i32(1 if n == 16 else 3)"));
+  sweep("spin.toml", {"--devices", "all", "--set", "n=8,16"}, 1);
+  sweep("spin.toml", {"--shard", "0/2", "--set", "n=8,16"});
+  EXPECT_EQ(winners(), 0U);
+  sweep("spin.toml", {"--devices", "all", "--set", "n=4,8"});
+  EXPECT_EQ(winners(), 2U);
+  sweep("spin.toml", {"--devices", "all"});
+  EXPECT_EQ(winners(), 3U);
 }
 
 TEST_P(Sharding, MergeNamesWhatDoesNotFit) {

@@ -110,12 +110,12 @@ TEST_F(Slurm, FourShardsOfWhichOneIsKilledAndResumedGiveWhatOneRunGives) {
 
   EXPECT_THAT(kjit(sweep_with({"--slurm", "4", "--resume", "--seed", "9"})).err,
               HasSubstr("holds another job"));
+  EXPECT_EQ(client().status().compiled, 0U);  // each task has a daemon of its own
   const Finished resumed = kjit(sweep_with({"--slurm", "4", "--resume"}));
   ASSERT_EQ(resumed.status, 0) << resumed.err;
   EXPECT_THAT(resumed.err, HasSubstr("Submitted shards 2 as"));
   const auto merged = nlohmann::json::parse(resumed.out);
   EXPECT_NE(merged.at("problems")[0].at("best"), nullptr);
-  EXPECT_EQ(client().status().compiled, 0U);
   EXPECT_EQ(statuses_of(merged), statuses_of(nlohmann::json::parse(kjit(sweep_with({})).out)));
 
   restart();
@@ -139,6 +139,20 @@ TEST_F(Slurm, AnInterruptedSubmitterCanWaitAgainAndRefusedOptionsAreShown) {
   const Finished resumed = kjit(sweep_with({"--slurm", "1", "--compile-only", "--resume"}));
   EXPECT_EQ(resumed.status, 0);
   EXPECT_THAT(resumed.err, Not(HasSubstr("Submitted")));
+}
+
+TEST_F(Slurm, ResultsForAnotherHeaderOrArchitectureAreNeverResumed) {
+  ASSERT_NO_FATAL_FAILURE(start_cluster());
+  write("k.h", "");
+  write("k.cu", "#include \"k.h\"\n__global__ void k() {}");
+  write("k.toml", "[[kernel]]\nsource = 'k.cu'\nentry = 'k'\ngrid = 1\nblock = 1\n");
+  const auto resume = [&](const char* arch) {
+    return kjit({"sweep", "k.toml", "--compile-only", "--arch", arch, "--slurm", "1", "--resume"});
+  };
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(resume("x86-64").status, 0);
+  EXPECT_THAT(resume("x86-64-v2").err, HasSubstr("holds another job"));
+  write("k.h", "// edited");
+  EXPECT_THAT(resume("x86-64").err, HasSubstr("a header of k has changed"));
 }
 
 using WithoutSlurm = Sandbox;

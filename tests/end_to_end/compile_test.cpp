@@ -322,6 +322,7 @@ TEST_F(Nvrtc, PrecompiledHeaderKeepsMachineCodeLinesAndMacros) {
 }
 
 TEST_F(Nvrtc, RunningOutOfMemoryIsNotCachedAsACompileError) {
+  if (is_sanitized) GTEST_SKIP() << "the sanitizer's own allocator would fail first";
   compile("__global__ void k() {}", "k").info();
   limit_memory_of_children(client().status().pid, 8 << 20);
   std::string text = "__global__ void k() {}\n";

@@ -18,6 +18,12 @@ inline void PrintTo(Backend backend, std::ostream* out) { *out << to_string(back
 
 namespace kjit::test {
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr bool is_sanitized = true;  // which makes any figure for memory meaningless
+#else
+inline constexpr bool is_sanitized = false;
+#endif
+
 using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;

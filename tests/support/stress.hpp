@@ -11,12 +11,6 @@
 
 namespace kjit::test {
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-inline constexpr bool is_sanitized = true;  // which makes any figure for memory meaningless
-#else
-inline constexpr bool is_sanitized = false;
-#endif
-
 // `full` under scripts/stress, and otherwise `quick`.
 int stress_size(int quick, int full);
 
