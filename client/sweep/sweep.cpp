@@ -18,6 +18,26 @@ Backend backend_of(Backend stated, const std::string& arch) {
   return arch.starts_with("gfx") ? Backend::hip : Backend::host;
 }
 
+DeviceInfo find_device(Client& client, Backend backend, std::uint32_t index) {
+  const DeviceList list = client.devices();
+  for (const DeviceInfo& info : list.devices) {
+    if ((backend == Backend::automatic || info.backend == backend) && info.index == index)
+      return info;
+  }
+  if (backend == Backend::host) reject(concat("there is no host device ", index));
+  reject(concat("there is no ", to_string(backend),
+                " device to take the architecture from; give --arch, such as ",
+                backend == Backend::hip ? "gfx942" : "sm_90a"));
+}
+
+// As much of a device as a plan depends on, without opening it. With --arch there need be none.
+DeviceInfo intended_device(Client& client, const SweepOptions& options) {
+  const Backend backend = backend_of(options.backend, options.arch);
+  if (!options.arch.empty()) return {.backend = backend, .arch = options.arch};
+  const DeviceInfo found = find_device(client, backend, options.device);
+  return {.backend = found.backend, .arch = found.arch, .multiprocessors = found.multiprocessors};
+}
+
 Planning planning_for(const SweepSpec& spec, const DeviceInfo& device, Catalog& catalog) {
   return {spec, device.backend, [&catalog](const Code& code) { return catalog.constant(code); },
           device.arch, std::max(1U, device.multiprocessors)};
@@ -82,8 +102,7 @@ SweepResult run_on(Client& client, Device* device, const SweepSpec& spec,
                     .strategy = spec.search.strategy(),
                     .warnings = spec.warnings};
   if (device == nullptr) {
-    const Target target = choose_target(client, options.backend, options.arch, options.device);
-    sweep.device = {.backend = target.backend, .arch = target.arch};
+    sweep.device = intended_device(client, options);
   } else {
     sweep.device = device->info();
     if (!options.arch.empty()) sweep.device.arch = options.arch;
@@ -186,22 +205,15 @@ Target choose_target(Client& client, Backend backend, const std::string& arch,
   backend = backend_of(backend, arch);
   if (!arch.empty()) return {backend, arch};
   if (backend == Backend::host) return {backend};
-  const DeviceList list = client.devices();
-  for (const DeviceInfo& info : list.devices) {
-    if ((backend == Backend::automatic || info.backend == backend) && info.index == device)
-      return {info.backend, info.arch};
-  }
-  reject(concat("there is no ", to_string(backend),
-                " device to take the architecture from; give --arch, such as ",
-                backend == Backend::hip ? "gfx942" : "sm_90a"));
+  const DeviceInfo found = find_device(client, backend, device);
+  return {found.backend, found.arch};
 }
 
 std::vector<ProblemSurvey> dry_run(Client& client, const SweepSpec& spec,
                                    const SweepOptions& options) {
-  const Target target = choose_target(client, options.backend, options.arch, options.device);
-  Catalog catalog(client, target);
-  const Planning planning =
-      planning_for(spec, {.backend = target.backend, .arch = target.arch}, catalog);
+  const DeviceInfo device = intended_device(client, options);
+  Catalog catalog(client, {device.backend, device.arch});
+  const Planning planning = planning_for(spec, device, catalog);
   return survey_sweep(planning, [&](const Code& code) { catalog.announce(code); });
 }
 

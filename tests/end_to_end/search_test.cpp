@@ -143,6 +143,23 @@ TEST_P(Searching, ABudgetBoundsASweepOfAHugeSpaceAndFailuresDoNotEndIt) {
   EXPECT_EQ(kjit(command("k.toml", {})).status, 2);
 }
 
+TEST_P(Searching, ADryRunAndACompileOnlyRunPlanForTheDevicesMultiprocessors) {
+  write("k.cu", "template <int N> __global__ void k(int* y) { *y = N; }");
+  write("k.toml", R"*(
+    buffers.y = { type = "i32", count = "1024 * multiprocessors", role = "scratch" }
+    [kernel]
+    source = "k.cu"
+    entry = "k<{multiprocessors}>"
+    grid = 1
+    block = 1
+    args = ["y"])*");
+  const std::uint32_t count = device().info().multiprocessors;
+  const Json survey = sweep("k.toml", {"--dry-run", "--cache", "warm"});
+  EXPECT_EQ(survey["problems"][0]["kernels"][0]["memory_bytes"], 2 * 4096 * count);
+  EXPECT_EQ(sweep("k.toml", {"--compile-only"})["compiled"], 1);
+  EXPECT_EQ(sweep("k.toml", {"--cache", "warm"})["compiled"], 0);
+}
+
 KJIT_FOR_EACH_DEVICE(Searching);
 
 }  // namespace
