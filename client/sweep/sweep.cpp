@@ -200,12 +200,11 @@ Device open_for(Client& client, const SweepOptions& options, Observer& observer)
   return device;
 }
 
-Target choose_target(Client& client, Backend backend, const std::string& arch,
-                     std::uint32_t device) {
+Target choose_target(Client& client, Backend backend, const std::string& arch) {
   backend = backend_of(backend, arch);
   if (!arch.empty()) return {backend, arch};
   if (backend == Backend::host) return {backend};
-  const DeviceInfo found = find_device(client, backend, device);
+  const DeviceInfo found = find_device(client, backend, 0);
   return {found.backend, found.arch};
 }
 

@@ -36,8 +36,7 @@ Device open_for(Client& client, const SweepOptions& options, Observer& observer)
 
 // What to compile for, without opening a device: what is stated, and the rest from the device that
 // would be used.
-Target choose_target(Client& client, Backend backend, const std::string& arch,
-                     std::uint32_t device = 0);
+Target choose_target(Client& client, Backend backend, const std::string& arch);
 
 std::vector<ProblemSurvey> dry_run(Client& client, const SweepSpec& spec,
                                    const SweepOptions& options);
