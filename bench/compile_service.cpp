@@ -99,8 +99,11 @@ class FilledCache {
 
   // Scattered over the whole cache.
   void hit() {
-    require_hit(client_.compile(source_, entry(next_ = (next_ + 7919) % entries_), hopper));
+    next_ = (next_ + 7919) % entries_;
+    repeat_hit();
   }
+
+  void repeat_hit() { require_hit(client_.compile(source_, entry(next_), hopper)); }
 
   // From no daemon to the first hit.
   double start_us() {
@@ -121,20 +124,31 @@ class FilledCache {
   Client client_;
 };
 
+// An entry's first hit reads the database, and a repeat is answered from memory. Scattered hits are
+// first hits in the large cache, but soon repeats in the small one.
 void cache_size() {
   FilledCache small(1000);
   FilledCache large(100'000);
-  std::vector<double> small_starts;
-  std::vector<double> large_starts;
-  for (int i = 0; i < 15; ++i) {
-    small_starts.push_back(small.start_us() / 1e3);
-    large_starts.push_back(large.start_us() / 1e3);
+  const auto compare = [&](int rounds, void (FilledCache::*hit)()) {
+    return interleaved_medians(
+        rounds, 500, [&] { (large.*hit)(); }, [&] { (small.*hit)(); });
+  };
+  const auto print = [](const char* what, const auto& times, const char* unit) {
+    print_ratio(concat(what, ", 100,000 entries / 1,000").c_str(), times[0] / times[1], "<= 1.5",
+                times[0], times[1], unit);
+  };
+  std::array<std::vector<double>, 2> starts;
+  std::array<std::vector<double>, 2> first_hits;
+  for (int round = 0; round < 15; ++round) {
+    starts[1].push_back(small.start_us() / 1e3);
+    starts[0].push_back(large.start_us() / 1e3);
+    const auto times = compare(1, &FilledCache::hit);
+    for (const int i : {0, 1}) first_hits[i].push_back(times[i]);
   }
-  const auto [many, few] = interleaved_medians(
-      20, 500, [&] { large.hit(); }, [&] { small.hit(); });
-  print_ratio("hit among 100,000 / among 1,000", many / few, "<= 1.5", many, few, "us");
-  print_ratio("start with 100,000 / with 1,000", median(large_starts) / median(small_starts),
-              "<= 1.5", median(large_starts), median(small_starts), "ms");
+  print("start", std::array{median(starts[0]), median(starts[1])}, "ms");
+  print("first hit", std::array{median(first_hits[0]), median(first_hits[1])}, "us");
+  print("repeated hit", compare(20, &FilledCache::repeat_hit), "us");
+  print("scattered hits", compare(20, &FilledCache::hit), "us");
 }
 
 }  // namespace

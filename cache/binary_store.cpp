@@ -15,7 +15,6 @@ namespace {
 
 // A miss validates each of a request's entries, so their number is bounded.
 constexpr int max_entries_per_request = 64;
-constexpr std::size_t max_recent_requests = 64;
 
 std::int64_t now_us() {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
@@ -33,7 +32,6 @@ BinaryStore::BinaryStore(const std::string& path, Database::Access access)
 
 template <class... Values>
 std::uint64_t BinaryStore::remove(const char* sql, const Values&... values) {
-  recent_.clear();
   return writable_ ? database_.execute(sql, values...) : 0;
 }
 
@@ -54,14 +52,10 @@ std::vector<Entry> BinaryStore::intact_entries(Rows rows) {
 }
 
 std::vector<Entry> BinaryStore::candidates(const Fingerprint& request) {
-  if (const auto known = recent_.find(request); known != recent_.end()) return known->second;
-  std::vector<Entry> entries = intact_entries(database_.query(
+  return intact_entries(database_.query(
       "SELECT rowid, checksum, request, manifest, binary, metadata, compile_us FROM entries "
       "WHERE request = ? ORDER BY last_used_us DESC",
       request));
-  if (recent_.size() >= max_recent_requests) recent_.clear();
-  if (!entries.empty()) recent_[request] = entries;
-  return entries;
 }
 
 std::optional<Entry> BinaryStore::find(const Fingerprint& fingerprint) {
@@ -136,7 +130,6 @@ void BinaryStore::flush() {
 }
 
 void BinaryStore::write_pending_uses() {
-  recent_.clear();  // their order of use changes
   std::uint64_t hits = 0;
   for (const auto& [fingerprint, use] : std::exchange(pending_uses_, {})) {
     database_.execute("UPDATE entries SET hits = hits + ?, last_used_us = ? WHERE fingerprint = ?",

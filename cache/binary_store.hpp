@@ -114,9 +114,6 @@ class BinaryStore {
 
   Database database_;
   bool writable_;
-  // The latest answers of `candidates`. A query takes file locks, which cost as much as the rest of
-  // a hit.
-  std::map<Fingerprint, std::vector<Entry>> recent_;
   std::map<Fingerprint, Use> pending_uses_;
   std::uint64_t pending_misses_ = 0;
   std::chrono::microseconds pending_saved_{};

@@ -96,7 +96,7 @@ add_library(kjit_server STATIC
 target_compile_definitions(kjit_server PUBLIC KJIT_VERSION="${PROJECT_VERSION}")
 # GCC 12 objects to the coroutine frames that it makes itself: to Asio's allocator for them, and in a
 # unity build to the lambdas in them.
-target_compile_options(kjit_server PRIVATE
+target_compile_options(kjit_server PUBLIC
   $<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete -Wno-subobject-linkage>)
 target_link_libraries(kjit_server PUBLIC kjit_workers PRIVATE kjit_dep::spdlog)
 

@@ -28,6 +28,7 @@ kjit_program(kjit_tests
   client/plan_test.cpp
   client/race_test.cpp
   client/search_test.cpp
+  daemon/background_test.cpp
   daemon/binary_metadata_test.cpp
   daemon/cuda_tables_test.cpp
   daemon/hip_tables_test.cpp

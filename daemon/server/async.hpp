@@ -60,6 +60,27 @@ class Signal {
   asio::steady_timer timer_;
 };
 
+// How a recurring job went the last time. One that was very quick a moment ago touches only memory.
+class Pace {
+ public:
+  bool is_quick() const { return Clock::now() < quick_until_; }
+
+  template <class Job>
+  auto time(Job& job) {
+    const Clock::time_point started = Clock::now();
+    quick_until_ = {};
+    auto result = job();
+    if (Clock::now() - started < quick) quick_until_ = started + moment;
+    return result;
+  }
+
+ private:
+  static constexpr std::chrono::microseconds quick{100};
+  static constexpr std::chrono::seconds moment{1};
+
+  Clock::time_point quick_until_{};
+};
+
 // A thread for work that may block. Jobs run, and their callers resume, in order.
 class Background {
  public:
@@ -79,29 +100,41 @@ class Background {
         asio::post(loop_, std::move(resume));
       });
     };
-    ++awaited_;
+    ++under_way_;
     co_await asio::async_initiate<decltype(asio::use_awaitable), void()>(hand_over,
                                                                          asio::use_awaitable);
-    --awaited_;
+    --under_way_;
     if (failure) std::rethrow_exception(failure);
     co_return std::move(*result);
+  }
+
+  // While the job is quick and the thread idle, the loop does it itself. That costs less than
+  // waking the thread and being woken by it.
+  template <class Job>
+  Task<std::invoke_result_t<Job&>> run(Job& job, Pace& pace) {
+    auto timed = [&] { return pace.time(job); };
+    if (is_idle() && pace.is_quick()) co_return timed();
+    co_return co_await run(timed);
   }
 
   // For a job that throws nothing and that nobody waits for.
   template <class Job>
   void post(Job job) {
-    asio::post(thread_, std::move(job));
+    ++under_way_;
+    asio::post(thread_, [this, job = std::move(job)]() mutable {
+      job();
+      asio::post(loop_, [this] { --under_way_; });
+    });
   }
 
-  // Whether no `run` is under way, so that the loop itself may touch what this thread owns.
-  bool is_idle() const { return awaited_ == 0; }
+  bool is_idle() const { return under_way_ == 0; }
 
   void finish() { thread_.join(); }
 
  private:
   asio::io_context& loop_;
   asio::thread_pool thread_{1};
-  std::size_t awaited_ = 0;
+  std::size_t under_way_ = 0;
 };
 
 }  // namespace kjit::server

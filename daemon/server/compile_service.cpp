@@ -126,7 +126,14 @@ Task<std::optional<CompileService::Lookups>> CompileService::look_up(
     if (!order.has_same_compiler()) return std::nullopt;
     return cache_.look_up(order, variants, with_binary);
   };
-  std::optional<Lookups> lookups = co_await runtime_.disk.run(on_disk);
+  // The variants of a program read the same files, so one's look-up foretells the next one's. An
+  // explanation does more.
+  std::optional<cache::Fingerprint> program;
+  if (single && !order.program.options.explain)
+    program = in_place(variants[0].key.program_fingerprint(), order);
+  Pace pace = program == latest_.program ? latest_.pace : Pace();
+  std::optional<Lookups> lookups = co_await runtime_.disk.run(on_disk, pace);
+  if (program) latest_ = {*program, pace};
   if (RemoteCache* remote = remote_of(caller);
       remote != nullptr && lookups && order.program.options.use_cache)
     co_await look_further(*remote, order, variants, with_binary, *lookups);

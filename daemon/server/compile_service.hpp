@@ -43,6 +43,10 @@ class CompileService {
  private:
   struct Waiter;
   struct Flight;
+  struct LatestLookup {
+    cache::Fingerprint program;
+    Pace pace;
+  };
   using Lookups = std::vector<KernelCache::Lookup>;
   using Pool = std::shared_ptr<CompilePool>;
   using Flights = std::vector<std::shared_ptr<Flight>>;
@@ -73,6 +77,7 @@ class CompileService {
   std::set<cache::Fingerprint> inseparable_;  // programs whose variants must be compiled apart
   std::set<ClientId> patrons_;                // the clients that have joined a flight
   RecentHits recent_;
+  LatestLookup latest_;
   std::map<std::string, RemoteCache, std::less<>> remotes_;  // by URL
   DaemonStatus counts_;
 };

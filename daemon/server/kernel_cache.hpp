@@ -40,8 +40,8 @@ struct KeyedEntry {
   compile::RequestKey key;
 };
 
-// The binary cache as the compile service sees it. It belongs to the disk thread. Trouble with the
-// database makes a miss or a warning, never a failed compile.
+// The binary cache as the compile service sees it. It is used only through `Runtime::disk`. Trouble
+// with the database makes a miss or a warning, never a failed compile.
 class KernelCache {
  public:
   explicit KernelCache(const std::string& folder) : keeper_(folder + "/binaries.db") {}

@@ -26,7 +26,7 @@ class RecentHits {
   struct Hit {
     KernelCache::Lookup lookup;
     Clock::time_point found = Clock::now();
-    Clock::time_point quick_until{};
+    Pace pace{};
   };
 
   const KernelCache& cache_;
