@@ -55,6 +55,7 @@ kjit_program(kjit_tests
   stress/crash_test.cpp
   stress/limits_test.cpp
   stress/load_test.cpp
+  stress/start_up_test.cpp
   stress/storage_test.cpp
   stress/upgrade_test.cpp
   support/sandbox.cpp

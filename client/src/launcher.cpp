@@ -1,12 +1,14 @@
 #include "client/src/launcher.hpp"
 
 #include <dlfcn.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <charconv>
 #include <chrono>
 #include <span>
 #include <thread>
+#include <utility>
 
 #include "base/files.hpp"
 #include "base/process.hpp"
@@ -63,13 +65,15 @@ std::string find_daemon() {
 
 Fd connect_or_start(const protocol::Locations& locations) {
   const auto deadline = std::chrono::steady_clock::now() + start_limit;
+  bool was_killed = false;
   // A starter that loses the race for the lock leaves at once. The winner may not be listening yet,
   // or may be an old daemon on its way out, so this goes round until one answers.
   for (auto pause = 1ms; std::chrono::steady_clock::now() < deadline;
        pause = std::min(2 * pause, 200ms)) {
     if (Fd socket = protocol::connect_to(locations)) return socket;
     const Output started = run_and_capture({{find_daemon(), "--detach"}});
-    if (started.status != 0) {
+    const bool is_first_kill = WIFSIGNALED(started.status) && !std::exchange(was_killed, true);
+    if (started.status != 0 && !is_first_kill) {
       throw Error(ErrorCode::unavailable,
                   concat("the daemon ", describe_exit(started.status), ": ", trim(started.text)));
     }

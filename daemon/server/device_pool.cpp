@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
+
 #include "base/scope_exit.hpp"
 #include "daemon/device/builtins.hpp"
 
@@ -16,6 +18,15 @@ constexpr std::size_t max_spares = 8;
 // kjit's own kernels queue as a client of their own, and so never behind a sweep.
 constexpr ClientId daemon_itself = 0;
 
+// One process that is killed while a device opens is no sign that the device is unusable.
+constexpr int attempts = 2;
+
+bool has_crash(const protocol::Serve& serve) {
+  return std::ranges::any_of(serve.builtins, [](const protocol::Compiled& compiled) {
+    return compiled.info.error == ErrorCode::compiler_crash;
+  });
+}
+
 }  // namespace
 
 struct DevicePool::Worker {
@@ -29,9 +40,12 @@ struct DevicePool::Worker {
 };
 
 Task<protocol::Message> DevicePool::list(Environment environment) {
-  Worker worker(runtime_, environment);
   const protocol::Message request = protocol::ListDevices{};
-  co_return co_await worker.process.call(request, driver_terms);
+  for (int attempt = 1;; ++attempt) {
+    Worker worker(runtime_, environment);
+    protocol::Message reply = co_await worker.process.call(request, driver_terms);
+    if (attempt == attempts || !worker.process.died_in_call()) co_return reply;
+  }
 }
 
 std::shared_ptr<DevicePool::Worker> DevicePool::start_worker(const Key& key) {
@@ -47,15 +61,20 @@ Task<> DevicePool::await_device(std::shared_ptr<Worker> worker, protocol::OpenDe
   worker->answered.notify();
 }
 
+Task<std::shared_ptr<DevicePool::Worker>> DevicePool::take_worker(Key key) {
+  for (int attempt = 1;; ++attempt) {
+    auto spare = spares_.extract(key);
+    std::shared_ptr<Worker> worker =
+        spare && spare.mapped()->process.is_alive() ? spare.mapped() : start_worker(key);
+    while (!worker->answer) co_await worker->answered.wait();
+    if (attempt == attempts || !worker->process.died_in_call()) co_return worker;
+  }
+}
+
 Task<DevicePool::Opened> DevicePool::open(std::shared_ptr<const Caller> caller,
                                           protocol::OpenDevice request) {
   const Key key{caller->environment, request.backend, request.index};
-  std::shared_ptr<Worker> worker;
-  if (auto spare = spares_.extract(key); spare && spare.mapped()->process.is_alive())
-    worker = spare.mapped();
-  if (!worker) worker = start_worker(key);
-  while (!worker->answer) co_await worker->answered.wait();
-
+  const std::shared_ptr<Worker> worker = co_await take_worker(key);
   auto device = protocol::expect<protocol::DeviceOpened>(worker->answer);
   auto [clients_end, workers_end] = socket_pair(SOCK_STREAM);
   start(runtime_.loop, supervise(key, worker, device.info, std::move(workers_end)));
@@ -67,7 +86,12 @@ Task<> DevicePool::supervise(Key key, std::shared_ptr<Worker> worker, DeviceInfo
   const auto place = serving_.insert(key);
   const ScopeExit leave([&] { serving_.erase(place); });
   const Target target{device.backend, device.arch};
-  const protocol::Message serve = co_await compile_builtins(std::get<Environment>(key), target);
+  protocol::Serve builtins;
+  for (int attempt = 1; attempt <= attempts; ++attempt) {
+    builtins = co_await compile_builtins(std::get<Environment>(key), target);
+    if (!has_crash(builtins)) break;
+  }
+  const protocol::Message serve = std::move(builtins);
   const protocol::Message reply =
       co_await worker->process.call(serve, driver_terms, std::move(socket));
   // Only now, since two drivers that start together slow each other.
@@ -78,7 +102,7 @@ Task<> DevicePool::supervise(Key key, std::shared_ptr<Worker> worker, DeviceInfo
   co_await worker->process.wait_for_end();
 }
 
-Task<protocol::Message> DevicePool::compile_builtins(Environment environment, Target target) {
+Task<protocol::Serve> DevicePool::compile_builtins(Environment environment, Target target) {
   protocol::Compile request = device::builtins_request(target);
   protocol::Serve serve{std::vector<protocol::Compiled>(request.variants.size())};
   std::size_t missing = serve.builtins.size();

@@ -35,8 +35,9 @@ class DevicePool {
 
   std::shared_ptr<Worker> start_worker(const Key& key);
   static Task<> await_device(std::shared_ptr<Worker> worker, protocol::OpenDevice request);
+  Task<std::shared_ptr<Worker>> take_worker(Key key);  // once it has answered
   Task<> supervise(Key key, std::shared_ptr<Worker> worker, DeviceInfo device, Fd socket);
-  Task<protocol::Message> compile_builtins(Environment environment, Target target);
+  Task<protocol::Serve> compile_builtins(Environment environment, Target target);
 
   Runtime& runtime_;
   CompileService& compiler_;

@@ -139,10 +139,11 @@ Task<protocol::Message> WorkerProcess::call(const protocol::Message& request, co
   }
   if (reply && reply->message) co_return std::move(*reply->message);
 
+  died_in_call_ = watch->breach.empty();
   const std::string end = co_await bury();
   const std::string fate =
       concat(terms.failure == ErrorCode::compiler_crash ? "the compiler " : "the device worker ",
-             watch->breach.empty() ? end : watch->breach);
+             died_in_call_ ? end : watch->breach);
   log::warn("{}", fate);
   co_return protocol::Failure{terms.failure, fate};
 }

@@ -59,6 +59,7 @@ class WorkerProcess {
   Task<> wait_for_end();
 
   bool is_alive() const { return pid_ > 0 && !connection_->has_hung_up(); }
+  bool died_in_call() const { return died_in_call_; }  // rather than break the terms
   bool is_cramped() const { return runtime_.scratch.is_cramped(scratch_); }
   pid_t pid() const { return pid_; }
 
@@ -68,6 +69,7 @@ class WorkerProcess {
   Runtime& runtime_;
   std::string scratch_;
   pid_t pid_ = 0;
+  bool died_in_call_ = false;
   std::shared_ptr<Connection> connection_;
 };
 

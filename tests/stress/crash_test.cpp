@@ -98,7 +98,8 @@ class Crashes : public Stress {
 
   // A configuration may be lost with its worker, but none may get another's verdict.
   void expect_sound_sweep(int status) const {
-    ASSERT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) <= 1) << describe_exit(status);
+    ASSERT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) <= 1)
+        << describe_exit(status) << ": " << read_file(path("kjit.err"));
     if (!is_file("results.json")) {
       EXPECT_THAT(read_file(path("kjit.err")), ::testing::ContainsRegex("worker|daemon|compiler"));
       return;
