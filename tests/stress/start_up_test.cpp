@@ -15,10 +15,10 @@ class KillsAtStartUp : public Stress {
  protected:
   // A script that stands in for `program`, and on its first `kills` runs kills `victim` instead.
   std::string saboteur(const std::string& program, const std::string& victim, int kills) const {
+    const std::string runs = concat("'", path("runs"), "'");
     std::string script = write(
-        "saboteur", fmt::format("#!/bin/sh\necho >> '{0}'\n[ $(wc -l < '{0}') -gt {1} ] && exec "
-                                "'{2}' \"$@\"\nkill -9 {3}\n",
-                                path("runs"), kills, program, victim));
+        "saboteur", concat("#!/bin/sh\necho >> ", runs, "\n[ $(wc -l < ", runs, ") -gt ", kills,
+                           " ] && exec '", program, "' \"$@\"\nkill -9 ", victim, "\n"));
     EXPECT_EQ(::chmod(script.c_str(), 0700), 0);
     return script;
   }
