@@ -19,7 +19,7 @@ constexpr std::size_t max_spares = 8;
 constexpr ClientId daemon_itself = 0;
 
 // One process that is killed while a device opens is no sign that the device is unusable.
-constexpr int attempts = 2;
+constexpr int max_attempts = 2;
 
 bool has_crash(const protocol::Serve& serve) {
   return std::ranges::any_of(serve.builtins, [](const protocol::Compiled& compiled) {
@@ -44,7 +44,7 @@ Task<protocol::Message> DevicePool::list(Environment environment) {
   for (int attempt = 1;; ++attempt) {
     Worker worker(runtime_, environment);
     protocol::Message reply = co_await worker.process.call(request, driver_terms);
-    if (attempt == attempts || !worker.process.died_in_call()) co_return reply;
+    if (attempt == max_attempts || !worker.process.died_in_call()) co_return reply;
   }
 }
 
@@ -67,7 +67,7 @@ Task<std::shared_ptr<DevicePool::Worker>> DevicePool::take_worker(Key key) {
     std::shared_ptr<Worker> worker =
         spare && spare.mapped()->process.is_alive() ? spare.mapped() : start_worker(key);
     while (!worker->answer) co_await worker->answered.wait();
-    if (attempt == attempts || !worker->process.died_in_call()) co_return worker;
+    if (attempt == max_attempts || !worker->process.died_in_call()) co_return worker;
   }
 }
 
@@ -87,7 +87,7 @@ Task<> DevicePool::supervise(Key key, std::shared_ptr<Worker> worker, DeviceInfo
   const ScopeExit leave([&] { serving_.erase(place); });
   const Target target{device.backend, device.arch};
   protocol::Serve builtins;
-  for (int attempt = 1; attempt <= attempts; ++attempt) {
+  for (int attempt = 1; attempt <= max_attempts; ++attempt) {
     builtins = co_await compile_builtins(std::get<Environment>(key), target);
     if (!has_crash(builtins)) break;
   }
