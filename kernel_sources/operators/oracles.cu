@@ -31,39 +31,50 @@ __global__ void gelu_backward(__half* dx, const __half* dy, const __half* x, int
   });
 }
 
-// out[i, j] is the sum over k of term(i, j, k). It takes RUN columns at a time: many
-// where j runs along memory, and few where k does.
-template <size_t RUN, class Term>
-__device__ void contract(__half* out, size_t rows, size_t columns, size_t depth, Term term) {
-  const size_t runs = (columns + RUN - 1) / RUN;
-  for_each(rows * runs, [&](size_t item) {
-    const size_t i = item % rows;
-    const size_t first = item / rows * RUN;
-    const size_t count = columns - first < RUN ? columns - first : RUN;
-    double sums[RUN] = {};
+// out[i, j] is the sum over k of left(i, k) * right(k, j). It goes a tile at a time, since widening
+// an element costs a CPU more than multiplying it.
+template <class Left, class Right>
+__device__ void contract(__half* out, size_t rows, size_t columns, size_t depth, Left left,
+                         Right right) {
+  constexpr size_t tile = 32;
+  const size_t across = (columns + tile - 1) / tile;
+  for_each((rows + tile - 1) / tile * across, [&](size_t item) {
+    const size_t top = item / across * tile;
+    const size_t first = item % across * tile;
+    double sums[tile][tile] = {};
+    double row[tile] = {};
     for (size_t k = 0; k < depth; ++k) {
-      for (size_t j = 0; j < count; ++j) sums[j] += term(i, first + j, k);
+      for (size_t j = 0; j < tile && first + j < columns; ++j) row[j] = wide(right(k, first + j));
+      for (size_t i = 0; i < tile && top + i < rows; ++i) {
+        const double factor = wide(left(top + i, k));
+        for (size_t j = 0; j < tile; ++j) sums[i][j] += factor * row[j];
+      }
     }
-    for (size_t j = 0; j < count; ++j) out[i * columns + first + j] = narrow(sums[j]);
+    for (size_t i = 0; i < tile && top + i < rows; ++i) {
+      for (size_t j = 0; j < tile && first + j < columns; ++j)
+        out[(top + i) * columns + first + j] = narrow(sums[i][j]);
+    }
   });
+}
+
+__device__ inline auto matrix(const __half* data, size_t width) {
+  return [=](size_t i, size_t j) { return data[i * width + j]; };
+}
+
+__device__ inline auto transposed(const __half* data, size_t width) {
+  return [=](size_t i, size_t j) { return data[j * width + i]; };
 }
 
 __global__ void gemm_forward(__half* C, const __half* A, const __half* B, int M, int N, int K) {
-  contract<256>(C, M, N, K, [&](size_t m, size_t n, size_t k) {
-    return wide(A[m * K + k]) * wide(B[k * N + n]);
-  });
+  contract(C, M, N, K, matrix(A, K), matrix(B, N));
 }
 
 __global__ void gemm_grad_a(__half* dA, const __half* dC, const __half* B, int M, int N, int K) {
-  contract<4>(dA, M, K, N, [&](size_t m, size_t k, size_t n) {
-    return wide(dC[m * N + n]) * wide(B[k * N + n]);
-  });
+  contract(dA, M, K, N, matrix(dC, N), transposed(B, N));
 }
 
 __global__ void gemm_grad_b(__half* dB, const __half* A, const __half* dC, int M, int N, int K) {
-  contract<256>(dB, K, N, M, [&](size_t k, size_t n, size_t m) {
-    return wide(A[m * K + k]) * wide(dC[m * N + n]);
-  });
+  contract(dB, K, N, M, transposed(A, K), matrix(dC, N));
 }
 
 // The logits are small enough for doubles to need no shift.
