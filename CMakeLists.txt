@@ -14,6 +14,8 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
@@ -26,17 +28,13 @@ include(cmake/targets.cmake)
 include(cmake/sanitizers.cmake)
 include(cmake/dependencies.cmake)
 
+# Each folder may use only those before it.
 add_subdirectory(base)
 add_subdirectory(protocol)
 add_subdirectory(cache)
+add_subdirectory(runtime)
 add_subdirectory(daemon)
 add_subdirectory(client)
-
-# The client may be linked into a shared library.
-foreach(library kjit_base kjit_protocol kjit_client)
-  set_target_properties(${library} PROPERTIES POSITION_INDEPENDENT_CODE ON)
-  target_compile_options(${library} PRIVATE -fno-semantic-interposition)
-endforeach()
 
 if(PROJECT_IS_TOP_LEVEL)
   add_subdirectory(packaging)

@@ -1,3 +1,3 @@
-add_library(kjit_base STATIC fd.cpp file_system.cpp files.cpp lexer.cpp process.cpp text.cpp)
-target_include_directories(kjit_base PUBLIC include)
-kjit_share_headers(kjit_base PUBLIC)
+kjit_folder(kjit_base
+  SOURCES display.cpp fd.cpp file_system.cpp files.cpp json.cpp lexer.cpp process.cpp text.cpp)
+target_link_libraries(kjit_base PRIVATE nlohmann_json::nlohmann_json)

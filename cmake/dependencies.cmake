@@ -1,4 +1,4 @@
-# scripts/setup installs all of these. Each is linked statically or used as headers alone.
+# scripts/setup installs all of these. Each but zlib is linked statically or used as headers alone.
 
 find_package(Threads REQUIRED)
 set(Boost_USE_STATIC_LIBS ON)
@@ -6,6 +6,7 @@ find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS context)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(Eigen3 3.4 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)  # shared, since Debian's static one cannot go into a shared library
 find_program(KJIT_FLATC flatc REQUIRED)
 
 # kjit_dependency(NAME HEADER [LIBRARY...]) defines the target kjit_dep::NAME.
@@ -20,11 +21,11 @@ function(kjit_dependency name header)
 endfunction()
 
 kjit_dependency(flatbuffers flatbuffers/flatbuffers.h)
+kjit_dependency(xxhash_headers xxhash.h)
 kjit_dependency(xxhash xxhash.h xxhash)
 kjit_dependency(sqlite sqlite3.h sqlite3)
 kjit_dependency(hiredis hiredis/hiredis.h hiredis)
 kjit_dependency(zstd zstd.h zstd)
-kjit_dependency(zlib zlib.h z)
 kjit_dependency(elf gelf.h elf z zstd)
 kjit_dependency(toml toml++/toml.h)
 kjit_dependency(spdlog spdlog/spdlog.h)
@@ -33,3 +34,6 @@ target_compile_definitions(kjit_dep::spdlog INTERFACE SPDLOG_FMT_EXTERNAL)
 
 add_library(kjit_fmt STATIC cmake/fmt_instances.cpp)
 target_link_libraries(kjit_fmt PUBLIC kjit_dep::fmt_headers)
+# A namespace of its own, so that it cannot clash with the fmt of a program that links kjit.
+target_compile_definitions(kjit_fmt PUBLIC
+  "FMT_BEGIN_NAMESPACE=namespace fmt { inline namespace for_kjit {" "FMT_END_NAMESPACE=}}")

@@ -1,4 +1,4 @@
-# Writes OUTPUT, which defines kjit::embedded_files(), from FILES: pairs of a name and a path.
+# The script behind kjit_embed. It writes the header OUTPUT from FILES: pairs of a name and a path.
 set(table "")
 while(FILES)
   list(POP_FRONT FILES name path)
@@ -7,9 +7,11 @@ while(FILES)
   string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
   string(APPEND table "  {\"${name}\", {\"${escaped}\", ${size}}},\n")
 endwhile()
-file(WRITE ${OUTPUT} "#include \"daemon/embedded.hpp\"
-#pragma GCC diagnostic ignored \"-Woverlength-strings\"
-static constexpr kjit::EmbeddedFile embedded_table[] = {
+file(WRITE ${OUTPUT} "#pragma once
+#include <string_view>
+#include <utility>
+namespace kjit::embedded {
+inline constexpr std::pair<std::string_view, std::string_view> ${NAME}[] = {
 ${table}};
-std::span<const kjit::EmbeddedFile> kjit::embedded_files() { return embedded_table; }
+}
 ")

@@ -1,6 +1,4 @@
 #include <fcntl.h>
-#include <poll.h>
-#include <sched.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -10,13 +8,12 @@
 #include <csignal>
 #include <cstdio>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "base/files.hpp"
-#include "daemon/log.hpp"
+#include "daemon/server/log.hpp"
 #include "daemon/server/server.hpp"
-#include "daemon/workers.hpp"
+#include "daemon/worker/worker.hpp"
 #include "protocol/endpoint.hpp"
 #include "protocol/messages.hpp"
 
@@ -98,53 +95,6 @@ int run_daemon(const Options& options) {
   return 0;
 }
 
-bool has_daemon() { return protocol::peer_is_same_user(worker_socket); }
-
-bool hangs_up(const Fd& daemon, int within_ms) {
-  pollfd socket{daemon.get(), POLLRDHUP, 0};
-  return ::poll(&socket, 1, within_ms) > 0;
-}
-
-// A daemon that was killed cannot clean up. The group holds any compiler that the worker started.
-[[noreturn]] void end_with_daemon(const Fd& daemon, const std::string& scratch) {
-  while (!hangs_up(daemon, -1)) {
-  }
-  // Until the folder is gone, a compiler may add to it.
-  for (int attempt = 0; attempt < 100 && is_directory(scratch); ++attempt) remove_tree(scratch);
-  ::kill(-::getpid(), SIGKILL);
-  ::_exit(1);
-}
-
-// Compilers fill every core, and must not keep a warm hit or a launch waiting for one.
-void yield_to_clients() {
-  const sched_param none{};
-  ::sched_setscheduler(0, SCHED_BATCH, &none);
-  ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 10);
-}
-
-[[noreturn]] void run_worker(const std::string& role, const std::string& runtime_dir,
-                             const std::string& scratch) {
-  const Fd daemon(::fcntl(worker_socket, F_DUPFD_CLOEXEC, 0));  // the worker closes its own
-  std::thread mourner([&] { end_with_daemon(daemon, scratch); });
-  ::prctl(PR_SET_NAME, role == "--compile-worker" ? "kjit-compile" : "kjit-device");
-  const rlimit no_core_dumps{0, 0};
-  ::setrlimit(RLIMIT_CORE, &no_core_dumps);
-  int status = 0;
-  try {
-    if (role == "--compile-worker") {
-      yield_to_clients();
-      run_compile_worker();
-    } else {
-      run_device_worker(runtime_dir);
-    }
-  } catch (const std::exception& error) {  // such as a reply that no daemon is left to take
-    std::fprintf(stderr, "%s\n", error.what());
-    status = 1;
-  }
-  if (hangs_up(daemon, 0)) mourner.join();
-  ::_exit(status);  // vendors' exit handlers are slow, and some crash
-}
-
 // Clients and headers each take a descriptor, and the usual limit of 1024 is soon reached.
 void allow_many_descriptors() {
   rlimit files{};
@@ -159,8 +109,8 @@ void allow_many_descriptors() {
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   kjit::allow_many_descriptors();
-  if (arguments.size() == 3 && arguments[0].ends_with("-worker") && kjit::has_daemon())
-    kjit::run_worker(arguments[0], arguments[1], arguments[2]);
+  if (arguments.size() == 3 && arguments[0].ends_with("-worker") && kjit::worker::has_daemon())
+    kjit::worker::run(arguments[0], arguments[1], arguments[2]);
   if (arguments == std::vector<std::string>{"--version"}) {
     std::printf("kjitd %s, revision %u\n", KJIT_VERSION, kjit::protocol::current_revision);
     return 0;

@@ -8,8 +8,15 @@ install(DIRECTORY ../docs ../examples DESTINATION share/doc/kjit)
 install(FILES ../README.md DESTINATION share/doc/kjit)
 install(FILES kjitd.service DESTINATION share/systemd/user)
 
-install(TARGETS kjit_client kjit_protocol kjit_base DESTINATION ${CMAKE_INSTALL_LIBDIR})
-install(DIRECTORY ../base/include/ ../protocol/include/ ../client/include/ DESTINATION include)
+# In the order in which they are linked.
+set(libraries kjit_engine kjit_search kjit_results kjit_plan kjit_spec kjit_expr kjit_fmt kjit_client
+  kjit_protocol kjit_base)
+install(TARGETS ${libraries} DESTINATION ${CMAKE_INSTALL_LIBDIR})
+foreach(folder base protocol client client/expr client/spec client/results client/engine)
+  install(DIRECTORY ../${folder}/include/ DESTINATION include)
+endforeach()
+list(JOIN libraries " -l" link_flags)
+set(zlib -l:libz.so.1)  # by its file's name, so that a program needs no development package for it
 configure_file(kjitConfig.cmake.in kjitConfig.cmake @ONLY)
 configure_file(kjit.pc.in kjit.pc @ONLY)
 write_basic_package_version_file(kjitConfigVersion.cmake COMPATIBILITY AnyNewerVersion)

@@ -26,7 +26,7 @@ namespace kjit::protocol {
 
 KJIT_BIND_ENUM(ErrorCode, none, internal, invalid_argument, version_mismatch, unavailable,
                unsupported, connection_lost, storage, compile_error, compiler_crash, launch_error,
-               out_of_memory, fault, timeout, data_lost, bad_reference);
+               out_of_memory, fault, timeout, data_lost, bad_reference, cancelled);
 KJIT_BIND_ENUM(Backend, automatic, cuda, hip, host);
 KJIT_BIND_ENUM(ElementType, f64, f32, f16, bf16, f8e4m3, f8e5m2, f8e4m3fnuz, i8, i16, i32, i64, u8,
                u16, u32, u64);
@@ -89,6 +89,10 @@ KJIT_BIND_TABLE(LoadLibrary, function, library, entry);
 KJIT_BIND_TABLE(Dim3, x, y, z);
 KJIT_BIND_TABLE(Geometry, grid, block, shared_bytes, cluster);
 KJIT_BIND_TABLE(TensorMap, shape, box, strides, swizzle_bytes, l2_promotion_bytes);
+using BufferReference = LaunchPlan::BufferReference;
+using Argument = LaunchPlan::Argument;
+using Symbol = LaunchPlan::Symbol;
+using Step = LaunchPlan::Step;
 KJIT_BIND_TABLE(BufferReference, buffer, position, offset_bytes, tensor_map);
 KJIT_BIND_TABLE(Argument, bytes, references);
 KJIT_BIND_TABLE(Symbol, name, buffer);

@@ -8,6 +8,9 @@
 // Where the daemon and its files are, and how a socket to it is made safely.
 namespace kjit::protocol {
 
+// The descriptor on which a worker process finds its socket to the daemon.
+inline constexpr int worker_socket = 3;
+
 struct Locations {
   // From KJIT_HOME, or else the XDG variables.
   static Locations from_environment();

@@ -12,6 +12,7 @@
 #include "kjit/device_types.hpp"
 #include "kjit/error.hpp"
 #include "kjit/measure_types.hpp"
+#include "protocol/launch_plan.hpp"
 
 // The messages of kjit.fbs as plain structs. The schema documents them; codec.cpp makes the
 // compiler hold the two together.
@@ -26,7 +27,7 @@ inline constexpr std::uint32_t current_revision = 1;
 // For a source and its in-memory headers together.
 inline constexpr std::size_t max_source_bytes = std::size_t{64} << 20;
 
-using Handle = std::uint64_t;
+using Handle = LaunchPlan::Id;
 
 struct Hello {
   std::uint32_t version = current_version;
@@ -134,28 +135,8 @@ struct LoadLibrary {
   std::string library{};
   std::string entry{};
 };
-struct BufferReference {
-  Handle buffer = 0;
-  std::uint32_t position = 0;
-  std::uint64_t offset_bytes = 0;
-  std::optional<TensorMap> tensor_map{};
-};
-struct Argument {
-  std::string bytes{};
-  std::vector<BufferReference> references{};
-};
-struct Symbol {
-  std::string name{};
-  Handle buffer = 0;
-};
-struct Step {
-  Handle function = 0;
-  Geometry geometry{};
-  std::vector<Argument> arguments{};
-  std::vector<Symbol> symbols{};
-};
 struct Arm {
-  std::vector<Step> steps{};
+  std::vector<LaunchPlan::Step> steps{};
   double bytes = 0;
   double flops = 0;
 };

@@ -1,77 +1,42 @@
 find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
 kjit_dependency(rapidcheck rapidcheck.h rapidcheck)
+get_property(all_folders GLOBAL PROPERTY kjit_folders)
 
 add_library(kjit_fuzz_targets STATIC
   fuzz/binary_metadata.cpp fuzz/cache_archives.cpp fuzz/expressions.cpp fuzz/frames.cpp
   fuzz/harness.cpp fuzz/host_code.cpp fuzz/npy.cpp fuzz/planning.cpp fuzz/sweep_files.cpp
   fuzz/target.cpp fuzz/tuner_files.cpp)
-kjit_share_headers(kjit_fuzz_targets PUBLIC)
+kjit_may_include(kjit_fuzz_targets tests)
+kjit_use_folders(kjit_fuzz_targets ${all_folders})
 target_compile_definitions(kjit_fuzz_targets PRIVATE KJIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(kjit_fuzz_targets PRIVATE $<$<NOT:$<BOOL:${KJIT_FUZZ}>>:-O0>)
-target_link_libraries(kjit_fuzz_targets PUBLIC kjit_base PRIVATE kjit_sweep kjit_workers kjit_dep::zlib)
-set_target_properties(kjit_fuzz_targets PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
+target_link_libraries(kjit_fuzz_targets PRIVATE ZLIB::ZLIB)
 
 # Every build compiles the driver, so that it is linted; only one with libFuzzer can link it.
 add_library(kjit_fuzz_driver OBJECT fuzz/driver.cpp)
+kjit_may_include(kjit_fuzz_driver base tests)
 target_link_libraries(kjit_fuzz_driver PUBLIC kjit_fuzz_targets)
 if(KJIT_FUZZ)
   add_executable(kjit_fuzz)
   target_link_libraries(kjit_fuzz PRIVATE kjit_fuzz_driver -fsanitize=fuzzer)
 endif()
 
-kjit_program(kjit_tests
-  cache/store_test.cpp
-  client/expression_test.cpp
-  client/init_test.cpp
-  client/layering_test.cpp
-  client/plan_test.cpp
-  client/race_test.cpp
-  client/search_test.cpp
-  daemon/background_test.cpp
-  daemon/binary_metadata_test.cpp
-  daemon/cuda_tables_test.cpp
-  daemon/hip_tables_test.cpp
-  daemon/host_code_test.cpp
-  daemon/scheduling_test.cpp
-  end_to_end/cli_test.cpp
-  end_to_end/compile_test.cpp
-  end_to_end/daemon_test.cpp
-  end_to_end/device_test.cpp
-  end_to_end/dialect_test.cpp
-  end_to_end/hip_test.cpp
-  end_to_end/input_limits_test.cpp
-  end_to_end/manual_test.cpp
-  end_to_end/production_test.cpp
-  end_to_end/report_test.cpp
-  end_to_end/search_test.cpp
-  end_to_end/shipped_kernels_test.cpp
-  end_to_end/staleness_test.cpp
-  end_to_end/sweep_features_test.cpp
-  end_to_end/sweep_test.cpp
-  fuzz/seeded_test.cpp
-  protocol/codec_test.cpp
-  stress/access_test.cpp
-  stress/crash_test.cpp
-  stress/limits_test.cpp
-  stress/load_test.cpp
-  stress/start_up_test.cpp
-  stress/storage_test.cpp
-  stress/upgrade_test.cpp
-  support/sandbox.cpp
-  support/stress.cpp
-  cluster/remote_cache_test.cpp
-  cluster/shards_test.cpp
-  cluster/slurm_test.cpp)
-kjit_share_headers(kjit_tests PRIVATE)
+# Unit tests are in the folder that matches their code's; end_to_end/ and stress/ run the programs.
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cpp)
+list(FILTER test_sources EXCLUDE REGEX "/public_headers_test.cpp$")
+kjit_program(kjit_tests ${test_sources} support/sandbox.cpp support/stress.cpp)
+kjit_may_include(kjit_tests tests)
+kjit_use_folders(kjit_tests ${all_folders})
 target_compile_definitions(kjit_tests PRIVATE KJIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_compile_options(kjit_tests PRIVATE -O0)  # what is worth optimising is in the libraries
 target_include_directories(kjit_tests SYSTEM PRIVATE ${KJIT_CUDA_INCLUDE_DIRS})
 target_link_libraries(kjit_tests PRIVATE
-  kjit_fuzz_targets kjit_server kjit_sweep GTest::gmock GTest::gtest_main kjit_dep::rapidcheck kjit_dep::zlib)
+  kjit_fuzz_targets GTest::gmock GTest::gtest_main kjit_dep::rapidcheck ZLIB::ZLIB nlohmann_json::nlohmann_json)
+set_target_properties(kjit_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 12)
 add_dependencies(kjit_tests kjit bench_formats bench_split_k)
 # The vendors' headers define many of the same names.
-set_source_files_properties(daemon/cuda_tables_test.cpp daemon/hip_tables_test.cpp
+set_source_files_properties(daemon/backends/cuda_tables_test.cpp daemon/backends/hip_tables_test.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 # A library that the tests have the daemon load. It cannot reach a sanitizer's static runtime.
@@ -92,7 +57,7 @@ if(KJIT_HIP_INCLUDE_DIR)
   endforeach()
 endif()
 
-add_library(public_headers_test OBJECT client/public_headers_test.cpp)
+add_library(public_headers_test OBJECT client/include/public_headers_test.cpp)
 target_link_libraries(public_headers_test PRIVATE kjit::client)
 set_target_properties(public_headers_test PROPERTIES CXX_STANDARD 17)
 

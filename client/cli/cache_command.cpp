@@ -2,32 +2,30 @@
 
 #include <cmath>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
 #include "client/report/terminal.hpp"
-#include "client/sweep/json.hpp"
 
 namespace kjit::cli {
 namespace {
 
-using sweep::Json;
-
 void show_stats(Cache& cache, const Output& output) {
   const CacheStats stats = cache.stats();
   const double saved = std::chrono::duration<double>(stats.time_saved).count();
-  output.json(sweep::to_text({{"path", stats.path},
-                              {"entries", stats.entries},
-                              {"stored_bytes", stats.stored_bytes},
-                              {"limit_bytes", stats.limit_bytes},
-                              {"hits", stats.hits},
-                              {"misses", stats.misses},
-                              {"compile_seconds_saved", saved}},
-                             1));
+  output.json(dump_json({{"path", stats.path},
+                         {"entries", stats.entries},
+                         {"stored_bytes", stats.stored_bytes},
+                         {"limit_bytes", stats.limit_bytes},
+                         {"hits", stats.hits},
+                         {"misses", stats.misses},
+                         {"compile_seconds_saved", saved}},
+                        1));
   output.text(
       fmt::format("{}\n  entries  {}\n  size     {} of {}\n  hits     {}\n  misses   {}\n  saved   "
                   " {:.1f} s of compile time\n",
-                  report::printable(stats.path), stats.entries, describe_bytes(stats.stored_bytes),
+                  printable(stats.path), stats.entries, describe_bytes(stats.stored_bytes),
                   describe_bytes(stats.limit_bytes), stats.hits, stats.misses, saved));
 }
 
@@ -54,7 +52,7 @@ void show_list(Cache& cache, std::uint64_t rows, const Output& output) {
                entry.binary_bytes > 0 ? describe_bytes(entry.binary_bytes) : "error",
                concat(entry.hits), describe_age(entry.last_used), entry.entry, entry.source});
   }
-  output.json(sweep::to_text(json, 1));
+  output.json(dump_json(json, 1));
   output.text(json.empty() ? "The cache is empty.\n" : table.text());
 }
 
@@ -85,7 +83,7 @@ int run(const CacheCommand& command) {
     return done;
   }
   const auto [change, verb] = maintain(cache, command);
-  output.json(sweep::to_text(
+  output.json(dump_json(
       {{"examined", change.examined}, {verb, change.changed}, {"damaged", change.damaged}}, 1));
   output.text(fmt::format("{} of {} entries {}; {} damaged\n", change.changed, change.examined,
                           verb, change.damaged));

@@ -1,6 +1,9 @@
 #include "base/files.hpp"
+#include "base/reject.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
+#include "client/cluster/confirm.hpp"
+#include "client/cluster/merge.hpp"
 
 namespace kjit::cli {
 
@@ -9,7 +12,7 @@ int run(const MergeCommand& command) {
   std::vector<cluster::NamedResults> shards;
   for (const std::string& file : command.files) {
     if (real_path(file) == real_path(command.output))
-      sweep::reject("the merged results would replace " + file + "; give -o another path");
+      reject("the merged results would replace " + file + "; give -o another path");
     shards.push_back({file, sweep::read_results(file)});
   }
   std::optional<sweep::ShardOrigin> origin = shards.at(0).results.origin;

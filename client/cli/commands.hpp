@@ -7,7 +7,7 @@
 
 #include "client/cluster/slurm.hpp"
 #include "client/report/ranking.hpp"
-#include "client/sweep/sweep.hpp"
+#include "kjit/sweep.hpp"
 
 // What each command does once main.cpp has parsed its line. Each returns the exit status.
 namespace kjit::cli {
@@ -15,9 +15,9 @@ namespace kjit::cli {
 enum ExitStatus : int { done = 0, job_failed = 1, unusable_input = 2 };
 
 struct SweepCommand {
-  sweep::Job job;
-  std::uint32_t device = 0;
-  bool resume = false;
+  std::string file;
+  sweep::SweepOptions options;
+  sweep::RunOptions run;
   std::string devices;
   std::string shard;
   cluster::SlurmOptions slurm;
@@ -85,7 +85,8 @@ struct ExportCommand {
 int run(const ExportCommand& command);
 
 struct SmokeCommand {
-  sweep::SweepOptions options;
+  Backend backend = Backend::automatic;
+  std::uint32_t device = 0;
   std::string model;
   std::string report = "kjit-smoke.md";
   std::string json;

@@ -3,11 +3,12 @@
 #include <cmath>
 
 #include "base/files.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
 #include "client/report/terminal.hpp"
-#include "client/sweep/json.hpp"
+#include "client/src/targets.hpp"
 
 namespace kjit::cli {
 namespace {
@@ -22,7 +23,7 @@ CompileOptions options_of(const CompileCommand& command) {
   return options;
 }
 
-sweep::Json describe_compile(const KernelInfo& info, const Target& target) {
+Json describe_compile(const KernelInfo& info, const Target& target) {
   return {{"status", info.error == ErrorCode::none ? "ok" : to_string(info.error)},
           {"fingerprint", info.fingerprint},
           {"cache_hit", info.cache_hit},
@@ -57,7 +58,7 @@ int run(const CompileCommand& command) {
   require_writable(command.output);
   const Source source = Source::text(Source::file(command.file).read(), command.file);
   Client client;
-  const Target target = sweep::choose_target(client, command.backend, command.arch);
+  const Target target = detail::choose_target(client, command.backend, command.arch);
   const Kernel kernel = client.compile(source, command.entry, target, options_of(command));
   const KernelInfo& info = kernel.outcome();
   const bool failed =
@@ -65,14 +66,14 @@ int run(const CompileCommand& command) {
   if (!failed && info.error != ErrorCode::none) throw Error(info.error, info.log);
 
   if (!failed && !command.output.empty()) write_file(command.output, kernel.binary());
-  output.json(sweep::to_text(describe_compile(info, target), 1));
+  output.json(dump_json(describe_compile(info, target), 1));
   for (const std::string* line : {&info.log, &info.warning}) {
-    if (!line->empty()) std::fputs((report::printable(*line) + "\n").c_str(), stderr);
+    if (!line->empty()) std::fputs((printable(*line) + "\n").c_str(), stderr);
   }
   if (!failed) output.text(summarize(info, target));
   if (command.options.explain) {
     output.text(info.cache_hit ? "  hit: nothing that it depends on has changed\n"
-                               : report::printable("  miss: " + info.miss_reason + "\n"));
+                               : printable("  miss: " + info.miss_reason + "\n"));
   }
   return failed ? job_failed : done;
 }

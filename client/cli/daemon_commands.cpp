@@ -4,11 +4,9 @@
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
 #include "client/report/terminal.hpp"
-#include "client/sweep/json.hpp"
+#include "client/results/results_json.hpp"
 
 namespace kjit::cli {
-
-using sweep::Json;
 
 int run(const DevicesCommand& command) {
   const Output output(command.json);
@@ -27,9 +25,9 @@ int run(const DevicesCommand& command) {
   std::string text = table.text();
   for (const auto& [backend, reason] : list.unavailable) {
     json["unavailable"][backend] = reason;
-    text += report::printable(concat("  ", backend, ": ", reason, "\n"));
+    text += printable(concat("  ", backend, ": ", reason, "\n"));
   }
-  output.json(sweep::to_text(json, 1));
+  output.json(dump_json(json, 1));
   output.text(text);
   return done;
 }
@@ -40,36 +38,36 @@ int run(const DaemonCommand& command) {
       command.action == "start" ? Client() : Client::connect_if_running();
   if (!client || command.action == "stop") {
     if (client) client->stop_daemon();
-    output.json(sweep::to_text({{"running", false}}, 1));
+    output.json(dump_json({{"running", false}}, 1));
     output.text(client ? "kjitd has stopped\n" : "kjitd is not running\n");
     return command.action == "stop" ? done : job_failed;
   }
   const DaemonStatus status = client->status();
-  output.json(sweep::to_text({{"running", true},
-                              {"version", status.version},
-                              {"pid", status.pid},
-                              {"socket", status.socket},
-                              {"log", status.log},
-                              {"uptime_s", status.uptime.count()},
-                              {"clients", status.clients},
-                              {"compile_slots", status.compile_slots},
-                              {"compile_workers", status.compile_workers},
-                              {"device_workers", status.device_workers},
-                              {"queued_compiles", status.queued_compiles},
-                              {"compiled", status.compiled},
-                              {"programs", status.programs},
-                              {"precompiled_header_uses", status.precompiled_header_uses},
-                              {"cache_hits", status.cache_hits},
-                              {"notices", status.notices}},
-                             1));
-  output.text(report::printable(fmt::format(
+  output.json(dump_json({{"running", true},
+                         {"version", status.version},
+                         {"pid", status.pid},
+                         {"socket", status.socket},
+                         {"log", status.log},
+                         {"uptime_s", status.uptime.count()},
+                         {"clients", status.clients},
+                         {"compile_slots", status.compile_slots},
+                         {"compile_workers", status.compile_workers},
+                         {"device_workers", status.device_workers},
+                         {"queued_compiles", status.queued_compiles},
+                         {"compiled", status.compiled},
+                         {"programs", status.programs},
+                         {"precompiled_header_uses", status.precompiled_header_uses},
+                         {"cache_hits", status.cache_hits},
+                         {"notices", status.notices}},
+                        1));
+  output.text(printable(fmt::format(
       "kjitd {} is running as pid {}, for {} s\n  socket    {}\n  log       {}\n  clients   {}\n"
       "  workers   {} compile, {} device\n  compiles  {} done, {} queued, {} cache hits\n",
       status.version, status.pid, status.uptime.count(), status.socket, status.log, status.clients,
       status.compile_workers, status.device_workers, status.compiled, status.queued_compiles,
       status.cache_hits)));
   for (const std::string& notice : status.notices)
-    output.text(report::printable(concat("  notice    ", notice, "\n")));
+    output.text(printable(concat("  notice    ", notice, "\n")));
   return done;
 }
 

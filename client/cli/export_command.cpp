@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/files.hpp"
+#include "base/reject.hpp"
 #include "base/text.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
@@ -12,14 +13,14 @@ namespace kjit::cli {
 int run(const ExportCommand& command) {
   const sweep::SweepResult results = sweep::read_whole_results(command.file);
   if (real_path(command.output) == real_path(command.file))
-    sweep::reject("the header would replace the results; give -o another path");
-  if (results.is_void()) sweep::reject(command.file + " has no verdicts, because a control failed");
+    reject("the header would replace the results; give -o another path");
+  if (results.is_void()) reject(command.file + " has no verdicts, because a control failed");
   const std::vector<policy::Policy> policies = policy::make_policies(results);
-  if (policies.empty()) sweep::reject(command.file + " has no candidate that was timed");
+  if (policies.empty()) reject(command.file + " has no candidate that was timed");
   if (results.device.backend == Backend::host && !command.force) {
-    sweep::reject(concat(command.file,
-                         " holds CPU times from the host back end, which are no guide to a GPU; "
-                         "--force exports them"));
+    reject(concat(command.file,
+                  " holds CPU times from the host back end, which are no guide to a GPU; "
+                  "--force exports them"));
   }
 
   write_output(command.output, policy::render_header(results, policies));
@@ -30,7 +31,7 @@ int run(const ExportCommand& command) {
     if (!problem.error.empty())
       summary += concat("Left out ", describe(problem.values), ": ", problem.error, "\n");
   }
-  std::fputs(report::printable(summary).c_str(), command.output == "-" ? stderr : stdout);
+  std::fputs(printable(summary).c_str(), command.output == "-" ? stderr : stdout);
   return done;
 }
 

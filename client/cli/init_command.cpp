@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "base/files.hpp"
+#include "base/reject.hpp"
 #include "base/text.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
@@ -12,8 +13,8 @@ namespace kjit::cli {
 int run(const InitCommand& command) {
   init::SourceOutline outline = init::outline_source(Source::file(command.file).read());
   if (outline.kernels.empty())
-    sweep::reject(concat("there is no __global__ function with a body in ", command.file,
-                         "; one that a macro makes is not seen"));
+    reject(concat("there is no __global__ function with a body in ", command.file,
+                  "; one that a macro makes is not seen"));
   std::vector<std::string> names;
   for (const init::Signature& kernel : outline.kernels) names.push_back(kernel.name);
   const auto is_among = [](const std::string& name, const auto& all) {
@@ -21,7 +22,7 @@ int run(const InitCommand& command) {
   };
   for (const std::string& wanted : command.kernels) {
     if (!is_among(wanted, names))
-      sweep::reject(
+      reject(
           concat("there is no kernel '", wanted, "'; ", command.file, " has ", join(names, ", ")));
   }
   std::erase_if(outline.kernels, [&](const init::Signature& kernel) {
@@ -32,7 +33,7 @@ int run(const InitCommand& command) {
   const std::string path = command.output.empty()
                                ? fs::path(command.file).replace_extension(".toml").string()
                                : command.output;
-  if (!command.force && is_file(path)) sweep::reject(path + " exists; --force replaces it");
+  if (!command.force && is_file(path)) reject(path + " exists; --force replaces it");
   const fs::path source =
       fs::canonical(fs::absolute(command.file).parent_path()) / file_name(command.file);
   write_output(path, write_skeleton(outline, source.lexically_relative(fs::weakly_canonical(
@@ -40,9 +41,9 @@ int run(const InitCommand& command) {
   if (path != "-") {
     const std::string found =
         join(outline.kernels, ", ", [](const init::Signature& kernel) { return kernel.name; });
-    write_output(
-        "-", report::printable(concat("Wrote ", path, " for ", found,
-                                      ". Correct its guesses, then run: kjit sweep ", path, "\n")));
+    write_output("-",
+                 printable(concat("Wrote ", path, " for ", found,
+                                  ". Correct its guesses, then run: kjit sweep ", path, "\n")));
   }
   return done;
 }

@@ -49,7 +49,7 @@ void add_spreading(CLI::App& app, SweepCommand& command) {
   app.add_option("--devices", command.devices, "Use every local device that is like the chosen one")
       ->transform(CLI::IsMember({"all"}, CLI::ignore_case))
       ->excludes("--compile-only", "--replay");
-  app.add_option("--shard", command.shard, "Do one of N shares, counting from 0, for kjit merge")
+  app.add_option("--shard", command.shard, "Run one of N shards, counting from 0, for kjit merge")
       ->type_name("I/N")
       ->excludes("--devices", "--replay", "--dry-run");
   app.add_option("--slurm", command.slurm.shards,
@@ -69,25 +69,25 @@ CLI::App& declare(CLI::App& parent, SweepCommand& command) {
   CLI::App& app =
       *parent.add_subcommand("sweep", "Check and time every configuration in a sweep file");
   app.footer("Example:\n  kjit sweep gemv.toml --set N=4096,8192 --json results.json");
-  app.add_option("FILE", command.job.file, "A sweep file, or a T1 file")->required();
-  add_target(app, command.job.backend, command.job.arch);
-  app.add_option("--device", command.device, "Which of the back end's devices, from 0");
-  app.add_flag("--compile-only", command.job.compile_only, "Run nothing; needs no GPU");
-  add_repeated(app, "--set", command.job.overrides, "NAME=V1,V2",
+  app.add_option("FILE", command.file, "A sweep file, or a T1 file")->required();
+  add_target(app, command.options.backend, command.options.arch);
+  app.add_option("--device", command.run.device, "Which of the back end's devices, from 0");
+  app.add_flag("--compile-only", command.options.compile_only, "Run nothing; needs no GPU");
+  add_repeated(app, "--set", command.options.overrides, "NAME=V1,V2",
                "Replace a dimension's or a parameter's values");
-  app.add_option("--seed", command.job.seed, "Of the data, the search and the order of timing")
+  app.add_option("--seed", command.options.seed, "Of the data, the search and the order of timing")
       ->check(within(0, 1.8e19));
-  app.add_option("--timeout", command.job.timeout_seconds,
+  app.add_option("--timeout", command.options.timeout_seconds,
                  "Seconds that one configuration may run (default 10)")
       ->check(within(1e-3, 1e6));
-  add_choice(app, "--cache", command.job.cache,
+  add_choice(app, "--cache", command.options.cache,
              {CacheMode::rotate, CacheMode::warm, CacheMode::flush},
              "The state of the device's cache while timing");
-  add_choice(app, "--strategy", command.job.strategy,
+  add_choice(app, "--strategy", command.options.strategy,
              {sweep::Strategy::exhaustive, sweep::Strategy::random, sweep::Strategy::guided},
              "The default is exhaustive, or with a budget guided");
   app.add_option(
-         "--budget", command.job.budget,
+         "--budget", command.options.budget,
          "Configurations for each kernel and problem, or a time for the sweep: 200, 90s, 10m")
       ->type_name("N|TIME");
   app.add_flag("--dry-run", command.dry_run,
@@ -96,7 +96,7 @@ CLI::App& declare(CLI::App& parent, SweepCommand& command) {
                  "Take times from this file; needs no GPU and no source")
       ->type_name("T4_FILE")
       ->excludes("--compile-only");
-  app.add_flag("--resume", command.resume, "Reuse stored measurements that still hold");
+  app.add_flag("--resume", command.run.resume, "Reuse stored measurements that still hold");
   add_spreading(app, command);
   app.add_option("--top", command.layout.top, "Configurations to show in each table (default 10)");
   app.add_option(
@@ -197,8 +197,8 @@ CLI::App& declare(CLI::App& parent, SmokeCommand& command) {
   CLI::App& app =
       *parent.add_subcommand("smoke", "Check that this machine runs kernels rightly, and how fast");
   app.footer("Example:\n  kjit smoke -o h100.md --json h100.json");
-  add_backend(app, command.options.backend);
-  app.add_option("--device", command.options.device, "Which of the back end's devices, from 0");
+  add_backend(app, command.backend);
+  app.add_option("--device", command.device, "Which of the back end's devices, from 0");
   app.add_option("--model", command.model, "The model whose training step is estimated")
       ->type_name("TOML");
   app.add_option("-o,--output", command.report, "The Markdown report (default kjit-smoke.md)")
@@ -312,8 +312,7 @@ int parse_and_run(int argc, char** argv, Commands... commands) {
 int complain(const std::exception& failure) {
   const auto* error = dynamic_cast<const Error*>(&failure);
   const bool is_placed = dynamic_cast<const sweep::FileError*>(&failure) != nullptr;
-  std::fprintf(stderr, "%s%s\n",
-               is_placed ? "" : "kjit: ", report::printable(failure.what()).c_str());
+  std::fprintf(stderr, "%s%s\n", is_placed ? "" : "kjit: ", printable(failure.what()).c_str());
   const bool is_input = error != nullptr && (error->code() == ErrorCode::invalid_argument ||
                                              error->code() == ErrorCode::unavailable);
   return is_input ? unusable_input : job_failed;

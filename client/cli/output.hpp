@@ -4,7 +4,7 @@
 #include <string>
 
 #include "client/report/terminal.hpp"
-#include "client/sweep/sweep.hpp"
+#include "kjit/sweep.hpp"
 
 namespace kjit::cli {
 
@@ -28,11 +28,11 @@ class TerminalObserver final : public sweep::Observer {
  public:
   void note(const std::string& line) override {
     bar_.erase();
-    std::fputs((report::printable(line) + "\n").c_str(), stderr);
+    std::fputs((printable(line) + "\n").c_str(), stderr);
   }
 
-  void progress(std::string_view stage, std::size_t finished, std::size_t total) override {
-    bar_.show(stage, finished, total);
+  void progress(sweep::Stage stage, std::size_t finished, std::size_t total) override {
+    bar_.show(to_string(stage), finished, total);
   }
 
  private:

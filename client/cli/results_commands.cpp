@@ -3,14 +3,14 @@
 #include <span>
 
 #include "base/files.hpp"
+#include "base/json.hpp"
+#include "base/reject.hpp"
 #include "base/text.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
 #include "client/report/changes.hpp"
 #include "client/report/data_formats.hpp"
 #include "client/report/html.hpp"
-#include "client/sweep/history.hpp"
-#include "client/sweep/json.hpp"
 
 namespace kjit::cli {
 namespace {
@@ -35,7 +35,7 @@ std::string local_time(std::chrono::seconds since_epoch) {
 int run(const ReportCommand& command) {
   const sweep::SweepResult results = sweep::read_results(command.file);
   if (real_path(command.output) == real_path(command.file))
-    sweep::reject("the report would replace the results; give -o another path");
+    reject("the report would replace the results; give -o another path");
   const std::string format = command.format.empty() ? format_for(command.output) : command.format;
   write_output(command.output, format == "html" ? report::render_html(results)
                                : format == "markdown"
@@ -66,9 +66,9 @@ int run(const HistoryCommand& command) {
     return done;
   }
   const std::vector<sweep::StoredRun> runs = sweep::list_runs(client, command.job);
-  sweep::Json json{{"runs", sweep::Json::array()}};
+  Json json{{"runs", Json::array()}};
   report::Table table({"run", "finished", "job", "device", "result"});
-  for (const auto& [id, recorded, job, device, summary] :
+  for (const auto& [id, job, device, summary, seconds, recorded] :
        std::span(runs).first(std::min(command.rows, runs.size()))) {
     json["runs"].push_back({{"id", id},
                             {"recorded", recorded.count()},
@@ -77,7 +77,7 @@ int run(const HistoryCommand& command) {
                             {"summary", summary}});
     table.add({id, local_time(recorded), job, device, summary});
   }
-  output.json(sweep::to_text(json, 1));
+  output.json(dump_json(json, 1));
   output.text(runs.empty() ? "No run is stored.\n" : table.text());
   if (runs.size() > command.rows)
     output.text(concat("  ... and ", runs.size() - command.rows, " earlier\n"));

@@ -16,7 +16,7 @@ int run(const SmokeCommand& command) {
   Client client;
   const smoke::Findings findings = [&] {
     TerminalObserver observer;
-    return smoke::run_smoke(client, folder, model, command.options, observer);
+    return smoke::run_smoke(client, folder, model, command.backend, command.device, observer);
   }();
   output.json(render_json(findings));
   write_output(command.report, render_markdown(findings));

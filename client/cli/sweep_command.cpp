@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/files.hpp"
 #include "base/text.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
 #include "client/cluster/devices.hpp"
+#include "client/report/dry_run.hpp"
 #include "client/report/ranking.hpp"
-#include "client/search/replay.hpp"
-#include "client/sweep/history.hpp"
 
 namespace kjit::cli {
 namespace {
@@ -24,64 +22,44 @@ void on_interrupt(int signal) {
   std::raise(signal);
 }
 
-void require_dimension(const sweep::SweepSpec& spec, const std::string& name) {
-  std::vector<std::string> known;
-  for (const sweep::ProblemDecl& problem : spec.problems) {
-    for (const sweep::Definition& dimension : problem.dimensions) known.push_back(dimension.name);
-  }
-  if (std::find(known.begin(), known.end(), name) != known.end()) return;
-  sweep::Location{"--pivot " + name}.fail(concat("there is no dimension '", name, "'"),
-                                          did_you_mean(name, known));
+void require_dimension(const sweep::Sweep& job, const std::string& name) {
+  const std::vector<std::string> known = job.dimensions();
+  if (std::ranges::count(known, name) > 0) return;
+  throw sweep::FileError(
+      concat("--pivot ", name, ": there is no dimension '", name, "'", did_you_mean(name, known)));
 }
 
-sweep::SweepResult submit(const SweepCommand& command, const sweep::SweepSpec& spec,
-                          sweep::Observer& observer) {
-  cluster::SlurmOptions options = command.slurm;
-  options.resume = command.resume;
-  const std::string name = file_name(command.job.file);
-  if (options.folder.empty()) options.folder = name.substr(0, name.rfind('.')) + ".slurm";
-  sweep::SweepResult results = run_on_slurm(command.job, spec, options, observer);
-  Client client;
-  store_run(client, results);
-  return results;
-}
-
-sweep::SweepResult measure(const SweepCommand& command, const sweep::SweepSpec& spec,
-                           const sweep::SweepOptions& options) {
-  require_runnable(spec);
-  const sweep::Shard shard =
-      command.shard.empty() ? sweep::Shard() : sweep::parse_shard(command.shard);
-  if (!options.compile_only || command.slurm.shards > 0) std::signal(SIGINT, on_interrupt);
+sweep::SweepResult measure(const SweepCommand& command, const sweep::Sweep& job) {
   TerminalObserver observer;
-  if (command.slurm.shards > 0) return submit(command, spec, observer);
-  Client client;
-  if (!command.shard.empty())
-    return cluster::run_shard(client, command.job, spec, shard, options, observer);
-  if (!command.devices.empty())
-    return cluster::run_on_all_devices(client, command.job, spec, options, observer);
-  return run_sweep(client, spec, options, observer);
+  sweep::RunOptions options = command.run;
+  options.observer = &observer;
+  if (!command.shard.empty()) options.shard = sweep::parse_shard(command.shard);
+  if (!command.options.compile_only || command.slurm.shards > 0) std::signal(SIGINT, on_interrupt);
+  if (command.slurm.shards > 0) {
+    cluster::SlurmOptions slurm = command.slurm;
+    slurm.resume = options.resume;
+    return run_on_slurm(job, slurm, observer);
+  }
+  if (!command.devices.empty()) return cluster::run_on_all_devices(job, options, observer);
+  return job.run(options);
 }
 
 }  // namespace
 
 int run(const SweepCommand& command) {
   const Output output(command.json);
-  const sweep::SweepSpec spec = load_job(command.job);
-  if (!command.layout.pivot.empty()) require_dimension(spec, command.layout.pivot);
-  const sweep::SweepOptions options =
-      cluster::options_for(command.job, command.device, command.resume);
+  const sweep::Sweep job = sweep::Sweep::file(command.file, command.options);
+  if (!command.layout.pivot.empty()) require_dimension(job, command.layout.pivot);
   if (command.dry_run) {
-    Client client;
-    const std::vector<sweep::ProblemSurvey> survey = sweep::dry_run(client, spec, options);
-    output.json(survey_to_json(survey));
-    output.text(render_survey(survey));
-    for (const std::string& warning : spec.warnings)
-      output.text(report::printable(concat("Warning: ", warning, "\n")));
+    const std::vector<sweep::ProblemCounts> counts = job.dry_run(command.run.device);
+    output.json(report::dry_run_to_json(counts));
+    output.text(report::render_dry_run(counts));
+    for (const std::string& warning : job.warnings())
+      output.text(printable(concat("Warning: ", warning, "\n")));
     return done;
   }
-  const sweep::SweepResult result = command.replay.empty()
-                                        ? measure(command, spec, options)
-                                        : sweep::replay_sweep(spec, command.replay);
+  const sweep::SweepResult result =
+      command.replay.empty() ? measure(command, job) : job.replay(command.replay);
   output.json(to_json(result));
   output.text(report::render_ranking(result, command.layout, report::Style(output.text_stream())));
   return result.succeeded() ? done : job_failed;

@@ -4,25 +4,28 @@
 #include <mutex>
 
 #include "base/text.hpp"
-#include "client/sweep/history.hpp"
+#include "client/cluster/confirm.hpp"
+#include "client/cluster/merge.hpp"
+#include "client/engine/device_choice.hpp"
+#include "client/engine/loaded_sweep.hpp"
 
 namespace kjit::cluster {
 namespace {
 
 // Shows the shards' progress as one sweep's.
-class Tally {
+class TotalProgress {
  public:
-  Tally(sweep::Observer& whole, std::size_t shards) : whole_(whole), counts_(shards) {}
+  TotalProgress(sweep::Observer& whole, std::size_t shards) : whole_(whole), counts_(shards) {}
 
-  class Part final : public sweep::Observer {
+  class ShardObserver final : public sweep::Observer {
    public:
-    Part(Tally& tally, std::size_t shard) : tally_(tally), shard_(shard) {}
-    void progress(std::string_view stage, std::size_t finished, std::size_t total) override {
-      tally_.update(shard_, stage, {finished, total});
+    ShardObserver(TotalProgress& sum, std::size_t shard) : sum_(sum), shard_(shard) {}
+    void progress(sweep::Stage stage, std::size_t finished, std::size_t total) override {
+      sum_.update(shard_, stage, {finished, total});
     }
 
    private:
-    Tally& tally_;
+    TotalProgress& sum_;
     std::size_t shard_;
   };
 
@@ -32,7 +35,7 @@ class Tally {
     std::size_t total = 0;
   };
 
-  void update(std::size_t shard, std::string_view stage, Count count) {
+  void update(std::size_t shard, sweep::Stage stage, Count count) {
     const std::lock_guard lock(mutex_);
     counts_[shard] = count;
     Count sum;
@@ -62,25 +65,26 @@ std::vector<std::uint32_t> devices_like(Client& client, const DeviceInfo& first,
 
 }  // namespace
 
-sweep::SweepResult run_on_all_devices(Client& client, const sweep::Job& job,
-                                      const sweep::SweepSpec& spec,
-                                      const sweep::SweepOptions& options,
+sweep::SweepResult run_on_all_devices(const sweep::Sweep& job, sweep::RunOptions options,
                                       sweep::Observer& observer) {
-  const DeviceInfo first = open_for(client, options, observer).info();
-  const std::vector<std::uint32_t> devices = devices_like(client, first, observer);
-  sweep::SweepOptions chosen = options;
-  chosen.backend = first.backend;
-  if (devices.size() == 1) return run_sweep(client, spec, chosen, observer);
+  require_runnable(job.loaded().spec);
+  Client client;
+  options.observer = &observer;
+  Device first = open_device(client, job.loaded().job.options, options);
+  const std::vector<std::uint32_t> devices = devices_like(client, first.info(), observer);
+  if (devices.size() == 1) return job.run(first, options);
   observer.note(concat("Running on devices ", join(devices, ", "), "."));
 
-  Tally tally(observer, devices.size());
+  const Backend backend = first.info().backend;
+  TotalProgress total(observer, devices.size());
   std::vector<std::future<sweep::SweepResult>> running(devices.size());
   for (std::size_t i = 0; i < devices.size(); ++i) {
-    chosen.device = devices[i];
-    running[i] = std::async(std::launch::async, [&, i, chosen] {
-      Client own;
-      Tally::Part progress(tally, i);
-      return run_shard(own, job, spec, {i, devices.size()}, chosen, progress);
+    running[i] = std::async(std::launch::async, [&, i, options]() mutable {
+      TotalProgress::ShardObserver progress(total, i);
+      options.observer = &progress;
+      options.shard = {i, devices.size()};
+      Device device = i == 0 ? std::move(first) : Client().open_device(backend, devices[i]);
+      return job.run(device, options);
     });
   }
   std::vector<NamedResults> shards(devices.size());
@@ -89,7 +93,7 @@ sweep::SweepResult run_on_all_devices(Client& client, const sweep::Job& job,
 
   const sweep::ShardOrigin origin = shards[0].results.origin.value();
   sweep::SweepResult merged = merge(std::move(shards));
-  confirm(merged, origin, first.index, observer);
+  confirm(merged, origin, options.device, observer);
   store_run(client, merged);
   return merged;
 }

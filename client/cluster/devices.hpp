@@ -1,13 +1,12 @@
 #pragma once
 
-#include "client/cluster/shards.hpp"
+#include "kjit/sweep.hpp"
 
 namespace kjit::cluster {
 
-// Runs a shard on each local device that is like the one in `options`, and confirms on that one.
-sweep::SweepResult run_on_all_devices(Client& client, const sweep::Job& job,
-                                      const sweep::SweepSpec& spec,
-                                      const sweep::SweepOptions& options,
+// Runs a shard on each local device of the same model as the one in `options`, and confirms the
+// merged results on that one.
+sweep::SweepResult run_on_all_devices(const sweep::Sweep& job, sweep::RunOptions options,
                                       sweep::Observer& observer);
 
 }  // namespace kjit::cluster

@@ -1,16 +1,18 @@
+#include "client/cluster/merge.hpp"
+
 #include <algorithm>
 #include <map>
+#include <utility>
 
+#include "base/reject.hpp"
 #include "base/text.hpp"
-#include "client/cluster/shards.hpp"
-#include "client/sweep/verdict.hpp"
-#include "client/sweep/witnesses.hpp"
+#include "client/engine/code_digests.hpp"
+#include "client/results/verdict.hpp"
 
 namespace kjit::cluster {
 namespace {
 
 using sweep::ProblemResult;
-using sweep::reject;
 using sweep::Result;
 using sweep::SweepResult;
 
@@ -44,7 +46,8 @@ void require_one_code(const std::vector<NamedResults>& shards) {
       reject(concat(both, " are from different compilers: ", expected.compiler, " and ",
                     shard.results.compiler));
     }
-    if (const auto kernel = sweep::differing_kernel(expected.witnesses, shard.results.witnesses)) {
+    if (const auto kernel =
+            sweep::differing_kernel(expected.code_digests, shard.results.code_digests)) {
       reject(concat(both, " compiled different code for ", *kernel,
                     ": a header differs, or one of them lacked it"));
     }
@@ -71,32 +74,26 @@ void require_each_once(const std::vector<NamedResults>& shards) {
   if (!complaints.empty()) reject(join(complaints, "; "));
 }
 
-ProblemResult join_parts(std::vector<ProblemResult> parts) {
-  if (parts[0].parts == 1) return std::move(parts[0]);
-  ProblemResult whole{.name = parts[0].name, .values = parts[0].values, .place = parts[0].place};
-  std::map<std::size_t, Result> by_place;  // each part has run the controls
-  for (ProblemResult& part : parts) {
-    if (whole.error.empty()) whole.error = part.error;
-    const bool has_failed_control = whole.control_failure.empty() && !part.control_failure.empty();
-    if (has_failed_control) whole.control_failure = part.control_failure;
-    for (Result& result : part.results) {
+ProblemResult join_problem(std::vector<ProblemResult> shards) {
+  if (shards[0].shard_count == 1) return std::move(shards[0]);
+  ProblemResult whole{
+      .name = shards[0].name, .values = shards[0].values, .ordinal = shards[0].ordinal};
+  std::map<std::size_t, Result> by_ordinal;  // each shard has run the controls
+  for (ProblemResult& shard : shards) {
+    if (whole.error.empty()) whole.error = shard.error;
+    const bool has_failed_control = whole.control_failure.empty() && !shard.control_failure.empty();
+    if (has_failed_control) whole.control_failure = shard.control_failure;
+    for (Result& result : shard.results) {
       result.tied_with_best = false;
       result.ratio_to_best.reset();
-      if (has_failed_control) by_place.erase(result.place);
-      by_place.try_emplace(result.place, std::move(result));
+      if (has_failed_control) by_ordinal.erase(result.ordinal);
+      by_ordinal.try_emplace(result.ordinal, std::move(result));
     }
   }
-  for (auto& [place, result] : by_place) whole.results.push_back(std::move(result));
+  for (auto& [ordinal, result] : by_ordinal) whole.results.push_back(std::move(result));
 
-  const auto is_candidate = [](const Result& result) {
-    return result.role == sweep::Role::candidate;
-  };
-  const bool has_candidates = std::ranges::any_of(whole.results, is_candidate);
-  const bool is_sound = std::ranges::any_of(whole.results, [&](const Result& result) {
-    return (is_candidate(result) || !has_candidates) &&
-           (result.status == sweep::Status::ok || result.status == sweep::Status::compiled);
-  });
-  if (whole.error.empty() && !is_sound) whole.error = why_unsound(whole);
+  require_sound_result(
+      whole, std::ranges::count(whole.results, sweep::Role::candidate, &Result::role) > 0);
   whole.unconfirmed =
       whole.error.empty() && std::ranges::any_of(whole.results, &Result::is_finalist);
   return whole;
@@ -118,10 +115,10 @@ SweepResult merge(std::vector<NamedResults> shards) {
     return shard.results.origin.value().shard.index;
   });
 
-  std::map<std::size_t, std::vector<ProblemResult>> parts;
+  std::map<std::size_t, std::vector<ProblemResult>> by_problem;
   for (NamedResults& shard : shards) {
     for (ProblemResult& problem : std::exchange(shard.results.problems, {}))
-      parts[problem.place].push_back(std::move(problem));
+      by_problem[problem.ordinal].push_back(std::move(problem));
   }
   SweepResult merged = shards[0].results;
   merged.origin.reset();
@@ -130,21 +127,15 @@ SweepResult merge(std::vector<NamedResults> shards) {
     merged.compiled += shard.compiled;
     merged.cache_hits += shard.cache_hits;
     merged.seconds = std::max(merged.seconds, shard.seconds);
-    for (const std::string& warning : shard.warnings) {
-      if (std::ranges::count(merged.warnings, warning) == 0) merged.warnings.push_back(warning);
-    }
+    for (const std::string& warning : shard.warnings) merged.warn_once(warning);
   }
-  for (auto& [place, of_problem] : parts) {
-    if (place != merged.problems.size() || of_problem.size() != of_problem[0].parts)
+  for (auto& [ordinal, of_problem] : by_problem) {
+    if (ordinal != merged.problems.size() || of_problem.size() != of_problem[0].shard_count)
       reject(concat("the shards do not hold the whole of problem ", merged.problems.size()));
-    merged.problems.push_back(join_parts(std::move(of_problem)));
+    merged.problems.push_back(join_problem(std::move(of_problem)));
   }
   if (merged.problems.empty()) reject("the shards hold no problem");
-  if (!merged.is_void()) return merged;
-  for (ProblemResult& problem : merged.problems) {
-    problem.withdraw_verdict();
-    problem.unconfirmed = false;
-  }
+  withdraw_void_verdicts(merged);
   return merged;
 }
 

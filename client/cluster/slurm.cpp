@@ -2,17 +2,21 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 #include <thread>
 
 #include "base/files.hpp"
 #include "base/process.hpp"
+#include "base/reject.hpp"
 #include "base/text.hpp"
+#include "client/engine/code_digests.hpp"
+#include "client/engine/record_keys.hpp"
+#include "client/results/results_json.hpp"
 
 namespace kjit::cluster {
 namespace {
 
 using namespace std::chrono_literals;
-using sweep::reject;
 
 // Files are looked at every second, and the controller is asked ever less often.
 constexpr std::chrono::seconds longest_squeue_pause{30};
@@ -48,9 +52,10 @@ class Submission {
         folder_{resolve_path(current_directory(), options.folder)},
         observer_(observer) {}
 
-  sweep::SweepResult run(const sweep::Job& job, const sweep::SweepSpec& spec) {
-    const std::string label = concat(identity_of(job, spec), " for ", to_string(job.backend), " ",
-                                     job.arch, " in ", options_.shards, " shards");
+  sweep::SweepResult run(const sweep::LoadedSweep& loaded) {
+    const auto& [job, text_digest, spec] = loaded;
+    const std::string label = concat(job_identity(loaded), " for ", to_string(job.options.backend),
+                                     " ", job.options.arch, " in ", options_.shards, " shards");
     if (options_.resume && is_file(file("identity"))) {
       if (read_file(file("identity")) != label) {
         reject(folder_.path +
@@ -100,9 +105,7 @@ class Submission {
     std::size_t done = 0;
     while (done < options_.shards && !is_file(folder_.shard(done))) ++done;
     if (done == options_.shards) return;
-    Client client;
-    if (const auto kernel =
-            kernel_changed_since(client, spec, sweep::read_results(folder_.shard(done)))) {
+    if (const auto kernel = kernel_changed_since(spec, sweep::read_results(folder_.shard(done)))) {
       reject(concat("a header of ", *kernel, " has changed since the shards in ", folder_.path,
                     " ran; leave out --resume to replace them"));
     }
@@ -198,8 +201,11 @@ class Submission {
 
 }  // namespace
 
-sweep::SweepResult run_on_slurm(const sweep::Job& job, const sweep::SweepSpec& spec,
-                                const SlurmOptions& options, sweep::Observer& observer) {
+sweep::SweepResult run_on_slurm(const sweep::Sweep& job, SlurmOptions options,
+                                sweep::Observer& observer) {
+  require_runnable(job.loaded().spec);
+  const std::string name = file_name(job.loaded().job.file);
+  if (options.folder.empty()) options.folder = name.substr(0, name.rfind('.')) + ".slurm";
   for (const std::string& option : options.sbatch) {
     if (!option.starts_with('-'))
       reject(
@@ -208,7 +214,10 @@ sweep::SweepResult run_on_slurm(const sweep::Job& job, const sweep::SweepSpec& s
       reject("kjit sets the job array itself; --slurm says how large it is");
   }
   run_tool("sbatch", {"--version"});  // before any file is made
-  return Submission(options, spec.name, observer).run(job, spec);
+  sweep::SweepResult results = Submission(options, job.name(), observer).run(job.loaded());
+  Client client;
+  store_run(client, results);
+  return results;
 }
 
 }  // namespace kjit::cluster

@@ -3,14 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "client/cluster/shards.hpp"
+#include "kjit/sweep.hpp"
 
 namespace kjit::cluster {
 
 struct SlurmOptions {
   std::size_t shards = 0;
   std::vector<std::string> sbatch{};  // the site's options, for every job
-  std::string folder{};               // on a disk that the nodes share
+  std::string folder{};  // on a shared disk; by default the sweep file's stem and .slurm
   bool resume = false;
 };
 
@@ -25,9 +25,10 @@ struct JobFolder {
   std::string merged() const { return path + "/merged.json"; }
 };
 
-// Submits a job array and a merge job that follows it, and waits for their results.
-sweep::SweepResult run_on_slurm(const sweep::Job& job, const sweep::SweepSpec& spec,
-                                const SlurmOptions& options, sweep::Observer& observer);
+// Submits a job array and a merge job that follows it, waits for their results, and stores the
+// run.
+sweep::SweepResult run_on_slurm(const sweep::Sweep& job, SlurmOptions options,
+                                sweep::Observer& observer);
 
 // What one of those jobs runs: the merge, or else the shard that Slurm's variables name.
 void run_slurm_task(const JobFolder& folder, std::size_t shards, bool merges,

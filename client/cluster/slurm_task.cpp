@@ -10,9 +10,13 @@
 #include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
+#include "base/reject.hpp"
 #include "base/text.hpp"
+#include "client/cluster/confirm.hpp"
+#include "client/cluster/merge.hpp"
 #include "client/cluster/slurm.hpp"
-#include "client/src/launcher.hpp"
+#include "client/results/results_json.hpp"
+#include "client/src/daemon_start.hpp"
 
 namespace kjit::cluster {
 namespace {
@@ -79,8 +83,6 @@ class TaskDaemon {
   TaskDaemon(const TaskDaemon&) = delete;
   TaskDaemon& operator=(const TaskDaemon&) = delete;
 
-  Client& client() { return client_.value(); }
-
  private:
   // Slurm sends SIGTERM on scancel, and at the time limit.
   void clean_up_on_signal(pid_t daemon) const {
@@ -106,13 +108,13 @@ class TaskDaemon {
 void run_slurm_task(const JobFolder& folder, std::size_t shards, bool merges,
                     sweep::Observer& observer) {
   const sweep::Job job = sweep::job_from_json(read_file(folder.job()));
-  TaskDaemon daemon;
+  const TaskDaemon daemon;
   if (!merges) {
     const std::string index = environment_variable("SLURM_ARRAY_TASK_ID");
     const sweep::Shard shard = sweep::parse_shard(concat(index, "/", shards));
+    const sweep::Sweep loaded = sweep::Sweep::file(job.file, job.options);
     write_file(folder.shard(shard.index),
-               to_compact_json(run_shard(daemon.client(), job, load_job(job), shard,
-                                         options_for(job), observer)));
+               to_compact_json(loaded.run({.observer = &observer, .shard = shard})));
     return;
   }
   std::vector<NamedResults> finished;
@@ -120,7 +122,7 @@ void run_slurm_task(const JobFolder& folder, std::size_t shards, bool merges,
     if (is_file(folder.shard(i)))
       finished.push_back({folder.shard(i), sweep::read_results(folder.shard(i))});
   }
-  if (finished.empty()) sweep::reject("no shard has finished");
+  if (finished.empty()) reject("no shard has finished");
   const std::optional<sweep::ShardOrigin> origin = finished[0].results.origin;
   sweep::SweepResult merged = merge(std::move(finished));
   confirm(merged, origin.value(), 0, observer);

@@ -6,14 +6,15 @@
 #include <set>
 #include <utility>
 
+#include "base/json.hpp"
 #include "base/text.hpp"
-#include "client/sweep/json.hpp"
+#include "client/expr/elements.hpp"
 
 namespace kjit::init {
 namespace {
 
 // TOML's strings are JSON's.
-std::string quoted_text(const std::string& text) { return sweep::to_text(text, -1); }
+std::string quoted_text(const std::string& text) { return dump_json(text, -1); }
 
 bool mentions(const std::string& name, std::string_view words) {
   const std::vector<std::string> all = split(words, ' ');

@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <map>
 
+#include "base/reject.hpp"
 #include "base/text.hpp"
-#include "client/sweep/expression.hpp"
+#include "client/expr/expression.hpp"
 
 namespace kjit::policy::cxx {
 namespace {
@@ -92,7 +93,7 @@ class Translator {
       for (const sweep::Setting& dimension : tuned_) {
         if (dimension.name == name) return dimension.value;
       }
-      sweep::reject(concat("'", name, "' is not a dimension"));
+      reject(concat("'", name, "' is not a dimension"));
     };
     return sweep::Expression::from_tree(node, {}).evaluate(lookup);
   } catch (const Error&) {

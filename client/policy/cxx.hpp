@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "client/sweep/value.hpp"
+#include "kjit/sweep/value.hpp"
 
 // The names, values and expressions of a sweep file, as C++.
 namespace kjit::policy::cxx {

@@ -5,9 +5,11 @@
 #include <algorithm>
 #include <set>
 
+#include "base/display.hpp"
+#include "base/reject.hpp"
 #include "base/text.hpp"
+#include "client/expr/syntax.hpp"
 #include "client/policy/cxx.hpp"
-#include "client/report/terminal.hpp"
 
 namespace kjit::policy {
 namespace {
@@ -82,7 +84,7 @@ constexpr const Config* pick(const Shape& shape) {{
 
 // One line that cannot end its comment early, or run on into the next.
 std::string comment_text(const std::string& text) {
-  return replace_all(replace_all(report::printable(text), "\n", " "), "\\", "/");
+  return replace_all(replace_all(printable(text), "\n", " "), "\\", "/");
 }
 
 // The members of a struct, and its rows of values in their order.
@@ -95,8 +97,8 @@ class Record {
         return std::find(names_.begin(), names_.end(), one.name) != names_.end();
       };
       if (row.size() == names_.size() && std::all_of(row.begin(), row.end(), is_known)) continue;
-      sweep::reject(concat("one policy cannot cover different ", what, ": ", describe(rows[0]),
-                           " and ", describe(row)));
+      reject(concat("one policy cannot cover different ", what, ": ", describe(rows[0]), " and ",
+                    describe(row)));
     }
   }
 
@@ -184,7 +186,7 @@ std::string render_kernel(const Policy& policy, const std::string& space) {
   std::string shapes;
   for (std::size_t i = 0; i < policy.shapes.size(); ++i) {
     shapes += concat("    {", dimensions.row(i), ", ", policy.shapes[i].rule, "},  // ",
-                     report::figure(policy.shapes[i].time_us), " us\n");
+                     figure(policy.shapes[i].time_us), " us\n");
   }
   std::string mismatches;
   std::vector<std::string> factors;

@@ -8,15 +8,17 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "client/sweep/race.hpp"
+#include "client/plan/keys.hpp"
+#include "client/results/ties.hpp"
+#include "client/results/verdict.hpp"
 
 namespace kjit::policy {
 namespace {
 
 using sweep::Result;
 
-// One kernel on one shape.
-struct Contest {
+// The timed configurations of one kernel on one shape.
+struct ShapeResults {
   const sweep::ProblemResult* problem;
   const Result* winner;
   std::map<std::string, const Result*> timed{};  // by parameters
@@ -28,69 +30,56 @@ struct Contest {
   }
 };
 
-// A result's own mark is against the best of all kernels, so the others' ties are worked out here.
-bool is_tied(const sweep::ProblemResult& problem, const Result& result, const Result& winner) {
-  if (&result == &winner) return true;
-  if (!problem.best || &problem.results[*problem.best] == &winner) return result.tied_with_best;
-  const std::vector<double>& ours = result.timing.value().samples_us;
-  const std::vector<double>& theirs = winner.timing.value().samples_us;
-  if (!result.is_finalist() || !problem.noise || ours.empty() || ours.size() != theirs.size())
-    return false;
-  const auto finalists = std::count_if(problem.results.begin(), problem.results.end(),
-                                       std::mem_fn(&Result::is_finalist));
-  return !is_slower(sweep::estimate_ratio(ours, theirs, sweep::pairwise_alpha(finalists)),
-                    sweep::margin_from(*problem.noise));
-}
-
-std::vector<Contest> contests_of(const sweep::SweepResult& sweep, const std::string& kernel) {
-  std::vector<Contest> contests;
+std::vector<ShapeResults> results_by_shape(const sweep::SweepResult& sweep,
+                                           const std::string& kernel) {
+  std::vector<ShapeResults> shapes;
   for (const sweep::ProblemResult& problem : sweep.problems) {
     const auto winner = problem.best_by_kernel.find(kernel);
     if (winner == problem.best_by_kernel.end()) continue;
-    Contest& contest = contests.emplace_back(Contest{&problem, &problem.results[winner->second]});
+    ShapeResults& shape =
+        shapes.emplace_back(ShapeResults{&problem, &problem.results[winner->second]});
     for (const Result& result : problem.results) {
       if (result.kernel != kernel || !result.timing) continue;
-      contest.timed[describe(result.params)] = &result;
-      if (is_tied(problem, result, *contest.winner)) contest.tied.insert(describe(result.params));
+      shape.timed[key_of(result.params)] = &result;
+      if (is_tied_in_kernel(problem, result)) shape.tied.insert(key_of(result.params));
     }
   }
-  return contests;
+  return shapes;
 }
 
 // A greedy set cover: again and again, the configuration that is tied on most of the shapes left.
-std::vector<std::string> cover(const std::vector<Contest>& contests) {
-  std::vector<const Contest*> left;
-  left.reserve(contests.size());
-  for (const Contest& contest : contests) left.push_back(&contest);
+std::vector<std::string> cover(const std::vector<ShapeResults>& shapes) {
+  std::vector<const ShapeResults*> left;
+  left.reserve(shapes.size());
+  for (const ShapeResults& shape : shapes) left.push_back(&shape);
   std::vector<std::string> chosen;
   while (!left.empty()) {
     std::map<std::string, std::pair<int, double>> merit;  // shapes served, then the least loss
-    for (const Contest* contest : left) {
-      for (const std::string& params : contest->tied) {
+    for (const ShapeResults* shape : left) {
+      for (const std::string& params : shape->tied) {
         ++merit[params].first;
-        merit[params].second -= contest->loss(params);
+        merit[params].second -= shape->loss(params);
       }
     }
     chosen.push_back(std::max_element(merit.begin(), merit.end(), [](const auto& a, const auto& b) {
                        return a.second < b.second;
                      })->first);
     std::erase_if(left,
-                  [&](const Contest* contest) { return contest->tied.contains(chosen.back()); });
+                  [&](const ShapeResults* shape) { return shape->tied.contains(chosen.back()); });
   }
   return chosen;
 }
 
-std::optional<Fixed> best_fixed(const std::vector<Contest>& contests) {
+std::optional<Fixed> best_fixed(const std::vector<ShapeResults>& shapes) {
   std::optional<Fixed> best;
-  for (const auto& [params, example] : contests[0].timed) {
+  for (const auto& [params, example] : shapes[0].timed) {
     Fixed fixed{example->params, 1, 0};
-    for (const Contest& contest : contests) {
-      const auto found = contest.timed.find(params);
-      const double ratio =
-          found == contest.timed.end()
-              ? HUGE_VAL
-              : found->second->timing.value().median_us / contest.chosen->timing.value().median_us;
-      fixed.mean_ratio *= std::pow(ratio, 1.0 / static_cast<double>(contests.size()));
+    for (const ShapeResults& shape : shapes) {
+      const auto found = shape.timed.find(params);
+      const double ratio = found == shape.timed.end() ? HUGE_VAL
+                                                      : found->second->timing.value().median_us /
+                                                            shape.chosen->timing.value().median_us;
+      fixed.mean_ratio *= std::pow(ratio, 1.0 / static_cast<double>(shapes.size()));
       fixed.worst_ratio = std::max(fixed.worst_ratio, ratio);
     }
     if (fixed.mean_ratio < (best ? best->mean_ratio : HUGE_VAL)) best = fixed;
@@ -98,30 +87,30 @@ std::optional<Fixed> best_fixed(const std::vector<Contest>& contests) {
   return best;
 }
 
-Policy make_policy(const std::string& kernel, std::vector<Contest> contests) {
+Policy make_policy(const std::string& kernel, std::vector<ShapeResults> shapes) {
   Policy policy{kernel};
-  const std::vector<std::string> chosen = cover(contests);
+  const std::vector<std::string> chosen = cover(shapes);
   std::set<std::string> winners;
-  for (Contest& contest : contests) {
+  for (ShapeResults& shape : shapes) {
     std::optional<std::string> params;
     for (const std::string& other : chosen) {
-      if (contest.tied.contains(other) && (!params || contest.loss(other) < contest.loss(*params)))
+      if (shape.tied.contains(other) && (!params || shape.loss(other) < shape.loss(*params)))
         params = other;
     }
-    const Result& result = *(contest.chosen = contest.timed.at(params.value()));
+    const Result& result = *(shape.chosen = shape.timed.at(params.value()));
     const std::size_t rule =
         std::find(policy.rules.begin(), policy.rules.end(), result.params) - policy.rules.begin();
     if (rule == policy.rules.size()) policy.rules.push_back(result.params);
-    policy.shapes.push_back({contest.problem->values, rule,
+    policy.shapes.push_back({shape.problem->values, rule,
                              result.constraints.value_or(std::vector<std::string>()),
                              result.timing.value().median_us});
-    policy.worst_loss = std::max(policy.worst_loss, contest.loss(*params));
+    policy.worst_loss = std::max(policy.worst_loss, shape.loss(*params));
     policy.knows_constraints &= result.constraints.has_value();
     policy.checked &= result.checked;
-    winners.insert(describe(contest.winner->params));
+    winners.insert(key_of(shape.winner->params));
   }
   policy.winners = winners.size();
-  policy.fixed = best_fixed(contests);
+  policy.fixed = best_fixed(shapes);
   return policy;
 }
 
@@ -130,8 +119,7 @@ void note_failures(const sweep::SweepResult& sweep, Policy& policy) {
   for (const sweep::ProblemResult& problem : sweep.problems) {
     for (const Result& result : problem.results) {
       const auto rule = std::find(policy.rules.begin(), policy.rules.end(), result.params);
-      if (result.kernel == policy.kernel && result.status != sweep::Status::ok &&
-          rule != policy.rules.end())
+      if (result.kernel == policy.kernel && !is_sound(result) && rule != policy.rules.end())
         policy.failures[rule - policy.rules.begin()].push_back(problem.values);
     }
   }
@@ -153,7 +141,8 @@ std::vector<Policy> make_policies(const sweep::SweepResult& sweep) {
   std::vector<Policy> policies;
   policies.reserve(kernels.size());
   for (const std::string& kernel : kernels)
-    note_failures(sweep, policies.emplace_back(make_policy(kernel, contests_of(sweep, kernel))));
+    note_failures(sweep,
+                  policies.emplace_back(make_policy(kernel, results_by_shape(sweep, kernel))));
   return policies;
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "client/sweep/results.hpp"
+#include "kjit/sweep/results.hpp"
 
 // Turns a sweep's results into a choice of configuration for each shape.
 namespace kjit::policy {

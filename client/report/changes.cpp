@@ -7,8 +7,9 @@
 #include <cmath>
 #include <map>
 
+#include "base/json.hpp"
+#include "base/reject.hpp"
 #include "base/text.hpp"
-#include "client/sweep/json.hpp"
 
 namespace kjit::report {
 namespace {
@@ -121,8 +122,7 @@ Changes compare_runs(const sweep::SweepResult& before, const sweep::SweepResult&
     changes.all.push_back(
         change_between(node ? node.mapped() : Standing{}, now, subject.second, threshold));
   }
-  if (!compared)
-    sweep::reject("no kernel that the old run timed is in the new one, on the same problem");
+  if (!compared) reject("no kernel that the old run timed is in the new one, on the same problem");
   for (const auto& [subject, old] : unmatched)
     changes.all.push_back({old.title, subject.second, Change::Kind::removed, old.time_us()});
   return changes;
@@ -155,9 +155,9 @@ std::string render_changes(const Changes& changes, const Style& style) {
 }
 
 std::string changes_to_json(const Changes& changes) {
-  sweep::Json json{
+  Json json{
       {"format", 1}, {"regression", changes.has_regression()}, {"warnings", changes.warnings}};
-  const auto time = [](double us) { return us > 0 ? sweep::Json(us) : sweep::Json(); };
+  const auto time = [](double us) { return us > 0 ? Json(us) : Json(); };
   for (const auto& [problem, kernel, kind, old_us, new_us, note] : changes.all)
     json["changes"].push_back({{"problem", problem},
                                {"kernel", kernel},
@@ -165,7 +165,7 @@ std::string changes_to_json(const Changes& changes) {
                                {"old_us", time(old_us)},
                                {"new_us", time(new_us)},
                                {"note", note}});
-  return sweep::to_text(json, 1);
+  return dump_json(json, 1);
 }
 
 }  // namespace kjit::report

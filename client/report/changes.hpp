@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "client/report/terminal.hpp"
-#include "client/sweep/results.hpp"
+#include "kjit/sweep/results.hpp"
 
 // What `kjit compare` finds between two runs: each kernel's best against its best before.
 namespace kjit::report {

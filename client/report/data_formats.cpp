@@ -6,13 +6,11 @@
 #include <set>
 
 #include "base/text.hpp"
+#include "client/expr/settings_json.hpp"
 #include "client/report/terminal.hpp"
-#include "client/sweep/json.hpp"
 
 namespace kjit::report {
 namespace {
-
-using sweep::Json;
 
 std::string csv_text(std::string_view raw) {
   std::string text = printable(raw);
@@ -144,7 +142,7 @@ std::string render_t4(const sweep::SweepResult& sweep) {
       json["results"].push_back(t4_row(subject, result));
     }
   }
-  return sweep::to_text(json, 1) + "\n";
+  return dump_json(json, 1) + "\n";
 }
 
 }  // namespace kjit::report

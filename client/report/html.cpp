@@ -1,6 +1,7 @@
 #include "client/report/html.hpp"
 
 #include "base/text.hpp"
+#include "client/results/results_json.hpp"
 #include "report_page.hpp"
 
 namespace kjit::report {

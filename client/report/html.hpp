@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "client/sweep/results.hpp"
+#include "kjit/sweep/results.hpp"
 
 namespace kjit::report {
 

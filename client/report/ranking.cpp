@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -195,9 +196,9 @@ std::string render_verdict(const SweepResult& sweep, const ProblemResult& proble
         "  ",
         style.caution("Unconfirmed: these times are from different devices, and name no winner"),
         "\n");
-  if (problem.parts > 1)
-    text += concat("  This is one of ", problem.parts,
-                   " parts of the problem; kjit merge finds the winner.\n");
+  if (problem.shard_count > 1)
+    text += concat("  This is one of ", problem.shard_count,
+                   " shards of the problem; kjit merge finds the winner.\n");
   if (!problem.best && !problem.best_by_kernel.empty())
     text += "  No kernel is best: only candidates that share a reference are ranked.\n";
   for (const auto& [kernel, against, ratio, tied] : problem.comparisons) {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "client/report/terminal.hpp"
-#include "client/sweep/results.hpp"
+#include "kjit/sweep/results.hpp"
 
 namespace kjit::report {
 

@@ -25,23 +25,6 @@ std::size_t width_of(std::string_view text) {
 
 }  // namespace
 
-std::string printable(std::string_view text) {
-  std::string safe = replace_all(text, "\r\n", "\n");
-  for (std::size_t i = 0; i + 1 < safe.size(); ++i) {  // UTF-8 has control characters of its own
-    if (safe[i] == '\xc2' && (safe[i + 1] & 0xe0) == 0x80) safe.replace(i, 2, "?");
-  }
-  std::replace_if(
-      safe.begin(), safe.end(),
-      [](unsigned char c) { return (c < ' ' && c != '\n' && c != '\t') || c == 0x7f; }, '?');
-  return safe;
-}
-
-std::string figure(double value) {
-  if (value == 0) return "";
-  return fmt::format("{:.{}f}", value,
-                     std::clamp(3 - static_cast<int>(std::floor(std::log10(value))), 0, 4));
-}
-
 std::string escape_markdown(std::string_view text) {
   std::string escaped;
   const std::string safe = printable(text);

@@ -6,13 +6,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/display.hpp"
+
 namespace kjit::report {
-
-// Control characters, as a name or a compiler's log may hold, become '?'. Newlines and tabs stay.
-std::string printable(std::string_view text);
-
-// To four digits; nothing for zero.
-std::string figure(double value);
 
 // Keeps text from being read as markup.
 std::string escape_markdown(std::string_view text);

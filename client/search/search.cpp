@@ -1,6 +1,9 @@
 #include "client/search/search.hpp"
 
 #include <algorithm>
+#include <utility>
+
+#include "client/plan/keys.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -56,7 +59,7 @@ void Search::add_neighbours_of_leaders() {
   }
   auto leader = ranked.begin();
   for (std::size_t i = 0; i < leaders && leader != ranked.end(); ++i, ++leader) {
-    for (const Point& point : space_.neighbours(proposed_.at(describe(leader->second->params))))
+    for (const Point& point : space_.neighbours(proposed_.at(key_of(leader->second->params))))
       offer(point);
   }
 }
@@ -85,7 +88,7 @@ std::vector<Settings> Search::propose(std::size_t count) {
   }
   std::vector<Settings> batch;
   for (const std::size_t pick : picks)
-    proposed_[describe(batch.emplace_back(space_.params(pool_[pick].point)))] = pool_[pick].point;
+    proposed_[key_of(batch.emplace_back(space_.params(pool_[pick].point)))] = pool_[pick].point;
 
   std::sort(picks.rbegin(), picks.rend());
   for (const std::size_t pick : picks)

@@ -5,9 +5,9 @@
 #include <set>
 #include <vector>
 
-#include "client/search/budget.hpp"
-#include "client/search/space.hpp"
+#include "client/plan/space.hpp"
 #include "client/search/surrogate.hpp"
+#include "client/spec/budget.hpp"
 
 namespace kjit::sweep {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "client/sweep/value.hpp"
+#include "kjit/sweep/value.hpp"
 
 namespace kjit::sweep {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/files.hpp"
-#include "client/sweep/documents.hpp"
-#include "client/sweep/limits.hpp"
+#include "client/spec/documents.hpp"
+#include "client/spec/limits.hpp"
 
 namespace kjit::smoke {
 

@@ -5,14 +5,12 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "client/sweep/json.hpp"
+#include "client/results/results_json.hpp"
 
 namespace kjit::smoke {
 namespace {
 
-using report::figure;
 using report::Table;
-using sweep::Json;
 using sweep::Result;
 
 struct Section {
@@ -125,7 +123,7 @@ std::vector<Section> sections_of(const Findings& findings) {
 }
 
 std::string summary_line(const Findings& findings) {
-  std::string name = report::printable(findings.device.name);
+  std::string name = printable(findings.device.name);
   std::replace_if(
       name.begin(), name.end(),
       [](char c) {
@@ -163,7 +161,7 @@ std::string render_text(const Findings& findings, const report::Style& style) {
   std::string text;
   for (const auto& [title, table, notes] : sections_of(findings)) {
     text += concat(style.bold(title), "\n", table.text());
-    for (const std::string& note : notes) text += concat("  ", report::printable(note), "\n");
+    for (const std::string& note : notes) text += concat("  ", printable(note), "\n");
     text += "\n";
   }
   return text + summary_line(findings);
@@ -211,7 +209,7 @@ std::string render_json(const Findings& findings) {
                         {"step_ms", findings.step_ms()}};
   for (const auto& [name, time_ms] : findings.estimate)
     json["estimate"]["components_ms"][name] = time_ms;
-  return sweep::to_text(json, 1);
+  return dump_json(json, 1);
 }
 
 }  // namespace kjit::smoke

@@ -28,11 +28,11 @@ std::string remedy_for(std::string_view backend) {
   return "Install a C++ compiler, such as g++.";
 }
 
-Device open_or_advise(Client& client, const sweep::SweepOptions& options) try {
-  return client.open_device(options.backend, options.device);
+Device open_or_advise(Client& client, Backend backend, std::uint32_t index) try {
+  return client.open_device(backend, index);
 } catch (const Error& error) {
   if (error.code() != ErrorCode::unavailable) throw;
-  throw Error(error.code(), concat(error.what(), "\n", remedy_for(to_string(options.backend))));
+  throw Error(error.code(), concat(error.what(), "\n", remedy_for(to_string(backend))));
 }
 
 std::string capability_fingerprint(const DeviceInfo& device, const std::string& compiler) {
@@ -78,33 +78,32 @@ double Findings::share_of_copy(const sweep::Result& result) const {
   return result.timing ? result.timing->gb_per_s / copies.back().rates.on_device : 0;
 }
 
-Findings run_smoke(Client& client, const std::string& folder, const Model& model,
-                   sweep::SweepOptions options, sweep::Observer& observer) {
+Findings run_smoke(Client& client, const std::string& folder, const Model& model, Backend backend,
+                   std::uint32_t index, sweep::Observer& observer) {
   const auto started = std::chrono::steady_clock::now();
   // From a cold cache each of these takes a second or more, so other clients do them meanwhile.
   auto listed = std::async(std::launch::async, [] { return Client().devices(); });
   const auto oracle_ready =
       std::async(std::launch::async, [] { Client().open_device(Backend::host); });
-  Device device = open_or_advise(client, options);
-  options.backend = device.info().backend;
+  Device device = open_or_advise(client, backend, index);
+  const bool is_host = device.info().backend == Backend::host;
   const auto compiled_ahead = std::async(std::launch::async, [&folder, target = device.target()] {
     if (target.backend == Backend::host) return;
-    Client other;
-    sweep::Observer quiet;
-    sweep::run_sweep(other, sweep::load_sweep(folder + "/streaming.toml"),
-                     {.backend = target.backend, .arch = target.arch, .compile_only = true}, quiet);
+    sweep::Sweep::file(folder + "/streaming.toml",
+                       {.backend = target.backend, .arch = target.arch, .compile_only = true})
+        .run();
   });
 
   Findings findings{.device = device.info(), .model = model};
-  for (const auto& [backend, reason] : listed.get().unavailable)
-    findings.unusable.push_back({backend, reason, remedy_for(backend)});
+  for (const auto& [name, reason] : listed.get().unavailable)
+    findings.unusable.push_back({name, reason, remedy_for(name)});
 
   const auto run = [&](const std::string& name, bool time_oracles) {
-    sweep::SweepSpec spec = sweep::load_sweep(concat(folder, "/", name));
-    if (options.backend == Backend::host)
-      spec.cache = CacheMode::warm;  // these sizes would need hundreds of copies
-    options.time_oracles = time_oracles;
-    const sweep::SweepResult result = sweep::run_sweep(client, device, spec, options, observer);
+    sweep::SweepOptions options;
+    if (is_host) options.cache = CacheMode::warm;  // these sizes would need hundreds of copies
+    const sweep::SweepResult result =
+        sweep::Sweep::file(concat(folder, "/", name), options)
+            .run(device, {.observer = &observer, .time_oracles = time_oracles});
     findings.compiler = result.compiler;
     for (const std::string& warning : result.warnings) {
       if (std::find(findings.warnings.begin(), findings.warnings.end(), warning) ==
@@ -113,9 +112,8 @@ Findings run_smoke(Client& client, const std::string& folder, const Model& model
     }
     return result.problems.at(0).results;
   };
-  findings.operators =
-      run(options.backend == Backend::host ? "smoke_host.toml" : "smoke.toml", true);
-  if (options.backend != Backend::host) findings.streaming = run("streaming.toml", false);
+  findings.operators = run(is_host ? "smoke_host.toml" : "smoke.toml", true);
+  if (!is_host) findings.streaming = run("streaming.toml", false);
   findings.fingerprint = capability_fingerprint(findings.device, findings.compiler);
 
   const std::uint64_t past_cache = std::max(256 * mebibyte, 4 * findings.device.cache_bytes);

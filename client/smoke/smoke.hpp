@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "client/smoke/estimate.hpp"
-#include "client/sweep/sweep.hpp"
+#include "kjit/sweep.hpp"
 
 // A first look at a machine: the sweeps of kernel_sources/operators, and the rates of its copies.
 namespace kjit::smoke {
@@ -42,7 +42,7 @@ bool passed(const sweep::Result& result);
 
 // `folder` holds the operators. Throws, with the remedy, where a back end that was asked for is
 // unusable.
-Findings run_smoke(Client& client, const std::string& folder, const Model& model,
-                   sweep::SweepOptions options, sweep::Observer& observer);
+Findings run_smoke(Client& client, const std::string& folder, const Model& model, Backend backend,
+                   std::uint32_t index, sweep::Observer& observer);
 
 }  // namespace kjit::smoke

@@ -1,6 +1,6 @@
 #include "client/src/daemon_link.hpp"
 
-#include "client/src/launcher.hpp"
+#include "client/src/daemon_start.hpp"
 
 namespace kjit::detail {
 namespace {
@@ -108,9 +108,15 @@ void DaemonLink::wait_for(const KernelState& kernel) {
   }
 }
 
-void DaemonLink::take_what_has_arrived() {
-  if (!channel_) reconnect();
-  while (channel_ && channel_->ready()) receive();
+void DaemonLink::receive_for(const KernelState& kernel, std::chrono::milliseconds timeout) {
+  using namespace std::chrono;
+  const auto deadline = steady_clock::now() + timeout;
+  while (!kernel.result) {
+    if (!channel_) reconnect();
+    const auto left = ceil<milliseconds>(deadline - steady_clock::now());
+    if (!channel_.value().ready(std::max(left, 0ms))) return;
+    receive();
+  }
 }
 
 void DaemonLink::shut_down() {

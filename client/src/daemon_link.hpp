@@ -40,7 +40,8 @@ class DaemonLink {
   // The kernels share their program.
   void submit(std::span<const std::shared_ptr<KernelState>> kernels);
   void wait_for(const KernelState& kernel);
-  void take_what_has_arrived();
+  // The same, but it gives up after `timeout`.
+  void receive_for(const KernelState& kernel, std::chrono::milliseconds timeout);
 
   void shut_down();
 

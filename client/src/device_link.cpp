@@ -137,11 +137,12 @@ void DeviceLink::unload_unused() {
 protocol::Arm DeviceLink::stage(const Launch& launch) {
   protocol::Arm arm{{}, launch.bytes, launch.flops};
   for (const Step& step : launch.steps) {
-    protocol::Step& staged =
-        arm.steps.emplace_back(protocol::Step{load(step.kernel), step.geometry});
+    LaunchPlan::Step& staged =
+        arm.steps.emplace_back(LaunchPlan::Step{load(step.kernel), step.geometry});
     staged.arguments.reserve(step.arguments.size());
     for (const Argument& argument : step.arguments) {
-      protocol::Argument& value = staged.arguments.emplace_back(protocol::Argument{argument.bytes});
+      LaunchPlan::Argument& value =
+          staged.arguments.emplace_back(LaunchPlan::Argument{argument.bytes});
       for (const auto& [buffer, position, offset, map] : argument.references) {
         const BufferSpec& spec = buffer.spec();
         const protocol::Handle handle = spec.role == BufferRole::out ? place(buffer) : read(buffer);

@@ -22,8 +22,10 @@ Kernel Kernel::library(const std::string& library, const std::string& entry) {
 
 const std::string& Kernel::entry() const { return state_->variant.entry; }
 
-bool Kernel::ready() const {
-  if (!state_->result) state_->link->take_what_has_arrived();
+bool Kernel::ready() const { return wait_for({}); }
+
+bool Kernel::wait_for(std::chrono::milliseconds timeout) const {
+  if (!state_->result) state_->link->receive_for(*state_, timeout);
   return state_->result.has_value();
 }
 
@@ -95,25 +97,10 @@ Argument offset(const AnyBuffer& buffer, std::uint64_t index) {
 }
 
 Argument tensor_map(const AnyBuffer& buffer, TensorMap map) {
-  return {std::string(128, '\0'), 64, {{buffer, 0, 0, std::move(map)}}};
+  return {
+      std::string(tensor_map_bytes, '\0'), tensor_map_alignment, {{buffer, 0, 0, std::move(map)}}};
 }
 
-Argument make_struct(const std::vector<Argument>& members) {
-  Argument whole;
-  const auto pad_to = [&](std::size_t alignment) {
-    whole.bytes.resize((whole.bytes.size() + alignment - 1) / alignment * alignment);
-  };
-  for (const Argument& member : members) {
-    pad_to(member.alignment);
-    for (const Argument::Reference& reference : member.references) {
-      whole.references.emplace_back(reference).position +=
-          static_cast<std::uint32_t>(whole.bytes.size());
-    }
-    whole.bytes += member.bytes;
-    whole.alignment = std::max(whole.alignment, member.alignment);
-  }
-  pad_to(whole.alignment);
-  return whole;
-}
+Argument make_struct(const std::vector<Argument>& members) { return lay_out_struct(members); }
 
 }  // namespace kjit

@@ -4,11 +4,13 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "client/src/winner.hpp"
+#include "client/src/winner_record.hpp"
 #include "kjit/client.hpp"
 
 namespace kjit {
 namespace {
+
+using detail::WinnerRecord;
 
 std::vector<std::string> dimensions_of(const std::string& problem) {
   std::vector<std::string> dimensions = split(replace_all(problem, ",", " "), ' ');
@@ -16,55 +18,49 @@ std::vector<std::string> dimensions_of(const std::string& problem) {
   return dimensions;
 }
 
-struct StoredWinner {
-  Measurement latest;  // of its configuration, which later sweeps may have measured again
-  detail::Winner winner;
-};
-
-// Fastest first.
-std::vector<StoredWinner> stored_winners(Client& client, const DeviceInfo& device,
+// The winners that are still sound, fastest first. A later sweep may have measured a winner's
+// configuration again, so the status and time come from that configuration's own record.
+std::vector<WinnerRecord> stored_winners(Client& client, const DeviceInfo& device,
                                          const TunedQuery& query) {
-  std::vector<StoredWinner> found;
+  std::vector<WinnerRecord> found;
   bool unranked = false;
-  for (const Measurement& row : client.measurements(
-           {{}, query.job, device.name, "", query.kernel, detail::Winner::status})) {
+  for (const Measurement& row :
+       client.measurements({{}, query.job, device.name, "", query.kernel, WinnerRecord::status})) {
     if (dimensions_of(row.problem) != dimensions_of(query.problem)) continue;
-    detail::Winner winner = detail::winner_from_details(row.details);
+    WinnerRecord winner = WinnerRecord::from_row(row);
     if (winner.cache != to_string(query.cache)) continue;
     if (query.kernel.empty() && !winner.overall) {
       unranked = true;
       continue;
     }
-    std::vector<Measurement> latest = client.measurements({{winner.key}});
+    const std::vector<Measurement> latest = client.measurements({{winner.result_key}});
     if (latest.empty() || latest[0].status != "ok") continue;
-    latest[0].kernel = row.kernel;
-    found.push_back({std::move(latest[0]), std::move(winner)});
+    winner.time_us = latest[0].time_us;
+    found.push_back(std::move(winner));
   }
   if (found.empty() && unranked) {
     throw Error(ErrorCode::invalid_argument, concat("no kernel of ", query.job, " is best for ",
                                                     query.problem, "; name the one that you want"));
   }
-  std::stable_sort(found.begin(), found.end(), [](const StoredWinner& a, const StoredWinner& b) {
-    return a.latest.time_us < b.latest.time_us;
-  });
+  std::ranges::stable_sort(found, {}, &WinnerRecord::time_us);
   return found;
 }
 
 // False where a source has gone, or no longer gives the binary that was measured.
-bool compile_again(Client& client, const Target& target,
-                   const std::vector<detail::Winner::Step>& recipes,
+bool compile_again(Client& client, const Target& target, const LaunchPlan& plan,
                    std::vector<Tuned::Step>& steps) {
-  for (const detail::Winner::Step& recipe : recipes) {
-    if (!recipe.library.empty()) {
-      steps.push_back({Kernel::library(recipe.library, recipe.variant.entry), recipe.geometry});
+  for (const LaunchPlan::Step& step : plan.steps) {
+    const Code& code = plan.code_of(step);
+    if (!code.library.empty()) {
+      steps.push_back({Kernel::library(code.library, code.variant.entry), step.geometry});
       continue;
     }
-    if (!is_file(recipe.source)) return false;
+    if (!is_file(code.source)) return false;
     const Kernel kernel =
-        client.compile_all(Source::file(recipe.source), {recipe.variant}, target,
-                           {.include_dirs = recipe.include_dirs, .flags = recipe.flags})[0];
-    if (kernel.outcome().fingerprint != recipe.fingerprint) return false;
-    steps.push_back({kernel, recipe.geometry});
+        client.compile_all(Source::file(code.source), {code.variant}, target,
+                           {.include_dirs = code.include_dirs, .flags = code.flags})[0];
+    if (kernel.outcome().fingerprint != code.fingerprint) return false;
+    steps.push_back({kernel, step.geometry});
   }
   return true;
 }
@@ -81,12 +77,12 @@ const std::string& Tuned::param(const std::string& name) const {
 std::optional<Tuned> Client::best(const DeviceInfo& device, const TunedQuery& query) {
   if (query.job.empty())
     throw Error(ErrorCode::invalid_argument, "name the sweep to take the best from");
-  const std::vector<StoredWinner> found = stored_winners(*this, device, query);
-  for (const auto& [latest, winner] : found) {
-    Tuned tuned{latest.kernel, winner.params, latest.time_us, winner.checked};
+  const std::vector<WinnerRecord> found = stored_winners(*this, device, query);
+  for (const WinnerRecord& winner : found) {
+    Tuned tuned{winner.subject.kernel, winner.params, winner.time_us, winner.checked};
     const Target target{device.backend, winner.arch};
     if (compile_again(*this, target, winner.setup, tuned.setup) &&
-        compile_again(*this, target, winner.steps, tuned.steps))
+        compile_again(*this, target, winner.launch, tuned.steps))
       return tuned;
   }
   if (found.empty()) return std::nullopt;

@@ -67,8 +67,9 @@ std::string RuntimeProgram::lowered_name(const std::string& entry) const {
   return api_.lowered_name.unchecked(handle_, entry.c_str(), &name) == 0 ? name : "";
 }
 
-std::string RuntimeProgram::read(const VendorApi::Call<int(void*, std::size_t*)>& size,
-                                 const VendorApi::Call<int(void*, char*)>& contents) const {
+std::string RuntimeProgram::read(
+    const runtime::VendorApi::Call<int(void*, std::size_t*)>& size,
+    const runtime::VendorApi::Call<int(void*, char*)>& contents) const {
   std::size_t bytes = 0;
   size(handle_, &bytes);
   std::string text(bytes, '\0');

@@ -6,13 +6,13 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/backends/vendor_api.hpp"
 #include "kjit/compile_types.hpp"
+#include "runtime/vendor_api.hpp"
 
 namespace kjit::backends {
 
 // NVRTC and hipRTC have the same functions under different names.
-class RuntimeCompilerApi : public VendorApi {
+class RuntimeCompilerApi : public runtime::VendorApi {
  public:
   struct Names {
     const char* error_string;
@@ -73,8 +73,8 @@ class RuntimeProgram {
   std::string log() const;
   std::string binary() const { return read(api_.binary_size, api_.binary); }
   std::string lowered_name(const std::string& entry) const;
-  std::string read(const VendorApi::Call<int(void*, std::size_t*)>& size,
-                   const VendorApi::Call<int(void*, char*)>& contents) const;
+  std::string read(const runtime::VendorApi::Call<int(void*, std::size_t*)>& size,
+                   const runtime::VendorApi::Call<int(void*, char*)>& contents) const;
 
   void* handle() const { return handle_; }
 

@@ -4,7 +4,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "daemon/embedded.hpp"
+#include "embedded/kernel_headers.hpp"
 
 namespace kjit::compile {
 namespace {
@@ -48,8 +48,8 @@ std::vector<std::string> folders_of(Backend backend) {
 KernelHeaders install_kernel_headers(Backend backend) {
   std::map<std::string, std::string> files;
   for (const std::string& folder : folders_of(backend)) {
-    const std::string prefix = concat("headers/", folder, "/");
-    for (const auto& [name, contents] : embedded_files()) {
+    const std::string prefix = folder + "/";
+    for (const auto& [name, contents] : embedded::kernel_headers) {
       if (name.starts_with(prefix)) files.emplace(name.substr(prefix.size()), contents);
     }
     for (const StandIns& group : stand_ins) {

@@ -6,7 +6,6 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "daemon/backends/host/host_compiler.hpp"
 
 namespace kjit::compile {
 namespace {
@@ -66,11 +65,20 @@ cache::Fingerprint fingerprint_of(const std::vector<NamedValue>& values) {
 
 }  // namespace
 
+std::string native_arch() {
+#if defined(__x86_64__)
+  const bool is_v3 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                     __builtin_cpu_supports("bmi2");
+  return is_v3 ? "x86-64-v3" : "x86-64";
+#else
+  return "armv8-a";
+#endif
+}
+
 void normalize(protocol::Program& program, const std::string& working_dir) {
   Target& target = program.target;
   // The key must name it: a machine with an older CPU may share this cache.
-  if (target.backend == Backend::host && target.arch.empty())
-    target.arch = backends::host::native_arch();
+  if (target.backend == Backend::host && target.arch.empty()) target.arch = native_arch();
   require(target.backend != Backend::automatic, "a compile needs a back end: cuda, hip or host");
   require(!target.arch.empty(), "compiling for ", to_string(target.backend),
           " needs an architecture");

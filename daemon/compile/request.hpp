@@ -11,6 +11,9 @@
 
 namespace kjit::compile {
 
+// The default architecture for `host`: the widest that kjit builds for on this CPU.
+std::string native_arch();
+
 // Makes paths absolute, and moves -I, -D and -include out of the flags, so that every input is
 // where the cache can see it. Throws on what no compiler could use. It touches no file.
 void normalize(protocol::Program& program, const std::string& working_dir);

@@ -5,10 +5,13 @@
 #include <cstring>
 
 #include "cache/fingerprint.hpp"
-#include "daemon/embedded.hpp"
+#include "daemon/headers/common/kjit/builtin_abi.h"
+#include "embedded/builtins_source.hpp"
 
 namespace kjit::device {
 namespace {
+
+using runtime::Arguments;
 
 static_assert(static_cast<int>(ElementType::f8e4m3fnuz) == builtin::f8e4m3fnuz &&
               static_cast<int>(ElementType::u64) == builtin::u64 &&
@@ -17,7 +20,7 @@ static_assert(static_cast<int>(ElementType::f8e4m3fnuz) == builtin::f8e4m3fnuz &
 constexpr std::size_t max_tickets = 16384;
 
 builtin::Elements elements(Region region, ElementType type) {
-  return {as_pointer(region.address), region.bytes / size_of(type),
+  return {runtime::as_pointer(region.address), region.bytes / size_of(type),
           static_cast<builtin::Type>(type), static_cast<int>(size_of(type))};
 }
 
@@ -32,7 +35,7 @@ std::uint64_t stream_key(const BufferSpec& spec) {
 
 protocol::Compile builtins_request(const Target& target) {
   protocol::Compile request{
-      .program = {"/kjit/builtins.cu", std::string(embedded_file("builtins.cu")), target},
+      .program = {"/kjit/builtins.cu", std::string(embedded::builtins_source[0].second), target},
       .with_binary = true};
   CompileOptions& options = request.program.options;
   options.flags = {target.backend == Backend::cuda ? "--fmad=false" : "-ffp-contract=off"};
@@ -48,7 +51,7 @@ Builtins::Builtins(Device& device, std::span<const protocol::Compiled> compiled)
     if (info.error != ErrorCode::none) {
       throw Error(ErrorCode::unavailable, "kjit's own kernels do not compile here: " + info.log);
     }
-    kernels_.push_back(device.load(binary, info));
+    kernels_.push_back(device.driver().load(binary, info));
   }
   device.set(tallies_.region(), 0);
 }
@@ -58,7 +61,7 @@ void Builtins::launch(Kernel kernel, std::uint64_t items, Arguments arguments) {
   const std::uint64_t threads = device_.info().backend == Backend::host ? 1 : 256;
   const std::uint64_t blocks =
       std::min<std::uint64_t>(items / 2048 + 1, 32ULL * device_.info().multiprocessors);
-  kernels_.at(kernel)->launch({.grid = blocks, .block = threads}, arguments);
+  kernels_.at(kernel)->launch({.grid = blocks, .block = threads}, arguments, device_.stream());
 }
 
 Address Builtins::next_tally() {

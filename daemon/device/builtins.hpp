@@ -7,7 +7,6 @@
 #include <span>
 #include <vector>
 
-#include "daemon/device/builtin_abi.h"
 #include "daemon/device/device.hpp"
 #include "kjit/measure_types.hpp"
 #include "protocol/messages.hpp"
@@ -48,7 +47,7 @@ class Builtins {
   enum Kernel { fill_kernel, compare_kernel, census_kernel, read_kernel };
 
   Address next_tally();
-  void launch(Kernel kernel, std::uint64_t items, Arguments arguments);
+  void launch(Kernel kernel, std::uint64_t items, runtime::Arguments arguments);
 
   Device& device_;
   std::vector<std::unique_ptr<Function>> kernels_;

@@ -4,45 +4,20 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 
-#include "daemon/device/arguments.hpp"
-#include "kjit/buffer_types.hpp"
-#include "kjit/device_types.hpp"
+#include "runtime/driver.hpp"
 
-// The running half of a back end. Filling, checking, rotation and timing are written against this.
+// What a device worker needs of a back end beyond launching: a context, a stream, memory and a
+// timer. Filling, checking, rotation and timing are written once against this interface.
 namespace kjit::device {
 
-using Address = std::uint64_t;
-
-inline void* as_pointer(Address address) {
-  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
-}
-inline Address as_address(const void* pointer) { return reinterpret_cast<Address>(pointer); }
-
-struct Region {
-  Address address = 0;
-  std::uint64_t bytes = 0;
-};
-
-// A kernel, or a library call that stands in for one.
-class Function {
- public:
-  virtual ~Function() = default;
-
-  // Queues it on the device's stream.
-  virtual void launch(const Geometry& geometry, Arguments& arguments) = 0;
-
-  // A __constant__ or __device__ variable in its module.
-  virtual std::optional<Region> variable(const std::string& /*lowered_name*/) { return {}; }
-
-  // The share of a multiprocessor's threads that it can use; 0 where that means nothing.
-  virtual double occupancy(const Geometry& /*geometry*/) { return 0; }
-};
+using runtime::Address;
+using runtime::Function;
+using runtime::Region;
 
 using Microseconds = std::chrono::duration<double, std::micro>;
 
@@ -62,10 +37,11 @@ struct Clocks {
 // All work goes through one stream, in order. A `fault` leaves the process unusable.
 class Device {
  public:
-  explicit Device(DeviceInfo info) : info_(std::move(info)) {}
+  explicit Device(std::unique_ptr<runtime::Driver> driver) : driver_(std::move(driver)) {}
   virtual ~Device() = default;
 
-  const DeviceInfo& info() const { return info_; }
+  const DeviceInfo& info() const { return driver_->device(); }
+  runtime::Driver& driver() const { return *driver_; }
 
   virtual Address allocate(std::uint64_t bytes) = 0;
   virtual void free(Region region) noexcept = 0;
@@ -75,14 +51,15 @@ class Device {
   virtual void upload(Address to, std::string_view bytes) = 0;
   virtual void download(Address from, std::span<char> bytes) = 0;
 
-  virtual void copy(Address to, Address from, std::uint64_t bytes) = 0;
+  void copy(Address to, Address from, std::uint64_t bytes) {
+    driver_->copy(to, {from, bytes}, stream());
+  }
   virtual void set(Region region, std::uint8_t byte) = 0;
   virtual void synchronize() = 0;
-  virtual void* stream() = 0;
+  virtual runtime::Stream stream() = 0;
 
-  virtual std::unique_ptr<Function> load(const std::string& binary, const KernelInfo& info) = 0;
-
-  // Makes a graph of `untimed` and then `timed`, which may be called again and must outlive it.
+  // Records `untimed` and then `timed` as a graph. A back end may call either again at each replay,
+  // so what they refer to must outlive the Replay.
   virtual Replay record(const Work& untimed, const Work& timed) = 0;
 
   // What only some devices have.
@@ -90,12 +67,6 @@ class Device {
   virtual std::unique_ptr<Function> load_vendor_function(const std::string& library,
                                                          const std::string& /*entry*/) {
     throw Error(ErrorCode::unsupported, library + " needs the cuda back end");
-  }
-
-  // `map` has its strides filled in.
-  virtual void encode(const TensorMap& /*map*/, ElementType /*type*/, Address /*data*/,
-                      void* /*descriptor*/) {
-    throw Error(ErrorCode::unsupported, "tensor maps need the cuda back end");
   }
 
   // Host memory that the device can copy to and from at full speed.
@@ -109,7 +80,7 @@ class Device {
   virtual std::uint32_t processes() { return 0; }
 
  private:
-  DeviceInfo info_;
+  std::unique_ptr<runtime::Driver> driver_;
 };
 
 // Owns device memory.

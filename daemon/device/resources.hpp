@@ -2,20 +2,13 @@
 
 #include <map>
 #include <memory>
-#include <optional>
+#include <string>
 
 #include "daemon/device/buffer.hpp"
 #include "daemon/device/device.hpp"
 #include "protocol/messages.hpp"
 
 namespace kjit::device {
-
-struct LoadedFunction {
-  std::unique_ptr<Function> function;
-  std::optional<KernelInfo> kernel;  // absent for a library call
-  std::string stateful_binary{};     // kept where it has __device__ variables
-  bool has_run = false;
-};
 
 // What a client has made on its device, by handle.
 class Resources {
@@ -25,16 +18,23 @@ class Resources {
   Buffer& allocate(const protocol::Allocate& request);
   void load(const protocol::LoadKernel& request);
   void load(const protocol::LoadLibrary& request);
-  // Gives the __device__ variables of the arm's kernels their first values again. It loads them
-  // anew, so it must come before any Arm is made of them.
+  // Restores the initial values of the __device__ variables of the arm's kernels. It does so by
+  // loading the kernels again, so call it before making an Arm that uses them.
   void reset_variables(const protocol::Arm& arm);
   void release(protocol::Handle handle);
   void release_copies();
 
   Buffer& buffer(protocol::Handle handle);
-  LoadedFunction& function(protocol::Handle handle);
+  // From now on the function's __device__ variables count as changed.
+  Function& use_function(protocol::Handle handle);
 
  private:
+  struct LoadedFunction {
+    std::unique_ptr<Function> function;
+    std::string stateful_binary{};  // kept only if it has __device__ variables
+    bool was_used = false;
+  };
+
   Device& device_;
   std::map<protocol::Handle, Buffer> buffers_;
   std::map<protocol::Handle, LoadedFunction> functions_;

@@ -46,9 +46,9 @@ std::string elements(const Count& count, const Subject& subject) {
 
 class Checker {
  public:
-  Checker(Bench& bench, device::Resources& resources, const protocol::Check& request)
-      : bench_(bench),
-        device_(bench.device()),
+  Checker(Tools& tools, device::Resources& resources, const protocol::Check& request)
+      : tools_(tools),
+        device_(tools.device()),
         arm_(device_, resources, request.arm),
         capture_(request.capture) {
     for (Buffer* buffer : arm_.buffers()) {
@@ -62,7 +62,7 @@ class Checker {
     }
     for (const protocol::Expectation& expectation : request.expectations)
       expect(resources, expectation);
-    arm_.bind([](const Buffer& buffer) { return buffer.copy(0).address; }, bound_);
+    arm_.pack([](const Buffer& buffer) { return buffer.copy(0).address; }, packed_);
   }
 
   CheckReport run(std::uint32_t launches) {
@@ -112,15 +112,15 @@ class Checker {
         subject.buffer->refresh_copies(1);
       }
     }
-    bench_.watchdog().watch([&] {
+    tools_.watchdog().watch([&] {
       arm_.set_symbols();
-      arm_.launch(bound_);
+      arm_.launch(packed_);
       device_.synchronize();
     });
   }
 
   void inspect() {
-    device::Builtins& builtins = bench_.builtins();
+    device::Builtins& builtins = tools_.builtins();
     for (Subject& subject : subjects_) {
       const BufferSpec& spec = subject.spec();
       subject.before = builtins.count_other_bytes(subject.guard_before(), subject.guard_byte);
@@ -193,10 +193,10 @@ class Checker {
     launch_afresh(launch_ + 1);
     for (std::size_t i = 0; i < suspects.size(); ++i) {
       const ElementType type = suspects[i]->spec().type;
-      bench_.builtins().count_marked(suspects[i]->data(), type, poison_for(type, launch_ + 1),
+      tools_.builtins().count_marked(suspects[i]->data(), type, poison_for(type, launch_ + 1),
                                      earlier[i].address(), poison_for(type, launch_));
     }
-    const std::vector<Count> counts = bench_.builtins().collect();
+    const std::vector<Count> counts = tools_.builtins().collect();
     for (std::size_t i = 0; i < suspects.size(); ++i) {
       if (counts[i].count == 0) continue;
       const std::string& name = suspects[i]->spec().name;
@@ -219,13 +219,13 @@ class Checker {
     }
   }
 
-  Bench& bench_;
+  Tools& tools_;
   device::Device& device_;
   device::Arm arm_;
   bool capture_;
   std::uint32_t launch_ = 0;  // from 1
   std::vector<Subject> subjects_;
-  device::Arm::Bound bound_;
+  device::Arm::Packed packed_;
   CheckReport report_;
 };
 
@@ -233,8 +233,8 @@ class Checker {
 
 std::uint8_t poison_byte(ElementType type) { return type == ElementType::f8e4m3fnuz ? 0x80 : 0xff; }
 
-CheckReport check(Bench& bench, device::Resources& resources, const protocol::Check& request) {
-  return Checker(bench, resources, request).run(request.options.launches);
+CheckReport check(Tools& tools, device::Resources& resources, const protocol::Check& request) {
+  return Checker(tools, resources, request).run(request.options.launches);
 }
 
 }  // namespace kjit::measure

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "daemon/device/resources.hpp"
-#include "daemon/measure/bench.hpp"
+#include "daemon/measure/tools.hpp"
 #include "protocol/messages.hpp"
 
 namespace kjit::measure {
@@ -12,6 +12,6 @@ namespace kjit::measure {
 std::uint8_t poison_byte(ElementType type);
 
 // Runs an arm on fresh, guarded copies of its buffers, and reports all that it did wrong.
-CheckReport check(Bench& bench, device::Resources& resources, const protocol::Check& request);
+CheckReport check(Tools& tools, device::Resources& resources, const protocol::Check& request);
 
 }  // namespace kjit::measure

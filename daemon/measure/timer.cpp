@@ -58,20 +58,20 @@ void make_copies(std::span<const Arm> arms, const std::vector<Rotation>& rotatio
 // One arm, recorded so that a sample is one replay.
 class Sampler {
  public:
-  Sampler(Bench& bench, const Arm& arm, Rotation rotation, const TimeOptions& options)
-      : device_(bench.device()), arm_(arm), rotation_(std::move(rotation)) {
+  Sampler(Tools& tools, const Arm& arm, Rotation rotation, const TimeOptions& options)
+      : device_(tools.device()), arm_(arm), rotation_(std::move(rotation)) {
     for (std::uint32_t copy = 0; copy < rotation_.copies; ++copy) {
-      arm.bind(
+      arm.pack(
           [&](const Buffer& buffer) {
             return buffer.copy(buffer.spec().rotate ? copy : 0).address;
           },
-          bound_.emplace_back());
+          packed_.emplace_back());
     }
     const Microseconds pilot = time_one_launch();
     pilot_ = pilot - pilot_overhead;
     const bool is_slow = pilot * rotation_.copies > longest_pass;
     if (options.cache == CacheMode::flush || (is_slow && rotation_.copies > 1)) {
-      record_flushed(bench.flusher());
+      record_flushed(tools.flusher());
       if (is_slow && options.cache == CacheMode::rotate) {
         rotation_ = {
             1, "too slow to pass over its copies, so the cache was flushed before each launch"};
@@ -106,7 +106,7 @@ class Sampler {
     timing.launches_per_sample = launches_;
     timing.copies = rotation_.copies;
     timing.cache_note = rotation_.shortfall;
-    const Arm::Size size = arm_.size();
+    const runtime::Launch::Size size = arm_.size();
     timing.blocks = size.blocks;
     timing.occupancy = size.occupancy;
     timing.cpu_time = device_.info().backend == Backend::host;
@@ -128,7 +128,7 @@ class Sampler {
       reset();
       device_.synchronize();
       const auto start = std::chrono::steady_clock::now();
-      arm_.launch(bound_.back());
+      arm_.launch(packed_.back());
       device_.synchronize();
       return Microseconds(std::chrono::steady_clock::now() - start);
     };
@@ -145,7 +145,7 @@ class Sampler {
   // It takes the last copy, which the next arm's pass reaches last.
   void record_flushed(const device::Work& flush) {
     launches_ = 1;
-    replay_ = device_.record(flush, [this] { arm_.launch(bound_.back()); });
+    replay_ = device_.record(flush, [this] { arm_.launch(packed_.back()); });
   }
 
   // The untimed lead-in brings the arm's code back into the cache after the previous arm's.
@@ -153,37 +153,37 @@ class Sampler {
     launches_ = passes * rotation_.copies;
     replay_ = device_.record(
         [this, lead_in] {
-          if (lead_in) arm_.launch(bound_.back());
+          if (lead_in) arm_.launch(packed_.back());
         },
         [this] {
-          for (std::uint32_t i = 0; i < launches_; ++i) arm_.launch(bound_[i % bound_.size()]);
+          for (std::uint32_t i = 0; i < launches_; ++i) arm_.launch(packed_[i % packed_.size()]);
         });
   }
 
   device::Device& device_;
   const Arm& arm_;
   Rotation rotation_;
-  std::vector<Arm::Bound> bound_;  // for each copy
-  Microseconds pilot_{};           // less its overhead
+  std::vector<Arm::Packed> packed_;  // for each copy
+  Microseconds pilot_{};             // less its overhead
   std::uint32_t launches_ = 1;
   device::Replay replay_;
 };
 
 }  // namespace
 
-std::vector<Timing> time(Bench& bench, std::span<const Arm> arms, const TimeOptions& options) {
+std::vector<Timing> time(Tools& tools, std::span<const Arm> arms, const TimeOptions& options) {
   if (options.rounds == 0 || options.rounds > max_rounds) {
     throw Error(ErrorCode::invalid_argument, "timing takes from 1 to 100000 rounds");
   }
   if (arms.empty()) return {};
-  const std::vector<Rotation> rotations = plan(bench.device(), arms, options.cache);
+  const std::vector<Rotation> rotations = plan(tools.device(), arms, options.cache);
   make_copies(arms, rotations);
 
-  device::Watchdog& watchdog = bench.watchdog();
+  device::Watchdog& watchdog = tools.watchdog();
   std::deque<Sampler> samplers;
   std::vector<double> pilots_us;
   for (std::size_t i = 0; i < arms.size(); ++i) {
-    watchdog.watch_arm(i, [&] { samplers.emplace_back(bench, arms[i], rotations[i], options); });
+    watchdog.watch_arm(i, [&] { samplers.emplace_back(tools, arms[i], rotations[i], options); });
     pilots_us.push_back(samplers[i].pilot_us());
   }
   const auto take_sample = [&](std::size_t i) {
@@ -195,7 +195,7 @@ std::vector<Timing> time(Bench& bench, std::span<const Arm> arms, const TimeOpti
     take_sample(i % arms.size());
 
   std::vector<Timing> timings = sample_in_rounds(
-      arms.size(), options, take_sample, [&] { return bench.device().clocks(); }, pilots_us);
+      arms.size(), options, take_sample, [&] { return tools.device().clocks(); }, pilots_us);
   for (std::size_t i = 0; i < arms.size(); ++i) samplers[i].describe(timings[i]);
   return timings;
 }

@@ -15,7 +15,7 @@
 #include <optional>
 #include <type_traits>
 
-#include "daemon/log.hpp"
+#include "daemon/server/log.hpp"
 
 // The daemon is coroutines on one thread, so its state needs no locks. GCC 12 destroys some
 // temporaries twice when they are made within a co_await expression: name lambdas and aggregates

@@ -1,7 +1,7 @@
 #include "daemon/server/kernel_cache.hpp"
 
 #include "base/text.hpp"
-#include "daemon/log.hpp"
+#include "daemon/server/log.hpp"
 #include "protocol/codec.hpp"
 
 namespace kjit::server {

@@ -8,7 +8,7 @@
 #include "base/files.hpp"
 #include "cache/database.hpp"
 #include "cache/file_observer.hpp"
-#include "daemon/log.hpp"
+#include "daemon/server/log.hpp"
 
 namespace kjit::server {
 

@@ -11,7 +11,7 @@
 #include "base/scope_exit.hpp"
 #include "base/text.hpp"
 #include "daemon/server/remote_cache.hpp"
-#include "daemon/workers.hpp"
+#include "protocol/endpoint.hpp"
 
 namespace kjit::server {
 namespace {
@@ -98,12 +98,13 @@ WorkerProcess::WorkerProcess(Runtime& runtime, const std::string& role, Environm
   auto [ours, theirs] = socket_pair(SOCK_STREAM);
   connection_ = std::make_shared<Connection>(runtime.loop, std::move(ours));
   // /proc/self/exe is this very build, even after an upgrade has replaced the file.
-  pid_ = spawn({.arguments = {"kjitd", role, runtime.locations.runtime_dir, scratch_},
-                .environment = std::move(environment),
-                .directory = scratch_,
-                .descriptors = {{errors.get(), STDERR_FILENO}, {theirs.get(), worker_socket}},
-                .own_process_group = true,
-                .executable = "/proc/self/exe"});
+  pid_ = spawn(
+      {.arguments = {"kjitd", role, runtime.locations.runtime_dir, scratch_},
+       .environment = std::move(environment),
+       .directory = scratch_,
+       .descriptors = {{errors.get(), STDERR_FILENO}, {theirs.get(), protocol::worker_socket}},
+       .own_process_group = true,
+       .executable = "/proc/self/exe"});
   runtime.workers.emplace(pid_, std::move(folder));
 }
 

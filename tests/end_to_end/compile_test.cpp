@@ -8,7 +8,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "daemon/backends/runtime_compiler_api.hpp"
-#include "daemon/compile/elf_file.hpp"
+#include "runtime/elf_file.hpp"
 #include "tests/support/sandbox.hpp"
 
 namespace kjit::test {
@@ -21,7 +21,7 @@ std::vector<Variant> instances(const std::string& name, int count) {
 }
 
 std::string machine_code(const Kernel& kernel) {
-  const compile::ElfFile elf(kernel.binary());
+  const runtime::ElfFile elf(kernel.binary());
   return std::string(elf.contents(elf.symbol(kernel.info().lowered_name).value()));
 }
 

@@ -1,7 +1,7 @@
 #include <set>
 
 #include "base/text.hpp"
-#include "daemon/backends/hip/apis.hpp"
+#include "runtime/hip/runtime_api.hpp"
 #include "tests/support/sandbox.hpp"
 #include "tests/support/toolchain_copy.hpp"
 
@@ -65,9 +65,9 @@ class HipDouble : public Hip {
     Hip::SetUp();
     if (IsSkipped() || HasFailure()) return;
     if (!is_file(built_file("libhip_double.so"))) return lacking("HIP's headers were not found");
-    const std::string runtime = backends::hip::find_rocm_library("libamdhip64.so");
-    mirror_libraries(runtime, path("rocm"));
-    replace_file(path("rocm/lib/" + file_name(runtime)), read_file(built_file("libhip_double.so")));
+    const std::string library = runtime::hip::find_rocm_library("libamdhip64.so");
+    mirror_libraries(library, path("rocm"));
+    replace_file(path("rocm/lib/" + file_name(library)), read_file(built_file("libhip_double.so")));
     set_environment("KJIT_HIP_PATH", path("rocm"));
     set_environment("KJIT_HIP_DOUBLE_LOG", path("calls"));
   }

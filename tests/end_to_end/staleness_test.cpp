@@ -8,7 +8,7 @@
 #include "base/fd.hpp"
 #include "base/text.hpp"
 #include "daemon/backends/cuda/toolkit.hpp"
-#include "daemon/backends/hip/apis.hpp"
+#include "runtime/hip/runtime_api.hpp"
 #include "tests/support/sandbox.hpp"
 #include "tests/support/toolchain_copy.hpp"
 
@@ -175,7 +175,7 @@ TEST_P(Staleness, CompilerPatchReleaseRecompiles) {
     set_environment("KJIT_CUDA_PATH", path("toolchain"));
     part = path("toolchain/lib/" + file_name(toolkit.nvrtc));
   } else if (GetParam().backend == Backend::hip) {
-    const std::string hiprtc = backends::hip::find_rocm_library("libhiprtc.so");
+    const std::string hiprtc = runtime::hip::find_rocm_library("libhiprtc.so");
     mirror_libraries(hiprtc, path("toolchain"));
     set_environment("KJIT_HIP_PATH", path("toolchain"));
     part = path("toolchain/lib/" + file_name(hiprtc));

@@ -11,12 +11,12 @@ namespace {
 const std::array<std::string, 1> kernel_names{"scale"};
 
 void read_as_elf(std::string_view binary) {
-  const compile::ElfFile elf{std::string(binary)};
+  const runtime::ElfFile elf{std::string(binary)};
   succeeds([&] { backends::hip::describe_code_object(elf); });
   succeeds(
       [&] { backends::cuda::describe_cubin(std::string(binary), "", kernel_names, kernel_names); });
   elf.has_mutable_data();
-  for (const compile::ElfFile::Symbol& symbol : elf.symbols()) {
+  for (const runtime::ElfFile::Symbol& symbol : elf.symbols()) {
     elf.pointer_at(symbol.address);
     succeeds([&] {
       const std::string contents(elf.contents(symbol));

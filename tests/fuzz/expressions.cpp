@@ -1,5 +1,5 @@
-#include "client/search/bounds.hpp"
-#include "client/sweep/expression.hpp"
+#include "client/expr/bounds.hpp"
+#include "client/expr/expression.hpp"
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/target.hpp"
 

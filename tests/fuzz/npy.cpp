@@ -1,4 +1,4 @@
-#include "client/sweep/npy.hpp"
+#include "client/spec/npy.hpp"
 
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/target.hpp"

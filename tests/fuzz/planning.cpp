@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "client/sweep/constraints.hpp"
-#include "client/sweep/names.hpp"
-#include "client/sweep/plan.hpp"
+#include "client/plan/constraints.hpp"
+#include "client/plan/plan.hpp"
+#include "client/spec/names.hpp"
 #include "tests/fuzz/harness.hpp"
 
 namespace kjit::fuzz {
@@ -32,17 +32,11 @@ std::optional<std::vector<Settings>> cross(const Planning& planning, std::vector
   return points;
 }
 
-Settings with_dimensions(const Problem& problem, const Settings& params) {
-  Settings all = problem.values;
-  all.insert(all.end(), params.begin(), params.end());
-  return all;
-}
-
 std::optional<std::vector<Settings>> raw_points(const Planning& planning, const Problem& problem,
                                                 const KernelDecl& kernel) {
   std::vector<Settings> rows;
   rows.reserve(kernel.configs.size());
-  for (const Settings& row : kernel.configs) rows.push_back(with_dimensions(problem, row));
+  for (const Settings& row : kernel.configs) rows.push_back(problem.values_with(row));
   return cross(planning, rows, kernel.params, &kernel, max_points_planned);
 }
 
@@ -60,7 +54,7 @@ void plan_kernel(const Planning& planning, const KernelSpace& space, Problem pro
   const std::vector<Point> points = space.space->list();
   std::set<std::string> listed;
   for (const Point& point : points)
-    listed.insert(describe(with_dimensions(problem, space.space->params(point))));
+    listed.insert(describe(problem.values_with(space.space->params(point))));
   require(listed == wanted, "a space has just the points that meet its conditions");
 
   if (points.empty()) return;

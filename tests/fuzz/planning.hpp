@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/sweep/spec.hpp"
+#include "client/spec/spec.hpp"
 
 namespace kjit::fuzz {
 

@@ -10,8 +10,8 @@ namespace kjit::test {
 namespace {
 
 protocol::Time sample_request() {
-  const protocol::Argument argument{std::string("\0\1\2", 3),
-                                    {{7, 8, 16, TensorMap{{4, 5}, {2, 1}}}}};
+  const LaunchPlan::Argument argument{std::string("\0\1\2", 3),
+                                      {{7, 8, 16, TensorMap{{4, 5}, {2, 1}}}}};
   return {{{{{3, {.grid = {2, 3, 4}, .block = 64, .shared_bytes = 99}, {argument}}}, 1.5, 2.5}},
           {.cache = CacheMode::flush, .rounds = 0, .sample_time = std::chrono::microseconds(7)}};
 }
@@ -24,7 +24,7 @@ void feed(protocol::FrameReader& reader, std::string_view bytes) {
 TEST(Codec, NestedMessageSurvivesTheWire) {
   const protocol::Envelope envelope = protocol::decode(protocol::encode(42, sample_request()));
   const auto request = protocol::expect<protocol::Time>(envelope.message);
-  const protocol::Step& step = request.arms.at(0).steps.at(0);
+  const LaunchPlan::Step& step = request.arms.at(0).steps.at(0);
   EXPECT_EQ(envelope.id, 42U);
   EXPECT_EQ(request.options.cache, CacheMode::flush);
   EXPECT_EQ(request.options.rounds, 0U);  // not the default

@@ -13,7 +13,7 @@
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "cache/schemas.hpp"
-#include "client/sweep/results.hpp"
+#include "kjit/sweep/results.hpp"
 #include "protocol/endpoint.hpp"
 #include "tests/support/stress.hpp"
 

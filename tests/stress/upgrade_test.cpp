@@ -11,7 +11,8 @@
 #include "cache/binary_store.hpp"
 #include "cache/manifest.hpp"
 #include "cache/schemas.hpp"
-#include "client/sweep/history.hpp"
+#include "client/results/results_json.hpp"
+#include "kjit/sweep/history.hpp"
 #include "protocol/endpoint.hpp"
 #include "tests/support/stress.hpp"
 

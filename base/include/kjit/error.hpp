@@ -26,6 +26,7 @@ enum class ErrorCode : std::uint8_t {
   timeout,    // a kernel ran past its limit, and its worker is gone
   data_lost,  // a buffer's contents went with its worker
   bad_reference,
+  cancelled,  // the caller cancelled a sweep
 };
 
 // The one exception type that kjit throws.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -70,6 +71,9 @@ class Kernel {
 
   // Whether the calls below would return without waiting for the compiler.
   bool ready() const;
+
+  // Waits until it is ready, but no longer than `timeout`. Returns whether it is.
+  bool wait_for(std::chrono::milliseconds timeout) const;
 
   // However the compile ended.
   const KernelInfo& outcome() const;

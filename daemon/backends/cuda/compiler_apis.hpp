@@ -29,7 +29,7 @@ class NvrtcApi final : public RuntimeCompilerApi {
 };
 
 // Assembles PTX with no GPU. Up to 12.2, every symbol carries a version.
-class JitLinkApi final : public VendorApi {
+class JitLinkApi final : public runtime::VendorApi {
  public:
   explicit JitLinkApi(const std::string& library) : VendorApi(library) {}
 

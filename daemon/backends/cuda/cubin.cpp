@@ -7,7 +7,7 @@
 #include <unordered_set>
 
 #include "base/text.hpp"
-#include "daemon/compile/elf_file.hpp"
+#include "runtime/elf_file.hpp"
 
 namespace kjit::backends::cuda {
 namespace {
@@ -94,7 +94,7 @@ compile::Product describe_cubin(std::string cubin, std::string_view log,
                                 std::span<const std::string> entries,
                                 std::span<const std::string> lowered_names) {
   Report report = parse_log(log);
-  const compile::ElfFile elf(cubin);
+  const runtime::ElfFile elf(cubin);
   compile::Product product;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const std::string& name = lowered_names[i];

@@ -33,7 +33,7 @@ struct Operand {
 
 // A row-major C = A B is a column-major C' = B' A', so the operands swap.
 struct Gemm {
-  Gemm(std::string_view entry, const device::Arguments& arguments, std::size_t max_arguments) {
+  Gemm(std::string_view entry, const runtime::Arguments& arguments, std::size_t max_arguments) {
     const auto require = [&](bool holds) {
       if (holds) return;
       throw Error(ErrorCode::launch_error,
@@ -47,7 +47,7 @@ struct Gemm {
       return arguments.read<int>(i);
     };
     const auto operand = [&](std::size_t i, int rows, int columns, bool transposed) {
-      const std::optional<device::Arguments::Array> array = arguments.array(i);
+      const std::optional<runtime::Arguments::Array> array = arguments.array(i);
       require(array && array->count >= std::uint64_t(rows) * columns);
       if (transposed) std::swap(rows, columns);
       return Operand{arguments.read<void*>(i), data_type(array->type), rows, columns, transposed};
@@ -90,12 +90,11 @@ class CublasGemm final : public device::Function {
       : api_(Toolkit::find().library("libcublas.so")),
         entry_(std::move(entry)),
         workspace_(device, workspace_bytes),
-        handle_(own(api_.create.get(), api_.destroy)) {
-    api_.set_stream(handle_.get(), device.stream());
-    api_.set_workspace(handle_.get(), device::as_pointer(workspace_.address()), workspace_bytes);
-  }
+        handle_(runtime::own(api_.create.get(), api_.destroy)) {}
 
-  void launch(const Geometry& /*geometry*/, device::Arguments& arguments) override {
+  void launch(const Geometry& /*geometry*/, runtime::Arguments& arguments,
+              runtime::Stream stream) override {
+    use_stream(stream);
     const Gemm gemm(entry_, arguments, 6);
     const auto& [m, n, k, choice, a, b, c] = gemm;
     api_.gemm(handle_.get(), a.transposed, b.transposed, m, n, k, gemm.one(), a.data, a.type,
@@ -104,10 +103,18 @@ class CublasGemm final : public device::Function {
   }
 
  private:
+  // Setting the stream resets the workspace.
+  void use_stream(runtime::Stream stream) {
+    if (std::exchange(stream_, stream) == stream) return;
+    api_.set_stream(handle_.get(), stream);
+    api_.set_workspace(handle_.get(), runtime::as_pointer(workspace_.address()), workspace_bytes);
+  }
+
   CublasApi api_;
+  std::optional<runtime::Stream> stream_;
   std::string entry_;
   device::Memory workspace_;
-  Owned handle_;
+  runtime::Owned handle_;
 };
 
 class CublasLtGemm final : public device::Function {
@@ -115,39 +122,41 @@ class CublasLtGemm final : public device::Function {
   CublasLtGemm(device::Device& device, std::string entry)
       : api_(Toolkit::find().library("libcublasLt.so")),
         entry_(std::move(entry)),
-        stream_(device.stream()),
         workspace_(device, workspace_bytes),
-        handle_(own(api_.create.get(), api_.destroy)) {}
+        handle_(runtime::own(api_.create.get(), api_.destroy)) {}
 
-  void launch(const Geometry& /*geometry*/, device::Arguments& arguments) override {
+  void launch(const Geometry& /*geometry*/, runtime::Arguments& arguments,
+              runtime::Stream stream) override {
     const Gemm gemm(entry_, arguments, 7);
     const Shape shape{gemm.m, gemm.n, gemm.k, gemm.choice, gemm.a.type, gemm.b.type, gemm.c.type};
     if (!plans_.contains(shape)) plans_.emplace(shape, make_plan(gemm));
     const Plan& plan = plans_.at(shape);
     api_.matmul(handle_.get(), plan.operation.get(), gemm.one(), gemm.a.data, plan.a.get(),
                 gemm.b.data, plan.b.get(), &Gemm::zero, gemm.c.data, plan.c.get(), gemm.c.data,
-                plan.c.get(), &plan.heuristic.algorithm, device::as_pointer(workspace_.address()),
-                workspace_bytes, stream_);
+                plan.c.get(), &plan.heuristic.algorithm, runtime::as_pointer(workspace_.address()),
+                workspace_bytes, stream);
   }
 
  private:
   using Shape = std::array<int, 7>;
   struct Plan {
-    Owned operation, a, b, c;
+    runtime::Owned operation, a, b, c;
     CublasLtApi::Heuristic heuristic{};
   };
 
   Plan make_plan(const Gemm& gemm) const {
     const auto layout = [&](const Operand& operand) {
-      return own(api_.create_layout.get(operand.type, operand.rows, operand.columns, operand.rows),
-                 api_.destroy_layout);
+      return runtime::own(
+          api_.create_layout.get(operand.type, operand.rows, operand.columns, operand.rows),
+          api_.destroy_layout);
     };
-    Plan plan{own(api_.create_operation.get(gemm.compute_type(), gemm.scale_type()),
-                  api_.destroy_operation),
+    Plan plan{runtime::own(api_.create_operation.get(gemm.compute_type(), gemm.scale_type()),
+                           api_.destroy_operation),
               layout(gemm.a), layout(gemm.b), layout(gemm.c)};
     api_.set_operation(plan.operation.get(), BlasApi::transpose_a, &gemm.a.transposed, sizeof(int));
     api_.set_operation(plan.operation.get(), BlasApi::transpose_b, &gemm.b.transposed, sizeof(int));
-    const Owned preference = own(api_.create_preference.get(), api_.destroy_preference);
+    const runtime::Owned preference =
+        runtime::own(api_.create_preference.get(), api_.destroy_preference);
     api_.set_preference(preference.get(), BlasApi::max_workspace_bytes, &workspace_bytes,
                         sizeof workspace_bytes);
 
@@ -165,9 +174,8 @@ class CublasLtGemm final : public device::Function {
 
   CublasLtApi api_;
   std::string entry_;
-  void* stream_;
   device::Memory workspace_;
-  Owned handle_;
+  runtime::Owned handle_;
   std::map<Shape, Plan> plans_;
 };
 

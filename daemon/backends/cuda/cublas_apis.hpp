@@ -4,11 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "daemon/backends/vendor_api.hpp"
+#include "runtime/vendor_api.hpp"
 
 namespace kjit::backends::cuda {
 
-class BlasApi : public VendorApi {
+class BlasApi : public runtime::VendorApi {
  public:
   explicit BlasApi(const std::string& library) : VendorApi(library) {}
 

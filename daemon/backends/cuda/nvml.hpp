@@ -2,13 +2,13 @@
 
 #include <optional>
 
-#include "daemon/backends/vendor_api.hpp"
 #include "daemon/device/device.hpp"
+#include "runtime/vendor_api.hpp"
 
 namespace kjit::backends::cuda {
 
 // Only functions that read: kjit never changes a GPU's settings.
-class NvmlApi final : public VendorApi {
+class NvmlApi final : public runtime::VendorApi {
  public:
   explicit NvmlApi(const std::string& library = "libnvidia-ml.so.1") : VendorApi(library) {}
 

@@ -20,12 +20,12 @@ bool is_ptx(const protocol::Program& program) {
 }
 
 // Null where the options are refused.
-Owned start_link(const JitLinkApi& api, std::span<const std::string> options) {
+runtime::Owned start_link(const JitLinkApi& api, std::span<const std::string> options) {
   std::vector<const char*> pointers = compile::c_strings(options);
   void* link = nullptr;
   const int status =
       api.create.unchecked(&link, static_cast<std::uint32_t>(pointers.size()), pointers.data());
-  const Owned owner(link, [&api](void* handle) { api.destroy.unchecked(&handle); });
+  const runtime::Owned owner(link, [&api](void* handle) { api.destroy.unchecked(&handle); });
   return status == 0 ? owner : nullptr;
 }
 
@@ -48,7 +48,7 @@ protocol::Toolchain NvrtcCompiler::describe() const {
   const std::string generator = environment_variable("NV_NVVM_VERSION");
   return {.description =
               concat("NVRTC ", major_, ".", minor_, generator.empty() ? "" : " with ", generator),
-          .files = {toolkit_.nvrtc, loaded_library("libnvrtc-builtins")},
+          .files = {toolkit_.nvrtc, runtime::loaded_library("libnvrtc-builtins")},
           .include_dirs = toolkit_.include_dirs,
           .batches = true};
 }
@@ -131,7 +131,7 @@ compile::Product NvrtcCompiler::assemble(const compile::Job& job) {
 
   std::vector<std::string> options = job.program.options.flags;
   options.insert(options.end(), {"-arch=" + job.program.target.arch, "-Xptxas=-v", "-no-cache"});
-  Owned owner = start_link(api, options);
+  runtime::Owned owner = start_link(api, options);
   if (!owner) {  // early releases have no cache, and their version need not be NVRTC's
     options.pop_back();
     owner = start_link(api, options);

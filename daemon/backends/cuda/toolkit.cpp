@@ -3,21 +3,23 @@
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
-#include "daemon/backends/vendor_api.hpp"
 #include "kjit/error.hpp"
+#include "runtime/vendor_api.hpp"
 
 namespace kjit::backends::cuda {
 namespace {
 
 std::vector<std::string> candidate_prefixes() {
-  std::vector<std::string> prefixes = prefixes_from({"KJIT_CUDA_PATH"});
+  std::vector<std::string> prefixes = runtime::prefixes_from({"KJIT_CUDA_PATH"});
   if (!prefixes.empty()) return prefixes;
-  prefixes = prefixes_from({"CUDA_HOME", "CUDA_PATH"});
+  prefixes = runtime::prefixes_from({"CUDA_HOME", "CUDA_PATH"});
   if (const std::string nvcc = find_program("nvcc"); !nvcc.empty()) {
     prefixes.push_back(parent_path(parent_path(real_path(nvcc))));
   }
-  for (const std::string& prefix : prefixes_from({"CONDA_PREFIX"})) prefixes.push_back(prefix);
-  prefixes.insert(prefixes.end(), {"/usr/local/cuda", "/opt/cuda", bundled_prefix("cuda"), "/usr"});
+  for (const std::string& prefix : runtime::prefixes_from({"CONDA_PREFIX"}))
+    prefixes.push_back(prefix);
+  prefixes.insert(prefixes.end(),
+                  {"/usr/local/cuda", "/opt/cuda", runtime::bundled_prefix("cuda"), "/usr"});
   return prefixes;
 }
 
@@ -37,7 +39,7 @@ std::vector<std::string> include_dirs_of(const std::string& prefix) {
 Toolkit Toolkit::find() {
   const std::vector<std::string> prefixes = candidate_prefixes();
   for (const std::string& prefix : prefixes) {
-    if (std::string nvrtc = find_library({prefix}, "libnvrtc.so"); !nvrtc.empty()) {
+    if (std::string nvrtc = runtime::find_library({prefix}, "libnvrtc.so"); !nvrtc.empty()) {
       return {prefix, std::move(nvrtc), include_dirs_of(prefix)};
     }
   }
@@ -47,7 +49,7 @@ Toolkit Toolkit::find() {
 }
 
 std::string Toolkit::library(const std::string& stem) const {
-  std::string path = find_library({prefix}, stem);
+  std::string path = runtime::find_library({prefix}, stem);
   if (path.empty()) {
     throw Error(ErrorCode::unavailable, concat("the CUDA toolkit in ", prefix, " has no ", stem));
   }

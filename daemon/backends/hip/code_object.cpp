@@ -63,7 +63,7 @@ KernelInfo describe_kernel(const Json& metadata) {
 
 }  // namespace
 
-std::vector<KernelInfo> describe_code_object(const compile::ElfFile& elf) try {
+std::vector<KernelInfo> describe_code_object(const runtime::ElfFile& elf) try {
   const std::string_view note = elf.note("AMDGPU", metadata_note).value_or("");
   if (DepthCheck check; !Json::sax_parse(note, &check, Json::input_format_t::msgpack))
     refuse_metadata();

@@ -5,18 +5,18 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "daemon/backends/hip/code_object.hpp"
-#include "daemon/compile/elf_file.hpp"
+#include "runtime/elf_file.hpp"
 
 namespace kjit::backends::hip {
 namespace {
 
 // Whether the code object has only kernels, and hipRTC's own records of their names.
-bool holds_only_kernels(const compile::ElfFile& elf, std::size_t entries) {
-  using Kind = compile::ElfFile::Symbol::Kind;
+bool holds_only_kernels(const runtime::ElfFile& elf, std::size_t entries) {
+  using Kind = runtime::ElfFile::Symbol::Kind;
   std::size_t functions = 0;
   std::size_t descriptors = 0;
   std::size_t strings = 0;
-  for (const compile::ElfFile::Symbol& symbol : elf.symbols()) {
+  for (const runtime::ElfFile::Symbol& symbol : elf.symbols()) {
     if (symbol.kind == Kind::function) ++functions;
     if (symbol.kind != Kind::object) continue;
     if (symbol.name.ends_with(".kd")) {
@@ -48,7 +48,8 @@ protocol::Toolchain HiprtcCompiler::describe() const {
                                 .batches = true};
   const RuntimeProgram loads_the_compiler(api_, "empty.hip", "\n", {}, {});
   for (const char* stem : {"libhiprtc-builtins", "libamd_comgr", "libLLVM", "libclang-cpp"}) {
-    if (std::string path = loaded_library(stem); !path.empty()) toolchain.files.push_back(path);
+    if (std::string path = runtime::loaded_library(stem); !path.empty())
+      toolchain.files.push_back(path);
   }
   return toolchain;
 }
@@ -73,7 +74,7 @@ compile::Product HiprtcCompiler::compile(const compile::Job& job) {
   }
   compile::Product product{.binary = program.binary()};
   if (product.binary.empty()) return {.log = "with these flags hipRTC makes no code object"};
-  const compile::ElfFile elf(product.binary);
+  const runtime::ElfFile elf(product.binary);
   const std::vector<KernelInfo> kernels = describe_code_object(elf);
   for (const std::string& entry : job.entries) {
     const std::string name = program.lowered_name(entry);

@@ -11,13 +11,14 @@
 #include "base/lexer.hpp"
 #include "base/text.hpp"
 #include "daemon/backends/host/preload.hpp"
-#include "daemon/compile/elf_file.hpp"
-#include "daemon/embedded.hpp"
+#include "daemon/compile/request.hpp"
+#include "embedded/preload_library.hpp"
+#include "runtime/elf_file.hpp"
 
 namespace kjit::backends::host {
 namespace {
 
-using compile::ElfFile;
+using runtime::ElfFile;
 
 // Flags that tune NVRTC or hipRTC and mean nothing here, so that one sweep file suits all three.
 bool is_gpu_flag(std::string_view flag) {
@@ -44,7 +45,7 @@ std::string march_option(const std::string& arch) {
   if (arch == "native" || arch.starts_with("sm_") || arch.starts_with("gfx")) {
     throw Error(ErrorCode::invalid_argument,
                 concat("'", arch, "' is not an architecture for host; ",
-                       "name one that -march takes, such as ", native_arch()));
+                       "name one that -march takes, such as ", compile::native_arch()));
   }
   return "-march=" + arch;
 }
@@ -107,17 +108,8 @@ std::string find_cxx() {
                                              " on PATH; install one, or set KJIT_CXX"));
 }
 
-std::string native_arch() {
-#if defined(__x86_64__)
-  const bool is_v3 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                     __builtin_cpu_supports("bmi2");
-  return is_v3 ? "x86-64-v3" : "x86-64";
-#else
-  return "armv8-a";
-#endif
-}
-
-HostCompiler::HostCompiler() : cxx_(find_cxx()), preload_(memory_file(embedded_file("preload"))) {}
+HostCompiler::HostCompiler()
+    : cxx_(find_cxx()), preload_(memory_file(embedded::preload_library[0].second)) {}
 
 protocol::Toolchain HostCompiler::describe() const {
   const Output version = run_and_capture({{cxx_, "--version"}});

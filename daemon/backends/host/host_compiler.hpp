@@ -9,9 +9,6 @@ namespace kjit::backends::host {
 // KJIT_CXX, or the first of c++, g++ and clang++ on PATH.
 std::string find_cxx();
 
-// The widest instruction set that kjit builds for on this CPU.
-std::string native_arch();
-
 // Builds a kernel into a shared object with the system's C++ compiler.
 class HostCompiler final : public compile::Compiler {
  public:

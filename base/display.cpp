@@ -1,0 +1,31 @@
+#include "base/display.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "base/text.hpp"
+
+namespace kjit {
+
+std::string printable(std::string_view text) {
+  std::string safe = replace_all(text, "\r\n", "\n");
+  for (std::size_t i = 0; i + 1 < safe.size(); ++i) {  // UTF-8 has control characters of its own
+    if (safe[i] == '\xc2' && (safe[i + 1] & 0xe0) == 0x80) safe.replace(i, 2, "?");
+  }
+  std::replace_if(
+      safe.begin(), safe.end(),
+      [](unsigned char c) { return (c < ' ' && c != '\n' && c != '\t') || c == 0x7f; }, '?');
+  return safe;
+}
+
+std::string figure(double value) {
+  if (value == 0) return "";
+  const int decimals = std::clamp(3 - static_cast<int>(std::floor(std::log10(value))), 0, 4);
+  std::array<char, 320> text{};  // room for the largest double
+  return {text.data(),
+          std::to_chars(text.begin(), text.end(), value, std::chars_format::fixed, decimals).ptr};
+}
+
+}  // namespace kjit

@@ -1,0 +1,42 @@
+#include "base/json.hpp"
+
+#include "base/reject.hpp"
+#include "base/text.hpp"
+
+namespace kjit {
+namespace {
+
+// Deep nesting would overflow the stack when a value is copied or printed, and a huge object takes
+// quadratic time to build. The parser's callback could check both, but is itself quadratic.
+void refuse_outsized(std::string_view text) {
+  std::vector<std::size_t> members{0};  // outside any bracket, then within each open one
+  bool in_string = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') in_string = !in_string;
+    if (c == '\\') ++i;
+    if (in_string) continue;
+    if ((c == ']' || c == '}') && members.size() > 1) members.pop_back();
+    if (c == '[' || c == '{') members.push_back(0);
+    if (members.size() > 1 + max_file_nesting)
+      reject(concat("JSON may nest at most ", max_file_nesting, " deep"));
+    if (c == ':' && ++members.back() > max_object_members)
+      reject(concat("a JSON object may have at most ", max_object_members, " members"));
+  }
+}
+
+}  // namespace
+
+std::string dump_json(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+Json parse_json(std::string_view text) try {
+  refuse_outsized(text);
+  return Json::parse(text);
+} catch (const Json::exception& error) {
+  const std::string_view message = error.what();
+  reject(std::string(message.substr(message.find("] ") + 2)));
+}
+
+}  // namespace kjit

@@ -1,0 +1,72 @@
+#include "client/engine/compile_stage.hpp"
+
+#include <algorithm>
+
+#include "client/plan/plan.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+// A launch of several steps is reported with the most of each resource that any step uses.
+void add_resources(Result& result, const KernelInfo& info) {
+  if (result.fingerprint.empty()) result.fingerprint = info.fingerprint;
+  const Resources most = result.resources.value_or(Resources());
+  result.resources = {
+      std::max(most.registers, info.registers), std::max(most.stack_bytes, info.stack_bytes),
+      std::max(most.spill_bytes, info.spill_bytes), std::max(most.shared_bytes, info.shared_bytes)};
+}
+
+}  // namespace
+
+Status status_for(ErrorCode code) {
+  switch (code) {
+    case ErrorCode::compile_error:
+    case ErrorCode::compiler_crash:
+      return Status::compile_error;
+    case ErrorCode::fault:
+    case ErrorCode::connection_lost:
+      return Status::fault;
+    case ErrorCode::timeout:
+      return Status::timeout;
+    case ErrorCode::unsupported:
+    case ErrorCode::bad_reference:
+      return Status::skipped;
+    default:
+      return Status::launch_error;
+  }
+}
+
+bool run_compile_stage(const Planning& planning, const CompileOutcome& outcome_of,
+                       ProblemState& state, std::size_t index) {
+  Configuration& configuration = state.problem.configurations[index];
+  Result& result = state.outcome.results[index];
+  const auto conclude = [&](Status status, std::string message) {
+    result.status = status;
+    result.message = std::move(message);
+    return status == Status::compiled;
+  };
+  if (!configuration.failure.empty())
+    return conclude(configuration.unsupported ? Status::skipped : Status::compile_error,
+                    configuration.failure);
+
+  for (LaunchPlan* plan : {&configuration.launch, &configuration.setup, &configuration.reference}) {
+    for (const LaunchPlan::Step& step : plan->steps) {
+      Code& code = plan->functions.at(step.function);
+      const KernelInfo& info = outcome_of(code);
+      if (info.error != ErrorCode::none) {
+        if (status_for(info.error) != Status::compile_error) throw Error(info.error, info.log);
+        if (plan != &configuration.reference) return conclude(Status::compile_error, info.log);
+        state.reference_failure = "the reference does not compile: " + info.log;
+        return conclude(Status::skipped, "the reference does not compile");
+      }
+      code.fingerprint = info.fingerprint;
+      if (plan != &configuration.launch || !code.library.empty()) continue;
+      add_resources(result, info);
+      if (auto broken = broken_limit(planning, state.problem, configuration, step, info))
+        return conclude(Status::pruned, *broken);
+    }
+  }
+  return conclude(Status::compiled, "");
+}
+
+}  // namespace kjit::sweep

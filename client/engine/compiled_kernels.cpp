@@ -1,0 +1,111 @@
+#include "client/engine/compiled_kernels.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "base/text.hpp"
+#include "client/engine/progress.hpp"
+#include "client/plan/keys.hpp"
+
+namespace kjit::sweep {
+
+Planning CompiledKernels::planning_for(const SweepSpec& spec) {
+  return {spec, device_.backend, [this](const Code& code) { return constant(code); }, device_.arch,
+          std::max(1U, device_.multiprocessors)};
+}
+
+AnnounceConstant CompiledKernels::announcer() {
+  return [this](const Code& code) { announce(code); };
+}
+
+void CompiledKernels::announce(const Code& code) {
+  const auto [entry, added] = kernels_.try_emplace(key_of(code));
+  if (!added) return;
+  if (code.library.empty()) {
+    announced_.push_back(code);
+  } else {
+    entry->second = Kernel::library(code.library, code.variant.entry);
+  }
+}
+
+// The reference goes before the launch, since nothing can be checked until it has compiled.
+void CompiledKernels::announce(const Configuration& configuration) {
+  for (const LaunchPlan* plan :
+       {&configuration.setup, &configuration.reference, &configuration.launch}) {
+    for (const Code& code : plan->functions) announce(code);
+  }
+}
+
+void CompiledKernels::submit() {
+  std::vector<std::vector<Code>> programs;
+  std::map<std::string, std::size_t> indices;
+  for (Code& code : std::exchange(announced_, {})) {
+    const auto [entry, added] = indices.try_emplace(program_key(code), programs.size());
+    if (added) programs.emplace_back();
+    programs[entry->second].push_back(std::move(code));
+  }
+  for (const std::vector<Code>& codes : programs) {
+    const Code& first = codes[0];
+    if (!sources_.contains(first.source))
+      sources_.emplace(first.source, Source::text(Source::file(first.source).read(), first.source));
+    std::vector<Variant> variants;
+    variants.reserve(codes.size());
+    for (const Code& code : codes) variants.push_back(code.variant);
+    const std::vector<Kernel> kernels =
+        client_.compile_all(sources_.at(first.source), variants,
+                            {first.backend, first.backend == device_.backend ? device_.arch : ""},
+                            {.include_dirs = first.include_dirs, .flags = first.flags});
+    for (std::size_t i = 0; i < codes.size(); ++i) kernels_[key_of(codes[i])] = kernels[i];
+  }
+}
+
+Kernel CompiledKernels::kernel(const Code& code) {
+  announce(code);
+  submit();
+  return kernels_.at(key_of(code)).value();
+}
+
+const KernelInfo& CompiledKernels::wait_for(const Kernel& kernel) const {
+  constexpr std::chrono::milliseconds poll_interval{20};
+  while (cancellation_ != nullptr && !kernel.wait_for(poll_interval))
+    stop_if_cancelled(cancellation_);
+  return kernel.outcome();
+}
+
+const KernelInfo& CompiledKernels::outcome(const Code& code) { return wait_for(kernel(code)); }
+
+// kjit_constant<-3> is lowered as _Z13kjit_constantILxn3EEvv.
+std::int64_t CompiledKernels::constant(const Code& code) {
+  const Kernel compiled = kernel(code);
+  wait_for(compiled);
+  const std::string& name = compiled.info().lowered_name;
+  const std::string digits = replace_all(name.substr(name.rfind("ILx") + 3), "n", "-");
+  std::int64_t value = 0;
+  if (std::from_chars(digits.data(), digits.data() + digits.size(), value).ec != std::errc()) {
+    throw Error(ErrorCode::internal, "cannot read a constant from " + name);
+  }
+  return value;
+}
+
+bool CompiledKernels::is_ready(const Configuration& configuration) {
+  return std::ranges::all_of(configuration.plans(), [&](const LaunchPlan* plan) {
+    return std::ranges::all_of(plan->functions,
+                               [&](const Code& code) { return kernel(code).ready(); });
+  });
+}
+
+CompiledKernels::Totals CompiledKernels::totals() {
+  submit();
+  Totals totals;
+  for (const auto& [key, kernel] : kernels_) {
+    const KernelInfo& info = wait_for(kernel.value());
+    if (info.fingerprint.empty() || kernel.value().entry().starts_with("kjit_constant<")) continue;
+    ++(info.cache_hit ? totals.cache_hits : totals.compiled);
+    if (key.starts_with(to_string(device_.backend))) totals.compiler = info.compiler;
+    if (totals.warning.empty()) totals.warning = info.warning;
+  }
+  return totals;
+}
+
+}  // namespace kjit::sweep

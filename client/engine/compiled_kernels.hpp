@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/plan/plan.hpp"
+#include "kjit/sweep.hpp"
+
+namespace kjit::sweep {
+
+// The kernels of a sweep, each compiled once however many problems and steps use it.
+class CompiledKernels {
+ public:
+  CompiledKernels(Client& client, DeviceInfo device, const Cancellation* cancellation = nullptr)
+      : client_(client), device_(std::move(device)), cancellation_(cancellation) {}
+  CompiledKernels(const CompiledKernels&) = delete;
+  CompiledKernels& operator=(const CompiledKernels&) = delete;
+
+  // These let a plan compile its constants here.
+  Planning planning_for(const SweepSpec& spec);
+  AnnounceConstant announcer();
+
+  // Says that this code will be needed. Requests are held back until the first kernel is asked for,
+  // so that the daemon gets whole sets of variants and can compile them in batches.
+  void announce(const Code& code);
+  void announce(const Configuration& configuration);
+
+  // It may still be compiling.
+  Kernel kernel(const Code& code);
+
+  // Waits for the compile, however that ends. Throws if the sweep is cancelled meanwhile.
+  const KernelInfo& outcome(const Code& code);
+
+  // Whether all the code that it needs has finished compiling.
+  bool is_ready(const Configuration& configuration);
+
+  struct Totals {
+    std::size_t compiled = 0;
+    std::size_t cache_hits = 0;
+    std::string compiler{};
+    std::string warning{};  // the first that the cache gave
+  };
+  // Waits for every kernel.
+  Totals totals();
+
+ private:
+  void submit();
+  const KernelInfo& wait_for(const Kernel& kernel) const;
+  std::int64_t constant(const Code& code);
+
+  Client& client_;
+  DeviceInfo device_;
+  const Cancellation* cancellation_;
+  std::map<std::string, Source> sources_;  // read once, so that all variants come from one text
+  std::map<std::string, std::optional<Kernel>> kernels_;
+  std::vector<Code> announced_;
+};
+
+}  // namespace kjit::sweep

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "client/engine/evaluator.hpp"
+#include "client/engine/journal.hpp"
+#include "client/engine/problem_state.hpp"
+#include "client/engine/workspace.hpp"
+
+namespace kjit::sweep {
+
+// What a sweep needs to run configurations, and not just to compile them.
+struct DeviceContext {
+  Device& device;
+  Workspace workspace;
+  Journal journal;
+};
+
+// Evaluates configurations on a real device. Failures that would happen again are stored at once.
+class DeviceEvaluator final : public Evaluator {
+ public:
+  DeviceEvaluator(DeviceContext& context, const SweepSpec& spec, ProblemState& state,
+                  const Cancellation* cancellation)
+      : context_(context), spec_(spec), state_(state), cancellation_(cancellation) {}
+
+  const Result& result(std::size_t index) const override { return state_.outcome.results[index]; }
+  bool check(std::size_t index, std::uint32_t launches) override;
+  std::optional<std::vector<Timing>> time(const std::vector<std::size_t>& indices,
+                                          const TimeOptions& options) override;
+
+  // Stores the results of these as they are now.
+  void store(const std::vector<std::size_t>& indices);
+
+ private:
+  template <class Work>
+  std::optional<Error> attempt(Work work);
+  void fail(std::size_t index, const Error& error);
+
+  DeviceContext& context_;
+  const SweepSpec& spec_;
+  ProblemState& state_;
+  const Cancellation* cancellation_;
+  std::uint64_t timing_requests_ = 0;  // each gets a seed of its own
+};
+
+}  // namespace kjit::sweep

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "client/spec/spec.hpp"
+
+namespace kjit::sweep {
+
+// What a Sweep holds.
+struct LoadedSweep {
+  Job job;
+  std::string text_digest;  // of the sweep file
+  SweepSpec spec;
+};
+
+}  // namespace kjit::sweep

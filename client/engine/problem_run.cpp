@@ -1,0 +1,130 @@
+#include "client/engine/problem_run.hpp"
+
+#include <algorithm>
+
+#include "client/engine/compile_stage.hpp"
+#include "client/engine/decision.hpp"
+#include "client/engine/resume.hpp"
+#include "client/engine/screening.hpp"
+#include "client/plan/constraints.hpp"
+#include "client/plan/ranked_kernels.hpp"
+#include "client/results/controls.hpp"
+#include "client/results/verdict.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+// Calls `visit(index)` for each configuration that is new since the last call.
+template <class Visit>
+void visit_new(const SweepContext& context, ProblemState& state, Stage stage, Visit visit) {
+  const std::vector<Configuration>& configurations = state.problem.configurations;
+  const std::size_t first = state.outcome.results.size();
+  state.add_results();
+  for (std::size_t i = first; i < configurations.size(); ++i)
+    context.kernels.announce(configurations[i]);
+  for (std::size_t i = first; i < configurations.size(); ++i) {
+    context.progress.report(stage, i);
+    visit(i);
+  }
+}
+
+bool compile(const SweepContext& context, ProblemState& state, std::size_t index) {
+  const CompileOutcome outcome_of = [&](const Code& code) -> const KernelInfo& {
+    return context.kernels.outcome(code);
+  };
+  return run_compile_stage(context.planning, outcome_of, state, index);
+}
+
+// Sets the problem's `control_failure` and `error`.
+void conclude(const SweepSpec& spec, ProblemState& state, bool compile_only) {
+  ProblemResult& outcome = state.outcome;
+  outcome.control_failure = control_failure(spec, outcome.results, compile_only);
+  require_sound_result(outcome,
+                       std::ranges::count(spec.kernels, Role::candidate, &KernelDecl::role) > 0);
+  // A broken reference is the more useful error wherever it may be why there is no winner.
+  const bool has_winner = outcome.error.empty() && !outcome.best_by_kernel.empty();
+  if (!state.reference_failure.empty() && !has_winner) outcome.error = state.reference_failure;
+}
+
+void screen(const SweepContext& context, DeviceContext& device, ProblemState& state,
+            DeviceEvaluator& evaluator, const ExtendProblem& extend) {
+  Screening screening(evaluator, contention_ratio(context.planning.backend));
+  const auto time_batch = [&] {
+    evaluator.store(screening.time_batch());
+    device.workspace.trim();
+  };
+  const auto screen_one = [&](std::size_t index) {
+    if (!compile(context, state, index)) return;
+    const Configuration& configuration = state.problem.configurations[index];
+    state.keys[index] = device.journal.key_for(configuration);
+    const std::optional<Result> stored = context.options.resume && is_resumable(configuration)
+                                             ? device.journal.find_result(state.keys[index])
+                                             : std::nullopt;
+    if (!stored) return screening.add(index);
+    resume_result(state.outcome.results[index], *stored);
+    screening.note_time(*stored);
+  };
+  do {
+    visit_new(context, state, Stage::checking, [&](std::size_t index) {
+      // Use the device while waiting for the compiler.
+      if (screening.has_batch() && !context.kernels.is_ready(state.problem.configurations[index]))
+        time_batch();
+      screen_one(index);
+      if (screening.is_batch_due()) time_batch();
+    });
+    time_batch();
+  } while (extend(state.outcome));
+}
+
+void reach_verdict(const SweepContext& context, Journal& journal, ProblemState& state,
+                   DeviceEvaluator& evaluator) {
+  ProblemResult& outcome = state.outcome;
+  if (context.options.resume && is_resumable(outcome)) {
+    if (std::optional<ProblemResult> stored = journal.find_verdict(state.keys, outcome))
+      return resume_verdict(outcome, std::move(*stored));
+  }
+  const std::vector<std::size_t> finalists =
+      decide(outcome, ranked_kernels(state.problem.configurations), evaluator,
+             contention_ratio(context.planning.backend));
+  conclude(context.planning.spec, state, false);
+  if (outcome.error.empty()) journal.add_verdict(state.keys, outcome);
+  evaluator.store(finalists);
+}
+
+}  // namespace
+
+ProblemResult compile_problem(const SweepContext& context, Problem& problem,
+                              const ExtendProblem& extend) {
+  ProblemState state(problem);
+  do {
+    visit_new(context, state, Stage::compiling,
+              [&](std::size_t index) { compile(context, state, index); });
+  } while (extend(state.outcome));
+  conclude(context.planning.spec, state, true);
+  return std::move(state.outcome);
+}
+
+ProblemResult measure_problem(const SweepContext& context, DeviceContext& device, Problem& problem,
+                              const ExtendProblem& extend) {
+  ProblemState state(problem);
+  DeviceEvaluator evaluator(device, context.planning.spec, state, context.options.cancellation);
+  screen(context, device, state, evaluator, extend);
+  context.progress.report(Stage::confirming, problem.configurations.size());
+  reach_verdict(context, device.journal, state, evaluator);
+  device.workspace.clear();
+
+  std::vector<Result>& results = state.outcome.results;
+  for (std::size_t i = 0; i < results.size(); ++i) {
+    if (results[i].is_finalist())
+      results[i].constraints = constraints_of(context.planning, problem, problem.configurations[i]);
+  }
+  if (context.options.time_oracles) {
+    for (const auto& [kernel, index] : state.outcome.best_by_kernel)
+      results[index].oracle_us = device.workspace.oracle_us(problem.configurations[index]);
+    device.workspace.clear();
+  }
+  state.outcome.winner_rows = device.journal.winner_rows(problem, state.outcome);
+  return std::move(state.outcome);
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+
+#include "client/engine/compiled_kernels.hpp"
+#include "client/engine/device_evaluator.hpp"
+#include "client/engine/progress.hpp"
+
+// Takes one problem through the stages. A configuration that fails gets its status, and the rest go
+// on.
+namespace kjit::sweep {
+
+// What all the problems of one run share.
+struct SweepContext {
+  const Planning& planning;
+  const RunOptions& options;
+  CompiledKernels& kernels;
+  Progress& progress;
+};
+
+// Adds configurations to the problem, given the results so far. Returns false if it added none.
+using ExtendProblem = std::function<bool(const ProblemResult& so_far)>;
+
+// Runs only the compile stage.
+ProblemResult compile_problem(const SweepContext& context, Problem& problem,
+                              const ExtendProblem& extend);
+
+// Compiles, screens and decides.
+ProblemResult measure_problem(const SweepContext& context, DeviceContext& device, Problem& problem,
+                              const ExtendProblem& extend);
+
+}  // namespace kjit::sweep

@@ -1,0 +1,174 @@
+#include "client/engine/race.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "client/results/statistics.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+using namespace std::chrono_literals;
+using Contenders = std::vector<Contender*>;
+
+// How many of one kernel's configurations enter the race.
+constexpr std::size_t min_entries = 3;
+constexpr std::size_t max_entries = 96;
+
+constexpr int max_eliminations = 2;
+constexpr std::size_t max_direct_finalists = 6;  // with so few, elimination would save no time
+
+// Elimination takes short samples, so it drops only what is well beyond the margin for a tie.
+constexpr double elimination_margin = 0.02;
+
+// A finalist is checked over as many launches as fit in this time, within these bounds.
+constexpr double recheck_us = 20'000;
+constexpr double min_rechecks = 3;
+constexpr double max_rechecks = 12;
+
+TimeOptions elimination_options() {
+  return {.rounds = 8, .sample_time = 200us, .warm_up = 5ms, .budget = 1s, .min_rounds = 4};
+}
+
+std::vector<std::size_t> indices_of(const Contenders& contenders) {
+  std::vector<std::size_t> indices;
+  for (const Contender* contender : contenders) indices.push_back(contender->index);
+  return indices;
+}
+
+class Race {
+ public:
+  Race(std::vector<Contender> contenders, Evaluator& evaluator, double contention_ratio)
+      : contenders_(std::move(contenders)),
+        evaluator_(evaluator),
+        contention_ratio_(contention_ratio) {
+    // Noise only ever adds time, so the fastest sample is the safest guide to which might win.
+    std::stable_sort(
+        contenders_.begin(), contenders_.end(),
+        [](const Contender& a, const Contender& b) { return a.fastest_us < b.fastest_us; });
+  }
+
+  // If a contender fails, the race starts again, since others may have been dropped for being
+  // slower than it.
+  Finals run() {
+    while (true) {
+      Contenders entries = choose_entries();
+      if (entries.empty()) return {};
+      if (!eliminate(entries)) continue;
+      if (std::optional<Finals> finals = run_final(entries)) return *finals;
+    }
+  }
+
+ private:
+  Contenders choose_entries() {
+    Contenders entries;
+    std::map<std::string, Contenders> by_kernel;
+    for (Contender& contender : contenders_) {
+      if (!is_sound(evaluator_.result(contender.index))) continue;
+      Contenders& of_kernel = by_kernel[contender.kernel];
+      const bool is_close = !of_kernel.empty() &&
+                            contender.fastest_us <= contention_ratio_ * of_kernel[0]->fastest_us;
+      if (of_kernel.size() >= (is_close ? max_entries : min_entries)) continue;
+      of_kernel.push_back(&contender);
+      entries.push_back(&contender);
+    }
+    return entries;
+  }
+
+  // For each kernel, the position in `entries` of its lowest median.
+  static std::map<std::string, std::size_t> leaders(const Contenders& entries,
+                                                    const std::vector<Timing>& timings) {
+    std::map<std::string, std::size_t> positions;
+    for (std::size_t i = 0; i < entries.size(); ++i) {
+      std::size_t& leader = positions.try_emplace(entries[i]->kernel, i).first->second;
+      if (timings[i].median_us < timings[leader].median_us) leader = i;
+    }
+    return positions;
+  }
+
+  bool eliminate(Contenders& entries) {
+    for (int run = 0; run < max_eliminations && entries.size() > max_direct_finalists; ++run) {
+      const std::optional<std::vector<Timing>> timings =
+          evaluator_.time(indices_of(entries), elimination_options());
+      if (!timings) return false;
+      const auto leader_of = leaders(entries, *timings);
+      Contenders survivors;
+      for (std::size_t i = 0; i < entries.size(); ++i) {
+        const Timing& leader = (*timings)[leader_of.at(entries[i]->kernel)];
+        entries[i]->median_us = (*timings)[i].median_us;
+        if (!is_slower(estimate_ratio((*timings)[i].samples_us, leader.samples_us, significance),
+                       elimination_margin))
+          survivors.push_back(entries[i]);
+      }
+      const bool worth_another = 4 * survivors.size() < 3 * entries.size();
+      entries = std::move(survivors);
+      if (!worth_another) break;
+    }
+    return true;
+  }
+
+  bool recheck(const Contender& contender) {
+    const double launches =
+        std::clamp(recheck_us / contender.median_us, min_rechecks, max_rechecks);
+    return evaluator_.check(contender.index, static_cast<std::uint32_t>(launches));
+  }
+
+  // A contender whose earlier time beats the final time of its kernel's winner is added to the
+  // finalists, and the final is run again.
+  std::optional<Finals> run_final(Contenders entries) {
+    while (true) {
+      bool all_sound = true;
+      for (const Contender* contender : entries) {
+        if (rechecked_.insert(contender->index).second && !recheck(*contender)) all_sound = false;
+      }
+      const auto timings =
+          all_sound ? evaluator_.time(indices_of(entries), final_options()) : std::nullopt;
+      if (!timings) return std::nullopt;
+
+      Finals finals;
+      for (std::size_t i = 0; i < entries.size(); ++i) finals[entries[i]->index] = (*timings)[i];
+      const auto leader_of = leaders(entries, *timings);
+      for (Contender& contender : contenders_) {
+        if (finals.contains(contender.index) || !is_sound(evaluator_.result(contender.index)))
+          continue;
+        if (contender.median_us < (*timings)[leader_of.at(contender.kernel)].median_us)
+          entries.push_back(&contender);
+      }
+      if (entries.size() == finals.size()) return finals;
+    }
+  }
+
+  std::vector<Contender> contenders_;
+  Evaluator& evaluator_;
+  double contention_ratio_;
+  std::set<std::size_t> rechecked_;
+};
+
+}  // namespace
+
+TimeOptions final_options() {
+  return {.rounds = 24, .sample_time = 400us, .warm_up = 5ms, .budget = 2s, .min_rounds = 8};
+}
+
+std::vector<Contender> contenders_of(const ProblemResult& outcome) {
+  std::vector<Contender> contenders;
+  for (std::size_t i = 0; i < outcome.results.size(); ++i) {
+    const Result& result = outcome.results[i];
+    if (!is_sound(result)) continue;
+    const Timing& timing = result.timing.value();
+    contenders.push_back({i, result.kernel, std::ranges::min(timing.samples_us), timing.median_us});
+  }
+  return contenders;
+}
+
+Finals run_race(std::vector<Contender> contenders, Evaluator& evaluator, double contention_ratio) {
+  return Race(std::move(contenders), evaluator, contention_ratio).run();
+}
+
+std::optional<Estimate> measure_noise(std::size_t index, Evaluator& evaluator) {
+  const std::optional<std::vector<Timing>> both = evaluator.time({index, index}, final_options());
+  if (!both) return std::nullopt;
+  return estimate_ratio((*both)[0].samples_us, (*both)[1].samples_us, significance);
+}
+
+}  // namespace kjit::sweep

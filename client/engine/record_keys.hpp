@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "client/engine/loaded_sweep.hpp"
+#include "client/plan/configuration.hpp"
+#include "kjit/sweep/results.hpp"
+
+// The keys under which results are stored, and by which shards recognise their job. Changing one
+// orphans what users have stored; tests/client/engine/record_keys_test.cpp pins them.
+namespace kjit::sweep {
+
+// Makes the keys of results. A key covers all that could change a result, so a stored result that
+// is found by its key still holds.
+class ResultKeys {
+ public:
+  ResultKeys(DeviceInfo device, CacheMode cache) : device_(std::move(device)), cache_(cache) {}
+
+  // The configuration's code must have its fingerprints.
+  std::string key_for(const Configuration& configuration);
+
+ private:
+  const std::string& digest_of_file(const std::string& path);
+
+  DeviceInfo device_;
+  CacheMode cache_;
+  std::map<std::string, std::string> file_digests_;
+};
+
+// A verdict holds for one exact list of configurations, with the same roles and statuses.
+std::string verdict_key(const std::vector<std::string>& result_keys, const ProblemResult& problem);
+
+// Equal for the same job, wherever its files are. It covers the sweep file, the files that it
+// includes and the sources that it names, but not their headers.
+std::string job_identity(const LoadedSweep& sweep);
+
+}  // namespace kjit::sweep

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "client/spec/spec.hpp"
+#include "kjit/sweep/results.hpp"
+
+namespace kjit::sweep {
+
+// The sweep's search, with a T4 file's times in place of a device's. Nothing is compiled or stored.
+SweepResult replay_sweep(const SweepSpec& spec, const std::string& t4_path);
+
+}  // namespace kjit::sweep

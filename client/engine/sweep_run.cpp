@@ -1,0 +1,154 @@
+#include "client/engine/sweep_run.hpp"
+
+#include <algorithm>
+
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "client/engine/caveats.hpp"
+#include "client/engine/code_digests.hpp"
+#include "client/engine/device_choice.hpp"
+#include "client/engine/problem_run.hpp"
+#include "client/results/verdict.hpp"
+#include "client/search/problem_search.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+bool states_bytes(const std::vector<Problem>& problems) {
+  return std::any_of(problems.begin(), problems.end(), [](const Problem& problem) {
+    return std::any_of(problem.configurations.begin(), problem.configurations.end(),
+                       [](const Configuration& configuration) { return configuration.bytes > 0; });
+  });
+}
+
+// One run of a sweep. Without a device it only compiles.
+class SweepRun {
+ public:
+  SweepRun(Client& client, Device* device, const LoadedSweep& sweep, const RunOptions& options)
+      : client_(client),
+        sweep_(sweep),
+        options_(options),
+        daemon_(client.status()),
+        result_{.name = sweep.spec.name,
+                .device = device == nullptr
+                              ? intended_device(client, sweep.job.options, options.device)
+                              : as_targeted(device->info(), sweep.job.options),
+                .compile_only = device == nullptr,
+                .seed = sweep.spec.seed,
+                .cache = sweep.spec.cache,
+                .strategy = sweep.spec.search.strategy(),
+                .warnings = sweep.spec.warnings},
+        kernels_(client, result_.device, options.cancellation),
+        planning_(kernels_.planning_for(sweep.spec)) {
+    if (options.shard) result_.origin = {*options.shard, sweep.job, job_identity(sweep)};
+    if (device == nullptr) return;
+    device_.emplace(DeviceContext{*device, Workspace(client, *device, kernels_, sweep.spec.timeout),
+                                  Journal(client, sweep.spec, result_.device)});
+  }
+
+  SweepResult run(const std::optional<Selection>& selection) {
+    Work work = plan_work(planning_, kernels_.announcer(), options_.shard, selection);
+    run_problems(work);
+    withdraw_void_verdicts(result_);
+    add_caveats(work.problems);
+    add_compile_totals();
+    const bool is_whole = !options_.shard && !selection;
+    if (!is_whole) result_.code_digests = find_code_digests(planning_, kernels_);
+    result_.seconds = std::chrono::duration<double>(Clock::now() - started_).count();
+    if (is_whole) store_run(client_, result_);
+    add_storage_warnings();
+    return std::move(result_);
+  }
+
+ private:
+  void run_problems(Work& work) {
+    for (const Problem& problem : work.problems) {
+      for (const Configuration& configuration : problem.configurations)
+        kernels_.announce(configuration);
+    }
+    Progress progress(options_, work.configurations);
+    const SweepContext context{planning_, options_, kernels_, progress};
+    for (std::size_t i = 0; i < work.problems.size(); ++i) {
+      const double seconds =
+          seconds_for_next(sweep_.spec.search.budget(), started_, work.problems.size() - i);
+      progress.finish(result_.problems.emplace_back(
+          run_problem(context, work.problems[i], work.spaces[i], seconds)));
+    }
+  }
+
+  ProblemResult run_problem(const SweepContext& context, Problem& problem,
+                            const std::vector<KernelSpace>& spaces, double seconds) {
+    ProblemSearch search(
+        sweep_.spec, spaces, problem, std::max<std::size_t>(daemon_.compile_slots, replay_batch),
+        seconds, [&](const KernelSpace& space, const std::vector<Settings>& chosen) {
+          add_configurations(planning_, space, chosen, kernels_.announcer(), problem);
+        });
+    const ExtendProblem extend = [&](const ProblemResult& so_far) { return search.extend(so_far); };
+    ProblemResult outcome = device_ ? measure_problem(context, *device_, problem, extend)
+                                    : compile_problem(context, problem, extend);
+    outcome.space_size = search.space_size();
+    return outcome;
+  }
+
+  void add_caveats(const std::vector<Problem>& problems) {
+    try {
+      if (device_ && states_bytes(problems))
+        result_.measured_gb_per_s = device_->device.measure_bandwidth();
+    } catch (const Error& error) {
+      result_.warn_once(concat("the peak bandwidth could not be measured: ", error.what()));
+    }
+    if (problems.empty()) {
+      result_.warn_once("a search is split only by problem, so some shards had nothing to do");
+    } else {
+      warn_of_duplicates(problems[0], result_);
+    }
+    flag_results(result_);
+    warn_of_conditions(result_);
+  }
+
+  void add_compile_totals() {
+    const CompiledKernels::Totals totals = kernels_.totals();
+    result_.compiled = totals.compiled;
+    result_.cache_hits = totals.cache_hits;
+    result_.compiler = totals.compiler;
+    if (!totals.warning.empty()) result_.warn_once(totals.warning);
+  }
+
+  void add_storage_warnings() {
+    if (device_ && !device_->journal.warning().empty())
+      result_.warn_once(device_->journal.warning());
+    for (const std::string& notice : client_.status().notices) {
+      if (std::ranges::count(daemon_.notices, notice) == 0) result_.warn_once(notice);
+    }
+  }
+
+  Clock::time_point started_ = Clock::now();
+  Client& client_;
+  const LoadedSweep& sweep_;
+  const RunOptions& options_;
+  DaemonStatus daemon_;  // as it was at the start
+  SweepResult result_;
+  CompiledKernels kernels_;
+  Planning planning_;
+  std::optional<DeviceContext> device_;
+};
+
+}  // namespace
+
+SweepResult run_sweep(const LoadedSweep& sweep, const RunOptions& options, Device* device,
+                      const std::optional<Selection>& selection) {
+  require_runnable(sweep.spec);
+  if (options.shard && options.shard->index >= options.shard->count)
+    reject(concat("there is no shard ", options.shard->index, " of ", options.shard->count));
+  stop_if_cancelled(options.cancellation);
+  // The connection is the run's own, so that the daemon drops its queued compiles when it ends.
+  Client client;
+  if (sweep.job.options.compile_only)
+    return SweepRun(client, nullptr, sweep, options).run(selection);
+  Device used = device != nullptr ? *device : open_device(client, sweep.job.options, options);
+  return SweepRun(client, &used, sweep, options).run(selection);
+}
+
+}  // namespace kjit::sweep

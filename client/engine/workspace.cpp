@@ -1,0 +1,222 @@
+#include "client/engine/workspace.hpp"
+
+#include <algorithm>
+
+#include "base/scope_exit.hpp"
+#include "base/text.hpp"
+#include "client/plan/keys.hpp"
+#include "client/spec/npy.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+using namespace std::chrono_literals;
+
+// References and set-ups are written to be simple, not fast, so they get a longer time limit.
+constexpr int long_timeout_factor = 10;
+
+std::string contents_of(const AnyBuffer& buffer) {
+  std::string bytes(buffer.spec().size_bytes(), '\0');
+  buffer.download_bytes(bytes.data(), bytes.size());
+  return bytes;
+}
+
+// Whether the kernel itself caused the error, so that trying again would fail again.
+bool is_kernels_fault(const Error& error) {
+  return error.code() != ErrorCode::connection_lost && error.code() != ErrorCode::unavailable &&
+         error.code() != ErrorCode::out_of_memory && error.code() != ErrorCode::invalid_argument;
+}
+
+}  // namespace
+
+Workspace::Workspace(Client& client, Device& device, CompiledKernels& kernels,
+                     std::chrono::milliseconds timeout)
+    : client_(client),
+      device_(device),
+      kernels_(kernels),
+      timeout_(timeout),
+      restarts_(device.restarts()) {
+  device.set_timeout(timeout);
+}
+
+template <class Make>
+const Workspace::Buffers& Workspace::cached(const std::string& key, Make make) {
+  if (std::exchange(restarts_, device_.restarts()) != device_.restarts()) clear();
+  if (const auto failure = failed_.find(key); failure != failed_.end())
+    throw Error(failure->second);
+  try {
+    if (!entries_.contains(key)) entries_.emplace(key, Entry{make()});
+  } catch (const Error& error) {
+    if (is_kernels_fault(error)) failed_.emplace(key, error);
+    throw;
+  }
+  Entry& entry = entries_.at(key);
+  entry.used = true;
+  return entry.buffers;
+}
+
+template <class Work>
+auto Workspace::with_long_timeout(Device& device, Work work) {
+  device.set_timeout(long_timeout_factor * timeout_);
+  const ScopeExit restore([&] { device.set_timeout(timeout_); });
+  return work();
+}
+
+void Workspace::trim() {
+  for (auto entry = entries_.begin(); entry != entries_.end();) {
+    entry = std::exchange(entry->second.used, false) ? std::next(entry) : entries_.erase(entry);
+  }
+}
+
+void Workspace::clear() { entries_.clear(); }
+
+AnyBuffer Workspace::make_buffer(const PlannedBuffer& planned) {
+  AnyBuffer made = device_.allocate(planned.spec);
+  if (!planned.file.empty()) {
+    const std::string bytes = read_npy(planned.file, planned.spec.type);
+    made.upload_bytes(bytes.data(), bytes.size());
+  }
+  return made;
+}
+
+// A set-up may write to any of its buffers, so it shares none with other configurations.
+Workspace::Buffers Workspace::prepare(const Configuration& configuration) {
+  Buffers buffers;
+  for (const std::string& name : configuration.setup.buffers)
+    buffers[name] = make_buffer(configuration.buffers.at(name));
+  try {
+    // One step at a time, since a step's symbols may come from what an earlier one wrote.
+    for (const Step& step : bind(configuration.setup, buffers).steps)
+      with_long_timeout(device_, [&] { device_.prepare({{step}}); });
+  } catch (const Error& error) {
+    throw Error(error.code(), concat("the set-up failed: ", error.what()));
+  }
+  return buffers;
+}
+
+Workspace::Buffers Workspace::buffers_for(const Configuration& configuration,
+                                          const LaunchPlan& plan) {
+  Buffers buffers;
+  if (!configuration.setup.steps.empty())
+    buffers = cached(plan_key(configuration, configuration.setup),
+                     [&] { return prepare(configuration); });
+  for (const std::string& name : plan.buffers) {
+    if (buffers.contains(name)) continue;
+    const PlannedBuffer& planned = configuration.buffers.at(name);
+    buffers[name] = cached(key_of(planned), [&] {
+                      return Buffers{{name, make_buffer(planned)}};
+                    }).at(name);
+  }
+  return buffers;
+}
+
+Launch Workspace::bind(const LaunchPlan& plan, const Buffers& buffers) {
+  const auto buffer = [&](LaunchPlan::Id id) { return buffers.at(plan.buffers.at(id)); };
+  Launch launch{.label = plan.functions.at(0).variant.entry};
+  for (const LaunchPlan::Step& planned : plan.steps) {
+    Step& step =
+        launch.steps.emplace_back(Step{kernels_.kernel(plan.code_of(planned)), planned.geometry});
+    for (const auto& [bytes, references] : planned.arguments) {
+      Argument& argument = step.arguments.emplace_back(Argument{bytes});
+      for (const auto& [id, position, offset_bytes, map] : references) {
+        argument.references.push_back(
+            {buffer(id), position, offset_bytes / size_of(buffer(id).spec().type), map});
+      }
+    }
+    for (const auto& [name, id] : planned.symbols) step.symbols.emplace_back(name, buffer(id));
+  }
+  return launch;
+}
+
+Launch Workspace::launch(const Configuration& configuration) {
+  return bind(configuration.launch, buffers_for(configuration, configuration.launch))
+      .with_work(configuration.bytes, configuration.flops);
+}
+
+Device& Workspace::oracle() {
+  return oracle_ ? *oracle_ : oracle_.emplace(client_.open_device(Backend::host));
+}
+
+// The CPU reference gets the bytes that the device has, after any set-up.
+Launch Workspace::copy_to_host(const Configuration& configuration, const Buffers& inputs) {
+  Buffers copies;
+  for (const std::string& name : configuration.reference.buffers) {
+    BufferSpec spec = inputs.at(name).spec();
+    spec.fill = {};
+    copies[name] = oracle().allocate(spec);
+    if (spec.role == BufferRole::out) continue;
+    const std::string bytes = contents_of(inputs.at(name));
+    copies[name].upload_bytes(bytes.data(), bytes.size());
+  }
+  return bind(configuration.reference, copies);
+}
+
+double Workspace::oracle_us(const Configuration& configuration) {
+  if (configuration.reference.steps.empty() ||
+      configuration.reference.functions[0].backend != Backend::host)
+    return 0;
+  const Launch launch =
+      copy_to_host(configuration, buffers_for(configuration, configuration.reference));
+  const TimeOptions briefly{.cache = CacheMode::warm,
+                            .rounds = 5,
+                            .sample_time = 0us,
+                            .warm_up = 0ms,
+                            .budget = 20ms,
+                            .min_rounds = 1};
+  return with_long_timeout(oracle(),
+                           [&] { return oracle().time({launch}, briefly).at(0).median_us; });
+}
+
+Workspace::Buffers Workspace::compute_on_host(const Configuration& configuration,
+                                              const Buffers& inputs) {
+  const Launch launch = copy_to_host(configuration, inputs);
+  Buffers expected;
+  for (const Expected& computed :
+       with_long_timeout(oracle(), [&] { return oracle().reference(launch, {}); })) {
+    const std::string& name = computed.output.spec().name;
+    const std::string bytes = contents_of(computed.values);
+    expected[name] = device_.expect_bytes(inputs.at(name), bytes.data(), bytes.size(), {}).values;
+  }
+  return expected;
+}
+
+Workspace::Buffers Workspace::compute_expected(const Configuration& configuration) {
+  Buffers expected;
+  if (configuration.reference.steps.empty()) {
+    const Buffers outputs = buffers_for(configuration, configuration.launch);
+    for (const auto& [name, output] : configuration.compared) {
+      const std::string bytes = read_npy(output.file, outputs.at(name).spec().type);
+      expected[name] =
+          device_.expect_bytes(outputs.at(name), bytes.data(), bytes.size(), {}).values;
+    }
+    return expected;
+  }
+  const Buffers inputs = buffers_for(configuration, configuration.reference);
+  try {
+    if (configuration.reference.functions[0].backend != device_.info().backend)
+      return compute_on_host(configuration, inputs);
+    for (const Expected& computed : with_long_timeout(device_, [&] {
+           return device_.reference(bind(configuration.reference, inputs), {});
+         })) {
+      expected[computed.output.spec().name] = computed.values;
+    }
+  } catch (const Error& error) {
+    if (!is_kernels_fault(error)) throw;
+    throw Error(ErrorCode::bad_reference, concat("the reference failed: ", error.what()));
+  }
+  return expected;
+}
+
+Reference Workspace::reference(const Configuration& configuration) {
+  if (configuration.compared.empty()) return {};
+  const Buffers values = cached(concat("expected ", plan_key(configuration, configuration.setup),
+                                       reference_key(configuration)),
+                                [&] { return compute_expected(configuration); });
+  const Buffers outputs = buffers_for(configuration, configuration.launch);
+  Reference reference;
+  for (const auto& [name, output] : configuration.compared)
+    reference.push_back({outputs.at(name), values.at(name), output.tolerance});
+  return reference;
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "client/engine/compiled_kernels.hpp"
+#include "client/plan/configuration.hpp"
+#include "kjit/client.hpp"
+
+namespace kjit::sweep {
+
+// Turns plans into buffers, launches and reference outputs on a device. Configurations share those
+// that have the same key. After a fault, all of them are made again.
+class Workspace {
+ public:
+  Workspace(Client& client, Device& device, CompiledKernels& kernels,
+            std::chrono::milliseconds timeout);
+
+  Launch launch(const Configuration& configuration);
+
+  // Empty where it has none. Throws `bad_reference` where the reference fails.
+  Reference reference(const Configuration& configuration);
+
+  // How long its reference takes on the CPU; 0 unless it is a CPU oracle.
+  double oracle_us(const Configuration& configuration);
+
+  // Frees what has not been used since the last call.
+  void trim();
+  void clear();
+
+ private:
+  using Buffers = std::map<std::string, AnyBuffer>;  // by name
+
+  struct Entry {
+    Buffers buffers;
+    bool used = true;  // since the last trim()
+  };
+
+  template <class Make>
+  const Buffers& cached(const std::string& key, Make make);
+  template <class Work>
+  auto with_long_timeout(Device& device, Work work);
+
+  AnyBuffer make_buffer(const PlannedBuffer& planned);
+  Buffers prepare(const Configuration& configuration);
+  Buffers compute_expected(const Configuration& configuration);
+  Device& oracle();
+  Launch copy_to_host(const Configuration& configuration, const Buffers& inputs);
+  Buffers compute_on_host(const Configuration& configuration, const Buffers& inputs);
+  Buffers buffers_for(const Configuration& configuration, const LaunchPlan& plan);
+  Launch bind(const LaunchPlan& plan, const Buffers& buffers);
+
+  Client& client_;
+  Device& device_;
+  CompiledKernels& kernels_;
+  std::chrono::milliseconds timeout_;
+  std::optional<Device> oracle_;
+  std::uint64_t restarts_ = 0;
+  std::map<std::string, Entry> entries_;
+  std::map<std::string, Error> failed_;  // set-ups and references, which are not tried twice
+};
+
+}  // namespace kjit::sweep

@@ -1,0 +1,83 @@
+#include "client/expr/elements.hpp"
+
+#include <map>
+
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "kjit/numbers.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+template <class T>
+std::string bytes_of(T value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+}  // namespace
+
+std::vector<std::string> element_type_names() {
+  std::vector<std::string> names;
+  for (int type = 0; type <= static_cast<int>(ElementType::u64); ++type) {
+    names.emplace_back(to_string(static_cast<ElementType>(type)));
+  }
+  return names;
+}
+
+std::optional<ElementType> parse_element_type(std::string_view name) {
+  static const std::map<std::string, std::string> others{{"double", "f64"},
+                                                         {"float", "f32"},
+                                                         {"half", "f16"},
+                                                         {"__half", "f16"},
+                                                         {"bfloat16", "bf16"},
+                                                         {"__nv_bfloat16", "bf16"},
+                                                         {"nv_bfloat16", "bf16"},
+                                                         {"e4m3", "f8e4m3"},
+                                                         {"__nv_fp8_e4m3", "f8e4m3"},
+                                                         {"e5m2", "f8e5m2"},
+                                                         {"__nv_fp8_e5m2", "f8e5m2"},
+                                                         {"int", "i32"},
+                                                         {"unsigned", "u32"},
+                                                         {"uint", "u32"}};
+  std::string spelled = lowercase(trim(name));
+  if (const auto other = others.find(spelled); other != others.end()) spelled = other->second;
+  if (spelled.ends_with("_t")) spelled.resize(spelled.size() - 2);
+  for (const auto& [from, to] :
+       {std::pair("float", "f"), {"fp", "f"}, {"uint", "u"}, {"int", "i"}, {"_", ""}}) {
+    spelled = replace_all(spelled, from, to);
+  }
+  for (int type = 0; type <= static_cast<int>(ElementType::u64); ++type) {
+    if (spelled == to_string(static_cast<ElementType>(type))) return static_cast<ElementType>(type);
+  }
+  return std::nullopt;
+}
+
+std::string encode_element(ElementType type, const Value& value) {
+  switch (type) {
+    case ElementType::f64:
+      return bytes_of(value.number());
+    case ElementType::f32:
+      return bytes_of(static_cast<float>(value.number()));
+    case ElementType::f16:
+      return bytes_of(f16(value.number()));
+    case ElementType::bf16:
+      return bytes_of(bf16(value.number()));
+    case ElementType::f8e4m3:
+      return bytes_of(f8e4m3(value.number()));
+    case ElementType::f8e5m2:
+      return bytes_of(f8e5m2(value.number()));
+    case ElementType::f8e4m3fnuz:
+      return bytes_of(f8e4m3fnuz(value.number()));
+    default:
+      break;
+  }
+  const std::int64_t whole = value.integer();
+  const bool is_signed = type < ElementType::u8;
+  const std::int64_t beyond =
+      whole >> std::min<std::size_t>(8 * size_of(type) - (is_signed ? 1 : 0), 63);
+  if (beyond != 0 && (!is_signed || beyond != -1))
+    reject(concat(whole, " does not fit in ", to_string(type)));
+  return bytes_of(whole).substr(0, size_of(type));
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kjit/buffer_types.hpp"
+#include "kjit/sweep/value.hpp"
+
+namespace kjit::sweep {
+
+// Takes the usual other names too, such as "half" and "FP16".
+std::optional<ElementType> parse_element_type(std::string_view name);
+std::vector<std::string> element_type_names();
+
+// One element of `type`. Throws where an integer type cannot hold the value.
+std::string encode_element(ElementType type, const Value& value);
+
+}  // namespace kjit::sweep

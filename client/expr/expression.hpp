@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "client/expr/syntax.hpp"
+#include "kjit/sweep/file_error.hpp"
+#include "kjit/sweep/value.hpp"
+
+namespace kjit::sweep {
+
+struct Location {
+  std::string file{};
+  std::size_t line = 0;
+  std::size_t column = 0;
+  std::string key{};  // whose value this is
+
+  Location shifted(std::size_t columns) const { return {file, line, column + columns, key}; }
+
+  // A path as it is meant here: relative to this file.
+  std::string resolve(std::string_view path) const;
+
+  // Throws "file:line:column: <complaint> in <key><advice>".
+  [[noreturn]] void fail(const std::string& complaint, const std::string& advice = "") const;
+
+  FileError error(const std::string& complaint, const std::string& advice = "") const;  // the same
+
+  // Runs `work`. An `invalid_argument` that names no place yet is reported at this one.
+  template <class Work>
+  auto blame(Work work) const {
+    try {
+      return work();
+    } catch (const FileError&) {
+      throw;
+    } catch (const Error& error) {
+      if (error.code() != ErrorCode::invalid_argument) throw;
+      fail(error.what());
+    }
+  }
+};
+
+using Lookup = std::function<Value(const std::string& name)>;
+
+struct NameUse {
+  std::string name;
+  Location location;
+};
+
+// The size of a tree.
+struct Extent {
+  std::size_t terms = 0;
+  std::size_t depth = 0;
+};
+
+class Expression {
+ public:
+  Expression() : Expression(Value{}, {}) {}
+  Expression(Value constant, Location location);
+
+  // `functions` are allowed beside the usual ones, as the outermost call.
+  static Expression parse(const std::string& text, Location location,
+                          const std::vector<std::string>& functions = {});
+
+  // Text in which each {expression} is replaced by its value. "{{" and "}}" are braces.
+  static Expression parse_template(const std::string& text, Location location);
+
+  static Expression from_tree(Node root, Location location);
+
+  // A list of the items' values.
+  static Expression list_of(std::vector<Expression> items, Location location);
+
+  Value evaluate(const Lookup& lookup) const;
+  std::int64_t integer(const Lookup& lookup) const;
+  double number(const Lookup& lookup) const;
+  std::string text(const Lookup& lookup) const { return evaluate(lookup).text(); }
+  // A lone value counts as a list of one.
+  List list(const Lookup& lookup) const;
+
+  // For `name` or `name(arguments)`, where the caller gives the name its meaning.
+  const std::string& outer_name() const { return root_->text; }
+  List outer_arguments(const Lookup& lookup) const;
+
+  // As it was written, where it was parsed.
+  const std::string& source() const { return source_; }
+
+  // As one tree, which a template does not have.
+  Node tree() const;
+
+  void collect_names(std::vector<NameUse>& uses) const;
+  Extent extent() const;
+  const Location& location() const { return location_; }
+
+ private:
+  enum class Form : std::uint8_t { parsed, joined, listed };
+
+  Value evaluate(const Node& node, const Lookup& lookup) const;
+  Value compute(const Node& node, const Lookup& lookup) const;
+  Value comprehend(const Node& node, const Lookup& lookup) const;
+
+  Form form_ = Form::parsed;
+  std::shared_ptr<const Node> root_;
+  std::vector<Expression> parts_;
+  Location location_;
+  std::string source_;
+};
+
+}  // namespace kjit::sweep

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kjit/sweep/value.hpp"
+
+namespace kjit::sweep {
+
+struct Node {
+  enum class Kind : std::uint8_t {
+    literal,
+    name,
+    list,
+    comprehension,  // [item for NAME in list if condition], in that order
+    call,
+    unary,
+    binary,
+    logical,      // `and`, `or`
+    chain,        // a < b <= c: the first operand, then a unary node for each comparison
+    conditional,  // then, condition, else
+  };
+
+  Kind kind = Kind::literal;
+  std::size_t offset = 0;  // in the text
+  std::string text{};      // the name or the operator
+  std::vector<Node> operands{};
+  Value value{};
+};
+
+// A mistake at a place in an expression's text.
+struct Mistake {
+  std::size_t offset;
+  std::string complaint;
+  std::string advice{};
+};
+
+// Parses a subset of Python's expressions. Throws a Mistake.
+Node parse_expression(std::string_view text);
+
+// The reverse.
+std::string to_text(const Node& node);
+
+}  // namespace kjit::sweep

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "client/plan/configuration.hpp"
+#include "client/plan/scope.hpp"
+
+namespace kjit::sweep {
+
+const BufferDecl& declaration_of(const KernelDecl& kernel, const std::string& name);
+
+PlannedBuffer evaluate_buffer(const BufferDecl& buffer, const Scope& scope);
+
+// The path of the .npy file `name`. The file must have as many elements as the buffer, and sets its
+// count where it has none yet. Checking now finds a mistake before any work is done.
+std::string npy_for(BufferSpec& spec, const std::string& name, const Location& location);
+
+}  // namespace kjit::sweep

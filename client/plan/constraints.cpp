@@ -1,0 +1,118 @@
+#include "client/plan/constraints.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "client/spec/names.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+// Partial evaluation: all that does not depend on a dimension becomes its value.
+class Specialiser {
+ public:
+  Specialiser(const Planning& planning, const Problem& problem, const KernelDecl& kernel,
+              const Settings& known)
+      : spec_(planning.spec),
+        problem_(problem),
+        kernel_(kernel),
+        scope_(planning, known, &kernel) {}
+
+  void add(const Expression& condition) {
+    if (dimensions_behind(condition).empty()) return;
+    try {
+      const Node residue = specialise(condition.tree());
+      if (residue.kind == Node::Kind::literal) return;
+      const std::string text = to_text(residue);
+      parse_expression(text);
+      keep(text);
+    } catch (const Mistake&) {  // it cannot be written out, or read back
+      pin(condition);
+    } catch (const FileError&) {  // a part of it has no value here, such as a branch not taken
+      pin(condition);
+    }
+  }
+
+  const std::vector<std::string>& constraints() const { return constraints_; }
+
+ private:
+  Settings dimensions_behind(const Expression& expression) const {
+    const std::set<std::string> names = names_behind(expression, spec_, kernel_);
+    Settings dimensions = problem_.values;
+    std::erase_if(dimensions, [&](const Setting& value) { return !names.contains(value.name); });
+    return dimensions;
+  }
+
+  void keep(const std::string& text) {
+    if (std::find(constraints_.begin(), constraints_.end(), text) == constraints_.end())
+      constraints_.push_back(text);
+  }
+
+  // What cannot be known of another shape holds only where its dimensions are as they are here.
+  void pin(const Expression& expression) {
+    for (const auto& [name, value] : dimensions_behind(expression))
+      keep(concat(name, " == ", to_text(Node{.value = value})));
+  }
+
+  Node specialise(Node node) {
+    const Expression whole = Expression::from_tree(node, kernel_.location);
+    if (dimensions_behind(whole).empty()) return {.value = whole.evaluate(scope_.lookup())};
+    if (node.kind == Node::Kind::comprehension) throw Mistake{node.offset, "it binds a name"};
+    if (node.kind == Node::Kind::name) return specialise_name(std::move(node), whole);
+    if (node.kind == Node::Kind::conditional || node.kind == Node::Kind::logical) {
+      const bool is_logical = node.kind == Node::Kind::logical;
+      const Node test = specialise(node.operands[is_logical ? 0 : 1]);
+      if (test.kind == Node::Kind::literal) {
+        if (!is_logical) return specialise(node.operands[test.value.truth() ? 0 : 2]);
+        return test.value.truth() == (node.text == "or") ? test : specialise(node.operands[1]);
+      }
+    }
+    for (std::size_t i = 0; i < node.operands.size(); ++i) {
+      // A chain's links are not expressions by themselves.
+      Node& operand =
+          node.kind == Node::Kind::chain && i > 0 ? node.operands[i].operands[0] : node.operands[i];
+      operand = specialise(std::move(operand));
+    }
+    return node;
+  }
+
+  Node specialise_name(Node node, const Expression& whole) {
+    const auto is_it = [&](const auto& named) { return named.name == node.text; };
+    for (const Definitions* derived : {&kernel_.derive, &spec_.derive}) {
+      const auto found = std::find_if(derived->begin(), derived->end(), is_it);
+      if (found != derived->end()) return specialise(found->value.tree());
+    }
+    if (std::any_of(problem_.values.begin(), problem_.values.end(), is_it)) return node;
+    pin(whole);  // a constant, which takes a compiler
+    return {.value = whole.evaluate(scope_.lookup())};
+  }
+
+  const SweepSpec& spec_;
+  const Problem& problem_;
+  const KernelDecl& kernel_;
+  Scope scope_;
+  std::vector<std::string> constraints_;
+};
+
+// `name in choices`, where a lone choice stands for a list of one.
+Expression is_chosen(const Definition& param, const Scope& scope) {
+  const bool is_list = param.value.evaluate(scope.lookup()).get_if<List>() != nullptr;
+  const Node link{Node::Kind::unary, 0, is_list ? "in" : "==", {param.value.tree()}};
+  return Expression::from_tree(
+      {Node::Kind::chain, 0, "", {{Node::Kind::name, 0, param.name}, link}}, param.location);
+}
+
+}  // namespace
+
+std::vector<std::string> constraints_of(const Planning& planning, const Problem& problem,
+                                        const Configuration& configuration) {
+  const KernelDecl& kernel = *configuration.kernel;
+  const Settings known = problem.values_with(configuration.params);
+  Specialiser specialiser(planning, problem, kernel, known);
+  const Scope scope(planning, known, &kernel);
+  for (const Definition& param : kernel.params) specialiser.add(is_chosen(param, scope));
+  for (const Expression& condition : kernel.where) specialiser.add(condition);
+  return specialiser.constraints();
+}
+
+}  // namespace kjit::sweep

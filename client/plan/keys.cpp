@@ -1,0 +1,90 @@
+#include "client/plan/keys.hpp"
+
+#include <fmt/core.h>
+#define XXH_INLINE_ALL  // so that programs which link the installed library need no libxxhash
+#include <xxhash.h>
+
+#include "base/text.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+// The length goes in front, so that no text can pass for the boundary between two others.
+std::string framed(std::string_view text) { return concat(text.size(), ":", text); }
+
+std::string size_key(const Dim3& size) { return concat(size.x, "x", size.y, "x", size.z); }
+
+std::string argument_key(const Configuration& configuration, const LaunchPlan& plan,
+                         const LaunchPlan::Argument& argument) {
+  std::string key = framed(argument.bytes);
+  for (const auto& [id, position, offset_bytes, map] : argument.references) {
+    const BufferSpec& buffer = configuration.buffers.at(plan.buffers.at(id)).spec;
+    key += concat("@", position, "=", buffer.name, "+", offset_bytes / size_of(buffer.type));
+    if (!map) continue;
+    key +=
+        concat("[", join(map->shape, ","), ";", join(map->box, ","), ";", join(map->strides, ","),
+               ";", map->swizzle_bytes, ";", map->l2_promotion_bytes, "]");
+  }
+  return key;
+}
+
+}  // namespace
+
+std::string digest(std::string_view text) {
+  const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
+
+std::string key_of(const Settings& settings) {
+  return join(settings, " ",
+              [](const Setting& one) { return concat(one.name, "=", one.value.text()); });
+}
+
+std::string program_key(const Code& code) {
+  return concat(to_string(code.backend), framed(code.source), framed(code.library),
+                join(code.flags, "", framed), ";", join(code.include_dirs, "", framed), ";");
+}
+
+std::string key_of(const Code& code) {
+  return program_key(code) + framed(code.variant.entry) +
+         join(code.variant.defines, ",",
+              [](const NamedValue& define) { return framed(define.name) + framed(define.value); });
+}
+
+std::string key_of(const PlannedBuffer& buffer) {
+  const auto& [name, type, count, role, fill, seed, rotate] = buffer.spec;
+  return fmt::format("{}:{}[{}],{},{}({},{}),{},{},{};", name, to_string(type), count,
+                     to_string(role), to_string(fill.kind), fill.first, fill.second, seed, rotate,
+                     framed(buffer.file));
+}
+
+std::string step_key(const Configuration& configuration, const LaunchPlan& plan,
+                     const LaunchPlan::Step& step) {
+  const auto& [grid, block, shared_bytes, cluster] = step.geometry;
+  const std::string arguments = join(step.arguments, ",", [&](const LaunchPlan::Argument& one) {
+    return argument_key(configuration, plan, one);
+  });
+  const std::string symbols = join(step.symbols, ",", [&](const LaunchPlan::Symbol& symbol) {
+    return framed(symbol.name) + framed(plan.buffers.at(symbol.buffer));
+  });
+  return concat("<", size_key(grid), ",", size_key(block), ",", shared_bytes, ",",
+                size_key(cluster), ">(", arguments, ")", symbols, ";");
+}
+
+std::string plan_key(const Configuration& configuration, const LaunchPlan& plan) {
+  std::string key;
+  for (const LaunchPlan::Step& step : plan.steps)
+    key += key_of(plan.code_of(step)) + step_key(configuration, plan, step);
+  for (const std::string& name : plan.buffers) key += key_of(configuration.buffers.at(name));
+  return key;
+}
+
+std::string reference_key(const Configuration& configuration) {
+  std::string key = plan_key(configuration, configuration.reference);
+  for (const auto& [name, output] : configuration.compared) {
+    if (!output.file.empty()) key += key_of(configuration.buffers.at(name)) + framed(output.file);
+  }
+  return key;
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,186 @@
+#include "client/plan/plan.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+#include "client/plan/configure.hpp"
+#include "client/plan/keys.hpp"
+#include "client/spec/names.hpp"
+#include "client/spec/needs.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+bool uses_constant(const Expression& expression, const SweepSpec& spec, const KernelDecl& kernel) {
+  const std::set<std::string> names = names_behind(expression, spec, kernel);
+  return std::ranges::any_of(
+      kernel.constants, [&](const Definition& constant) { return names.contains(constant.name); });
+}
+
+// A constant that needs another cannot be announced, since its code is not known yet.
+void announce_constants(const Planning& planning, const KernelSpace& space, const Problem& problem,
+                        const std::vector<Settings>& chosen, const AnnounceConstant& announce) {
+  if (space.unmet) return;
+  for (const Definition& constant : space.kernel->constants) {
+    if (uses_constant(constant.value, planning.spec, *space.kernel)) continue;
+    for (const Settings& params : chosen) {
+      try {
+        announce(
+            Scope(planning, problem.values_with(params), space.kernel).code_of_constant(constant));
+      } catch (const Error&) {  // the mistake is reported if a configuration uses the constant
+      }
+    }
+  }
+}
+
+// False where a late condition removes it.
+bool add_configuration(const Planning& planning, const KernelSpace& space, const Settings& params,
+                       Problem& problem) try {
+  if (space.unmet) {
+    problem.configurations.push_back({space.kernel, params, *space.unmet, true});
+    return true;
+  }
+  const Settings point = problem.values_with(params);
+  return with_values(point, [&] {
+    Scope scope(planning, point, space.kernel);
+    if (!std::ranges::all_of(space.late_conditions,
+                             [&](const Expression* test) { return scope.holds(*test); }))
+      return false;
+    problem.configurations.push_back(configure(*space.kernel, params, scope));
+    return true;
+  });
+} catch (const Error& error) {
+  if (error.code() != ErrorCode::compile_error && error.code() != ErrorCode::compiler_crash) throw;
+  problem.configurations.push_back({space.kernel, params, error.what()});
+  return true;
+}
+
+std::vector<Settings> every_point(const Space& space) {
+  std::vector<Settings> all;
+  for (const Point& point : space.list()) all.push_back(space.params(point));
+  return all;
+}
+
+// The points of one kernel's space that this run evaluates on one problem.
+struct ChosenPoints {
+  Problem& problem;
+  KernelSpace space;
+  std::size_t first_ordinal;
+  std::vector<Settings> params{};
+  std::vector<std::size_t> ordinals{};
+
+  void choose() {
+    std::size_t ordinal = first_ordinal;
+    for (const Point& point : space.space->list()) {
+      if (problem.includes(ordinal) || space.kernel->role == Role::control) {
+        params.push_back(space.space->params(point));
+        ordinals.push_back(ordinal);
+      }
+      ++ordinal;
+    }
+  }
+};
+
+}  // namespace
+
+std::vector<Problem> list_problems(const Planning& planning) {
+  std::vector<Problem> problems;
+  std::set<std::string> seen;  // --set can make tables alike
+  for (const ProblemDecl& declared : planning.spec.problems) {
+    KernelDecl crossing;  // dimensions are crossed as parameters are
+    crossing.configs = {{}};
+    crossing.params = declared.dimensions;
+    const Space space(planning, {}, crossing, {});
+    if (static_cast<double>(problems.size()) + space.size() > max_problems)
+      Location{planning.spec.path}.fail(
+          concat("a sweep may have at most ", max_problems, " problems"));
+    const std::vector<Settings> points = every_point(space);
+    if (points.empty()) declared.dimensions.at(0).location.fail("a dimension has no values");
+    const std::string& name = declared.name.empty() ? planning.spec.name : declared.name;
+    for (const Settings& values : points) {
+      if (seen.insert(concat(name, "\n", key_of(values))).second)
+        problems.push_back({name, values, problems.size()});
+    }
+  }
+  return problems;
+}
+
+std::vector<KernelSpace> spaces_of(const Planning& planning, const Problem& problem) {
+  std::vector<KernelSpace> spaces;
+  for (const KernelDecl& kernel : planning.spec.kernels) {
+    KernelSpace& own = spaces.emplace_back(KernelSpace{&kernel});
+    own.unmet = unmet_needs(kernel.needs, {planning.backend, planning.arch});
+    for (const Expression& condition : kernel.where) {
+      const bool is_late = uses_constant(condition, planning.spec, kernel);
+      (is_late ? own.late_conditions : own.conditions).push_back(&condition);
+    }
+    own.space = std::make_shared<const Space>(planning, problem.values, kernel, own.conditions);
+  }
+  return spaces;
+}
+
+void add_configurations(const Planning& planning, const KernelSpace& space,
+                        const std::vector<Settings>& chosen, const AnnounceConstant& announce,
+                        Problem& problem) {
+  announce_constants(planning, space, problem, chosen, announce);
+  for (const Settings& params : chosen) add_configuration(planning, space, params, problem);
+}
+
+void add_all_configurations(const Planning& planning, const AnnounceConstant& announce,
+                            std::vector<Problem>& problems) {
+  std::vector<ChosenPoints> all;
+  double total = 0;
+  for (Problem& problem : problems) {
+    std::size_t first_ordinal = 0;
+    for (const KernelSpace& space : spaces_of(planning, problem)) {
+      space.space->require_listable();
+      all.push_back({problem, space, first_ordinal});
+      first_ordinal += static_cast<std::size_t>(space.space->size());
+      total += space.space->size();
+    }
+    if (total > max_planned) {
+      Location{planning.spec.path}.fail(concat(
+          "there are over ", max_planned,
+          " configurations in all; narrow them with where or --set, or search them with --budget"));
+    }
+  }
+  for (ChosenPoints& chosen : all) chosen.choose();
+  for (const ChosenPoints& chosen : all)
+    announce_constants(planning, chosen.space, chosen.problem, chosen.params, announce);
+  for (const ChosenPoints& chosen : all) {
+    for (std::size_t i = 0; i < chosen.params.size(); ++i) {
+      if (add_configuration(planning, chosen.space, chosen.params[i], chosen.problem))
+        chosen.problem.configurations.back().ordinal = chosen.ordinals[i];
+    }
+  }
+}
+
+std::optional<std::string> broken_limit(const Planning& planning, const Problem& problem,
+                                        const Configuration& configuration,
+                                        const LaunchPlan::Step& step, const KernelInfo& compiled) {
+  if (configuration.kernel->require.empty()) return std::nullopt;
+  const std::int64_t amounts[] = {compiled.registers, compiled.stack_bytes, compiled.spill_bytes,
+                                  compiled.shared_bytes + step.geometry.shared_bytes};
+  Settings resources;
+  for (std::size_t i = 0; i < resource_names.size(); ++i)
+    resources.push_back({resource_names[i], {amounts[i]}});
+  Settings values = problem.values_with(configuration.params);
+  values.insert(values.begin(), resources.begin(), resources.end());
+  const Scope scope(planning, values, configuration.kernel);
+  for (const auto& [text, limit] : configuration.kernel->require) {
+    const Expression& condition = limit;
+    const std::set<std::string> names =
+        names_behind(condition, planning.spec, *configuration.kernel);
+    // A CPU binary's registers and stack say nothing about a GPU's.
+    if (planning.backend == Backend::host &&
+        (names.contains("registers") || names.contains("stack_bytes") ||
+         names.contains("spill_bytes")))
+      continue;
+    if (!with_values(values, [&] { return scope.holds(condition); }))
+      return concat("requires ", text, ", but has ", describe(resources));
+  }
+  return std::nullopt;
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/plan/configuration.hpp"
+#include "client/plan/scope.hpp"
+#include "client/plan/space.hpp"
+
+namespace kjit::sweep {
+
+// Starts compiling a constant whose value will be needed, so that many compile in parallel.
+using AnnounceConstant = std::function<void(const Code&)>;
+
+// One kernel on one problem, before any configuration is evaluated.
+struct KernelSpace {
+  const KernelDecl* kernel;
+  std::vector<const Expression*> conditions{};       // applied while the space is listed
+  std::vector<const Expression*> late_conditions{};  // applied afterwards: they use constants
+  std::optional<std::string> unmet{};  // why the target does not meet the kernel's `needs`
+  std::shared_ptr<const Space> space{};
+};
+
+// All the sweep's problems, with no configurations yet.
+std::vector<Problem> list_problems(const Planning& planning);
+
+std::vector<KernelSpace> spaces_of(const Planning& planning, const Problem& problem);
+
+// Evaluates these of a kernel's configurations, and adds those that its late conditions allow.
+void add_configurations(const Planning& planning, const KernelSpace& space,
+                        const std::vector<Settings>& chosen, const AnnounceConstant& announce,
+                        Problem& problem);
+
+// Gives each problem every configuration that it includes and that `where` allows. Controls are in
+// every shard. Any mistake in the file is thrown from here, before any kernel runs.
+void add_all_configurations(const Planning& planning, const AnnounceConstant& announce,
+                            std::vector<Problem>& problems);
+
+// The first of the kernel's `require` limits that a compiled step breaks, in words.
+std::optional<std::string> broken_limit(const Planning& planning, const Problem& problem,
+                                        const Configuration& configuration,
+                                        const LaunchPlan::Step& step, const KernelInfo& compiled);
+
+}  // namespace kjit::sweep

@@ -1,0 +1,28 @@
+#include "client/plan/ranked_kernels.hpp"
+
+#include <map>
+
+#include "client/plan/keys.hpp"
+
+namespace kjit::sweep {
+
+std::set<std::string> ranked_kernels(const std::vector<Configuration>& configurations) {
+  std::map<std::string, std::set<std::string>> by_reference;
+  std::set<const KernelDecl*> seen;
+  for (const Configuration& configuration : configurations) {
+    const KernelDecl& kernel = *configuration.kernel;
+    if (kernel.role != Role::candidate || !configuration.failure.empty() ||
+        !seen.insert(&kernel).second)
+      continue;
+    // The reference's geometry may follow a kernel's parameters, and does not change its results.
+    Configuration without_geometry = configuration;
+    for (LaunchPlan::Step& step : without_geometry.reference.steps) step.geometry = {};
+    by_reference[reference_key(without_geometry)].insert(kernel.name);
+  }
+  if (by_reference.size() > 1)
+    std::erase_if(by_reference,
+                  [](const auto& group) { return group.second.size() < 2 || group.first.empty(); });
+  return by_reference.size() == 1 ? by_reference.begin()->second : std::set<std::string>();
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,52 @@
+#include "kjit/sweep/results.hpp"
+
+#include <algorithm>
+
+#include "base/reject.hpp"
+#include "base/text.hpp"
+
+namespace kjit::sweep {
+
+bool SweepResult::is_void() const {
+  return std::any_of(problems.begin(), problems.end(),
+                     [](const ProblemResult& problem) { return !problem.control_failure.empty(); });
+}
+
+bool SweepResult::succeeded() const {
+  return !is_void() &&
+         std::all_of(problems.begin(), problems.end(),
+                     [](const ProblemResult& problem) { return problem.error.empty(); });
+}
+
+void SweepResult::warn_once(const std::string& warning) {
+  if (std::ranges::count(warnings, warning) == 0) warnings.push_back(warning);
+}
+
+SweepResult read_whole_results(const std::string& path) {
+  SweepResult results = read_results(path);
+  if (results.origin) reject(path + " is one shard of a sweep; join the shards with kjit merge");
+  if (std::ranges::any_of(results.problems, &ProblemResult::unconfirmed)) {
+    reject(concat(path, " has unconfirmed problems; run kjit merge again, on a device of the ",
+                  "model that the shards ran on"));
+  }
+  return results;
+}
+
+std::string title_of(const SweepResult& sweep, const ProblemResult& problem) {
+  return std::string(
+      trim(concat(problem.name == sweep.name ? "" : problem.name, " ", describe(problem.values))));
+}
+
+std::vector<std::size_t> timed_by_speed(const ProblemResult& problem) {
+  std::vector<std::size_t> order;
+  for (std::size_t i = 0; i < problem.results.size(); ++i) {
+    if (problem.results[i].timing) order.push_back(i);
+  }
+  std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
+    return problem.results[a].timing.value().median_us <
+           problem.results[b].timing.value().median_us;
+  });
+  return order;
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/spec/toml_table.hpp"
+
+namespace kjit::sweep {
+
+// A sweep file laid over the files that it includes. It owns what their fields point to.
+class Documents {
+ public:
+  Documents(std::string_view text, const std::string& path) : root_(load(text, path)) {}
+
+  const Table& root() const { return root_; }
+
+  const std::vector<std::string>& included() const { return included_; }
+
+  std::vector<Table::Entry> templates() const;
+
+  // A kernel or a reference, laid over the templates that it extends.
+  Table extended(const Table& kernel) const;
+
+ private:
+  Table load(std::string_view text, const std::string& path);
+  Table extend(const Table& table, std::vector<std::string> chain) const;
+
+  std::deque<toml::table> parsed_;
+  std::vector<std::string> open_;  // the files being read, outermost first
+  std::vector<std::string> included_;
+  Table root_;
+};
+
+// The absolute path of a file that a field names. It is an error if there is none.
+std::string existing_file(const Field& field);
+
+}  // namespace kjit::sweep

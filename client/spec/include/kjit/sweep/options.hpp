@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kjit/compile_types.hpp"
+#include "kjit/measure_types.hpp"
+
+namespace kjit::sweep {
+
+enum class Strategy : std::uint8_t { exhaustive, random, guided };
+
+std::string_view to_string(Strategy strategy);
+
+enum class Role : std::uint8_t {
+  candidate,  // may win
+  baseline,   // timed for comparison
+  control,    // must behave as the file says, or every verdict is void
+};
+
+std::string_view to_string(Role role);
+
+// What to measure, where that differs from the sweep file. Each is an option of `kjit sweep`.
+struct SweepOptions {
+  std::vector<std::string> overrides{};  // as --set: "N=4096,8192"
+  Backend backend = Backend::automatic;
+  std::string arch{};  // the device's, if empty
+  bool compile_only = false;
+  std::optional<std::uint64_t> seed{};
+  std::optional<double> timeout_seconds{};
+  std::optional<CacheMode> cache{};
+  std::optional<Strategy> strategy{};
+  std::string budget{};  // "200", "90s" or "10m"
+};
+
+// All that another machine needs to run a shard of the same sweep.
+struct Job {
+  std::string file{};
+  SweepOptions options{};
+};
+
+// One of `count` equal pieces of some work, counted from 0.
+struct Shard {
+  std::size_t index = 0;
+  std::size_t count = 1;
+};
+
+// Reads "2/8". Throws where the text is not a valid shard.
+Shard parse_shard(const std::string& text);
+
+}  // namespace kjit::sweep

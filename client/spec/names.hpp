@@ -1,0 +1,26 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "client/spec/spec.hpp"
+
+namespace kjit::sweep {
+
+// What `require` can ask of a compiled kernel.
+inline const std::vector<std::string> resource_names{"registers", "stack_bytes", "spill_bytes",
+                                                     "shared_bytes"};
+
+// What any expression can ask of the target, unless the file gives the name a meaning of its own.
+inline const std::vector<std::string> target_names{"multiprocessors", "compute_capability"};
+
+// Throws at a name that is unknown, defined twice or defined in terms of itself, whether or not any
+// configuration would evaluate it.
+void check_names(const SweepSpec& spec);
+
+// The names that an expression of a kernel depends on, directly or through derived ones and
+// constants.
+std::set<std::string> names_behind(const Expression& expression, const SweepSpec& spec,
+                                   const KernelDecl& kernel);
+
+}  // namespace kjit::sweep

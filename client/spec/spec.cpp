@@ -1,0 +1,57 @@
+#include "client/spec/spec.hpp"
+
+#include <cmath>
+
+#include "base/files.hpp"
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "client/spec/names.hpp"
+
+namespace kjit::sweep {
+
+std::chrono::milliseconds timeout_from_seconds(double seconds) {
+  if (!(seconds >= 1e-3 && seconds <= 1e6)) reject("expected 0.001 to 1000000 seconds");
+  return std::chrono::milliseconds(std::llround(1e3 * seconds));
+}
+
+void set_source(ProgramDecl& program, const std::string& name, const Location& location) {
+  program.source = location.resolve(name);
+  program.obstacle.reset();
+  if (!is_file(program.source))
+    program.obstacle =
+        location.error(concat("cannot find '", name, "'"), "; looked for " + program.source);
+}
+
+SweepSpec load_spec(std::string_view text, const std::string& path, const SweepOptions& options) {
+  const std::size_t first = text.find_first_not_of(" \t\r\n\xef\xbb\xbf");
+  SweepSpec spec = first != std::string::npos && text[first] == '{' ? parse_t1(text, path)
+                                                                    : parse_sweep(text, path);
+  for (const std::string& assignment : options.overrides) apply_override(spec, assignment);
+  check_names(spec);
+  if (options.strategy == Strategy::exhaustive) spec.search = {};  // drops a T1 file's budget too
+  if (options.strategy) spec.search.stated_strategy = options.strategy;
+  if (!options.budget.empty()) spec.search.stated_budget = parse_budget(options.budget);
+  spec.seed = options.seed.value_or(spec.seed);
+  spec.cache = options.cache.value_or(spec.cache);
+  if (options.timeout_seconds) {
+    spec.timeout = Location{"timeout_seconds"}.blame(
+        [&] { return timeout_from_seconds(options.timeout_seconds.value()); });
+  }
+  return spec;
+}
+
+void require_runnable(const SweepSpec& spec) {
+  const auto require = [](const ProgramDecl& program, const std::vector<StepDecl>& steps) {
+    if (program.obstacle) throw FileError(*program.obstacle);
+    for (const StepDecl& step : steps) {
+      if (step.program.obstacle) throw FileError(*step.program.obstacle);
+    }
+  };
+  for (const KernelDecl& kernel : spec.kernels) {
+    require(kernel.program, kernel.steps);
+    require({}, kernel.setup);
+    if (kernel.reference) require(kernel.reference->program, kernel.reference->steps);
+  }
+}
+
+}  // namespace kjit::sweep

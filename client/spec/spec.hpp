@@ -1,0 +1,140 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/expr/expression.hpp"
+#include "client/spec/budget.hpp"
+#include "kjit/buffer_types.hpp"
+#include "kjit/compile_types.hpp"
+#include "kjit/measure_types.hpp"
+
+// A sweep file as it was written, with its expressions parsed but not evaluated, and its paths
+// absolute.
+// docs/sweep-files.md describes each key.
+namespace kjit::sweep {
+
+struct Definition {
+  std::string name;
+  Location location;
+  Expression value;
+};
+using Definitions = std::vector<Definition>;
+
+struct BufferDecl {
+  std::string name;
+  Location location;
+  Expression type{};
+  std::optional<Expression> shape{};  // a count is a shape of one dimension
+  std::optional<Expression> fill{};
+  BufferRole role = BufferRole::in;
+  bool rotate = true;
+  std::optional<Tolerance> tolerance{};
+};
+
+// How to compile. A step takes what it does not state from its kernel.
+struct ProgramDecl {
+  std::string source{};
+  // Why it cannot run, such as that the source is missing. A replay or a dry run can do without.
+  std::optional<FileError> obstacle{};
+  std::vector<NameUse> defines{};
+  std::vector<std::pair<Backend, Expression>> options{};  // `automatic` for every back end
+  std::vector<std::string> include_dirs{};
+};
+
+void set_source(ProgramDecl& program, const std::string& name, const Location& location);
+
+struct TensorMapDecl {
+  Expression shape{}, box{}, strides{}, swizzle{}, l2_promotion{};
+  Expression when{};  // where false, the argument is a plain pointer
+};
+
+struct ArgumentDecl {
+  Expression value{};                   // the buffer, for a tensor map
+  std::vector<ArgumentDecl> members{};  // of a struct
+  std::optional<TensorMapDecl> tensor_map{};
+};
+
+struct StepDecl {
+  ProgramDecl program{};
+  std::string library{};
+  Expression entry{}, grid{}, block{}, shared_bytes{}, cluster{};
+  std::vector<ArgumentDecl> arguments{};
+  Definitions symbols{};
+};
+
+// What a kernel and a reference both are.
+struct LaunchDecl {
+  ProgramDecl program{};  // against which constants are evaluated
+  Definitions derive{};
+  Definitions constants{};
+  std::vector<StepDecl> steps{};
+};
+
+struct ReferenceDecl : LaunchDecl {
+  Location location{};
+  Definitions files{};  // an output, and the .npy file that it should equal
+  std::optional<Tolerance> tolerance{};
+  bool on_host = false;
+};
+
+struct KernelDecl : LaunchDecl {
+  std::string name{};
+  Location location{};
+  Role role = Role::candidate;
+  std::vector<Settings> configs{};  // each with the same names; crossed with `params`
+  Definitions params{};
+  std::vector<Expression> where{};
+  std::vector<std::pair<std::string, Expression>> require{};  // with its text
+  std::vector<std::string> needs{};                           // any one of these will do
+  Expression bytes{}, flops{};
+  Definitions columns{};
+  std::vector<NameUse> must_differ{};
+  // The file's own are merged into these.
+  std::vector<BufferDecl> buffers{};
+  std::vector<StepDecl> setup{};
+  std::optional<ReferenceDecl> reference{};
+};
+
+struct ProblemDecl {
+  std::string name{};
+  Definitions dimensions{};
+};
+
+struct SweepSpec {
+  std::string name{};
+  std::string path{};  // as it was given
+  std::vector<std::string> included{};
+  std::uint64_t seed = 0;
+  std::chrono::milliseconds timeout = std::chrono::seconds(10);
+  CacheMode cache = CacheMode::rotate;
+  std::vector<ProblemDecl> problems{};
+  Definitions derive{};
+  std::vector<KernelDecl> kernels{};
+  SearchPlan search{};
+  std::vector<std::string> warnings{};  // of what the file asks for, and does not get
+};
+
+// Throws where that is not a usable time limit.
+std::chrono::milliseconds timeout_from_seconds(double seconds);
+
+// Throws a FileError at the first mistake in the file's form. Names are checked by `check_names`.
+SweepSpec parse_sweep(std::string_view text, const std::string& path);
+
+// A tuning problem in the Auto-Tuning Association's T1 format, as Kernel Tuner reads it.
+SweepSpec parse_t1(std::string_view text, const std::string& path);
+
+// Parses either kind of file, applies the options, and checks the names.
+SweepSpec load_spec(std::string_view text, const std::string& path, const SweepOptions& options);
+
+// Throws the first of its programs' obstacles.
+void require_runnable(const SweepSpec& spec);
+
+// Applies one --set: "NAME=V1,V2" or "KERNEL.NAME=V1,V2".
+void apply_override(SweepSpec& spec, const std::string& assignment);
+
+}  // namespace kjit::sweep

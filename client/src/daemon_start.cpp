@@ -1,0 +1,116 @@
+#include "client/src/daemon_start.hpp"
+
+#include <dlfcn.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <charconv>
+#include <chrono>
+#include <span>
+#include <thread>
+#include <utility>
+
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+
+namespace kjit::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto start_limit = 30s;
+
+// An installed kjit's CMake and pkg-config files put its library folder on a program's run path.
+std::vector<std::string> daemons_by_run_path() {
+  void* program = ::dlopen(nullptr, RTLD_LAZY);
+  Dl_serinfo sizes{};
+  if (program == nullptr || ::dlinfo(program, RTLD_DI_SERINFOSIZE, &sizes) != 0) return {};
+  std::vector<Dl_serinfo> storage(sizes.dls_size / sizeof sizes + 1, sizes);
+  if (::dlinfo(program, RTLD_DI_SERINFO, storage.data()) != 0) return {};
+  std::vector<std::string> daemons;
+  for (const Dl_serpath& folder :
+       std::span(static_cast<const Dl_serpath*>(storage[0].dls_serpath), sizes.dls_cnt)) {
+    if (is_file(concat(folder.dls_name, "/libkjit_client.a")))
+      daemons.push_back(concat(folder.dls_name, "/" KJIT_LIB_TO_BIN "/kjitd"));
+  }
+  return daemons;
+}
+
+bool reaches_workers(std::string_view name) {
+  const auto prefixes = {"CUDA_", "NV_", "CUBLAS", "HIP_", "ROCM_", "ROCR_", "HSA_", "KJIT_"};
+  const auto names = {"PATH", "LD_LIBRARY_PATH", "CONDA_PREFIX", "GPU_DEVICE_ORDINAL"};
+  if (name == "KJIT_HOME" || name == "KJIT_DAEMON") return false;
+  return name.ends_with("SAN_OPTIONS") ||
+         std::find(names.begin(), names.end(), name) != names.end() ||
+         std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
+}  // namespace
+
+std::string find_daemon() {
+  std::vector<std::string> places{environment_variable("KJIT_DAEMON")};
+  if (places[0].empty()) {
+    places = daemons_by_run_path();
+    places.insert(places.begin(), parent_path(own_executable()) + "/kjitd");
+    places.insert(places.end(), {KJIT_BUILT_DAEMON, "kjitd"});
+  }
+  for (const std::string& place : places) {
+    if (std::string path = find_program(place); !path.empty()) return path;
+  }
+  throw Error(ErrorCode::unavailable, concat("cannot find kjitd; looked for ", join(places, ", "),
+                                             ". Set KJIT_DAEMON to its path"));
+}
+
+Fd connect_or_start(const protocol::Locations& locations) {
+  const auto deadline = std::chrono::steady_clock::now() + start_limit;
+  bool was_killed = false;
+  // A starter that loses the race for the lock leaves at once. The winner may not be listening yet,
+  // or may be an old daemon on its way out, so this goes round until one answers.
+  for (auto pause = 1ms; std::chrono::steady_clock::now() < deadline;
+       pause = std::min(2 * pause, 200ms)) {
+    if (Fd socket = protocol::connect_to(locations)) return socket;
+    const Output started = run_and_capture({{find_daemon(), "--detach"}});
+    const bool is_first_kill = WIFSIGNALED(started.status) && !std::exchange(was_killed, true);
+    if (started.status != 0 && !is_first_kill) {
+      throw Error(ErrorCode::unavailable,
+                  concat("the daemon ", describe_exit(started.status), ": ", trim(started.text)));
+    }
+    if (Fd socket = protocol::connect_to(locations)) return socket;
+    std::this_thread::sleep_for(pause);
+  }
+  throw Error(ErrorCode::unavailable, concat("a daemon holds ", locations.lock(),
+                                             " but does not listen; see ", locations.log()));
+}
+
+std::uint32_t installed_revision() try {
+  const Output output = run_and_capture({{find_daemon(), "--version"}});
+  const std::size_t last_word = output.text.rfind(' ') + 1;
+  std::uint32_t revision = 0;
+  if (output.status == 0)
+    std::from_chars(&output.text[last_word], output.text.data() + output.text.size(), revision);
+  return revision;
+} catch (const Error&) {
+  return 0;
+}
+
+protocol::Hello introduce_self() {
+  protocol::Hello hello{.working_dir = current_directory()};
+  for (const std::string& variable : current_environment()) {
+    const std::string name = variable.substr(0, variable.find('='));
+    if (!reaches_workers(name) || name.size() == variable.size()) continue;
+    std::string value = variable.substr(name.size() + 1);
+    // Workers have a working folder of their own.
+    if (name.ends_with("PATH") || name.ends_with("_HOME") ||
+        (name == "KJIT_CXX" && contains(value, "/"))) {
+      value = join(split(value, ':'), ":",
+                   [&](const std::string& path) { return resolve_path(hello.working_dir, path); });
+    }
+    hello.environment.push_back(concat(name, "=", value));
+  }
+  std::sort(hello.environment.begin(), hello.environment.end());
+  return hello;
+}
+
+}  // namespace kjit::detail

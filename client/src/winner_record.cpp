@@ -1,0 +1,83 @@
+#include "client/src/winner_record.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.hpp"
+
+namespace kjit {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NamedValue, name, value)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variant, entry, defines)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Dim3, x, y, z)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, grid, block, shared_bytes, cluster)
+
+namespace detail {
+namespace {
+
+using Json = nlohmann::json;
+
+Json write_plan(const LaunchPlan& plan) {
+  Json steps = Json::array();
+  for (const LaunchPlan::Step& step : plan.steps) {
+    const Code& code = plan.code_of(step);
+    steps.push_back({{"source", code.source},
+                     {"library", code.library},
+                     {"variant", code.variant},
+                     {"flags", code.flags},
+                     {"include_dirs", code.include_dirs},
+                     {"fingerprint", code.fingerprint},
+                     {"geometry", step.geometry}});
+  }
+  return steps;
+}
+
+LaunchPlan read_plan(const Json& steps) {
+  LaunchPlan plan;
+  for (const Json& step : steps) {
+    plan.steps.push_back({plan.functions.size(), step.at("geometry").get<Geometry>()});
+    plan.functions.push_back({.source = step.at("source"),
+                              .flags = step.at("flags"),
+                              .include_dirs = step.at("include_dirs"),
+                              .library = step.at("library"),
+                              .variant = step.at("variant").get<Variant>(),
+                              .fingerprint = step.at("fingerprint")});
+  }
+  return plan;
+}
+
+}  // namespace
+
+Measurement to_row(const WinnerRecord& winner) {
+  const Json details{{"key", winner.result_key},
+                     {"arch", winner.arch},
+                     {"cache", winner.cache},
+                     {"overall", winner.overall},
+                     {"checked", winner.checked},
+                     {"params", winner.params},
+                     {"setup", write_plan(winner.setup)},
+                     {"steps", write_plan(winner.launch)}};
+  const RecordSubject& subject = winner.subject;
+  return subject.row(concat("best ", winner.result_key, " ", subject.job, " ", subject.kernel, " ",
+                            subject.problem),
+                     WinnerRecord::status, winner.time_us,
+                     details.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+WinnerRecord WinnerRecord::from_row(const Measurement& row) try {
+  const Json details = Json::parse(row.details);
+  return {.subject = RecordSubject::of(row),
+          .time_us = row.time_us,
+          .result_key = details.at("key"),
+          .arch = details.at("arch"),
+          .cache = details.at("cache"),
+          .overall = details.at("overall"),
+          .checked = details.at("checked"),
+          .params = details.at("params"),
+          .setup = read_plan(details.at("setup")),
+          .launch = read_plan(details.at("steps"))};
+} catch (const Json::exception& error) {
+  throw Error(ErrorCode::storage, concat("a stored winner cannot be read: ", error.what()));
+}
+
+}  // namespace detail
+}  // namespace kjit

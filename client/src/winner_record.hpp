@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "client/src/record_subject.hpp"
+#include "protocol/launch_plan.hpp"
+
+namespace kjit::detail {
+
+// The best configuration of one kernel on one problem, as a sweep stores it for Client::best.
+// Only the code and geometry of the plans are stored, and not their arguments, buffers or symbols.
+struct WinnerRecord {
+  static constexpr const char* status = "kjit:best";
+
+  RecordSubject subject{};
+  double time_us = 0;
+  std::string result_key{};  // of the configuration's own measurement
+  std::string arch{};
+  std::string cache{};
+  bool overall = false;  // it beat the other kernels too
+  bool checked = false;
+  std::vector<NamedValue> params{};
+  LaunchPlan setup{};
+  LaunchPlan launch{};
+
+  static WinnerRecord from_row(const Measurement& row);
+};
+
+Measurement to_row(const WinnerRecord& winner);
+
+}  // namespace kjit::detail

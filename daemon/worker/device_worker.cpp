@@ -1,0 +1,109 @@
+#include <optional>
+
+#include "base/text.hpp"
+#include "daemon/backends/backends.hpp"
+#include "daemon/worker/session.hpp"
+#include "daemon/worker/worker.hpp"
+#include "protocol/endpoint.hpp"
+
+namespace kjit::worker {
+namespace {
+
+constexpr Backend by_preference[] = {Backend::cuda, Backend::hip, Backend::host};
+
+// A device is usable only with a compiler for it.
+std::vector<DeviceInfo> usable_devices(Backend backend) {
+  const backends::Implementation& implementation = backends::implementation_of(backend);
+  std::vector<DeviceInfo> devices = implementation.list_devices();
+  if (devices.empty()) throw Error(ErrorCode::unavailable, "no device is visible");
+  implementation.find_compiler();
+  return devices;
+}
+
+DeviceList list_all() {
+  DeviceList list;
+  for (const Backend backend : by_preference) {
+    try {
+      for (DeviceInfo& device : usable_devices(backend)) list.devices.push_back(std::move(device));
+    } catch (const Error& error) {
+      list.unavailable.push_back({std::string(to_string(backend)), error.what()});
+    }
+  }
+  return list;
+}
+
+protocol::DeviceOpened choose(const protocol::OpenDevice& request) {
+  protocol::DeviceOpened chosen;
+  for (const Backend backend : by_preference) {
+    if (request.backend != Backend::automatic && request.backend != backend) continue;
+    std::vector<DeviceInfo> devices;
+    try {
+      devices = usable_devices(backend);
+    } catch (const Error& error) {
+      chosen.passed_over.push_back({std::string(to_string(backend)), error.what()});
+      continue;
+    }
+    if (request.index >= devices.size()) {
+      throw Error(ErrorCode::invalid_argument, concat("there is no device ", request.index, "; ",
+                                                      to_string(backend), " has ", devices.size()));
+    }
+    chosen.info = devices[request.index];
+    return chosen;
+  }
+  throw Error(ErrorCode::unavailable, join(chosen.passed_over, "\n", [](const NamedValue& reason) {
+                return concat(reason.name, ": ", reason.value);
+              }));
+}
+
+// The daemon hears which device this is at once, so that compiling overlaps with making the
+// context.
+void open_and_serve(protocol::Channel& daemon, const DeviceInfo& info,
+                    const std::string& runtime_dir) {
+  std::optional<device::Lease> lease;
+  std::unique_ptr<device::Device> device;
+  std::optional<protocol::Failure> failure;
+  try {
+    const std::string folder =
+        info.backend == Backend::host ? runtime_dir : protocol::user_temporary_dir();
+    protocol::make_private_directory(folder);
+    lease.emplace(concat(folder, "/", info.uuid, ".lease"));
+    device = backends::implementation_of(info.backend).open_device(info);
+  } catch (const Error& error) {
+    failure = {ErrorCode::unavailable, concat("cannot open ", info.name, ": ", error.what())};
+  }
+  const std::optional<protocol::Envelope> request = daemon.receive();
+  if (!request) return;
+  protocol::Channel client(daemon.take_descriptor());
+  try {
+    if (failure) protocol::raise(*failure);
+    device::Builtins builtins(*device,
+                              protocol::expect<protocol::Serve>(request->message).builtins);
+    daemon.send(request->id, protocol::Done{});
+    Session(*device, *lease, builtins, client).serve();
+  } catch (const std::exception& error) {
+    client.send(0, protocol::to_failure(error));
+    throw;
+  }
+}
+
+}  // namespace
+
+void run_device_worker(const std::string& runtime_dir) {
+  protocol::Channel daemon{Fd(protocol::worker_socket)};
+  const std::optional<protocol::Envelope> request = daemon.receive();
+  if (!request || !request->message) return;
+  try {
+    if (std::holds_alternative<protocol::ListDevices>(*request->message)) {
+      daemon.send(request->id, list_all());
+      return;
+    }
+    const protocol::DeviceOpened chosen =
+        choose(protocol::expect<protocol::OpenDevice>(request->message));
+    daemon.send(request->id, chosen);
+    open_and_serve(daemon, chosen.info, runtime_dir);
+  } catch (const std::exception& error) {
+    daemon.send(request->id, protocol::to_failure(error));
+  }
+}
+
+}  // namespace kjit::worker

@@ -1,0 +1,280 @@
+#include "daemon/worker/session.hpp"
+
+#include <poll.h>
+
+#include "base/text.hpp"
+#include "daemon/measure/checker.hpp"
+#include "daemon/measure/timer.hpp"
+
+namespace kjit::worker {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A shared lease is kept this long between requests, and looked at this often during a run of them.
+constexpr auto lease_grace = 1ms;
+constexpr int max_pipelined_run = 32;
+
+// The copies for rotation go back to the device when the client has been quiet for this long.
+constexpr auto copies_grace = 5s;
+
+device::Address checked_range(const device::Buffer& buffer, std::uint64_t offset,
+                              std::uint64_t size) {
+  if (offset > buffer.size_bytes() || size > buffer.size_bytes() - offset) {
+    throw Error(ErrorCode::invalid_argument,
+                concat(size, " bytes at offset ", offset, " do not fit in ", buffer.spec().name,
+                       ", of ", buffer.size_bytes(), " bytes"));
+  }
+  return buffer.original().address + offset;
+}
+
+}  // namespace
+
+Session::Session(device::Device& device, device::Lease& lease, device::Builtins& builtins,
+                 protocol::Channel& client)
+    : device_(device),
+      lease_(lease),
+      builtins_(builtins),
+      inbox_(client),
+      watchdog_(client.socket()),
+      resources_(device),
+      tools_(device, builtins, watchdog_) {}
+
+void Session::serve() {
+  try {
+    while (true) {
+      if (lease_.mode() != device::Lease::Mode::none && !inbox_.ready(lease_grace))
+        drain_and_release();
+      if (lease_.mode() == device::Lease::Mode::none && !inbox_.ready(copies_grace)) {
+        hold_lease(device::Lease::Mode::shared);  // freeing memory can stall another's timed kernel
+        release_copies();
+        lease_.release();
+      }
+      const protocol::Envelope* request = inbox_.next();
+      if (request == nullptr) return;
+      answer(*request);
+      if (inbox_.pipelined_launch() != nullptr) queue_pipelined();
+    }
+  } catch (const std::exception& error) {
+    watchdog_.die(protocol::to_failure(error));
+  }
+}
+
+// A GPU only queues launches, so a run of them can share one watch and one look at the lease. Those
+// would otherwise add a tenth to each.
+void Session::queue_pipelined() {
+  if (deferred_ || lease_.mode() != device::Lease::Mode::shared ||
+      device_.info().backend == Backend::host)
+    return;
+  launches_in_flight_ = true;
+  try {
+    watchdog_.watch([&] {
+      for (int i = 0; i < max_pipelined_run && inbox_.pipelined_launch() != nullptr;
+           ++i, inbox_.next())
+        launch(inbox_.pipelined_launch()->arm);
+    });
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::fault) throw;
+    // The launch is still in the inbox, where `answer` finds it, and frees memory or passes it
+    // over.
+    if (error.code() != ErrorCode::out_of_memory) deferred_ = protocol::to_failure(error);
+  }
+}
+
+void Session::launch(const protocol::Arm& request) {
+  const device::Arm arm(device_, resources_, request);
+  arm.pack([](const device::Buffer& buffer) { return buffer.original().address; }, packed_);
+  arm.set_symbols();
+  arm.launch(packed_);
+}
+
+void Session::answer(const protocol::Envelope& request) {
+  // Later requests may build on one that failed, so until the client has heard only the
+  // independent ones run.
+  std::optional<protocol::Message> reply = deferred_;
+  try {
+    if (!request.message)
+      throw Error(ErrorCode::version_mismatch, "this kjitd does not know that request");
+    if (!reply || std::holds_alternative<protocol::Release>(*request.message) ||
+        std::holds_alternative<protocol::SetTimeout>(*request.message)) {
+      protocol::Message performed = perform(*request.message);
+      if (!reply) reply = std::move(performed);
+    }
+  } catch (const std::exception& error) {
+    protocol::Failure failure = protocol::to_failure(error);
+    if (failure.code == ErrorCode::fault) throw;
+    reply = deferred_ = std::move(failure);
+  }
+  if (lease_.mode() == device::Lease::Mode::exclusive) drain_and_release();
+  if (request.id == 0) return;
+  deferred_.reset();
+  send(protocol::encode(request.id, *reply));
+}
+
+// A client that does not read must not hold up the device, nor fill this process with requests. If
+// it goes, the watchdog ends the wait.
+void Session::send(std::string_view frame) {
+  pollfd client{inbox_.channel().socket().get(), POLLOUT, 0};
+  while (true) {
+    frame.remove_prefix(std::max<ssize_t>(protocol::send_some(client.fd, frame), 0));
+    if (frame.empty()) return;
+    drain_and_release();
+    ::poll(&client, 1, -1);
+  }
+}
+
+// They are kept only to save making them again.
+void Session::release_copies() {
+  device_.synchronize();
+  resources_.release_copies();
+  tools_.release_memory();
+}
+
+protocol::Message Session::perform(const protocol::Message& request) {
+  const auto dispatch = [&](const auto& body) -> protocol::Message {
+    if constexpr (requires { this->handle(body); }) {
+      return handle(body);
+    } else {
+      throw Error(ErrorCode::invalid_argument, "that request is for the daemon, not for a device");
+    }
+  };
+  const bool measures = std::holds_alternative<protocol::Time>(request) ||
+                        std::holds_alternative<protocol::MeasureBandwidth>(request) ||
+                        std::holds_alternative<protocol::MeasureCopies>(request);
+  hold_lease(measures ? device::Lease::Mode::exclusive : device::Lease::Mode::shared);
+  try {
+    return std::visit(dispatch, request);
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::out_of_memory) throw;
+  }
+  release_copies();
+  return std::visit(dispatch, request);
+}
+
+void Session::hold_lease(device::Lease::Mode mode) {
+  const auto now = std::chrono::steady_clock::now();
+  if (lease_.mode() == mode && now - lease_checked_ < lease_grace) return;
+  lease_checked_ = now;
+  if (lease_.mode() == mode && !lease_.is_wanted()) return;
+  drain_and_release();
+  lease_.acquire(mode);
+}
+
+void Session::drain() {
+  if (std::exchange(launches_in_flight_, false)) watchdog_.watch([&] { device_.synchronize(); });
+}
+
+void Session::drain_and_release() {
+  if (lease_.mode() == device::Lease::Mode::none) return;
+  launches_in_flight_ = true;  // kjit's own fills and copies count too
+  drain();
+  lease_.release();
+}
+
+protocol::Done Session::handle(const protocol::Allocate& request) {
+  const device::Buffer& buffer = resources_.allocate(request);
+  if (request.spec.role == BufferRole::out) {
+    device_.set(buffer.original(), measure::poison_byte(request.spec.type));
+  } else {
+    builtins_.fill(buffer.original(), request.spec);
+  }
+  return {};
+}
+
+protocol::Done Session::handle(const protocol::FillBuffer& request) {
+  const device::Buffer& buffer = resources_.buffer(request.buffer);
+  BufferSpec spec = buffer.spec();
+  spec.fill = request.fill;
+  builtins_.fill(buffer.original(), spec);
+  return {};
+}
+
+protocol::Done Session::handle(const protocol::Upload& request) {
+  drain();
+  device_.upload(
+      checked_range(resources_.buffer(request.buffer), request.offset_bytes, request.bytes.size()),
+      request.bytes);
+  return {};
+}
+
+protocol::Data Session::handle(const protocol::Download& request) {
+  drain();
+  const device::Address from =
+      checked_range(resources_.buffer(request.buffer), request.offset_bytes, request.size_bytes);
+  if (request.size_bytes > protocol::max_frame_bytes / 2) {
+    throw Error(ErrorCode::invalid_argument,
+                "a download is too large for one message; ask in pieces");
+  }
+  protocol::Data data{std::string(request.size_bytes, '\0')};
+  device_.download(from, data.bytes);
+  return data;
+}
+
+protocol::Done Session::handle(const protocol::Release& request) {
+  drain();
+  resources_.release(request.handle);
+  return {};
+}
+
+protocol::Done Session::handle(const protocol::LoadKernel& request) {
+  drain();  // a driver may wait for the device here, and that wait must be watched
+  resources_.load(request);
+  return {};
+}
+
+protocol::Done Session::handle(const protocol::LoadLibrary& request) {
+  drain();
+  resources_.load(request);
+  return {};
+}
+
+protocol::Done Session::handle(const protocol::Run& request) {
+  launches_in_flight_ = true;
+  watchdog_.watch([&] { launch(request.arm); });
+  if (request.wait) drain();
+  return {};
+}
+
+protocol::Done Session::handle(const protocol::Synchronize& /*request*/) {
+  drain();
+  return {};
+}
+
+protocol::Done Session::handle(const protocol::SetTimeout& request) {
+  watchdog_.set_timeout(std::min<std::chrono::milliseconds>(request.timeout, 24h * 365));
+  return {};
+}
+
+CheckReport Session::handle(const protocol::Check& request) {
+  drain();
+  resources_.reset_variables(request.arm);
+  return measure::check(tools_, resources_, request);
+}
+
+protocol::TimeReport Session::handle(const protocol::Time& request) {
+  for (const protocol::Arm& arm : request.arms) resources_.reset_variables(arm);
+  std::vector<device::Arm> arms;
+  for (const protocol::Arm& arm : request.arms) {
+    watchdog_.watch_arm(arms.size(), [&] { arms.emplace_back(device_, resources_, arm); });
+  }
+  // Workers that start or exit meanwhile are counted by one side only, so the lesser count holds.
+  const auto others = [&] {
+    const std::uint32_t ours = lease_.other_workers() + 1;
+    return std::max(device_.processes(), ours) - ours;
+  };
+  const std::uint32_t before = others();
+  protocol::TimeReport report{measure::time(tools_, arms, request.options)};
+  const std::uint32_t throughout = before > 0 ? std::min(before, others()) : 0;
+  for (Timing& timing : report.timings) timing.conditions.other_processes = throughout;
+  return report;
+}
+
+CopyRates Session::handle(const protocol::MeasureCopies& request) {
+  return tools_.copy_rates(request.bytes);
+}
+
+protocol::Bandwidth Session::handle(const protocol::MeasureBandwidth& /*request*/) {
+  return {tools_.read_gb_per_s()};
+}
+
+}  // namespace kjit::worker

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <span>
+
+#include "daemon/device/arm.hpp"
+#include "daemon/device/builtins.hpp"
+#include "daemon/device/lease.hpp"
+#include "daemon/device/resources.hpp"
+#include "daemon/device/watchdog.hpp"
+#include "daemon/measure/tools.hpp"
+#include "daemon/worker/inbox.hpp"
+#include "protocol/channel.hpp"
+
+namespace kjit::worker {
+
+// Serves one client's requests on one device, in order.
+class Session {
+ public:
+  Session(device::Device& device, device::Lease& lease, device::Builtins& builtins,
+          protocol::Channel& client);
+
+  // Until the client hangs up. After a fault it ends the process.
+  void serve();
+
+ private:
+  void queue_pipelined();
+  void launch(const protocol::Arm& request);
+  void answer(const protocol::Envelope& request);
+  void send(std::string_view frame);
+  void release_copies();
+  protocol::Message perform(const protocol::Message& request);
+  void hold_lease(device::Lease::Mode mode);
+  void drain();
+  void drain_and_release();
+
+  protocol::Done handle(const protocol::Allocate& request);
+  protocol::Done handle(const protocol::FillBuffer& request);
+  protocol::Done handle(const protocol::Upload& request);
+  protocol::Data handle(const protocol::Download& request);
+  protocol::Done handle(const protocol::Release& request);
+  protocol::Done handle(const protocol::LoadKernel& request);
+  protocol::Done handle(const protocol::LoadLibrary& request);
+  protocol::Done handle(const protocol::Run& request);
+  protocol::Done handle(const protocol::Synchronize& request);
+  protocol::Done handle(const protocol::SetTimeout& request);
+  CheckReport handle(const protocol::Check& request);
+  protocol::TimeReport handle(const protocol::Time& request);
+  CopyRates handle(const protocol::MeasureCopies& request);
+  protocol::Bandwidth handle(const protocol::MeasureBandwidth& request);
+
+  device::Device& device_;
+  device::Lease& lease_;
+  device::Builtins& builtins_;
+  Inbox inbox_;
+  device::Watchdog watchdog_;
+  device::Resources resources_;
+  measure::Tools tools_;
+  std::optional<protocol::Failure> deferred_;  // of a request that wanted no reply
+  device::Arm::Packed packed_;                 // kept for its memory
+  bool launches_in_flight_ = false;
+  std::chrono::steady_clock::time_point lease_checked_;
+};
+
+}  // namespace kjit::worker

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kjit/compile_types.hpp"
+#include "kjit/device_types.hpp"
+
+namespace kjit {
+
+// Where a step's function comes from: a source to compile, or a library to load.
+struct Code {
+  Backend backend = Backend::host;
+  std::string source{};
+  std::vector<std::string> flags{};
+  std::vector<std::string> include_dirs{};
+  std::string library{};  // in place of the source
+  Variant variant{};
+  std::string fingerprint{};  // of the binary; empty until it is compiled, and for a library
+};
+
+// The steps of one launch, as plain data. A sweep makes a plan for each configuration, a stored
+// winner holds one, the protocol carries its steps, and runtime::Launch runs them.
+//
+// Steps name functions and buffers by id. In a plan an id indexes `functions` or `buffers`. A
+// device worker is sent the steps alone, and there the ids are its handles.
+struct LaunchPlan {
+  using Id = std::uint64_t;
+
+  // A place in an argument that gets a buffer's address, or a tensor map of the buffer.
+  struct BufferReference {
+    Id buffer = 0;
+    std::uint32_t position = 0;  // in the argument's bytes
+    std::uint64_t offset_bytes = 0;
+    std::optional<TensorMap> tensor_map{};
+  };
+
+  struct Argument {
+    std::string bytes{};
+    std::vector<BufferReference> references{};
+  };
+
+  // A __constant__ or __device__ variable that is set from a buffer before the first step.
+  struct Symbol {
+    std::string name{};
+    Id buffer = 0;
+  };
+
+  struct Step {
+    Id function = 0;
+    Geometry geometry{};
+    std::vector<Argument> arguments{};
+    std::vector<Symbol> symbols{};
+  };
+
+  std::vector<Step> steps{};
+  std::vector<Code> functions{};
+  std::vector<std::string> buffers{};  // their names
+
+  const Code& code_of(const Step& step) const { return functions.at(step.function); }
+};
+
+// The size and alignment of a CUtensorMap.
+inline constexpr std::size_t tensor_map_bytes = 128;
+inline constexpr std::size_t tensor_map_alignment = 64;
+
+// Lays out `members` as C lays out a struct. Each has `bytes`, `references` and an `alignment`.
+template <class Argument>
+Argument lay_out_struct(const std::vector<Argument>& members) {
+  Argument whole;
+  const auto pad_to = [&](std::size_t alignment) {
+    whole.bytes.resize((whole.bytes.size() + alignment - 1) / alignment * alignment);
+  };
+  for (const Argument& member : members) {
+    pad_to(member.alignment);
+    for (const auto& reference : member.references) {
+      whole.references.emplace_back(reference).position +=
+          static_cast<std::uint32_t>(whole.bytes.size());
+    }
+    whole.bytes += member.bytes;
+    whole.alignment = std::max(whole.alignment, member.alignment);
+  }
+  pad_to(whole.alignment);
+  return whole;
+}
+
+}  // namespace kjit

@@ -1,0 +1,28 @@
+#include "runtime/cuda/driver_api.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "kjit/error.hpp"
+
+namespace kjit::runtime::cuda {
+
+void DriverApi::fail(int status, std::string_view called) const {
+  const char* name = "an unknown error";
+  const char* text = "";
+  if (error_name.unchecked(status, &name) != 0 || error_string.unchecked(status, &text) != 0) {
+    name = text = "unknown error";
+  }
+  const bool is_fault = called == synchronize.symbol() ||
+                        std::count(sticky_errors.begin(), sticky_errors.end(), status) > 0;
+  if (is_fault) throw Error(ErrorCode::fault, concat(text, " (", name, ")"));
+  throw Error(status == error_out_of_memory ? ErrorCode::out_of_memory : ErrorCode::launch_error,
+              concat(called, ": ", text, " (", name, ")"));
+}
+
+const DriverApi& api() {
+  static const DriverApi loaded;
+  return loaded;
+}
+
+}  // namespace kjit::runtime::cuda

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "kjit/buffer_types.hpp"
+#include "kjit/device_types.hpp"
+#include "runtime/arguments.hpp"
+
+// What a launch needs of a back end. Nothing here owns a context, a stream or memory, so it works
+// the same in a device worker and in any other process.
+namespace kjit::runtime {
+
+using Address = std::uint64_t;
+using Stream = void*;  // a CUstream or a hipStream_t; null on the host
+
+inline void* as_pointer(Address address) {
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+inline Address as_address(const void* pointer) { return reinterpret_cast<Address>(pointer); }
+
+struct Region {
+  Address address = 0;
+  std::uint64_t bytes = 0;
+};
+
+// A loaded kernel, or a library function that stands in for one.
+class Function {
+ public:
+  Function() = default;
+  explicit Function(KernelInfo kernel) : kernel_(std::move(kernel)) {}
+  virtual ~Function() = default;
+
+  // Absent for a library function.
+  const std::optional<KernelInfo>& kernel() const { return kernel_; }
+
+  // Queues the function on `stream`.
+  virtual void launch(const Geometry& geometry, Arguments& arguments, Stream stream) = 0;
+
+  // A __constant__ or __device__ variable in the kernel's module.
+  virtual std::optional<Region> variable(const std::string& /*lowered_name*/) { return {}; }
+
+  // The fraction of a multiprocessor's threads that the kernel can use; 0 where that is unknown.
+  virtual double occupancy(const Geometry& /*geometry*/) { return 0; }
+
+ private:
+  std::optional<KernelInfo> kernel_;
+};
+
+// One device, through the calling thread's current context. It must outlive what it loads.
+class Driver {
+ public:
+  explicit Driver(DeviceInfo device) : device_(std::move(device)) {}
+  virtual ~Driver() = default;
+
+  const DeviceInfo& device() const { return device_; }
+
+  virtual std::unique_ptr<Function> load(const std::string& binary, const KernelInfo& kernel) = 0;
+
+  // Queues a copy within the device's memory.
+  virtual void copy(Address to, Region from, Stream stream) = 0;
+
+  // Writes the descriptor for `map`, whose strides are filled in.
+  virtual void encode(const TensorMap& /*map*/, ElementType /*type*/, Address /*data*/,
+                      void* /*descriptor*/) {
+    throw Error(ErrorCode::unsupported, "tensor maps need the cuda back end");
+  }
+
+ private:
+  DeviceInfo device_;
+};
+
+}  // namespace kjit::runtime

@@ -1,0 +1,128 @@
+#include "runtime/hip/driver.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "base/text.hpp"
+#include "runtime/hip/runtime_api.hpp"
+
+namespace kjit::runtime::hip {
+namespace {
+
+class HipKernel final : public Function {
+ public:
+  HipKernel(const RuntimeApi::Properties& gpu, std::string binary, const KernelInfo& info)
+      : Function(info),
+        gpu_(gpu),
+        binary_(std::move(binary)),
+        module_(own(api().load_module.get(binary_.data()), api().unload_module)),
+        function_(api().function.get(module_.get(), info.lowered_name.c_str())),
+        max_threads_(api().function_attribute.get(RuntimeApi::function_max_threads, function_)) {}
+
+  void launch(const Geometry& geometry, Arguments& arguments, Stream stream) override {
+    const auto& [grid, block, shared_bytes, cluster] = geometry;
+    if (cluster.volume() > 1) throw Error(ErrorCode::unsupported, "HIP has no clusters");
+    if (grid.x * block.x > UINT_MAX) {
+      throw Error(ErrorCode::launch_error, "HIP allows fewer than 2^32 threads along a dimension");
+    }
+    // HIP would answer hipErrorLaunchFailure, which is also its word for a fault.
+    if (block.volume() > max_threads_) {
+      throw Error(ErrorCode::launch_error,
+                  concat("a block of ", block.volume(), " threads is over the ", max_threads_,
+                         " that this kernel's launch bounds allow"));
+    }
+    const auto narrow = [](std::int64_t size) { return static_cast<unsigned>(size); };
+    api().launch(function_, narrow(grid.x), narrow(grid.y), narrow(grid.z), narrow(block.x),
+                 narrow(block.y), narrow(block.z), narrow(shared_bytes), stream,
+                 arguments.pointers(), nullptr);
+  }
+
+  std::optional<Region> variable(const std::string& lowered_name) override {
+    void* address = nullptr;
+    std::size_t bytes = 0;
+    if (api().global.unchecked(&address, &bytes, module_.get(), lowered_name.c_str()) != 0) {
+      return std::nullopt;
+    }
+    return Region{as_address(address), bytes};
+  }
+
+  double occupancy(const Geometry& geometry) override {
+    const auto threads = static_cast<int>(geometry.block.volume());
+    const int blocks = api().resident_blocks.get(function_, threads, geometry.shared_bytes);
+    const int whole_waves =
+        (threads + gpu_.wavefront_size - 1) / gpu_.wavefront_size * gpu_.wavefront_size;
+    return 1.0 * blocks * whole_waves / gpu_.max_threads_per_multiprocessor;
+  }
+
+ private:
+  const RuntimeApi::Properties& gpu_;
+  std::string binary_;  // HIP does not promise to copy it
+  Owned module_;
+  void* function_;
+  int max_threads_;
+};
+
+class HipDriver final : public Driver {
+ public:
+  explicit HipDriver(const DeviceInfo& device)
+      : Driver(device), gpu_(api().properties.get(static_cast<int>(device.index))) {}
+
+  std::unique_ptr<Function> load(const std::string& binary, const KernelInfo& kernel) override {
+    return std::make_unique<HipKernel>(gpu_, binary, kernel);
+  }
+
+  void copy(Address to, Region from, Stream stream) override {
+    api().copy(as_pointer(to), as_pointer(from.address), from.bytes, stream);
+  }
+
+ private:
+  RuntimeApi::Properties gpu_;
+};
+
+// HIP reports only the L2. These families have an Infinity Cache behind it, of at most this size.
+std::uint64_t last_level_bytes(std::string_view arch, std::uint64_t l2_bytes) {
+  constexpr std::pair<std::string_view, std::uint64_t> infinity_mib[] = {
+      {"gfx94", 256}, {"gfx95", 256}, {"gfx103", 128}, {"gfx11", 96}, {"gfx12", 64}};
+  for (const auto& [family, mib] : infinity_mib) {
+    if (arch.starts_with(family)) return std::max(l2_bytes, mib << 20);
+  }
+  return l2_bytes;
+}
+
+DeviceInfo describe_amd_gpu(int index) {
+  const RuntimeApi::Properties gpu = api().properties.get(index);
+  const int version = api().version.get();
+  std::string uuid = "AMD-";
+  for (const unsigned char byte : api().device_uuid.get(index)) uuid += fmt::format("{:02x}", byte);
+  return {.backend = Backend::hip,
+          .index = static_cast<std::uint32_t>(index),
+          .name = gpu.name.data(),
+          .arch = gpu.arch.data(),  // with its features: "gfx942:sramecc+:xnack-"
+          .uuid = uuid,
+          .driver = fmt::format("HIP {}.{}.{}", version / 10'000'000, version / 100'000 % 100,
+                                version % 100'000),
+          .memory_bytes = gpu.memory_bytes,
+          .cache_bytes = last_level_bytes(gpu.arch.data(), gpu.l2_cache_bytes),
+          .multiprocessors = static_cast<std::uint32_t>(gpu.multiprocessors),
+          .max_shared_bytes = static_cast<std::uint32_t>(gpu.shared_bytes_per_block)};
+}
+
+}  // namespace
+
+std::vector<DeviceInfo> list_devices() {
+  if (const int status = api().init.unchecked(0); status != 0) {
+    throw Error(ErrorCode::unavailable,
+                concat("no AMD GPU or driver: hipInit: ", api().error_name.unchecked(status)));
+  }
+  std::vector<DeviceInfo> gpus(api().device_count.get());
+  for (int i = 0; i < std::ssize(gpus); ++i) gpus[i] = describe_amd_gpu(i);
+  return gpus;
+}
+
+std::unique_ptr<Driver> make_driver(const DeviceInfo& device) {
+  return std::make_unique<HipDriver>(device);
+}
+
+}  // namespace kjit::runtime::hip

@@ -1,0 +1,38 @@
+#include "runtime/hip/runtime_api.hpp"
+
+#include "base/text.hpp"
+#include "kjit/error.hpp"
+
+namespace kjit::runtime::hip {
+
+std::string find_rocm_library(const std::string& stem) {
+  std::vector<std::string> prefixes = prefixes_from({"KJIT_HIP_PATH"});
+  if (prefixes.empty()) {
+    prefixes = prefixes_from({"ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"});
+    prefixes.insert(prefixes.end(), {"/opt/rocm", bundled_prefix("hip"), "/usr"});
+  }
+  std::string path = find_library(prefixes, stem);
+  if (path.empty()) {
+    throw Error(ErrorCode::unavailable,
+                concat("no ROCm: ", stem, " is not under ", join(prefixes, ", "),
+                       "; install it, or set KJIT_HIP_PATH"));
+  }
+  return path;
+}
+
+void RuntimeApi::fail(int status, std::string_view called) const {
+  const bool is_fault = status == error_illegal_address || status == error_launch_timeout ||
+                        status == error_assert || status == error_launch_failure ||
+                        called == synchronize.symbol();
+  const ErrorCode code =
+      status == error_out_of_memory ? ErrorCode::out_of_memory : ErrorCode::launch_error;
+  throw Error(is_fault ? ErrorCode::fault : code,
+              concat(called, ": ", error_name.unchecked(status)));
+}
+
+const RuntimeApi& api() {
+  static const RuntimeApi loaded(find_rocm_library("libamdhip64.so"));
+  return loaded;
+}
+
+}  // namespace kjit::runtime::hip

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <array>
+#include <boost/context/fiber.hpp>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "runtime/host/abi.h"
+#include "runtime/host/driver.hpp"
+
+namespace kjit::runtime::host {
+
+struct HostLaunch {
+  kjit_host::Attach* attach;
+  kjit_host::RunThread* run_thread;
+  void** arguments;
+  Geometry geometry;
+};
+
+// Runs whole blocks on the CPU thread that made it. A fiber runs one of the block's threads after
+// another until one has to wait, and only then does the next get a fiber of its own. So a kernel
+// with no barriers or shuffles costs no switches.
+class BlockRunner {
+ public:
+  BlockRunner();
+  ~BlockRunner();
+  BlockRunner(const BlockRunner&) = delete;
+  BlockRunner& operator=(const BlockRunner&) = delete;
+
+  void begin(const HostLaunch& launch);
+
+  // Throws a fault where the block's threads wait for one another for ever.
+  void run_block(std::int64_t number);
+
+  // Throws a fault where a block wrote past its dynamic shared memory.
+  void end() const;
+
+ private:
+  static constexpr unsigned warp_size = 32;
+  static constexpr std::size_t canary_bytes = 1024;  // after the dynamic shared memory
+
+  struct Thread {
+    boost::context::fiber fiber;
+    kjit_host::Index index{};
+    unsigned mask = 0;
+    int source_lane = 0;
+    unsigned long long offered = 0;
+    kjit_host::WarpReply reply{};
+  };
+  struct Warp {
+    unsigned alive = 0;
+    unsigned waiting = 0;
+  };
+  class Stacks;
+
+  void run_threads();
+  void retire(unsigned thread);
+  void suspend();
+  kjit_host::BarrierReply barrier(bool predicate);
+  kjit_host::WarpReply exchange(unsigned mask, unsigned long long value, int source_lane);
+  void release_barrier_if_full();
+  void release_lanes_if_all_here(unsigned warp, unsigned mask);
+
+  std::unique_ptr<Stacks> stacks_;
+  struct alignas(1024) SharedMemory {
+    std::array<char, max_shared_bytes + canary_bytes> bytes;
+  };
+  std::unique_ptr<SharedMemory> dynamic_shared_;
+  kjit_host::Runtime runtime_{};
+  kjit_host::BuiltIns built_ins_{};
+  const HostLaunch* launch_ = nullptr;
+
+  boost::context::fiber scheduler_;
+  std::vector<Thread> threads_;
+  std::vector<Warp> warps_;
+  std::deque<unsigned> runnable_;
+  std::vector<unsigned> at_barrier_;
+  int votes_ = 0;
+  kjit_host::BarrierReply barrier_reply_{};
+  unsigned started_ = 0;
+  unsigned alive_ = 0;
+  unsigned current_ = 0;
+};
+
+}  // namespace kjit::runtime::host

@@ -1,0 +1,84 @@
+#include "runtime/host/driver.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <cstring>
+
+#include "base/fd.hpp"
+#include "base/files.hpp"
+#include "runtime/elf_file.hpp"
+#include "runtime/host/executor.hpp"
+
+namespace kjit::runtime::host {
+namespace {
+
+class HostKernel final : public Function {
+ public:
+  HostKernel(Executor& executor, const std::string& binary, const KernelInfo& info)
+      : Function(info),
+        executor_(executor),
+        file_(memory_file(binary)),
+        library_(::dlopen(file_.proc_path().c_str(), RTLD_NOW | RTLD_LOCAL)) {
+    if (library_ == nullptr) throw Error(ErrorCode::launch_error, ::dlerror());
+    attach_ = reinterpret_cast<kjit_host::Attach*>(::dlsym(library_, "kjit_attach"));
+    run_thread_ = reinterpret_cast<kjit_host::RunThread*>(::dlsym(library_, "kjit_run_thread"));
+  }
+
+  ~HostKernel() override {
+    ::dlclose(library_);
+    // The loader knows a library by its path. If this one stays loaded and its descriptor's number
+    // were used again, the next kernel would silently be this one.
+    if (::dlopen(file_.proc_path().c_str(), RTLD_NOW | RTLD_NOLOAD) != nullptr) file_.release();
+  }
+
+  HostKernel(const HostKernel&) = delete;
+  HostKernel& operator=(const HostKernel&) = delete;
+
+  void launch(const Geometry& geometry, Arguments& arguments, Stream /*stream*/) override {
+    if (geometry.cluster.volume() > 1) throw Error(ErrorCode::unsupported, "host has no clusters");
+    executor_.run({attach_, run_thread_, arguments.pointers(), geometry});
+  }
+
+  std::optional<Region> variable(const std::string& lowered_name) override {
+    const auto symbol = ElfFile(read_file(file_.proc_path())).symbol(lowered_name);
+    link_map* loaded = nullptr;
+    if (!symbol || symbol->kind != ElfFile::Symbol::Kind::object ||
+        ::dlinfo(library_, RTLD_DI_LINKMAP, &loaded) != 0) {
+      return std::nullopt;
+    }
+    return Region{loaded->l_addr + symbol->address, symbol->size};
+  }
+
+ private:
+  Executor& executor_;
+  Fd file_;
+  void* library_;
+  kjit_host::Attach* attach_ = nullptr;
+  kjit_host::RunThread* run_thread_ = nullptr;
+};
+
+class HostDriver final : public Driver {
+ public:
+  explicit HostDriver(const DeviceInfo& device)
+      : Driver(device), executor_(device.multiprocessors) {}
+
+  std::unique_ptr<Function> load(const std::string& binary, const KernelInfo& kernel) override {
+    return std::make_unique<HostKernel>(executor_, binary, kernel);
+  }
+
+  void copy(Address to, Region from, Stream /*stream*/) override {
+    std::memcpy(as_pointer(to), as_pointer(from.address), from.bytes);
+  }
+
+ private:
+  Executor executor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> make_driver(const DeviceInfo& device) {
+  return std::make_unique<HostDriver>(device);
+}
+
+}  // namespace kjit::runtime::host

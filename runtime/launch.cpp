@@ -1,0 +1,131 @@
+#include "runtime/launch.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/text.hpp"
+#include "runtime/launch_checks.hpp"
+
+namespace kjit::runtime {
+namespace {
+
+// "ns::name" as the Itanium ABI spells it; with `internal`, as a static variable.
+std::string lowered(const std::string& name, bool internal) {
+  const std::vector<std::string> parts = split(name, ':');
+  if (parts.size() == 1 && !internal) return name;
+  std::string spelled;
+  for (const std::string& part : parts) {
+    spelled += concat(internal && &part == &parts.back() ? "L" : "", part.size(), part);
+  }
+  return parts.size() == 1 ? "_Z" + spelled : "_ZN" + spelled + "E";
+}
+
+Region find_variable(Function& function, const std::string& name) {
+  for (const bool internal : {false, true}) {
+    if (const std::optional<Region> found = function.variable(lowered(name, internal)))
+      return *found;
+  }
+  throw Error(ErrorCode::launch_error,
+              concat("the kernel uses no __constant__ or __device__ variable '", name, "'"));
+}
+
+void check_references(const LaunchPlan::Argument& argument, const FindBuffer& find_buffer) {
+  for (const LaunchPlan::BufferReference& reference : argument.references) {
+    const BufferSpec& spec = find_buffer(reference.buffer).spec;
+    const std::size_t width = reference.tensor_map ? tensor_map_bytes : sizeof(Address);
+    require(reference.position + width <= argument.bytes.size() &&
+                reference.offset_bytes <= spec.size_bytes(),
+            [&] { return concat("a reference to ", spec.name, " is out of range"); });
+  }
+}
+
+// The elements from the reference's offset to the buffer's end.
+Arguments::Array remainder_of(const BufferSpec& spec,
+                              const LaunchPlan::BufferReference& reference) {
+  return {spec.type, (spec.size_bytes() - reference.offset_bytes) / size_of(spec.type)};
+}
+
+}  // namespace
+
+Launch::Launch(Driver& driver, std::span<const LaunchPlan::Step> steps,
+               const FindFunction& find_function, const FindBuffer& find_buffer)
+    : driver_(driver), steps_(steps) {
+  require(!steps.empty(), [] { return "there is nothing to launch"; });
+  for (const LaunchPlan::Step& step : steps) {
+    Function& function = *functions_.emplace_back(&find_function(step.function));
+    if (const std::optional<KernelInfo>& kernel = function.kernel()) {
+      check_arguments(step.arguments, *kernel);
+      check_geometry(step.geometry, *kernel, driver.device());
+    }
+    for (const LaunchPlan::Argument& argument : step.arguments)
+      check_references(argument, find_buffer);
+    for (const auto& [name, buffer] : step.symbols) add_symbol(function, name, find_buffer(buffer));
+  }
+}
+
+void Launch::add_symbol(Function& function, const std::string& name, const BoundBuffer& buffer) {
+  const Region to = find_variable(function, name);
+  const Region from{buffer.address, buffer.spec.size_bytes()};
+  require(from.bytes <= to.bytes, [&] {
+    return concat("'", name, "' holds ", to.bytes, " bytes, but is given ", from.bytes);
+  });
+  const auto conflicts = [&](const SymbolCopy& other) {
+    return other.to == to.address && other.from.address != from.address;
+  };
+  require(buffer.spec.role == BufferRole::in && std::ranges::none_of(symbols_, conflicts), [&] {
+    return concat("'", name,
+                  "' is set once, before the first step, so it needs one buffer whose role is in");
+  });
+  symbols_.push_back({to.address, from});
+}
+
+void Launch::pack(const LaunchPlan::Argument& argument, const FindBuffer& find_buffer,
+                  Arguments& arguments) const {
+  char* bytes = arguments.add(argument.bytes);
+  for (const LaunchPlan::BufferReference& reference : argument.references) {
+    const auto [spec, start] = find_buffer(reference.buffer);
+    const Address address = start + reference.offset_bytes;
+    const Arguments::Array array = remainder_of(spec, reference);
+    if (reference.tensor_map) {
+      driver_.encode(checked_tensor_map(*reference.tensor_map, array.count, spec.name), array.type,
+                     address, bytes + reference.position);
+    } else {
+      std::memcpy(bytes + reference.position, &address, sizeof address);
+      if (argument.bytes.size() == sizeof address) arguments.mark_last_as_pointer(array);
+    }
+  }
+}
+
+void Launch::pack(const FindBuffer& find_buffer, Packed& packed) const {
+  packed.resize(steps_.size());
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    packed[i].clear();
+    for (const LaunchPlan::Argument& argument : steps_[i].arguments)
+      pack(argument, find_buffer, packed[i]);
+  }
+}
+
+void Launch::set_symbols(Stream stream) const {
+  for (const auto& [to, from] : symbols_) driver_.copy(to, from, stream);
+}
+
+void Launch::run(Packed& packed, Stream stream) const {
+  for (std::size_t i = 0; i < steps_.size(); ++i)
+    functions_[i]->launch(steps_[i].geometry, packed[i], stream);
+}
+
+Launch::Size Launch::size() const {
+  Size size;
+  double most_threads = 0;
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    const Geometry& geometry = steps_[i].geometry;
+    const double threads =
+        static_cast<double>(geometry.grid.volume()) * static_cast<double>(geometry.block.volume());
+    if (!functions_[i]->kernel() || threads <= most_threads) continue;
+    most_threads = threads;
+    size = {static_cast<std::uint64_t>(geometry.grid.volume()), functions_[i]->occupancy(geometry)};
+  }
+  return size;
+}
+
+}  // namespace kjit::runtime

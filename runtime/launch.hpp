@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "protocol/launch_plan.hpp"
+#include "runtime/driver.hpp"
+
+namespace kjit::runtime {
+
+// A buffer at one address.
+struct BoundBuffer {
+  const BufferSpec& spec;
+  Address address;
+};
+
+// These say what the ids in a plan's steps stand for. They throw for an unknown id.
+using FindFunction = std::function<Function&(LaunchPlan::Id)>;
+using FindBuffer = std::function<BoundBuffer(LaunchPlan::Id)>;
+
+// The steps of a plan, checked against their kernels and the device, and ready for any stream.
+// The steps and their functions must outlive it.
+class Launch {
+ public:
+  // The arguments of each step, for one set of addresses.
+  using Packed = std::vector<Arguments>;
+
+  // Symbols will be set from the addresses that `find_buffer` gives here.
+  Launch(Driver& driver, std::span<const LaunchPlan::Step> steps, const FindFunction& find_function,
+         const FindBuffer& find_buffer);
+
+  // Writes addresses and tensor maps into the arguments. It reuses the memory of `packed`.
+  void pack(const FindBuffer& find_buffer, Packed& packed) const;
+
+  void set_symbols(Stream stream) const;
+  void run(Packed& packed, Stream stream) const;
+
+  // Of the kernel with the most threads; zeros where there are only library functions.
+  struct Size {
+    std::uint64_t blocks = 0;
+    double occupancy = 0;
+  };
+  Size size() const;
+
+ private:
+  struct SymbolCopy {
+    Address to;
+    Region from;
+  };
+
+  void add_symbol(Function& function, const std::string& name, const BoundBuffer& buffer);
+  void pack(const LaunchPlan::Argument& argument, const FindBuffer& find_buffer,
+            Arguments& arguments) const;
+
+  Driver& driver_;
+  std::span<const LaunchPlan::Step> steps_;
+  std::vector<Function*> functions_;  // one for each step
+  std::vector<SymbolCopy> symbols_;
+};
+
+}  // namespace kjit::runtime

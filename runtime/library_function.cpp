@@ -1,0 +1,37 @@
+#include "runtime/library_function.hpp"
+
+#include <dlfcn.h>
+
+#include "base/text.hpp"
+
+namespace kjit::runtime {
+namespace {
+
+class LibraryFunction final : public Function {
+ public:
+  LibraryFunction(const std::string& library, std::string entry) : entry_(std::move(entry)) {
+    // The library is never unloaded, because it may have registered kernels or exit handlers.
+    void* handle = ::dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+    address_ = handle != nullptr ? ::dlsym(handle, entry_.c_str()) : nullptr;
+    if (address_ == nullptr) throw Error(ErrorCode::launch_error, ::dlerror());
+  }
+
+  void launch(const Geometry& /*geometry*/, Arguments& arguments, Stream stream) override {
+    const int status =
+        reinterpret_cast<int (*)(void**, void*)>(address_)(arguments.pointers(), stream);
+    if (status != 0) throw Error(ErrorCode::launch_error, concat(entry_, " returned ", status));
+  }
+
+ private:
+  std::string entry_;
+  void* address_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Function> load_library_function(const std::string& library,
+                                                const std::string& entry) {
+  return std::make_unique<LibraryFunction>(library, entry);
+}
+
+}  // namespace kjit::runtime

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/text.hpp"
+#include "client/plan/plan.hpp"
+#include "client/spec/names.hpp"
+
+namespace kjit::test {
+
+// The space of one kernel with these keys, with no daemon.
+class OneSpace {
+ public:
+  explicit OneSpace(const std::string& keys)
+      : spec_(sweep::parse_sweep(
+            "[kernel]\nsource = 'k.cu'\nentry = 'k'\ngrid = 1\nblock = 1\n" + keys, "k.toml")) {
+    sweep::check_names(spec_);
+    space_ = sweep::spaces_of(planning_, {}).at(0).space;
+  }
+
+  const sweep::Space& operator*() const { return *space_; }
+  const sweep::Space* operator->() const { return space_.get(); }
+
+  std::vector<std::string> listed() const {
+    std::vector<std::string> all;
+    for (const sweep::Point& point : space_->list()) all.push_back(describe(space_->params(point)));
+    return all;
+  }
+
+ private:
+  sweep::SweepSpec spec_;
+  sweep::Planning planning_{spec_, Backend::cuda, nullptr};
+  std::shared_ptr<const sweep::Space> space_;
+};
+
+// Nine parameters from 1 to 10: a billion combinations.
+inline std::string billion(const std::string& where) {
+  return concat(join(std::string("ABCDEFGHI"), "",
+                     [](char name) {
+                       return concat("params.", std::string(1, name), " = 'range(1, 11)'\n");
+                     }),
+                "where = [", where, "]");
+}
+
+}  // namespace kjit::test
