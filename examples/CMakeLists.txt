@@ -1,3 +1,6 @@
+kjit_program(example_run_sweep run_sweep.cpp)
+target_link_libraries(example_run_sweep PRIVATE kjit::client)
+
 # The toolkit's stub of the driver is enough to build it.
 find_library(KJIT_CUDA_DRIVER cuda HINTS ${cuda_prefixes} PATH_SUFFIXES lib64/stubs lib/stubs)
 if(KJIT_CUDA_INCLUDE_DIR AND KJIT_CUDA_DRIVER)

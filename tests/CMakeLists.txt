@@ -34,7 +34,7 @@ target_include_directories(kjit_tests SYSTEM PRIVATE ${KJIT_CUDA_INCLUDE_DIRS})
 target_link_libraries(kjit_tests PRIVATE
   kjit_fuzz_targets GTest::gmock GTest::gtest_main kjit_dep::rapidcheck ZLIB::ZLIB nlohmann_json::nlohmann_json)
 set_target_properties(kjit_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 12)
-add_dependencies(kjit_tests kjit bench_formats bench_split_k)
+add_dependencies(kjit_tests kjit bench_formats bench_split_k example_run_sweep)
 # The vendors' headers define many of the same names.
 set_source_files_properties(daemon/backends/cuda_tables_test.cpp daemon/backends/hip_tables_test.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -49,6 +49,11 @@ function(kjit_test_module name)
 endfunction()
 
 kjit_test_module(nfs_disguise)
+if(KJIT_CUDA_INCLUDE_DIR)
+  kjit_test_module(cuda_double)
+  target_include_directories(cuda_double SYSTEM PRIVATE ${KJIT_CUDA_INCLUDE_DIR})
+  target_link_options(cuda_double PRIVATE LINKER:-soname,libcuda.so.1)
+endif()
 if(KJIT_HIP_INCLUDE_DIR)
   kjit_test_module(hip_double)
   foreach(target hip_double kjit_tests)
@@ -68,8 +73,9 @@ if(EXISTS ${toolchains}/cuda-12/.complete)
     PROPERTIES TIMEOUT 300 ENVIRONMENT KJIT_CUDA_PATH=${toolchains}/cuda-12)
 endif()
 
-foreach(way fetched installed nvcc package)
+foreach(way checkout fetched moved nvcc package)
   add_test(NAME Install.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh ${PROJECT_BINARY_DIR} ${way})
-  set_tests_properties(Install.${way} PROPERTIES LABELS install SKIP_RETURN_CODE 77 TIMEOUT 900 RESOURCE_LOCK install)
+  set_tests_properties(Install.${way} PROPERTIES LABELS install SKIP_RETURN_CODE 77 TIMEOUT 1500 RESOURCE_LOCK install)
 endforeach()
-set_tests_properties(Install.fetched PROPERTIES COST 1000 RESOURCE_LOCK "")  # it builds kjitd, so it starts first
+# These two build kjit again, with every core.
+set_tests_properties(Install.checkout Install.fetched PROPERTIES RUN_SERIAL ON)

@@ -361,7 +361,7 @@ TEST(CompilerLogs, AShortageIsToldFromAFaultInTheSource) {
 using TwoToolkits = Nvrtc;
 
 TEST_F(TwoToolkits, OneDaemonGivesEachClientItsOwnCompilerAndBinaries) {
-  const std::string cuda_12 = backends::bundled_prefix("cuda-12");
+  const std::string cuda_12 = runtime::bundled_prefix("cuda-12");
   if (!is_directory(cuda_12)) return lacking("scripts/setup has not installed " + cuda_12);
   Client& usual = client();
   set_environment("KJIT_CUDA_PATH", cuda_12);

@@ -47,6 +47,18 @@ TEST_P(Manual, AKernelTunerFileRunsAndItsResultsReplay) {
               AllOf(HasSubstr("  6 ok"), HasSubstr("Tried 3 of 6 configurations (random)")));
 }
 
+TEST_P(Manual, TheSweepApisProgramIsTheExampleAndPrintsAWinner) {
+  const std::string example = read_file(project_file("examples/run_sweep.cpp"));
+  EXPECT_THAT(read_file(project_file("docs/sweep-api.md")),
+              HasSubstr(example.substr(example.find('#'))));
+  if (GetParam() == Backend::host) set_environment("CUDA_VISIBLE_DEVICES", "-1");
+  const Output run = run_and_capture(
+      {{built_file("example_run_sweep"), case_file("order.toml"), "n=4096", "BLOCK=64"}});
+  EXPECT_EQ(run.status, 0);
+  EXPECT_THAT(run.text,
+              AllOf(HasSubstr("checking 1/2"), HasSubstr("n=4096: TREE=true BLOCK=64, ")));
+}
+
 KJIT_FOR_EACH_DEVICE(Manual);
 
 using Help = Sandbox;

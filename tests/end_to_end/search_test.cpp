@@ -56,6 +56,35 @@ TEST_F(Replays, GiveTheRecordedTimesAndNeedNoDaemon) {
   EXPECT_THAT(kjit({"sweep", "space.json"}).err, HasSubstr("cannot find 'gone.cu'"));
 }
 
+TEST_F(Replays, RankOnlyKernelsThatShareAReference) {
+  write("two.json", R"({"results": [{"configuration": {"kernel": "a"}, "times": {"runtimes": [2]}},
+                                    {"configuration": {"kernel": "b"}, "times": {"runtimes": [1]}}]})");
+  const auto replay_with = [&](const std::string& reference_of_b) {
+    return replay({}, write("two.toml", R"(
+      buffers.y = { type = "f32", count = 8, role = "out" }
+      template.k = { source = "k.cu", entry = "k", grid = 1, block = 1, args = ["y"] }
+      reference = { extends = "k", entry = "sum" }
+      [[kernel]]
+      extends = "k"
+      name = "a"
+      [[kernel]]
+      extends = "k"
+      name = "b"
+    )" + reference_of_b),
+                  "two.json");
+  };
+  EXPECT_EQ(replay_with("")["problems"][0]["best"]["kernel"], "b");
+
+  const Json apart = replay_with("reference = { extends = 'k', entry = 'product' }");
+  EXPECT_EQ(apart["problems"][0]["best"], nullptr);
+  EXPECT_EQ(apart["problems"][0]["best_by_kernel"].size(), 2U);
+
+  const Json unknown =
+      replay_with("reference = { extends = 'k', constants.C = 'C', entry = 'sum<{C}>' }");
+  EXPECT_EQ(unknown["problems"][0]["best"], nullptr);
+  EXPECT_THAT(unknown["warnings"].at(0).get<std::string>(), HasSubstr("no compiler for constants"));
+}
+
 TEST_F(Replays, ASeedDecidesASearch) {
   const auto tried = [&](const std::string& seed) {
     return replay({"--budget", "37", "--seed", seed})["problems"][0]["results"];

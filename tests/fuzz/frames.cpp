@@ -37,7 +37,7 @@ void fuzz_frames(std::string_view input) {
 
 Seeds frames_seeds() {
   using namespace protocol;
-  const Argument argument{"bytes", {{7, 8, 16, TensorMap{{4, 5}, {2, 1}, {64}}}}};
+  const LaunchPlan::Argument argument{"bytes", {{7, 8, 16, TensorMap{{4, 5}, {2, 1}, {64}}}}};
   const Arm arm{{{3, {.grid = {2, 3, 4}, .block = 64}, {argument}, {{"symbol", 7}}}}, 1.5, 2.5};
   const Program program{
       "k.cu", "text", {Backend::cuda, "sm_90"}, {.defines = {{"N", "4"}}, .flags = {"-O3", "-G"}}};

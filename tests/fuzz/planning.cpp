@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "client/plan/constraints.hpp"
 #include "client/plan/plan.hpp"

@@ -1,5 +1,7 @@
 #!/usr/bin/env bash
-# Uses kjit as its users get it: check.sh BUILD_FOLDER installed|package|nvcc|fetched
+# Follows docs/installing.md, taking its commands from the page itself.
+#   check.sh BUILD_FOLDER checkout|fetched    start from a fresh checkout
+#   check.sh BUILD_FOLDER moved|nvcc|package  start from that build
 set -euo pipefail
 build=$1
 source=$(realpath "$(dirname "$0")/../..")
@@ -7,10 +9,44 @@ work=$(realpath "$(mktemp -d)")
 export KJIT_HOME=$work/home
 trap '"$build/bin/kjit" daemon stop >/dev/null; rm -rf "$work"' EXIT
 cd "$work"
-cp -r "$source/tests/install/consumer" .
+cp "$source/tests/install/my_benchmark.cu" .
 
 # expect WHAT TEXT fails unless the text has that in it.
 expect() { [[ $2 == *"$1"* ]] || { echo "expected '$1' in: $2" >&2 && return 1; }; }
+
+# Prints the page's code block that contains this text.
+block_with() {
+  awk -v RS='```' -v text="$1" 'NR % 2 == 0 && index($0, text) { sub(/^[a-z]*\n/, ""); print; found = 1 }
+    END { exit !found }' "$source/docs/installing.md"
+}
+
+run_block_with() {
+  local commands
+  commands=$(block_with "$1")
+  bash -e -c "$commands"
+}
+
+# A repository with all that git would commit from the working tree.
+make_repository() {
+  mkdir repository
+  tar -C "$source" --exclude='./build*' --exclude='./.*' -c . | tar -C repository -x
+  git -C repository init -q -b main
+  git -C repository add -A
+  git -C repository -c user.name=test -c user.email=test@localhost commit -qm kjit
+}
+
+# build_with_cmake TEXT OPTION... builds by_cmake/my_benchmark with the block that contains TEXT.
+build_with_cmake() {
+  cat >CMakeLists.txt <<END
+cmake_minimum_required(VERSION 3.25)
+project(my_benchmark LANGUAGES CXX)
+add_executable(my_benchmark my_benchmark.cu)
+set_source_files_properties(my_benchmark.cu PROPERTIES LANGUAGE CXX)
+END
+  block_with "$1" >>CMakeLists.txt
+  cmake -S . -B by_cmake -G Ninja "${@:2}"
+  cmake --build by_cmake --target my_benchmark -j "$(nproc)"
+}
 
 # Moved after it is installed, so that no path can have been built in.
 install_and_move() {
@@ -18,27 +54,59 @@ install_and_move() {
   mv first prefix
   export PKG_CONFIG_PATH
   PKG_CONFIG_PATH=$(dirname "$(find "$work/prefix" -name kjit.pc)")
-  read -ra flags <<<"$(pkg-config --cflags --libs kjit)"
 }
 
-installed() {
+checkout() {
+  make_repository
+  mkdir user stubs
+  # The package is unpacked here, and apt only says whether it could install it.
+  cat >stubs/sudo <<END
+#!/bin/sh
+[ "\$1 \$2" = "apt install" ] && apt-get install --simulate "\$3" && dpkg -x "\$3" "$work/root"
+END
+  chmod +x stubs/sudo
+  (
+    cd repository
+    export HOME=$work/user PATH=$work/stubs:$PATH
+    export CMAKE_BUILD_TYPE=None # optimising would double the time
+    expect "kjit 0." "$(run_block_with scripts/run)"
+    run_block_with "cmake --install"
+    run_block_with cpack
+  )
+  rm -rf repository
+  expect "kjit 0." "$(root/usr/bin/kjit --version)"
+  test -s user/.local/share/man/man1/kjit-sweep.1
+  build_with_cmake find_package -DCMAKE_PREFIX_PATH="$work/user/.local"
+  expect "$work/user/.local/bin/kjitd 42 3" "$(by_cmake/my_benchmark)"
+}
+
+# This is not a unity build, so it also shows that each of the product's files compiles alone.
+fetched() {
+  make_repository
+  build_with_cmake FetchContent -DKJIT_URL="file://$work/repository"
+  expect "$work/by_cmake/_deps/kjit-build/bin/kjitd 42 3" "$(by_cmake/my_benchmark)"
+  cmake --build by_cmake -j "$(nproc)"
+}
+
+moved() {
   install_and_move
-  cmake -S consumer -B by_cmake -G Ninja -DCMAKE_PREFIX_PATH="$work/prefix"
-  cmake --build by_cmake
-  expect "$work/prefix/bin/kjitd 42" "$(by_cmake/consumer)"
-  c++ -std=c++17 -x c++ consumer/main.cu "${flags[@]}" -o by_pkg_config
-  expect "$work/prefix/bin/kjitd 42" "$(./by_pkg_config)"
+  build_with_cmake find_package -DCMAKE_PREFIX_PATH="$work/prefix"
+  expect "$work/prefix/bin/kjitd 42 3" "$(by_cmake/my_benchmark)"
+  read -ra flags <<<"$(pkg-config --cflags --libs kjit)"
+  c++ -std=c++17 -x c++ my_benchmark.cu "${flags[@]}" -o by_pkg_config
+  expect "$work/prefix/bin/kjitd 42 3" "$(./by_pkg_config)"
+  c++ -std=c++17 -shared -fPIC -x c++ my_benchmark.cu "${flags[@]}" -Wl,--no-undefined -o shared.so
 }
 
 nvcc() {
-  local program
-  if ! program=$(PATH=$PATH:/usr/local/cuda/bin type -P nvcc); then
+  PATH=$PATH:/usr/local/cuda/bin
+  if ! type -P nvcc; then
     echo "there is no nvcc"
     exit 77
   fi
   install_and_move
-  "$program" -std=c++17 consumer/main.cu "${flags[@]}" -o by_nvcc
-  expect "$work/prefix/bin/kjitd 42" "$(./by_nvcc)"
+  run_block_with pkg-config
+  expect "$work/prefix/bin/kjitd 42 3" "$(./a.out)"
 }
 
 package() {
@@ -58,17 +126,6 @@ package() {
   expect "$usr/bin/kjitd" "$(readlink "/proc/$pid/exe")"
   # The cache names each source that was compiled.
   [[ $("$usr/bin/kjit" cache list --rows 1000 --json -) != *"$source/"* ]]
-}
-
-fetched() {
-  mkdir repository
-  tar -C "$source" --exclude='./build*' --exclude='./.*' -c . | tar -C repository -x
-  git -C repository init -q -b main
-  git -C repository add -A
-  git -C repository -c user.name=test -c user.email=test@localhost commit -qm kjit
-  cmake -S consumer -B by_fetch -G Ninja -DKJIT_URL="file://$work/repository" -DCMAKE_UNITY_BUILD=ON
-  cmake --build by_fetch --target consumer -j "$(nproc)"
-  expect "$work/by_fetch/_deps/kjit-build/bin/kjitd 42" "$(by_fetch/consumer)"
 }
 
 "$2"

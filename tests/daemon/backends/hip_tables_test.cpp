@@ -1,3 +1,4 @@
+#include "daemon/backends/hip/hiprtc_compiler.hpp"
 #include "runtime/hip/runtime_api.hpp"
 #include "tests/support/sandbox.hpp"
 #include "tests/support/signatures.hpp"

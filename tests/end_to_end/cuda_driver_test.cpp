@@ -1,0 +1,146 @@
+#include <set>
+
+#include "kjit/sweep.hpp"
+#include "tests/support/cuda_double.hpp"
+
+namespace kjit::test {
+namespace {
+
+class CudaDriver : public CudaDouble {
+ protected:
+  Device& device() {
+    return device_ ? *device_ : device_.emplace(client().open_device(Backend::cuda));
+  }
+
+  Kernel compile(const std::string& name, const std::string& first = "float* y") {
+    return client().compile(Source::text(source_of(name, first)), name, device().target());
+  }
+
+ private:
+  std::optional<Device> device_;
+};
+
+TEST_F(CudaDriver, DescribesTheGpu) {
+  const DeviceInfo& info = device().info();
+  EXPECT_EQ(info.arch, "sm_90a");
+  EXPECT_EQ(info.uuid, "GPU-6b6a6974-2074-6573-7420-646f75626c65");
+  EXPECT_THAT(info.driver, HasSubstr("(CUDA 12.8)"));
+  EXPECT_EQ(info.max_shared_bytes, 227U << 10);
+  EXPECT_EQ(info.peak_gb_per_s, 2048);
+}
+
+TEST_F(CudaDriver, LaunchesWithTheGeometryAndArgumentsGiven) {
+  const auto y = device().inout<float>(3);
+  y.upload({1, 2, 3});
+  device().launch(compile("fine").bind({{2, 3, 4}, {64, 2}, 512}, y, 77));
+  EXPECT_THAT(y.download(), ElementsAre(1, 2, 3));
+  EXPECT_THAT(
+      calls(),
+      AllOf(
+          HasSubstr("builtin4fill"),
+          HasSubstr("launch fine stream 1 grid 2 3 4 block 64 2 1 cluster 1 1 1 shared 512 n 77")));
+}
+
+TEST_F(CudaDriver, OptsInToLargeSharedMemoryAndLargeClusters) {
+  const auto y = device().buffer<float>(1);
+  const Kernel kernel = compile("fine");
+  device().launch(kernel.bind({1, 64, 1024}, y, 1));
+  device().launch(kernel.bind({{8, 4}, 64, 200'000, {8, 2}}, y, 1));
+  EXPECT_THAT(calls(), HasSubstr("cluster 8 2 1 shared 200000"));
+}
+
+TEST_F(CudaDriver, EncodesTensorMapsInnermostFirstWithStridesInBytes) {
+  const auto x = device().buffer<f16>(4 * 128 * 64);
+  const TensorMap map{
+      .shape = {4, 128, 64}, .box = {1, 16, 32}, .swizzle_bytes = 64, .l2_promotion_bytes = 256};
+  device().launch(compile("tiled", "Map map").bind({1, 64}, tensor_map(x, map), 1));
+  EXPECT_THAT(
+      calls(),
+      HasSubstr("map f16 shape 64 128 4 strides 128 16384 box 32 16 1 swizzle 64 promotion 256"));
+}
+
+TEST_F(CudaDriver, AnOlderGpuHasNoClustersOrTensorMaps) {
+  set_environment("KJIT_CUDA_DOUBLE_MAJOR", "8");
+  EXPECT_EQ(device().info().arch, "sm_80");
+  const auto x = device().buffer<f16>(64);
+  for (const Launch& launch :
+       {compile("fine").bind({2, 64, 0, 2}, x, 1),
+        compile("tiled", "Map map").bind({1, 64}, tensor_map(x, {{64}, {8}}), 1)})
+    EXPECT_EQ(error_of([&] { device().launch(launch); }).code(), ErrorCode::unsupported);
+  device().launch(compile("fine").bind({2, 64}, x, 1));
+}
+
+TEST_F(CudaDriver, SetsSymbolsBeforeTheLaunch) {
+  const auto table = device().buffer<int>(5);
+  const Launch launch = compile("fine").bind({1, 64}, table, 1);
+  device().launch(launch.with_symbol("table", table));
+  EXPECT_THAT(calls(), HasSubstr("copy 20 bytes\nlaunch fine"));
+  EXPECT_THAT(error_of([&] { device().launch(launch.with_symbol("tabel", table)); }).what(),
+              HasSubstr("variable 'tabel'"));
+}
+
+TEST_F(CudaDriver, TimesRotatedGraphsBetweenEventsThatAreInTheGraph) {
+  const auto y = device().buffer<float>(1 << 17);  // half of its cache
+  const Timing timing =
+      device().time({compile("fine").bind({1, 64}, y, 4)}, {.rounds = 4, .warm_up = {}}).at(0);
+  EXPECT_NEAR(timing.median_us, 4, 1e-3);
+  EXPECT_EQ(timing.occupancy, 0.25);
+  EXPECT_EQ(timing.copies, 6U);
+  std::set<std::string> distinct;
+  for (const std::string& call : split(calls(), '\n')) {
+    if (call.starts_with("capture")) distinct.insert(call);
+  }
+  EXPECT_EQ(distinct.size(), 6U);
+}
+
+TEST_F(CudaDriver, ARefusedLaunchOrAllocationKeepsTheWorker) {
+  const auto y = device().buffer<float>(200 << 20);
+  const Kernel bounded = compile("bounded");
+  EXPECT_THAT(error_of([&] {
+                device().launch(bounded.bind({1, 256}, y, 1));
+              }).what(),
+              HasSubstr("over the 128"));
+  EXPECT_EQ(error_of([&] {
+              device().launch(bounded.bind({32, 64, 0, 32}, y, 1));
+            }).code(),
+            ErrorCode::launch_error);
+  EXPECT_EQ(error_of([&] { device().buffer<float>(200 << 20); }).code(), ErrorCode::out_of_memory);
+  device().launch(bounded.bind({1, 128}, y, 1));
+  EXPECT_EQ(device().restarts(), 0U);
+}
+
+TEST_F(CudaDriver, AFaultIsPutDownToItsArmAndTheWorkerReplaced) {
+  const auto y = device().buffer<float>(1 << 20);
+  const Launch fine = compile("fine").bind({1, 64}, y, 1);
+  const Error error = error_of([&] {
+    device().time({fine, compile("crash").bind({1, 64}, y, 1)});
+  });
+  EXPECT_EQ(error.code(), ErrorCode::fault);
+  EXPECT_THAT(error.what(), HasSubstr("CUDA_ERROR_ILLEGAL_ADDRESS"));
+  EXPECT_EQ(error.culprit(), 1U);
+  device().launch(fine);
+  EXPECT_EQ(device().restarts(), 1U);
+}
+
+TEST_F(CudaDriver, ASweepNamesTheConfigurationThatTheDriverTimesFastest) {
+  write("k.cu", source_of("fine"));
+  const sweep::ProblemResult problem = sweep::Sweep::text(R"*(
+    buffers.x = { type = "f32", count = 262144 }
+    [kernel]
+    source = "k.cu"
+    entry = "fine"
+    params.US = [1030, 1000, 1003, 2000]
+    grid = 1
+    block = 64
+    args = ["x", "i32(US)"])*")
+                                           .run()
+                                           .problems.at(0);
+  EXPECT_EQ(problem.best, 1U);
+  EXPECT_NEAR(problem.results[1].timing.value().median_us, 1000, 0.1);
+  EXPECT_TRUE(problem.results[2].tied_with_best);
+  EXPECT_FALSE(problem.results[0].tied_with_best);
+}
+
+}  // namespace
+
+}  // namespace kjit::test

@@ -1,0 +1,296 @@
+// Stands in for libcuda. It is built against CUDA's own header, keeps "device" memory on the heap,
+// runs no kernel, and writes each call of interest to the file that KJIT_CUDA_DOUBLE_LOG names. It
+// refuses what the real driver's documentation says is refused. KJIT_CUDA_DOUBLE_MAJOR sets the
+// compute capability.
+#include <cuda.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <string>
+#include <utility>
+#include <vector>
+
+// NOLINTBEGIN(readability-*, misc-unused-parameters, performance-no-int-to-ptr): CUDA's signatures
+struct CUfunc_st {
+  std::string name;
+  unsigned max_dynamic_shared = 48 << 10;
+  bool non_portable_clusters = false;
+};
+struct CUmod_st {
+  char table[64];  // its one __constant__ variable
+  std::deque<CUfunc_st> functions;
+};
+struct CUevent_st {
+  double ms = 0;
+};
+// A graph's nodes: an event, or else a kernel that takes this long.
+struct CUgraph_st {
+  std::vector<std::pair<CUevent, double>> nodes;
+};
+struct CUgraphExec_st : CUgraph_st {};
+struct CUstream_st {
+  int number;
+  CUgraph capture = nullptr;
+};
+
+namespace {
+
+constexpr size_t memory_bytes = size_t{1} << 30;
+size_t allocated_bytes = 0;
+std::deque<CUstream_st> streams;
+std::deque<CUevent_st> events;
+bool has_context = false;
+CUresult sticky_error = CUDA_SUCCESS;
+double clock_ms = 0;
+
+template <class... Values>
+CUresult record(const char* format, Values... values) {
+  std::FILE* log = std::fopen(std::getenv("KJIT_CUDA_DOUBLE_LOG"), "a");
+  std::fprintf(log, format, values...);
+  std::fclose(log);
+  return CUDA_SUCCESS;
+}
+
+template <class Place, class Value>
+CUresult give(Place* place, Value value) {
+  *place = (Place)value;
+  return CUDA_SUCCESS;
+}
+
+template <class Handle>
+CUresult destroy(Handle handle) {
+  delete handle;
+  return CUDA_SUCCESS;
+}
+
+// kjit must never use the default stream, which would serialise with everything else.
+CUresult copy(void* to, const void* from, size_t bytes, CUstream stream) {
+  if (stream == nullptr) return CUDA_ERROR_INVALID_HANDLE;
+  std::memcpy(to, from, bytes);
+  return CUDA_SUCCESS;
+}
+
+int major_version() {
+  const char* stated = std::getenv("KJIT_CUDA_DOUBLE_MAJOR");
+  return stated == nullptr ? 9 : std::atoi(stated);
+}
+
+unsigned launch_bound(CUfunction function) { return function->name == "bounded" ? 128 : 1024; }
+
+template <class Number>
+std::string listed(const Number* numbers, size_t count) {
+  std::string text;
+  for (size_t i = 0; i < count; ++i) text += " " + std::to_string(numbers[i]);
+  return text;
+}
+
+}  // namespace
+
+// CUDA 13's header turns this name into a _v2, which older drivers lack.
+#undef cuEventElapsedTime
+
+extern "C" {
+
+CUresult cuGetErrorName(CUresult error, const char** name) {
+  return give(name, error == CUDA_ERROR_ILLEGAL_ADDRESS ? "CUDA_ERROR_ILLEGAL_ADDRESS" : "other");
+}
+CUresult cuGetErrorString(CUresult, const char** text) { return give(text, "the double's error"); }
+CUresult cuInit(unsigned flags) { return flags == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE; }
+CUresult cuDriverGetVersion(int* version) { return give(version, 12080); }
+CUresult cuDeviceGetCount(int* count) { return give(count, 1); }
+CUresult cuDeviceGet(CUdevice* device, int index) { return give(device, index); }
+CUresult cuDeviceGetName(char* name, int size, CUdevice) {
+  std::snprintf(name, size, "Double");
+  return CUDA_SUCCESS;
+}
+CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice) {
+  std::memcpy(uuid, "kjit test double", sizeof *uuid);
+  return CUDA_SUCCESS;
+}
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) { return give(bytes, memory_bytes); }
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice) {
+  switch (which) {
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
+      return give(value, 132);
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE:
+      return give(value, CU_COMPUTEMODE_DEFAULT);
+    case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE:
+      return give(value, 2'000'000);
+    case CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH:
+      return give(value, 4096);
+    case CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE:
+      return give(value, 1 << 20);
+    case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR:
+      return give(value, 2048);
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+      return give(value, major_version());
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
+      return give(value, 0);
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
+      return give(value, 227 << 10);
+    default:
+      return CUDA_ERROR_INVALID_VALUE;
+  }
+}
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
+  return give(context, &has_context);
+}
+CUresult cuCtxSetCurrent(CUcontext context) { return give(&has_context, context != nullptr); }
+
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  return give(free, (*total = memory_bytes) - allocated_bytes);
+}
+// An allocation's size is kept in front of it.
+CUresult cuMemAlloc(CUdeviceptr* memory, size_t bytes) {
+  if (!has_context) return CUDA_ERROR_INVALID_CONTEXT;
+  if (bytes > memory_bytes - allocated_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
+  auto* block = static_cast<size_t*>(std::calloc(bytes + 2 * sizeof bytes, 1));
+  allocated_bytes += * block = bytes;
+  return give(memory, block + 2);
+}
+CUresult cuMemFree(CUdeviceptr memory) {
+  size_t* block = reinterpret_cast<size_t*>(memory) - 2;
+  allocated_bytes -= *block;
+  std::free(block);
+  return CUDA_SUCCESS;
+}
+CUresult cuMemAllocHost(void** memory, size_t bytes) { return give(memory, std::malloc(bytes)); }
+CUresult cuMemFreeHost(void* memory) {
+  std::free(memory);
+  return CUDA_SUCCESS;
+}
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
+  return copy((void*)to, from, bytes, stream);
+}
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  return copy(to, (void*)from, bytes, stream);
+}
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  record("copy %zu bytes\n", bytes);
+  return copy((void*)to, (void*)from, bytes, stream);
+}
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char byte, size_t bytes, CUstream stream) {
+  std::memset((void*)to, byte, bytes);
+  return stream == nullptr ? CUDA_ERROR_INVALID_HANDLE : CUDA_SUCCESS;
+}
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  const auto* header = static_cast<const unsigned char*>(image);
+  const bool is_cubin = std::memcmp(header, "\177ELF", 4) == 0 && header[18] == 190;  // EM_CUDA
+  if (!has_context) return CUDA_ERROR_INVALID_CONTEXT;
+  return is_cubin ? give(module, new CUmod_st()) : CUDA_ERROR_INVALID_IMAGE;
+}
+CUresult cuModuleUnload(CUmodule module) { return destroy(module); }
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  return give(function, &module->functions.emplace_back(CUfunc_st{name}));
+}
+CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule module, const char* name) {
+  if (std::strcmp(name, "table") != 0) return CUDA_ERROR_NOT_FOUND;
+  *bytes = sizeof module->table;
+  return give(address, module->table);
+}
+CUresult cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction function) {
+  if (which != CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) return CUDA_ERROR_INVALID_VALUE;
+  return give(value, launch_bound(function));
+}
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int value) {
+  if (which == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)
+    return give(&function->non_portable_clusters, value != 0);
+  if (which != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) return CUDA_ERROR_INVALID_VALUE;
+  return give(&function->max_dynamic_shared, value);
+}
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, int, size_t) {
+  return give(blocks, 8);
+}
+
+// The tests' kernels take a pointer and then an int, which is how many microseconds they run.
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
+                          void** extra) {
+  unsigned cluster[3] = {1, 1, 1};
+  for (unsigned i = 0; i < config->numAttrs; ++i) {
+    if (config->attrs[i].id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION || major_version() < 9)
+      return CUDA_ERROR_INVALID_VALUE;
+    std::memcpy(cluster, &config->attrs[i].value.clusterDim, sizeof cluster);
+  }
+  if (cluster[0] * cluster[1] * cluster[2] > (function->non_portable_clusters ? 16 : 8))
+    return CUDA_ERROR_INVALID_CLUSTER_SIZE;
+  if (config->hStream == nullptr || extra != nullptr ||
+      config->sharedMemBytes > function->max_dynamic_shared ||
+      config->blockDimX * config->blockDimY * config->blockDimZ > launch_bound(function))
+    return CUDA_ERROR_INVALID_VALUE;
+
+  const char* name = function->name.c_str();
+  CUgraph capture = config->hStream->capture;
+  const bool is_builtin = std::strstr(name, "builtin") != nullptr;
+  const int time_us = is_builtin ? 1 : *static_cast<int*>(arguments[1]);
+  if (capture != nullptr) capture->nodes.emplace_back(nullptr, time_us / 1e3);
+  if (function->name == "crash") sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
+  if (is_builtin) return record("%s\n", name);
+  return record("%s %s stream %d grid%s block%s cluster%s shared %u n %d at %p\n",
+                capture != nullptr ? "capture" : "launch", name, config->hStream->number,
+                listed(&config->gridDimX, 3).c_str(), listed(&config->blockDimX, 3).c_str(),
+                listed(cluster, 3).c_str(), config->sharedMemBytes, time_us,
+                *static_cast<void**>(arguments[0]));
+}
+
+CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank,
+                                void* address, const cuuint64_t* shape, const cuuint64_t* strides,
+                                const cuuint32_t* box, const cuuint32_t* steps,
+                                CUtensorMapInterleave, CUtensorMapSwizzle swizzle,
+                                CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill) {
+  if (reinterpret_cast<size_t>(map) % 64 != 0 || strides == nullptr ||
+      std::count(steps, steps + rank, 1U) != rank)
+    return CUDA_ERROR_INVALID_VALUE;
+  std::memcpy(map, &address, sizeof address);
+  return record("map %s shape%s strides%s box%s swizzle %s promotion %s\n",
+                type == CU_TENSOR_MAP_DATA_TYPE_FLOAT16 ? "f16" : "other",
+                listed(shape, rank).c_str(), listed(strides, rank - 1).c_str(),
+                listed(box, rank).c_str(), swizzle == CU_TENSOR_MAP_SWIZZLE_64B ? "64" : "other",
+                promotion == CU_TENSOR_MAP_L2_PROMOTION_L2_256B ? "256" : "other");
+}
+
+CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
+  if (flags != CU_STREAM_NON_BLOCKING) return CUDA_ERROR_INVALID_VALUE;
+  return give(stream, &streams.emplace_back(CUstream_st{static_cast<int>(streams.size()) + 1}));
+}
+// As on a GPU, a kernel's fault shows only when the stream is waited for.
+CUresult cuStreamSynchronize(CUstream stream) {
+  return stream->capture != nullptr ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : sticky_error;
+}
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
+  if (stream->capture != nullptr) return CUDA_ERROR_ILLEGAL_STATE;
+  return give(&stream->capture, new CUgraph_st());
+}
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  return give(graph, std::exchange(stream->capture, nullptr));
+}
+CUresult cuGraphInstantiateWithFlags(CUgraphExec* instance, CUgraph graph, unsigned long long) {
+  return give(instance, new CUgraphExec_st{*graph});
+}
+// Each replay starts late, so a timer whose events were outside the graph would be far off.
+CUresult cuGraphLaunch(CUgraphExec instance, CUstream) {
+  clock_ms += 1;
+  for (const auto& [event, ms] : instance->nodes) {
+    clock_ms += ms;
+    if (event != nullptr) event->ms = clock_ms;
+  }
+  return CUDA_SUCCESS;
+}
+CUresult cuGraphDestroy(CUgraph graph) { return destroy(graph); }
+CUresult cuGraphExecDestroy(CUgraphExec instance) { return destroy(instance); }
+CUresult cuEventCreate(CUevent* event, unsigned) { return give(event, &events.emplace_back()); }
+// Without the flag, a captured event is only a dependency, and records no time.
+CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) {
+  if (stream->capture == nullptr) return give(&event->ms, clock_ms);
+  if (flags == CU_EVENT_RECORD_EXTERNAL) stream->capture->nodes.emplace_back(event, 0);
+  return CUDA_SUCCESS;
+}
+CUresult cuEventElapsedTime(float* ms, CUevent start, CUevent stop) {
+  return give(ms, stop->ms - start->ms);
+}
+
+}  // extern "C"
+// NOLINTEND(readability-*, misc-unused-parameters, performance-no-int-to-ptr)
