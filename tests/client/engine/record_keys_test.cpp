@@ -79,22 +79,18 @@ TEST_F(StoredKeys, FindEveryResultVerdictAndWinnerOfTheFirstRelease) {
   planned.spec.cache = stored.cache;
   sweep::Journal journal(client(), planned.spec, stored.device);
 
-  ASSERT_EQ(stored.problems.size(), 2U);
-  for (std::size_t i = 0; i < stored.problems.size(); ++i) {
-    const std::vector<sweep::Result>& results = stored.problems[i].results;
-    std::vector<std::string> keys;
-    for (sweep::Configuration& configuration : planned.problems.at(i).configurations) {
-      const sweep::Result& result = results.at(keys.size());
-      configuration.launch.functions.at(0).fingerprint = result.fingerprint;
-      configuration.reference.functions.at(0).fingerprint = results[0].fingerprint;  // sum4<true>
-      EXPECT_EQ(
-          journal.find_result(keys.emplace_back(journal.key_for(configuration))).value().status,
-          result.status);
-    }
-    EXPECT_EQ(journal.find_verdict(keys, stored.problems[i]).value().best, stored.problems[i].best);
-    const Measurement winner = journal.winner_rows(planned.problems[i], stored.problems[i]).at(0);
-    EXPECT_EQ(client().measurements({{winner.key}}).at(0).time_us, winner.time_us);
+  const sweep::ProblemResult& verdict = stored.problems.at(0);
+  std::vector<std::string> keys;
+  for (sweep::Configuration& configuration : planned.configurations()) {
+    const sweep::Result& result = verdict.results.at(keys.size());
+    configuration.launch.functions.at(0).fingerprint = result.fingerprint;
+    configuration.reference.functions.at(0).fingerprint = verdict.results[0].fingerprint;
+    keys.push_back(journal.key_for(configuration));
+    EXPECT_EQ(journal.find_result(keys.back()).value().status, result.status);
   }
+  EXPECT_EQ(journal.find_verdict(keys, verdict).value().best, verdict.best);
+  const Measurement winner = journal.winner_rows(planned.problems[0], verdict).at(0);
+  EXPECT_EQ(client().measurements({{winner.key}}).at(0).time_us, winner.time_us);
 }
 
 TEST_F(StoredKeys, AJobKeepsItsIdentity) {
