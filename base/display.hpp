@@ -5,10 +5,11 @@
 
 namespace kjit {
 
-// Control characters, as a name or a compiler's log may hold, become '?'. Newlines and tabs stay.
+// Replaces control characters, which a name or a compiler's log may contain, with '?'. Newlines and
+// tabs are kept.
 std::string printable(std::string_view text);
 
-// To four digits; nothing for zero.
+// Formats to about four significant digits. Zero gives an empty string.
 std::string figure(double value);
 
 }  // namespace kjit

@@ -37,17 +37,17 @@ class Fd {
 // Throws "<what>: <the text of errno>".
 [[noreturn]] void throw_errno(std::string_view what, ErrorCode code = ErrorCode::internal);
 
-// Stops early once it has more than `max_bytes`.
+// Stops reading once the result is longer than `max_bytes`.
 std::string read_all(const Fd& fd, std::size_t max_bytes = SIZE_MAX);
 void write_all(const Fd& fd, std::string_view data);
 
-// False where the time passes first. A closed peer counts as readable.
+// Returns false on timeout. A closed peer counts as readable.
 bool wait_readable(const Fd& fd, std::chrono::milliseconds timeout);
 
 // Two connected Unix sockets of `type`, such as SOCK_STREAM.
 std::pair<Fd, Fd> socket_pair(int type);
 
-// A file that holds `data`, lives in memory and has no name.
+// An anonymous in-memory file that contains `data`.
 Fd memory_file(std::string_view data);
 
 }  // namespace kjit

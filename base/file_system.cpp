@@ -11,7 +11,8 @@
 namespace kjit {
 namespace {
 
-// The types that statfs gives. FUSE could be anything, and to take it for remote costs only speed.
+// File system types, as statfs reports them. FUSE could be anything, and treating it as networked
+// costs only speed.
 constexpr std::array<std::uint32_t, 16> networked_types{
     0x6969,      // NFS
     0x517b,      // SMB

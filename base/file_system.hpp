@@ -6,11 +6,12 @@
 namespace kjit {
 
 struct FileSystem {
-  // Of the folder at `path`, or of the nearest one above it that exists.
+  // The file system of the folder at `path`, or of its nearest ancestor that exists.
   static FileSystem at(std::string path);
 
   bool writable = false;
-  bool networked = false;  // other hosts may see it, and share neither its memory maps nor sockets
+  // Other hosts may see the files, but cannot share memory maps or sockets through them.
+  bool networked = false;
   std::uint64_t free_bytes = 0;
 };
 

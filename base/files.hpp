@@ -11,28 +11,29 @@ namespace kjit {
 
 std::string read_file(const std::string& path, std::size_t max_bytes = SIZE_MAX);
 
-// Replaces a regular file in one step, so that a failure leaves the old contents.
+// Replaces a regular file atomically, so that a failure leaves the old contents.
 void write_file(const std::string& path, std::string_view data);
 
 bool is_file(const std::string& path);
 bool is_directory(const std::string& path);
 
-// The paths of what a folder holds; none where it cannot be read.
+// The paths of a folder's entries. Empty if the folder cannot be read.
 std::vector<std::string> list_directory(const std::string& path);
 
-// Creates what is missing, for this user alone.
+// Creates the folder and any missing parents, with mode 0700.
 void make_directories(const std::string& path);
 
-// Removes a file or a tree as far as it can.
+// Removes a file or a folder with its contents, ignoring errors.
 void remove_tree(const std::string& path) noexcept;
 
 std::string current_directory();
 std::string own_executable();
 
-// `path` as seen from the absolute `base`. ".." stays: past a symlink it is not the lexical parent.
+// Makes `path` absolute, starting from the absolute path `base`. ".." is kept, because after a
+// symlink it does not mean the lexical parent.
 std::string resolve_path(std::string_view base, std::string_view path);
 
-// With symlinks resolved, or unchanged where it does not exist.
+// Resolves symlinks. A path that does not exist is returned unchanged.
 std::string real_path(const std::string& path);
 
 std::string parent_path(std::string_view path);

@@ -8,8 +8,8 @@ namespace {
 
 // Deep nesting would overflow the stack when a value is copied or printed, and a huge object takes
 // quadratic time to build. The parser's callback could check both, but is itself quadratic.
-void refuse_outsized(std::string_view text) {
-  std::vector<std::size_t> members{0};  // outside any bracket, then within each open one
+void check_size_limits(std::string_view text) {
+  std::vector<std::size_t> members{0};  // member counts: the top level, then each open bracket
   bool in_string = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
@@ -32,7 +32,7 @@ std::string dump_json(const Json& json, int indent) {
 }
 
 Json parse_json(std::string_view text) try {
-  refuse_outsized(text);
+  check_size_limits(text);
   return Json::parse(text);
 } catch (const Json::exception& error) {
   const std::string_view message = error.what();

@@ -10,13 +10,13 @@ struct Token {
   enum class Kind : std::uint8_t { identifier, literal, punctuation, directive };
 
   Kind kind;
-  std::string_view text;  // a directive's runs from its '#' to the end of its last line
+  std::string_view text;  // for a directive, from the '#' to the end of its last line
 
   bool is_identifier() const { return kind == Kind::identifier; }
   bool operator==(std::string_view spelling) const { return text == spelling; }
 };
 
-// Cuts C++ into tokens without preprocessing it, and drops the comments. It accepts any bytes.
+// Splits C++ into tokens without preprocessing it, and drops the comments. Any input is accepted.
 // Punctuation comes a character at a time, except for "::", "->" and "<<<".
 std::vector<Token> lex(std::string_view source);
 

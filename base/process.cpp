@@ -44,7 +44,8 @@ std::vector<std::uint64_t> numbers_in(const std::string& path) {
 pid_t spawn(const Command& command) {
   int highest = STDERR_FILENO;
   for (const auto& [ours, theirs] : command.descriptors) highest = std::max(highest, theirs);
-  // Copies above the child's numbers, so that placing one cannot overwrite the next.
+  // Duplicate each descriptor to a number above all of the child's, so that one dup2 cannot
+  // overwrite the source of the next.
   std::vector<Fd> copies;
   for (const auto& [ours, theirs] : command.descriptors) {
     if (!copies.emplace_back(::fcntl(ours, F_DUPFD_CLOEXEC, highest + 1))) throw_errno("dup");

@@ -10,15 +10,16 @@
 
 namespace kjit {
 
-// A program to run. No shell ever sees it.
+// A program to run directly, without a shell.
 struct Command {
   std::vector<std::string> arguments{};                   // the first is the program's path
   std::optional<std::vector<std::string>> environment{};  // NAME=VALUE; inherited if absent
   std::string directory{};                                // inherited if empty
-  // {ours, the child's number for it}. The child gets no others, and /dev/null for 0 to 2.
+  // Pairs of {descriptor in this process, its number in the child}. The child inherits no others.
+  // Standard streams that are not listed get /dev/null.
   std::vector<std::pair<int, int>> descriptors{};
   bool own_process_group = false;
-  std::string executable{};  // where it differs from arguments[0]
+  std::string executable{};  // the file to run, if that is not arguments[0]
 };
 
 pid_t spawn(const Command& command);
@@ -29,10 +30,10 @@ int wait_for_exit(pid_t pid);
 // "exited with status 3", "was killed by signal 11 (Segmentation fault)"
 std::string describe_exit(int status);
 
-// The children of its main thread; none where it has gone.
+// The child processes of a process's main thread. Empty if the process has exited.
 std::vector<pid_t> children_of(pid_t pid);
 
-// Of the process alone; 0 where it has gone.
+// Does not include child processes. Returns 0 if the process has exited.
 std::uint64_t resident_bytes(pid_t pid);
 
 struct Output {
@@ -42,10 +43,11 @@ struct Output {
 
 Output run_and_capture(Command command);
 
-// Empty where unset.
+// Empty if the variable is not set.
 std::string environment_variable(const char* name);
 
-// `fallback` where unset. Throws where it is not a whole number from 1 to `most`.
+// Returns `fallback` if the variable is not set. Throws unless it is a whole number from 1 to
+// `most`.
 std::uint64_t number_in_environment(const char* name, std::uint64_t fallback, std::uint64_t most);
 
 std::vector<std::string> current_environment();

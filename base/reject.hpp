@@ -6,7 +6,7 @@
 
 namespace kjit {
 
-// Throws for input that cannot be used. A caller that knows the place in a file adds it.
+// Throws `invalid_argument`. Callers that know the location in a file add it to the message.
 [[noreturn]] inline void reject(const std::string& complaint) {
   throw Error(ErrorCode::invalid_argument, complaint);
 }

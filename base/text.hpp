@@ -7,7 +7,7 @@
 
 namespace kjit {
 
-// Strings and integers, end to end. It spares the client library a dependency on fmt.
+// Concatenates strings and integers, without making the client library depend on fmt.
 template <class... Parts>
 std::string concat(const Parts&... parts) {
   std::string text;
@@ -53,7 +53,7 @@ inline bool contains(std::string_view text, std::string_view part) {
 bool is_identifier_char(char c);
 bool is_identifier(std::string_view text);
 
-// "; did you mean 'X'?" for the nearest of `known`, or nothing where none is near.
+// "; did you mean 'X'?" for the nearest of `known`, or an empty string if none is close.
 std::string did_you_mean(std::string_view typed, const std::vector<std::string>& known);
 
 // "1.5 MiB"

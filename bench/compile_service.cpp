@@ -22,7 +22,7 @@ Source kernel_file(const std::string& name) {
   return Source::file(KJIT_SOURCE_DIR "/bench/kernels/" + name);
 }
 
-// One process a core, each taking the next variant as it becomes free.
+// One process per core, each taking the next variant as it becomes free.
 void run_plain_pool(const std::string& text, const std::vector<Variant>& variants) {
   void* shared = ::mmap(nullptr, sizeof(std::size_t), PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -87,7 +87,7 @@ void warm_hits() {
   client.stop_daemon();
 }
 
-// The entries are real compiles, of the least that NVRTC will take.
+// The entries are real compiles, of the smallest kernel that NVRTC accepts.
 class FilledCache {
  public:
   explicit FilledCache(int entries) : entries_(entries), client_(home_.connect()) {

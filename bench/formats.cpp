@@ -12,7 +12,7 @@ const std::string folder = KJIT_SOURCE_DIR "/kernel_sources/quantized/";
 
 struct Format {
   std::string name;  // of its type in the sources
-  double bits;       // a weight, with its share of the scales
+  double bits;       // per weight, including its share of the scales
   int code_bits;
 };
 

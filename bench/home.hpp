@@ -9,7 +9,7 @@
 
 namespace kjit::bench {
 
-// A daemon and a cache of their own.
+// A temporary KJIT_HOME, and so a separate daemon and cache.
 class Home {
  public:
   Home() {

@@ -1,5 +1,5 @@
-// What going through kjit costs a launch, and whether an arm's place changes its time. It needs an
-// NVIDIA GPU.
+// Measures kjit's overhead on a launch, and whether an arm's position in the order changes its
+// time. It needs an NVIDIA GPU.
 #include <cuda.h>
 #include <dlfcn.h>
 
@@ -90,7 +90,8 @@ double range_in_percent(const std::vector<double>& times) {
   return 100 * (*most / *least - 1);
 }
 
-// Four arms of one read, among four of another so that what ran just before differs too.
+// Times four identical arms. Four arms of another kernel are mixed in, so that the preceding arm
+// varies too.
 void place_in_order(Client& client, Device& device) {
   const Source source = Source::file(KJIT_SOURCE_DIR "/kernel_sources/bandwidth/read.cu");
   constexpr long long words = 21'000'000 / 16;

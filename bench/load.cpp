@@ -23,12 +23,12 @@ pid_t start_sweep(const char* file, std::vector<std::string> options) {
   return spawn({options});
 }
 
-// For ten seconds, or until the sweep ends.
+// Times cache hits while a sweep runs, for ten seconds or until the sweep ends.
 void hits_during(const char* what, const char* file, const std::vector<std::string>& options) {
   const Home home;
   Client client = home.connect();
   const Source source = Source::text("__global__ void k(int* y) { *y = 1; }");
-  // With a pause, a hit that is held up is one sample among few.
+  // Without a pause, the many quick hits would hide a delayed one from the 99th percentile.
   const auto hit_after = [&](std::chrono::microseconds pause) {
     std::this_thread::sleep_for(pause);
     return microseconds([&] { client.compile(source, "k", hopper).info(); });

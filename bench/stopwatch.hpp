@@ -22,8 +22,8 @@ double microseconds(Work work) {
       .count();
 }
 
-// The median time of each job. They take turns, in runs of `run_length`, so that drift falls on
-// all.
+// The median time of each job. They take turns, in runs of `run_length`, so that drift affects all
+// equally.
 template <class... Jobs>
 std::array<double, sizeof...(Jobs)> interleaved_medians(int runs, int run_length, Jobs... jobs) {
   std::array<std::vector<double>, sizeof...(Jobs)> samples;

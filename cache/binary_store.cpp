@@ -13,7 +13,7 @@
 namespace kjit::cache {
 namespace {
 
-// A miss validates each of a request's entries, so their number is bounded.
+// A miss checks the manifest of every entry for its request, so their number is limited.
 constexpr int max_entries_per_request = 64;
 
 std::int64_t now_us() {
@@ -95,7 +95,8 @@ void BinaryStore::insert_blob(const Fingerprint& checksum, std::string_view byte
 void BinaryStore::insert(std::span<const NewEntry> entries, std::string_view manifest,
                          std::string_view binary) {
   if (entries.empty()) return;
-  // A damaged twin of either blob would otherwise be kept in place of the sound one.
+  // Reading a blob deletes it if it is damaged. Otherwise `insert_blob` would keep the damaged
+  // copy.
   blob(entries[0].entry.manifest);
   blob(entries[0].entry.binary);
   database_.transaction([&] {
@@ -163,9 +164,9 @@ Totals BinaryStore::totals() {
           counter("misses"),      std::chrono::microseconds(counter("saved_us"))};
 }
 
-std::vector<Listed> BinaryStore::list(std::uint64_t limit) {
+std::vector<ListedEntry> BinaryStore::list(std::uint64_t limit) {
   flush();
-  std::vector<Listed> listed;
+  std::vector<ListedEntry> listed;
   for (Rows rows = database_.query("SELECT source, entry, target, key_parts, fingerprint, size, "
                                    "hits, last_used_us / 1000000 "
                                    "FROM entries LEFT JOIN blobs ON blobs.checksum = binary "
@@ -179,10 +180,10 @@ std::vector<Listed> BinaryStore::list(std::uint64_t limit) {
   return listed;
 }
 
-Tally BinaryStore::verify() {
+MaintenanceCounts BinaryStore::verify() {
   database_.check_integrity();
-  const std::vector<Listed> all = list(counter("entries"));
-  for (const Listed& listed : all) {
+  const std::vector<ListedEntry> all = list(counter("entries"));
+  for (const ListedEntry& listed : all) {
     if (const std::optional<Entry> entry = find(listed.fingerprint)) {
       if (blob(entry->manifest)) blob(entry->binary);
     }
@@ -191,30 +192,30 @@ Tally BinaryStore::verify() {
   return {all.size(), removed, removed};
 }
 
-Tally BinaryStore::prune(std::optional<std::uint64_t> max_bytes,
-                         std::optional<std::chrono::seconds> max_idle) {
-  Tally tally{counter("entries")};
+MaintenanceCounts BinaryStore::prune(std::optional<std::uint64_t> max_bytes,
+                                     std::optional<std::chrono::seconds> max_idle) {
+  MaintenanceCounts counts{counter("entries")};
   database_.transaction([&] {
     write_pending_uses();
     if (max_idle) {
-      tally.changed = remove("DELETE FROM entries WHERE (? - last_used_us) / 1000000 >= ?",
-                             now_us(), max_idle->count());
+      counts.changed = remove("DELETE FROM entries WHERE (? - last_used_us) / 1000000 >= ?",
+                              now_us(), max_idle->count());
     }
-    tally.changed += evict_down_to(max_bytes.value_or(counter("limit_bytes")));
+    counts.changed += evict_down_to(max_bytes.value_or(counter("limit_bytes")));
   });
   database_.execute("PRAGMA incremental_vacuum");
   database_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
-  return tally;
+  return counts;
 }
 
-Tally BinaryStore::clear() { return prune(0, std::chrono::seconds(0)); }
+MaintenanceCounts BinaryStore::clear() { return prune(0, std::chrono::seconds(0)); }
 
-Tally BinaryStore::set_limit(std::uint64_t max_bytes) {
+MaintenanceCounts BinaryStore::set_limit(std::uint64_t max_bytes) {
   database_.execute("UPDATE counters SET value = ? WHERE name = 'limit_bytes'", max_bytes);
   return prune(max_bytes, std::nullopt);
 }
 
-Tally BinaryStore::export_to(const std::string& path) {
+MaintenanceCounts BinaryStore::export_to(const std::string& path) {
   if (real_path(path) == real_path(database_.path())) {
     throw Error(ErrorCode::invalid_argument, concat(path, " is the cache itself"));
   }
@@ -223,20 +224,20 @@ Tally BinaryStore::export_to(const std::string& path) {
     throw Error(ErrorCode::invalid_argument, concat(path, " is part of a database of kjit's"));
   }
   flush();
-  const std::string draft = concat(path, ".", ::getpid(), ".tmp");
+  const std::string temporary = concat(path, ".", ::getpid(), ".tmp");
   try {
-    database_.execute("VACUUM INTO ?", draft);
-    if (std::rename(draft.c_str(), path.c_str()) != 0) throw_errno("cannot rename");
+    database_.execute("VACUUM INTO ?", temporary);
+    if (std::rename(temporary.c_str(), path.c_str()) != 0) throw_errno("cannot rename");
   } catch (const Error& error) {
-    ::unlink(draft.c_str());
+    ::unlink(temporary.c_str());
     throw Error(ErrorCode::invalid_argument, concat("cannot export to ", path, ": ", error.what()));
   }
   return {counter("entries"), counter("entries")};
 }
 
-Tally BinaryStore::import_from(const std::string& path) {
+MaintenanceCounts BinaryStore::import_from(const std::string& path) {
   std::optional<BinaryStore> archive;
-  // Damage to the archive must not be taken for damage to this store.
+  // Damage to the archive must not be mistaken for damage to this store.
   const auto from_archive = [](auto read) {
     try {
       return read();
@@ -244,10 +245,10 @@ Tally BinaryStore::import_from(const std::string& path) {
       throw Error(ErrorCode::invalid_argument, concat("cannot import ", error.what()));
     }
   };
-  const std::vector<Listed> all = from_archive(
+  const std::vector<ListedEntry> all = from_archive(
       [&] { return archive.emplace(path, Database::Access::read_only).list(INT64_MAX); });
-  Tally tally{all.size()};
-  for (auto listed = all.rbegin(); listed != all.rend(); ++listed) {  // keeps their order of use
+  MaintenanceCounts counts{all.size()};
+  for (auto listed = all.rbegin(); listed != all.rend(); ++listed) {  // keeps the LRU order
     if (find(listed->fingerprint)) continue;
     const auto entry = from_archive([&] { return archive->find(listed->fingerprint); });
     const auto manifest =
@@ -255,14 +256,14 @@ Tally BinaryStore::import_from(const std::string& path) {
     const auto binary =
         from_archive([&] { return entry ? archive->blob(entry->binary) : std::nullopt; });
     if (!manifest || !binary) {
-      ++tally.damaged;
+      ++counts.damaged;
       continue;
     }
     const NewEntry added{*entry, listed->label};
     insert({&added, 1}, *manifest, *binary);
-    ++tally.changed;
+    ++counts.changed;
   }
-  return tally;
+  return counts;
 }
 
 }  // namespace kjit::cache

@@ -16,10 +16,10 @@ namespace kjit::cache {
 
 // The outcome of one compile.
 struct Entry {
-  Fingerprint request{};   // of all that is known before compiling
+  Fingerprint request{};   // a hash of the inputs that are known before compiling
   Fingerprint manifest{};  // of the serialized Manifest
-  Fingerprint binary{};    // of its bytes, which are empty for a compile error
-  std::string metadata{};  // opaque here
+  Fingerprint binary{};    // of the binary, which is empty for a compile error
+  std::string metadata{};  // not interpreted by the store
   std::chrono::microseconds compile_time{};
 
   Fingerprint fingerprint() const { return Hasher().add(request).add(manifest).finish(); }
@@ -28,7 +28,7 @@ struct Entry {
   }
 };
 
-// For people: listings, and the explanation of a miss.
+// Describes an entry in listings, and in the explanation of a miss.
 struct Label {
   std::string source{};
   std::string entry{};
@@ -41,7 +41,7 @@ struct NewEntry {
   Label label;
 };
 
-struct Listed {
+struct ListedEntry {
   Fingerprint fingerprint;
   Label label;
   std::uint64_t binary_bytes;
@@ -58,43 +58,46 @@ struct Totals {
   std::chrono::microseconds time_saved;
 };
 
-struct Tally {
+struct MaintenanceCounts {
   std::uint64_t examined = 0;
   std::uint64_t changed = 0;
   std::uint64_t damaged = 0;
 };
 
-// Compiled binaries in SQLite. Everything read is checked against its checksum, and what fails is
-// dropped and treated as absent. docs/storage.md has the format.
+// Compiled binaries in SQLite. Everything read is checked against its checksum, and anything that
+// fails the check is deleted and treated as absent. docs/storage.md has the format.
 class BinaryStore {
  public:
   explicit BinaryStore(const std::string& path,
                        Database::Access access = Database::Access::read_write);
 
-  // What was compiled for this request under different headers, most recently used first.
+  // The entries for this request, most recently used first. Each was compiled with different
+  // headers.
   std::vector<Entry> candidates(const Fingerprint& request);
   std::optional<Entry> find(const Fingerprint& fingerprint);
   std::optional<std::string> blob(const Fingerprint& checksum);
   std::optional<Label> latest_label(const std::string& source, const std::string& entry);
 
-  // Entries that share a manifest and a binary. Evicts the least recently used past the limit.
+  // The entries must share one manifest and one binary. Evicts the least recently used entries if
+  // the store then exceeds its size limit.
   void insert(std::span<const NewEntry> entries, std::string_view manifest,
               std::string_view binary);
 
-  // A hit writes nothing: its count and time wait here for `flush`.
+  // Hits and misses are counted in memory, and written by `flush`.
   void note_hit(const Fingerprint& fingerprint, std::chrono::microseconds saved,
                 std::uint32_t times = 1);
   void note_miss() { ++pending_misses_; }
   void flush();
 
   Totals totals();
-  std::vector<Listed> list(std::uint64_t limit);
-  Tally verify();
-  Tally prune(std::optional<std::uint64_t> max_bytes, std::optional<std::chrono::seconds> max_idle);
-  Tally clear();
-  Tally set_limit(std::uint64_t max_bytes);
-  Tally export_to(const std::string& path);
-  Tally import_from(const std::string& path);
+  std::vector<ListedEntry> list(std::uint64_t limit);
+  MaintenanceCounts verify();
+  MaintenanceCounts prune(std::optional<std::uint64_t> max_bytes,
+                          std::optional<std::chrono::seconds> max_idle);
+  MaintenanceCounts clear();
+  MaintenanceCounts set_limit(std::uint64_t max_bytes);
+  MaintenanceCounts export_to(const std::string& path);
+  MaintenanceCounts import_from(const std::string& path);
 
   const std::string& path() const { return database_.path(); }
 

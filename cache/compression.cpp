@@ -16,9 +16,9 @@ std::string compress(std::string_view bytes) {
 }
 
 std::optional<std::string> decompress(std::string_view packed, const Fingerprint& checksum) {
-  constexpr std::uint64_t max_bytes = 256 << 20;  // no larger one fits in a message
+  constexpr std::uint64_t max_bytes = 256 << 20;  // the limit on a protocol message
   const std::uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
-  if (size > max_bytes) return std::nullopt;  // the codes for errors are larger still
+  if (size > max_bytes) return std::nullopt;  // this also catches zstd's error codes
   std::string bytes(size, '\0');
   if (ZSTD_decompress(bytes.data(), size, packed.data(), packed.size()) != size ||
       Fingerprint::of(bytes) != checksum)

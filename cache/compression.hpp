@@ -10,7 +10,7 @@ namespace kjit::cache {
 
 std::string compress(std::string_view bytes);
 
-// Nothing unless it gives back the very bytes that have this checksum.
+// Returns nullopt unless the decompressed bytes match `checksum`.
 std::optional<std::string> decompress(std::string_view packed, const Fingerprint& checksum);
 
 }  // namespace kjit::cache

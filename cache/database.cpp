@@ -12,19 +12,19 @@ namespace {
 
 constexpr int busy_timeout_ms = 10'000;
 
-// Closing would otherwise write the log into the file.
-void leave_untouched(sqlite3* connection, bool untouched) {
-  sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, static_cast<int>(untouched),
-                    nullptr);
+// By default, closing a connection copies the write-ahead log into the database file. That must not
+// happen to a file that is damaged, or that kjit does not understand.
+void skip_checkpoint_on_close(sqlite3* connection, bool skip) {
+  sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, static_cast<int>(skip), nullptr);
 }
 
 [[noreturn]] void fail(sqlite3* connection, const std::string& path, int status) {
   std::string message = concat(path, ": ", sqlite3_errmsg(connection));
   if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB) {
-    leave_untouched(connection, true);
+    skip_checkpoint_on_close(connection, true);
     throw DamagedDatabase(message);
   }
-  // SQLite's own words for these two name no cause, and its errno may be of a later call.
+  // SQLite's messages for these two errors give no cause, and its errno may be from a later call.
   if (status == SQLITE_IOERR || status == SQLITE_CANTOPEN) {
     const FileSystem disk = FileSystem::at(path);
     const int number = sqlite3_system_errno(connection);
@@ -69,21 +69,21 @@ Fingerprint Rows::fingerprint(int column) const {
   return Fingerprint::from_bytes(view(column)).value_or(Fingerprint());
 }
 
-void Rows::bind(int place, std::int64_t value) {
-  check(statement_.get(), sqlite3_bind_int64(statement_.get(), place, value));
+void Rows::bind(int index, std::int64_t value) {
+  check(statement_.get(), sqlite3_bind_int64(statement_.get(), index, value));
 }
 
-void Rows::bind(int place, double value) {
-  check(statement_.get(), sqlite3_bind_double(statement_.get(), place, value));
+void Rows::bind(int index, double value) {
+  check(statement_.get(), sqlite3_bind_double(statement_.get(), index, value));
 }
 
-void Rows::bind(int place, std::string_view text) {
-  check(statement_.get(), sqlite3_bind_text64(statement_.get(), place, never_null(text),
+void Rows::bind(int index, std::string_view text) {
+  check(statement_.get(), sqlite3_bind_text64(statement_.get(), index, never_null(text),
                                               text.size(), SQLITE_TRANSIENT, SQLITE_UTF8));
 }
 
-void Rows::bind(int place, Blob blob) {
-  check(statement_.get(), sqlite3_bind_blob64(statement_.get(), place, never_null(blob.bytes),
+void Rows::bind(int index, Blob blob) {
+  check(statement_.get(), sqlite3_bind_blob64(statement_.get(), index, never_null(blob.bytes),
                                               blob.bytes.size(), SQLITE_TRANSIENT));
 }
 
@@ -105,14 +105,14 @@ Database::Database(std::string path, const Schema& schema, Access access) : path
   connection_.reset(connection);
   if (status != SQLITE_OK) fail(connection, path_, status);
   sqlite3_busy_timeout(connection, busy_timeout_ms);
-  leave_untouched(connection, true);
+  skip_checkpoint_on_close(connection, true);
 
   const std::size_t found = checked_version(schema);
   if (access == Access::read_only) {
     if (found > 0) return;
     throw Error(ErrorCode::storage, concat(path_, " is not ", schema.name));
   }
-  leave_untouched(connection, false);
+  skip_checkpoint_on_close(connection, false);
   if (found == 0) run_script("PRAGMA auto_vacuum = INCREMENTAL");
   choose_journal(found == 0);
   if (found == schema.migrations.size()) return;
@@ -124,8 +124,9 @@ Database::Database(std::string path, const Schema& schema, Access access) : path
   });
 }
 
-// WAL works through shared memory, which two hosts do not have. Only a new file is given it, since
-// the host that exports a home folder sees a local disk.
+// WAL mode needs shared memory, so it is unsafe on a networked disk. Only a new file is put into
+// WAL mode: an existing one may be in use over the network, even though it looks local to the host
+// that exports it.
 void Database::choose_journal(bool is_new) {
   const bool networked = FileSystem::at(path_).networked;
   if (networked || is_new)
@@ -133,14 +134,14 @@ void Database::choose_journal(bool is_new) {
   if (scalar("SELECT journal_mode = 'wal' FROM pragma_journal_mode") == 0) return;
   if (networked)
     throw Error(ErrorCode::storage, path_ + " is on a networked disk, and cannot leave WAL mode");
-  // With WAL and NORMAL, a commit survives the death of this process and costs no fsync.
+  // With WAL and NORMAL, a commit survives a crash of this process and costs no fsync.
   run_script("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216");
 }
 
 void Database::check_integrity() {
   Rows rows = query("PRAGMA integrity_check(1)");
   if (!rows.next() || rows.view(0) == "ok") return;
-  leave_untouched(connection_.get(), true);
+  skip_checkpoint_on_close(connection_.get(), true);
   throw DamagedDatabase(concat(path_, ": ", replace_all(rows.view(0), "\n", " ")));
 }
 

@@ -16,13 +16,13 @@ struct sqlite3_stmt;
 
 namespace kjit::cache {
 
-// The file is no sound SQLite database any more.
+// The file is corrupt, or is not a SQLite database.
 class DamagedDatabase : public Error {
  public:
   explicit DamagedDatabase(const std::string& message) : Error(ErrorCode::storage, message) {}
 };
 
-// Bytes, where a plain string would be bound as text.
+// Binds bytes as a BLOB. A plain string is bound as TEXT.
 struct Blob {
   std::string_view bytes;
 };
@@ -36,19 +36,19 @@ class Rows {
 
   std::int64_t integer(int column) const;
   double real(int column) const;
-  std::string_view view(int column) const;  // until the next row
+  std::string_view view(int column) const;  // valid until the next row
   std::string text(int column) const { return std::string(view(column)); }
-  Fingerprint fingerprint(int column) const;  // all zeros where the column holds none
+  Fingerprint fingerprint(int column) const;  // all zeros if the column is not a fingerprint
 
  private:
   friend class Database;
 
-  void bind(int place, std::int64_t value);
-  void bind(int place, double value);
-  void bind(int place, std::string_view text);
-  void bind(int place, Blob blob);
-  void bind(int place, const Fingerprint& value) { bind(place, Blob{value.bytes()}); }
-  void bind(int place, std::integral auto value) { bind(place, static_cast<std::int64_t>(value)); }
+  void bind(int index, std::int64_t value);
+  void bind(int index, double value);
+  void bind(int index, std::string_view text);
+  void bind(int index, Blob blob);
+  void bind(int index, const Fingerprint& value) { bind(index, Blob{value.bytes()}); }
+  void bind(int index, std::integral auto value) { bind(index, static_cast<std::int64_t>(value)); }
 
   struct Reset {
     void operator()(sqlite3_stmt* statement) const;
@@ -56,8 +56,8 @@ class Rows {
   std::unique_ptr<sqlite3_stmt, Reset> statement_;
 };
 
-// What a database holds. Version N is what the first N scripts make, so a released script is
-// never edited: a change is a new one at the end.
+// A database's format. Version N is the result of the first N migration scripts, so never edit a
+// released script. Append a new one instead.
 struct Schema {
   std::string_view name;
   std::int32_t application_id;
@@ -69,15 +69,17 @@ class Database {
  public:
   enum class Access { read_write, read_only };
 
-  // Brings an older file up to date. One that is newer, or not of this schema, is left untouched.
+  // Migrates an older file. Throws, without changing the file, if it is newer or has another
+  // schema.
   Database(std::string path, const Schema& schema, Access access = Access::read_write);
 
-  // `sql` is a literal, and is prepared once. Values are only ever bound.
+  // `sql` must be a string literal, because prepared statements are cached by its address. Values
+  // are always bound, and never put into the SQL text.
   template <class... Values>
   Rows query(const char* sql, const Values&... values) {
     Rows rows(prepare(sql));
-    [[maybe_unused]] int place = 0;
-    (rows.bind(++place, values), ...);
+    [[maybe_unused]] int index = 0;
+    (rows.bind(++index, values), ...);
     return rows;
   }
 

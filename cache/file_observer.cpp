@@ -10,8 +10,8 @@
 namespace kjit::cache {
 namespace {
 
-// File times tick coarsely, up to 2 s. A second edit within the tick of the first leaves the stamp
-// as it was, so a stamp vouches only for a file that was already this old when it was read.
+// File times can be as coarse as 2 s, so a second edit within that time may not change the stamp. A
+// stamp is trusted only if the file was at least this old when it was read.
 constexpr std::chrono::nanoseconds settling_time = std::chrono::seconds(3);
 
 constexpr std::size_t max_known_files = 100'000;

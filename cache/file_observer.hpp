@@ -20,7 +20,8 @@ struct Observation {
   bool operator==(const Observation&) const = default;
 };
 
-// What stat says of a path, after symlinks. Unlike mtime, ctime cannot be set back.
+// The result of stat on a path, following symlinks. It includes ctime because, unlike mtime, that
+// cannot be set back.
 struct Stamp {
   static Stamp of(const std::string& path);
 
@@ -37,7 +38,8 @@ struct Stamp {
 // Changes when any of the files is written or replaced.
 std::string combined_stamp(const std::vector<std::string>& paths);
 
-// Observes paths, and reads a file again only where its stamp does not vouch for it.
+// Hashes files, and remembers the hashes. A file is read again only if its stamp has changed, or is
+// too recent to trust.
 class FileObserver {
  public:
   Observation observe(const std::string& path);

@@ -33,7 +33,8 @@ class Fingerprint {
   std::array<char, size> bytes_{};
 };
 
-// Fingerprints a sequence of fields. Each carries its length, so ("ab", "c") is not ("a", "bc").
+// Fingerprints a sequence of fields. Each field's length is included, so ("ab", "c") differs from
+// ("a", "bc").
 class Hasher {
  public:
   Hasher& add(std::string_view field);

@@ -86,23 +86,23 @@ Manifest::Manifest(const std::map<std::string, Observation>& seen, const Roots& 
     return std::tie(a.root, a.path) < std::tie(b.root, b.path);
   });
   if (pinned) pinned_to_ = location_of(roots);
-  find_twins();
+  find_duplicates();
   aliasing_ = aliasing(roots);
 }
 
-void Manifest::find_twins() {
+void Manifest::find_duplicates() {
   std::map<Fingerprint, int> counts;
   for (const Dependency& dependency : dependencies_)
     counts[dependency.found.contents] += static_cast<int>(dependency.found.kind == PathKind::file);
   for (std::size_t i = 0; i < dependencies_.size(); ++i) {
-    if (counts[dependencies_[i].found.contents] > 1) twins_.push_back(i);
+    if (counts[dependencies_[i].found.contents] > 1) duplicates_.push_back(i);
   }
 }
 
 Fingerprint Manifest::aliasing(const Roots& roots) const {
   std::map<std::pair<std::uint64_t, std::uint64_t>, std::size_t> first_seen;
   Hasher hasher;
-  for (const std::size_t i : twins_) {
+  for (const std::size_t i : duplicates_) {
     const auto& [root, path, found] = dependencies_[i];
     const Stamp stamp = Stamp::of((root < 0 ? "" : roots[root]) + path);
     hasher.add(first_seen.try_emplace({stamp.device, stamp.inode}, i).first->second);
@@ -147,7 +147,7 @@ Manifest Manifest::parse(std::string_view bytes) {
     dependency.path = end + 1;
     manifest.dependencies_.push_back(std::move(dependency));
   }
-  manifest.find_twins();
+  manifest.find_duplicates();
   return manifest;
 }
 
@@ -167,7 +167,7 @@ std::optional<std::string> Manifest::first_change(const Roots& roots,
     if (now != found) return describe_change(path, found.kind, now.kind);
     if (was_missing) missing = outermost_missing(path);
   }
-  if (!twins_.empty() && aliasing(roots) != aliasing_)
+  if (!duplicates_.empty() && aliasing(roots) != aliasing_)
     return "a header has turned from a link into a copy, or back";
   return std::nullopt;
 }

@@ -16,11 +16,11 @@ namespace kjit::cache {
 // stored relative to these, so that a moved checkout still hits.
 using Roots = std::vector<std::string>;
 
-// Which roots lie inside which. It belongs in the request's key: it decides which root a path is
-// counted under.
+// A hash of which roots lie inside which. It is part of the request's key, because it decides which
+// root each path is stored relative to.
 Fingerprint layout_of(const Roots& roots);
 
-// A compiler's log with the roots taken out, and put back.
+// Replace the roots in a compiler's log with placeholders, and restore them.
 std::string without_roots(std::string_view log, const Roots& roots);
 std::string with_roots(std::string_view log, const Roots& roots);
 
@@ -29,29 +29,31 @@ std::string with_roots(std::string_view log, const Roots& roots);
 class Manifest {
  public:
   Manifest() = default;
-  // `pinned` is for output that depends on where the roots are, as with __FILE__.
+  // Set `pinned` if the output depends on the roots' absolute paths, as with __FILE__. The manifest
+  // then matches only while the roots stay where they are.
   Manifest(const std::map<std::string, Observation>& seen, const Roots& roots, bool pinned);
 
   // Throws on damaged input.
   static Manifest parse(std::string_view bytes);
   std::string serialize() const;
 
-  // The first thing that is no longer as it was, in words.
+  // Describes the first difference from the files on disk. Returns nullopt if the manifest matches.
   std::optional<std::string> first_change(const Roots& roots, FileObserver& observer) const;
 
  private:
   struct Dependency {
-    int root;          // -1 where `path` is absolute
+    int root;          // -1 if `path` is absolute
     std::string path;  // empty for the root itself, and otherwise starting with '/'
     Observation found;
   };
 
-  void find_twins();
+  void find_duplicates();
   Fingerprint aliasing(const Roots& roots) const;
 
   std::vector<Dependency> dependencies_;  // sorted
-  // Files with the contents of another. #pragma once cares which of them are one and the same file.
-  std::vector<std::size_t> twins_;
+  // Indices of the files whose contents equal another's. For #pragma once it matters which of them
+  // are the same inode, and `aliasing_` is a hash of that.
+  std::vector<std::size_t> duplicates_;
   Fingerprint aliasing_;
   std::optional<Fingerprint> pinned_to_;
 };

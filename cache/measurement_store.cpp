@@ -53,7 +53,7 @@ std::vector<StoredMeasurement> MeasurementStore::search(const Subject& subject,
 }
 
 std::size_t MeasurementStore::salvage(const std::string& path) {
-  constexpr std::int64_t max_lost_rows = 100'000;  // in a run; more than one lost page holds
+  constexpr std::int64_t max_lost_rows = 100'000;  // consecutive; more than a damaged page holds
   constexpr std::size_t rows_at_once = 256;
   Database damaged(path, measurements_schema, Database::Access::read_only);
   std::size_t saved = 0;

@@ -11,7 +11,7 @@
 
 namespace kjit::cache {
 
-// What a measurement is of. In a search, empty fields match everything.
+// What was measured. In a search, empty fields match everything.
 struct Subject {
   std::string job{};
   std::string device{};
@@ -34,13 +34,13 @@ class MeasurementStore {
  public:
   explicit MeasurementStore(const std::string& path);
 
-  // All or none. Each replaces any with the same key.
+  // Stores all of them or none. Each replaces any measurement with the same key.
   void record(std::span<const StoredMeasurement> measurements);
 
   std::optional<StoredMeasurement> find(const Fingerprint& key);
   std::vector<StoredMeasurement> search(const Subject& subject, const std::string& status = "");
 
-  // Copies in every row that can still be read from a damaged file, and says how many.
+  // Copies in every row that can still be read from a damaged file, and returns how many.
   std::size_t salvage(const std::string& path);
 
  private:

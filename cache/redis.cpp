@@ -13,7 +13,7 @@
 namespace kjit::cache {
 namespace {
 
-constexpr timeval socket_limit{0, 500'000};
+constexpr timeval socket_timeout{0, 500'000};
 
 [[noreturn]] void reject_url(std::string_view complaint) {
   throw Error(
@@ -39,7 +39,7 @@ std::string percent_decoded(std::string_view text) {
   return decoded;
 }
 
-// Takes from `text` what follows the separator at `at`, if there is one.
+// Cuts `text` off at the separator at `at`, and returns what followed the separator.
 std::optional<std::string_view> cut(std::string_view& text, std::size_t at) {
   if (at == std::string_view::npos) return std::nullopt;
   return std::exchange(text, text.substr(0, at)).substr(at + 1);
@@ -53,7 +53,7 @@ void collect_strings(const redisReply& reply, Redis::Reply& strings) {
     collect_strings(*element, strings);
 }
 
-[[noreturn]] void throw_lost(const redisContext& context) {
+[[noreturn]] void throw_connection_error(const redisContext& context) {
   const bool timed_out = contains(context.errstr, "temporarily unavailable");
   throw Error(ErrorCode::unavailable, timed_out ? "no answer within 0.5 s" : context.errstr);
 }
@@ -66,7 +66,7 @@ RedisAddress RedisAddress::parse(std::string_view url) {
   if (!lowercase(url).starts_with(scheme)) reject_url("it does not start with redis://");
   url.remove_prefix(scheme.size());
   RedisAddress address;
-  // The last @ ends the password, so people need not escape what is in theirs.
+  // The last @ ends the password, so a password may contain @ without escaping it.
   if (const std::optional<std::string_view> rest = cut(url, url.rfind('@'))) {
     const std::optional<std::string_view> password = cut(url, url.find(':'));
     address.password = percent_decoded(password.value_or(url));
@@ -94,18 +94,18 @@ std::string RedisAddress::describe() const { return concat(host, ":", port); }
 void Redis::Free::operator()(redisContext* context) const { redisFree(context); }
 
 Redis::Redis(const RedisAddress& address)
-    : context_(redisConnectWithTimeout(address.host.c_str(), address.port, socket_limit)) {
+    : context_(redisConnectWithTimeout(address.host.c_str(), address.port, socket_timeout)) {
   if (!context_) throw std::bad_alloc();
-  if (context_->err != 0 || redisSetTimeout(context_.get(), socket_limit) != REDIS_OK)
-    throw_lost(*context_);
-  std::vector<Command> opening;
+  if (context_->err != 0 || redisSetTimeout(context_.get(), socket_timeout) != REDIS_OK)
+    throw_connection_error(*context_);
+  std::vector<Command> setup;
   if (!address.user.empty()) {
-    opening.push_back({"AUTH", address.user, address.password});
+    setup.push_back({"AUTH", address.user, address.password});
   } else if (!address.password.empty()) {
-    opening.push_back({"AUTH", address.password});
+    setup.push_back({"AUTH", address.password});
   }
-  if (address.database != 0) opening.push_back({"SELECT", concat(address.database)});
-  run(opening);
+  if (address.database != 0) setup.push_back({"SELECT", concat(address.database)});
+  run(setup);
 }
 
 std::vector<Redis::Reply> Redis::run(const std::vector<Command>& commands) {
@@ -118,13 +118,13 @@ std::vector<Redis::Reply> Redis::run(const std::vector<Command>& commands) {
     }
     if (redisAppendCommandArgv(context_.get(), static_cast<int>(words.size()), words.data(),
                                sizes.data()) != REDIS_OK)
-      throw_lost(*context_);
+      throw_connection_error(*context_);
   }
   std::vector<Reply> replies(commands.size());
   std::string refusal;
   for (Reply& strings : replies) {
     void* received = nullptr;
-    if (redisGetReply(context_.get(), &received) != REDIS_OK) throw_lost(*context_);
+    if (redisGetReply(context_.get(), &received) != REDIS_OK) throw_connection_error(*context_);
     const std::unique_ptr<redisReply, void (*)(void*)> reply(static_cast<redisReply*>(received),
                                                              freeReplyObject);
     if (reply->type == REDIS_REPLY_ERROR && refusal.empty()) refusal.assign(reply->str, reply->len);

@@ -24,7 +24,7 @@ struct RedisAddress {
   std::string describe() const;  // without the password
 };
 
-// The server answered with an error, and the connection is still sound.
+// The server answered with an error, and the connection is still usable.
 class RedisRefusal : public Error {
  public:
   explicit RedisRefusal(const std::string& message) : Error(ErrorCode::storage, message) {}
@@ -34,14 +34,14 @@ class RedisRefusal : public Error {
 class Redis {
  public:
   using Command = std::vector<std::string>;
-  using Reply = std::vector<std::string>;  // the strings in it; nil is the empty one
+  using Reply = std::vector<std::string>;  // the reply's strings; nil is an empty string
 
   explicit Redis(const RedisAddress& address);
 
-  // All in one round trip.
+  // Sends all the commands in one round trip.
   std::vector<Reply> run(const std::vector<Command>& commands);
 
-  // False once the server has hung up, as it does on idle clients.
+  // False once the server has disconnected, as it does from idle clients.
   bool is_connected() const;
 
  private:

@@ -9,7 +9,8 @@
 namespace kjit::cache {
 namespace {
 
-const std::string last_entry_kept = "15";  // of a request; each is for other headers
+// The last list index that is kept for a request. Its entries differ in their headers.
+const std::string last_entry_kept = "15";
 
 std::string entries_key(const Fingerprint& request) { return "kjit:1:entries:" + request.hex(); }
 std::string blob_key(const Fingerprint& checksum) { return "kjit:1:blob:" + checksum.hex(); }
@@ -53,8 +54,8 @@ RemoteStore::Blobs RemoteStore::fetch_blobs(const std::vector<Entry>& entries,
   return blobs;
 }
 
-std::vector<Parcel> RemoteStore::fetch(const std::vector<Fingerprint>& requests,
-                                       const Roots& roots) {
+std::vector<EntryBatch> RemoteStore::fetch(const std::vector<Fingerprint>& requests,
+                                           const Roots& roots) {
   std::vector<Redis::Command> commands;
   commands.reserve(requests.size());
   for (const Fingerprint& request : requests)
@@ -79,20 +80,20 @@ std::vector<Parcel> RemoteStore::fetch(const std::vector<Fingerprint>& requests,
   const Blobs binaries = fetch_blobs(entries, &Entry::binary);
   std::map<std::pair<Fingerprint, Fingerprint>, std::vector<Entry>> sharing;
   for (const Entry& entry : entries) sharing[{entry.manifest, entry.binary}].push_back(entry);
-  std::vector<Parcel> parcels;
+  std::vector<EntryBatch> batches;
   for (auto& [blobs, sharers] : sharing) {
     if (const std::optional<std::string>& binary = binaries.at(blobs.second))
-      parcels.push_back({std::move(sharers), manifests.at(blobs.first).value(), *binary});
+      batches.push_back({std::move(sharers), manifests.at(blobs.first).value(), *binary});
   }
-  return parcels;
+  return batches;
 }
 
-// The blobs go first, so that a reader never meets an entry before them.
-void RemoteStore::put(const Parcel& parcel) {
-  const Entry& first = parcel.entries.at(0);
-  std::vector<Redis::Command> commands{{"SET", blob_key(first.manifest), compress(parcel.manifest)},
-                                       {"SET", blob_key(first.binary), compress(parcel.binary)}};
-  for (const Entry& entry : parcel.entries) {
+// The blobs are written first, so that a reader never finds an entry without its blobs.
+void RemoteStore::put(const EntryBatch& batch) {
+  const Entry& first = batch.entries.at(0);
+  std::vector<Redis::Command> commands{{"SET", blob_key(first.manifest), compress(batch.manifest)},
+                                       {"SET", blob_key(first.binary), compress(batch.binary)}};
+  for (const Entry& entry : batch.entries) {
     commands.push_back({"LPUSH", entries_key(entry.request), pack(entry)});
     commands.push_back({"LTRIM", entries_key(entry.request), "0", last_entry_kept});
   }

@@ -12,23 +12,23 @@
 
 namespace kjit::cache {
 
-// Entries with the blobs that they share.
-struct Parcel {
+// Entries that share one manifest and one binary.
+struct EntryBatch {
   std::vector<Entry> entries{};
   std::string manifest{};
   std::string binary{};
 };
 
-// Compiled binaries in Redis. What fails its checksum is treated as absent. docs/storage.md has the
-// format.
+// Compiled binaries in Redis. Anything that fails its checksum is treated as absent.
+// docs/storage.md has the format.
 class RemoteStore {
  public:
   explicit RemoteStore(RedisAddress address) : address_(std::move(address)) {}
 
-  // For each request that has one, an entry whose manifest holds for the files under `roots`.
-  std::vector<Parcel> fetch(const std::vector<Fingerprint>& requests, const Roots& roots);
+  // Returns at most one entry for each request: one whose manifest matches the files under `roots`.
+  std::vector<EntryBatch> fetch(const std::vector<Fingerprint>& requests, const Roots& roots);
 
-  void put(const Parcel& parcel);
+  void put(const EntryBatch& batch);
 
  private:
   using Blobs = std::map<Fingerprint, std::optional<std::string>>;

@@ -38,7 +38,7 @@ Example:
 struct Options {
   bool detach = false;
   bool ends_with_parent = false;
-  server::Patience patience;
+  server::IdleTimeouts timeouts;
 };
 
 std::optional<Options> parse(const std::vector<std::string>& arguments) {
@@ -49,9 +49,10 @@ std::optional<Options> parse(const std::vector<std::string>& arguments) {
       if (options.detach && options.ends_with_parent) return std::nullopt;
       continue;
     }
-    std::chrono::seconds* value = *argument == "--idle-seconds" ? &options.patience.without_clients
-                                  : *argument == "--release-seconds" ? &options.patience.with_idlers
-                                                                     : nullptr;
+    std::chrono::seconds* value = *argument == "--idle-seconds" ? &options.timeouts.before_exit
+                                  : *argument == "--release-seconds"
+                                      ? &options.timeouts.before_release
+                                      : nullptr;
     if (value == nullptr || ++argument == arguments.end()) return std::nullopt;
     unsigned seconds = 0;
     const char* end = argument->data() + argument->size();
@@ -62,7 +63,7 @@ std::optional<Options> parse(const std::vector<std::string>& arguments) {
   return options;
 }
 
-// The parent leaves once the socket is listening, so whoever started it can connect at once.
+// Call this once the socket is listening, so that a client can connect as soon as the parent exits.
 void detach() {
   const pid_t child = ::fork();
   if (child < 0) throw_errno("fork");
@@ -76,7 +77,7 @@ int run_daemon(const Options& options) {
   if (options.ends_with_parent) ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   const auto locations = protocol::Locations::from_environment();
   protocol::make_private_directory(locations.runtime_dir);
-  // Of many that start at once, the one that gets this lock is the daemon.
+  // If several daemons start at once, only the one that gets this lock continues.
   Fd lock(::open(locations.lock().c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!lock) throw_errno("cannot open " + locations.lock());
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
@@ -86,12 +87,13 @@ int run_daemon(const Options& options) {
   }
   Fd listener = protocol::listen_on(locations);
   if (options.detach) detach();
-  if (::chdir("/") != 0) throw_errno("chdir");  // or it would pin its starter's folder
+  // Otherwise the daemon would keep the folder that it was started in busy.
+  if (::chdir("/") != 0) throw_errno("chdir");
 
-  std::signal(SIGPIPE, SIG_IGN);  // hiredis writes to its socket plainly
+  std::signal(SIGPIPE, SIG_IGN);  // hiredis writes without MSG_NOSIGNAL
   log::open(locations.log());
   log::info("kjitd {} is listening on {}", KJIT_VERSION, locations.socket());
-  server::serve(locations, std::move(listener), std::move(lock), options.patience);
+  server::serve(locations, std::move(listener), std::move(lock), options.timeouts);
   return 0;
 }
 

@@ -14,7 +14,7 @@
 #include "base/text.hpp"
 #include "kjit/error.hpp"
 
-// Ties a plain struct to the FlatBuffers table of the same name, given one list of its fields. The
+// Binds a plain struct to the FlatBuffers table of the same name, given one list of its fields. The
 // list must name every member of the struct and only fields of the table, or it does not compile.
 // Only codec.cpp includes this, so the generated header is compiled once.
 namespace kjit::protocol {
@@ -62,11 +62,11 @@ auto pack(Builder& builder, const T& value) {
   }
 }
 
-// The bytes of a frame that no string or vector has yet accounted for. FlatBuffers lets many
-// offsets point to one place, so a small frame could otherwise unpack to terabytes.
-class Allowance {
+// Limits the strings and vectors unpacked from a frame to the size of the frame. FlatBuffers lets
+// many offsets point to the same data, so a small frame could otherwise unpack to terabytes.
+class ByteBudget {
  public:
-  explicit Allowance(std::size_t frame_bytes) : bytes_(frame_bytes) {}
+  explicit ByteBudget(std::size_t frame_bytes) : bytes_(frame_bytes) {}
 
   void spend(std::size_t bytes) {
     if (bytes > bytes_)
@@ -79,7 +79,8 @@ class Allowance {
   std::size_t bytes_;
 };
 
-// The verifier checks that a vector's length is aligned, and not that 8-byte items are.
+// Numbers are read with memcpy, because the verifier checks the alignment of a vector's length but
+// not that of its 8-byte items.
 template <class Item>
 auto item_of(const flatbuffers::Vector<Item>& items, flatbuffers::uoffset_t index) {
   if constexpr (std::is_arithmetic_v<Item>) {
@@ -92,12 +93,12 @@ auto item_of(const flatbuffers::Vector<Item>& items, flatbuffers::uoffset_t inde
 }
 
 template <class Field, class T>
-void unpack(Field field, T& value, Allowance& allowance) {
+void unpack(Field field, T& value, ByteBudget& byte_budget) {
   if constexpr (std::is_enum_v<T>) {
     if (field <= Field::MAX) {
       value = static_cast<T>(field);
     } else if constexpr (std::is_same_v<T, ErrorCode>) {
-      value = ErrorCode::internal;  // a newer peer's message still says what went wrong
+      value = ErrorCode::internal;  // an unknown code; the message still says what went wrong
     } else {
       throw Error(ErrorCode::version_mismatch, "a message holds a value from a newer kjit");
     }
@@ -106,17 +107,17 @@ void unpack(Field field, T& value, Allowance& allowance) {
   } else if (field == nullptr) {
     return;
   } else if constexpr (std::is_same_v<T, std::string>) {
-    allowance.spend(field->size());
+    byte_budget.spend(field->size());
     value.assign(reinterpret_cast<const char*>(field->Data()), field->size());
   } else if constexpr (is_a<T, std::optional>) {
-    unpack(field, value.emplace(), allowance);
+    unpack(field, value.emplace(), byte_budget);
   } else if constexpr (is_a<T, std::vector>) {
-    allowance.spend(field->size() * sizeof(flatbuffers::uoffset_t));  // no item is smaller
+    byte_budget.spend(field->size() * sizeof(flatbuffers::uoffset_t));  // no item is smaller
     value.resize(field->size());
     for (flatbuffers::uoffset_t i = 0; i < field->size(); ++i)
-      unpack(item_of(*field, i), value[i], allowance);
+      unpack(item_of(*field, i), value[i], byte_budget);
   } else {
-    Binding<T>::unpack(*field, value, allowance);
+    Binding<T>::unpack(*field, value, byte_budget);
   }
 }
 
@@ -128,7 +129,7 @@ void unpack(Field field, T& value, Allowance& allowance) {
 #define KJIT_PACK_FIELD(r, data, field) \
   const auto field##_packed = protocol::pack<decltype(std::declval<Table>().field())>(out, field);
 #define KJIT_ADD_FIELD(r, data, field) fields.add_##field(field##_packed);
-#define KJIT_UNPACK_FIELD(r, data, field) protocol::unpack(in.field(), object.field, allowance);
+#define KJIT_UNPACK_FIELD(r, data, field) protocol::unpack(in.field(), object.field, byte_budget);
 #define KJIT_APPLY(r, macro, field) macro(r, , field)
 
 #define KJIT_BIND_TABLE(Name, ...)                                                                \
@@ -144,7 +145,7 @@ void unpack(Field field, T& value, Allowance& allowance) {
       return fields.Finish();                                                                     \
     }                                                                                             \
     static void unpack([[maybe_unused]] const Table& in, [[maybe_unused]] Object& object,         \
-                       [[maybe_unused]] Allowance& allowance) {                                   \
+                       [[maybe_unused]] ByteBudget& byte_budget) {                                \
       KJIT_FOR_EACH(KJIT_UNPACK_FIELD, _, __VA_ARGS__)                                            \
     }                                                                                             \
   }

@@ -12,27 +12,27 @@
 
 namespace kjit::protocol {
 
-// Messages over a socket, for the ends that may block: clients and workers.
+// Sends and receives messages with blocking calls. Clients and workers use it; the daemon does not.
 class Channel {
  public:
   explicit Channel(Fd socket) : socket_(std::move(socket)) {}
 
-  // False where the peer has gone. It takes in replies while it waits for room, so two peers that
-  // both write cannot deadlock.
+  // Returns false if the peer has disconnected. While the socket is full it keeps reading, so that
+  // two peers that both write cannot deadlock.
   bool send(std::string_view frame);
   bool send(std::uint64_t id, const Message& message) { return send(encode(id, message)); }
 
-  // Nothing where the peer has gone.
+  // Returns nullopt if the peer has disconnected.
   std::optional<Envelope> receive();
 
   // Whether `receive` would return at once, or will within `timeout`.
   bool ready(std::chrono::milliseconds timeout = {});
 
-  // Polls without sleeping until `receive` would return at once, or for a launch's time. Waking a
-  // process can cost more than the launch that it waited for.
+  // Busy-waits for up to 50 us, until `receive` would return at once. Waking a sleeping process can
+  // take longer than the launch that it was waiting for.
   void spin();
 
-  // The oldest descriptor that arrived beside a message.
+  // The oldest descriptor that arrived with a message.
   Fd take_descriptor();
 
   const Fd& socket() const { return socket_; }
@@ -46,7 +46,7 @@ class Channel {
   bool closed_ = false;
 };
 
-// One sendmsg that never blocks. `descriptor`, unless it is -1, goes with the first byte.
+// One sendmsg that never blocks. `descriptor`, unless it is -1, is sent with the first byte.
 ssize_t send_some(int socket, std::string_view bytes, int descriptor = -1);
 
 }  // namespace kjit::protocol

@@ -136,12 +136,12 @@ constexpr wire::Message kind_of = wire::MessageTraits<typename Binding<T>::Table
 
 template <class... Kinds>
 void unpack_message(const wire::Envelope& in, std::optional<std::variant<Kinds...>>& message,
-                    Allowance allowance) {
+                    ByteBudget byte_budget) {
   static_assert(sizeof...(Kinds) == static_cast<std::size_t>(wire::Message::MAX));
   const auto attempt = [&]<class T>(std::type_identity<T>) {
     if (in.message_type() != kind_of<T>) return;
     unpack(static_cast<const typename Binding<T>::Table*>(in.message()),
-           std::get<T>(message.emplace(std::in_place_type<T>)), allowance);
+           std::get<T>(message.emplace(std::in_place_type<T>)), byte_budget);
   };
   (attempt(std::type_identity<Kinds>()), ...);
 }
@@ -181,7 +181,7 @@ Envelope decode(std::string_view frame) {
   }
   const wire::Envelope& in = *wire::GetSizePrefixedEnvelope(bytes);
   Envelope envelope{in.id()};
-  unpack_message(in, envelope.message, Allowance(frame.size()));
+  unpack_message(in, envelope.message, ByteBudget(frame.size()));
   return envelope;
 }
 
@@ -198,7 +198,7 @@ FrameReader::Space FrameReader::prepare() {
     end_ -= std::exchange(begin_, 0);
   }
   if (end_ == 0 && buffer_.size() > 64 * usual_bytes) std::string().swap(buffer_);
-  // It grows with what has arrived, not with what a length promises.
+  // The buffer grows with the bytes received, and not with the length prefix, which may be false.
   if (buffer_.size() < end_ + usual_bytes) buffer_.resize(2 * end_ + usual_bytes);
   return {&buffer_[end_], buffer_.size() - end_};
 }

@@ -12,16 +12,16 @@ namespace kjit::protocol {
 
 inline constexpr std::size_t max_frame_bytes = std::size_t{256} << 20;
 
-// A whole frame, length included.
+// Returns a whole frame, including its length prefix.
 std::string encode(std::uint64_t id, const Message& message);
 
 // Verifies a whole frame before it reads anything in it.
 Envelope decode(std::string_view frame);
 
-// Cuts a byte stream into messages.
+// Splits a byte stream into messages.
 class FrameReader {
  public:
-  // Room to read into, after which `commit` says how much of it was filled.
+  // Buffer space to read into. Call `commit` afterwards with the number of bytes read.
   struct Space {
     char* data;
     std::size_t size;
@@ -33,8 +33,9 @@ class FrameReader {
   std::optional<Envelope> next();
 
  private:
-  std::size_t frame_bytes()
-      const;  // of the first unread frame; its length's alone until that is in
+  // The size of the first unread frame. Until its length prefix has arrived, the size of the
+  // prefix.
+  std::size_t frame_bytes() const;
 
   std::string buffer_;
   std::size_t begin_ = 0;

@@ -24,7 +24,7 @@ std::string host_name() {
   return system.nodename;
 }
 
-// The XDG specification has relative values ignored.
+// The XDG specification says to ignore relative paths.
 std::string xdg_dir(const char* variable, const std::string& fallback) {
   const std::string value = environment_variable(variable);
   return value.starts_with('/') ? value + "/kjit" : fallback;
@@ -36,7 +36,7 @@ std::string checksum_of(std::string_view path) {
   return concat(checksum.checksum());
 }
 
-// A socket on a networked disk would be seen by other hosts, who could never connect to it.
+// A socket on a networked disk would be visible to other hosts, which could never connect to it.
 bool can_hold_socket(const std::string& folder) {
   const FileSystem disk = FileSystem::at(folder);
   return disk.writable && !disk.networked && (disk.free_bytes > 0 || is_directory(folder));
@@ -53,7 +53,8 @@ void require_own_folder(const std::string& path, const struct stat& status) {
               concat(path, " is a link or belongs to another user; remove it, or set KJIT_HOME"));
 }
 
-// sun_path holds 107 bytes, which a deep KJIT_HOME can pass; an open folder gives it a short name.
+// sun_path holds only 107 bytes, which a deep KJIT_HOME can exceed. In that case the socket's
+// folder is opened, and reached by its short path under /proc.
 class Address {
  public:
   explicit Address(std::string path) {
@@ -93,11 +94,12 @@ Locations Locations::from_environment() {
   }
   std::string home = environment_variable("HOME");
   if (!home.starts_with('/')) home = user_temporary_dir();
-  // XDG_RUNTIME_DIR outlives its folder in su sessions and batch jobs.
+  // In su sessions and batch jobs, XDG_RUNTIME_DIR can name a folder that no longer exists.
   std::string runtime = xdg_dir("XDG_RUNTIME_DIR", user_temporary_dir());
   if (!is_directory(parent_path(runtime)) || !can_hold_socket(runtime))
     runtime = user_temporary_dir();
-  // The runtime folder is a small tmpfs, and a precompiled header can take 200 MB.
+  // Scratch files go elsewhere, because the runtime folder is a small tmpfs and a precompiled
+  // header can take 200 MB.
   return {runtime, xdg_dir("XDG_CACHE_HOME", home + "/.cache/kjit"),
           xdg_dir("XDG_STATE_HOME", home + "/.local/state/kjit"), temporary_scratch_dirs(runtime)};
 }

@@ -5,7 +5,7 @@
 
 #include "base/fd.hpp"
 
-// Where the daemon and its files are, and how a socket to it is made safely.
+// The locations of the daemon's socket and files, and how to listen and connect safely.
 namespace kjit::protocol {
 
 // The descriptor on which a worker process finds its socket to the daemon.
@@ -15,27 +15,27 @@ struct Locations {
   // From KJIT_HOME, or else the XDG variables.
   static Locations from_environment();
 
-  std::string runtime_dir;  // private, and this host's alone
+  std::string runtime_dir;  // private to this user and this host
   std::string cache_dir;    // disposable
   std::string state_dir;    // the user's data
-  std::vector<std::string>
-      scratch_dirs;  // the workers', best first; a later one is for a full disk
+  // For the workers' files, in order of preference. Later ones are used when a disk is full.
+  std::vector<std::string> scratch_dirs;
 
   std::string socket() const { return runtime_dir + "/kjitd.sock"; }
   std::string lock() const { return runtime_dir + "/kjitd.lock"; }
   std::string log() const { return state_dir + "/kjitd.log"; }
 };
 
-// One folder for each user of this host, whatever the environment says.
+// A folder in /tmp that depends only on the user, and not on the environment.
 std::string user_temporary_dir();
 
-// Creates `path` with mode 0700 if need be. Throws where someone else owns it.
+// Creates `path` with mode 0700 if need be. Throws if someone else owns it.
 void make_private_directory(const std::string& path);
 
-// Replaces any socket file that is there: the caller holds the lock.
+// Replaces any existing socket file, so the caller must hold the daemon's lock.
 Fd listen_on(const Locations& locations);
 
-// Empty where no daemon listens. Throws where the daemon or its folder is another user's.
+// Empty if no daemon is listening. Throws if the daemon or its folder belongs to another user.
 Fd connect_to(const Locations& locations);
 
 bool peer_is_same_user(int socket);

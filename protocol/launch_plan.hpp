@@ -18,7 +18,7 @@ struct Code {
   std::string source{};
   std::vector<std::string> flags{};
   std::vector<std::string> include_dirs{};
-  std::string library{};  // in place of the source
+  std::string library{};  // used instead of `source`, if set
   Variant variant{};
   std::string fingerprint{};  // of the binary; empty until it is compiled, and for a library
 };
@@ -27,11 +27,11 @@ struct Code {
 // winner holds one, the protocol carries its steps, and runtime::Launch runs them.
 //
 // Steps name functions and buffers by id. In a plan an id indexes `functions` or `buffers`. A
-// device worker is sent the steps alone, and there the ids are its handles.
+// device worker is sent the steps alone, and there the ids are the worker's handles.
 struct LaunchPlan {
   using Id = std::uint64_t;
 
-  // A place in an argument that gets a buffer's address, or a tensor map of the buffer.
+  // A position in an argument that receives a buffer's address, or a tensor map of the buffer.
   struct BufferReference {
     Id buffer = 0;
     std::uint32_t position = 0;  // in the argument's bytes

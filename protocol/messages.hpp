@@ -14,14 +14,16 @@
 #include "kjit/measure_types.hpp"
 #include "protocol/launch_plan.hpp"
 
-// The messages of kjit.fbs as plain structs. The schema documents them; codec.cpp makes the
-// compiler hold the two together.
+// The messages of kjit.fbs as plain structs. The schema documents them, and codec.cpp checks at
+// compile time that the two match.
 namespace kjit::protocol {
 
-// Rises only with a change that an older peer would misread. New fields and messages need no rise.
+// Increase this only for a change that an older peer would misread. New fields and messages do not
+// need it.
 inline constexpr std::uint32_t current_version = 1;
 
-// Rises with each release. A client has a daemon of a lower one make way.
+// Increase this with each release. A client asks a daemon with a lower revision to retire, and
+// starts a newer one.
 inline constexpr std::uint32_t current_revision = 1;
 
 // For a source and its in-memory headers together.
@@ -216,13 +218,13 @@ using Message =
 
 struct Envelope {
   std::uint64_t id = 0;
-  std::optional<Message> message{};  // absent where a newer peer sent a kind that is unknown here
+  std::optional<Message> message{};  // absent if a newer peer sent an unknown kind
 };
 
 Failure to_failure(const std::exception& error);
 [[noreturn]] void raise(const Failure& failure);
 
-// The reply that a request calls for. Throws where the peer answered with a Failure.
+// Extracts the expected reply. Throws if the peer sent a Failure, or any other kind of message.
 template <class Reply>
 Reply expect(std::optional<Message> message) {
   if (message) {

@@ -10,7 +10,7 @@
 #include "kjit/device_types.hpp"
 #include "runtime/arguments.hpp"
 
-// What a launch needs of a back end. Nothing here owns a context, a stream or memory, so it works
+// What a launch needs from a back end. Nothing here owns a context, a stream or memory, so it works
 // the same in a device worker and in any other process.
 namespace kjit::runtime {
 
@@ -27,7 +27,7 @@ struct Region {
   std::uint64_t bytes = 0;
 };
 
-// A loaded kernel, or a library function that stands in for one.
+// A loaded kernel, or a library function that is launched like one.
 class Function {
  public:
   Function() = default;
@@ -43,14 +43,15 @@ class Function {
   // A __constant__ or __device__ variable in the kernel's module.
   virtual std::optional<Region> variable(const std::string& /*lowered_name*/) { return {}; }
 
-  // The fraction of a multiprocessor's threads that the kernel can use; 0 where that is unknown.
+  // The fraction of a multiprocessor's threads that the kernel can use; 0 if that is unknown.
   virtual double occupancy(const Geometry& /*geometry*/) { return 0; }
 
  private:
   std::optional<KernelInfo> kernel_;
 };
 
-// One device, through the calling thread's current context. It must outlive what it loads.
+// Uses one device through the calling thread's current context. A Driver must outlive the functions
+// that it loads.
 class Driver {
  public:
   explicit Driver(DeviceInfo device) : device_(std::move(device)) {}

@@ -30,14 +30,15 @@ class ElfFile {
   std::optional<std::string_view> section(std::string_view name) const;
   std::optional<std::string_view> note(std::string_view owner, std::uint32_t type) const;
 
-  // Whether it has variables that its code can change, shared memory aside.
+  // Whether the binary has writable variables, not counting shared memory.
   bool has_mutable_data() const;
 
   std::vector<Symbol> symbols() const;
   std::optional<Symbol> symbol(std::string_view name) const;
   std::string_view contents(const Symbol& symbol) const;
 
-  // The address that the loader will store in the pointer at `address`, less the load address.
+  // The address that the loader will store in the pointer at `address`, relative to the load
+  // address.
   std::optional<std::uint64_t> pointer_at(std::uint64_t address) const;
 
  private:

@@ -9,7 +9,7 @@
 namespace kjit::runtime {
 namespace {
 
-// "ns::name" as the Itanium ABI spells it; with `internal`, as a static variable.
+// Mangles "ns::name" as the Itanium ABI does. `internal` gives the name of a static variable.
 std::string lowered(const std::string& name, bool internal) {
   const std::vector<std::string> parts = split(name, ':');
   if (parts.size() == 1 && !internal) return name;

@@ -15,12 +15,12 @@ struct BoundBuffer {
   Address address;
 };
 
-// These say what the ids in a plan's steps stand for. They throw for an unknown id.
+// These look up the ids in a plan's steps. They throw for an unknown id.
 using FindFunction = std::function<Function&(LaunchPlan::Id)>;
 using FindBuffer = std::function<BoundBuffer(LaunchPlan::Id)>;
 
-// The steps of a plan, checked against their kernels and the device, and ready for any stream.
-// The steps and their functions must outlive it.
+// The steps of a plan, checked against their kernels and the device, and ready for any stream. The
+// steps and their functions must outlive the Launch.
 class Launch {
  public:
   // The arguments of each step, for one set of addresses.
@@ -36,7 +36,7 @@ class Launch {
   void set_symbols(Stream stream) const;
   void run(Packed& packed, Stream stream) const;
 
-  // Of the kernel with the most threads; zeros where there are only library functions.
+  // The size of the step with the most threads. Zeros if every step is a library function.
   struct Size {
     std::uint64_t blocks = 0;
     double occupancy = 0;

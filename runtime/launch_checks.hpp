@@ -5,7 +5,7 @@
 
 #include "protocol/launch_plan.hpp"
 
-// What is checked before the driver sees a launch. Each throws a `launch_error` with the cause.
+// Checks that run before a launch reaches the driver. Each throws a `launch_error` with the cause.
 namespace kjit::runtime {
 
 // The message is built only on failure, because these checks run for every launch.
@@ -19,7 +19,8 @@ void check_geometry(const Geometry& geometry, const KernelInfo& kernel, const De
 
 void check_arguments(const std::vector<LaunchPlan::Argument>& arguments, const KernelInfo& kernel);
 
-// Returns `map` with its strides filled in. It must lie within the `count` elements of `buffer`.
+// Returns `map` with its strides filled in. The map must lie within the `count` elements of
+// `buffer`.
 TensorMap checked_tensor_map(TensorMap map, std::uint64_t count, const std::string& buffer);
 
 }  // namespace kjit::runtime

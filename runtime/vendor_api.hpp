@@ -9,14 +9,15 @@
 
 namespace kjit::runtime {
 
-// A vendor's C library, loaded at run time and never unloaded. A table derives from this and has a
-// `Call` for each function. tests/daemon holds each table against the vendor's headers.
+// A vendor's C library, loaded at run time and never unloaded. Each library has a table, which
+// derives from this class and has a `Call` for each function. tests/daemon checks the tables
+// against the vendor's headers.
 class VendorApi {
  public:
   VendorApi(const VendorApi&) = delete;
   VendorApi& operator=(const VendorApi&) = delete;
 
-  // In place of a path: a table that loads nothing, and can only be inspected.
+  // Pass this as the path to get a table that loads nothing, and can only be inspected.
   static constexpr const char* no_library = "";
 
   // Where the library was found.
@@ -59,13 +60,13 @@ class VendorApi::Call<Result(Parameters...)> {
   Call(VendorApi* api, const char* symbol, const char* former)
       : Call(api, !api->exports(symbol) && api->exports(former) ? former : symbol) {}
 
-  // Throws unless it succeeds.
+  // Throws if the call fails.
   void operator()(Parameters... arguments) const {
     const Result status = address_(arguments...);
     if (status != Result{}) api_->fail(static_cast<int>(status), symbol_);
   }
 
-  // False where it answers `refusal`. Throws for any other failure.
+  // Returns false if the status is `refusal`. Throws for any other failure.
   bool unless(Result refusal, Parameters... arguments) const {
     const Result status = address_(arguments...);
     if (status != Result{} && status != refusal) api_->fail(static_cast<int>(status), symbol_);

@@ -45,7 +45,7 @@ void add_repeated(CLI::App& app, const std::string& name, std::vector<std::strin
 
 CLI::Validator within(double low, double high) { return CLI::Range(low, high).description(""); }
 
-void add_spreading(CLI::App& app, SweepCommand& command) {
+void add_cluster_options(CLI::App& app, SweepCommand& command) {
   app.add_option("--devices", command.devices, "Use every local device that is like the chosen one")
       ->transform(CLI::IsMember({"all"}, CLI::ignore_case))
       ->excludes("--compile-only", "--replay");
@@ -97,7 +97,7 @@ CLI::App& declare(CLI::App& parent, SweepCommand& command) {
       ->type_name("T4_FILE")
       ->excludes("--compile-only");
   app.add_flag("--resume", command.run.resume, "Reuse stored measurements that still hold");
-  add_spreading(app, command);
+  add_cluster_options(app, command);
   app.add_option("--top", command.layout.top, "Configurations to show in each table (default 10)");
   app.add_option(
          "--pivot", command.layout.pivot,
@@ -309,10 +309,10 @@ int parse_and_run(int argc, char** argv, Commands... commands) {
   return unusable_input;
 }
 
-int complain(const std::exception& failure) {
+int report_error(const std::exception& failure) {
   const auto* error = dynamic_cast<const Error*>(&failure);
-  const bool is_placed = dynamic_cast<const sweep::FileError*>(&failure) != nullptr;
-  std::fprintf(stderr, "%s%s\n", is_placed ? "" : "kjit: ", printable(failure.what()).c_str());
+  const bool has_location = dynamic_cast<const sweep::FileError*>(&failure) != nullptr;
+  std::fprintf(stderr, "%s%s\n", has_location ? "" : "kjit: ", printable(failure.what()).c_str());
   const bool is_input = error != nullptr && (error->code() == ErrorCode::invalid_argument ||
                                              error->code() == ErrorCode::unavailable);
   return is_input ? unusable_input : job_failed;
@@ -328,5 +328,5 @@ int main(int argc, char** argv) try {
                        CompileCommand(), DevicesCommand(), DaemonCommand(), CacheCommand(),
                        SlurmTaskCommand());
 } catch (const std::exception& failure) {
-  return kjit::cli::complain(failure);
+  return kjit::cli::report_error(failure);
 }

@@ -11,7 +11,7 @@ namespace kjit::cli {
 // Where a command's results go. With `--json -`, standard output gets the JSON and nothing else.
 class Output {
  public:
-  // Throws where the file could not be written, so that this is known before the work is done.
+  // Throws if the file is not writable, so that the user finds out before the work is done.
   explicit Output(std::string json_path);
 
   std::FILE* text_stream() const { return json_path_ == "-" ? stderr : stdout; }
@@ -23,7 +23,7 @@ class Output {
   std::string json_path_;
 };
 
-// Shows a sweep's course on standard error.
+// Shows a sweep's progress on standard error.
 class TerminalObserver final : public sweep::Observer {
  public:
   void note(const std::string& line) override {
@@ -39,7 +39,7 @@ class TerminalObserver final : public sweep::Observer {
   report::ProgressBar bar_;
 };
 
-// To standard output where the path is "-".
+// Writes to standard output if the path is "-".
 void write_output(const std::string& path, const std::string& text);
 
 void require_writable(const std::string& path);

@@ -23,7 +23,7 @@ void for_each_command(const CLI::App& app, const std::function<void(const CLI::A
   for (const CLI::App* inner : subcommands_of(app)) for_each_command(*inner, visit);
 }
 
-// CLI11 gives them away only in the type's name: "TEXT:{a,b}".
+// CLI11 exposes an option's choices only in its type name, as in "TEXT:{a,b}".
 std::string choices_of(const CLI::Option& option) {
   const std::string type = option.get_type_name();
   const std::size_t open = type.find('{');
@@ -39,7 +39,7 @@ std::vector<std::string> flags_of(const CLI::Option& option) {
   return flags;
 }
 
-// The words that may follow a command; none where it is a file that does.
+// The words that may follow a command; empty if a file name follows.
 std::string words_of(const CLI::App& app) {
   std::string words =
       join(subcommands_of(app), " ", [](const CLI::App* one) { return one->get_name(); });
@@ -48,7 +48,8 @@ std::string words_of(const CLI::App& app) {
   return words;
 }
 
-// Both shells run this to find `offer`: words, or nothing for a file.
+// Shell code for both bash and zsh. It sets `offer` to the words to suggest, or leaves it empty to
+// suggest file names.
 std::string offers_in_sh(const CLI::App& root) {
   std::string commands;
   std::string cases;

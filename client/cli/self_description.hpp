@@ -4,7 +4,8 @@
 #include <functional>
 #include <utility>
 
-// Commands that write out the declared commands and options, so that neither can drift from --help.
+// Commands that generate shell completions and man pages from the declared options, so that both
+// always agree with --help.
 namespace kjit::cli {
 
 using Action = std::pair<const CLI::App*, std::function<int()>>;

@@ -24,38 +24,39 @@ std::size_t index_of(const ProblemResult& problem, std::size_t ordinal) {
          problem.results.begin();
 }
 
-// Adds each configuration whose time in its shard beats its kernel's winner here, as any race does.
-// If all of a kernel's finalists failed here, it adds all that kernel's timed configurations.
-// Returns whether it added any.
-bool add_challengers(const ProblemResult& whole, const ProblemResult& final,
-                     std::set<std::size_t>& entries) {
-  const std::size_t before = entries.size();
+// Adds each configuration whose time in its shard is faster than its kernel's winner in this final,
+// as an unsharded sweep does. If all of a kernel's finalists failed here, it adds all that kernel's
+// timed configurations. Returns whether it added any.
+bool add_faster_than_winner(const ProblemResult& whole, const ProblemResult& final,
+                            std::set<std::size_t>& selected) {
+  const std::size_t before = selected.size();
   for (const Result& result : whole.results) {
     const auto winner = final.best_by_kernel.find(result.kernel);
     if (result.timing &&
         (winner == final.best_by_kernel.end() ||
          result.timing->median_us < final.results[winner->second].timing.value().median_us))
-      entries.insert(result.ordinal);
+      selected.insert(result.ordinal);
   }
-  return entries.size() > before;
+  return selected.size() > before;
 }
 
 // The problem's finalists, and one configuration of each kernel that has none. Every kernel must be
 // present, since which kernels can be ranked depends on all of them.
-std::set<std::size_t> entries_of(const ProblemResult& problem) {
-  std::set<std::size_t> entries;
+std::set<std::size_t> select_for_final(const ProblemResult& problem) {
+  std::set<std::size_t> selected;
   std::set<std::string> present;
-  const auto enter = [&](const Result& result) {
-    entries.insert(result.ordinal);
+  const auto select_result = [&](const Result& result) {
+    selected.insert(result.ordinal);
     present.insert(result.kernel);
   };
   for (const Result& result : problem.results) {
-    if (result.is_finalist()) enter(result);
+    if (result.is_finalist()) select_result(result);
   }
   for (const Result& result : problem.results) {
-    if (result.status != sweep::Status::skipped && !present.contains(result.kernel)) enter(result);
+    if (result.status != sweep::Status::skipped && !present.contains(result.kernel))
+      select_result(result);
   }
-  return entries;
+  return selected;
 }
 
 [[noreturn]] void reject_other_code(const std::string& what) {
@@ -104,7 +105,7 @@ void time_together(SweepResult& merged, sweep::Selection selection,
     for (ProblemResult& final : finals.problems) {
       ProblemResult& whole = merged.problems[final.ordinal];
       require_same_code(whole, final);
-      if (!is_void && add_challengers(whole, final, selection.at(final.ordinal))) continue;
+      if (!is_void && add_faster_than_winner(whole, final, selection.at(final.ordinal))) continue;
       selection.erase(final.ordinal);
       take_verdict(whole, std::move(final));
     }
@@ -119,7 +120,7 @@ void confirm(SweepResult& merged, const sweep::ShardOrigin& origin, std::uint32_
              sweep::Observer& observer) try {
   sweep::Selection selection;
   for (const ProblemResult& problem : merged.problems) {
-    if (problem.unconfirmed) selection[problem.ordinal] = entries_of(problem);
+    if (problem.unconfirmed) selection[problem.ordinal] = select_for_final(problem);
   }
   if (!selection.empty()) time_together(merged, std::move(selection), origin, device, observer);
 } catch (const Error& error) {

@@ -7,8 +7,8 @@
 
 namespace kjit::cluster {
 
-// Times the finalists of each unconfirmed problem together, which gives the problem its verdict.
-// Where that cannot be done, the problem stays unconfirmed, and a warning says why.
+// Times the finalists of each unconfirmed problem together, which gives the problem its verdict. If
+// that cannot be done, the problem stays unconfirmed, and a warning says why.
 void confirm(sweep::SweepResult& merged, const sweep::ShardOrigin& origin, std::uint32_t device,
              sweep::Observer& observer);
 

@@ -12,7 +12,7 @@ struct NamedResults {
   sweep::SweepResult results;
 };
 
-// Joins the results of a sweep's shards. Throws, naming them, where shards are missing or repeated,
+// Joins the results of a sweep's shards. Throws, naming the shards, if any are missing or repeated,
 // or differ in their job, device model, compiler or headers. A problem that was split over several
 // shards comes out unconfirmed.
 sweep::SweepResult merge(std::vector<NamedResults> shards);

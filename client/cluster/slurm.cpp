@@ -18,11 +18,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Files are looked at every second, and the controller is asked ever less often.
+// The result files are checked every second. squeue is run at growing intervals, up to this one.
 constexpr std::chrono::seconds longest_squeue_pause{30};
 constexpr int max_squeue_failures = 10;
-constexpr int late_file_seconds =
-    3;  // a node's files reach this machine some time after its job ends
+// On a shared disk, a node's files may appear here some time after its job ends.
+constexpr int late_file_seconds = 3;
 
 Output run_tool(const std::string& name, std::vector<std::string> arguments) {
   const std::string path = find_program(name);
@@ -111,7 +111,7 @@ class Submission {
     }
   }
 
-  // A shard writes its file in one step, as its last act.
+  // A shard writes its file atomically, and only when it has finished.
   std::vector<std::size_t> unfinished() const {
     const std::vector<std::string> listed = list_directory(folder_.path);
     const std::set<std::string> present(listed.begin(), listed.end());
@@ -131,7 +131,7 @@ class Submission {
                      {"--parsable", "--chdir=" + folder_.path, file("task.sh"), own_executable(),
                       "task", task, folder_.path, concat(options_.shards)});
     const Output output = run_tool("sbatch", arguments);
-    for (const std::string& line : split(output.text, '\n')) {  // sites add words of their own
+    for (const std::string& line : split(output.text, '\n')) {  // some sites print extra lines
       std::string id = line.substr(0, line.find(';'));
       if (output.status == 0 && !id.empty() && std::ranges::all_of(id, ::isdigit)) return id;
     }
@@ -146,7 +146,7 @@ class Submission {
       ids.push_back(submit("shards", {"--array=" + as_ranges(left), "--output=shard-%a.log"}));
       write_file(file("jobs"), ids[0]);
       observer_.note(concat("Submitted shards ", as_ranges(left), " as job ", ids[0], "."));
-      // With afterok it would stay in the queue for ever where a shard fails.
+      // With afterok, the merge job would stay in the queue for ever if a shard failed.
       merge_options.push_back("--dependency=afterany:" + ids[0]);
     }
     ids.push_back(submit("merge", merge_options));
@@ -155,7 +155,7 @@ class Submission {
         concat("Submitted the merge as job ", ids.back(), ". Logs go to ", folder_.path, "."));
   }
 
-  // Nothing where the controller does not answer.
+  // Returns nullopt if Slurm's controller does not answer.
   std::optional<bool> is_queued() const {
     if (job_ids().empty()) return false;
     const Output output =
@@ -166,14 +166,14 @@ class Submission {
 
   void await_jobs() const {
     std::chrono::seconds pause = 1s;
-    auto next_question = std::chrono::steady_clock::now();
+    auto next_poll = std::chrono::steady_clock::now();
     std::size_t shown = SIZE_MAX;
     for (int failures = 0; !is_file(folder_.merged()); std::this_thread::sleep_for(1s)) {
       if (const std::size_t left = unfinished().size(); std::exchange(shown, left) != left)
         observer_.note(
             concat(options_.shards - left, " of ", options_.shards, " shards are done."));
-      if (std::chrono::steady_clock::now() < next_question) continue;
-      next_question = std::chrono::steady_clock::now() + pause;
+      if (std::chrono::steady_clock::now() < next_poll) continue;
+      next_poll = std::chrono::steady_clock::now() + pause;
       pause = std::min(pause + 1s, longest_squeue_pause);
       const std::optional<bool> queued = is_queued();
       if (queued == false) break;

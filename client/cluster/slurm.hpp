@@ -14,7 +14,7 @@ struct SlurmOptions {
   bool resume = false;
 };
 
-// The files through which a sweep's tasks and their submitter talk.
+// The files through which a sweep's tasks communicate with the process that submitted them.
 struct JobFolder {
   std::string path;
 

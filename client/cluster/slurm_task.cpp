@@ -21,7 +21,8 @@
 namespace kjit::cluster {
 namespace {
 
-// A folder on the node's own disk. One that a killed task left is removed by the next on the node.
+// A folder on the node's own disk. If a task is killed, the next task on that node removes its
+// folder.
 class NodeFolder {
  public:
   NodeFolder() {
@@ -34,7 +35,7 @@ class NodeFolder {
       if (!file_name(folder).starts_with(prefix)) continue;
       if (const Fd abandoned = try_to_lock(folder)) remove_tree(folder);
     }
-    // A task that starts with this one may take the folder before it is locked.
+    // Another task that is starting may delete the folder before it is locked.
     for (int attempt = 0; attempt < 10 && !(lock_ && is_directory(path_)); ++attempt) {
       path_ = concat(parent, "/", prefix, "XXXXXX");
       if (::mkdtemp(path_.data()) == nullptr) throw_errno("cannot make a folder in " + parent);
@@ -58,7 +59,7 @@ class NodeFolder {
   Fd lock_;
 };
 
-// A daemon for this process alone, which ends with it however that ends.
+// A private daemon, which exits when this process does, even if the process is killed.
 class TaskDaemon {
  public:
   TaskDaemon() {
@@ -93,7 +94,7 @@ class TaskDaemon {
     std::thread([signals, daemon, home = home_.path()] {
       int signal = 0;
       ::sigwait(&signals, &signal);
-      ::kill(daemon, SIGSTOP);  // were it killed, the sweep would start another
+      ::kill(daemon, SIGSTOP);  // if it were killed, the sweep would start another
       remove_tree(home);
       ::_exit(128 + signal);
     }).detach();

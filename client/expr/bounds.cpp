@@ -16,7 +16,7 @@ bool is_exact(const Bounds& bounds) {
   return bounds.low > -largest_exact && bounds.high < largest_exact;
 }
 
-// For an operation that is monotonic in each operand while the other is held.
+// For an operation that is monotonic in each operand while the other is held fixed.
 template <class Operation>
 Bounds over_corners(const Bounds& a, const Bounds& b, Operation operation) {
   if (!is_exact(a) || !is_exact(b)) return {};
@@ -33,7 +33,7 @@ Bounds arithmetic_bounds(const std::string& op, const Bounds& a, const Bounds& b
   if (op == "max") return over_corners(a, b, [](double x, double y) { return std::max(x, y); });
   if (op == "**" && a.low >= 1)
     return over_corners(a, b, [](double x, double y) { return std::pow(x, y); });
-  if (b.may_be_false()) return {};  // the rest divide
+  if (b.may_be_false()) return {};  // the remaining operators divide by `b`
   if (op == "%" && a.low >= 0 && a.high < b.low) return a;
   if (op == "%") return {std::min(b.low, 0.0), std::max(b.high, 0.0)};
   const Bounds quotient = over_corners(a, b, std::divides());
@@ -66,7 +66,7 @@ Bounds chain_bounds(const Node& node, const BoundsOfName& of_name) {
   return all;
 }
 
-// Of a choice between two, by a test that may go either way.
+// The bounds of `test ? if_true : if_false`.
 Bounds choice_bounds(const Bounds& test, const Bounds& if_true, const Bounds& if_false) {
   if (!test.may_be_false()) return if_true;
   return test.may_be_true() ? hull(if_true, if_false) : if_false;

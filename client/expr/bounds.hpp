@@ -6,7 +6,8 @@
 
 #include "client/expr/syntax.hpp"
 
-// Interval arithmetic, which rules out a branch of a space before all its names have values.
+// Interval arithmetic, which can rule out part of a space before all its parameters have values.
+// True is 1 and false is 0. Non-numeric values and unsupported operations are unbounded.
 namespace kjit::sweep {
 
 // Truth is 1 and falsehood 0. What is not a number, or not understood, is unbounded.

@@ -10,11 +10,11 @@
 
 namespace kjit::sweep {
 
-// Takes the usual other names too, such as "half" and "FP16".
+// Also accepts common aliases, such as "half" and "FP16".
 std::optional<ElementType> parse_element_type(std::string_view name);
 std::vector<std::string> element_type_names();
 
-// One element of `type`. Throws where an integer type cannot hold the value.
+// The bytes of one element of `type`. Throws if an integer type cannot hold the value.
 std::string encode_element(ElementType type, const Value& value);
 
 }  // namespace kjit::sweep

@@ -44,16 +44,16 @@ Extent extent_of(const Node& node) {
   return extent;
 }
 
-// Bounds the time and memory of an evaluation. The count is the thread's, so that it takes in the
-// derived names, which are evaluated behind a Lookup.
-class Effort {
+// Limits the time and memory of an evaluation. The count is thread-local so that it includes
+// derived names, which are evaluated in nested calls through a Lookup.
+class StepCounter {
  public:
-  Effort() {
+  StepCounter() {
     if (depth++ == 0) steps = 0;
   }
-  ~Effort() { --depth; }
-  Effort(const Effort&) = delete;
-  Effort& operator=(const Effort&) = delete;
+  ~StepCounter() { --depth; }
+  StepCounter(const StepCounter&) = delete;
+  StepCounter& operator=(const StepCounter&) = delete;
 
   static void charge_for(const Value& value) {
     if (const auto* items = value.get_if<List>()) {
@@ -152,7 +152,7 @@ Expression Expression::list_of(std::vector<Expression> items, Location location)
 }
 
 Value Expression::evaluate(const Lookup& lookup) const {
-  const Effort effort;
+  const StepCounter step_counter;
   if (form_ == Form::parsed) return evaluate(*root_, lookup);
   if (form_ == Form::joined)
     return {join(parts_, "", [&](const Expression& part) { return part.text(lookup); })};
@@ -163,7 +163,7 @@ Value Expression::evaluate(const Lookup& lookup) const {
 
 Value Expression::evaluate(const Node& node, const Lookup& lookup) const try {
   Value value = compute(node, lookup);
-  Effort::charge_for(value);
+  StepCounter::charge_for(value);
   return value;
 } catch (const Error&) {
   location_.shifted(node.offset).blame([]() -> void { throw; });
@@ -197,7 +197,7 @@ Value Expression::compute(const Node& node, const Lookup& lookup) const {
       return {true};
     }
     case Kind::comprehension:
-      return comprehend(node, lookup);
+      return evaluate_comprehension(node, lookup);
     case Kind::list:
     case Kind::call:
       break;
@@ -207,7 +207,7 @@ Value Expression::compute(const Node& node, const Lookup& lookup) const {
   return node.kind == Kind::list ? Value{std::move(items)} : apply_function(node.text, items);
 }
 
-Value Expression::comprehend(const Node& node, const Lookup& lookup) const {
+Value Expression::evaluate_comprehension(const Node& node, const Lookup& lookup) const {
   List items;
   const Value source = evaluate(node.operands[1], lookup);
   for (const Value& item : source.list()) {
@@ -235,7 +235,7 @@ List Expression::list(const Lookup& lookup) const {
 }
 
 List Expression::outer_arguments(const Lookup& lookup) const {
-  const Effort effort;
+  const StepCounter step_counter;
   List arguments;
   for (const Node& operand : root_->operands) arguments.push_back(evaluate(operand, lookup));
   return arguments;

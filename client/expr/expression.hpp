@@ -17,19 +17,21 @@ struct Location {
   std::string file{};
   std::size_t line = 0;
   std::size_t column = 0;
-  std::string key{};  // whose value this is
+  std::string key{};  // the key whose value is at this location
 
   Location shifted(std::size_t columns) const { return {file, line, column + columns, key}; }
 
-  // A path as it is meant here: relative to this file.
+  // Makes a path absolute, treating it as relative to this file's folder.
   std::string resolve(std::string_view path) const;
 
   // Throws "file:line:column: <complaint> in <key><advice>".
   [[noreturn]] void fail(const std::string& complaint, const std::string& advice = "") const;
 
-  FileError error(const std::string& complaint, const std::string& advice = "") const;  // the same
+  // The error that `fail` throws.
+  FileError error(const std::string& complaint, const std::string& advice = "") const;
 
-  // Runs `work`. An `invalid_argument` that names no place yet is reported at this one.
+  // Runs `work`. If it throws an `invalid_argument` that has no location yet, this location is
+  // added.
   template <class Work>
   auto blame(Work work) const {
     try {
@@ -61,7 +63,8 @@ class Expression {
   Expression() : Expression(Value{}, {}) {}
   Expression(Value constant, Location location);
 
-  // `functions` are allowed beside the usual ones, as the outermost call.
+  // If `functions` is not empty, the expression must be a call to one of them. The caller gives
+  // those functions their meaning.
   static Expression parse(const std::string& text, Location location,
                           const std::vector<std::string>& functions = {});
 
@@ -84,10 +87,10 @@ class Expression {
   const std::string& outer_name() const { return root_->text; }
   List outer_arguments(const Lookup& lookup) const;
 
-  // As it was written, where it was parsed.
+  // The original text. Empty unless the expression came from `parse`.
   const std::string& source() const { return source_; }
 
-  // As one tree, which a template does not have.
+  // The expression as one syntax tree. Not meaningful for the result of `parse_template`.
   Node tree() const;
 
   void collect_names(std::vector<NameUse>& uses) const;
@@ -99,7 +102,7 @@ class Expression {
 
   Value evaluate(const Node& node, const Lookup& lookup) const;
   Value compute(const Node& node, const Lookup& lookup) const;
-  Value comprehend(const Node& node, const Lookup& lookup) const;
+  Value evaluate_comprehension(const Node& node, const Lookup& lookup) const;
 
   Form form_ = Form::parsed;
   std::shared_ptr<const Node> root_;

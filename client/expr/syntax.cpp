@@ -14,7 +14,7 @@ namespace {
 
 using Kind = Node::Kind;
 
-// Left-associative operators, loosest first.
+// Left-associative operators, lowest precedence first.
 constexpr std::array<std::array<std::string_view, 4>, 6> arithmetic_levels{
     {{"|"}, {"^"}, {"&"}, {"<<", ">>"}, {"+", "-"}, {"*", "/", "//", "%"}}};
 constexpr std::array<std::string_view, 7> comparisons{"==", "!=", "<=", ">=", "<", ">", "in"};
@@ -66,7 +66,7 @@ class Parser {
     return length > 0 ? length : is_among(rest.substr(0, 2), pairs) ? 2 : 1;
   }
 
-  // Moves on, and returns the token that it leaves.
+  // Moves to the next token, and returns the previous one.
   std::string_view advance() {
     at_ = std::min(text_.find_first_not_of(" \t\r\n", at_ + token_.size()), text_.size());
     const std::string_view rest = text_.substr(at_);
@@ -204,7 +204,8 @@ class Parser {
                 std::move(condition));
   }
 
-  // Made again for each item, they would let a short expression run for days.
+  // A range or a comprehension inside a comprehension is evaluated again for each item. That would
+  // let a short expression run for days.
   static void refuse_long_lists(const Node& node) {
     if (node.kind == Kind::comprehension || (node.kind == Kind::call && node.text == "range"))
       throw Mistake{node.offset, "a range or a comprehension cannot be repeated by another"};
@@ -260,7 +261,7 @@ std::string literal_text(const Value& value) {
   return concat(quote, value.text(), quote);
 }
 
-// In brackets unless it is plain that it needs none.
+// Adds parentheses unless they are clearly unnecessary.
 std::string operand_text(const Node& node, const Node& parent) {
   const std::string text = to_text(node);
   const bool is_atom = node.kind <= Kind::call && !text.starts_with('-');

@@ -31,7 +31,7 @@ struct Node {
   Value value{};
 };
 
-// A mistake at a place in an expression's text.
+// A syntax error at an offset in an expression's text.
 struct Mistake {
   std::size_t offset;
   std::string complaint;
@@ -41,7 +41,7 @@ struct Mistake {
 // Parses a subset of Python's expressions. Throws a Mistake.
 Node parse_expression(std::string_view text);
 
-// The reverse.
+// The inverse of `parse_expression`.
 std::string to_text(const Node& node);
 
 }  // namespace kjit::sweep

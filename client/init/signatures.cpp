@@ -78,8 +78,8 @@ std::vector<Parameter> take_parameters(Tokens& tokens) {
   return parameters;
 }
 
-// From after __global__ to the end of the arguments. The name is empty where that is not a
-// function.
+// Consumes the tokens from after __global__ to the end of the arguments. The result has an empty
+// name if they do not declare a function.
 Signature take_function(Tokens& tokens) {
   std::string bound;
   while (tokens.size() > 1 && !is_one_of(tokens[0], "; {")) {
@@ -110,7 +110,7 @@ std::vector<Parameter> find_macros(const std::vector<Token>& tokens) {
   return macros;
 }
 
-// A name is defined where it follows `define`, or a type.
+// A name counts as defined if it follows `define` or a type, or is assigned to.
 std::vector<std::string> find_undefined(std::string_view source) {
   const std::vector<Token> tokens = lex_through_directives(source);
   std::set<std::string> used;

@@ -7,13 +7,13 @@
 // Finds the kernels of a source from its tokens, without preprocessing it.
 namespace kjit::init {
 
-// A function's or a template's.
+// A parameter of a function or of a template.
 struct Parameter {
   std::string type{};  // with no qualifiers or stars; "typename" for a template's type
   std::string name{};
-  std::string fallback{};  // its default
+  std::string fallback{};  // the default value
   int pointers = 0;
-  bool is_const = false;  // what it points to
+  bool is_const = false;  // for a pointer, whether its target is const
 };
 
 struct Signature {
@@ -25,7 +25,7 @@ struct Signature {
 
 struct SourceOutline {
   std::vector<Signature> kernels;
-  std::vector<Parameter> macros;  // those that an #ifndef gives a whole number, and so may be set
+  std::vector<Parameter> macros;  // macros with an integer default under #ifndef
   std::vector<std::string>
       undefined;  // names that look like macros, and that the file never defines
 };

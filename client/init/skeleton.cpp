@@ -13,7 +13,7 @@
 namespace kjit::init {
 namespace {
 
-// TOML's strings are JSON's.
+// A JSON string is also a valid TOML string.
 std::string quoted_text(const std::string& text) { return dump_json(text, -1); }
 
 bool mentions(const std::string& name, std::string_view words) {
@@ -60,8 +60,8 @@ class Section {
   std::string text_;
 };
 
-// Gives every argument a name that a sweep file can use. A kernel whose arguments are of the same
-// kinds as the first one's takes its names, and so its buffers.
+// Gives every argument a name that a sweep file can use. If a kernel's arguments are of the same
+// kinds as the first kernel's, its pointers get the same names, so that the two share buffers.
 void name_arguments(std::vector<Signature>& kernels) {
   const auto is_alike = [](const Parameter& a, const Parameter& b) {
     return a.pointers == b.pointers && a.is_const == b.is_const;
@@ -80,8 +80,8 @@ void name_arguments(std::vector<Signature>& kernels) {
   }
 }
 
-// How sure it is that a parameter is the block's size; 0 for not at all.
-int likeness_to_threads(const Signature& kernel, const Parameter& parameter) {
+// How likely a parameter is to be the block size, from 0 to 3.
+int block_size_score(const Signature& kernel, const Parameter& parameter) {
   const std::string name = lowercase(parameter.name);
   if (parameter.type == "typename" || parameter.type == "bool") return 0;
   if (parameter.name == kernel.launch_bound) return 3;
@@ -133,7 +133,7 @@ class Skeleton {
     return sizes;
   }
 
-  // Enough for a matrix of any two of its sizes.
+  // An element count that is enough for a matrix of any two of the kernel's size arguments.
   std::string count_for(const Signature& kernel) {
     const std::vector<const Parameter*> sizes = sizes_of(kernel);
     for (const Parameter* size : sizes)
@@ -217,17 +217,16 @@ class Skeleton {
     const std::string arguments = write_arguments(kernel, notes);
     Section params;
     std::string threads;
-    int likeliest = 1;
+    int best_score = 1;
     for (const auto* all : {&kernel.templates, &std::as_const(outline_.macros)}) {
       for (const Parameter& one : *all)
-        likeliest = std::max(likeliest, likeness_to_threads(kernel, one));
+        best_score = std::max(best_score, block_size_score(kernel, one));
     }
     const auto add_param = [&](const Parameter& parameter) {
       std::string name =
           parameter.name.empty() ? concat("PARAM", params.text().size()) : parameter.name;
       if (dimensions_.has(name) || buffers_.has(name)) name += "_PARAM";
-      const bool is_threads =
-          threads.empty() && likeness_to_threads(kernel, parameter) >= likeliest;
+      const bool is_threads = threads.empty() && block_size_score(kernel, parameter) >= best_score;
       if (is_threads) threads = name;
       params.add(name, guess_values(parameter, is_threads));
       return name;
@@ -261,7 +260,7 @@ class Skeleton {
                   params.text());
   }
 
-  // Commented out where `prefix` says so.
+  // `prefix` starts each line: "# " to comment the table out, or else empty.
   std::string write_reference(const Signature& kernel, const std::string& prefix) {
     std::string notes;
     Signature typed = kernel;

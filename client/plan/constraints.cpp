@@ -8,7 +8,8 @@
 namespace kjit::sweep {
 namespace {
 
-// Partial evaluation: all that does not depend on a dimension becomes its value.
+// Partial evaluation: every subexpression that does not depend on a dimension is replaced by its
+// value.
 class Specialiser {
  public:
   Specialiser(const Planning& planning, const Problem& problem, const KernelDecl& kernel,
@@ -26,9 +27,9 @@ class Specialiser {
       const std::string text = to_text(residue);
       parse_expression(text);
       keep(text);
-    } catch (const Mistake&) {  // it cannot be written out, or read back
+    } catch (const Mistake&) {  // the result cannot be printed, or parsed again
       pin(condition);
-    } catch (const FileError&) {  // a part of it has no value here, such as a branch not taken
+    } catch (const FileError&) {  // a part cannot be evaluated, such as a branch not taken
       pin(condition);
     }
   }
@@ -48,7 +49,8 @@ class Specialiser {
       constraints_.push_back(text);
   }
 
-  // What cannot be known of another shape holds only where its dimensions are as they are here.
+  // For an expression that cannot be specialised: requires the dimensions that it depends on to
+  // keep their current values.
   void pin(const Expression& expression) {
     for (const auto& [name, value] : dimensions_behind(expression))
       keep(concat(name, " == ", to_text(Node{.value = value})));
@@ -83,7 +85,7 @@ class Specialiser {
       if (found != derived->end()) return specialise(found->value.tree());
     }
     if (std::any_of(problem_.values.begin(), problem_.values.end(), is_it)) return node;
-    pin(whole);  // a constant, which takes a compiler
+    pin(whole);  // a constant, which only the compiler can evaluate
     return {.value = whole.evaluate(scope_.lookup())};
   }
 

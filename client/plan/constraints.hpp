@@ -8,8 +8,8 @@
 
 namespace kjit::sweep {
 
-// What another shape must meet for this configuration to exist there too: expressions in the
-// problem's dimensions alone.
+// The conditions that another problem must meet for this configuration to be valid there too. They
+// are expressions in the problem's dimensions alone.
 std::vector<std::string> constraints_of(const Planning& planning, const Problem& problem,
                                         const Configuration& configuration);
 

@@ -10,7 +10,7 @@
 
 namespace kjit::sweep {
 
-// Compiles a kjit_constant<...> entry and returns its value. Throws where it does not compile.
+// Compiles a kjit_constant<...> entry and returns its value. Throws if it does not compile.
 using EvaluateConstant = std::function<std::int64_t(const Code&)>;
 
 // What does not change while a sweep is planned.
@@ -25,9 +25,10 @@ struct Planning {
 // The names that an expression sees. Derived ones are evaluated when first asked for.
 class Scope {
  public:
-  // Of a problem's dimensions, and of a kernel where one is given.
+  // The scope of a problem's dimensions, and of a kernel if one is given.
   Scope(const Planning& planning, const Settings& values, const KernelDecl* kernel = nullptr);
-  // Of a reference, which sees the names of the kernel that it checks unless it has its own.
+  // The scope of a reference. It also sees the names of the kernel that it checks, unless its own
+  // names hide them.
   Scope(Scope& outer, const ReferenceDecl& reference);
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
@@ -40,7 +41,7 @@ class Scope {
   // What to compile to learn the value of one of the `constants`.
   Code code_of_constant(const Definition& constant);
 
-  // Evaluates a condition, and reports any mistake at its place in the file.
+  // Evaluates a condition, and reports any error at its location in the file.
   bool holds(const Expression& condition) const;
 
  private:

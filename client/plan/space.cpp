@@ -11,18 +11,18 @@
 namespace kjit::sweep {
 namespace {
 
-constexpr double max_steps = 2e7;  // of listing one part
-constexpr double few_steps = 1e5;  // below which it is not worth estimating first
+constexpr double max_steps = 2e7;  // the limit on listing one part
+constexpr double few_steps = 1e5;  // a part this small is listed without estimating its size first
 constexpr std::uint32_t short_run = 12;
 constexpr int size_probes = 300;
 constexpr int sample_probes = 2000;
-constexpr std::uint32_t neighbour_reach = 32;  // places along an axis
+constexpr std::uint32_t neighbour_reach = 32;  // in values along an axis
 
 bool is_in(std::size_t index, const std::vector<std::size_t>& indices) {
   return std::find(indices.begin(), indices.end(), index) != indices.end();
 }
 
-std::size_t below(std::size_t count, std::mt19937_64& random) { return random() % count; }
+std::size_t random_below(std::size_t count, std::mt19937_64& random) { return random() % count; }
 
 }  // namespace
 
@@ -71,14 +71,14 @@ Space::Space(const Planning& planning, Settings dimensions, const KernelDecl& ke
 
   try {
     for (Indices& axes : linked_axes())
-      measure(parts_.emplace_back(arrange(std::move(axes), true)));
+      count_points(parts_.emplace_back(order_axes(std::move(axes), true)));
   } catch (const FileError&) {
     // One condition may guard another, as `B > 0` does `A % B == 0`. Only the file's order is sure
     // to honour that.
     Indices all(axes_.size());
     std::iota(all.begin(), all.end(), 0);
-    parts_ = {arrange(all, false)};
-    measure(parts_[0]);
+    parts_ = {order_axes(all, false)};
+    count_points(parts_[0]);
   }
   if (!std::isfinite(size()))
     Location{planning.spec.path}.fail("there are over 1e308 combinations, too many to count");
@@ -144,10 +144,11 @@ std::vector<Space::Indices> Space::linked_axes() const {
   return linked;
 }
 
-// Looking ahead, it takes next the axes of the condition that is closest to being decided.
-Space::Part Space::arrange(Indices axes, bool looks_ahead) const {
+// With `looks_ahead`, the next axes are those of the condition that needs the fewest more.
+// Otherwise the axes keep the file's order.
+Space::Part Space::order_axes(Indices axes, bool looks_ahead) const {
   Part part;
-  const auto place = [&](const auto& self, const Indices& wanted) -> void {
+  const auto add_axes = [&](const auto& self, const Indices& wanted) -> void {
     for (const std::size_t axis : wanted) {
       if (is_in(axis, part.axes)) continue;
       self(self, axes_[axis].needs);
@@ -164,9 +165,9 @@ Space::Part Space::arrange(Indices axes, bool looks_ahead) const {
     const Condition& next =
         *std::min_element(conditions_.begin(), conditions_.end(),
                           [&](const auto& a, const auto& b) { return missing(a) < missing(b); });
-    if (missing(next) != SIZE_MAX) place(place, next.axes);
+    if (missing(next) != SIZE_MAX) add_axes(add_axes, next.axes);
   }
-  place(place, axes);
+  add_axes(add_axes, axes);
 
   part.decided.resize(axes.size());
   part.narrowed.resize(axes.size());
@@ -198,7 +199,7 @@ bool Space::may_hold_within(const Part& part, std::size_t depth, std::span<const
          std::all_of(part.narrowed[depth].begin(), part.narrowed[depth].end(), may_hold);
 }
 
-// Calls `visit(place)` for each value of the axis at this depth that can still lead to a point,
+// Calls `visit(index)` for each value of the axis at this depth that can still lead to a point,
 // with that value at the end of `given`.
 template <class Visit>
 void Space::for_each_child(const Part& part, std::size_t depth, Settings& given, double& steps,
@@ -230,9 +231,9 @@ void Space::for_each_child(const Part& part, std::size_t depth, Settings& given,
       self(self, first, count / 2);
       return self(self, first + count / 2, count - count / 2);
     }
-    for (std::uint32_t place = first; place < first + count && ++steps < max_steps; ++place) {
-      given.insert(given.end(), choices[place].begin(), choices[place].end());
-      if (with_values(given, is_allowed)) visit(place);
+    for (std::uint32_t index = first; index < first + count && ++steps < max_steps; ++index) {
+      given.insert(given.end(), choices[index].begin(), choices[index].end());
+      if (with_values(given, is_allowed)) visit(index);
       given.resize(given.size() - axis.names.size());
     }
   };
@@ -242,8 +243,8 @@ void Space::for_each_child(const Part& part, std::size_t depth, Settings& given,
 void Space::descend(Part& part, std::size_t depth, Settings& given, Point& point,
                     double& steps) const {
   if (depth < part.axes.size()) {
-    for_each_child(part, depth, given, steps, [&](std::uint32_t place) {
-      point[part.axes[depth]] = place;
+    for_each_child(part, depth, given, steps, [&](std::uint32_t index) {
+      point[part.axes[depth]] = index;
       descend(part, depth + 1, given, point, steps);
     });
     return;
@@ -252,7 +253,8 @@ void Space::descend(Part& part, std::size_t depth, Settings& given, Point& point
   if (part.points.value().size() > max_listed) steps = max_steps;
 }
 
-// Knuth's estimate of a tree: one random path down it, weighted by the choices on the way.
+// Knuth's estimate of a search tree's size: follow one random path down, and multiply the numbers
+// of choices on the way.
 Space::Probe Space::probe(const Part& part, std::mt19937_64& random) const {
   Probe probe{Point(axes_.size())};
   Settings given = dimensions_;
@@ -260,9 +262,9 @@ Space::Probe Space::probe(const Part& part, std::mt19937_64& random) const {
     std::size_t children = 0;
     double steps = 0;
     Settings chosen;
-    for_each_child(part, depth, given, steps, [&](std::uint32_t place) {
-      if (below(++children, random) != 0) return;
-      probe.point.value()[part.axes[depth]] = place;
+    for_each_child(part, depth, given, steps, [&](std::uint32_t index) {
+      if (random_below(++children, random) != 0) return;
+      probe.point.value()[part.axes[depth]] = index;
       chosen = given;
     });
     probe.steps += probe.points * steps;
@@ -273,7 +275,7 @@ Space::Probe Space::probe(const Part& part, std::mt19937_64& random) const {
   return probe;
 }
 
-void Space::measure(Part& part) const {
+void Space::count_points(Part& part) const {
   const auto list_within = [&](double limit) {
     Settings given = dimensions_;
     Point point(axes_.size());
@@ -341,7 +343,7 @@ std::optional<Point> Space::sample(std::mt19937_64& random) const {
   for (const Part& part : parts_) {
     std::optional<Point> own;
     if (part.points && !part.points->empty())
-      own = (*part.points)[below(part.points->size(), random)];
+      own = (*part.points)[random_below(part.points->size(), random)];
     for (int i = 0; i < sample_probes && !own && !part.points; ++i) own = probe(part, random).point;
     if (!own) return std::nullopt;
     for (const std::size_t axis : part.axes) point[axis] = (*own)[axis];
@@ -349,7 +351,7 @@ std::optional<Point> Space::sample(std::mt19937_64& random) const {
   return point;
 }
 
-// With the dimensions in front; nothing where an axis has no such place.
+// The dimensions, then the point's parameters. Returns nullopt if an index is out of range.
 std::optional<Settings> Space::settings_at(const Point& point) const {
   Settings given = dimensions_;
   for (std::size_t i = 0; i < axes_.size(); ++i) {
@@ -371,7 +373,7 @@ std::vector<Point> Space::neighbours(const Point& point) const {
       return std::all_of(conditions_.begin(), conditions_.end(), [&](const Condition& condition) {
         return scope.holds(*condition.expression);
       });
-    } catch (const FileError&) {  // it got past a condition that guards another
+    } catch (const FileError&) {  // the point is invalid in a way that makes evaluation fail
       return false;
     }
   };

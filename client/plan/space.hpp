@@ -13,14 +13,16 @@
 
 namespace kjit::sweep {
 
-// The row of `configs`, then each parameter's place among its values.
+// A configuration as indices: the row of `configs`, then the index of each parameter's value.
 using Point = std::vector<std::uint32_t>;
 
-// The points of a kernel's parameters that meet its conditions, however many the raw combinations.
+// The combinations of a kernel's parameter values that meet its conditions. The number of
+// combinations before the conditions may be far too large to list.
 //
-// Parameters that no condition or range links fall into separate parts, of which the space is the
-// product. Each part is listed by a search that tests a condition as soon as it can fail. One that
-// is too large for that is sampled, and its size estimated.
+// Each parameter is an axis. Axes that are linked by a condition, or by one's values depending on
+// another, form a part, and the space is the product of its parts. Each part is listed by a
+// depth-first search that tests each condition as early as possible. A part that is too large to
+// list is sampled instead, and its size is estimated.
 class Space {
  public:
   Space(const Planning& planning, Settings dimensions, const KernelDecl& kernel,
@@ -32,16 +34,16 @@ class Space {
   double size() const;
   bool is_exact() const;
 
-  // Throws where there are over `max_listed`.
+  // Throws if there are more than `max_listed` points.
   void require_listable() const;
 
-  // In the order of the file.
+  // All the points, in the order of the sweep file.
   std::vector<Point> list() const;
 
-  // Nothing where a part that is sampled yields no point in many tries.
+  // Returns nullopt if many tries find no valid point in a part that is too large to list.
   std::optional<Point> sample(std::mt19937_64& random) const;
 
-  // Those that differ from it in one parameter.
+  // Valid points that differ from `point` in one parameter.
   std::vector<Point> neighbours(const Point& point) const;
 
   Settings params(const Point& point) const;
@@ -53,7 +55,7 @@ class Space {
     std::vector<std::string> names{};
     const Expression* values = nullptr;  // null for `configs`
     Indices needs{};                     // the earlier axes that its values depend on
-    std::vector<Settings> choices{};     // where it needs none
+    std::vector<Settings> choices{};     // only if `needs` is empty
   };
 
   struct Condition {
@@ -63,15 +65,18 @@ class Space {
   };
 
   struct Part {
-    Indices axes{};                                                    // in the order of the search
-    std::vector<std::vector<const Condition*>> decided{}, narrowed{};  // by depth
-    std::optional<std::vector<Point>> points{};  // which set its own axes only
+    Indices axes{};  // in the order of the search
+    // By depth in the search: the conditions that can be evaluated exactly there, and those that
+    // can only be tested with interval bounds.
+    std::vector<std::vector<const Condition*>> decided{}, narrowed{};
+    std::optional<std::vector<Point>> points{};  // only the part's own axes are set
     double size = 0;
   };
 
   struct Probe {
     std::optional<Point> point{};
-    double points = 1;  // its estimates of the part's size, and of the work of listing it
+    // `points` estimates the part's size, and `steps` the work of listing it.
+    double points = 1;
     double steps = 0;
   };
 
@@ -80,8 +85,8 @@ class Space {
   Bounds bounds_of_name(const std::string& name, const Settings& given) const;
 
   std::vector<Indices> linked_axes() const;
-  Part arrange(Indices axes, bool looks_ahead) const;
-  void measure(Part& part) const;
+  Part order_axes(Indices axes, bool looks_ahead) const;
+  void count_points(Part& part) const;
 
   bool may_hold_within(const Part& part, std::size_t depth, std::span<const Settings> run,
                        const Settings& given) const;
@@ -102,7 +107,7 @@ class Space {
   std::vector<Part> parts_;
 };
 
-// Runs `work`, and says for which values a mistake came about.
+// Runs `work`, and adds `values` to the message of any FileError.
 template <class Work>
 auto with_values(const Settings& values, Work work) {
   try {

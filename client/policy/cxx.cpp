@@ -33,7 +33,7 @@ class Translator {
  public:
   explicit Translator(const sweep::Settings& tuned) : tuned_(tuned) {}
 
-  // False, and not a crash, where it would divide by zero.
+  // The generated condition is false, instead of crashing, if it would divide by zero.
   std::string guarded(const Node& node) const {
     std::vector<std::string> tests;
     guard_divisors(node, tests);
@@ -55,7 +55,8 @@ class Translator {
       case Node::Kind::binary:
         return binary(node);
       case Node::Kind::logical:
-        // In Python it gives one of its operands, which only for truth values is what C++ gives.
+        // In Python, `and` and `or` give one of their operands. That matches && and || only if both
+        // operands are booleans.
         if (!is_truth(node))
           return concat(operand(0), " ? ", operand(node.text == "or" ? 0 : 1), " : ",
                         operand(node.text == "or" ? 1 : 0));
@@ -87,7 +88,7 @@ class Translator {
     return value_of(node).get_if<T>() != nullptr;
   }
 
-  // At the tuned shape.
+  // Evaluates the node at the tuned shape.
   sweep::Value value_of(const Node& node) const try {
     const auto lookup = [&](const std::string& name) {
       for (const sweep::Setting& dimension : tuned_) {
@@ -106,7 +107,7 @@ class Translator {
       throw Untranslatable();
   }
 
-  // Innermost first, so that each is safe to evaluate once those before it have held.
+  // Innermost first, so that each is safe to evaluate once the guards before it have passed.
   void guard_divisors(const Node& node, std::vector<std::string>& guards) const {
     for (const Node& operand : node.operands) guard_divisors(operand, guards);
     const bool divides = node.text == "/" || node.text == "//" || node.text == "%" ||

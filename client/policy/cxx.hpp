@@ -10,8 +10,8 @@ namespace kjit::policy::cxx {
 std::string identifier(const std::string& name);
 std::string literal(const sweep::Value& value);
 
-// A condition on a struct `shape`, in terms of `helpers`. Where C++ cannot say it so simply, it is
-// narrowed to the values that its dimensions have in `tuned`.
+// Translates a condition into C++ that tests a struct `shape`, using `helpers`. A condition that
+// cannot be translated becomes a test that its dimensions have the values in `tuned`.
 std::string condition(const std::string& text, const sweep::Settings& tuned);
 
 // Python's arithmetic, where it differs from that of C++.

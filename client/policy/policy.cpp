@@ -47,7 +47,8 @@ std::vector<ShapeResults> results_by_shape(const sweep::SweepResult& sweep,
   return shapes;
 }
 
-// A greedy set cover: again and again, the configuration that is tied on most of the shapes left.
+// A greedy set cover: repeatedly picks the configuration that is tied with the winner on the most
+// remaining shapes.
 std::vector<std::string> cover(const std::vector<ShapeResults>& shapes) {
   std::vector<const ShapeResults*> left;
   left.reserve(shapes.size());

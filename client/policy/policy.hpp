@@ -19,7 +19,7 @@ struct Shape {
 // The one configuration that would do best over all the shapes.
 struct Fixed {
   sweep::Settings params{};
-  double mean_ratio = 1;  // geometric, of its times over the policy's
+  double mean_ratio = 1;  // geometric mean of its time divided by the policy's
   double worst_ratio = 1;
 };
 
@@ -29,18 +29,18 @@ struct Policy {
   std::vector<Shape> shapes{};
   // For each rule, the shapes on which it failed.
   std::vector<std::vector<sweep::Settings>> failures{};
-  std::size_t winners = 0;  // distinct ones, before ties were used
-  double worst_loss = 0;    // against a shape's own best, as a share of its time
+  std::size_t winners = 0;  // distinct winners, before ties were used to merge rules
+  double worst_loss = 0;    // against a shape's winner, as a fraction of the winner's time
   bool checked = true;
   bool knows_constraints = true;
-  std::optional<Fixed> fixed{};  // nothing where none runs on every shape
+  std::optional<Fixed> fixed{};  // absent if no configuration runs on every shape
 };
 
-// One for each candidate kernel that has a winner. Among tied configurations it takes those that
-// serve most shapes.
+// Makes a policy for each candidate kernel that has a winner. Among tied configurations, it prefers
+// those that cover the most shapes.
 std::vector<Policy> make_policies(const sweep::SweepResult& sweep);
 
-// What it costs and gains, as sentences.
+// Sentences that describe what the policy costs and gains.
 std::vector<std::string> summarise(const Policy& policy);
 
 }  // namespace kjit::policy

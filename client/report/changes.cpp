@@ -24,7 +24,7 @@ bool is_regression(const Change& change) {
 }
 
 // One kernel on one problem, in one run.
-struct Standing {
+struct KernelOutcome {
   std::string title;
   const sweep::Result* best = nullptr;
   double noise = 0;
@@ -36,8 +36,8 @@ struct Standing {
   }
 };
 
-using Subject = std::pair<std::string, std::string>;  // the problem, whatever the order of its
-                                                      // dimensions, and the kernel
+// The `problem_key`, which ignores the order of the dimensions, and the name of the kernel.
+using ProblemAndKernel = std::pair<std::string, std::string>;
 
 std::string problem_key(const sweep::SweepResult& sweep, const sweep::ProblemResult& problem) {
   std::vector<std::string> words = split(title_of(sweep, problem), ' ');
@@ -45,16 +45,17 @@ std::string problem_key(const sweep::SweepResult& sweep, const sweep::ProblemRes
   return join(words, " ");
 }
 
-// In the order of the run. A control that does its job has no time, and a skipped kernel never had
-// one.
-std::vector<std::pair<Subject, Standing>> standings_of(const sweep::SweepResult& sweep) {
-  std::vector<std::pair<Subject, Standing>> standings;
+// In the order of the run. Controls are left out, because one that fails its check as intended has
+// no time.
+std::vector<std::pair<ProblemAndKernel, KernelOutcome>> outcomes_of(
+    const sweep::SweepResult& sweep) {
+  std::vector<std::pair<ProblemAndKernel, KernelOutcome>> outcomes;
   for (const sweep::ProblemResult& problem : sweep.problems) {
     std::map<std::string, bool> seen;
     for (const sweep::Result& result : problem.results) {
       if (result.role == sweep::Role::control || std::exchange(seen[result.kernel], true)) continue;
       const auto winner = problem.best_by_kernel.find(result.kernel);
-      standings.push_back(
+      outcomes.push_back(
           {{problem_key(sweep, problem), result.kernel},
            {title_of(sweep, problem),
             winner == problem.best_by_kernel.end() ? nullptr : &problem.results[winner->second],
@@ -62,11 +63,11 @@ std::vector<std::pair<Subject, Standing>> standings_of(const sweep::SweepResult&
             std::string(sweep.is_void() ? "a control failed" : to_string(result.status))}});
     }
   }
-  return standings;
+  return outcomes;
 }
 
-Change change_between(const Standing& before, const Standing& after, const std::string& kernel,
-                      double threshold) {
+Change change_between(const KernelOutcome& before, const KernelOutcome& after,
+                      const std::string& kernel, double threshold) {
   Change change{after.title, kernel, Change::Kind::same, before.time_us(), after.time_us()};
   if (before.best == nullptr || after.best == nullptr) {
     if (before.best != after.best)
@@ -104,27 +105,26 @@ bool Changes::has_regression() const { return std::any_of(all.begin(), all.end()
 
 Changes compare_runs(const sweep::SweepResult& before, const sweep::SweepResult& after,
                      double threshold) {
-  const auto listed = standings_of(before);
-  std::map<Subject, Standing> unmatched(listed.begin(), listed.end());
+  const auto listed = outcomes_of(before);
+  std::map<ProblemAndKernel, KernelOutcome> unmatched(listed.begin(), listed.end());
   Changes changes{{}, differences(before, after)};
   bool compared = false;
-  auto standings = standings_of(after);
+  auto outcomes = outcomes_of(after);
   for (const sweep::ProblemResult& problem : after.problems) {
-    for (const auto& [subject, old] :
-         listed) {  // a problem with no configurations names no kernels
-      if (problem.results.empty() && subject.first == problem_key(after, problem))
-        standings.push_back({subject, {old.title, nullptr, 0, problem.error}});
+    for (const auto& [key, old] : listed) {  // a problem with no configurations names no kernels
+      if (problem.results.empty() && key.first == problem_key(after, problem))
+        outcomes.push_back({key, {old.title, nullptr, 0, problem.error}});
     }
   }
-  for (const auto& [subject, now] : standings) {
-    const auto node = unmatched.extract(subject);
+  for (const auto& [key, now] : outcomes) {
+    const auto node = unmatched.extract(key);
     compared |= node && node.mapped().best != nullptr;
     changes.all.push_back(
-        change_between(node ? node.mapped() : Standing{}, now, subject.second, threshold));
+        change_between(node ? node.mapped() : KernelOutcome{}, now, key.second, threshold));
   }
   if (!compared) reject("no kernel that the old run timed is in the new one, on the same problem");
-  for (const auto& [subject, old] : unmatched)
-    changes.all.push_back({old.title, subject.second, Change::Kind::removed, old.time_us()});
+  for (const auto& [key, old] : unmatched)
+    changes.all.push_back({old.title, key.second, Change::Kind::removed, old.time_us()});
   return changes;
 }
 

@@ -6,7 +6,8 @@
 #include "client/report/terminal.hpp"
 #include "kjit/sweep/results.hpp"
 
-// What `kjit compare` finds between two runs: each kernel's best against its best before.
+// The differences that `kjit compare` finds. Each kernel's winner in the new run is compared with
+// its winner in the old run.
 namespace kjit::report {
 
 struct Change {
@@ -27,8 +28,8 @@ struct Changes {
   bool has_regression() const;  // something is slower or broken
 };
 
-// A time has changed where the two intervals are further apart than `threshold`, as a share, and
-// than either run's noise floor. Throws where the runs have nothing in common.
+// A time counts as changed if the relative gap between the two confidence intervals exceeds both
+// `threshold` and each run's noise floor. Throws if the runs have nothing in common.
 Changes compare_runs(const sweep::SweepResult& before, const sweep::SweepResult& after,
                      double threshold);
 

@@ -6,8 +6,8 @@
 
 namespace kjit::report {
 
-// The page's script only ever makes text of the data. With no '<', the data cannot end its element
-// either.
+// The page's script only inserts the data as text. Escaping '<' also keeps the data from closing
+// its <script> element.
 std::string render_html(const sweep::SweepResult& sweep) {
   return replace_all(report_page, "{/*results*/}",
                      replace_all(to_compact_json(sweep), "<", "\\u003c"));

@@ -55,7 +55,7 @@ std::vector<PivotColumn> pivot_columns(const std::vector<PivotRow>& rows) {
   return columns;
 }
 
-// Those that stay keep the order of the sweep file.
+// Keeps the winners, and the columns closest to them. The order of the sweep file is preserved.
 void keep_closest(std::vector<PivotColumn>& columns, std::size_t top) {
   const auto is_closer = [](const PivotColumn& a, const PivotColumn& b) {
     return std::pair(!a.wins, a.least_loss) < std::pair(!b.wins, b.least_loss);

@@ -9,8 +9,8 @@
 namespace kjit::report {
 
 // Times with a row for each value of `dimension` and a column for each configuration. Problems that
-// differ in more get tables of their own. Every winner has a column, and the others fill up to
-// `top`.
+// also differ in other dimensions get separate tables. Every winner has a column, and the next
+// fastest are added up to `top` columns.
 std::string render_pivot(const sweep::SweepResult& sweep, const std::string& dimension,
                          std::size_t top, const Style& style);
 

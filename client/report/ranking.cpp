@@ -29,8 +29,8 @@ std::string name_of(const Result& result) {
   return printable(trim(concat(result.kernel, " ", describe(result.params))));
 }
 
-// A compiler's log opens with context; its first error is the news.
-std::string gist(const std::string& message) {
+// A compiler's log starts with context lines, so prefer the first line that mentions an error.
+std::string first_error_line(const std::string& message) {
   const std::vector<std::string> lines = split(message, '\n');
   const auto error = std::find_if(lines.begin(), lines.end(),
                                   [](const std::string& line) { return contains(line, "error"); });
@@ -154,7 +154,7 @@ std::string render_failures(const ProblemResult& problem, std::size_t top, const
   for (const Result& result : problem.results) {
     ++counts[result.status];
     if (result.status == Status::ok || result.status == Status::compiled) continue;
-    // A kernel that the device lacks is skipped for one reason, however many configurations it has.
+    // A kernel that the device cannot run is shown once, however many configurations it has.
     if (result.status == Status::skipped && !reasons.insert(result.kernel + result.message).second)
       continue;
     if (++shown[result.status] > top) continue;
@@ -162,7 +162,7 @@ std::string render_failures(const ProblemResult& problem, std::size_t top, const
     const std::string status(to_string(result.status));
     text +=
         fmt::format("  {} {}: {}\n", as_meant ? "control, wrong as it must be:" : style.bad(status),
-                    name_of(result), printable(gist(result.message)));
+                    name_of(result), printable(first_error_line(result.message)));
   }
   const auto describe_count = [](const auto& count) {
     return concat(count.second, " ", to_string(count.first));
@@ -217,8 +217,8 @@ std::string render_verdict(const SweepResult& sweep, const ProblemResult& proble
   return text;
 }
 
-// What a table of times would hide.
-bool has_trouble(const ProblemResult& problem) {
+// Whether the problem has failures or caveats that a pivot table would not show.
+bool needs_details(const ProblemResult& problem) {
   const auto is_suspect = [](const Result& result) {
     if (result.status == Status::ok)
       return !result.checked && result.role == sweep::Role::candidate;
@@ -263,7 +263,7 @@ std::string render_ranking(const SweepResult& sweep, const Layout& layout, const
   const bool pivots = !layout.pivot.empty() && !sweep.compile_only;
   if (pivots) text += render_pivot(sweep, layout.pivot, layout.top, style);
   for (const ProblemResult& problem : sweep.problems) {
-    if (!pivots || has_trouble(problem)) {
+    if (!pivots || needs_details(problem)) {
       text += concat("\n", style.bold(printable(title_of(sweep, problem))), "\n",
                      pivots ? "" : render_times(sweep, problem, layout.top, style),
                      render_failures(problem, layout.top, style),

@@ -13,7 +13,7 @@ namespace kjit::report {
 // Keeps text from being read as markup.
 std::string escape_markdown(std::string_view text);
 
-// Colour is used only on a terminal, and not where NO_COLOR is set.
+// Colour is used only on a terminal, and not if NO_COLOR is set.
 class Style {
  public:
   explicit Style(std::FILE* stream = nullptr);
@@ -46,7 +46,7 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
-// One line on standard error that is drawn over and over, where that is a terminal.
+// A line on standard error that is redrawn in place. Nothing is shown unless that is a terminal.
 class ProgressBar {
  public:
   ProgressBar();

@@ -7,8 +7,8 @@ namespace kjit::sweep {
 namespace {
 
 // A guided search needs this many batches to learn from, even if that leaves compilers idle.
-constexpr std::size_t least_batches = 8;
-constexpr std::size_t least_batch = 4;
+constexpr std::size_t min_batches = 8;
+constexpr std::size_t min_batch_size = 4;
 
 double seconds_since(std::chrono::steady_clock::time_point start) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -30,14 +30,14 @@ ProblemSearch::ProblemSearch(const SweepSpec& spec, const std::vector<KernelSpac
   const Budget budget = spec.search.budget();
   for (const KernelSpace& space : spaces) {
     const std::size_t most = max_tries(budget, *space.space);
-    // With room for every configuration there is nothing to guide.
-    const bool has_room = !budget.duration && space.space->is_exact() &&
-                          static_cast<double>(most) == space.space->size();
-    const Strategy strategy = has_room ? Strategy::exhaustive : spec.search.strategy();
+    // If the budget covers every configuration, there is nothing to guide.
+    const bool covers_space = !budget.duration && space.space->is_exact() &&
+                              static_cast<double>(most) == space.space->size();
+    const Strategy strategy = covers_space ? Strategy::exhaustive : spec.search.strategy();
     const bool adapts = strategy == Strategy::guided || budget.duration;
     kernels_.push_back(
         {&space, Search(*space.space, strategy, spec.seed), most,
-         adapts ? std::min(batch, std::max(most / least_batches, least_batch)) : most});
+         adapts ? std::min(batch, std::max(most / min_batches, min_batch_size)) : most});
   }
 }
 

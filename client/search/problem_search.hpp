@@ -11,21 +11,23 @@
 namespace kjit::sweep {
 
 // A replay uses this batch size on every machine, so that it is repeatable. A real sweep uses a
-// larger one where that keeps its compilers busy.
+// larger one if that keeps its compilers busy.
 inline constexpr std::size_t replay_batch = 8;
 
 // Gives a problem its configurations a batch at a time: a search for each kernel, within the
 // budget.
 class ProblemSearch {
  public:
-  // Adds these to the problem's configurations, but for any that a late condition removes.
+  // Adds these to the problem's configurations, except any that fail a condition that needs a
+  // compiled constant.
   using AddConfigurations = std::function<void(const KernelSpace&, const std::vector<Settings>&)>;
 
-  // `seconds` is this problem's part of a budget in time.
+  // `seconds` is this problem's share of a time budget.
   ProblemSearch(const SweepSpec& spec, const std::vector<KernelSpace>& spaces, Problem& problem,
                 std::size_t batch, double seconds, AddConfigurations add);
 
-  // Learns from the results that are new. False once there is nothing more to try.
+  // Learns from any new results, and adds the next batch. Returns false once there is nothing more
+  // to try.
   bool extend(const ProblemResult& so_far);
 
   double space_size() const;  // of all its kernels together

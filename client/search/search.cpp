@@ -8,11 +8,11 @@
 namespace kjit::sweep {
 namespace {
 
-// The model looks at all of a space up to this size. Of a larger one it sees a fresh sample each
-// time, and the neighbours of the leaders.
+// The model scores every point of a space up to this size. For a larger space it scores a new
+// sample each time, and the neighbours of the fastest configurations so far.
 constexpr double max_whole_pool = 20'000;
 constexpr std::size_t sampled_pool = 2000;
-constexpr std::size_t leaders = 8;
+constexpr std::size_t fastest_count = 8;
 
 constexpr std::size_t random_start = 16;
 
@@ -39,8 +39,8 @@ bool Search::is_ready_to_guide() const {
                        [](const Observation& one) { return one.time_us > 0; }) >= 2;
 }
 
-void Search::offer(const Point& point) {
-  if (offered_.insert(point).second) pool_.push_back({point});
+void Search::add_to_pool(const Point& point) {
+  if (pooled_or_proposed_.insert(point).second) pool_.push_back({point});
 }
 
 void Search::draw(std::size_t count) {
@@ -48,26 +48,26 @@ void Search::draw(std::size_t count) {
        ++tries) {
     const std::optional<Point> point = space_.sample(random_);
     if (!point) return;
-    offer(*point);
+    add_to_pool(*point);
   }
 }
 
-void Search::add_neighbours_of_leaders() {
+void Search::add_neighbours_of_fastest() {
   std::multimap<double, const Observation*> ranked;
   for (const Observation& one : seen_) {
     if (one.time_us > 0) ranked.emplace(one.time_us, &one);
   }
-  auto leader = ranked.begin();
-  for (std::size_t i = 0; i < leaders && leader != ranked.end(); ++i, ++leader) {
-    for (const Point& point : space_.neighbours(proposed_.at(key_of(leader->second->params))))
-      offer(point);
+  auto fastest = ranked.begin();
+  for (std::size_t i = 0; i < fastest_count && fastest != ranked.end(); ++i, ++fastest) {
+    for (const Point& point : space_.neighbours(proposed_.at(key_of(fastest->second->params))))
+      add_to_pool(point);
   }
 }
 
 std::vector<std::size_t> Search::ask_model(std::size_t count) {
   if (!is_listed_) {
     draw(sampled_pool);
-    add_neighbours_of_leaders();
+    add_neighbours_of_fastest();
   }
   std::vector<const Settings*> pool;
   for (Candidate& candidate : pool_) {
@@ -94,7 +94,8 @@ std::vector<Settings> Search::propose(std::size_t count) {
   for (const std::size_t pick : picks)
     pool_.erase(pool_.begin() + static_cast<std::ptrdiff_t>(pick));
   if (!is_listed_) {
-    for (const Candidate& passed_over : std::exchange(pool_, {})) offered_.erase(passed_over.point);
+    for (const Candidate& passed_over : std::exchange(pool_, {}))
+      pooled_or_proposed_.erase(passed_over.point);
   }
   return batch;
 }

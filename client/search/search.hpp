@@ -11,13 +11,13 @@
 
 namespace kjit::sweep {
 
-// Chooses which of one space's configurations to try. Its choices follow from the seed and from
-// what it is told.
+// Chooses which of one space's configurations to try. Its choices depend only on the seed and the
+// observations.
 class Search {
  public:
   Search(const Space& space, Strategy strategy, std::uint64_t seed);
 
-  // Never the same one twice; none once there are no more.
+  // Never proposes a configuration twice. Returns none once the space is exhausted.
   std::vector<Settings> propose(std::size_t count);
 
   void learn(Observation observation) { seen_.push_back(std::move(observation)); }
@@ -30,16 +30,17 @@ class Search {
 
   bool is_ready_to_guide() const;
   void draw(std::size_t count);
-  void add_neighbours_of_leaders();
-  void offer(const Point& point);
+  void add_neighbours_of_fastest();
+  void add_to_pool(const Point& point);
   std::vector<std::size_t> ask_model(std::size_t count);
 
   const Space& space_;
   Strategy strategy_;
   std::mt19937_64 random_;
   bool is_listed_;
-  std::vector<Candidate> pool_;  // all that are left where it is listed, the next one last
-  std::set<Point> offered_;      // in the pool, or proposed
+  // If `is_listed_`, all the remaining points, with the next one last.
+  std::vector<Candidate> pool_;
+  std::set<Point> pooled_or_proposed_;
   std::map<std::string, Point> proposed_;
   std::vector<Observation> seen_;
   Surrogate surrogate_;

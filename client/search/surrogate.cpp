@@ -15,50 +15,50 @@ using Eigen::Index;
 using Eigen::MatrixXf;
 using Eigen::VectorXf;
 
-// The fit takes the cube of this.
+// The cost of fitting grows with the cube of the number of observations.
 constexpr std::size_t max_observations = 256;
 
-// The logarithms of the weights, and of the noise, have unit normal priors about these.
+// The logarithms of the weights, and of the noise, have unit normal priors centred on these.
 constexpr float weight_prior = -2.6F;
 constexpr float noise_prior = -4;
-constexpr float least_noise = 1e-3F;
+constexpr float min_noise = 1e-3F;
 
 constexpr int fit_steps = 12;
 constexpr float fit_rate = 0.4F;
 
-// A model that chose its own data is surer than it should be. So the first picks of a batch are one
-// parameter away from the best so far, with their doubt inflated, and every other pick is bolder
-// too.
+// A model that chose its own data underestimates its variance. So the first picks of a batch are
+// one parameter away from the best so far, and have their variance multiplied by a large factor.
+// After those, every second pick uses a smaller factor.
 constexpr std::size_t local_picks = 2;
-constexpr float local_boldness = 25;
-constexpr float boldness = 4;
+constexpr float local_variance_inflation = 25;
+constexpr float variance_inflation = 4;
 
-// The last picks differ from the best in most parameters, in case it is only the best of its
-// region.
+// The last picks differ from the best in most parameters, in case the best is only a local optimum.
 constexpr std::size_t far_picks = 2;
 
-// What is slower than this share of the others is taken to be just that slow, and so is a failure.
+// Times above this quantile are clamped to it. A failure counts as that slow too.
 constexpr double slowest_quantile = 0.9;
 
-// One way in which two configurations can be apart, from 0 to 1.
+// One measure of the distance between two configurations, from 0 to 1.
 struct Feature {
   std::string name;
-  ArrayXf places;  // of the observations, then the pool
+  ArrayXf positions;  // of the observations, then the pool
   bool is_category = false;
 
   ArrayXf distances(Index first, Index count, Index from) const {
-    const ArrayXf apart = (places.segment(first, count) - places[from]).abs();
+    const ArrayXf apart = (positions.segment(first, count) - positions[from]).abs();
     return is_category ? apart.min(1.0F) : apart;
   }
 };
 
-// A number is a category, a size, and a power of two or not. Hardware cares about each.
+// A numeric parameter gives up to three features: its value as a category, its size, and whether it
+// is a power of two. Each can affect speed.
 void add_features(const std::vector<const Settings*>& all, std::size_t param,
                   std::vector<Feature>& features) {
   const auto value = [&](Index i) -> const Value& { return (*all[i])[param].value; };
-  const auto table = [&](auto place_of) {
+  const auto table = [&](auto position_of) {
     return ArrayXf(ArrayXf::NullaryExpr(
-        std::ssize(all), [&](Index i) { return static_cast<float>(place_of(value(i))); }));
+        std::ssize(all), [&](Index i) { return static_cast<float>(position_of(value(i))); }));
   };
   const auto key = [](const Value& one) {
     return one.is_number() ? std::pair(one.number(), std::string())
@@ -70,9 +70,9 @@ void add_features(const std::vector<const Settings*>& all, std::size_t param,
   for (auto& [level, rank] : ranks) rank = next++;
 
   const std::string& name = (*all[0])[param].name;
-  const auto add = [&](const char* kind, const ArrayXf& places) {
-    const float range = places.maxCoeff() - places.minCoeff();
-    if (range > 0) features.push_back({name + kind, places / range});
+  const auto add = [&](const char* kind, const ArrayXf& positions) {
+    const float range = positions.maxCoeff() - positions.minCoeff();
+    if (range > 0) features.push_back({name + kind, positions / range});
   };
   const ArrayXf ranked = table([&](const Value& one) { return ranks.at(key(one)); });
   if (ranks.size() > 1) features.push_back({name, ranked, true});
@@ -86,7 +86,8 @@ void add_features(const std::vector<const Settings*>& all, std::size_t param,
       }));
 }
 
-// Speeds with a mean of 0 and a variance of 1. Unlike times, they spread out the fast ones.
+// Speeds, scaled to a mean of 0 and a variance of 1. Speeds separate the fast configurations better
+// than times do.
 VectorXf targets_of(const std::vector<Observation>& seen) {
   std::vector<double> times;
   for (const Observation& one : seen) {
@@ -100,7 +101,8 @@ VectorXf targets_of(const std::vector<Observation>& seen) {
   return speeds * std::sqrt(static_cast<float>(seen.size())) / (speeds.norm() + 1e-12F);
 }
 
-// Fastest first. Of too many it keeps the fastest half, and an even spread of the rest.
+// Sorts fastest first. If there are more than `max_observations`, half of that number are the
+// fastest, and the other half are spread evenly over the rest.
 void rank_and_thin(std::vector<Observation>& seen) {
   std::stable_sort(seen.begin(), seen.end(), [](const Observation& a, const Observation& b) {
     return std::pair(a.time_us == 0, a.time_us) < std::pair(b.time_us == 0, b.time_us);
@@ -113,38 +115,38 @@ void rank_and_thin(std::vector<Observation>& seen) {
 }
 
 // The covariance of two configurations is exp(-sum of weight * distance).
-class Process {
+class GaussianProcess {
  public:
-  // The last of the logarithms is that of the noise.
-  Process(const std::vector<Feature>& features, VectorXf targets, ArrayXf logs)
+  // `log_weights` has one value for each feature, and then the logarithm of the noise.
+  GaussianProcess(const std::vector<Feature>& features, VectorXf targets, ArrayXf log_weights)
       : features_(features),
         targets_(std::move(targets)),
-        logs_(std::move(logs)),
+        log_weights_(std::move(log_weights)),
         count_(targets_.size()) {
     for (const Feature& feature : features) {
       MatrixXf& distances = distances_.emplace_back(count_, count_);
       for (Index i = 0; i < count_; ++i) distances.col(i) = feature.distances(0, count_, i);
     }
     solve();
-    ArrayXf travelled = ArrayXf::Ones(logs_.size());
-    for (int step = 0; step < fit_steps; ++step) {  // AdaGrad, up the posterior
+    ArrayXf squared_slopes = ArrayXf::Ones(log_weights_.size());
+    for (int step = 0; step < fit_steps; ++step) {  // AdaGrad, maximising the posterior
       const ArrayXf slope = gradient();
-      travelled += slope.square();
-      logs_ += fit_rate * slope / travelled.sqrt();
+      squared_slopes += slope.square();
+      log_weights_ += fit_rate * slope / squared_slopes.sqrt();
       solve();
     }
   }
 
-  const ArrayXf& logs() const { return logs_; }
+  const ArrayXf& log_weights() const { return log_weights_; }
 
-  // By expected improvement. Each pick shrinks the doubt about those like it, so a batch spreads
-  // out.
+  // Picks by expected improvement. After each pick the model's variance is lowered for similar
+  // configurations, so a batch spreads out.
   std::vector<std::size_t> pick(Index pool, std::size_t count) const {
-    MatrixXf known(pool, count_);
-    for (Index i = 0; i < count_; ++i) known.col(i) = covariances(pool, i);
-    const MatrixXf weighted = known * inverse_;
-    const ArrayXf gains = (known * pull_).array() + mean_ - targets_.maxCoeff();
-    ArrayXf doubts = 1 - weighted.cwiseProduct(known).rowwise().sum().array();
+    MatrixXf cross_covariance(pool, count_);
+    for (Index i = 0; i < count_; ++i) cross_covariance.col(i) = covariances(pool, i);
+    const MatrixXf weighted = cross_covariance * inverse_;
+    const ArrayXf gains = (cross_covariance * alpha_).array() + mean_ - targets_.maxCoeff();
+    ArrayXf variances = 1 - weighted.cwiseProduct(cross_covariance).rowwise().sum().array();
     ArrayXf changes = ArrayXf::Zero(pool);
     for (const Feature& feature : features_) {
       if (feature.is_category) changes += feature.distances(count_, pool, 0);
@@ -155,35 +157,41 @@ class Process {
     while (picks.size() < std::min<std::size_t>(count, pool)) {
       const bool is_local =
           picks.size()<local_picks&& static_cast<std::size_t>((changes <= 1).count())> picks.size();
-      const float inflation = is_local ? local_boldness : picks.size() % 2 == 1 ? boldness : 1;
-      ArrayXf merits = ArrayXf::NullaryExpr(pool, [&](Index i) {
-        return is_local && changes[i] > 1 ? -1
-                                          : expected_improvement(gains[i], inflation * doubts[i]);
+      const float inflation = is_local                ? local_variance_inflation
+                              : picks.size() % 2 == 1 ? variance_inflation
+                                                      : 1;
+      ArrayXf scores = ArrayXf::NullaryExpr(pool, [&](Index i) {
+        return is_local && changes[i] > 1
+                   ? -1
+                   : expected_improvement(gains[i], inflation * variances[i]);
       });
       if (picks.size() + far_picks >= count && count > local_picks + far_picks &&
           changes.maxCoeff() >= 3) {
-        const ArrayXf hopes = gains + (boldness * scale_ * doubts.max(0)).sqrt();
-        merits = (changes > changes.maxCoeff() / 2).select(hopes - hopes.minCoeff(), -1);
+        const ArrayXf upper_bounds =
+            gains + (variance_inflation * scale_ * variances.max(0)).sqrt();
+        scores =
+            (changes > changes.maxCoeff() / 2).select(upper_bounds - upper_bounds.minCoeff(), -1);
       }
-      for (const std::size_t taken : picks) merits[static_cast<Index>(taken)] = -2;
+      for (const std::size_t taken : picks) scores[static_cast<Index>(taken)] = -2;
       Index best = 0;
-      merits.maxCoeff(&best);
+      scores.maxCoeff(&best);
       picks.push_back(best);
-      VectorXf shared = covariances(pool, count_ + best) - weighted * known.row(best).transpose();
+      VectorXf shared =
+          covariances(pool, count_ + best) - weighted * cross_covariance.row(best).transpose();
       for (const VectorXf& earlier : explained) shared -= earlier * earlier[best];
-      explained.emplace_back(shared / std::sqrt(std::max(doubts[best], 0.0F) + noise()));
-      doubts -= explained.back().array().square();
+      explained.emplace_back(shared / std::sqrt(std::max(variances[best], 0.0F) + noise()));
+      variances -= explained.back().array().square();
     }
     return picks;
   }
 
  private:
-  float noise() const { return std::exp(logs_[logs_.size() - 1]) + least_noise; }
+  float noise() const { return std::exp(log_weights_[log_weights_.size() - 1]) + min_noise; }
 
   VectorXf covariances(Index pool, Index from) const {
     ArrayXf sum = ArrayXf::Zero(pool);
     for (Index i = 0; i < std::ssize(features_); ++i)
-      sum -= std::exp(logs_[i]) * features_[i].distances(count_, pool, from);
+      sum -= std::exp(log_weights_[i]) * features_[i].distances(count_, pool, from);
     return sum.exp();
   }
 
@@ -191,30 +199,31 @@ class Process {
   void solve() {
     covariance_ = MatrixXf::Zero(count_, count_);
     for (Index i = 0; i < std::ssize(features_); ++i)
-      covariance_ -= std::exp(logs_[i]) * distances_[i];
+      covariance_ -= std::exp(log_weights_[i]) * distances_[i];
     covariance_ = covariance_.array().exp();
     const MatrixXf identity = MatrixXf::Identity(count_, count_);
     inverse_ = MatrixXf(covariance_ + noise() * identity).llt().solve(identity);
     mean_ = (inverse_ * targets_).sum() / inverse_.sum();
     const VectorXf centred = targets_.array() - mean_;
-    pull_ = inverse_ * centred;
-    scale_ = std::max(centred.dot(pull_) / static_cast<float>(count_), 1e-6F);
+    alpha_ = inverse_ * centred;
+    scale_ = std::max(centred.dot(alpha_) / static_cast<float>(count_), 1e-6F);
   }
 
   ArrayXf gradient() const {
-    const MatrixXf outer = pull_ * pull_.transpose() / scale_ - inverse_;
+    const MatrixXf outer = alpha_ * alpha_.transpose() / scale_ - inverse_;
     const MatrixXf scaled = outer.cwiseProduct(covariance_);
-    ArrayXf slope(logs_.size());
-    const Index last = logs_.size() - 1;
+    ArrayXf slope(log_weights_.size());
+    const Index last = log_weights_.size() - 1;
     for (Index i = 0; i < last; ++i)
-      slope[i] = weight_prior - logs_[i] -
-                 std::exp(logs_[i]) * scaled.cwiseProduct(distances_[i]).sum() / 2;
-    slope[last] = noise_prior - logs_[last] + std::exp(logs_[last]) * outer.trace() / 2;
+      slope[i] = weight_prior - log_weights_[i] -
+                 std::exp(log_weights_[i]) * scaled.cwiseProduct(distances_[i]).sum() / 2;
+    slope[last] =
+        noise_prior - log_weights_[last] + std::exp(log_weights_[last]) * outer.trace() / 2;
     return slope;
   }
 
-  float expected_improvement(float gain, float doubt) const {
-    const float spread = std::sqrt(scale_ * std::max(doubt, 1e-6F));
+  float expected_improvement(float gain, float variance) const {
+    const float spread = std::sqrt(scale_ * std::max(variance, 1e-6F));
     const float z = gain / spread / std::numbers::sqrt2_v<float>;
     return gain * std::erfc(-z) / 2 +
            spread * std::exp(-z * z) / std::sqrt(2 * std::numbers::pi_v<float>);
@@ -222,12 +231,12 @@ class Process {
 
   const std::vector<Feature>& features_;
   VectorXf targets_;
-  ArrayXf logs_;
+  ArrayXf log_weights_;
   Index count_;
   std::vector<MatrixXf> distances_;  // between observations, by feature
   MatrixXf covariance_;
   MatrixXf inverse_;
-  VectorXf pull_;
+  VectorXf alpha_;
   float mean_ = 0;
   float scale_ = 1;
 };
@@ -251,10 +260,10 @@ std::vector<std::size_t> Surrogate::choose(std::vector<Observation> seen,
   for (const Feature& feature : features)
     stored.push_back(&log_weights_.try_emplace(feature.name, weight_prior).first->second);
   stored.push_back(&log_weights_.try_emplace("", noise_prior).first->second);
-  const Process process(
+  const GaussianProcess process(
       features, targets_of(seen),
       ArrayXf::NullaryExpr(std::ssize(stored), [&](Index i) { return *stored[i]; }));
-  for (Index i = 0; i < std::ssize(stored); ++i) *stored[i] = process.logs()[i];
+  for (Index i = 0; i < std::ssize(stored); ++i) *stored[i] = process.log_weights()[i];
   return process.pick(std::ssize(pool), count);
 }
 

@@ -11,14 +11,14 @@ namespace kjit::sweep {
 
 struct Observation {
   Settings params;
-  double time_us;  // 0 where it failed
+  double time_us;  // 0 if the configuration failed
 };
 
 // A Gaussian process over configurations that predicts their speed. docs/search.md has the model.
 class Surrogate {
  public:
-  // The places in `pool` of the `count` that most deserve a try. At least one observation has a
-  // time.
+  // Returns the indices in `pool` of the `count` most promising configurations. At least one
+  // observation must have a time.
   std::vector<std::size_t> choose(std::vector<Observation> seen,
                                   const std::vector<const Settings*>& pool, std::size_t count);
 

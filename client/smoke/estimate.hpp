@@ -17,7 +17,7 @@ struct Model {
 
 Model read_model(const std::string& path);
 
-// By operator: FLOP for a GEMM and bytes for the others, in a microsecond.
+// Each operator's rate per microsecond: FLOP for a GEMM, and bytes for the others.
 using Rates = std::map<std::string, double>;
 
 struct Component {
@@ -25,7 +25,7 @@ struct Component {
   double time_ms;
 };
 
-// Each component's work over its operators' rates. Empty where one of those has no rate.
+// Each component's time is its work divided by its operators' rates. Empty if a rate is missing.
 std::vector<Component> estimate_step(const Model& model, const Rates& rates);
 
 }  // namespace kjit::smoke

@@ -29,7 +29,7 @@ std::string verdict_of(const Result& result) {
   return passed(result) ? "pass" : concat("FAIL: ", to_string(result.status));
 }
 
-std::vector<std::string> complaints(const std::vector<Result>& results) {
+std::vector<std::string> failure_notes(const std::vector<Result>& results) {
   std::vector<std::string> notes;
   for (const Result& result : results) {
     if (!passed(result)) notes.push_back(concat(result.kernel, ": ", result.message));
@@ -61,7 +61,7 @@ Section operators_section(const Findings& findings) {
   Section section{"Operators against CPU oracles",
                   Table({"operator", ">device us", ">CPU us", ">speed-up", ">GB/s", ">TFLOP/s",
                          ">largest error", "verdict"}),
-                  complaints(findings.operators)};
+                  failure_notes(findings.operators)};
   for (const Result& result : findings.operators) {
     const Timing timing = timing_of(result);
     section.table.add(
@@ -85,7 +85,7 @@ Section copies_section(const Findings& findings) {
 Section streaming_section(const Findings& findings) {
   Section section{"Operators at sizes that clear the cache",
                   Table({"operator", ">device us", ">GB/s", ">of a copy", "verdict"}),
-                  complaints(findings.streaming)};
+                  failure_notes(findings.streaming)};
   for (const Result& result : findings.streaming) {
     section.table.add(
         {result.kernel, figure(timing_of(result).median_us), figure(timing_of(result).gb_per_s),

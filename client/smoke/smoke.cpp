@@ -42,7 +42,7 @@ std::string capability_fingerprint(const DeviceInfo& device, const std::string& 
   return fmt::format("{:016x}", XXH3_64bits(text.data(), text.size()));
 }
 
-// The rate at a size that clears the cache replaces that at the smaller one.
+// If an operator was also run at a size larger than the cache, that rate is used.
 Rates rates_of(const Findings& findings) {
   Rates rates;
   for (const std::vector<sweep::Result>* results : {&findings.operators, &findings.streaming}) {
@@ -81,7 +81,8 @@ double Findings::share_of_copy(const sweep::Result& result) const {
 Findings run_smoke(Client& client, const std::string& folder, const Model& model, Backend backend,
                    std::uint32_t index, sweep::Observer& observer) {
   const auto started = std::chrono::steady_clock::now();
-  // From a cold cache each of these takes a second or more, so other clients do them meanwhile.
+  // From a cold cache each of these takes a second or more, so they run in parallel on other
+  // connections.
   auto listed = std::async(std::launch::async, [] { return Client().devices(); });
   const auto oracle_ready =
       std::async(std::launch::async, [] { Client().open_device(Backend::host); });

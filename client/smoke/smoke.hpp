@@ -26,8 +26,8 @@ struct Findings {
   std::string fingerprint{};  // equal for machines that should run kernels alike
   std::vector<Unusable> unusable{};
   std::vector<sweep::Result> operators{};
-  std::vector<sweep::Result> streaming{};  // some of them again, at sizes that clear a GPU's cache
-  std::vector<Copies> copies{};            // the last clears the cache
+  std::vector<sweep::Result> streaming{};  // some of them again, at sizes larger than a GPU's cache
+  std::vector<Copies> copies{};            // the last is larger than the cache
   Model model{};
   std::vector<Component> estimate{};
   std::vector<std::string> warnings{};
@@ -40,8 +40,7 @@ struct Findings {
 
 bool passed(const sweep::Result& result);
 
-// `folder` holds the operators. Throws, with the remedy, where a back end that was asked for is
-// unusable.
+// `folder` holds the operators. Throws, suggesting a remedy, if the requested back end is unusable.
 Findings run_smoke(Client& client, const std::string& folder, const Model& model, Backend backend,
                    std::uint32_t index, sweep::Observer& observer);
 

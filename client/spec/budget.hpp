@@ -21,8 +21,8 @@ struct Budget {
 // "200", "90s", "10m" or "1.5h".
 Budget parse_budget(const std::string& text);
 
-// What was asked for. With a budget alone the search is guided, and with a search alone the budget
-// is 200.
+// The strategy and budget that the user gave, with their defaults. Given only a budget, the search
+// is guided. Given only a random or guided strategy, the budget is 200 configurations.
 struct SearchPlan {
   std::optional<Strategy> stated_strategy{};
   Budget stated_budget{};

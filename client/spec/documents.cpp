@@ -7,7 +7,7 @@
 namespace kjit::sweep {
 namespace {
 
-// Of the string that `text` starts with, quotes and all.
+// The length of the string that `text` starts with, including its quotes.
 std::size_t toml_string_length(std::string_view text) {
   const char quote = text[0];
   const std::string_view fence = text.substr(0, text.starts_with(std::string(3, quote)) ? 3 : 1);

@@ -9,7 +9,8 @@
 
 namespace kjit::sweep {
 
-// A sweep file laid over the files that it includes. It owns what their fields point to.
+// A sweep file merged with the files that it includes, whose keys it overrides. Owns the parsed
+// TOML that the fields point to.
 class Documents {
  public:
   Documents(std::string_view text, const std::string& path) : root_(load(text, path)) {}
@@ -20,7 +21,7 @@ class Documents {
 
   std::vector<Table::Entry> templates() const;
 
-  // A kernel or a reference, laid over the templates that it extends.
+  // A kernel or a reference, merged with the templates that it extends.
   Table extended(const Table& kernel) const;
 
  private:

@@ -11,7 +11,7 @@ inline constexpr std::size_t max_includes = 256;
 inline constexpr std::size_t max_extends_depth = 64;
 inline constexpr std::size_t max_npy_header_bytes = 10'000;  // as in NumPy
 
-// Of a derived name or a condition, with the derived names in it written out.
+// Limits on a derived name or a condition, once the derived names in it are expanded.
 inline constexpr std::size_t max_written_out_terms = 10'000;
 inline constexpr std::size_t max_written_out_depth = 1000;
 

@@ -117,7 +117,8 @@ class Graph {
     bool checked = false;
   };
 
-  // Evaluation recurses through derived names, and a search's bounds go through each use of one.
+  // The size of an expression with its derived names expanded. It is limited because evaluation
+  // recurses through derived names, and interval bounds are computed again for each use of one.
   Extent written_out(const Extent& own, const Uses& uses, const Location& location) {
     Extent whole = own;
     for (const NameUse& use : uses) {
@@ -180,7 +181,7 @@ void check_reference(const KernelDecl& kernel, const ReferenceDecl& reference, G
   graph.check(uses);
 }
 
-// Returns the names that it knows.
+// Returns the names that are defined for this kernel.
 std::vector<std::string> check_kernel(const SweepSpec& spec, const ProblemDecl& problem,
                                       const KernelDecl& kernel) {
   Graph device;
@@ -228,7 +229,8 @@ void check_names(const SweepSpec& spec) {
         anywhere.push_back(std::move(name));
     }
   }
-  // What the file shares may suit only some kernels, but a name that none has is a mistake.
+  // A definition at file level may use names that only some kernels have. A name that no kernel has
+  // is an error.
   Uses uses;
   for (const Definition& derived : spec.derive) derived.value.collect_names(uses);
   for (const KernelDecl& kernel : spec.kernels) {

@@ -7,11 +7,11 @@
 
 namespace kjit::sweep {
 
-// What `require` can ask of a compiled kernel.
+// The properties of a compiled kernel that `require` can use.
 inline const std::vector<std::string> resource_names{"registers", "stack_bytes", "spill_bytes",
                                                      "shared_bytes"};
 
-// What any expression can ask of the target, unless the file gives the name a meaning of its own.
+// The properties of the target that any expression can use, unless the file defines the same name.
 inline const std::vector<std::string> target_names{"multiprocessors", "compute_capability"};
 
 // Throws at a name that is unknown, defined twice or defined in terms of itself, whether or not any

@@ -10,12 +10,12 @@
 // of an AMD architecture's name, such as "gfx12".
 namespace kjit::sweep {
 
-// 90 for "sm_90a"; 0 for what is not NVIDIA's.
+// 90 for "sm_90a"; 0 for an architecture that is not NVIDIA's.
 std::int64_t compute_capability(const std::string& arch);
 
 void validate_need(const std::string& need);
 
-// Why the target will not do, where it meets none of them.
+// If the target meets none of `needs`, returns a message that says so.
 std::optional<std::string> unmet_needs(const std::vector<std::string>& needs, const Target& target);
 
 }  // namespace kjit::sweep

@@ -96,7 +96,7 @@ Value read_element(const Header& header, std::string_view bytes) {
 }
 
 template <class Work>
-auto about(const std::string& path, Work work) {
+auto with_path_in_errors(const std::string& path, Work work) {
   try {
     return work();
   } catch (const Error& error) {
@@ -107,7 +107,7 @@ auto about(const std::string& path, Work work) {
 }  // namespace
 
 std::uint64_t count_npy(const std::string& path) {
-  return about(path, [&] {
+  return with_path_in_errors(path, [&] {
     const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     std::string start(max_preamble_bytes + max_npy_header_bytes, '\0');
     const ssize_t count = file ? ::read(file.get(), start.data(), start.size()) : -1;
@@ -144,7 +144,7 @@ std::string decode_npy(std::string_view contents, ElementType type) {
 }
 
 std::string read_npy(const std::string& path, ElementType type) {
-  return about(path, [&] { return decode_npy(read_file(path), type); });
+  return with_path_in_errors(path, [&] { return decode_npy(read_file(path), type); });
 }
 
 }  // namespace kjit::sweep

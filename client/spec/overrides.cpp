@@ -37,7 +37,8 @@ bool replace(Definitions& definitions, const Definition& wanted, std::vector<std
   return found;
 }
 
-// A name in listed tuples leaves them, and is crossed with what remains.
+// Overrides a parameter that is set in `configs`: removes it from each row, and makes it an
+// ordinary parameter that is crossed with the rows.
 bool replace_column(KernelDecl& kernel, const Definition& wanted, std::vector<std::string>& known) {
   for (const Setting& setting : kernel.configs[0]) known.push_back(setting.name);
   std::vector<Settings> rows;

@@ -36,10 +36,10 @@ struct BufferDecl {
   std::optional<Tolerance> tolerance{};
 };
 
-// How to compile. A step takes what it does not state from its kernel.
+// How to compile. A step inherits from its kernel whatever it does not set.
 struct ProgramDecl {
   std::string source{};
-  // Why it cannot run, such as that the source is missing. A replay or a dry run can do without.
+  // Why the program cannot run, such as a missing source. Replays and dry runs ignore this.
   std::optional<FileError> obstacle{};
   std::vector<NameUse> defines{};
   std::vector<std::pair<Backend, Expression>> options{};  // `automatic` for every back end
@@ -50,7 +50,7 @@ void set_source(ProgramDecl& program, const std::string& name, const Location& l
 
 struct TensorMapDecl {
   Expression shape{}, box{}, strides{}, swizzle{}, l2_promotion{};
-  Expression when{};  // where false, the argument is a plain pointer
+  Expression when{};  // if false, the argument is a plain pointer
 };
 
 struct ArgumentDecl {
@@ -67,7 +67,7 @@ struct StepDecl {
   Definitions symbols{};
 };
 
-// What a kernel and a reference both are.
+// The parts that kernels and references have in common.
 struct LaunchDecl {
   ProgramDecl program{};  // against which constants are evaluated
   Definitions derive{};
@@ -94,7 +94,7 @@ struct KernelDecl : LaunchDecl {
   Expression bytes{}, flops{};
   Definitions columns{};
   std::vector<NameUse> must_differ{};
-  // The file's own are merged into these.
+  // These include the buffers, set-ups and reference that are declared at file level.
   std::vector<BufferDecl> buffers{};
   std::vector<StepDecl> setup{};
   std::optional<ReferenceDecl> reference{};
@@ -116,10 +116,10 @@ struct SweepSpec {
   Definitions derive{};
   std::vector<KernelDecl> kernels{};
   SearchPlan search{};
-  std::vector<std::string> warnings{};  // of what the file asks for, and does not get
+  std::vector<std::string> warnings{};  // about settings in the file that kjit ignores
 };
 
-// Throws where that is not a usable time limit.
+// Throws if `seconds` is not a usable time limit.
 std::chrono::milliseconds timeout_from_seconds(double seconds);
 
 // Throws a FileError at the first mistake in the file's form. Names are checked by `check_names`.
@@ -131,7 +131,7 @@ SweepSpec parse_t1(std::string_view text, const std::string& path);
 // Parses either kind of file, applies the options, and checks the names.
 SweepSpec load_spec(std::string_view text, const std::string& path, const SweepOptions& options);
 
-// Throws the first of its programs' obstacles.
+// Throws the first `obstacle` of any of the spec's programs.
 void require_runnable(const SweepSpec& spec);
 
 // Applies one --set: "NAME=V1,V2" or "KERNEL.NAME=V1,V2".

@@ -33,7 +33,7 @@ Expression as_expression(const Field& field) {
   return Expression::list_of(std::move(items), field.location());
 }
 
-// Strings in a list are literal.
+// Strings in a list are literal values, and not expressions.
 Expression as_choices(const Field& field) {
   if (!field.is_list()) return as_expression(field);
   List values;

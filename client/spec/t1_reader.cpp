@@ -10,7 +10,7 @@
 namespace kjit::sweep {
 namespace {
 
-// A value in the file, which knows its path for complaints.
+// A value in the file, with its JSON path for error messages.
 class Member {
  public:
   Member(const Json& json, Location location) : json_(json), location_(std::move(location)) {}
@@ -40,7 +40,7 @@ class Member {
     return members;
   }
 
-  // A number, or a list of them, reads as the expression that it looks like.
+  // A value that is not a string is returned as JSON text, which parses as an expression.
   std::string text() const {
     return json_.is_string() ? json_.get<std::string>() : dump_json(json_, -1);
   }
@@ -53,7 +53,7 @@ class Member {
   Expression parse(const std::string& text) const { return Expression::parse(text, location_); }
   Expression expression() const { return parse(text()); }
 
-  // Real files stray from the schema, so a key that is not among `keys` is no error.
+  // Real files often depart from the schema, so a key that is not in `keys` is only a warning.
   void warn_of_others(std::string_view keys, std::vector<std::string>& warnings) const {
     const std::vector<std::string> known = split(keys, ' ');
     for (const auto& item : json_.items()) {
@@ -134,7 +134,7 @@ Node over_all_values(Node node, const Definitions& params) {
 }
 
 void read_t1_argument(const Member& argument, KernelDecl& kernel, StepDecl& step) {
-  const auto obstruct = [&](const std::string& what) {
+  const auto mark_unrunnable = [&](const std::string& what) {
     if (!kernel.program.obstacle)
       kernel.program.obstacle = argument.location().error(concat("kjit cannot make ", what),
                                                           "; write a sweep file instead");
@@ -149,17 +149,17 @@ void read_t1_argument(const Member& argument, KernelDecl& kernel, StepDecl& step
   const std::optional<ElementType> element = parse_element_type(type == "bool" ? "u8" : type);
   const std::string memory = argument.word("MemoryType");
   if (!element || (memory == "scalar" && lanes != "1"))
-    return obstruct(concat("an argument of type '", argument.word("Type"), "'"));
+    return mark_unrunnable(concat("an argument of type '", argument.word("Type"), "'"));
   const std::string value = argument.text_or("FillValue", "0");
   if (memory == "scalar")
     return step.arguments.push_back({argument.parse(concat(to_string(*element), "(", value, ")"))});
   if (memory != "vector" && memory != "symbol")
-    return obstruct(concat("memory of type '", memory, "'"));
+    return mark_unrunnable(concat("memory of type '", memory, "'"));
 
   const std::string name = argument.text_or("Name", concat("argument", step.arguments.size()));
   const std::string filling = argument.word("FillType");
   if (filling != "random" && filling != "constant" && !filling.empty())
-    obstruct(concat("data of type '", filling, "'"));
+    mark_unrunnable(concat("data of type '", filling, "'"));
   const std::string fill = filling != "random"     ? concat("constant(", value, ")")
                            : is_floating(*element) ? "normal(0, 1)"
                                                    : "randint(0, 100)";
@@ -168,7 +168,7 @@ void read_t1_argument(const Member& argument, KernelDecl& kernel, StepDecl& step
   const bool is_symbol = memory == "symbol" || argument.word("MemType") == "constant";
   const std::string access = argument.word("AccessType");
   if (!contains(" readonly writeonly readwrite  ", concat(" ", access, " ")))
-    obstruct(concat("a buffer with the access '", access, "'"));
+    mark_unrunnable(concat("a buffer with the access '", access, "'"));
   // An output may be written only in part, so it starts from its fill.
   const bool is_input = is_symbol || access == "readonly";
   kernel.buffers.push_back(
@@ -192,7 +192,7 @@ void read_t1_program(const Member& launch, KernelDecl& kernel) {
   const auto add_option = [&](const std::string& flag) {
     program.options.emplace_back(Backend::automatic, Expression(Value{flag}, launch.location()));
   };
-  add_option("-Dkernel_tuner=1");  // sources test for it, and leave out their defaults
+  add_option("-Dkernel_tuner=1");  // sources test this macro, and skip their defaults
   for (const Member& option : launch.items("CompilerOptions")) {
     const std::string flag = option.text();
     if (flag.starts_with("-I") && flag.size() > 2) {

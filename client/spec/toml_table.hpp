@@ -11,12 +11,12 @@
 #include "client/expr/expression.hpp"
 #include "client/spec/toml_parser.hpp"
 
-// toml++ with a place in every complaint. Only the readers of sweep files include this.
+// Wraps toml++ so that every error has a location. Only the readers of sweep files include this.
 namespace kjit::sweep {
 
 class Table;
 
-// What becomes of a key that a table and the one beneath it both have.
+// What to do with a key that is in both a table and the base table that it overrides.
 enum class Overlap : std::uint8_t { replace, merge };
 
 // One value in the file.
@@ -71,10 +71,10 @@ class Field {
                    did_you_mean(string(), choices));
   }
 
-  // Where it overrides a table, it has that table's other keys too.
+  // If this field overrides a table, the result also has that table's other keys.
   Table table(Overlap overlap = Overlap::replace) const;
 
-  // The items of all that it overrides, and then its own.
+  // The items of every field that this one overrides, and then its own.
   std::vector<Field> all_items() const {
     std::vector<Field> fields = overridden_ ? overridden_->all_items() : std::vector<Field>();
     for (Field& item : items()) fields.push_back(std::move(item));
@@ -125,7 +125,7 @@ class Table {
   const Location& location() const { return location_; }
   const std::vector<Entry>& entries() const { return entries_; }  // in the file's order
 
-  // This table with the keys that only `base` has, in the order of `base` first.
+  // Merges this table over `base`. The keys of `base` come first, in their order.
   Table over(const Table& base, Overlap overlap) const {
     Table both = *this;
     both.entries_ = base.entries_;

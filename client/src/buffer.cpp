@@ -10,7 +10,7 @@ namespace {
 
 using Contents = detail::BufferState::Contents;
 
-constexpr std::size_t piece_bytes = 8 << 20;
+constexpr std::size_t chunk_bytes = 8 << 20;
 
 void require_whole(const BufferSpec& spec, std::size_t bytes) {
   if (bytes == spec.size_bytes()) return;
@@ -35,20 +35,20 @@ void AnyBuffer::require_type(ElementType type) const {
 
 void AnyBuffer::fill(const Fill& fill) const {
   detail::DeviceLink& device = *state().device;
-  device.call<protocol::Done>(protocol::FillBuffer{device.place(*this), fill});
+  device.call<protocol::Done>(protocol::FillBuffer{device.ensure_allocated(*this), fill});
   state_->spec.fill = fill;
-  state_->contents = spec().role == BufferRole::out ? Contents::changed : Contents::as_recipe;
+  state_->contents = spec().role == BufferRole::out ? Contents::changed : Contents::from_spec;
 }
 
 void AnyBuffer::upload_bytes(const void* data, std::size_t bytes) const {
   require_whole(spec(), bytes);
   detail::DeviceLink& device = *state().device;
-  const protocol::Handle handle = device.place(*this);
+  const protocol::Handle handle = device.ensure_allocated(*this);
   const std::string_view all(static_cast<const char*>(data), bytes);
-  state_->contents = Contents::lost;  // until the last piece is in
-  for (std::size_t at = 0; at < bytes; at += piece_bytes) {
+  state_->contents = Contents::lost;  // until the last chunk has been uploaded
+  for (std::size_t at = 0; at < bytes; at += chunk_bytes) {
     device.call<protocol::Done>(
-        protocol::Upload{handle, at, std::string(all.substr(at, piece_bytes))});
+        protocol::Upload{handle, at, std::string(all.substr(at, chunk_bytes))});
   }
   state_->contents = Contents::changed;
 }
@@ -57,8 +57,8 @@ void AnyBuffer::download_bytes(void* data, std::size_t bytes) const {
   require_whole(spec(), bytes);
   detail::DeviceLink& device = *state().device;
   const protocol::Handle handle = device.read(*this);
-  for (std::size_t at = 0; at < bytes; at += piece_bytes) {
-    const std::size_t size = std::min(piece_bytes, bytes - at);
+  for (std::size_t at = 0; at < bytes; at += chunk_bytes) {
+    const std::size_t size = std::min(chunk_bytes, bytes - at);
     device.call<protocol::Data>(protocol::Download{handle, at, size})
         .bytes.copy(static_cast<char*>(data) + at, size);
   }

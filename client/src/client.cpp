@@ -79,7 +79,8 @@ Kernel Client::compile(const Source& source, const std::string& name, const Temp
 
 std::vector<Kernel> Client::compile_all(const Source& source, const std::vector<Variant>& variants,
                                         const Target& target, const CompileOptions& options) {
-  // One path serves both the reading and the headers, even if the process has changed folder since.
+  // Resolve the path now, so that headers are found beside the file that was read. The working
+  // folder may have changed since the daemon was told of it.
   const bool is_absolute = source.path().starts_with('/');
   const auto program = std::make_shared<const protocol::Program>(protocol::Program{
       is_absolute ? source.path() : resolve_path(current_directory(), source.path()), source.read(),

@@ -6,27 +6,27 @@ namespace kjit::detail {
 namespace {
 
 constexpr int max_reconnects = 4;
-constexpr std::chrono::seconds greeting_limit{60};
+constexpr std::chrono::seconds handshake_timeout{60};
 
-// The daemon looks a request's variants up in one go, while other clients' look-ups wait.
+// The daemon looks up all of a request's variants at once, while other clients' look-ups wait.
 constexpr std::size_t max_variants_per_request = 256;
 
 }  // namespace
 
 DaemonLink::DaemonLink(protocol::Locations locations, Fd socket)
-    : locations_(std::move(locations)), hello_(introduce_self()) {
-  if (!socket || !greet(std::move(socket), IfOlder::keep)) reconnect();
+    : locations_(std::move(locations)), hello_(make_hello()) {
+  if (!socket || !handshake(std::move(socket), IfOlder::keep)) reconnect();
 }
 
-bool DaemonLink::greet(Fd socket, IfOlder if_older) {
+bool DaemonLink::handshake(Fd socket, IfOlder if_older) {
   protocol::Channel channel(std::move(socket));
   const auto ask = [&](const protocol::Message& request) {
     channel.send(next_id_++, request);
-    if (channel.ready(greeting_limit)) return channel.receive();
+    if (channel.ready(handshake_timeout)) return channel.receive();
     throw Error(ErrorCode::unavailable, "the daemon does not answer; see " + locations_.log());
   };
   std::optional<protocol::Envelope> reply = ask(hello_);
-  if (!reply) return false;  // it was on its way out
+  if (!reply) return false;  // the daemon was exiting
   const std::uint32_t revision =
       protocol::expect<protocol::Welcome>(std::move(reply->message)).revision;
   if (if_older == IfOlder::replace && revision < protocol::current_revision &&
@@ -46,7 +46,7 @@ void DaemonLink::reconnect() {
       throw Error(ErrorCode::connection_lost,
                   "the daemon keeps going away; see " + locations_.log());
     }
-  } while (!greet(connect_or_start(locations_), IfOlder::replace));
+  } while (!handshake(connect_or_start(locations_), IfOlder::replace));
 
   std::vector<std::shared_ptr<KernelState>> run;  // of one program
   for (const auto& [id, pending] : std::exchange(compiling_, {})) {
@@ -66,7 +66,8 @@ std::optional<protocol::Envelope> DaemonLink::receive() {
     return std::nullopt;
   }
   reconnects_without_reply_ = 0;
-  if (envelope->id == 0) protocol::expect<protocol::Done>(envelope->message);  // why it hangs up
+  // With id 0 the daemon sends the reason that it is closing the connection. Throw that.
+  if (envelope->id == 0) protocol::expect<protocol::Done>(envelope->message);
   const auto pending = compiling_.extract(envelope->id);
   if (!pending) return envelope;
   if (const std::shared_ptr<KernelState> kernel = pending.mapped().lock()) {

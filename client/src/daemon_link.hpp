@@ -23,7 +23,7 @@ struct KernelState {
 };
 
 // The socket to the daemon. Compiles are answered whenever they finish, and other calls wait for
-// their own reply. Where the daemon goes away, another is started and asked again.
+// their own reply. If the daemon exits, another is started and the requests are sent again.
 class DaemonLink {
  public:
   // Given no socket, it starts the daemon if need be.
@@ -34,10 +34,10 @@ class DaemonLink {
     return protocol::expect<Reply>(exchange(request));
   }
 
-  // For a reply that carries one.
+  // Takes the file descriptor that came with a reply.
   Fd take_descriptor() { return channel_.value().take_descriptor(); }
 
-  // The kernels share their program.
+  // The kernels must all have the same program.
   void submit(std::span<const std::shared_ptr<KernelState>> kernels);
   void wait_for(const KernelState& kernel);
   // The same, but it gives up after `timeout`.
@@ -49,12 +49,12 @@ class DaemonLink {
 
  private:
   std::optional<protocol::Message> exchange(const protocol::Message& request);
-  // False where that daemon takes no more clients.
+  // `handshake` returns false if that daemon accepts no more clients.
   enum class IfOlder { keep, replace };
-  bool greet(Fd socket, IfOlder if_older);
+  bool handshake(Fd socket, IfOlder if_older);
   void reconnect();
-  // Files a compile's result, and returns any other message. It clears `channel_` at the end of the
-  // stream.
+  // Stores a compile's result in its KernelState, and returns any other message. Clears `channel_`
+  // at the end of the stream.
   std::optional<protocol::Envelope> receive();
 
   protocol::Locations locations_;

@@ -37,7 +37,7 @@ std::vector<std::string> daemons_by_run_path() {
   return daemons;
 }
 
-bool reaches_workers(std::string_view name) {
+bool is_passed_to_workers(std::string_view name) {
   const auto prefixes = {"CUDA_", "NV_", "CUBLAS", "HIP_", "ROCM_", "ROCR_", "HSA_", "KJIT_"};
   const auto names = {"PATH", "LD_LIBRARY_PATH", "CONDA_PREFIX", "GPU_DEVICE_ORDINAL"};
   if (name == "KJIT_HOME" || name == "KJIT_DAEMON") return false;
@@ -66,8 +66,8 @@ std::string find_daemon() {
 Fd connect_or_start(const protocol::Locations& locations) {
   const auto deadline = std::chrono::steady_clock::now() + start_limit;
   bool was_killed = false;
-  // A starter that loses the race for the lock leaves at once. The winner may not be listening yet,
-  // or may be an old daemon on its way out, so this goes round until one answers.
+  // A new daemon that loses the race for the lock exits at once. The lock's holder may not be
+  // listening yet, or may be an old daemon that is exiting, so retry until a daemon answers.
   for (auto pause = 1ms; std::chrono::steady_clock::now() < deadline;
        pause = std::min(2 * pause, 200ms)) {
     if (Fd socket = protocol::connect_to(locations)) return socket;
@@ -95,13 +95,13 @@ std::uint32_t installed_revision() try {
   return 0;
 }
 
-protocol::Hello introduce_self() {
+protocol::Hello make_hello() {
   protocol::Hello hello{.working_dir = current_directory()};
   for (const std::string& variable : current_environment()) {
     const std::string name = variable.substr(0, variable.find('='));
-    if (!reaches_workers(name) || name.size() == variable.size()) continue;
+    if (!is_passed_to_workers(name) || name.size() == variable.size()) continue;
     std::string value = variable.substr(name.size() + 1);
-    // Workers have a working folder of their own.
+    // Make paths absolute, because workers run in a different folder.
     if (name.ends_with("PATH") || name.ends_with("_HOME") ||
         (name == "KJIT_CXX" && contains(value, "/"))) {
       value = join(split(value, ':'), ":",

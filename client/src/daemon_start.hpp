@@ -12,10 +12,10 @@ std::string find_daemon();
 // A socket to the daemon, which is started if none is listening.
 Fd connect_or_start(const protocol::Locations& locations);
 
-// The revision of the kjitd that would be started; 0 where there is none, or it does not say.
+// The revision of the kjitd that would be started; 0 if there is none, or it does not say.
 std::uint32_t installed_revision();
 
 // This process's working folder, and those of its variables that pick a toolkit or devices.
-protocol::Hello introduce_self();
+protocol::Hello make_hello();
 
 }  // namespace kjit::detail

@@ -24,7 +24,7 @@ protocol::Check stage_check(detail::DeviceLink& link, const Launch& launch,
   link.unload_unused();
   protocol::Check request{link.stage(launch)};
   for (const auto& [output, values, tolerance] : reference) {
-    request.expectations.push_back({link.place(output), link.read(values), tolerance});
+    request.expectations.push_back({link.ensure_allocated(output), link.read(values), tolerance});
   }
   return request;
 }

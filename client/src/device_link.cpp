@@ -22,8 +22,8 @@ void DeviceLink::open() {
   const auto opened = daemon_->call<protocol::DeviceOpened>(request_);
   Fd socket = daemon_->take_descriptor();
   if (restarts_ == 0) opened_ = opened;
-  // `automatic` would fall back to the host if the GPU had dropped out, and its times must not mix
-  // in.
+  // If the GPU has become unavailable, `automatic` falls back to the host. CPU times must not be
+  // mixed with the GPU's.
   if (opened.info.uuid != opened_.info.uuid) {
     throw Error(ErrorCode::unavailable, concat(opened_.info.name, " can no longer be opened"));
   }
@@ -49,7 +49,7 @@ void DeviceLink::send_without_reply(const protocol::Message& request) {
   if (!channel_.value().send(0, request)) protocol::expect<protocol::Done>(await_reply());
 }
 
-// A worker's last words come under id 0.
+// A reply with id 0 is the worker's reason for exiting.
 std::optional<protocol::Message> DeviceLink::await_reply() {
   channel_.value().spin();
   std::optional<protocol::Envelope> reply = channel_.value().receive();
@@ -68,18 +68,18 @@ AnyBuffer DeviceLink::allocate(BufferSpec spec) {
   AnyBuffer buffer;
   buffer.state_ =
       std::make_shared<BufferState>(shared_from_this(), std::move(spec), next_number_++);
-  place(buffer);
+  ensure_allocated(buffer);
   return buffer;
 }
 
 void DeviceLink::release(const BufferState& buffer) noexcept {
   try {
     if (channel_ && buffer.worker == restarts_) channel_->send(0, protocol::Release{buffer.handle});
-  } catch (const std::exception&) {  // it is freed with the worker
+  } catch (const std::exception&) {  // the buffer is freed when the worker exits
   }
 }
 
-protocol::Handle DeviceLink::place(BufferState& buffer) {
+protocol::Handle DeviceLink::ensure_allocated(BufferState& buffer) {
   if (buffer.device.get() != this) {
     throw Error(ErrorCode::invalid_argument,
                 concat(buffer.spec.name, " belongs to another Device"));
@@ -93,7 +93,7 @@ protocol::Handle DeviceLink::place(BufferState& buffer) {
 }
 
 protocol::Handle DeviceLink::read(const AnyBuffer& buffer) {
-  const protocol::Handle handle = place(buffer);
+  const protocol::Handle handle = ensure_allocated(buffer);
   if (buffer.state().contents != BufferState::Contents::lost) return handle;
   throw Error(ErrorCode::data_lost,
               concat("the contents of ", buffer.spec().name,
@@ -145,7 +145,8 @@ protocol::Arm DeviceLink::stage(const Launch& launch) {
           staged.arguments.emplace_back(LaunchPlan::Argument{argument.bytes});
       for (const auto& [buffer, position, offset, map] : argument.references) {
         const BufferSpec& spec = buffer.spec();
-        const protocol::Handle handle = spec.role == BufferRole::out ? place(buffer) : read(buffer);
+        const protocol::Handle handle =
+            spec.role == BufferRole::out ? ensure_allocated(buffer) : read(buffer);
         value.references.push_back(
             {handle, position, std::min(offset, spec.count + 1) * size_of(spec.type), map});
       }

@@ -12,8 +12,8 @@
 namespace kjit::detail {
 
 struct BufferState {
-  BufferState(std::shared_ptr<DeviceLink> owner, BufferSpec recipe, protocol::Handle number)
-      : device(std::move(owner)), spec(std::move(recipe)), handle(number) {}
+  BufferState(std::shared_ptr<DeviceLink> owner, BufferSpec buffer_spec, protocol::Handle number)
+      : device(std::move(owner)), spec(std::move(buffer_spec)), handle(number) {}
   ~BufferState();
   BufferState(const BufferState&) = delete;
   BufferState& operator=(const BufferState&) = delete;
@@ -21,11 +21,12 @@ struct BufferState {
   std::shared_ptr<DeviceLink> device;
   BufferSpec spec;
   protocol::Handle handle;
-  std::optional<std::uint64_t> worker;  // the one that has it, counted in restarts
-  enum class Contents { as_recipe, changed, lost } contents = Contents::as_recipe;
+  // The worker that holds the buffer, as the value of `restarts()` when it was allocated.
+  std::optional<std::uint64_t> worker;
+  enum class Contents { from_spec, changed, lost } contents = Contents::from_spec;
 };
 
-// The socket to a device's worker, and what is needed to set up its successor.
+// The socket to a device's worker, and what is needed to set up a new worker after a fault.
 class DeviceLink : public std::enable_shared_from_this<DeviceLink> {
  public:
   DeviceLink(std::shared_ptr<DaemonLink> daemon, protocol::OpenDevice request);
@@ -43,20 +44,24 @@ class DeviceLink : public std::enable_shared_from_this<DeviceLink> {
   AnyBuffer allocate(BufferSpec spec);
   void release(const BufferState& buffer) noexcept;
 
-  // Makes sure that the worker has the buffer. `read` also demands that its contents are not lost.
-  protocol::Handle place(BufferState& buffer);
+  // Allocates the buffer on the current worker if necessary. `read` also throws if the buffer's
+  // contents were lost.
+  protocol::Handle ensure_allocated(BufferState& buffer);
   protocol::Handle read(const AnyBuffer& buffer);
-  protocol::Handle place(const AnyBuffer& buffer) { return place(buffer.state()); }
+  protocol::Handle ensure_allocated(const AnyBuffer& buffer) {
+    return ensure_allocated(buffer.state());
+  }
 
-  // Makes sure that the worker has all that the launch needs.
+  // Loads the launch's kernels and allocates its buffers on the current worker, as necessary.
   protocol::Arm stage(const Launch& launch);
 
-  // Its recipe can no longer rebuild it.
+  // Records that the buffer can no longer be recreated from its spec.
   static void note_written(const AnyBuffer& buffer) {
     buffer.state().contents = BufferState::Contents::changed;
   }
 
-  // Between requests: unloads kernels that are gone, and the least recently used past a bound.
+  // If too many kernels are loaded, unloads the destroyed and the least recently used ones. Call it
+  // only between requests.
   void unload_unused();
 
  private:

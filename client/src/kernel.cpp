@@ -48,7 +48,7 @@ std::string Kernel::binary() const {
       state_->link->call<protocol::Data>(protocol::FetchBinary{fingerprint}).bytes;
   if (!fetched.empty()) return fetched;
 
-  // It has been evicted, or was found damaged.
+  // The binary has been evicted, or was found damaged, so compile it again.
   const auto again = std::make_shared<detail::KernelState>(
       detail::KernelState{state_->link, state_->program, state_->variant, "", true});
   state_->link->submit({&again, 1});

@@ -46,7 +46,7 @@ std::vector<WinnerRecord> stored_winners(Client& client, const DeviceInfo& devic
   return found;
 }
 
-// False where a source has gone, or no longer gives the binary that was measured.
+// Returns false if a source is missing, or no longer gives the binary that was measured.
 bool compile_again(Client& client, const Target& target, const LaunchPlan& plan,
                    std::vector<Tuned::Step>& steps) {
   for (const LaunchPlan::Step& step : plan.steps) {

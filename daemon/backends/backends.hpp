@@ -6,13 +6,14 @@
 #include "daemon/compile/compiler.hpp"
 #include "daemon/device/device.hpp"
 
-// What a back end supplies. Only workers call these: they load vendor libraries.
+// The entry points of a back end. Only workers call them, because they load vendor libraries. Each
+// throws `unavailable`, saying what it looked for, if a library or device is missing.
 namespace kjit::backends {
 
 // Each throws `unavailable`, saying what was looked for, where the back end cannot do its part.
 struct Implementation {
   std::unique_ptr<compile::Compiler> (*load_compiler)();
-  void (*find_compiler)();  // without loading it
+  void (*find_compiler)();  // checks that the compiler exists, without loading it
   std::vector<DeviceInfo> (*list_devices)();
   std::unique_ptr<device::Device> (*open_device)(const DeviceInfo&);
 };

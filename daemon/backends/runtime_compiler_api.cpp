@@ -10,16 +10,16 @@ void RuntimeCompilerApi::fail(int status, std::string_view function) const {
 }
 
 bool ran_out_of_resources(std::string_view log) {
-  // ptxas writes its own want of memory to stderr, and leaves only this summary in the log.
+  // When ptxas runs out of memory it says so on stderr, and leaves only this summary in the log.
   constexpr std::string_view summary = "ptxas fatal   : Ptx assembly aborted due to errors";
   const std::string rest = replace_all(log, summary, "");
   if (contains(log, summary)) return !contains(rest, "error   :") && !contains(rest, "fatal   :");
-  // hipRTC says nothing at all where it cannot make its temporary folder.
+  // hipRTC leaves the log empty if it cannot make its temporary folder.
   return log.empty() || contains(lowercase(log), "catastrophic error: out of memory") ||
          contains(log, "error: unable to open output file");
 }
 
-void require_verdict(std::string_view log) {
+void throw_if_out_of_resources(std::string_view log) {
   if (!ran_out_of_resources(log)) return;
   throw Error(ErrorCode::compiler_crash,
               concat("the compiler gave up, probably for want of memory or disk space\n", log));
@@ -50,7 +50,7 @@ bool RuntimeProgram::compile(std::span<const std::string> options) {
                                             compile::c_strings(options).data());
   if (status == 0) return true;
   if (status == RuntimeCompilerApi::compilation_failed) {
-    require_verdict(log());
+    throw_if_out_of_resources(log());
     return false;
   }
   if (status == RuntimeCompilerApi::invalid_option) throw Error(ErrorCode::invalid_argument, log());

@@ -51,14 +51,15 @@ class RuntimeCompilerApi : public runtime::VendorApi {
   Call<int(void*, char*)> binary{this, names_.binary};
 };
 
-// The compilers report a want of memory, disk or descriptors with the status of a faulty source.
-// This tells the two apart by the log, since only the second would happen again and may be cached.
+// The compilers return the same status for running out of memory, disk or descriptors as for an
+// error in the source. This tells the two apart by the log, because only an error in the source may
+// be cached.
 bool ran_out_of_resources(std::string_view log);
 
-// Throws a `compiler_crash` where that is so.
-void require_verdict(std::string_view log);
+// Throws `compiler_crash` if `ran_out_of_resources(log)`.
+void throw_if_out_of_resources(std::string_view log);
 
-// One program of such a compiler.
+// An NVRTC or hipRTC program.
 class RuntimeProgram {
  public:
   RuntimeProgram(const RuntimeCompilerApi& api, const std::string& name, const std::string& text,
@@ -67,7 +68,7 @@ class RuntimeProgram {
   RuntimeProgram(const RuntimeProgram&) = delete;
   RuntimeProgram& operator=(const RuntimeProgram&) = delete;
 
-  // False where the source is rejected.
+  // Returns false if the source is rejected.
   bool compile(std::span<const std::string> options);
 
   std::string log() const;

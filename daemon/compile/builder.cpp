@@ -14,8 +14,9 @@
 namespace kjit::compile {
 namespace {
 
-// Part of every key. Raise it when the same request would compile to something else.
-constexpr int recipe_version = 1;
+// Part of every cache key. Increase it when a change to kjit makes the same request compile to a
+// different result.
+constexpr int key_version = 1;
 
 // A pass that fails early may hide headers that only the next one reaches.
 constexpr int max_adapted_passes = 4;
@@ -56,11 +57,11 @@ std::uint64_t max_compile_bytes() {
          << 20;
 }
 
-// Any compiler may report these as it would a mistake in the source, and that would be cached.
-void throw_if_accident(const std::string& log) {
-  for (const char* accident : {"No space left on device", "Disk quota exceeded",
-                               "Read-only file system", "Too many open files"}) {
-    if (contains(log, accident)) throw Error(ErrorCode::compiler_crash, log);
+// A compiler may report these errors as it would an error in the source, which would be cached.
+void throw_if_system_error(const std::string& log) {
+  for (const char* system_error : {"No space left on device", "Disk quota exceeded",
+                                   "Read-only file system", "Too many open files"}) {
+    if (contains(log, system_error)) throw Error(ErrorCode::compiler_crash, log);
   }
 }
 
@@ -70,10 +71,11 @@ Builder::Builder(Backend backend, std::unique_ptr<Compiler> compiler)
     : compiler_(std::move(compiler)),
       headers_(install_kernel_headers(backend)),
       toolchain_(compiler_->describe()) {
-  // By contents: a patch release keeps its version number, and a copy on another machine is equal.
+  // The compiler is identified by the contents of its files. A patch release keeps its version
+  // number, and a copy on another machine should have the same identity.
   toolchain_.stamp = cache::combined_stamp(toolchain_.files);
   cache::Hasher identity;
-  identity.add(recipe_version).add(toolchain_.description).add(headers_.fingerprint);
+  identity.add(key_version).add(toolchain_.description).add(headers_.fingerprint);
   for (const std::string& file : toolchain_.files) {
     if (is_file(file)) identity.add(cache::Fingerprint::of_file(file));
   }
@@ -81,14 +83,15 @@ Builder::Builder(Backend backend, std::unique_ptr<Compiler> compiler)
   toolchain_.max_memory_bytes = max_compile_bytes();
 }
 
-bool Builder::is_users(const std::string& path) const {
+bool Builder::is_user_file(const std::string& path) const {
   return std::none_of(toolchain_.include_dirs.begin(), toolchain_.include_dirs.end(),
                       [&](const std::string& dir) { return path.starts_with(dir + "/"); });
 }
 
-// The files go to the compiler as they are first, so that what compiles is never tampered with.
-Product Builder::compile_adapting(const protocol::Build& request, FileTracker& files,
-                                  Sources& compiled) {
+// The first pass compiles the files unchanged. Host code is removed only if that fails, so a source
+// that compiles is never altered.
+CompileResult Builder::compile_adapting(const protocol::Build& request, FileTracker& files,
+                                        Sources& compiled) {
   std::vector<std::string> include_dirs = request.program.options.include_dirs;
   include_dirs.push_back(headers_.include_dir);
 
@@ -102,42 +105,41 @@ Product Builder::compile_adapting(const protocol::Build& request, FileTracker& f
       header.value = translate(texts.at(header_name(header)));
     }
     files.begin_pass([&](const std::string& path, const FileTracker::File& file) {
-      if (!is_users(path)) return std::optional<std::string>();
+      if (!is_user_file(path)) return std::optional<std::string>();
       const auto edited = texts.find(path);
       return std::optional(translate(edited != texts.end() ? edited->second : file.text));
     });
     return compiler_->compile({program, request.entries, include_dirs, adapted, files,
-                               [this](const std::string& path) { return is_users(path); }});
+                               [this](const std::string& path) { return is_user_file(path); }});
   };
 
   Sources originals = compiled = texts_in_request(request.program);
-  Product product = run_pass(compiled, false);
-  for (int pass = 0; pass < max_adapted_passes && product.binary.empty() && product.is_cxx;
-       ++pass) {
+  CompileResult result = run_pass(compiled, false);
+  for (int pass = 0; pass < max_adapted_passes && result.binary.empty() && result.is_cxx; ++pass) {
     const std::size_t known = originals.size();
     files.for_each_used([&](const std::string& path, const FileTracker::File& file) {
-      if (is_users(path) && !file.text.empty()) originals.emplace(path, file.text);
+      if (is_user_file(path) && !file.text.empty()) originals.emplace(path, file.text);
     });
     if (pass > 0 && originals.size() == known) break;
     compiled = without_host_code(originals, request.entries);
-    product = run_pass(compiled, true);
+    result = run_pass(compiled, true);
   }
   files.for_each_used([&](const std::string& path, const FileTracker::File& file) {
     compiled.try_emplace(path, file.text);
   });
-  return product;
+  return result;
 }
 
 bool Builder::depends_on_location(const protocol::Program& program, Sources compiled,
-                                  const Product& product) const {
-  std::erase_if(compiled, [&](const auto& text) { return !is_users(text.first); });
+                                  const CompileResult& result) const {
+  std::erase_if(compiled, [&](const auto& text) { return !is_user_file(text.first); });
   const cache::Roots roots = roots_of(program, toolchain_);
   const auto mentions_root = [&](std::string_view text) {
     return std::any_of(roots.begin(), roots.end(),
                        [&](const std::string& root) { return contains(text, root); });
   };
-  // __FILE__ can leave its mark without leaving its text, as in sizeof(__FILE__).
-  return mentions_root(product.binary) || mentions_root(pre_include_lines(program)) ||
+  // __FILE__ can affect the binary without its text appearing there, as in sizeof(__FILE__).
+  return mentions_root(result.binary) || mentions_root(pre_include_lines(program)) ||
          may_expand(compiled, "__FILE__") ||
          std::any_of(compiled.begin(), compiled.end(),
                      [&](const auto& text) { return mentions_root(text.second); });
@@ -148,25 +150,25 @@ protocol::Built Builder::build(const protocol::Build& request) {
   const protocol::Program& program = request.program;
   FileTracker files(program.path, current_directory() + "/");
   Sources compiled;
-  Product product = compile_adapting(request, files, compiled);
-  if (product.binary.empty()) throw_if_accident(product.log);
+  CompileResult result = compile_adapting(request, files, compiled);
+  if (result.binary.empty()) throw_if_system_error(result.log);
 
   protocol::Built built;
-  built.used_precompiled_header = product.used_precompiled_header;
+  built.used_precompiled_header = result.used_precompiled_header;
   if (request.entries.size() > 1) {
-    built.inseparable = !product.separable;
-    if (product.binary.empty() || built.inseparable) return built;
+    built.inseparable = !result.separable;
+    if (result.binary.empty() || built.inseparable) return built;
   }
-  if (product.binary.empty())
-    product.kernels = {{.error = ErrorCode::compile_error, .log = product.log}};
+  if (result.binary.empty())
+    result.kernels = {{.error = ErrorCode::compile_error, .log = result.log}};
 
   std::map<std::string, cache::Observation> seen;
   files.for_each_used([&](const std::string& path, const auto& file) { seen[path] = file.found; });
   built.uncacheable = why_uncacheable(compiled, files);
-  const bool pinned = depends_on_location(program, std::move(compiled), product);
+  const bool pinned = depends_on_location(program, std::move(compiled), result);
   built.manifest = cache::Manifest(seen, roots_of(program, toolchain_), pinned).serialize();
-  built.binary = std::move(product.binary);
-  built.kernels = std::move(product.kernels);
+  built.binary = std::move(result.binary);
+  built.kernels = std::move(result.kernels);
   const auto share = (std::chrono::steady_clock::now() - started) / built.kernels.size();
   for (KernelInfo& kernel : built.kernels) {
     kernel.compile_time = std::chrono::duration_cast<std::chrono::microseconds>(share);

@@ -9,8 +9,8 @@
 
 namespace kjit::compile {
 
-// What a compile worker does with a request, for any back end: it runs the compiler, adapts the
-// files if they need it, and works out when the result may be reused.
+// Handles a compile worker's requests, for any back end. It runs the compiler, removes host code
+// from the files if that is needed, and records what the result depends on.
 class Builder {
  public:
   Builder(Backend backend, std::unique_ptr<Compiler> compiler);
@@ -20,11 +20,12 @@ class Builder {
   protocol::Built build(const protocol::Build& request);
 
  private:
-  bool is_users(const std::string& path) const;
+  bool is_user_file(const std::string& path) const;
   // `compiled` receives every text as the compiler last saw it.
-  Product compile_adapting(const protocol::Build& request, FileTracker& files, Sources& compiled);
+  CompileResult compile_adapting(const protocol::Build& request, FileTracker& files,
+                                 Sources& compiled);
   bool depends_on_location(const protocol::Program& program, Sources compiled,
-                           const Product& product) const;
+                           const CompileResult& result) const;
 
   std::unique_ptr<Compiler> compiler_;
   KernelHeaders headers_;

@@ -46,7 +46,8 @@ std::vector<std::string> gnu_include_options(const Job& job) {
   std::vector<std::string> options{"-iquotememory", "-iquote" + parent_path(job.program.path),
                                    "-Imemory"};
   for (const std::string& dir : job.include_dirs) options.push_back("-I" + dir);
-  // These compilers drop a missing folder before they start, and never look into it.
+  // These compilers drop a missing include folder before tracking starts, and never look in it.
+  // Record the folders, so that creating one later invalidates the result.
   job.files.use(parent_path(job.program.path));
   for (const std::string& dir : job.program.options.include_dirs) job.files.use(dir);
   return options;

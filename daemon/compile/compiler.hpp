@@ -16,38 +16,38 @@ struct Job {
   const protocol::Program& program;  // its text and headers are as the compiler should see them
   std::span<const std::string> entries;
   std::vector<std::string> include_dirs;  // the user's, then kjit's
-  bool implicit_headers;                  // start with what nvcc shows every file
+  bool implicit_headers;                  // include the headers that nvcc includes implicitly
   FileTracker& files;
-  std::function<bool(const std::string& path)> is_users;  // and not the toolchain's
+  std::function<bool(const std::string& path)> is_user_file;  // false for the toolchain's files
 };
 
-struct Product {
+struct CompileResult {
   std::string log{};
-  std::string binary{};               // empty where the source was rejected
+  std::string binary{};               // empty if the source was rejected
   std::vector<KernelInfo> kernels{};  // one for each entry
-  // False where a kernel's machine code may depend on the others in the program.
+  // False if a kernel's machine code may depend on the others in the program.
   bool separable = true;
   bool used_precompiled_header = false;
   bool is_cxx = true;  // PTX has no host code to remove
 };
 
-// The compiling half of a back end.
+// A back end's compiler.
 class Compiler {
  public:
   virtual ~Compiler() = default;
 
-  // All but `identity` and `stamp`, which follow from the rest.
+  // The caller fills in `identity`, `stamp` and `max_memory_bytes`.
   virtual protocol::Toolchain describe() const = 0;
 
-  // A rejected source is a Product. Anything else that goes wrong is thrown.
-  virtual Product compile(const Job& job) = 0;
+  // An error in the source gives a result with no binary. Any other failure is thrown.
+  virtual CompileResult compile(const Job& job) = 0;
 
-  // Rewrites one of the user's files into what this compiler can take.
+  // Rewrites one of the user's files into a form that this compiler accepts.
   virtual std::string translate(std::string text) const { return text; }
 };
 
-// The pieces of the text that a compiler is given. Macros are defined in it and not on the command
-// line, so that one named T or N cannot reach the compiler's own headers.
+// The pieces of the text that a compiler is given. Macros are defined in the text and not on the
+// command line, so that a macro named T or N cannot affect the compiler's own headers.
 std::string prelude_lines(const Job& job);
 std::string define_lines(std::span<const NamedValue> defines);
 std::string pre_include_lines(const protocol::Program& program);
@@ -56,7 +56,7 @@ std::string line_directive(std::size_t line, std::string_view path);
 // Those pieces around the source, then `ending`.
 std::string translation_unit(const Job& job, std::string_view ending = "");
 
-// The -iquote and -I options of GCC and Clang. It writes out the in-memory headers.
+// The -iquote and -I options of GCC and Clang. Also writes out the in-memory headers.
 std::vector<std::string> gnu_include_options(const Job& job);
 
 // Adds `option` unless the user's flags have one that starts with any of `prefixes`.

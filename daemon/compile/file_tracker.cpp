@@ -18,8 +18,8 @@ thread_local FileTracker* intercepting = nullptr;
 void FileTracker::begin_pass(Editor editor) {
   editor_ = std::move(editor);
   copies_.clear();
-  tracking_ = started_ = past_opening_ = false;
-  for (auto& [path, file] : files_) file.in_opening = false;
+  tracking_ = started_ = past_preamble_ = false;
+  for (auto& [path, file] : files_) file.in_preamble = false;
 }
 
 FileTracker::File& FileTracker::load(const std::string& path) {
@@ -43,7 +43,7 @@ const FileTracker::File& FileTracker::peek(const std::string& path) { return loa
 const FileTracker::File& FileTracker::use(const std::string& path) {
   File& file = load(path);
   file.used = true;
-  if (!past_opening_) file.in_opening = true;
+  if (!past_preamble_) file.in_preamble = true;
   return file;
 }
 
@@ -57,7 +57,7 @@ cache::Observation FileTracker::as_served(const std::string& path) {
 std::string FileTracker::redirect(const std::string& path, FileAccess access) {
   if (!path.starts_with('/')) {
     if (path.ends_with("/kjit/prelude.h")) start();
-    if (path.ends_with("/kjit/opened.h")) past_opening_ = true;
+    if (path.ends_with("/kjit/opened.h")) past_preamble_ = true;
     if (path.ends_with("/kjit/end.h")) tracking_ = false;
     return path;
   }
@@ -69,7 +69,8 @@ std::string FileTracker::redirect(const std::string& path, FileAccess access) {
   const File& file = use(path);
   if (file.found.kind == cache::PathKind::missing) return "";
   if (file.found.kind != cache::PathKind::file) return path;
-  // The real file's inode lasts from one build to the next, which a precompiled header needs.
+  // Let stat see the real file. A precompiled header needs an inode that stays the same from one
+  // build to the next.
   if (access == FileAccess::stat && is_file(path)) return path;
 
   Fd& copy = copies_[{file.stamp.device, file.stamp.inode}];
@@ -89,11 +90,11 @@ Interception::~Interception() { intercepting = nullptr; }
 const char* redirect(const char* path, FileAccess access) noexcept {
   if (intercepting == nullptr || path == nullptr) return path;
   thread_local std::string answer;
-  FileTracker* tracker = std::exchange(intercepting, nullptr);  // it opens files too
+  FileTracker* tracker = std::exchange(intercepting, nullptr);  // the tracker opens files too
   try {
     answer = tracker->redirect(path, access);
   } catch (const std::exception& error) {
-    // The compiler would take this for a missing header, and that error would be cached.
+    // Abort, because the compiler would report a missing header, and that error would be cached.
     std::fprintf(stderr, "cannot serve %s: %s\n", path, error.what());
     std::abort();
   }

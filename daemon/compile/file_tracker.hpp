@@ -12,9 +12,9 @@
 
 namespace kjit::compile {
 
-// Stands between a compiler and the file system for one build. Each file is read once, and the
-// compiler is given that copy, so the manifest describes exactly what was compiled even where a
-// file changes meanwhile. Relative paths are kjit's own headers, and pass through.
+// Intercepts a compiler's file accesses during one build. Each file is read once, and the compiler
+// is given that copy, so the manifest describes exactly what was compiled even if a file changes
+// meanwhile. Relative paths are kjit's own headers, and are not tracked.
 class FileTracker {
  public:
   struct File {
@@ -22,18 +22,19 @@ class FileTracker {
     std::string text{};
     cache::Stamp stamp{};
     bool used = false;
-    bool in_opening = false;  // used in this pass before kjit/opened.h was
+    bool in_preamble = false;  // used in this pass before kjit/opened.h was
   };
 
-  // Gives the text that the compiler should see, where that differs from the file's.
+  // Gives the text that the compiler should see, if that differs from the file's.
   using Editor = std::function<std::optional<std::string>(const std::string& path, const File&)>;
 
-  // `source` and `scratch` are left out of the record: the source's text is in the request.
+  // `source` and `scratch` are not recorded as dependencies. The source's text is already in the
+  // request.
   FileTracker(std::string source, std::string scratch)
       : source_(std::move(source)), scratch_(std::move(scratch)) {}
 
   // Tracking runs from the prelude to the end of the source, which leaves out what a compiler's
-  // driver probes before and after. A compiler that may skip the prelude starts it by hand.
+  // driver probes before and after. A compiler that may skip the prelude must call `start`.
   void begin_pass(Editor editor);
   void start() { tracking_ = started_ = true; }
   bool has_started() const { return started_; }
@@ -63,13 +64,13 @@ class FileTracker {
   Editor editor_;
   bool tracking_ = false;
   bool started_ = false;
-  bool past_opening_ = false;
+  bool past_preamble_ = false;
   std::map<std::string, File> files_;
-  // By inode, so that #pragma once knows a file under any of its names.
+  // Keyed by inode, so that #pragma once recognises a file under any of its names.
   std::map<std::pair<std::uint64_t, std::uint64_t>, Fd> copies_;
 };
 
-// While one lives, this thread's file accesses go through the tracker.
+// While an Interception exists, this thread's file accesses go through the tracker.
 class Interception {
  public:
   explicit Interception(FileTracker& tracker);

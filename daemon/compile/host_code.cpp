@@ -59,13 +59,13 @@ bool is_host_only(Tokens tokens, std::size_t i) {
   return calls.contains(word) || is_api("cuda") || is_api("hip");
 }
 
-// Whether a member can go without changing its class's layout.
+// Whether a member can be removed without changing its class's layout.
 bool is_detachable(const Declaration& member) {
   return member.kind == Kind::function || has(member.head, "static") || has(member.head, "using") ||
          has(member.head, "typedef");
 }
 
-// A class without its detachable members; all of anything else.
+// The tokens of a declaration. For a class, its detachable members are left out.
 std::vector<Tokens> own_tokens(const Declaration& declaration) {
   std::vector<Tokens> parts;
   const Token* from = declaration.tokens.data();
@@ -79,9 +79,9 @@ std::vector<Tokens> own_tokens(const Declaration& declaration) {
 }
 
 // Decides, over all of a program's files, which declarations stay.
-class Sieve {
+class DeclarationFilter {
  public:
-  Sieve(const std::deque<Outline>& files, const std::vector<std::string>& entries) {
+  DeclarationFilter(const std::deque<Outline>& files, const std::vector<std::string>& entries) {
     for (const Outline& file : files) {
       for (const Token& directive : file.directives()) {
         std::vector<Token> words = lex_directive(directive);
@@ -111,7 +111,8 @@ class Sieve {
   bool keeps(const Declaration& declaration) const { return kept_.contains(&declaration); }
 
  private:
-  // Functions with a body, and variables. A constructor's name is its class's, and says nothing.
+  // Records variables, and functions that have a body. Constructors are skipped, because they have
+  // the name of their class.
   void note_definitions(const Declaration& declaration, std::string_view within = {}) {
     for (const Declaration& member : declaration.members) {
       if (member.kind != Kind::variable)
@@ -187,12 +188,13 @@ class Sieve {
 
   bool is_needed(const Declaration& declaration) const {
     if (is_device(declaration)) return true;
-    // Without a specialization its primary template would silently serve, so an error is better.
+    // Keep a specialization even if it is host code. Removing it would silently select the primary
+    // template, which is worse than a compile error.
     return is_reachable(declaration) &&
-           (specializes_users_class(declaration) || !is_host(declaration));
+           (specializes_user_class(declaration) || !is_host(declaration));
   }
 
-  bool specializes_users_class(const Declaration& declaration) const {
+  bool specializes_user_class(const Declaration& declaration) const {
     if (!declaration.specialization || declaration.names.empty()) return false;
     const auto& versions = by_name_.at(declaration.names[0]);
     return std::any_of(versions.begin(), versions.end(),
@@ -211,7 +213,7 @@ class Sieve {
       if (name == "operator" || has(declaration.head, "constexpr")) return true;
       if (!has(declaration.head, "const")) return called_.contains(name);
     }
-    if (declaration.specialization && !specializes_users_class(declaration)) return true;
+    if (declaration.specialization && !specializes_user_class(declaration)) return true;
     return std::any_of(declaration.names.begin(), declaration.names.end(),
                        [&](std::string_view any) { return named_.contains(any); });
   }
@@ -258,11 +260,11 @@ bool is_loop_pragma(const Token& directive) {
           has(words, "loop"));
 }
 
-void blank_rejected(const std::vector<Declaration>& declarations, const Sieve& sieve,
+void blank_rejected(const std::vector<Declaration>& declarations, const DeclarationFilter& filter,
                     std::string_view original, std::string& text) {
   for (const Declaration& declaration : declarations) {
-    if (sieve.keeps(declaration)) {
-      blank_rejected(declaration.members, sieve, original, text);
+    if (filter.keeps(declaration)) {
+      blank_rejected(declaration.members, filter, original, text);
       continue;
     }
     std::replace_if(
@@ -299,15 +301,15 @@ bool may_expand(const Sources& sources, std::string_view macro) {
 Sources without_host_code(const Sources& sources, const std::vector<std::string>& entries) {
   std::deque<Outline> files;
   for (const auto& [name, text] : sources) files.emplace_back(text);
-  const Sieve sieve(files, entries);
+  const DeclarationFilter filter(files, entries);
 
   Sources stripped;
   auto file = files.begin();
   for (const auto& [name, original] : sources) {
     std::string& text = stripped[name] = original;
-    blank_rejected(file->declarations(), sieve, original, text);
+    blank_rejected(file->declarations(), filter, original, text);
     for (const Token& directive : file++->directives()) {
-      if (is_loop_pragma(directive)) continue;  // it stays or goes with its loop
+      if (is_loop_pragma(directive)) continue;  // kept or removed together with its loop
       directive.text.copy(&text[directive.text.data() - original.data()], directive.text.size());
     }
   }

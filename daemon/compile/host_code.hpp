@@ -11,10 +11,11 @@ namespace kjit::compile {
 using Sources = std::map<std::string, std::string>;
 
 // Overwrites with spaces the declarations that only host code needs, so that an ordinary .cu file
-// suits a run-time compiler. Directives stay, and everything else keeps its line and column.
+// can be compiled by a run-time compiler. Directives stay, and everything else keeps its line and
+// column.
 //
-// Whatever is marked __global__, __device__, __constant__ or __shared__ is kept, and so is all that
-// it or `entries` can reach by name, unless that is plainly host code.
+// Whatever is marked __global__, __device__, __constant__ or __shared__ is kept, and so is
+// everything that such code or `entries` refers to by name, unless that is clearly host code.
 Sources without_host_code(const Sources& sources, const std::vector<std::string>& entries);
 
 // Whether the code names `macro`, directly or through other macros.

@@ -9,7 +9,8 @@
 namespace kjit::compile {
 namespace {
 
-// Only the names listed here have stand-ins, so a missing header of the user's is an error.
+// Each header in `names` becomes a stand-in that just includes `instead`. Only the names listed
+// here have stand-ins, so a missing header of the user's is still an error.
 struct StandIns {
   std::string_view folder;
   std::string_view instead;

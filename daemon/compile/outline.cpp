@@ -24,8 +24,8 @@ bool is_attribute(const Token& token) {
               "__align__", "alignas", "decltype", "noexcept", "requires", "sizeof", "explicit"});
 }
 
-// Follows #if and #else. Both branches are read where each is whole in itself. Where they are
-// alternatives that each open a bracket, only the first is; and #if 0 is never read.
+// Tracks #if and #else. Both branches are read if the first one's brackets balance. If they do not,
+// the branches are alternatives, and only the first is read. #if 0 is never read.
 class Branches {
  public:
   void enter(const std::vector<Token>& directive) {
@@ -58,7 +58,7 @@ class Branches {
 
 class Splitter {
  public:
-  explicit Splitter(std::span<const Token> code) : code_(code), partner_(code.size()) {}
+  explicit Splitter(std::span<const Token> code) : code_(code), closing_bracket_(code.size()) {}
 
   std::vector<Declaration> run() {
     std::vector<std::size_t> open;
@@ -66,7 +66,7 @@ class Splitter {
       if (opens(code_[i])) open.push_back(i);
       if (!closes(code_[i])) continue;
       if (open.empty()) return {};
-      partner_[open.back()] = i;
+      closing_bracket_[open.back()] = i;
       open.pop_back();
     }
     std::vector<Declaration> found;
@@ -80,7 +80,7 @@ class Splitter {
     return i < code_.size() ? code_[i] : beyond;
   }
 
-  std::size_t next(std::size_t i) const { return (opens(at(i)) ? partner_[i] : i) + 1; }
+  std::size_t next(std::size_t i) const { return (opens(at(i)) ? closing_bracket_[i] : i) + 1; }
 
   std::size_t past_angles(std::size_t i) const {
     for (int depth = 0; !is_any(at(i), {";", "}", ")"}); i = next(i)) {
@@ -111,7 +111,7 @@ class Splitter {
       if (is_any(at(i), {";", ":", "public", "protected", "private"})) {
         ++i;
       } else if (const std::size_t brace = scope_brace(i); brace != 0 && brace < end) {
-        read_scope(brace + 1, partner_[brace], nesting + 1, found);
+        read_scope(brace + 1, closing_bracket_[brace], nesting + 1, found);
         i = next(brace);
       } else {
         found.push_back(read_declaration(i, end, nesting));
@@ -165,7 +165,7 @@ class Splitter {
     return finish(std::move(declaration), begin, head_end != 0 ? head_end : i, i + 1, end);
   }
 
-  // Returns the '{' of the class that `i` introduces; 0 where it only names one.
+  // Returns the '{' of the class that `i` introduces; 0 if the class is not defined here.
   std::size_t read_class(std::size_t i, std::size_t end, int nesting, Declaration& declaration) {
     std::string_view name;
     bool specialization = false;
@@ -190,7 +190,7 @@ class Splitter {
     declaration.kind = Declaration::Kind::type;
     if (!name.empty()) declaration.names.push_back(name);
     declaration.specialization = specialization;
-    read_scope(i + 1, partner_[i], nesting + 1, declaration.members);
+    read_scope(i + 1, closing_bracket_[i], nesting + 1, declaration.members);
     return i;
   }
 
@@ -217,7 +217,7 @@ class Splitter {
   }
 
   std::span<const Token> code_;
-  std::vector<std::size_t> partner_;  // of each opening bracket
+  std::vector<std::size_t> closing_bracket_;  // for each opening bracket, by token index
 };
 
 }  // namespace

@@ -9,7 +9,7 @@
 
 namespace kjit::compile {
 
-// A declaration at namespace or class scope, as far as it can be told without preprocessing.
+// A declaration at namespace or class scope, as far as it can be parsed without preprocessing.
 struct Declaration {
   enum class Kind : std::uint8_t {
     function,  // also `Type name(arguments);`, which looks the same
@@ -27,14 +27,15 @@ struct Declaration {
   std::vector<Declaration> members{};  // of a class
 };
 
-// The declarations of one file. They point into it, so it can be neither copied nor moved.
+// The declarations of one file. They point into the Outline, so it can be neither copied nor moved.
 class Outline {
  public:
   explicit Outline(std::string_view source);
   Outline(const Outline&) = delete;
   Outline& operator=(const Outline&) = delete;
 
-  // Namespaces are looked into and not listed. Empty where the brackets do not balance.
+  // Includes the declarations inside namespaces, but not the namespaces themselves. Empty if the
+  // brackets do not balance.
   const std::vector<Declaration>& declarations() const { return declarations_; }
   const std::vector<Token>& directives() const { return directives_; }
 
@@ -44,7 +45,7 @@ class Outline {
   std::vector<Declaration> declarations_;
 };
 
-// Whether it is spelled as macros are: no lower-case letter.
+// Whether the name has at least three characters, and no lower-case letter.
 bool looks_like_macro(std::string_view name);
 
 }  // namespace kjit::compile

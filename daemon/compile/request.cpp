@@ -33,7 +33,7 @@ std::optional<std::string> take_value(const std::vector<std::string>& flags, std
   return std::nullopt;
 }
 
-void lift_inputs_from_flags(CompileOptions& options) {
+void extract_inputs_from_flags(CompileOptions& options) {
   const std::vector<std::string> flags = std::exchange(options.flags, {});
   for (std::size_t i = 0; i < flags.size(); ++i) {
     if (auto dir =
@@ -77,7 +77,7 @@ std::string native_arch() {
 
 void normalize(protocol::Program& program, const std::string& working_dir) {
   Target& target = program.target;
-  // The key must name it: a machine with an older CPU may share this cache.
+  // The architecture must be in the key, because a machine with an older CPU may share this cache.
   if (target.backend == Backend::host && target.arch.empty()) target.arch = native_arch();
   require(target.backend != Backend::automatic, "a compile needs a back end: cuda, hip or host");
   require(!target.arch.empty(), "compiling for ", to_string(target.backend),
@@ -93,7 +93,7 @@ void normalize(protocol::Program& program, const std::string& working_dir) {
   program.path = resolve_path(working_dir, program.path);
 
   CompileOptions& options = program.options;
-  lift_inputs_from_flags(options);
+  extract_inputs_from_flags(options);
   for (std::string& dir : options.include_dirs) dir = resolve_path(working_dir, dir);
   options.defines = merge_defines({}, options.defines);
   for (const auto& [name, text] : options.headers) {

@@ -11,21 +11,21 @@
 
 namespace kjit::compile {
 
-// The default architecture for `host`: the widest that kjit builds for on this CPU.
+// The default architecture for `host`: the newest of kjit's targets that this CPU supports.
 std::string native_arch();
 
-// Makes paths absolute, and moves -I, -D and -include out of the flags, so that every input is
-// where the cache can see it. Throws on what no compiler could use. It touches no file.
+// Makes paths absolute, and moves -I, -D and -include out of the flags, so that the cache can track
+// every input. Throws if no compiler could use the request. Does not access any file.
 void normalize(protocol::Program& program, const std::string& working_dir);
 
-// `common` with `own` added, each in place of any of the same name.
+// Adds `own` to `common`, replacing any macro of the same name.
 std::vector<NamedValue> merge_defines(std::vector<NamedValue> common,
                                       const std::vector<NamedValue>& own);
 
 cache::Roots roots_of(const protocol::Program& program, const protocol::Toolchain& toolchain);
 
-// Everything known before compiling that decides the output, in parts, so that a miss can be
-// explained. No absolute path is in it.
+// A hash of the inputs that are known before compiling. Each kind of input is hashed separately, so
+// that a miss can be explained. The key contains no absolute path.
 class RequestKey {
  public:
   RequestKey(const protocol::Program& program, const protocol::Toolchain& toolchain,
@@ -38,7 +38,7 @@ class RequestKey {
   cache::Fingerprint program_fingerprint() const;
 
   std::string serialize() const;
-  // "the source and the flags"
+  // Names the parts that differ, such as "the source and the flags".
   std::string differences_from(std::string_view serialized) const;
 
  private:

@@ -9,7 +9,8 @@
 
 namespace kjit::device {
 
-// A client's launch on this worker's functions, buffers and stream. `request` must outlive it.
+// A client's launch, bound to this worker's functions, buffers and stream. `request` must outlive
+// the Arm.
 class Arm {
  public:
   using Packed = runtime::Launch::Packed;

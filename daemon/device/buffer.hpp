@@ -8,11 +8,11 @@
 
 namespace kjit::device {
 
-// The original is what plain launches, uploads and downloads touch. Checking and timing run on
-// copies, so a bad kernel cannot spoil the data for the next.
+// A device buffer and its copies. Plain launches, uploads and downloads use the original. Checking
+// and timing use copies, so that a bad kernel cannot corrupt the data for the next one.
 class Buffer {
  public:
-  // On each side of the first copy.
+  // The size of the guard region on each side of the first copy.
   static constexpr std::uint64_t guard_bytes = 64 << 10;
 
   Buffer(Device& device, BufferSpec spec);
@@ -21,9 +21,9 @@ class Buffer {
   std::uint64_t size_bytes() const { return spec_.size_bytes(); }
   Region original() const { return {original_.address(), size_bytes()}; }
 
-  // Room for at least `count` copies, whose contents are undefined.
+  // Allocates room for at least `count` copies. Their contents are undefined.
   void reserve_copies(std::uint32_t count);
-  // Makes that many equal to the original.
+  // Makes `count` copies equal to the original.
   void refresh_copies(std::uint32_t count);
   void release_copies() { copies_.reset(); }
 

@@ -17,7 +17,7 @@ static_assert(static_cast<int>(ElementType::f8e4m3fnuz) == builtin::f8e4m3fnuz &
               static_cast<int>(ElementType::u64) == builtin::u64 &&
               static_cast<int>(FillKind::bits) == builtin::bits);
 
-constexpr std::size_t max_tickets = 16384;
+constexpr std::size_t max_pending_counts = 16384;
 
 builtin::Elements elements(Region region, ElementType type) {
   return {runtime::as_pointer(region.address), region.bytes / size_of(type),
@@ -46,7 +46,7 @@ protocol::Compile builtins_request(const Target& target) {
 }
 
 Builtins::Builtins(Device& device, std::span<const protocol::Compiled> compiled)
-    : device_(device), tallies_(device, max_tickets * sizeof(builtin::Tally)) {
+    : device_(device), tallies_(device, max_pending_counts * sizeof(builtin::Tally)) {
   for (const auto& [info, binary] : compiled) {
     if (info.error != ErrorCode::none) {
       throw Error(ErrorCode::unavailable, "kjit's own kernels do not compile here: " + info.log);
@@ -57,7 +57,7 @@ Builtins::Builtins(Device& device, std::span<const protocol::Compiled> compiled)
 }
 
 void Builtins::launch(Kernel kernel, std::uint64_t items, Arguments arguments) {
-  // On the host a block's threads run in turn, so one of them is best.
+  // On the host a block's threads run in turn, so one thread per block is fastest.
   const std::uint64_t threads = device_.info().backend == Backend::host ? 1 : 256;
   const std::uint64_t blocks =
       std::min<std::uint64_t>(items / 2048 + 1, 32ULL * device_.info().multiprocessors);
@@ -65,9 +65,9 @@ void Builtins::launch(Kernel kernel, std::uint64_t items, Arguments arguments) {
 }
 
 Address Builtins::next_tally() {
-  if (tickets_ == max_tickets)
+  if (pending_counts_ == max_pending_counts)
     throw Error(ErrorCode::invalid_argument, "too many buffers to check");
-  return tallies_.address() + tickets_++ * sizeof(builtin::Tally);
+  return tallies_.address() + pending_counts_++ * sizeof(builtin::Tally);
 }
 
 void Builtins::fill(Region region, const BufferSpec& spec) {
@@ -83,31 +83,31 @@ void Builtins::read(Region region) {
   launch(read_kernel, region.bytes / 16, Arguments::of(region.address, region.bytes / 16, sink));
 }
 
-Builtins::Ticket Builtins::compare(Region actual, Address expected, ElementType type,
-                                   const Tolerance& tolerance) {
+Builtins::CountIndex Builtins::compare(Region actual, Address expected, ElementType type,
+                                       const Tolerance& tolerance) {
   launch(compare_kernel, actual.bytes / 16,
          Arguments::of(elements(actual, type), expected, tolerance.rtol, tolerance.atol,
                        static_cast<int>(tolerance.exact), next_tally()));
-  return tickets_ - 1;
+  return pending_counts_ - 1;
 }
 
-Builtins::Ticket Builtins::count_marked(Region region, ElementType type, std::uint8_t byte,
-                                        Address earlier, std::uint8_t earlier_byte) {
+Builtins::CountIndex Builtins::count_marked(Region region, ElementType type, std::uint8_t byte,
+                                            Address earlier, std::uint8_t earlier_byte) {
   launch(census_kernel, region.bytes / size_of(type),
          Arguments::of(elements(region, type), unsigned{byte}, 0, earlier, unsigned{earlier_byte},
                        next_tally()));
-  return tickets_ - 1;
+  return pending_counts_ - 1;
 }
 
-Builtins::Ticket Builtins::count_other_bytes(Region region, std::uint8_t byte) {
+Builtins::CountIndex Builtins::count_other_bytes(Region region, std::uint8_t byte) {
   launch(census_kernel, region.bytes,
          Arguments::of(elements(region, ElementType::u8), unsigned{byte}, 1, Address{0}, 0U,
                        next_tally()));
-  return tickets_ - 1;
+  return pending_counts_ - 1;
 }
 
 std::vector<Count> Builtins::collect() {
-  std::vector<builtin::Tally> tallies(std::exchange(tickets_, 0));
+  std::vector<builtin::Tally> tallies(std::exchange(pending_counts_, 0));
   if (tallies.empty()) return {};
   const std::size_t bytes = tallies.size() * sizeof(builtin::Tally);
   device_.download(tallies_.address(), {reinterpret_cast<char*>(tallies.data()), bytes});

@@ -13,7 +13,8 @@
 
 namespace kjit::device {
 
-// What the daemon compiles, through its cache, for each device that is opened.
+// The request for the built-in kernels. The daemon compiles it, through its cache, for each device
+// that is opened.
 protocol::Compile builtins_request(const Target& target);
 
 struct Count {
@@ -23,24 +24,25 @@ struct Count {
   std::uint64_t not_finite = 0;
 };
 
-// Launches the kernels of builtins.cu. Those that count return a ticket, so that one wait serves
-// many.
+// Launches the kernels of builtins.cu. The counting functions do not wait. Each returns an index
+// into the result of the next `collect`, so that one wait serves many.
 class Builtins {
  public:
-  using Ticket = std::size_t;
+  using CountIndex = std::size_t;
 
   Builtins(Device& device, std::span<const protocol::Compiled> compiled);
 
   void fill(Region region, const BufferSpec& spec);
   void read(Region region);
 
-  Ticket compare(Region actual, Address expected, ElementType type, const Tolerance& tolerance);
-  // Elements that are all `byte`; given `earlier`, only those that were all `earlier_byte` there.
-  Ticket count_marked(Region region, ElementType type, std::uint8_t byte, Address earlier = 0,
-                      std::uint8_t earlier_byte = 0);
-  Ticket count_other_bytes(Region region, std::uint8_t byte);
+  CountIndex compare(Region actual, Address expected, ElementType type, const Tolerance& tolerance);
+  // Counts the elements whose bytes all equal `byte`. If `earlier` is given, an element counts only
+  // if its bytes there all equal `earlier_byte`.
+  CountIndex count_marked(Region region, ElementType type, std::uint8_t byte, Address earlier = 0,
+                          std::uint8_t earlier_byte = 0);
+  CountIndex count_other_bytes(Region region, std::uint8_t byte);
 
-  // Waits, and answers every ticket since the last call.
+  // Waits for the device, and returns every count that was requested since the last call.
   std::vector<Count> collect();
 
  private:
@@ -52,7 +54,7 @@ class Builtins {
   Device& device_;
   std::vector<std::unique_ptr<Function>> kernels_;
   Memory tallies_;
-  std::size_t tickets_ = 0;
+  std::size_t pending_counts_ = 0;
 };
 
 }  // namespace kjit::device

@@ -11,7 +11,7 @@
 
 #include "runtime/driver.hpp"
 
-// What a device worker needs of a back end beyond launching: a context, a stream, memory and a
+// What a device worker needs from a back end beyond launching: a context, a stream, memory and a
 // timer. Filling, checking, rotation and timing are written once against this interface.
 namespace kjit::device {
 
@@ -24,10 +24,10 @@ using Microseconds = std::chrono::duration<double, std::micro>;
 // Queues work, and neither waits nor allocates.
 using Work = std::function<void()>;
 
-// Runs recorded work, waits, and says how long the timed part took on the device.
+// Runs recorded work, waits, and returns how long the timed part took on the device.
 using Replay = std::function<Microseconds()>;
 
-// Zeros where the driver does not tell.
+// Zeros if the driver does not report them.
 struct Clocks {
   unsigned core_mhz = 0;
   unsigned memory_mhz = 0;
@@ -47,7 +47,7 @@ class Device {
   virtual void free(Region region) noexcept = 0;
   virtual std::uint64_t free_bytes() = 0;
 
-  // These two wait.
+  // `upload` and `download` wait until the copy is done.
   virtual void upload(Address to, std::string_view bytes) = 0;
   virtual void download(Address from, std::span<char> bytes) = 0;
 
@@ -62,7 +62,7 @@ class Device {
   // so what they refer to must outlive the Replay.
   virtual Replay record(const Work& untimed, const Work& timed) = 0;
 
-  // What only some devices have.
+  // Optional features.
 
   virtual std::unique_ptr<Function> load_vendor_function(const std::string& library,
                                                          const std::string& /*entry*/) {
@@ -76,7 +76,7 @@ class Device {
 
   virtual Clocks clocks() { return {}; }
 
-  // How many processes hold the device, this one included.
+  // How many processes are using the device, this one included.
   virtual std::uint32_t processes() { return 0; }
 
  private:

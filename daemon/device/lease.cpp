@@ -9,11 +9,12 @@
 namespace kjit::device {
 namespace {
 
-// Everyone passes through the gate to reach the device, and whoever wants it alone keeps the gate
-// shut. So launches in flight drain, and new ones cannot starve a timing request.
+// A worker locks the gate byte before it locks the device byte. For shared use it unlocks the gate
+// at once, and for exclusive use it keeps the gate locked. So running launches finish, and new ones
+// cannot starve a timing request.
 constexpr off_t gate_byte = 0;
 constexpr off_t device_byte = 1;
-// Each worker holds one byte from here on for as long as it lives.
+// Each worker locks one byte in this range for its whole life, so that workers can be counted.
 constexpr off_t first_presence_byte = 2;
 constexpr off_t presence_bytes = off_t{1} << 24;
 

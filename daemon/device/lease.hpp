@@ -8,9 +8,9 @@
 
 namespace kjit::device {
 
-// The right to use one device, among all of a user's workers. Launches share it, and a timing
-// request has it alone. It is a set of locks on a file, so a worker that dies gives it up, and
-// taking it costs no round trip to the daemon.
+// A lock on one device, among all of a user's workers. Launches share it, and a timing request
+// holds it exclusively. It consists of locks on a file, so it is released when a worker dies, and
+// taking it needs no round trip to the daemon.
 class Lease {
  public:
   enum class Mode { none, shared, exclusive };
@@ -19,11 +19,11 @@ class Lease {
 
   Mode mode() const { return mode_; }
 
-  // Waits its turn. The lease must not be held.
+  // Blocks until the lease is available. This worker must not already hold it.
   void acquire(Mode mode);
   void release();
 
-  // Whether another worker is waiting to have the device alone.
+  // Whether another worker is waiting for exclusive use of the device.
   bool is_wanted() const;
 
   // How many other workers have this device open.

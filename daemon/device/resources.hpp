@@ -10,7 +10,7 @@
 
 namespace kjit::device {
 
-// What a client has made on its device, by handle.
+// A client's buffers and functions on the device, by handle.
 class Resources {
  public:
   explicit Resources(Device& device) : device_(device) {}

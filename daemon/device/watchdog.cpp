@@ -14,7 +14,7 @@
 namespace kjit::device {
 namespace {
 
-constexpr int patrol_ms = 25;
+constexpr int poll_interval_ms = 25;
 
 // The limit is for one launch. Timing an arm takes a few slow launches, or many quick ones.
 constexpr int launches_allowed = 3;
@@ -25,13 +25,13 @@ struct Crash {
   void* address;
 };
 
-int alarm_socket = -1;
+int crash_socket = -1;
 
-// Only a system call is safe here, so the watchdog's thread does the rest. If that cannot, because
-// this thread holds a lock, the alarm ends the process.
+// Only system calls are safe in a signal handler, so the watchdog's thread reports the crash. If it
+// cannot, because the crashed thread holds a lock, SIGALRM ends the process.
 void on_crash(int signal, siginfo_t* details, void* /*context*/) {
   const Crash crash{signal, details->si_addr};
-  ::send(alarm_socket, &crash, sizeof crash, MSG_NOSIGNAL);
+  ::send(crash_socket, &crash, sizeof crash, MSG_NOSIGNAL);
   ::alarm(2);
   while (true) ::pause();
 }
@@ -46,18 +46,18 @@ std::string describe(const Crash& crash) {
 }  // namespace
 
 Watchdog::Watchdog(const Fd& client) : client_(client) {
-  std::tie(alarms_, alarm_sender_) = socket_pair(SOCK_SEQPACKET);
-  alarm_socket = alarm_sender_.get();
+  std::tie(crash_receiver_, crash_sender_) = socket_pair(SOCK_SEQPACKET);
+  crash_socket = crash_sender_.get();
   struct sigaction action {};
   action.sa_sigaction = on_crash;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT})
     ::sigaction(signal, &action, nullptr);
-  thread_ = std::thread([this] { patrol(); });
+  thread_ = std::thread([this] { monitor(); });
 }
 
 Watchdog::~Watchdog() {
-  alarm_sender_.reset();
+  crash_sender_.reset();
   thread_.join();
 }
 
@@ -74,25 +74,27 @@ Watchdog::Watch::~Watch() {
   owner.arm_ = -1;
 }
 
-void Watchdog::die(const protocol::Failure& cause) const {
+void Watchdog::report_and_exit(const protocol::Failure& cause) const {
   protocol::send_some(client_.get(), protocol::encode(0, cause));
   ::_exit(1);  // a driver's exit handlers would wait for the kernel
 }
 
-void Watchdog::patrol() {
-  std::array<pollfd, 2> watched{{{alarms_.get(), POLLIN, 0}, {client_.get(), POLLRDHUP, 0}}};
+void Watchdog::monitor() {
+  std::array<pollfd, 2> watched{
+      {{crash_receiver_.get(), POLLIN, 0}, {client_.get(), POLLRDHUP, 0}}};
   while (true) {
-    ::poll(watched.data(), watched.size(), patrol_ms);
+    ::poll(watched.data(), watched.size(), poll_interval_ms);
     if (watched[1].revents != 0) ::_exit(0);
     const std::lock_guard lock(mutex_);
     if (watched[0].revents != 0) {
       Crash crash{};
-      if (::recv(alarms_.get(), &crash, sizeof crash, 0) <= 0) return;
-      die({ErrorCode::fault, describe(crash), arm_});
+      if (::recv(crash_receiver_.get(), &crash, sizeof crash, 0) <= 0) return;
+      report_and_exit({ErrorCode::fault, describe(crash), arm_});
     }
     if (deadline_ && std::chrono::steady_clock::now() > *deadline_) {
       const std::chrono::duration<double> limit = timeout_;
-      die({ErrorCode::timeout, fmt::format("still running after {:g} s", limit.count()), arm_});
+      report_and_exit(
+          {ErrorCode::timeout, fmt::format("still running after {:g} s", limit.count()), arm_});
     }
   }
 }

@@ -11,9 +11,9 @@
 
 namespace kjit::device {
 
-// Speaks for a worker whose main thread cannot: it is stuck in a kernel, or has crashed in one. It
-// sends the client the cause, under id 0, and ends the process. It also ends it, silently, where
-// the client hangs up in mid-request. A process has one.
+// A thread that reports when a worker's main thread hangs or crashes in a kernel. It sends the
+// client the cause, with id 0, and ends the process. It also ends the process, silently, if the
+// client disconnects. A process may have only one Watchdog.
 class Watchdog {
  public:
   explicit Watchdog(const Fd& client);
@@ -23,14 +23,14 @@ class Watchdog {
 
   void set_timeout(std::chrono::milliseconds timeout) { timeout_ = timeout; }
 
-  // Runs the user's code.
+  // Runs the user's code under the time limit.
   template <class Work>
   auto watch(Work work) {
     const Watch watch(*this, std::nullopt);
     return work();
   }
 
-  // The same for one arm of a timing request, at which any failure is laid.
+  // The same for one arm of a timing request. Any failure is attributed to that arm.
   template <class Work>
   auto watch_arm(std::size_t arm, Work work) {
     const Watch watch(*this, arm);
@@ -41,7 +41,7 @@ class Watchdog {
     }
   }
 
-  [[noreturn]] void die(const protocol::Failure& cause) const;
+  [[noreturn]] void report_and_exit(const protocol::Failure& cause) const;
 
  private:
   struct Watch {
@@ -50,11 +50,11 @@ class Watchdog {
     Watchdog& owner;
   };
 
-  void patrol();
+  void monitor();
 
   const Fd& client_;
-  Fd alarms_;  // from the signal handler
-  Fd alarm_sender_;
+  Fd crash_receiver_;  // from the signal handler
+  Fd crash_sender_;
   std::chrono::milliseconds timeout_ = std::chrono::seconds(60);
   std::mutex mutex_;
   std::optional<std::chrono::steady_clock::time_point> deadline_;

@@ -1,4 +1,4 @@
 kjit_folder(kjit_measure
-  SOURCES checker.cpp rotation.cpp rounds.cpp timer.cpp tools.cpp
+  SOURCES checker.cpp context.cpp rotation.cpp rounds.cpp timer.cpp
   USES base protocol runtime daemon/device)
 target_link_libraries(kjit_measure PRIVATE kjit_fmt)

@@ -15,22 +15,23 @@ namespace {
 using device::Buffer;
 using device::Count;
 using device::Region;
-using Ticket = device::Builtins::Ticket;
+using CountIndex = device::Builtins::CountIndex;
 
-// Launches take these in turn: NaN, then a huge number of each sign. No one value will do, since
-// fmaxf ignores a NaN, and a kernel may rightly write any of them, as -1 in an i32.
+// Successive launches fill their outputs with different bytes, which read as NaN or as a huge
+// number of either sign. No single value is enough: fmaxf ignores a NaN, and a correct kernel may
+// write any of these values, such as -1 in an i32.
 std::uint8_t poison_for(ElementType type, std::uint32_t launch) {
   return std::array<std::uint8_t, 3>{0xfe, poison_byte(type), 0x7e}[launch % 3];
 }
 
 // One buffer of the arm under test.
-struct Subject {
+struct CheckedBuffer {
   Buffer* buffer;
   std::uint8_t guard_byte;
   const Buffer* expected = nullptr;
   Tolerance tolerance{};
-  // Of the launch being inspected:
-  Ticket before = 0, after = 0, compared = 0, changed = 0, census = 0;
+  // The counts for the launch being inspected:
+  CountIndex before = 0, after = 0, compared = 0, changed = 0, poisoned = 0;
 
   const BufferSpec& spec() const { return buffer->spec(); }
   Region data() const { return buffer->copy(0); }
@@ -40,25 +41,26 @@ struct Subject {
   Region guard_after() const { return {data().address + data().bytes, Buffer::guard_bytes}; }
 };
 
-std::string elements(const Count& count, const Subject& subject) {
-  return fmt::format("{} of {} elements", count.count, subject.spec().count);
+std::string elements(const Count& count, const CheckedBuffer& checked) {
+  return fmt::format("{} of {} elements", count.count, checked.spec().count);
 }
 
 class Checker {
  public:
-  Checker(Tools& tools, device::Resources& resources, const protocol::Check& request)
-      : tools_(tools),
-        device_(tools.device()),
+  Checker(Context& context, device::Resources& resources, const protocol::Check& request)
+      : context_(context),
+        device_(context.device()),
         arm_(device_, resources, request.arm),
         capture_(request.capture) {
     for (Buffer* buffer : arm_.buffers()) {
       buffer->reserve_copies(1);
-      // Reading past an input yields NaN. The other guards differ from each other and from that, so
-      // that one guard copied onto another shows.
+      // An input's guards hold poison, so that reading past its end yields NaN. Other buffers get
+      // guard bytes that differ from each other, so that copying one guard onto another is
+      // detected.
       const bool is_input = buffer->spec().role == BufferRole::in;
-      subjects_.push_back({buffer, is_input
-                                       ? poison_byte(buffer->spec().type)
-                                       : static_cast<std::uint8_t>(0xa0 + subjects_.size() % 16)});
+      buffers_.push_back({buffer, is_input
+                                      ? poison_byte(buffer->spec().type)
+                                      : static_cast<std::uint8_t>(0xa0 + buffers_.size() % 16)});
     }
     for (const protocol::Expectation& expectation : request.expectations)
       expect(resources, expectation);
@@ -67,12 +69,12 @@ class Checker {
 
   CheckReport run(std::uint32_t launches) {
     // A launch that passes leaves the guards and the inputs as the next one needs them.
-    for (const Subject& subject : subjects_) {
-      device_.set(subject.guard_before(), subject.guard_byte);
-      device_.set(subject.guard_after(), subject.guard_byte);
+    for (const CheckedBuffer& checked : buffers_) {
+      device_.set(checked.guard_before(), checked.guard_byte);
+      device_.set(checked.guard_after(), checked.guard_byte);
     }
     for (launch_ = 1; launch_ <= std::max(launches, 1U) && report_.ok(); ++launch_) {
-      launch_afresh(launch_);
+      reset_and_launch(launch_);
       inspect();
       if (launch_ == 1) continue;
       for (Finding& finding : report_.findings) {
@@ -94,25 +96,25 @@ class Checker {
                   fmt::format("{} must be an output with the type and size of its reference",
                               output.spec().name));
     }
-    for (Subject& subject : subjects_) {
-      if (subject.buffer != &output) continue;
-      subject.expected = &values;
-      subject.tolerance = expectation.tolerance;
+    for (CheckedBuffer& checked : buffers_) {
+      if (checked.buffer != &output) continue;
+      checked.expected = &values;
+      checked.tolerance = expectation.tolerance;
       ++report_.compared;
     }
   }
 
-  void launch_afresh(std::uint32_t launch) {
-    for (const Subject& subject : subjects_) {
-      const BufferRole role = subject.spec().role;
+  void reset_and_launch(std::uint32_t launch) {
+    for (const CheckedBuffer& checked : buffers_) {
+      const BufferRole role = checked.spec().role;
       if (role == BufferRole::out) {
-        device_.set(subject.data(), poison_for(subject.spec().type, launch));
+        device_.set(checked.data(), poison_for(checked.spec().type, launch));
       } else if (launch == 1 || role == BufferRole::inout ||
                  (role == BufferRole::in && !report_.ok())) {
-        subject.buffer->refresh_copies(1);
+        checked.buffer->refresh_copies(1);
       }
     }
-    tools_.watchdog().watch([&] {
+    context_.watchdog().watch([&] {
       arm_.set_symbols();
       arm_.launch(packed_);
       device_.synchronize();
@@ -120,111 +122,112 @@ class Checker {
   }
 
   void inspect() {
-    device::Builtins& builtins = tools_.builtins();
-    for (Subject& subject : subjects_) {
-      const BufferSpec& spec = subject.spec();
-      subject.before = builtins.count_other_bytes(subject.guard_before(), subject.guard_byte);
-      subject.after = builtins.count_other_bytes(subject.guard_after(), subject.guard_byte);
+    device::Builtins& builtins = context_.builtins();
+    for (CheckedBuffer& checked : buffers_) {
+      const BufferSpec& spec = checked.spec();
+      checked.before = builtins.count_other_bytes(checked.guard_before(), checked.guard_byte);
+      checked.after = builtins.count_other_bytes(checked.guard_after(), checked.guard_byte);
       if (is_output(spec.role))
-        subject.census =
-            builtins.count_marked(subject.data(), spec.type, poison_for(spec.type, launch_));
+        checked.poisoned =
+            builtins.count_marked(checked.data(), spec.type, poison_for(spec.type, launch_));
       if (spec.role == BufferRole::in || spec.role == BufferRole::inout) {
-        subject.changed = builtins.compare(subject.data(), subject.buffer->original().address,
+        checked.changed = builtins.compare(checked.data(), checked.buffer->original().address,
                                            spec.type, exact());
       }
-      if (subject.expected != nullptr) {
-        const device::Address expected = subject.expected->original().address;
-        if (capture_) device_.copy(expected, subject.data().address, subject.data().bytes);
-        subject.compared = builtins.compare(subject.data(), expected, spec.type, subject.tolerance);
+      if (checked.expected != nullptr) {
+        const device::Address expected = checked.expected->original().address;
+        if (capture_) device_.copy(expected, checked.data().address, checked.data().bytes);
+        checked.compared = builtins.compare(checked.data(), expected, spec.type, checked.tolerance);
       }
     }
     const std::vector<Count> counts = builtins.collect();
-    std::vector<const Subject*> suspects;
-    for (const Subject& subject : subjects_) {
-      judge_guards(subject, counts[subject.before], counts[subject.after]);
-      if (subject.spec().role == BufferRole::in) judge_values(subject, counts[subject.changed]);
-      if (subject.expected != nullptr) judge_values(subject, counts[subject.compared]);
-      if (subject.spec().role == BufferRole::inout && subject.expected != nullptr &&
-          counts[subject.changed].count == 0 && counts[subject.compared].count > 0) {
-        report_.findings.push_back({Defect::unwritten, subject.spec().name, subject.spec().count, 0,
-                                    0, subject.spec().name + " was left as it started"});
+    std::vector<const CheckedBuffer*> maybe_unwritten;
+    for (const CheckedBuffer& checked : buffers_) {
+      check_guards(checked, counts[checked.before], counts[checked.after]);
+      if (checked.spec().role == BufferRole::in) check_values(checked, counts[checked.changed]);
+      if (checked.expected != nullptr) check_values(checked, counts[checked.compared]);
+      if (checked.spec().role == BufferRole::inout && checked.expected != nullptr &&
+          counts[checked.changed].count == 0 && counts[checked.compared].count > 0) {
+        report_.findings.push_back({Defect::unwritten, checked.spec().name, checked.spec().count, 0,
+                                    0, checked.spec().name + " was left as it started"});
       }
-      if (subject.spec().role == BufferRole::out && counts[subject.census].count > 0)
-        suspects.push_back(&subject);
+      if (checked.spec().role == BufferRole::out && counts[checked.poisoned].count > 0)
+        maybe_unwritten.push_back(&checked);
     }
-    if (!suspects.empty()) find_unwritten(suspects);
-    if (report_.ok()) refuse_vacuous_reference(counts);
+    if (!maybe_unwritten.empty()) find_unwritten(maybe_unwritten);
+    if (report_.ok()) require_finite_reference(counts);
   }
 
-  void judge_guards(const Subject& subject, const Count& before, const Count& after) {
+  void check_guards(const CheckedBuffer& checked, const Count& before, const Count& after) {
     const auto report = [&](const Count& count, const char* where, std::uint64_t origin) {
       if (count.count == 0) return;
       const auto first = static_cast<std::int64_t>(origin + count.first);
-      report_.findings.push_back({Defect::out_of_bounds, subject.spec().name, count.count, first, 0,
+      report_.findings.push_back({Defect::out_of_bounds, checked.spec().name, count.count, first, 0,
                                   fmt::format("{}: {} bytes were written {}, the first at byte {}",
-                                              subject.spec().name, count.count, where, first)});
+                                              checked.spec().name, count.count, where, first)});
     };
     report(before, "before its start", -Buffer::guard_bytes);
-    report(after, "past its end", subject.data().bytes);
+    report(after, "past its end", checked.data().bytes);
   }
 
-  void judge_values(const Subject& subject, const Count& count) {
-    const bool is_input = subject.spec().role == BufferRole::in;
+  void check_values(const CheckedBuffer& checked, const Count& count) {
+    const bool is_input = checked.spec().role == BufferRole::in;
     if (!is_input) report_.max_error = std::max(report_.max_error, count.max_error);
     if (count.count == 0) return;
     const std::string error = std::isinf(count.max_error)
                                   ? "NaN or infinity is among them"
                                   : fmt::format("the largest error is {:.3g}", count.max_error);
     report_.findings.push_back(
-        {is_input ? Defect::input_changed : Defect::differs, subject.spec().name, count.count,
+        {is_input ? Defect::input_changed : Defect::differs, checked.spec().name, count.count,
          static_cast<std::int64_t>(count.first), count.max_error,
          is_input ? fmt::format("{}: {} of this input were changed, the first at index {}",
-                                subject.spec().name, elements(count, subject), count.first)
-                  : fmt::format("{}: {} differ, the first at index {}; {}", subject.spec().name,
-                                elements(count, subject), count.first, error)});
+                                checked.spec().name, elements(count, checked), count.first)
+                  : fmt::format("{}: {} differ, the first at index {}; {}", checked.spec().name,
+                                elements(count, checked), count.first, error)});
   }
 
-  void find_unwritten(const std::vector<const Subject*>& suspects) {
+  void find_unwritten(const std::vector<const CheckedBuffer*>& maybe_unwritten) {
     std::deque<device::Memory> earlier;
-    for (const Subject* subject : suspects) {
-      device_.copy(earlier.emplace_back(device_, subject->data().bytes).address(),
-                   subject->data().address, subject->data().bytes);
+    for (const CheckedBuffer* checked : maybe_unwritten) {
+      device_.copy(earlier.emplace_back(device_, checked->data().bytes).address(),
+                   checked->data().address, checked->data().bytes);
     }
-    launch_afresh(launch_ + 1);
-    for (std::size_t i = 0; i < suspects.size(); ++i) {
-      const ElementType type = suspects[i]->spec().type;
-      tools_.builtins().count_marked(suspects[i]->data(), type, poison_for(type, launch_ + 1),
-                                     earlier[i].address(), poison_for(type, launch_));
+    reset_and_launch(launch_ + 1);
+    for (std::size_t i = 0; i < maybe_unwritten.size(); ++i) {
+      const ElementType type = maybe_unwritten[i]->spec().type;
+      context_.builtins().count_marked(maybe_unwritten[i]->data(), type,
+                                       poison_for(type, launch_ + 1), earlier[i].address(),
+                                       poison_for(type, launch_));
     }
-    const std::vector<Count> counts = tools_.builtins().collect();
-    for (std::size_t i = 0; i < suspects.size(); ++i) {
+    const std::vector<Count> counts = context_.builtins().collect();
+    for (std::size_t i = 0; i < maybe_unwritten.size(); ++i) {
       if (counts[i].count == 0) continue;
-      const std::string& name = suspects[i]->spec().name;
+      const std::string& name = maybe_unwritten[i]->spec().name;
       report_.findings.insert(
           report_.findings.begin(),
           {Defect::unwritten, name, counts[i].count, static_cast<std::int64_t>(counts[i].first), 0,
            fmt::format("{}: {} were never written, the first at index {}", name,
-                       elements(counts[i], *suspects[i]), counts[i].first)});
+                       elements(counts[i], *maybe_unwritten[i]), counts[i].first)});
     }
   }
 
-  void refuse_vacuous_reference(const std::vector<Count>& counts) const {
-    for (const Subject& subject : subjects_) {
-      if (subject.expected == nullptr || counts[subject.census].not_finite < subject.spec().count)
+  void require_finite_reference(const std::vector<Count>& counts) const {
+    for (const CheckedBuffer& checked : buffers_) {
+      if (checked.expected == nullptr || counts[checked.poisoned].not_finite < checked.spec().count)
         continue;
       throw Error(
           ErrorCode::bad_reference,
           fmt::format("{}: the reference gives only NaN or infinity, which would prove nothing",
-                      subject.spec().name));
+                      checked.spec().name));
     }
   }
 
-  Tools& tools_;
+  Context& context_;
   device::Device& device_;
   device::Arm arm_;
   bool capture_;
   std::uint32_t launch_ = 0;  // from 1
-  std::vector<Subject> subjects_;
+  std::vector<CheckedBuffer> buffers_;
   device::Arm::Packed packed_;
   CheckReport report_;
 };
@@ -233,8 +236,8 @@ class Checker {
 
 std::uint8_t poison_byte(ElementType type) { return type == ElementType::f8e4m3fnuz ? 0x80 : 0xff; }
 
-CheckReport check(Tools& tools, device::Resources& resources, const protocol::Check& request) {
-  return Checker(tools, resources, request).run(request.options.launches);
+CheckReport check(Context& context, device::Resources& resources, const protocol::Check& request) {
+  return Checker(context, resources, request).run(request.options.launches);
 }
 
 }  // namespace kjit::measure

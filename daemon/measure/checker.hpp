@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "daemon/device/resources.hpp"
-#include "daemon/measure/tools.hpp"
+#include "daemon/measure/context.hpp"
 #include "protocol/messages.hpp"
 
 namespace kjit::measure {
@@ -11,7 +11,7 @@ namespace kjit::measure {
 // The byte that outputs start as. Repeated, it is a NaN in every floating-point type.
 std::uint8_t poison_byte(ElementType type);
 
-// Runs an arm on fresh, guarded copies of its buffers, and reports all that it did wrong.
-CheckReport check(Tools& tools, device::Resources& resources, const protocol::Check& request);
+// Runs an arm on fresh, guarded copies of its buffers, and reports the defects that it finds.
+CheckReport check(Context& context, device::Resources& resources, const protocol::Check& request);
 
 }  // namespace kjit::measure

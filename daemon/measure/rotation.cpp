@@ -22,7 +22,7 @@ std::vector<Rotation> plan_rotation(const std::vector<std::vector<std::size_t>>&
         (target_bytes + footprints[arm] - 1) / footprints[arm], 1, max_copies);
   }
 
-  // Counts spread through shared buffers until they agree.
+  // Raise the counts until all arms that share a buffer have the same one.
   std::vector<std::uint64_t> buffer_copies(buffer_bytes.size(), 1);
   for (bool changed = true; std::exchange(changed, false);) {
     for (std::size_t arm = 0; arm < arms.size(); ++arm) {

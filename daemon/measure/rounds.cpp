@@ -9,8 +9,8 @@
 namespace kjit::measure {
 namespace {
 
-// A clock that is held down steadily is the state of the device, and fair to all arms. One that has
-// fallen this far below the best of the request is an event.
+// Steady throttling affects all arms equally. A round is repeated only if its clock is below this
+// fraction of the highest clock seen during the request.
 constexpr double clock_drop = 0.97;
 
 class ClockLog {
@@ -40,7 +40,7 @@ class ClockLog {
   Conditions seen_;
 };
 
-bool is_hopeless(const std::vector<double>& samples_us, double pilot_us, double limit_us) {
+bool should_give_up(const std::vector<double>& samples_us, double pilot_us, double limit_us) {
   const std::size_t needed = pilot_us > limit_us ? 1 : 2;
   return limit_us > 0 && samples_us.size() >= needed &&
          *std::min_element(samples_us.begin(), samples_us.end()) > limit_us;
@@ -72,8 +72,8 @@ std::vector<Timing> sample_in_rounds(std::size_t arms, const TimeOptions& option
     }
     ++kept;
     std::erase_if(order, [&](std::size_t arm) {
-      return is_hopeless(timings[arm].samples_us, pilots_us.empty() ? 0 : pilots_us[arm],
-                         options.give_up_us);
+      return should_give_up(timings[arm].samples_us, pilots_us.empty() ? 0 : pilots_us[arm],
+                            options.give_up_us);
     });
   }
   for (Timing& timing : timings) {

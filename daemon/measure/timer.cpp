@@ -16,12 +16,13 @@ using device::Buffer;
 using device::Microseconds;
 
 constexpr std::uint32_t max_rounds = 100'000;
-constexpr std::uint32_t max_launches = 1024;  // a sample, unless one pass over the copies is more
+constexpr std::uint32_t max_launches = 1024;  // per sample, unless one pass needs more
 
-// An arm whose pass over its copies would take longer gets one launch a sample, after a flush.
+// An arm whose pass over its copies would take longer gets one launch per sample, after a flush.
 constexpr Microseconds longest_pass = 20ms;
 
-// The most that launching and waiting add to a pilot launch, short of a disturbance.
+// The pilot is a first launch, timed on the CPU. Launching and waiting normally add at most this
+// much to its time.
 constexpr Microseconds pilot_overhead = 15us;
 
 std::vector<Rotation> plan(device::Device& device, std::span<const Arm> arms, CacheMode mode) {
@@ -41,7 +42,7 @@ std::vector<Rotation> plan(device::Device& device, std::span<const Arm> arms, Ca
       reserved += buffer->reserved_bytes();
     }
   }
-  return plan_rotation(uses, sizes, cache_turnovers * device.info().cache_bytes,
+  return plan_rotation(uses, sizes, eviction_factor * device.info().cache_bytes,
                        (device.free_bytes() + reserved) / 4 * 3);
 }
 
@@ -58,8 +59,8 @@ void make_copies(std::span<const Arm> arms, const std::vector<Rotation>& rotatio
 // One arm, recorded so that a sample is one replay.
 class Sampler {
  public:
-  Sampler(Tools& tools, const Arm& arm, Rotation rotation, const TimeOptions& options)
-      : device_(tools.device()), arm_(arm), rotation_(std::move(rotation)) {
+  Sampler(Context& context, const Arm& arm, Rotation rotation, const TimeOptions& options)
+      : device_(context.device()), arm_(arm), rotation_(std::move(rotation)) {
     for (std::uint32_t copy = 0; copy < rotation_.copies; ++copy) {
       arm.pack(
           [&](const Buffer& buffer) {
@@ -71,7 +72,7 @@ class Sampler {
     pilot_ = pilot - pilot_overhead;
     const bool is_slow = pilot * rotation_.copies > longest_pass;
     if (options.cache == CacheMode::flush || (is_slow && rotation_.copies > 1)) {
-      record_flushed(tools.flusher());
+      record_flushed(context.flusher());
       if (is_slow && options.cache == CacheMode::rotate) {
         rotation_ = {
             1, "too slow to pass over its copies, so the cache was flushed before each launch"};
@@ -132,8 +133,8 @@ class Sampler {
       device_.synchronize();
       return Microseconds(std::chrono::steady_clock::now() - start);
     };
-    // A first launch may load code, or the CPU may have been taken away: be sure before calling it
-    // slow.
+    // A first launch may load code, or the process may have been descheduled. Try again before
+    // treating the arm as slow.
     Microseconds best = once();
     for (int i = 0; i < 2 && best * rotation_.copies > longest_pass && best < 5 * longest_pass;
          ++i) {
@@ -142,13 +143,14 @@ class Sampler {
     return best;
   }
 
-  // It takes the last copy, which the next arm's pass reaches last.
+  // Uses the last copy, because the next arm's pass reaches that one last.
   void record_flushed(const device::Work& flush) {
     launches_ = 1;
     replay_ = device_.record(flush, [this] { arm_.launch(packed_.back()); });
   }
 
-  // The untimed lead-in brings the arm's code back into the cache after the previous arm's.
+  // The lead-in is an untimed launch that brings the arm's code back into the cache after another
+  // arm has run.
   void record_passes(std::uint32_t passes, bool lead_in) {
     launches_ = passes * rotation_.copies;
     replay_ = device_.record(
@@ -164,26 +166,26 @@ class Sampler {
   const Arm& arm_;
   Rotation rotation_;
   std::vector<Arm::Packed> packed_;  // for each copy
-  Microseconds pilot_{};             // less its overhead
+  Microseconds pilot_{};             // minus `pilot_overhead`
   std::uint32_t launches_ = 1;
   device::Replay replay_;
 };
 
 }  // namespace
 
-std::vector<Timing> time(Tools& tools, std::span<const Arm> arms, const TimeOptions& options) {
+std::vector<Timing> time(Context& context, std::span<const Arm> arms, const TimeOptions& options) {
   if (options.rounds == 0 || options.rounds > max_rounds) {
     throw Error(ErrorCode::invalid_argument, "timing takes from 1 to 100000 rounds");
   }
   if (arms.empty()) return {};
-  const std::vector<Rotation> rotations = plan(tools.device(), arms, options.cache);
+  const std::vector<Rotation> rotations = plan(context.device(), arms, options.cache);
   make_copies(arms, rotations);
 
-  device::Watchdog& watchdog = tools.watchdog();
+  device::Watchdog& watchdog = context.watchdog();
   std::deque<Sampler> samplers;
   std::vector<double> pilots_us;
   for (std::size_t i = 0; i < arms.size(); ++i) {
-    watchdog.watch_arm(i, [&] { samplers.emplace_back(tools, arms[i], rotations[i], options); });
+    watchdog.watch_arm(i, [&] { samplers.emplace_back(context, arms[i], rotations[i], options); });
     pilots_us.push_back(samplers[i].pilot_us());
   }
   const auto take_sample = [&](std::size_t i) {
@@ -195,7 +197,7 @@ std::vector<Timing> time(Tools& tools, std::span<const Arm> arms, const TimeOpti
     take_sample(i % arms.size());
 
   std::vector<Timing> timings = sample_in_rounds(
-      arms.size(), options, take_sample, [&] { return tools.device().clocks(); }, pilots_us);
+      arms.size(), options, take_sample, [&] { return context.device().clocks(); }, pilots_us);
   for (std::size_t i = 0; i < arms.size(); ++i) samplers[i].describe(timings[i]);
   return timings;
 }

@@ -17,9 +17,9 @@
 
 #include "daemon/server/log.hpp"
 
-// The daemon is coroutines on one thread, so its state needs no locks. GCC 12 destroys some
-// temporaries twice when they are made within a co_await expression: name lambdas and aggregates
-// first.
+// The daemon runs as coroutines on one thread, so its state needs no locks. GCC 12 destroys some
+// temporaries twice when they are created within a co_await expression, so put lambdas and
+// aggregates in named variables first.
 namespace kjit::server {
 
 namespace asio = boost::asio;
@@ -28,7 +28,7 @@ using Clock = std::chrono::steady_clock;
 template <class T = void>
 using Task = asio::awaitable<T>;
 
-// Awaits an operation and gives its error code, where use_awaitable would throw.
+// Awaits an operation and gives its error code, instead of throwing as use_awaitable does.
 inline constexpr auto with_error = asio::as_tuple(asio::use_awaitable);
 
 // `then` is called however the task ends.
@@ -45,10 +45,11 @@ inline void start(
                  });
 }
 
-// Within a long piece of work, lets the loop attend to whatever else has come.
-inline auto give_way(asio::io_context& loop) { return asio::post(loop, asio::use_awaitable); }
+// Lets the event loop run other tasks in the middle of a long piece of work.
+inline auto yield_to_loop(asio::io_context& loop) { return asio::post(loop, asio::use_awaitable); }
 
-// Wakes the coroutines that are waiting now. They must check again what they wait for.
+// Like a condition variable: `notify` wakes the coroutines that are waiting now, and each must
+// check its condition again.
 class Signal {
  public:
   explicit Signal(asio::io_context& loop) : timer_(loop, asio::steady_timer::time_point::max()) {}
@@ -60,8 +61,9 @@ class Signal {
   asio::steady_timer timer_;
 };
 
-// How a recurring job went the last time. One that was very quick a moment ago touches only memory.
-class Pace {
+// Remembers whether a recurring job ran very quickly within the last second. Such a job probably
+// touches only memory, and so will not block the event loop.
+class SpeedTracker {
  public:
   bool is_quick() const { return Clock::now() < quick_until_; }
 
@@ -70,27 +72,27 @@ class Pace {
     const Clock::time_point started = Clock::now();
     quick_until_ = {};
     auto result = job();
-    if (Clock::now() - started < quick) quick_until_ = started + moment;
+    if (Clock::now() - started < quick_limit) quick_until_ = started + valid_for;
     return result;
   }
 
  private:
-  static constexpr std::chrono::microseconds quick{100};
-  static constexpr std::chrono::seconds moment{1};
+  static constexpr std::chrono::microseconds quick_limit{100};
+  static constexpr std::chrono::seconds valid_for{1};
 
   Clock::time_point quick_until_{};
 };
 
 // A thread for work that may block. Jobs run, and their callers resume, in order.
-class Background {
+class BackgroundThread {
  public:
-  explicit Background(asio::io_context& loop) : loop_(loop) {}
+  explicit BackgroundThread(asio::io_context& loop) : loop_(loop) {}
 
   template <class Job>
   Task<std::invoke_result_t<Job&>> run(Job& job) {
     std::optional<std::invoke_result_t<Job&>> result;
     std::exception_ptr failure;
-    const auto hand_over = [&](auto resume) {
+    const auto post_to_thread = [&](auto resume) {
       asio::post(thread_, [&, resume = std::move(resume)]() mutable {
         try {
           result.emplace(job());
@@ -100,41 +102,41 @@ class Background {
         asio::post(loop_, std::move(resume));
       });
     };
-    ++under_way_;
-    co_await asio::async_initiate<decltype(asio::use_awaitable), void()>(hand_over,
+    ++pending_jobs_;
+    co_await asio::async_initiate<decltype(asio::use_awaitable), void()>(post_to_thread,
                                                                          asio::use_awaitable);
-    --under_way_;
+    --pending_jobs_;
     if (failure) std::rethrow_exception(failure);
     co_return std::move(*result);
   }
 
-  // While the job is quick and the thread idle, the loop does it itself. That costs less than
-  // waking the thread and being woken by it.
+  // If the job was recently quick and the thread is idle, runs the job on the event loop. Switching
+  // to the thread and back would cost more than the job.
   template <class Job>
-  Task<std::invoke_result_t<Job&>> run(Job& job, Pace& pace) {
-    auto timed = [&] { return pace.time(job); };
-    if (is_idle() && pace.is_quick()) co_return timed();
+  Task<std::invoke_result_t<Job&>> run(Job& job, SpeedTracker& speed) {
+    auto timed = [&] { return speed.time(job); };
+    if (is_idle() && speed.is_quick()) co_return timed();
     co_return co_await run(timed);
   }
 
   // For a job that throws nothing and that nobody waits for.
   template <class Job>
   void post(Job job) {
-    ++under_way_;
+    ++pending_jobs_;
     asio::post(thread_, [this, job = std::move(job)]() mutable {
       job();
-      asio::post(loop_, [this] { --under_way_; });
+      asio::post(loop_, [this] { --pending_jobs_; });
     });
   }
 
-  bool is_idle() const { return under_way_ == 0; }
+  bool is_idle() const { return pending_jobs_ == 0; }
 
   void finish() { thread_.join(); }
 
  private:
   asio::io_context& loop_;
   asio::thread_pool thread_{1};
-  std::size_t under_way_ = 0;
+  std::size_t pending_jobs_ = 0;
 };
 
 }  // namespace kjit::server

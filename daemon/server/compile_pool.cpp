@@ -16,12 +16,12 @@ constexpr std::uint64_t max_resident_bytes = std::uint64_t{1536} << 20;
 Task<CompilePool::Worker> CompilePool::start_worker() {
   auto process = std::make_unique<WorkerProcess>(runtime_, "--compile-worker", environment_);
   const protocol::Message request = protocol::DescribeToolchain{backend_};
-  const Terms terms{ErrorCode::compiler_crash, start_limit};
-  protocol::Message reply = co_await process->call(request, terms);
+  const CallLimits limits{ErrorCode::compiler_crash, start_limit};
+  protocol::Message reply = co_await process->call(request, limits);
   co_return Worker{std::move(process), protocol::expect<protocol::Toolchain>(std::move(reply))};
 }
 
-void CompilePool::rest(Worker worker) {
+void CompilePool::return_to_pool(Worker worker) {
   const bool is_current = toolchain_ && worker.toolchain.stamp == toolchain_->stamp;
   if (!is_current || !worker.process->is_alive() ||
       resident_bytes(worker.process->pid()) >
@@ -43,11 +43,11 @@ Task<CompilePool::Toolchain> CompilePool::toolchain() {
   Worker worker = co_await start_worker();
   toolchain_ = std::make_shared<const protocol::Toolchain>(worker.toolchain);
   log::info("{} compiles with {}", to_string(backend_), toolchain_->description);
-  rest(std::move(worker));
+  return_to_pool(std::move(worker));
   co_return toolchain_;
 }
 
-void CompilePool::forget(const Toolchain& stale) {
+void CompilePool::invalidate_toolchain(const Toolchain& stale) {
   if (toolchain_ != stale) return;
   toolchain_.reset();
   idle_.clear();
@@ -55,31 +55,32 @@ void CompilePool::forget(const Toolchain& stale) {
 
 Task<std::optional<protocol::Message>> CompilePool::build(Toolchain expected,
                                                           const protocol::Message& request,
-                                                          const Terms& terms) {
+                                                          const CallLimits& limits) {
   if (expected != toolchain_) co_return std::nullopt;
   last_used_ = Clock::now();
   ++busy_;
   const ScopeExit leave([this] { --busy_; });
   std::erase_if(idle_, [](const Worker& worker) {
-    return !worker.process->is_alive() || worker.process->is_cramped();
+    return !worker.process->is_alive() || worker.process->is_low_on_space();
   });
   Worker worker;
   if (idle_.empty()) {
     worker = co_await start_worker();
   } else {
-    worker = std::move(idle_.back());  // the last used is likeliest to have the right header warm
+    // The most recently used worker is the likeliest to have the right precompiled header.
+    worker = std::move(idle_.back());
     idle_.pop_back();
   }
   if (worker.toolchain.stamp != expected->stamp) {
-    forget(expected);
+    invalidate_toolchain(expected);
     co_return std::nullopt;
   }
-  protocol::Message reply = co_await worker.process->call(request, terms);
-  rest(std::move(worker));
+  protocol::Message reply = co_await worker.process->call(request, limits);
+  return_to_pool(std::move(worker));
   co_return reply;
 }
 
-void CompilePool::retire_idle_since(Clock::time_point cutoff) {
+void CompilePool::stop_idle_since(Clock::time_point cutoff) {
   std::erase_if(idle_, [&](const Worker& worker) { return worker.idle_since < cutoff; });
 }
 

@@ -9,7 +9,7 @@
 
 namespace kjit::server {
 
-// The compile workers of one back end, for the clients that have one environment.
+// The compile workers of one back end, shared by all clients with the same environment.
 class CompilePool {
  public:
   using Toolchain = std::shared_ptr<const protocol::Toolchain>;
@@ -20,17 +20,17 @@ class CompilePool {
         backend_(backend),
         described_(runtime.loop) {}
 
-  // Throws where there is no compiler.
+  // Throws if there is no compiler.
   Task<Toolchain> toolchain();
 
-  // The compiler's files have changed since `stale` described them.
-  void forget(const Toolchain& stale);
+  // Call when the compiler's files have changed since `stale` described them.
+  void invalidate_toolchain(const Toolchain& stale);
 
-  // A Built or a Failure; nothing where the compiler is no longer `expected`.
+  // Returns a Built or a Failure, or nullopt if the compiler is no longer `expected`.
   Task<std::optional<protocol::Message>> build(Toolchain expected, const protocol::Message& request,
-                                               const Terms& terms);
+                                               const CallLimits& limits);
 
-  void retire_idle_since(Clock::time_point cutoff);
+  void stop_idle_since(Clock::time_point cutoff);
   std::size_t workers() const { return idle_.size() + busy_; }
   Clock::time_point last_used() const { return last_used_; }
 
@@ -42,7 +42,7 @@ class CompilePool {
   };
 
   Task<Worker> start_worker();
-  void rest(Worker worker);
+  void return_to_pool(Worker worker);
 
   Runtime& runtime_;
   Environment environment_;

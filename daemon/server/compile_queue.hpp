@@ -15,17 +15,17 @@ using ClientId = std::uint64_t;
 
 // Decides what is compiled next, and what is compiled together.
 //
-// Clients take turns, the one with least running first, and one with nothing running may exceed the
-// slots. So a single compile never waits behind another client's sweep.
+// The client with the fewest running batches goes first. A client with nothing running may use one
+// of the extra slots, so a single compile never waits behind another client's sweep.
 class CompileQueue {
  public:
   static constexpr std::size_t extra_slots = 2;
   static constexpr std::size_t largest_batch = 32;
 
   struct Item {
-    cache::Fingerprint program{};  // items with the same one can share a run of the compiler
+    cache::Fingerprint program{};  // equal for items that can share a compiler run
     std::size_t max_batch = 1;
-    bool taken = false;  // it may stand in several clients' queues
+    bool taken = false;  // an item may be in several clients' queues
   };
 
   struct Batch {
@@ -46,7 +46,7 @@ class CompileQueue {
   std::size_t waiting() const;
 
  private:
-  struct Line {
+  struct ClientQueue {
     std::deque<std::shared_ptr<Item>> waiting;
     std::size_t running_batches = 0;
     std::size_t running_items = 0;
@@ -56,7 +56,7 @@ class CompileQueue {
   std::size_t slots_;
   std::size_t running_ = 0;
   std::uint64_t turns_ = 0;
-  std::map<ClientId, Line> lines_;
+  std::map<ClientId, ClientQueue> queues_;
 };
 
 }  // namespace kjit::server

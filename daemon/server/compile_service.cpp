@@ -13,22 +13,23 @@ struct CompileService::Waiter {
   std::vector<NamedValue> defines;
   bool with_binary;
   std::string miss_reason;
-  // It came after the compile began, and so perhaps after an edit that the compile did not see.
-  bool late = false;
+  // The waiter joined after the compile began, so the compile may have missed an edit that the
+  // waiter expects it to see.
+  bool joined_late = false;
 };
 
-// One variant that is queued or being compiled, for everyone who wants it.
-struct CompileService::Flight : CompileQueue::Item {
-  Flight(const cache::Fingerprint& identity, Pool workers, std::shared_ptr<const Order> ordered,
-         KeyedEntry keyed)
+// One variant that is queued or being compiled, and the clients that are waiting for it.
+struct CompileService::PendingCompile : CompileQueue::Item {
+  PendingCompile(const cache::Fingerprint& identity, Pool workers,
+                 std::shared_ptr<const ResolvedRequest> request, KeyedEntry keyed)
       : id(identity),
         pool(std::move(workers)),
-        order(std::move(ordered)),
+        resolved(std::move(request)),
         variant(std::move(keyed)) {}
 
   cache::Fingerprint id;
   Pool pool;
-  std::shared_ptr<const Order> order;
+  std::shared_ptr<const ResolvedRequest> resolved;
   KeyedEntry variant;
   std::vector<NamedValue> defines;
   std::vector<Waiter> waiters;
@@ -38,28 +39,30 @@ namespace {
 
 constexpr std::size_t max_inseparable_programs = 4096;
 
-// Some tens of microseconds of work, for which another client's hit may have to wait.
-constexpr std::size_t keys_a_turn = 16;
+// Computing this many keys takes tens of microseconds, during which other clients have to wait.
+constexpr std::size_t keys_per_yield = 16;
 
-// Each environment has pools of its own. Only the latest keep their idle workers, and more keep
-// what they know of their compiler.
-constexpr std::size_t max_staffed_pools = 6;
+// Each environment has its own pools. Only the most recently used pools keep their idle workers. A
+// larger number are kept without workers, to remember their compiler's description.
+constexpr std::size_t max_pools_with_idle_workers = 6;
 constexpr std::size_t max_pools = 64;
 
-// A compile whose clients have gone may still end soon, and be a hit for the next.
-constexpr std::chrono::seconds unwanted_grace{2};
+// A compile continues for this long after its clients have gone. It may finish, and be a cache hit
+// for the next client.
+constexpr std::chrono::seconds abandon_after{2};
 
 protocol::Compiled as_result(const protocol::Failure& failure) {
   return {{.error = failure.code, .log = failure.message}};
 }
 
-// A cache key leaves out where the files are, but two compiles are the same only if that is too.
-cache::Fingerprint in_place(const cache::Fingerprint& key, const Order& order) {
-  const CompileOptions& options = order.program.options;
+// Adds what a cache key leaves out, such as the absolute paths. Two requests can share a running
+// compile only if those match too.
+cache::Fingerprint with_location(const cache::Fingerprint& key, const ResolvedRequest& resolved) {
+  const CompileOptions& options = resolved.program.options;
   return cache::Hasher()
       .add(key)
-      .add_all(order.roots)
-      .add(order.toolchain->stamp)
+      .add_all(resolved.roots)
+      .add(resolved.toolchain->stamp)
       .add(static_cast<std::uint64_t>(options.use_cache))
       .add(options.timeout.count())
       .finish();
@@ -85,22 +88,22 @@ RemoteCache* CompileService::remote_of(const Caller& caller) {
   return nullptr;
 }
 
-// What the remote cache has goes through the local one, and so under the same rules. The second
-// look there also finds whatever was compiled here meanwhile.
-Task<> CompileService::look_further(RemoteCache& remote, const Order& order,
-                                    const std::vector<KeyedEntry>& variants, bool with_binary,
-                                    Lookups& lookups) {
+// Remote entries are inserted into the local cache and then looked up there, so they pass the same
+// checks. That second look-up also finds anything that was compiled locally in the meantime.
+Task<> CompileService::look_up_remote(RemoteCache& remote, const ResolvedRequest& resolved,
+                                      const std::vector<KeyedEntry>& variants, bool with_binary,
+                                      Lookups& lookups) {
   std::vector<KeyedEntry> missed;
   std::vector<cache::Fingerprint> requests;
   for (std::size_t i = 0; i < variants.size(); ++i) {
     if (!lookups[i].hit) requests.push_back(missed.emplace_back(variants[i]).key.fingerprint());
   }
   if (missed.empty()) co_return;
-  const std::vector<cache::Parcel> parcels =
-      co_await remote.fetch(std::move(requests), order.roots);
+  const std::vector<cache::EntryBatch> entry_batches =
+      co_await remote.fetch(std::move(requests), resolved.roots);
   auto on_disk = [&] {
-    cache_.adopt(order, missed, parcels);
-    return cache_.look_up(order, missed, with_binary);
+    cache_.insert_from_remote(resolved, missed, entry_batches);
+    return cache_.look_up(resolved, missed, with_binary);
   };
   Lookups again = co_await runtime_.disk.run(on_disk);
   auto next = again.begin();
@@ -109,34 +112,34 @@ Task<> CompileService::look_further(RemoteCache& remote, const Order& order,
   }
 }
 
-// Nothing where the compiler has been replaced.
+// Returns nullopt if the compiler has been replaced.
 Task<std::optional<CompileService::Lookups>> CompileService::look_up(
-    const Caller& caller, const Order& order, const std::vector<KeyedEntry>& variants,
+    const Caller& caller, const ResolvedRequest& resolved, const std::vector<KeyedEntry>& variants,
     bool with_binary) {
   std::optional<cache::Fingerprint> single;
   if (variants.size() == 1 && !with_binary) {
-    single = in_place(variants[0].key.fingerprint(), order);
-    if (std::optional<KernelInfo> info = co_await recent_.find(*single, order)) {
+    single = with_location(variants[0].key.fingerprint(), resolved);
+    if (std::optional<KernelInfo> info = co_await recent_.find(*single, resolved)) {
       Lookups found(1);
       found[0].hit = {std::move(*info)};
       co_return found;
     }
   }
   auto on_disk = [&]() -> std::optional<Lookups> {
-    if (!order.has_same_compiler()) return std::nullopt;
-    return cache_.look_up(order, variants, with_binary);
+    if (!resolved.has_same_compiler()) return std::nullopt;
+    return cache_.look_up(resolved, variants, with_binary);
   };
-  // The variants of a program read the same files, so one's look-up foretells the next one's. An
-  // explanation does more.
+  // The variants of a program read the same files, so the speed of one look-up predicts that of the
+  // next. That is not so with `explain`, which does extra work.
   std::optional<cache::Fingerprint> program;
-  if (single && !order.program.options.explain)
-    program = in_place(variants[0].key.program_fingerprint(), order);
-  Pace pace = program == latest_.program ? latest_.pace : Pace();
-  std::optional<Lookups> lookups = co_await runtime_.disk.run(on_disk, pace);
-  if (program) latest_ = {*program, pace};
+  if (single && !resolved.program.options.explain)
+    program = with_location(variants[0].key.program_fingerprint(), resolved);
+  SpeedTracker speed = program == latest_.program ? latest_.speed : SpeedTracker();
+  std::optional<Lookups> lookups = co_await runtime_.disk.run(on_disk, speed);
+  if (program) latest_ = {*program, speed};
   if (RemoteCache* remote = remote_of(caller);
-      remote != nullptr && lookups && order.program.options.use_cache)
-    co_await look_further(*remote, order, variants, with_binary, *lookups);
+      remote != nullptr && lookups && resolved.program.options.use_cache)
+    co_await look_up_remote(*remote, resolved, variants, with_binary, *lookups);
   if (single && lookups && lookups->at(0).hit) recent_.remember(*single, lookups->at(0));
   co_return lookups;
 }
@@ -144,7 +147,7 @@ Task<std::optional<CompileService::Lookups>> CompileService::look_up(
 Task<> CompileService::submit(std::shared_ptr<const Caller> caller, protocol::Compile request,
                               Deliver deliver) {
   Pool pool;
-  std::shared_ptr<const Order> order;
+  std::shared_ptr<const ResolvedRequest> resolved;
   std::vector<KeyedEntry> variants;
   std::optional<Lookups> lookups;
   try {
@@ -154,15 +157,15 @@ Task<> CompileService::submit(std::shared_ptr<const Caller> caller, protocol::Co
     }
     pool = pool_for(caller->environment, request.program.target.backend);
     while (!lookups) {
-      if (order) pool->forget(order->toolchain);
+      if (resolved) pool->invalidate_toolchain(resolved->toolchain);
       CompilePool::Toolchain toolchain = co_await pool->toolchain();
-      order = std::make_shared<const Order>(request.program, std::move(toolchain));
+      resolved = std::make_shared<const ResolvedRequest>(request.program, std::move(toolchain));
       variants.clear();
       for (const auto& [entry, defines] : request.variants) {
-        variants.push_back({entry, order->key.for_variant(entry, defines)});
-        if (variants.size() % keys_a_turn == 0) co_await give_way(runtime_.loop);
+        variants.push_back({entry, resolved->key.for_variant(entry, defines)});
+        if (variants.size() % keys_per_yield == 0) co_await yield_to_loop(runtime_.loop);
       }
-      lookups = co_await look_up(*caller, *order, variants, request.with_binary);
+      lookups = co_await look_up(*caller, *resolved, variants, request.with_binary);
     }
   } catch (const std::exception& error) {
     for (std::size_t i = 0; i < request.variants.size(); ++i)
@@ -170,92 +173,97 @@ Task<> CompileService::submit(std::shared_ptr<const Caller> caller, protocol::Co
     co_return;
   }
 
-  // A flight ends only after its result is stored, and the disk thread keeps order. So whatever
-  // missed there is either still in flight here, or was never started.
+  // A pending compile is removed only after its result is stored, and the disk thread runs jobs in
+  // order. So a variant that missed is either still pending, or was never started.
   for (std::size_t i = 0; i < variants.size() && !caller->gone; ++i) {
     const KernelCache::Lookup& lookup = (*lookups)[i];
     if (lookup.hit) continue;
-    join_flight(pool, order, variants[i],
-                {caller, std::bind_front(deliver, i), std::move(request.variants[i].defines),
-                 request.with_binary, request.program.options.explain ? lookup.miss_reason : ""});
+    add_waiter(pool, resolved, variants[i],
+               {caller, std::bind_front(deliver, i), std::move(request.variants[i].defines),
+                request.with_binary, request.program.options.explain ? lookup.miss_reason : ""});
   }
   dispatch();
   for (std::size_t i = 0; i < variants.size() && !caller->gone; ++i) {
     std::optional<protocol::Compiled>& hit = (*lookups)[i].hit;
     if (!hit) continue;
-    if (i > 0) co_await give_way(runtime_.loop);
+    if (i > 0) co_await yield_to_loop(runtime_.loop);
     ++counts_.cache_hits;
     deliver(i, std::move(*hit));
   }
 }
 
-void CompileService::join_flight(const Pool& pool, const std::shared_ptr<const Order>& order,
-                                 const KeyedEntry& variant, Waiter waiter) {
-  const cache::Fingerprint id = in_place(variant.key.fingerprint(), *order);
-  std::shared_ptr<Flight>& flight = flights_[id];
-  if (!flight) {
-    flight = std::make_shared<Flight>(id, pool, order, variant);
-    flight->defines = waiter.defines;
-    flight->program = in_place(variant.key.program_fingerprint(), *order);
-    const bool batches = order->toolchain->batches && !inseparable_.contains(flight->program);
-    flight->max_batch = batches ? CompileQueue::largest_batch : 1;
+void CompileService::add_waiter(const Pool& pool,
+                                const std::shared_ptr<const ResolvedRequest>& resolved,
+                                const KeyedEntry& variant, Waiter waiter) {
+  const cache::Fingerprint id = with_location(variant.key.fingerprint(), *resolved);
+  std::shared_ptr<PendingCompile>& pending = pending_[id];
+  if (!pending) {
+    pending = std::make_shared<PendingCompile>(id, pool, resolved, variant);
+    pending->defines = waiter.defines;
+    pending->program = with_location(variant.key.program_fingerprint(), *resolved);
+    const bool batches = resolved->toolchain->batches && !inseparable_.contains(pending->program);
+    pending->max_batch = batches ? CompileQueue::largest_batch : 1;
   }
-  patrons_.insert(waiter.caller->id);
-  waiter.late = flight->taken;
-  if (!flight->taken) queue_.push_back(waiter.caller->id, flight);
-  flight->waiters.push_back(std::move(waiter));
+  waiting_clients_.insert(waiter.caller->id);
+  waiter.joined_late = pending->taken;
+  if (!pending->taken) queue_.push_back(waiter.caller->id, pending);
+  pending->waiters.push_back(std::move(waiter));
 }
 
 void CompileService::dispatch() {
   while (std::optional<CompileQueue::Batch> batch = queue_.take())
-    start(runtime_.loop, fly(std::move(*batch)));
+    start(runtime_.loop, compile_batch(std::move(*batch)));
 }
 
-Task<> CompileService::fly(CompileQueue::Batch batch) {
-  Flights flights;
-  for (const auto& item : batch.items) flights.push_back(std::static_pointer_cast<Flight>(item));
-  const Flight& first = *flights[0];
-  protocol::Build build{first.order->program};
+Task<> CompileService::compile_batch(CompileQueue::Batch batch) {
+  PendingCompiles compiles;
+  for (const auto& item : batch.items)
+    compiles.push_back(std::static_pointer_cast<PendingCompile>(item));
+  const PendingCompile& first = *compiles[0];
+  protocol::Build build{first.resolved->program};
   build.program.options.defines = first.defines;
-  for (const auto& flight : flights) build.entries.push_back(flight->variant.entry);
+  for (const auto& pending : compiles) build.entries.push_back(pending->variant.entry);
   const protocol::Message request = std::move(build);
 
   auto last_wanted = Clock::now();
   bool abandoned = false;
   const auto is_wanted = [&] {
     const auto now = Clock::now();
-    if (std::ranges::any_of(flights, [](const auto& flight) { return !flight->waiters.empty(); }))
+    if (std::ranges::any_of(compiles,
+                            [](const auto& pending) { return !pending->waiters.empty(); }))
       last_wanted = now;
-    abandoned = now - last_wanted > unwanted_grace;
+    abandoned = now - last_wanted > abandon_after;
     return !abandoned;
   };
-  const Terms terms{ErrorCode::compiler_crash, first.order->program.options.timeout,
-                    first.order->toolchain->max_memory_bytes, is_wanted};
+  const CallLimits limits{ErrorCode::compiler_crash, first.resolved->program.options.timeout,
+                          first.resolved->toolchain->max_memory_bytes, is_wanted};
 
   std::optional<protocol::Message> reply;
   try {
-    reply = co_await first.pool->build(first.order->toolchain, request, terms);
+    reply = co_await first.pool->build(first.resolved->toolchain, request, limits);
   } catch (const std::exception& error) {
     reply = protocol::to_failure(error);
   }
   if (abandoned) reply.reset();
-  // The slot is given on while the result is stored, except that a retry should be first in line.
+  // On success, start the next batch before storing this result. On failure, wait until the retries
+  // are at the front of the queue.
   queue_.finish(batch);
   const auto* built = reply ? std::get_if<protocol::Built>(&*reply) : nullptr;
   if (built != nullptr && !built->kernels.empty()) dispatch();
   if (reply) {
-    co_await conclude(flights, std::move(*reply));
+    co_await handle_reply(compiles, std::move(*reply));
   } else {
-    for (const auto& flight : flights) start_over(*flight);
+    for (const auto& pending : compiles) resubmit_all(*pending);
   }
   dispatch();
 }
 
-// A failure is reported only of a variant that was compiled alone.
-Task<> CompileService::conclude(const Flights& flights, protocol::Message reply) {
+// A failed batch is retried in smaller batches. A failure is reported only for a variant that was
+// compiled alone.
+Task<> CompileService::handle_reply(const PendingCompiles& compiles, protocol::Message reply) {
   ++counts_.programs;
   if (auto* failure = std::get_if<protocol::Failure>(&reply)) {
-    if (const Target& target = flights[0]->order->program.target;
+    if (const Target& target = compiles[0]->resolved->program.target;
         target.backend == Backend::hip && failure->message.starts_with("the compiler ") &&
         !contains(failure->message, "was stopped")) {
       failure->message += fmt::format(
@@ -263,116 +271,120 @@ Task<> CompileService::conclude(const Flights& flights, protocol::Message reply)
           "{}",
           target.arch);
     }
-    if (flights.size() > 1) co_return retry_in_batches_of(flights, 1);
-    co_return land(*flights[0], as_result(*failure).info, "", false);
+    if (compiles.size() > 1) co_return retry_in_batches_of(compiles, 1);
+    co_return deliver_result(*compiles[0], as_result(*failure).info, "", false);
   }
   auto& built = std::get<protocol::Built>(reply);
   counts_.precompiled_header_uses += static_cast<std::uint64_t>(built.used_precompiled_header);
   if (built.inseparable) {
     if (inseparable_.size() >= max_inseparable_programs) inseparable_.clear();
-    inseparable_.insert(flights[0]->program);
+    inseparable_.insert(compiles[0]->program);
   }
   if (built.kernels.empty())
-    co_return retry_in_batches_of(flights, built.inseparable ? 1 : (flights.size() + 1) / 2);
+    co_return retry_in_batches_of(compiles, built.inseparable ? 1 : (compiles.size() + 1) / 2);
 
-  const Order& order = *flights[0]->order;
+  const ResolvedRequest& resolved = *compiles[0]->resolved;
   std::vector<KeyedEntry> variants;
-  for (const auto& flight : flights) variants.push_back(flight->variant);
-  auto keep = [&]() -> std::optional<KernelCache::Kept> {
-    if (!order.has_same_compiler()) return std::nullopt;
-    return cache_.keep(order, variants, built);
+  for (const auto& pending : compiles) variants.push_back(pending->variant);
+  auto insert = [&]() -> std::optional<KernelCache::InsertResult> {
+    if (!resolved.has_same_compiler()) return std::nullopt;
+    return cache_.insert(resolved, variants, built);
   };
-  const std::optional<KernelCache::Kept> kept = co_await runtime_.disk.run(keep);
-  if (kept && !kept->shareable.empty()) co_await share(flights, kept->shareable, built);
-  for (std::size_t i = 0; i < flights.size(); ++i) {
-    if (i > 0) co_await give_way(runtime_.loop);
-    if (!kept) {
-      start_over(*flights[i]);
+  const std::optional<KernelCache::InsertResult> inserted = co_await runtime_.disk.run(insert);
+  if (inserted && !inserted->shareable.empty())
+    co_await upload_to_remotes(compiles, inserted->shareable, built);
+  for (std::size_t i = 0; i < compiles.size(); ++i) {
+    if (i > 0) co_await yield_to_loop(runtime_.loop);
+    if (!inserted) {
+      resubmit_all(*compiles[i]);
       continue;
     }
     ++counts_.compiled;
-    land(*flights[i], built.kernels[i], built.binary, kept->stored);
+    deliver_result(*compiles[i], built.kernels[i], built.binary, inserted->stored);
   }
 }
 
-Task<> CompileService::share(const Flights& flights, const std::vector<cache::Entry>& entries,
-                             const protocol::Built& built) {
+Task<> CompileService::upload_to_remotes(const PendingCompiles& compiles,
+                                         const std::vector<cache::Entry>& entries,
+                                         const protocol::Built& built) {
   std::set<RemoteCache*> remotes;
-  for (const auto& flight : flights) {
-    for (const Waiter& waiter : flight->waiters) remotes.insert(remote_of(*waiter.caller));
+  for (const auto& pending : compiles) {
+    for (const Waiter& waiter : pending->waiters) remotes.insert(remote_of(*waiter.caller));
   }
   remotes.erase(nullptr);
   for (RemoteCache* remote : remotes) {
-    cache::Parcel parcel{entries, built.manifest, built.binary};
-    co_await remote->put(std::move(parcel));
+    cache::EntryBatch entry_batch{entries, built.manifest, built.binary};
+    co_await remote->put(std::move(entry_batch));
   }
 }
 
-void CompileService::retry_in_batches_of(const Flights& flights, std::size_t max_batch) {
-  for (auto flight = flights.rbegin(); flight != flights.rend(); ++flight) {
-    (*flight)->max_batch = max_batch;
-    (*flight)->taken = (*flight)->waiters.empty();
-    if ((*flight)->taken) flights_.erase((*flight)->id);
-    for (Waiter& waiter : (*flight)->waiters) {
-      waiter.late = false;
-      queue_.push_front(waiter.caller->id, *flight);
+void CompileService::retry_in_batches_of(const PendingCompiles& compiles, std::size_t max_batch) {
+  for (auto pending = compiles.rbegin(); pending != compiles.rend(); ++pending) {
+    (*pending)->max_batch = max_batch;
+    (*pending)->taken = (*pending)->waiters.empty();
+    if ((*pending)->taken) pending_.erase((*pending)->id);
+    for (Waiter& waiter : (*pending)->waiters) {
+      waiter.joined_late = false;
+      queue_.push_front(waiter.caller->id, *pending);
     }
   }
 }
 
-void CompileService::land(const Flight& flight, const KernelInfo& info, const std::string& binary,
-                          bool cached) {
-  flights_.erase(flight.id);
-  for (const Waiter& waiter : flight.waiters) {
-    if (waiter.late && !info.fingerprint.empty()) {
-      ask_again(flight, waiter);  // a look-up holds the result against the files as they are now
+void CompileService::deliver_result(const PendingCompile& pending, const KernelInfo& info,
+                                    const std::string& binary, bool cached) {
+  pending_.erase(pending.id);
+  for (const Waiter& waiter : pending.waiters) {
+    if (waiter.joined_late && !info.fingerprint.empty()) {
+      resubmit(pending, waiter);  // the look-up checks the result against the current files
       continue;
     }
     protocol::Compiled result{info, waiter.with_binary || !cached ? binary : ""};
-    result.info.cache_hit = &waiter != &flight.waiters.front() && !info.fingerprint.empty();
+    result.info.cache_hit = &waiter != &pending.waiters.front() && !info.fingerprint.empty();
     if (!result.info.cache_hit) result.info.miss_reason = waiter.miss_reason;
     if (const RemoteCache* remote = remote_of(*waiter.caller);
         remote != nullptr && info.warning.empty())
-      result.info.warning = remote->trouble();
+      result.info.warning = remote->warning();
     waiter.deliver(std::move(result));
   }
 }
 
-// The compiler was replaced, so the keys are out of date; or it was stopped just as a client came.
-void CompileService::start_over(const Flight& flight) {
-  flights_.erase(flight.id);
-  for (const Waiter& waiter : flight.waiters) ask_again(flight, waiter);
+// For when the compiler was replaced, so that the keys are out of date, or when a client joined
+// just as its compile was being abandoned.
+void CompileService::resubmit_all(const PendingCompile& pending) {
+  pending_.erase(pending.id);
+  for (const Waiter& waiter : pending.waiters) resubmit(pending, waiter);
 }
 
-void CompileService::ask_again(const Flight& flight, const Waiter& waiter) {
-  start(
-      runtime_.loop,
-      submit(waiter.caller,
-             {flight.order->program, {{flight.variant.entry, flight.defines}}, waiter.with_binary},
-             [deliver = waiter.deliver](std::size_t /*index*/, protocol::Compiled result) {
-               deliver(std::move(result));
-             }));
+void CompileService::resubmit(const PendingCompile& pending, const Waiter& waiter) {
+  start(runtime_.loop,
+        submit(waiter.caller,
+               {pending.resolved->program,
+                {{pending.variant.entry, pending.defines}},
+                waiter.with_binary},
+               [deliver = waiter.deliver](std::size_t /*index*/, protocol::Compiled result) {
+                 deliver(std::move(result));
+               }));
 }
 
-void CompileService::forget(ClientId client) {
-  if (patrons_.erase(client) == 0) return;
+void CompileService::remove_client(ClientId client) {
+  if (waiting_clients_.erase(client) == 0) return;
   queue_.drop(client);
-  std::erase_if(flights_, [&](const auto& entry) {
-    Flight& flight = *entry.second;
-    std::erase_if(flight.waiters,
+  std::erase_if(pending_, [&](const auto& entry) {
+    PendingCompile& pending = *entry.second;
+    std::erase_if(pending.waiters,
                   [&](const Waiter& waiter) { return waiter.caller->id == client; });
-    return flight.waiters.empty() && !flight.taken;
+    return pending.waiters.empty() && !pending.taken;
   });
 }
 
-void CompileService::retire_workers_idle_since(Clock::time_point cutoff) {
+void CompileService::stop_workers_idle_since(Clock::time_point cutoff) {
   std::vector<decltype(pools_)::iterator> latest_first;
   for (auto pool = pools_.begin(); pool != pools_.end(); ++pool) latest_first.push_back(pool);
   std::ranges::sort(latest_first, std::greater(),
                     [](auto pool) { return pool->second->last_used(); });
   for (std::size_t i = 0; i < latest_first.size(); ++i) {
     const Pool& pool = latest_first[i]->second;
-    pool->retire_idle_since(i < max_staffed_pools ? cutoff : Clock::now());
+    pool->stop_idle_since(i < max_pools_with_idle_workers ? cutoff : Clock::now());
     if (i >= max_pools && pool.use_count() == 1) pools_.erase(latest_first[i]);
   }
 }

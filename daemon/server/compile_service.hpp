@@ -30,52 +30,54 @@ class CompileService {
 
   CompileService(Runtime& runtime, KernelCache& cache);
 
-  // It ends once each variant is either answered or queued.
+  // The task ends once each variant is either answered or queued.
   Task<> submit(std::shared_ptr<const Caller> caller, protocol::Compile request, Deliver deliver);
 
   // Drops the work that only this client wanted.
-  void forget(ClientId client);
+  void remove_client(ClientId client);
 
-  void retire_workers_idle_since(Clock::time_point cutoff);
+  void stop_workers_idle_since(Clock::time_point cutoff);
   KernelCache::Uses take_uses() { return recent_.take_uses(); }
   void report(DaemonStatus& status) const;
 
  private:
   struct Waiter;
-  struct Flight;
+  struct PendingCompile;
   struct LatestLookup {
     cache::Fingerprint program;
-    Pace pace;
+    SpeedTracker speed;
   };
   using Lookups = std::vector<KernelCache::Lookup>;
   using Pool = std::shared_ptr<CompilePool>;
-  using Flights = std::vector<std::shared_ptr<Flight>>;
+  using PendingCompiles = std::vector<std::shared_ptr<PendingCompile>>;
 
   RemoteCache* remote_of(const Caller& caller);
   Pool pool_for(const Environment& environment, Backend backend);
-  Task<> look_further(RemoteCache& remote, const Order& order,
-                      const std::vector<KeyedEntry>& variants, bool with_binary, Lookups& lookups);
-  Task<std::optional<Lookups>> look_up(const Caller& caller, const Order& order,
+  Task<> look_up_remote(RemoteCache& remote, const ResolvedRequest& resolved,
+                        const std::vector<KeyedEntry>& variants, bool with_binary,
+                        Lookups& lookups);
+  Task<std::optional<Lookups>> look_up(const Caller& caller, const ResolvedRequest& resolved,
                                        const std::vector<KeyedEntry>& variants, bool with_binary);
-  void join_flight(const Pool& pool, const std::shared_ptr<const Order>& order,
-                   const KeyedEntry& variant, Waiter waiter);
+  void add_waiter(const Pool& pool, const std::shared_ptr<const ResolvedRequest>& resolved,
+                  const KeyedEntry& variant, Waiter waiter);
   void dispatch();
-  Task<> fly(CompileQueue::Batch batch);
-  Task<> conclude(const Flights& flights, protocol::Message reply);
-  Task<> share(const Flights& flights, const std::vector<cache::Entry>& entries,
-               const protocol::Built& built);
-  void retry_in_batches_of(const Flights& flights, std::size_t max_batch);
-  void land(const Flight& flight, const KernelInfo& info, const std::string& binary, bool cached);
-  void start_over(const Flight& flight);
-  void ask_again(const Flight& flight, const Waiter& waiter);
+  Task<> compile_batch(CompileQueue::Batch batch);
+  Task<> handle_reply(const PendingCompiles& compiles, protocol::Message reply);
+  Task<> upload_to_remotes(const PendingCompiles& compiles,
+                           const std::vector<cache::Entry>& entries, const protocol::Built& built);
+  void retry_in_batches_of(const PendingCompiles& compiles, std::size_t max_batch);
+  void deliver_result(const PendingCompile& pending, const KernelInfo& info,
+                      const std::string& binary, bool cached);
+  void resubmit_all(const PendingCompile& pending);
+  void resubmit(const PendingCompile& pending, const Waiter& waiter);
 
   Runtime& runtime_;
   KernelCache& cache_;
   CompileQueue queue_;
   std::map<std::pair<Environment, Backend>, Pool> pools_;
-  std::map<cache::Fingerprint, std::shared_ptr<Flight>> flights_;
-  std::set<cache::Fingerprint> inseparable_;  // programs whose variants must be compiled apart
-  std::set<ClientId> patrons_;                // the clients that have joined a flight
+  std::map<cache::Fingerprint, std::shared_ptr<PendingCompile>> pending_;
+  std::set<cache::Fingerprint> inseparable_;  // programs whose variants must each be compiled alone
+  std::set<ClientId> waiting_clients_;        // those that have waited for any compile
   RecentHits recent_;
   LatestLookup latest_;
   std::map<std::string, RemoteCache, std::less<>> remotes_;  // by URL

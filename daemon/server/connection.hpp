@@ -12,18 +12,19 @@
 
 namespace kjit::server {
 
-// Messages over a socket, without ever blocking the loop.
+// Sends and receives messages without blocking the event loop.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   Connection(asio::io_context& loop, Fd socket);
 
-  // Nothing once the peer has gone. It waits while the peer is far behind with its reading.
+  // Returns nullopt once the peer has disconnected. Waits first if too many replies are still
+  // unsent.
   Task<std::optional<protocol::Envelope>> receive();
 
-  // Queues what the socket will not take now. It does nothing once the peer has gone.
+  // Queues whatever the socket cannot take now. Does nothing once the peer has disconnected.
   void send(std::uint64_t id, const protocol::Message& message, Fd descriptor = {});
 
-  // Whether it has left replies unread since then, and read none.
+  // Whether replies are queued, and the peer has read none of them since `cutoff`.
   bool is_stalled_since(Clock::time_point cutoff) const {
     return !outbox_.empty() && blocked_ < cutoff;
   }

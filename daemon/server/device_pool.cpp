@@ -10,15 +10,15 @@
 namespace kjit::server {
 namespace {
 
-const Terms driver_terms{ErrorCode::unavailable, std::chrono::minutes(2)};
+const CallLimits driver_limits{ErrorCode::unavailable, std::chrono::minutes(2)};
 
-// Each holds a context, which takes hundreds of megabytes of a GPU.
+// Each spare holds a context, which takes hundreds of megabytes of GPU memory.
 constexpr std::size_t max_spares = 8;
 
-// kjit's own kernels queue as a client of their own, and so never behind a sweep.
-constexpr ClientId daemon_itself = 0;
+// The built-in kernels are queued as a separate client, so they never wait behind a sweep.
+constexpr ClientId daemon_client_id = 0;
 
-// One process that is killed while a device opens is no sign that the device is unusable.
+// If a process dies while a device is being opened, try again. It may simply have been killed.
 constexpr int max_attempts = 2;
 
 bool has_crash(const protocol::Serve& serve) {
@@ -43,7 +43,7 @@ Task<protocol::Message> DevicePool::list(Environment environment) {
   const protocol::Message request = protocol::ListDevices{};
   for (int attempt = 1;; ++attempt) {
     Worker worker(runtime_, environment);
-    protocol::Message reply = co_await worker.process.call(request, driver_terms);
+    protocol::Message reply = co_await worker.process.call(request, driver_limits);
     if (attempt == max_attempts || !worker.process.died_in_call()) co_return reply;
   }
 }
@@ -57,7 +57,7 @@ std::shared_ptr<DevicePool::Worker> DevicePool::start_worker(const Key& key) {
 
 Task<> DevicePool::await_device(std::shared_ptr<Worker> worker, protocol::OpenDevice request) {
   const protocol::Message message = request;
-  worker->answer = co_await worker->process.call(message, driver_terms);
+  worker->answer = co_await worker->process.call(message, driver_limits);
   worker->answered.notify();
 }
 
@@ -93,8 +93,8 @@ Task<> DevicePool::supervise(Key key, std::shared_ptr<Worker> worker, DeviceInfo
   }
   const protocol::Message serve = std::move(builtins);
   const protocol::Message reply =
-      co_await worker->process.call(serve, driver_terms, std::move(socket));
-  // Only now, since two drivers that start together slow each other.
+      co_await worker->process.call(serve, driver_limits, std::move(socket));
+  // Start the spare only now, because two drivers that start together slow each other down.
   if (std::holds_alternative<protocol::Done>(reply) && !device.exclusive &&
       !spares_.contains(key) && spares_.size() < max_spares) {
     spares_[key] = start_worker(key);
@@ -109,7 +109,7 @@ Task<protocol::Serve> DevicePool::compile_builtins(Environment environment, Targ
   Signal arrived(runtime_.loop);
   start(runtime_.loop,
         compiler_.submit(
-            std::make_shared<const Caller>(Caller{daemon_itself, "/", std::move(environment)}),
+            std::make_shared<const Caller>(Caller{daemon_client_id, "/", std::move(environment)}),
             std::move(request), [&](std::size_t index, protocol::Compiled result) {
               serve.builtins[index] = std::move(result);
               --missing;
@@ -119,9 +119,9 @@ Task<protocol::Serve> DevicePool::compile_builtins(Environment environment, Targ
   co_return serve;
 }
 
-void DevicePool::retire_spares_idle_since(Clock::time_point cutoff) {
+void DevicePool::stop_spares_idle_since(Clock::time_point cutoff) {
   for (const auto& [key, spare] : spares_) {
-    if (serving_.contains(key)) spare->last_needed = Clock::now();  // by a fault
+    if (serving_.contains(key)) spare->last_needed = Clock::now();  // in case that client faults
   }
   std::erase_if(spares_, [&](const auto& spare) { return spare.second->last_needed < cutoff; });
 }

@@ -11,8 +11,8 @@
 
 namespace kjit::server {
 
-// Gives each opened device a worker of its own, and keeps a spare warm, so that neither the next
-// client nor one whose kernel has faulted waits for a driver to start.
+// Gives each opened device a worker of its own, and keeps a spare worker ready. So a new client, or
+// one whose kernel has faulted, need not wait for a driver to start.
 class DevicePool {
  public:
   struct Opened {
@@ -25,7 +25,7 @@ class DevicePool {
   Task<protocol::Message> list(Environment environment);
   Task<Opened> open(std::shared_ptr<const Caller> caller, protocol::OpenDevice request);
 
-  void retire_spares_idle_since(Clock::time_point cutoff);
+  void stop_spares_idle_since(Clock::time_point cutoff);
   std::size_t workers() const { return serving_.size() + spares_.size(); }
   bool is_serving() const { return !serving_.empty(); }
 
@@ -35,7 +35,7 @@ class DevicePool {
 
   std::shared_ptr<Worker> start_worker(const Key& key);
   static Task<> await_device(std::shared_ptr<Worker> worker, protocol::OpenDevice request);
-  Task<std::shared_ptr<Worker>> take_worker(Key key);  // once it has answered
+  Task<std::shared_ptr<Worker>> take_worker(Key key);  // waits for its reply to OpenDevice
   Task<> supervise(Key key, std::shared_ptr<Worker> worker, DeviceInfo device, Fd socket);
   Task<protocol::Serve> compile_builtins(Environment environment, Target target);
 

@@ -22,21 +22,23 @@ protocol::Compiled from_metadata(const std::string& metadata, const cache::Roots
   return compiled;
 }
 
-std::string explain_unknown(cache::BinaryStore& store, const Order& order,
-                            const KeyedEntry& variant) {
-  const std::optional<cache::Label> latest = store.latest_label(order.program.path, variant.entry);
-  if (!latest) return concat("nothing compiled from ", order.program.path, " is in the cache");
+std::string explain_miss(cache::BinaryStore& store, const ResolvedRequest& resolved,
+                         const KeyedEntry& variant) {
+  const std::optional<cache::Label> latest =
+      store.latest_label(resolved.program.path, variant.entry);
+  if (!latest) return concat("nothing compiled from ", resolved.program.path, " is in the cache");
   return concat("it differs from the last compile of this file in ",
                 variant.key.differences_from(latest->key_parts));
 }
 
-cache::Label label_of(const Order& order, const KeyedEntry& variant) {
-  const Target& target = order.program.target;
-  return {order.program.path, variant.entry, concat(to_string(target.backend), " ", target.arch),
+cache::Label label_of(const ResolvedRequest& resolved, const KeyedEntry& variant) {
+  const Target& target = resolved.program.target;
+  return {resolved.program.path, variant.entry, concat(to_string(target.backend), " ", target.arch),
           variant.key.serialize()};
 }
 
-cache::Tally maintain(cache::BinaryStore& store, const protocol::MaintainCache& request) {
+cache::MaintenanceCounts maintain(cache::BinaryStore& store,
+                                  const protocol::MaintainCache& request) {
   using protocol::CacheAction;
   std::optional<std::uint64_t> max_bytes;
   std::optional<std::chrono::seconds> max_idle;
@@ -61,17 +63,17 @@ cache::Tally maintain(cache::BinaryStore& store, const protocol::MaintainCache& 
 
 }  // namespace
 
-std::vector<KernelCache::Lookup> KernelCache::look_up(const Order& order,
+std::vector<KernelCache::Lookup> KernelCache::look_up(const ResolvedRequest& resolved,
                                                       std::span<const KeyedEntry> variants,
                                                       bool with_binary) {
-  if (!order.program.options.use_cache)
+  if (!resolved.program.options.use_cache)
     return {variants.size(), {std::nullopt, "the cache was not consulted"}};
   try {
-    return keeper_.use([&](Store& store) {
+    return store_.use([&](Store& store) {
       std::vector<Lookup> lookups;
-      Verdicts verdicts;
+      ManifestChanges changes;
       for (const KeyedEntry& variant : variants)
-        lookups.push_back(look_up(store, order, variant, with_binary, verdicts));
+        lookups.push_back(look_up(store, resolved, variant, with_binary, changes));
       return lookups;
     });
   } catch (const Error& error) {
@@ -79,29 +81,29 @@ std::vector<KernelCache::Lookup> KernelCache::look_up(const Order& order,
   }
 }
 
-KernelCache::Lookup KernelCache::look_up(Store& store, const Order& order,
+KernelCache::Lookup KernelCache::look_up(Store& store, const ResolvedRequest& resolved,
                                          const KeyedEntry& variant, bool with_binary,
-                                         Verdicts& verdicts) {
+                                         ManifestChanges& changes) {
   std::string miss_reason;
   for (const cache::Entry& entry : store.candidates(variant.key.fingerprint())) {
     std::shared_ptr<const cache::Manifest> headers = manifest(store, entry.manifest);
-    if (!verdicts.contains(entry.manifest)) {
-      verdicts[entry.manifest] = headers ? headers->first_change(order.roots, observer_)
-                                         : "the cached list of headers was damaged";
+    if (!changes.contains(entry.manifest)) {
+      changes[entry.manifest] = headers ? headers->first_change(resolved.roots, observer_)
+                                        : "the cached list of headers was damaged";
     }
-    if (const std::optional<std::string>& change = verdicts[entry.manifest]) {
+    if (const std::optional<std::string>& change = changes[entry.manifest]) {
       if (miss_reason.empty()) miss_reason = *change;
       continue;
     }
     std::optional<std::string> binary = with_binary ? store.blob(entry.binary) : "";
     if (!binary) return {std::nullopt, "the cached binary was damaged"};
     store.note_hit(entry.fingerprint(), entry.compile_time);
-    protocol::Compiled hit = from_metadata(entry.metadata, order.roots);
+    protocol::Compiled hit = from_metadata(entry.metadata, resolved.roots);
     hit.binary = std::move(*binary);
     return {std::move(hit), "", std::move(headers), generation()};
   }
-  if (order.program.options.explain && miss_reason.empty())
-    miss_reason = explain_unknown(store, order, variant);
+  if (resolved.program.options.explain && miss_reason.empty())
+    miss_reason = explain_miss(store, resolved, variant);
   return {std::nullopt, miss_reason};
 }
 
@@ -116,56 +118,59 @@ std::shared_ptr<const cache::Manifest> KernelCache::manifest(Store& store,
   return manifests_[checksum] = std::move(parsed);
 }
 
-KernelCache::Kept KernelCache::keep(const Order& order, std::span<const KeyedEntry> variants,
-                                    protocol::Built& built) {
+KernelCache::InsertResult KernelCache::insert(const ResolvedRequest& resolved,
+                                              std::span<const KeyedEntry> variants,
+                                              protocol::Built& built) {
   const cache::Fingerprint binary = cache::Fingerprint::of(built.binary);
-  // What cannot be cached is not decided by its inputs, so its fingerprint takes in the output.
+  // An uncacheable result is not determined by its inputs, so its fingerprint includes the binary
+  // in place of the manifest.
   const cache::Fingerprint manifest =
       built.uncacheable.empty() ? cache::Fingerprint::of(built.manifest) : binary;
-  Kept kept;
+  InsertResult result;
   std::vector<cache::NewEntry> entries;
   for (std::size_t i = 0; i < variants.size(); ++i) {
     KernelInfo& kernel = built.kernels[i];
     cache::Entry entry{variants[i].key.fingerprint(), manifest, binary, "", kernel.compile_time};
     kernel.fingerprint = entry.fingerprint().hex();
-    entry.metadata = to_metadata(kernel, order.roots);
-    if (built.uncacheable.empty()) kept.shareable.push_back(entry);
-    entries.push_back({std::move(entry), label_of(order, variants[i])});
+    entry.metadata = to_metadata(kernel, resolved.roots);
+    if (built.uncacheable.empty()) result.shareable.push_back(entry);
+    entries.push_back({std::move(entry), label_of(resolved, variants[i])});
   }
-  if (!order.program.options.use_cache) return {};
-  std::string trouble = built.uncacheable;
+  if (!resolved.program.options.use_cache) return {};
+  std::string failure = built.uncacheable;
   try {
-    keeper_.use([&](Store& store) {
+    store_.use([&](Store& store) {
       for (std::size_t i = 0; i < variants.size(); ++i) store.note_miss();
-      if (trouble.empty()) store.insert(entries, built.manifest, built.binary);
+      if (failure.empty()) store.insert(entries, built.manifest, built.binary);
     });
   } catch (const Error& error) {
-    trouble = error.what();
+    failure = error.what();
   }
-  kept.stored = trouble.empty();
+  result.stored = failure.empty();
   for (KernelInfo& kernel : built.kernels)
-    kernel.warning = kept.stored ? "" : "not cached: " + trouble;
-  return kept;
+    kernel.warning = result.stored ? "" : "not cached: " + failure;
+  return result;
 }
 
-void KernelCache::adopt(const Order& order, std::span<const KeyedEntry> variants,
-                        std::span<const cache::Parcel> parcels) try {
-  if (parcels.empty()) return;
+void KernelCache::insert_from_remote(const ResolvedRequest& resolved,
+                                     std::span<const KeyedEntry> variants,
+                                     std::span<const cache::EntryBatch> batches) try {
+  if (batches.empty()) return;
   std::map<cache::Fingerprint, const KeyedEntry*> by_request;
   for (const KeyedEntry& variant : variants) by_request[variant.key.fingerprint()] = &variant;
-  for (const cache::Parcel& parcel : parcels) {
+  for (const cache::EntryBatch& batch : batches) {
     std::vector<cache::NewEntry> entries;
-    for (const cache::Entry& entry : parcel.entries)
-      entries.push_back({entry, label_of(order, *by_request.at(entry.request))});
-    keeper_.use([&](Store& store) { store.insert(entries, parcel.manifest, parcel.binary); });
+    for (const cache::Entry& entry : batch.entries)
+      entries.push_back({entry, label_of(resolved, *by_request.at(entry.request))});
+    store_.use([&](Store& store) { store.insert(entries, batch.manifest, batch.binary); });
   }
-} catch (const Error&) {  // they are compiled instead, and `keep` says why it cannot store them
+} catch (const Error&) {  // the variants get compiled, and `insert` reports the error
 }
 
 void KernelCache::flush(const Uses& uses) noexcept {
-  if (!keeper_.is_open()) return;
+  if (!store_.is_open()) return;
   try {
-    keeper_.use([&](Store& store) {
+    store_.use([&](Store& store) {
       for (const auto& [hex, use] : uses)
         store.note_hit(cache::Fingerprint::from_hex(hex).value(), use.saved, use.times);
       store.flush();
@@ -175,7 +180,8 @@ void KernelCache::flush(const Uses& uses) noexcept {
   }
 }
 
-// No bytes tell the client to ask for a compile, which also answers any trouble with the store.
+// An empty reply makes the client compile the kernel again. Errors from the store are handled in
+// the same way.
 protocol::Data KernelCache::handle(const protocol::FetchBinary& request) {
   const auto fingerprint = cache::Fingerprint::from_hex(request.fingerprint);
   if (!fingerprint)
@@ -183,19 +189,19 @@ protocol::Data KernelCache::handle(const protocol::FetchBinary& request) {
                 concat("'", request.fingerprint, "' is not a fingerprint"));
   std::optional<std::string> binary;
   try {
-    binary = keeper_.use([&](Store& store) {
+    binary = store_.use([&](Store& store) {
       const std::optional<cache::Entry> entry = store.find(*fingerprint);
       return entry ? store.blob(entry->binary) : std::nullopt;
     });
   } catch (const Error& error) {
     log::warn("cannot fetch a binary: {}", error.what());
   }
-  if (!binary) keeper_.start_generation();
+  if (!binary) store_.start_generation();
   return {std::move(binary).value_or("")};
 }
 
 CacheStats KernelCache::handle(const protocol::GetCacheStats& /*request*/) {
-  return keeper_.use([](Store& store) -> CacheStats {
+  return store_.use([](Store& store) -> CacheStats {
     const auto [entries, stored_bytes, limit_bytes, hits, misses, time_saved] = store.totals();
     return {store.path(), entries, stored_bytes, limit_bytes, hits, misses, time_saved};
   });
@@ -204,7 +210,7 @@ CacheStats KernelCache::handle(const protocol::GetCacheStats& /*request*/) {
 protocol::CacheListing KernelCache::handle(const protocol::ListCache& request) {
   protocol::CacheListing listing;
   for (const auto& [fingerprint, label, binary_bytes, hits, last_used] :
-       keeper_.use([&](Store& store) { return store.list(request.limit); })) {
+       store_.use([&](Store& store) { return store.list(request.limit); })) {
     listing.entries.push_back({fingerprint.hex(), label.source, label.entry, label.target,
                                binary_bytes, hits, last_used});
   }
@@ -212,14 +218,14 @@ protocol::CacheListing KernelCache::handle(const protocol::ListCache& request) {
 }
 
 CacheChange KernelCache::handle(const protocol::MaintainCache& request) {
-  keeper_.start_generation();
+  store_.start_generation();
   int attempts = 0;
-  const cache::Tally tally = keeper_.use([&](Store& store) {
+  const cache::MaintenanceCounts counts = store_.use([&](Store& store) {
     if (++attempts > 1 && request.action == protocol::CacheAction::verify)
       throw Error(ErrorCode::storage, store.path() + " was damaged, and has been set aside");
     return maintain(store, request);
   });
-  return {tally.examined, tally.changed, tally.damaged};
+  return {counts.examined, counts.changed, counts.damaged};
 }
 
 }  // namespace kjit::server

@@ -11,20 +11,20 @@
 #include "cache/manifest.hpp"
 #include "cache/remote_store.hpp"
 #include "daemon/compile/request.hpp"
-#include "daemon/server/store_keeper.hpp"
+#include "daemon/server/managed_store.hpp"
 #include "protocol/messages.hpp"
 
 namespace kjit::server {
 
 // A client's compile request, checked and tied to a toolchain.
-struct Order {
-  Order(protocol::Program normalized, std::shared_ptr<const protocol::Toolchain> used)
+struct ResolvedRequest {
+  ResolvedRequest(protocol::Program normalized, std::shared_ptr<const protocol::Toolchain> used)
       : program(std::move(normalized)),
         toolchain(std::move(used)),
         roots(compile::roots_of(program, *toolchain)),
         key(program, *toolchain, roots) {}
 
-  // It looks at the compiler's files.
+  // Calls stat on the compiler's files, so it may block.
   bool has_same_compiler() const {
     return cache::combined_stamp(toolchain->files) == toolchain->stamp;
   }
@@ -40,11 +40,11 @@ struct KeyedEntry {
   compile::RequestKey key;
 };
 
-// The binary cache as the compile service sees it. It is used only through `Runtime::disk`. Trouble
-// with the database makes a miss or a warning, never a failed compile.
+// The binary cache as the compile service sees it. It is used only through `Runtime::disk`. A
+// database error causes a miss or a warning, never a failed compile.
 class KernelCache {
  public:
-  explicit KernelCache(const std::string& folder) : keeper_(folder + "/binaries.db") {}
+  explicit KernelCache(const std::string& folder) : store_(folder + "/binaries.db") {}
 
   struct Lookup {
     std::optional<protocol::Compiled> hit;
@@ -52,19 +52,21 @@ class KernelCache {
     std::shared_ptr<const cache::Manifest> manifest{};  // of a hit
     std::uint64_t generation = 0;
   };
-  std::vector<Lookup> look_up(const Order& order, std::span<const KeyedEntry> variants,
+  std::vector<Lookup> look_up(const ResolvedRequest& resolved, std::span<const KeyedEntry> variants,
                               bool with_binary);
 
-  // Gives each kernel its fingerprint, and a warning where it could not be kept.
-  struct Kept {
+  // Stores the result of a build. Sets each kernel's fingerprint, and its warning if it was not
+  // cached.
+  struct InsertResult {
     bool stored = false;
     std::vector<cache::Entry> shareable{};
   };
-  Kept keep(const Order& order, std::span<const KeyedEntry> variants, protocol::Built& built);
+  InsertResult insert(const ResolvedRequest& resolved, std::span<const KeyedEntry> variants,
+                      protocol::Built& built);
 
-  // Stores what another machine compiled, as far as it can.
-  void adopt(const Order& order, std::span<const KeyedEntry> variants,
-             std::span<const cache::Parcel> parcels);
+  // Stores entries from the remote cache, ignoring errors.
+  void insert_from_remote(const ResolvedRequest& resolved, std::span<const KeyedEntry> variants,
+                          std::span<const cache::EntryBatch> batches);
 
   // Hits that were answered from memory.
   struct Use {
@@ -74,8 +76,8 @@ class KernelCache {
   using Uses = std::map<std::string, Use>;  // by fingerprint
   void flush(const Uses& uses) noexcept;
 
-  // Rises whenever an earlier hit may have been removed. Any thread may read it.
-  std::uint64_t generation() const { return keeper_.generation(); }
+  // Increases whenever an earlier hit may have been removed. Any thread may read it.
+  std::uint64_t generation() const { return store_.generation(); }
 
   protocol::Data handle(const protocol::FetchBinary& request);
   CacheStats handle(const protocol::GetCacheStats& request);
@@ -84,13 +86,13 @@ class KernelCache {
 
  private:
   using Store = cache::BinaryStore;
-  using Verdicts = std::map<cache::Fingerprint, std::optional<std::string>>;  // by manifest
+  using ManifestChanges = std::map<cache::Fingerprint, std::optional<std::string>>;  // by manifest
 
-  Lookup look_up(Store& store, const Order& order, const KeyedEntry& variant, bool with_binary,
-                 Verdicts& verdicts);
+  Lookup look_up(Store& store, const ResolvedRequest& resolved, const KeyedEntry& variant,
+                 bool with_binary, ManifestChanges& changes);
   std::shared_ptr<const cache::Manifest> manifest(Store& store, const cache::Fingerprint& checksum);
 
-  StoreKeeper<Store> keeper_;
+  ManagedStore<Store> store_;
   cache::FileObserver observer_;
   std::map<cache::Fingerprint, std::shared_ptr<const cache::Manifest>> manifests_;
 };

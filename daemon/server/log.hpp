@@ -16,7 +16,7 @@ void open(const std::string& path);
 
 void write(Level level, std::string_view line);
 
-// A warning that users should see. The latest go into the daemon's status.
+// A warning that users should see. The most recent ones appear in the daemon's status.
 void notice(const std::string& line);
 std::vector<std::string> notices();
 

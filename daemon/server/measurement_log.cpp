@@ -28,12 +28,12 @@ protocol::Done MeasurementLog::handle(const protocol::RecordMeasurements& reques
                       given.details,
                       now});
   }
-  keeper_.use([&](cache::MeasurementStore& store) { store.record(stored); });
+  store_.use([&](cache::MeasurementStore& store) { store.record(stored); });
   return {};
 }
 
 protocol::MeasurementList MeasurementLog::handle(const MeasurementQuery& query) {
-  return keeper_.use([&](cache::MeasurementStore& store) {
+  return store_.use([&](cache::MeasurementStore& store) {
     protocol::MeasurementList list;
     for (const std::string& key : query.keys) {
       if (const auto stored = store.find(cache::Fingerprint::of(key)))

@@ -3,21 +3,21 @@
 #include <string>
 
 #include "cache/measurement_store.hpp"
-#include "daemon/server/store_keeper.hpp"
+#include "daemon/server/managed_store.hpp"
 #include "protocol/messages.hpp"
 
 namespace kjit::server {
 
-// Answers the requests about measurements. It belongs to one thread.
+// Answers the requests about measurements. Only one thread may use it.
 class MeasurementLog {
  public:
-  explicit MeasurementLog(const std::string& folder) : keeper_(folder + "/measurements.db") {}
+  explicit MeasurementLog(const std::string& folder) : store_(folder + "/measurements.db") {}
 
   protocol::Done handle(const protocol::RecordMeasurements& request);
   protocol::MeasurementList handle(const MeasurementQuery& query);
 
  private:
-  StoreKeeper<cache::MeasurementStore> keeper_;
+  ManagedStore<cache::MeasurementStore> store_;
 };
 
 }  // namespace kjit::server

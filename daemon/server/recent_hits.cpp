@@ -10,7 +10,8 @@ constexpr auto recent = 1min;  // an entry that is older may have been evicted
 
 }  // namespace
 
-Task<std::optional<KernelInfo>> RecentHits::find(cache::Fingerprint request, const Order& order) {
+Task<std::optional<KernelInfo>> RecentHits::find(cache::Fingerprint request,
+                                                 const ResolvedRequest& resolved) {
   const auto known = hits_.find(request);
   if (known == hits_.end()) co_return std::nullopt;
   const std::shared_ptr<Hit> hit = known->second;
@@ -18,9 +19,10 @@ Task<std::optional<KernelInfo>> RecentHits::find(cache::Fingerprint request, con
     co_return std::nullopt;
 
   auto holds = [&] {
-    return order.has_same_compiler() && !hit->lookup.manifest->first_change(order.roots, observer_);
+    return resolved.has_same_compiler() &&
+           !hit->lookup.manifest->first_change(resolved.roots, observer_);
   };
-  if (!co_await lookout_.run(holds, hit->pace)) co_return std::nullopt;
+  if (!co_await check_thread_.run(holds, hit->speed)) co_return std::nullopt;
 
   const KernelInfo& info = hit->lookup.hit.value().info;
   KernelCache::Use& use = uses_[info.fingerprint];

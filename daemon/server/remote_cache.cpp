@@ -7,7 +7,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The socket's own limit misses a slow name server, and a server that trickles.
+// The socket's timeout does not cover a slow DNS server, or a server that replies very slowly.
 constexpr auto remote_job_limit = 3s;
 constexpr auto remote_retry_period = 10s;
 
@@ -24,29 +24,29 @@ RemoteCache::RemoteCache(asio::io_context& loop, std::string_view url)
   try {
     store_.emplace(address_ = cache::RedisAddress::parse(url));
   } catch (const Error& error) {
-    trouble_ = fmt::format("KJIT_REMOTE_CACHE is not used: {}", error.what());
+    warning_ = fmt::format("KJIT_REMOTE_CACHE is not used: {}", error.what());
   }
 }
 
-Task<std::vector<cache::Parcel>> RemoteCache::fetch(std::vector<cache::Fingerprint> requests,
-                                                    cache::Roots roots) {
-  // The job may outlast this wait.
-  const auto parcels = std::make_shared<std::vector<cache::Parcel>>();
-  Job job = [=](cache::RemoteStore& store) { *parcels = store.fetch(requests, roots); };
-  if (co_await perform(std::move(job), false)) co_return std::move(*parcels);
-  co_return std::vector<cache::Parcel>();
+Task<std::vector<cache::EntryBatch>> RemoteCache::fetch(std::vector<cache::Fingerprint> requests,
+                                                        cache::Roots roots) {
+  // Shared, because the job may still be running after this function gives up on it.
+  const auto batches = std::make_shared<std::vector<cache::EntryBatch>>();
+  Job job = [=](cache::RemoteStore& store) { *batches = store.fetch(requests, roots); };
+  if (co_await try_job(std::move(job), false)) co_return std::move(*batches);
+  co_return std::vector<cache::EntryBatch>();
 }
 
-Task<> RemoteCache::put(cache::Parcel parcel) {
-  Job job = [parcel = std::move(parcel)](cache::RemoteStore& store) { store.put(parcel); };
-  if (!address_.read_only) co_await perform(std::move(job), true);
+Task<> RemoteCache::put(cache::EntryBatch batch) {
+  Job job = [batch = std::move(batch)](cache::RemoteStore& store) { store.put(batch); };
+  if (!address_.read_only) co_await try_job(std::move(job), true);
 }
 
-Task<bool> RemoteCache::perform(Job job, bool writes) {
+Task<bool> RemoteCache::try_job(Job job, bool writes) {
   const bool is_retry = state_ == State::unreachable || (writes && state_ == State::refuses_writes);
   if (!store_ || (is_retry && (Clock::now() < next_retry_ || !thread_.is_idle()))) co_return false;
   const auto attempt = std::make_shared<Attempt>(Attempt{asio::steady_timer(loop_), is_retry});
-  start(loop_, carry_out(attempt, std::move(job), writes));
+  start(loop_, run_attempt(attempt, std::move(job), writes));
   while (!is_retry && !attempt->succeeded && state_ != State::unreachable) {
     attempt->wake.expires_after(100ms);
     co_await attempt->wake.async_wait(with_error);
@@ -55,7 +55,7 @@ Task<bool> RemoteCache::perform(Job job, bool writes) {
   co_return attempt->succeeded.value_or(false);
 }
 
-Task<> RemoteCache::carry_out(std::shared_ptr<Attempt> attempt, Job job, bool writes) {
+Task<> RemoteCache::run_attempt(std::shared_ptr<Attempt> attempt, Job job, bool writes) {
   auto run = [&] {
     if (state_ == State::unreachable && !attempt->is_retry) return false;
     job_deadline_ = Clock::now() + remote_job_limit;
@@ -75,21 +75,21 @@ Task<> RemoteCache::carry_out(std::shared_ptr<Attempt> attempt, Job job, bool wr
   if (attempt->is_retry) next_retry_ = Clock::now() + remote_retry_period;
   if (attempt->is_retry && succeeded) {
     log::info("the remote cache at {} works again", address_.describe());
-    state_ = State::sound;
-    trouble_.clear();
+    state_ = State::healthy;
+    warning_.clear();
   }
   attempt->succeeded = succeeded;
   attempt->wake.cancel();
 }
 
-// So that the first sweep after an outage already has its hits.
+// Probes the server during an outage, so that the first sweep after it already gets remote hits.
 Task<> RemoteCache::await_recovery() {
   if (std::exchange(awaits_recovery_, true)) co_return;
   const Job probe = [](cache::RemoteStore& store) { store.fetch({cache::Fingerprint()}, {}); };
   for (asio::steady_timer timer(loop_); state_ == State::unreachable;) {
     timer.expires_after(1s);
     co_await timer.async_wait(with_error);
-    co_await perform(probe, false);
+    co_await try_job(probe, false);
   }
   awaits_recovery_ = false;
 }
@@ -98,9 +98,9 @@ void RemoteCache::fail(State state, const std::string& cause) {
   next_retry_ = Clock::now() + remote_retry_period;
   if (state_.exchange(state) == state) return;
   start(loop_, await_recovery());
-  trouble_ = fmt::format("the remote cache at {} {}: {}", address_.describe(),
+  warning_ = fmt::format("the remote cache at {} {}: {}", address_.describe(),
                          state == State::unreachable ? "is not used" : "takes no more", cause);
-  log::warn("{}", trouble_);
+  log::warn("{}", warning_);
 }
 
 }  // namespace kjit::server

@@ -13,38 +13,38 @@ namespace kjit::server {
 
 inline constexpr std::string_view remote_cache_variable = "KJIT_REMOTE_CACHE=";
 
-// The second level of the cache, on a thread of its own. Nothing here throws. After a failure
-// nobody waits for the server again until it has answered a retry in the background.
+// The cache in Redis, which is accessed on a thread of its own. Nothing here throws. After a
+// failure, requests stop waiting for the server until a retry in the background succeeds.
 class RemoteCache {
  public:
   RemoteCache(asio::io_context& loop, std::string_view url);
 
-  Task<std::vector<cache::Parcel>> fetch(std::vector<cache::Fingerprint> requests,
-                                         cache::Roots roots);
-  Task<> put(cache::Parcel parcel);
+  Task<std::vector<cache::EntryBatch>> fetch(std::vector<cache::Fingerprint> requests,
+                                             cache::Roots roots);
+  Task<> put(cache::EntryBatch batch);
 
-  // Why compiles are not being shared, if they should be and are not.
-  const std::string& trouble() const { return trouble_; }
+  // Why the remote cache is not working. Empty if it works.
+  const std::string& warning() const { return warning_; }
 
  private:
-  enum class State { sound, refuses_writes, unreachable };
+  enum class State { healthy, refuses_writes, unreachable };
   struct Attempt;
   using Job = std::function<void(cache::RemoteStore&)>;
 
-  Task<bool> perform(Job job, bool writes);
-  Task<> carry_out(std::shared_ptr<Attempt> attempt, Job job, bool writes);
+  Task<bool> try_job(Job job, bool writes);
+  Task<> run_attempt(std::shared_ptr<Attempt> attempt, Job job, bool writes);
   Task<> await_recovery();
   void fail(State state, const std::string& cause);
 
   asio::io_context& loop_;
   cache::RedisAddress address_;
-  std::optional<cache::RemoteStore> store_;  // the thread's; absent where the URL is unusable
-  std::atomic<State> state_ = State::sound;
-  std::string trouble_;
+  std::optional<cache::RemoteStore> store_;  // used on `thread_`; absent if the URL is invalid
+  std::atomic<State> state_ = State::healthy;
+  std::string warning_;
   Clock::time_point next_retry_;
   bool awaits_recovery_ = false;
   std::atomic<Clock::time_point> job_deadline_ = Clock::time_point::max();
-  Background thread_;
+  BackgroundThread thread_;
 };
 
 }  // namespace kjit::server

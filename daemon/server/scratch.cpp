@@ -14,7 +14,7 @@
 namespace kjit::server {
 namespace {
 
-constexpr std::uint64_t ample_bytes = 256 << 20;  // a large precompiled header
+constexpr std::uint64_t enough_free_bytes = 256 << 20;  // for a large precompiled header
 
 Fd try_to_lock(const std::string& folder) {
   Fd lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -36,7 +36,7 @@ const std::string& Scratch::best_root() const {
   for (const std::string& root : roots_) {
     const FileSystem disk = FileSystem::at(root);
     if (!disk.writable || is_another_users(root)) continue;
-    if (disk.free_bytes >= ample_bytes) return root;
+    if (disk.free_bytes >= enough_free_bytes) return root;
     if (disk.free_bytes <= most) continue;
     best = &root;
     most = disk.free_bytes;
@@ -47,7 +47,7 @@ const std::string& Scratch::best_root() const {
 ScratchFolder Scratch::make_folder() const {
   const std::string& root = best_root();
   protocol::make_private_directory(parent_path(root));
-  // Another daemon's sweep may take a folder before it is locked.
+  // Another daemon's `remove_unused` may delete the folder before it is locked.
   for (int attempt = 0; attempt < 3; ++attempt) {
     make_directories(root);
     std::string path = root + "/XXXXXX";
@@ -57,11 +57,12 @@ ScratchFolder Scratch::make_folder() const {
   throw_errno("cannot make a scratch folder in " + root, ErrorCode::storage);
 }
 
-bool Scratch::is_cramped(const std::string& folder) const {
-  return FileSystem::at(folder).free_bytes < ample_bytes && best_root() != parent_path(folder);
+bool Scratch::is_low_on_space(const std::string& folder) const {
+  return FileSystem::at(folder).free_bytes < enough_free_bytes &&
+         best_root() != parent_path(folder);
 }
 
-void Scratch::sweep() const {
+void Scratch::remove_unused() const {
   for (const std::string& root : roots_) {
     if (is_another_users(root)) continue;
     for (const std::string& folder : list_directory(root)) {

@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "daemon/server/compile_service.hpp"
 #include "daemon/server/device_pool.hpp"
-#include "daemon/server/doorway.hpp"
+#include "daemon/server/listener.hpp"
 #include "daemon/server/measurement_log.hpp"
 
 namespace kjit::server {
@@ -19,8 +19,8 @@ using namespace std::chrono_literals;
 
 constexpr auto housekeeping_period = 1s;
 
-// No more is read from a client while this much of its work waits to be looked at, so that clients
-// take turns at the threads. A variant weighs one.
+// The daemon stops reading from a client while the weights of its unfinished requests add up to
+// this much, so that no client can monopolise the threads. Each variant to look up weighs one.
 constexpr std::size_t max_backlog = 256;
 constexpr std::size_t store_request_weight = 16;
 constexpr std::size_t new_process_weight = 64;
@@ -36,7 +36,7 @@ struct Peer {
   std::shared_ptr<Backlog> backlog;
 };
 
-// Linux marks the path of a running program whose file has been removed.
+// Linux appends " (deleted)" to the path of a running program whose file has been removed.
 bool is_upgraded() {
   constexpr std::string_view mark = " (deleted)";
   const std::string path = own_executable();
@@ -45,10 +45,10 @@ bool is_upgraded() {
 
 class Server {
  public:
-  Server(const protocol::Locations& locations, Fd listener, Fd lock, const Patience& patience)
+  Server(const protocol::Locations& locations, Fd listener, Fd lock, const IdleTimeouts& timeouts)
       : runtime_(locations),
-        doorway_(runtime_.loop, locations.socket(), std::move(listener), std::move(lock)),
-        patience_(patience),
+        listener_(runtime_.loop, locations.socket(), std::move(listener), std::move(lock)),
+        timeouts_(timeouts),
         cache_(std::in_place, locations.cache_dir),
         measurements_(std::in_place, locations.state_dir),
         compiler_(runtime_, *cache_),
@@ -57,18 +57,20 @@ class Server {
   void run() {
     asio::signal_set signals(runtime_.loop, SIGINT, SIGTERM);
     signals.async_wait([this](auto /*error*/, int /*signal*/) { stop("a signal"); });
-    runtime_.scratch.sweep();
+    runtime_.scratch.remove_unused();
     start(runtime_.loop, accept_clients());
-    start(runtime_.loop, keep_house());
+    start(runtime_.loop, run_housekeeping());
     runtime_.loop.run();
 
     record_hits();
     runtime_.disk.finish();
-    ledger_.finish();
+    measurement_thread_.finish();
     cache_.reset();
     measurements_.reset();
     end_all_workers(runtime_);
-    doorway_.close();  // or it could outlive the socket of the client that waits for the end
+    // Release the lock now. Otherwise it could still be held when a client sees the connection
+    // close.
+    listener_.close();
   }
 
  private:
@@ -78,12 +80,12 @@ class Server {
   }
 
   void retire(std::string_view cause) {
-    if (doorway_.is_open()) log::info("taking no more clients, on {}", cause);
-    doorway_.close();
+    if (listener_.is_open()) log::info("taking no more clients, on {}", cause);
+    listener_.close();
   }
 
   Task<> accept_clients() {
-    while (Fd socket = co_await doorway_.accept())
+    while (Fd socket = co_await listener_.accept())
       start(runtime_.loop,
             serve_client(std::make_shared<Connection>(runtime_.loop, std::move(socket))));
   }
@@ -92,7 +94,7 @@ class Server {
     runtime_.disk.post([this, uses = compiler_.take_uses()] { cache_->flush(uses); });
   }
 
-  Task<> keep_house() {
+  Task<> run_housekeeping() {
     asio::steady_timer timer(runtime_.loop);
     auto look_for_upgrade = is_upgraded;
     while (true) {
@@ -100,22 +102,22 @@ class Server {
       co_await timer.async_wait(with_error);
       record_hits();
       if (co_await runtime_.disk.run(look_for_upgrade)) retire("an upgrade");
-      if (!doorway_.is_reachable()) retire("the removal of its socket");
-      release_idlers(Clock::now() - patience_.with_idlers);
+      if (!listener_.is_reachable()) retire("the removal of its socket");
+      release_idle(Clock::now() - timeouts_.before_release);
       if (!connections_.empty() || devices_.is_serving()) {
         last_client_ = Clock::now();
-      } else if (!doorway_.is_open()) {
+      } else if (!listener_.is_open()) {
         stop("the last client's leaving");
-      } else if (patience_.without_clients > 0s &&
-                 Clock::now() - last_client_ > patience_.without_clients) {
+      } else if (timeouts_.before_exit > 0s &&
+                 Clock::now() - last_client_ > timeouts_.before_exit) {
         stop("idleness");
       }
     }
   }
 
-  void release_idlers(Clock::time_point cutoff) {
-    compiler_.retire_workers_idle_since(cutoff);
-    devices_.retire_spares_idle_since(cutoff);
+  void release_idle(Clock::time_point cutoff) {
+    compiler_.stop_workers_idle_since(cutoff);
+    devices_.stop_spares_idle_since(cutoff);
     for (const std::shared_ptr<Connection>& connection : connections_) {
       if (!connection->is_stalled_since(cutoff)) continue;
       log::warn("hung up on a client that reads nothing");
@@ -131,12 +133,12 @@ class Server {
       connections_.erase(connection);
       last_client_ = Clock::now();
       peer.caller->gone = true;
-      compiler_.forget(peer.caller->id);
+      compiler_.remove_client(peer.caller->id);
       connection->close();
     });
     try {
       std::optional<protocol::Envelope> request = co_await connection->receive();
-      if (request) greet(peer, std::move(*request));
+      if (request) handshake(peer, std::move(*request));
       while (request) {
         while (peer.backlog->weight >= max_backlog) co_await peer.backlog->shrunk.wait();
         request = co_await connection->receive();
@@ -147,7 +149,7 @@ class Server {
     }
   }
 
-  void greet(const Peer& peer, protocol::Envelope request) {
+  void handshake(const Peer& peer, protocol::Envelope request) {
     auto hello = protocol::expect<protocol::Hello>(std::move(request.message));
     if (hello.version != protocol::current_version) {
       throw Error(
@@ -192,33 +194,36 @@ class Server {
                                                       protocol::Compiled result) {
       connection->send(id + index, std::move(result));
     };
-    attend(peer, weight, compiler_.submit(peer.caller, std::move(request), std::move(deliver)));
+    start_request(peer, weight,
+                  compiler_.submit(peer.caller, std::move(request), std::move(deliver)));
   }
 
   void handle(const Peer& peer, std::uint64_t id, protocol::ListDevices /*request*/) {
-    attend(peer, new_process_weight, reply_with(peer, id, devices_.list(peer.caller->environment)));
+    start_request(peer, new_process_weight,
+                  reply_with(peer, id, devices_.list(peer.caller->environment)));
   }
 
   void handle(const Peer& peer, std::uint64_t id, protocol::OpenDevice request) {
-    attend(peer, new_process_weight, open_device(peer, id, request));
+    start_request(peer, new_process_weight, open_device(peer, id, request));
   }
 
-  // Whatever one of the stores can answer goes to its thread.
+  // A request that one of the stores can handle runs on that store's thread.
   template <class Request>
   void handle(const Peer& peer, std::uint64_t id, Request request) {
     std::function<protocol::Message()> job;
-    Background* thread = &runtime_.disk;
+    BackgroundThread* thread = &runtime_.disk;
     if constexpr (requires(KernelCache & store) { store.handle(request); }) {
       if (!std::is_same_v<Request, protocol::FetchBinary>) record_hits();
       job = [this, request = std::move(request)] { return cache_->handle(request); };
     } else if constexpr (requires(MeasurementLog & store) { store.handle(request); }) {
       job = [this, request = std::move(request)] { return measurements_->handle(request); };
-      thread = &ledger_;
+      thread = &measurement_thread_;
     }
-    attend(peer, store_request_weight, reply_with(peer, id, run_on(*thread, std::move(job))));
+    start_request(peer, store_request_weight,
+                  reply_with(peer, id, run_on(*thread, std::move(job))));
   }
 
-  void attend(const Peer& peer, std::size_t weight, Task<> work) {
+  void start_request(const Peer& peer, std::size_t weight, Task<> work) {
     peer.backlog->weight += weight;
     start(runtime_.loop, std::move(work), [backlog = peer.backlog, weight] {
       if (std::exchange(backlog->weight, backlog->weight - weight) >= max_backlog)
@@ -226,7 +231,7 @@ class Server {
     });
   }
 
-  static Task<protocol::Message> run_on(Background& thread,
+  static Task<protocol::Message> run_on(BackgroundThread& thread,
                                         std::function<protocol::Message()> job) {
     if (!job) throw Error(ErrorCode::invalid_argument, "that request is not one for the daemon");
     co_return co_await thread.run(job);
@@ -264,11 +269,11 @@ class Server {
   }
 
   Runtime runtime_;
-  Doorway doorway_;
-  Patience patience_;
+  Listener listener_;
+  IdleTimeouts timeouts_;
   std::optional<KernelCache> cache_;
   std::optional<MeasurementLog> measurements_;
-  Background ledger_{runtime_.loop};  // the measurements' thread
+  BackgroundThread measurement_thread_{runtime_.loop};  // for `measurements_`
   CompileService compiler_;
   DevicePool devices_;
   Clock::time_point started_ = Clock::now();
@@ -279,11 +284,11 @@ class Server {
 
 }  // namespace
 
-void serve(const protocol::Locations& locations, Fd listener, Fd lock, const Patience& patience) {
+void serve(const protocol::Locations& locations, Fd listener, Fd lock,
+           const IdleTimeouts& timeouts) {
   // Never destroyed: coroutines that are still suspended refer to all its parts. Their sockets
-  // close as the process ends, which is how a client learns that the daemon has let go of its
-  // files.
-  static auto* const server = new Server(locations, std::move(listener), std::move(lock), patience);
+  // close as the process ends, which is how a client learns that the daemon has closed its files.
+  static auto* const server = new Server(locations, std::move(listener), std::move(lock), timeouts);
   server->run();
 }
 

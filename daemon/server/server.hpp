@@ -7,14 +7,15 @@
 
 namespace kjit::server {
 
-struct Patience {
-  std::chrono::seconds without_clients{1800};  // before it exits; 0 for never
-  // Before it ends an idle worker, or hangs up on a client that reads nothing.
-  std::chrono::seconds with_idlers{120};
+struct IdleTimeouts {
+  std::chrono::seconds before_exit{1800};  // with no clients; 0 for never
+  // Before an idle worker is stopped, or a client that reads nothing is disconnected.
+  std::chrono::seconds before_release{120};
 };
 
-// Returns on a request to stop, a signal, idleness or the end of its retirement, with its workers
-// gone and its files closed.
-void serve(const protocol::Locations& locations, Fd listener, Fd lock, const Patience& patience);
+// Runs until a Shutdown request, a signal or the idle timeout, or until the last client of a
+// retiring daemon leaves. On return the workers have exited and the files are closed.
+void serve(const protocol::Locations& locations, Fd listener, Fd lock,
+           const IdleTimeouts& timeouts);
 
 }  // namespace kjit::server

@@ -16,53 +16,54 @@
 namespace kjit::server {
 namespace {
 
-constexpr std::size_t last_words_bytes = 2000;
+constexpr std::size_t max_stderr_bytes = 2000;
 constexpr std::chrono::milliseconds watch_period{100};
 
 std::string errors_file(const std::string& scratch) { return scratch + "/stderr"; }
 
-// Its group goes too: the host back end's compiler is a child of the worker.
+// Kills the whole process group, because the host back end's compiler is a child of the worker.
 std::string kill_and_clean_up(pid_t pid, const std::string& scratch) {
   ::kill(-pid, SIGKILL);
-  std::string fate = describe_exit(wait_for_exit(pid));
+  std::string outcome = describe_exit(wait_for_exit(pid));
   if (const Fd errors(::open(errors_file(scratch).c_str(), O_RDONLY | O_CLOEXEC)); errors) {
-    std::string words(last_words_bytes, '\0');
-    words.resize(std::max<ssize_t>(::read(errors.get(), words.data(), words.size()), 0));
-    if (!trim(words).empty()) fate += concat(":\n", trim(words));
+    std::string text(max_stderr_bytes, '\0');
+    text.resize(std::max<ssize_t>(::read(errors.get(), text.data(), text.size()), 0));
+    if (!trim(text).empty()) outcome += concat(":\n", trim(text));
   }
   remove_tree(scratch);
-  return fate;
+  return outcome;
 }
 
-std::uint64_t family_bytes(pid_t pid) {
+std::uint64_t process_tree_bytes(pid_t pid) {
   std::uint64_t bytes = resident_bytes(pid);
-  for (const pid_t child : children_of(pid)) bytes += family_bytes(child);
+  for (const pid_t child : children_of(pid)) bytes += process_tree_bytes(child);
   return bytes;
 }
 
-// Holds a worker to the terms of one call.
+// State shared between a call and the task that enforces its limits.
 struct Watch {
   asio::steady_timer timer;
   bool is_over = false;
-  std::string breach{};
+  std::string stop_reason{};
 };
 
-Task<> keep_watch(std::shared_ptr<Watch> watch, std::shared_ptr<Connection> connection, pid_t pid,
-                  Terms terms) {
-  const auto time = std::min<std::chrono::milliseconds>(terms.time, std::chrono::hours(24));
+Task<> enforce_limits(std::shared_ptr<Watch> watch, std::shared_ptr<Connection> connection,
+                      pid_t pid, CallLimits limits) {
+  const auto time = std::min<std::chrono::milliseconds>(limits.time, std::chrono::hours(24));
   const Clock::time_point deadline = Clock::now() + time;
-  while (watch->breach.empty()) {
+  while (watch->stop_reason.empty()) {
     watch->timer.expires_at(std::min(deadline, Clock::now() + watch_period));
     co_await watch->timer.async_wait(with_error);
     if (watch->is_over) co_return;
     if (Clock::now() >= deadline) {
-      watch->breach =
+      watch->stop_reason =
           fmt::format("was stopped after {:g} s", std::chrono::duration<double>(time).count());
-    } else if (family_bytes(pid) > terms.memory_bytes) {
-      watch->breach = concat("was stopped at its limit of ", describe_bytes(terms.memory_bytes),
-                             " of memory; KJIT_COMPILE_MIB sets that");
-    } else if (!terms.is_wanted()) {
-      watch->breach = "was stopped, since its clients have gone";
+    } else if (process_tree_bytes(pid) > limits.memory_bytes) {
+      watch->stop_reason =
+          concat("was stopped at its limit of ", describe_bytes(limits.memory_bytes),
+                 " of memory; KJIT_COMPILE_MIB sets that");
+    } else if (!limits.is_wanted()) {
+      watch->stop_reason = "was stopped, since its clients have gone";
     }
   }
   connection->close();
@@ -74,8 +75,8 @@ void end_all_workers(Runtime& runtime) {
   for (const auto& [pid, scratch] : runtime.workers) ::kill(-pid, SIGKILL);
   for (const auto& [pid, scratch] : runtime.workers) wait_for_exit(pid);
   runtime.workers.clear();
-  runtime.undertaker.finish();
-  runtime.scratch.sweep();
+  runtime.reaper.finish();
+  runtime.scratch.remove_unused();
 }
 
 WorkerProcess::WorkerProcess(Runtime& runtime, const std::string& role, Environment environment)
@@ -91,7 +92,8 @@ WorkerProcess::WorkerProcess(Runtime& runtime, const std::string& role, Environm
   std::erase_if(environment, [](const std::string& variable) {
     return variable.starts_with(remote_cache_variable);  // it may hold a password
   });
-  // The compilers' own caches know nothing of kjit's rules, and would hide the files that are read.
+  // Turn off the compilers' own caches. They would hide which files a compile reads, and do not
+  // follow kjit's rules for reuse.
   environment.insert(environment.end(),
                      {"TMPDIR=" + real_path(scratch_), "LC_ALL=C", "CCACHE_DISABLE=1",
                       "AMD_COMGR_CACHE=0", "CUDA_CACHE_DISABLE=1"});
@@ -112,21 +114,21 @@ WorkerProcess::~WorkerProcess() {
   connection_->close();
   if (pid_ == 0) return;
   runtime_.workers.erase(pid_);
-  ::kill(-pid_, SIGKILL);  // now, since the undertaker may be waiting for another
-  runtime_.undertaker.post([pid = pid_, scratch = scratch_] { kill_and_clean_up(pid, scratch); });
+  ::kill(-pid_, SIGKILL);  // now, since the reaper may be busy with another worker
+  runtime_.reaper.post([pid = pid_, scratch = scratch_] { kill_and_clean_up(pid, scratch); });
 }
 
-Task<std::string> WorkerProcess::bury() {
+Task<std::string> WorkerProcess::kill_and_reap() {
   runtime_.workers.erase(pid_);
   auto job = [pid = std::exchange(pid_, 0), scratch = scratch_] {
     return kill_and_clean_up(pid, scratch);
   };
-  co_return co_await runtime_.undertaker.run(job);
+  co_return co_await runtime_.reaper.run(job);
 }
 
-Task<protocol::Message> WorkerProcess::call(const protocol::Message& request, const Terms& terms,
-                                            Fd descriptor) {
-  if (pid_ == 0) co_return protocol::Failure{terms.failure, "the worker is gone"};
+Task<protocol::Message> WorkerProcess::call(const protocol::Message& request,
+                                            const CallLimits& limits, Fd descriptor) {
+  if (pid_ == 0) co_return protocol::Failure{limits.failure, "the worker is gone"};
   const auto watch = std::make_shared<Watch>(Watch{asio::steady_timer(runtime_.loop)});
   std::optional<protocol::Envelope> reply;
   {
@@ -134,28 +136,28 @@ Task<protocol::Message> WorkerProcess::call(const protocol::Message& request, co
       watch->is_over = true;
       watch->timer.cancel();
     });
-    start(runtime_.loop, keep_watch(watch, connection_, pid_, terms));
+    start(runtime_.loop, enforce_limits(watch, connection_, pid_, limits));
     connection_->send(1, request, std::move(descriptor));
     reply = co_await connection_->receive();
   }
   if (reply && reply->message) co_return std::move(*reply->message);
 
-  died_in_call_ = watch->breach.empty();
-  const std::string end = co_await bury();
-  const std::string fate =
-      concat(terms.failure == ErrorCode::compiler_crash ? "the compiler " : "the device worker ",
-             died_in_call_ ? end : watch->breach);
-  log::warn("{}", fate);
-  co_return protocol::Failure{terms.failure, fate};
+  died_in_call_ = watch->stop_reason.empty();
+  const std::string end = co_await kill_and_reap();
+  const std::string outcome =
+      concat(limits.failure == ErrorCode::compiler_crash ? "the compiler " : "the device worker ",
+             died_in_call_ ? end : watch->stop_reason);
+  log::warn("{}", outcome);
+  co_return protocol::Failure{limits.failure, outcome};
 }
 
 Task<> WorkerProcess::wait_for_end() {
   while (co_await connection_->receive()) {
   }
   if (pid_ == 0) co_return;
-  const std::string fate = co_await bury();
-  if (contains(fate, "\n"))
-    log::info("a device worker {}", fate);  // such as a kernel's failed assert
+  const std::string outcome = co_await kill_and_reap();
+  if (contains(outcome, "\n"))
+    log::info("a device worker {}", outcome);  // such as a kernel's failed assert
 }
 
 }  // namespace kjit::server

@@ -26,24 +26,24 @@ struct Runtime {
   protocol::Locations locations;
   Scratch scratch{locations.scratch_dirs};
   asio::io_context loop{1};
-  Background disk{loop};                   // the binary cache, and look-ups of headers
-  Background undertaker{loop};             // waits for processes to end
-  std::map<pid_t, ScratchFolder> workers;  // those that it has not been given yet
+  BackgroundThread disk{loop};             // the binary cache, and look-ups of headers
+  BackgroundThread reaper{loop};           // waits for workers to exit
+  std::map<pid_t, ScratchFolder> workers;  // those not yet passed to `reaper`
 };
 
-// For when the loop has stopped.
+// Call after the event loop has stopped.
 void end_all_workers(Runtime& runtime);
 
-// A worker that passes one of these is ended.
-struct Terms {
-  ErrorCode failure;  // the code of the reply then
+// Limits on one call to a worker. A worker that exceeds one is killed.
+struct CallLimits {
+  ErrorCode failure;  // the error code to report if the worker dies or is killed
   std::chrono::milliseconds time;
-  std::uint64_t memory_bytes = UINT64_MAX;  // with its children's
+  std::uint64_t memory_bytes = UINT64_MAX;  // including its child processes
   std::function<bool()> is_wanted = [] { return true; };
 };
 
-// A child process with a scratch folder of its own. It is killed, and the folder removed, with
-// this.
+// A child process with a scratch folder of its own. The destructor kills the process and removes
+// the folder.
 class WorkerProcess {
  public:
   // `role` is the argument that tells kjitd which kind of worker to be.
@@ -52,19 +52,20 @@ class WorkerProcess {
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess& operator=(const WorkerProcess&) = delete;
 
-  // Where the worker dies or breaks the terms, the reply is a Failure, and it is gone.
-  Task<protocol::Message> call(const protocol::Message& request, const Terms& terms,
+  // If the worker dies or exceeds a limit, the reply is a Failure and the worker cannot be used
+  // again.
+  Task<protocol::Message> call(const protocol::Message& request, const CallLimits& limits,
                                Fd descriptor = {});
 
   Task<> wait_for_end();
 
   bool is_alive() const { return pid_ > 0 && !connection_->has_hung_up(); }
-  bool died_in_call() const { return died_in_call_; }  // rather than break the terms
-  bool is_cramped() const { return runtime_.scratch.is_cramped(scratch_); }
+  bool died_in_call() const { return died_in_call_; }  // as opposed to exceeding a limit
+  bool is_low_on_space() const { return runtime_.scratch.is_low_on_space(scratch_); }
   pid_t pid() const { return pid_; }
 
  private:
-  Task<std::string> bury();
+  Task<std::string> kill_and_reap();
 
   Runtime& runtime_;
   std::string scratch_;

@@ -55,8 +55,8 @@ protocol::DeviceOpened choose(const protocol::OpenDevice& request) {
               }));
 }
 
-// The daemon hears which device this is at once, so that compiling overlaps with making the
-// context.
+// The daemon has already been told which device this is, so it compiles the built-in kernels while
+// the context is being created.
 void open_and_serve(protocol::Channel& daemon, const DeviceInfo& info,
                     const std::string& runtime_dir) {
   std::optional<device::Lease> lease;

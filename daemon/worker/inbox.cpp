@@ -7,8 +7,8 @@ namespace kjit::worker {
 namespace {
 
 constexpr std::size_t max_batch = 512;
-constexpr std::size_t min_batch_to_read_ahead =
-    16;  // fewer are served before the thread would wake
+// A smaller batch would be finished before the second thread woke up.
+constexpr std::size_t min_batch_to_read_ahead = 16;
 
 template <class T>
 void prefetch(std::span<const T> items) {
@@ -17,7 +17,8 @@ void prefetch(std::span<const T> items) {
   if (!bytes.empty()) __builtin_prefetch(&bytes.back());
 }
 
-// Fetches what lies `depth` pointers deep in a launch, given that all above it is in the cache.
+// Prefetches the data `depth` pointers deep in a launch request. The shallower levels should
+// already be in the CPU's cache.
 void prefetch_level(const protocol::Envelope& request, std::size_t depth) {
   if (depth == 0) return prefetch(std::span(&request, 1));
   const auto* run = request.message ? std::get_if<protocol::Run>(&*request.message) : nullptr;
@@ -30,8 +31,9 @@ void prefetch_level(const protocol::Envelope& request, std::size_t depth) {
   }
 }
 
-// Another core decoded these, so each pointer followed is a cache miss, and together they would add
-// a quarter to a launch. The nearer a request's turn, the deeper it is fetched.
+// Another core decoded these requests, so following each pointer is a cache miss. Together the
+// misses would make a launch a quarter slower. The sooner a request is due, the deeper it is
+// prefetched.
 void prefetch_upcoming(std::span<const protocol::Envelope> upcoming) {
   constexpr std::size_t levels = 4;
   for (std::size_t i = 0; i < std::min(levels, upcoming.size()); ++i)
@@ -100,11 +102,11 @@ const protocol::Envelope* Inbox::next() {
     std::optional<protocol::Envelope> request = client.receive();
     if (!request) return nullptr;
     current_.push_back(std::move(*request));
-    if (current_[0].id == 0)
-      take_what_has_arrived(current_);  // or the client is waiting, and sends no more
+    // A client that sent an id is waiting for the reply, so nothing more will have arrived.
+    if (current_[0].id == 0) take_what_has_arrived(current_);
   }
   if (current_.size() >= min_batch_to_read_ahead) {
-    state_ = State::reading;  // it also frees the batch that was just served
+    state_ = State::reading;  // the second thread also frees the previous batch
     state_.notify_all();
   } else {
     ahead_.clear();

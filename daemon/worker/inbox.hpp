@@ -11,7 +11,7 @@
 namespace kjit::worker {
 
 // A client's requests, in order. When they come faster than they are served, a second thread reads
-// and decodes the next batch meanwhile, since that costs half as much as a launch does.
+// and decodes the next batch meanwhile, because decoding costs half as much as a launch does.
 class Inbox {
  public:
   explicit Inbox(protocol::Channel& client) : client_(client), reader_([this] { read_ahead(); }) {}
@@ -22,13 +22,13 @@ class Inbox {
   // Whether `next` would return at once, or will within `timeout`.
   bool ready(std::chrono::milliseconds timeout);
 
-  // Null once the client has gone. The request lasts until the next call.
+  // Returns null once the client has disconnected. The request is valid until the next call.
   const protocol::Envelope* next();
 
-  // What `next` would give, if that is at hand already and is a launch that wants no reply.
+  // The next request, if it is already decoded and is a launch that needs no reply. Otherwise null.
   const protocol::Run* pipelined_launch() const;
 
-  // The channel, once the second thread is off it.
+  // Waits until the second thread has stopped reading, and returns the channel.
   protocol::Channel& channel();
 
  private:
@@ -40,7 +40,7 @@ class Inbox {
   protocol::Channel& client_;
   Batch current_;
   std::size_t served_ = 0;
-  Batch ahead_;  // the second thread's while it is reading
+  Batch ahead_;  // owned by the second thread while it is reading
   std::exception_ptr failure_;
   enum class State { idle, reading, stopping };
   std::atomic<State> state_ = State::idle;

@@ -11,11 +11,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// A shared lease is kept this long between requests, and looked at this often during a run of them.
+// A shared lease is kept this long while waiting for the next request. During a stream of requests,
+// it is also how often the worker checks whether another worker wants the lease.
 constexpr auto lease_grace = 1ms;
 constexpr int max_pipelined_run = 32;
 
-// The copies for rotation go back to the device when the client has been quiet for this long.
+// The copies for rotation are freed when the client has been idle for this long.
 constexpr auto copies_grace = 5s;
 
 device::Address checked_range(const device::Buffer& buffer, std::uint64_t offset,
@@ -38,7 +39,7 @@ Session::Session(device::Device& device, device::Lease& lease, device::Builtins&
       inbox_(client),
       watchdog_(client.socket()),
       resources_(device),
-      tools_(device, builtins, watchdog_) {}
+      context_(device, builtins, watchdog_) {}
 
 void Session::serve() {
   try {
@@ -46,7 +47,8 @@ void Session::serve() {
       if (lease_.mode() != device::Lease::Mode::none && !inbox_.ready(lease_grace))
         drain_and_release();
       if (lease_.mode() == device::Lease::Mode::none && !inbox_.ready(copies_grace)) {
-        hold_lease(device::Lease::Mode::shared);  // freeing memory can stall another's timed kernel
+        // Freeing memory can stall a kernel that another worker is timing.
+        hold_lease(device::Lease::Mode::shared);
         release_copies();
         lease_.release();
       }
@@ -56,12 +58,12 @@ void Session::serve() {
       if (inbox_.pipelined_launch() != nullptr) queue_pipelined();
     }
   } catch (const std::exception& error) {
-    watchdog_.die(protocol::to_failure(error));
+    watchdog_.report_and_exit(protocol::to_failure(error));
   }
 }
 
-// A GPU only queues launches, so a run of them can share one watch and one look at the lease. Those
-// would otherwise add a tenth to each.
+// On a GPU, launching only queues the kernel, so a series of launches can share one watchdog
+// deadline and one check of the lease. Doing those for each launch would make it a tenth slower.
 void Session::queue_pipelined() {
   if (deferred_ || lease_.mode() != device::Lease::Mode::shared ||
       device_.info().backend == Backend::host)
@@ -75,8 +77,8 @@ void Session::queue_pipelined() {
     });
   } catch (const Error& error) {
     if (error.code() == ErrorCode::fault) throw;
-    // The launch is still in the inbox, where `answer` finds it, and frees memory or passes it
-    // over.
+    // The failed launch is still in the inbox. `answer` retries it after running out of memory, and
+    // otherwise skips it.
     if (error.code() != ErrorCode::out_of_memory) deferred_ = protocol::to_failure(error);
   }
 }
@@ -89,8 +91,8 @@ void Session::launch(const protocol::Arm& request) {
 }
 
 void Session::answer(const protocol::Envelope& request) {
-  // Later requests may build on one that failed, so until the client has heard only the
-  // independent ones run.
+  // Later requests may depend on one that failed. Until the client has been told of the failure,
+  // only Release and SetTimeout run.
   std::optional<protocol::Message> reply = deferred_;
   try {
     if (!request.message)
@@ -112,7 +114,7 @@ void Session::answer(const protocol::Envelope& request) {
 }
 
 // A client that does not read must not hold up the device, nor fill this process with requests. If
-// it goes, the watchdog ends the wait.
+// the client disconnects, the watchdog ends the wait.
 void Session::send(std::string_view frame) {
   pollfd client{inbox_.channel().socket().get(), POLLOUT, 0};
   while (true) {
@@ -123,11 +125,11 @@ void Session::send(std::string_view frame) {
   }
 }
 
-// They are kept only to save making them again.
+// The copies are only kept to avoid allocating them again, so they can be freed between requests.
 void Session::release_copies() {
   device_.synchronize();
   resources_.release_copies();
-  tools_.release_memory();
+  context_.release_memory();
 }
 
 protocol::Message Session::perform(const protocol::Message& request) {
@@ -248,7 +250,7 @@ protocol::Done Session::handle(const protocol::SetTimeout& request) {
 CheckReport Session::handle(const protocol::Check& request) {
   drain();
   resources_.reset_variables(request.arm);
-  return measure::check(tools_, resources_, request);
+  return measure::check(context_, resources_, request);
 }
 
 protocol::TimeReport Session::handle(const protocol::Time& request) {
@@ -257,24 +259,25 @@ protocol::TimeReport Session::handle(const protocol::Time& request) {
   for (const protocol::Arm& arm : request.arms) {
     watchdog_.watch_arm(arms.size(), [&] { arms.emplace_back(device_, resources_, arm); });
   }
-  // Workers that start or exit meanwhile are counted by one side only, so the lesser count holds.
+  // Counts the processes on the device that are not kjit's. A worker that is starting or exiting
+  // can inflate the count, so it is taken before and after the timing, and the smaller is used.
   const auto others = [&] {
     const std::uint32_t ours = lease_.other_workers() + 1;
     return std::max(device_.processes(), ours) - ours;
   };
   const std::uint32_t before = others();
-  protocol::TimeReport report{measure::time(tools_, arms, request.options)};
+  protocol::TimeReport report{measure::time(context_, arms, request.options)};
   const std::uint32_t throughout = before > 0 ? std::min(before, others()) : 0;
   for (Timing& timing : report.timings) timing.conditions.other_processes = throughout;
   return report;
 }
 
 CopyRates Session::handle(const protocol::MeasureCopies& request) {
-  return tools_.copy_rates(request.bytes);
+  return context_.copy_rates(request.bytes);
 }
 
 protocol::Bandwidth Session::handle(const protocol::MeasureBandwidth& /*request*/) {
-  return {tools_.read_gb_per_s()};
+  return {context_.read_gb_per_s()};
 }
 
 }  // namespace kjit::worker

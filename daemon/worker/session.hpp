@@ -9,7 +9,7 @@
 #include "daemon/device/lease.hpp"
 #include "daemon/device/resources.hpp"
 #include "daemon/device/watchdog.hpp"
-#include "daemon/measure/tools.hpp"
+#include "daemon/measure/context.hpp"
 #include "daemon/worker/inbox.hpp"
 #include "protocol/channel.hpp"
 
@@ -21,7 +21,7 @@ class Session {
   Session(device::Device& device, device::Lease& lease, device::Builtins& builtins,
           protocol::Channel& client);
 
-  // Until the client hangs up. After a fault it ends the process.
+  // Runs until the client disconnects. After a fault it ends the process.
   void serve();
 
  private:
@@ -56,9 +56,9 @@ class Session {
   Inbox inbox_;
   device::Watchdog watchdog_;
   device::Resources resources_;
-  measure::Tools tools_;
-  std::optional<protocol::Failure> deferred_;  // of a request that wanted no reply
-  device::Arm::Packed packed_;                 // kept for its memory
+  measure::Context context_;
+  std::optional<protocol::Failure> deferred_;  // from a request that wanted no reply
+  device::Arm::Packed packed_;                 // reused, to avoid allocating
   bool launches_in_flight_ = false;
   std::chrono::steady_clock::time_point lease_checked_;
 };

@@ -33,7 +33,7 @@ bool hangs_up(const Fd& daemon, int within_ms) {
   ::_exit(1);
 }
 
-// Compilers fill every core, and must not keep a warm hit or a launch waiting for one.
+// Compilers use every core, and must not delay a cache hit or a launch.
 void lower_priority() {
   const sched_param none{};
   ::sched_setscheduler(0, SCHED_BATCH, &none);
@@ -45,8 +45,8 @@ void lower_priority() {
 bool has_daemon() { return protocol::peer_is_same_user(protocol::worker_socket); }
 
 void run(const std::string& role, const std::string& runtime_dir, const std::string& scratch) {
-  const Fd daemon(
-      ::fcntl(protocol::worker_socket, F_DUPFD_CLOEXEC, 0));  // the worker closes its own
+  // A copy, because the worker closes the original.
+  const Fd daemon(::fcntl(protocol::worker_socket, F_DUPFD_CLOEXEC, 0));
   std::thread daemon_watcher([&] { end_with_daemon(daemon, scratch); });
   ::prctl(PR_SET_NAME, role == "--compile-worker" ? "kjit-compile" : "kjit-device");
   const rlimit no_core_dumps{0, 0};
@@ -59,7 +59,7 @@ void run(const std::string& role, const std::string& runtime_dir, const std::str
     } else {
       run_device_worker(runtime_dir);
     }
-  } catch (const std::exception& error) {  // such as a reply that no daemon is left to take
+  } catch (const std::exception& error) {  // for example, if the daemon has exited
     std::fprintf(stderr, "%s\n", error.what());
     status = 1;
   }

@@ -9,7 +9,7 @@ namespace kjit::worker {
 // Whether that socket exists, so that a daemon really started this process.
 bool has_daemon();
 
-// A worker's whole life. `role` is "--compile-worker" or "--device-worker".
+// A worker's main function. `role` is "--compile-worker" or "--device-worker".
 [[noreturn]] void run(const std::string& role, const std::string& runtime_dir,
                       const std::string& scratch);
 

@@ -133,7 +133,7 @@ class CudaDriver final : public Driver {
     const std::vector<std::uint32_t> steps(shape.size(), 1);
     std::vector<std::uint64_t> strides(map.strides.rbegin(), map.strides.rend());
     for (std::uint64_t& stride : strides) stride *= size_of(type);
-    strides.push_back(0);  // it refuses a null pointer even for one dimension
+    strides.push_back(0);  // the driver rejects a null pointer even for one dimension
     api().encode_tensor_map(descriptor, map_type(type), static_cast<std::uint32_t>(shape.size()),
                             as_pointer(data), shape.data(), strides.data(), box.data(),
                             steps.data(), 0, size_code(map.swizzle_bytes, 32),

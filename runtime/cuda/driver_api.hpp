@@ -47,7 +47,7 @@ class DriverApi final : public VendorApi {
     error_not_found = 500,
   };
 
-  // After any of these, the process can do no more with CUDA. The tests name each.
+  // After any of these errors, CUDA is unusable in the process. The tests give their names.
   static constexpr std::array sticky_errors{214, 220, 226, 700, 702, 710, 714, 715,
                                             716, 717, 718, 719, 721, 810, 911};
 
@@ -119,7 +119,7 @@ class DriverApi final : public VendorApi {
   void fail(int status, std::string_view called) const override;
 };
 
-// Loads the driver at the first call. Throws where there is none.
+// Loads the driver at the first call. Throws if there is none.
 const DriverApi& api();
 
 }  // namespace kjit::runtime::cuda

@@ -27,7 +27,7 @@ class HipKernel final : public Function {
     if (grid.x * block.x > UINT_MAX) {
       throw Error(ErrorCode::launch_error, "HIP allows fewer than 2^32 threads along a dimension");
     }
-    // HIP would answer hipErrorLaunchFailure, which is also its word for a fault.
+    // Checked here because HIP would return hipErrorLaunchFailure, which it also uses for a fault.
     if (block.volume() > max_threads_) {
       throw Error(ErrorCode::launch_error,
                   concat("a block of ", block.volume(), " threads is over the ", max_threads_,

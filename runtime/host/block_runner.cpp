@@ -36,7 +36,8 @@ void store(void* variable, const Dim3& size) {
 
 }  // namespace
 
-// Keeps the stacks of finished fibers, and one on which to report a fiber that overflows its own.
+// Reuses the stacks of finished fibers. It also installs a signal stack, so that a fiber's stack
+// overflow can be reported.
 class BlockRunner::Stacks {
  public:
   struct Allocator {
@@ -63,7 +64,8 @@ class BlockRunner::Stacks {
   }
 
  private:
-  // Each starts at a different offset in its page, or all their tops would fight for one cache set.
+  // Each stack starts at a different offset. Otherwise the tops of all the stacks would map to the
+  // same cache set.
   context::stack_context make() {
     context::stack_context stack = all_.emplace_back(source_.allocate());
     const std::size_t stagger = all_.size() % 128 * 768;
@@ -207,7 +209,7 @@ void BlockRunner::release_lanes_if_all_here(unsigned warp, unsigned mask) {
   unsigned ballot = 0;
   for (unsigned left = group; left != 0; left &= left - 1) {
     const Thread& lane = lanes[std::countr_zero(left)];
-    if ((lane.mask & warps_[warp].alive) != group) return;  // it is waiting in another exchange
+    if ((lane.mask & warps_[warp].alive) != group) return;  // this lane is in another exchange
     if (lane.offered != 0) ballot |= left & -left;
   }
   for (unsigned left = group; left != 0; left &= left - 1) {

@@ -19,9 +19,9 @@ struct HostLaunch {
   Geometry geometry;
 };
 
-// Runs whole blocks on the CPU thread that made it. A fiber runs one of the block's threads after
-// another until one has to wait, and only then does the next get a fiber of its own. So a kernel
-// with no barriers or shuffles costs no switches.
+// Runs whole blocks on the CPU thread that created it. One fiber runs the block's threads one after
+// another. A new fiber starts only when a thread has to wait, so a kernel with no barriers or
+// shuffles needs no context switches.
 class BlockRunner {
  public:
   BlockRunner();
@@ -31,10 +31,10 @@ class BlockRunner {
 
   void begin(const HostLaunch& launch);
 
-  // Throws a fault where the block's threads wait for one another for ever.
+  // Throws a `fault` if the block's threads deadlock.
   void run_block(std::int64_t number);
 
-  // Throws a fault where a block wrote past its dynamic shared memory.
+  // Throws a `fault` if a block wrote past its dynamic shared memory.
   void end() const;
 
  private:

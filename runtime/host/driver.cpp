@@ -27,8 +27,9 @@ class HostKernel final : public Function {
 
   ~HostKernel() override {
     ::dlclose(library_);
-    // The loader knows a library by its path. If this one stays loaded and its descriptor's number
-    // were used again, the next kernel would silently be this one.
+    // The loader identifies a library by its path, which here contains the descriptor's number. If
+    // the library stays loaded, leak the descriptor. Reusing its number would silently load this
+    // kernel in place of another.
     if (::dlopen(file_.proc_path().c_str(), RTLD_NOW | RTLD_NOLOAD) != nullptr) file_.release();
   }
 

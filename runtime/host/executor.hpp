@@ -12,7 +12,7 @@
 
 namespace kjit::runtime::host {
 
-// Shares a grid's blocks, in order, among CPU threads. The caller's thread is one of them.
+// Distributes a grid's blocks, in order, among CPU threads. The caller's thread is one of them.
 class Executor {
  public:
   explicit Executor(unsigned threads);
@@ -30,7 +30,7 @@ class Executor {
   std::atomic<std::int64_t> next_block_ = 0;
   std::mutex mutex_;
   std::condition_variable work_, done_;
-  const HostLaunch* launch_ = nullptr;  // while helpers may still join it
+  const HostLaunch* launch_ = nullptr;  // null once no more helpers may join the launch
   unsigned busy_helpers_ = 0;
   bool stopping_ = false;
   std::exception_ptr failure_;

@@ -91,7 +91,7 @@ TEST_F(Store, ImportTakesSoundEntriesAndCountsTheRest) {
   tamper("archive", "UPDATE entries SET metadata = 'other' WHERE source = 'damaged'");
 
   cache::BinaryStore to(path("to.db"));
-  const cache::Tally tally = to.import_from(path("archive"));
+  const cache::MaintenanceCounts tally = to.import_from(path("archive"));
   EXPECT_EQ(tally.changed, 1U);
   EXPECT_EQ(tally.damaged, 1U);
   EXPECT_EQ(to.blob(sound.binary), noise("sound"));

@@ -27,7 +27,7 @@ void read_as_elf(std::string_view binary) {
 
 void read_as_log_and_ptx(std::string_view text) {
   static const std::string cubin = seed_file("scale.cubin");
-  const compile::Product product = without_refusal(
+  const compile::CompileResult product = without_refusal(
       [&] { return backends::cuda::describe_cubin(cubin, text, kernel_names, kernel_names); });
   require(product.kernels.at(0).parameter_bytes == std::vector<std::uint32_t>{8, 4, 4},
           "the log has no say in a kernel's parameters");

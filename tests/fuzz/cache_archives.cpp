@@ -20,7 +20,7 @@ void import_archive(std::string_view archive) {
   const bool is_whole = succeeds([&] { store.import_from(ScratchFile(archive).path()); });
   without_refusal([&] {
     require(store.verify().damaged == 0, "an import adds no damaged entry, even where it fails");
-    for (const cache::Listed& listed : store.list(INT64_MAX)) {
+    for (const cache::ListedEntry& listed : store.list(INT64_MAX)) {
       require(store.blob(store.find(listed.fingerprint).value().binary) == archived_binary,
               "an imported binary is the one that was exported");
     }

@@ -50,7 +50,7 @@ TEST_P(Releases, BinariesOpenWhole) {
   EXPECT_EQ(verified.examined, entries);
   EXPECT_EQ(verified.damaged, 0U);
   cache::BinaryStore store(path("home/binaries.db"));
-  for (const cache::Listed& listed : store.list(entries)) {
+  for (const cache::ListedEntry& listed : store.list(entries)) {
     const cache::Entry entry = store.find(listed.fingerprint).value();
     const auto compiled =
         protocol::expect<protocol::Compiled>(protocol::decode(entry.metadata).message);

@@ -8,7 +8,7 @@
 
 namespace kjit {
 
-// These values travel on the wire and rest in the cache: append, never reorder.
+// These values are sent in messages and stored in the cache. Append new ones, and never reorder.
 enum class ErrorCode : std::uint8_t {
   none,
   internal,          // a defect in kjit, or a system call that should not have failed
@@ -20,11 +20,11 @@ enum class ErrorCode : std::uint8_t {
   storage,
   compile_error,   // the compiler rejected the source
   compiler_crash,  // the compiler aborted or ran out of time
-  launch_error,    // the launch was refused, and the device is unharmed
+  launch_error,    // the launch was refused; the device is still usable
   out_of_memory,
   fault,      // a kernel crashed, and its worker is gone
   timeout,    // a kernel ran past its limit, and its worker is gone
-  data_lost,  // a buffer's contents went with its worker
+  data_lost,  // a buffer's contents were lost when its worker ended
   bad_reference,
   cancelled,  // the caller cancelled a sweep
 };
@@ -37,7 +37,7 @@ class Error : public std::runtime_error {
 
   ErrorCode code() const noexcept { return code_; }
 
-  // Which arm of a timing request failed, where one did.
+  // The index of the arm that failed, if the error comes from one arm of a timing request.
   std::optional<std::size_t> culprit() const noexcept { return culprit_; }
 
  private:

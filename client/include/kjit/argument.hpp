@@ -12,7 +12,7 @@
 
 namespace kjit {
 
-// One kernel argument: its bytes, and the places in them where buffers' addresses go.
+// One kernel argument: its bytes, and the positions in them where buffers' addresses go.
 struct Argument {
   struct Reference {
     AnyBuffer buffer{};

@@ -14,10 +14,11 @@ struct BufferState;
 class DeviceLink;
 }  // namespace detail
 
-// Device memory, freed when the last copy of this handle goes.
+// Device memory, freed when the last copy of this handle is destroyed.
 //
-// After a fault, a buffer that still held its fill is rebuilt. One that was uploaded to or written
-// by a launch throws `data_lost` until it is given contents again.
+// After a fault, a buffer that still held its initial fill is recreated automatically. If it had
+// been uploaded to or written by a launch, using it throws `data_lost` until it is given contents
+// again.
 class AnyBuffer {
  public:
   AnyBuffer() = default;

@@ -17,7 +17,7 @@ namespace detail {
 class DaemonLink;
 }
 
-// Upkeep of the binary cache. Measurements are stored apart, and none of this touches them.
+// Maintenance of the binary cache. Measurements are stored separately, and are not affected.
 class Cache {
  public:
   CacheStats stats();
@@ -37,20 +37,21 @@ class Cache {
   std::shared_ptr<detail::DaemonLink> link_;
 };
 
-// A connection to kjitd. It and all that it makes belong to one thread at a time; any of them may
-// outlive the others. The working folder and the environment are read when it is made.
+// A connection to kjitd. A Client and the objects that it creates may be used by only one thread at
+// a time, and may be destroyed in any order. The working folder and the environment are read when
+// the Client is constructed.
 class Client {
  public:
-  // Starts kjitd if need be, and again if it goes away.
+  // Starts kjitd if necessary, and restarts it if it exits.
   Client();
 
-  // Nothing where no daemon is running.
+  // Returns nullopt if no daemon is running.
   static std::optional<Client> connect_if_running();
 
   DeviceList devices();
   Device open_device(Backend backend = Backend::automatic, std::uint32_t index = 0);
 
-  // These return at once, so that variants compile side by side.
+  // These return at once, so that variants compile in parallel.
   Kernel compile(const Source& source, const std::string& entry, const Target& target,
                  const CompileOptions& options = {});
   Kernel compile(const Source& source, const std::string& name, const TemplateArgs& arguments,
@@ -61,14 +62,14 @@ class Client {
   void record(const std::vector<Measurement>& measurements);
   std::vector<Measurement> measurements(const MeasurementQuery& query = {});
 
-  // The fastest winner that sweeps have stored for this model of device; nothing if there is none.
-  // Throws where the code has changed since, so the binary is always the one that was checked.
+  // The fastest winner that sweeps have stored for this model of device, or nullopt if there is
+  // none. Throws if the code has changed since, so the binary is always the one that was checked.
   std::optional<Tuned> best(const DeviceInfo& device, const TunedQuery& query);
 
   Cache cache() { return Cache(link_); }
   DaemonStatus status();
 
-  // Returns once the daemon and its workers have gone.
+  // Returns once the daemon and its workers have exited.
   void stop_daemon();
 
  private:

@@ -31,8 +31,8 @@ struct Expected {
 
 using Reference = std::vector<Expected>;
 
-// A device, through a worker process of its own. A kernel that faults or hangs throws, and the next
-// call gets a new worker.
+// A device, accessed through a worker process of its own. If a kernel faults or hangs, the call
+// throws, and the next call gets a new worker.
 class Device {
  public:
   const DeviceInfo& info() const;
@@ -67,7 +67,7 @@ class Device {
     return typed<T>(count, BufferRole::scratch, {}, options);
   }
 
-  // Runs it and waits.
+  // Runs the launch and waits for it to finish.
   void launch(const Launch& launch);
   // The same for a launch that writes to inputs, such as one that repacks weights.
   void prepare(const Launch& launch);
@@ -77,10 +77,10 @@ class Device {
 
   // The calls below run on copies, and leave the buffers as they are.
 
-  // The outputs of a trusted launch.
+  // Runs a trusted launch, and keeps its outputs to check other launches against.
   Reference reference(const Launch& trusted, const Tolerance& tolerance);
 
-  // One output as the host computes it: `compute(i)` gives element i.
+  // Computes the expected values of one output on the host. `compute(i)` gives element i.
   template <class T, class Compute>
   Expected expect(const Buffer<T>& output, Compute compute, const Tolerance& tolerance) {
     std::vector<T> values(output.size());
@@ -90,15 +90,16 @@ class Device {
   Expected expect_bytes(const AnyBuffer& output, const void* values, std::size_t bytes,
                         const Tolerance& tolerance);
 
-  // With an empty reference it still finds unwritten outputs, changed inputs and writes out of
-  // bounds.
+  // Compares the launch's outputs with the reference. Even with an empty reference, it finds
+  // unwritten outputs, changed inputs and writes out of bounds.
   CheckReport check(const Launch& launch, const Reference& reference,
                     const CheckOptions& options = {});
 
-  // Interleaved and rotated, with the device to itself. Error::culprit names an arm that fails.
+  // Times the arms in interleaved rounds, with exclusive use of the device. If an arm fails,
+  // Error::culprit gives its index.
   std::vector<Timing> time(const std::vector<Launch>& arms, const TimeOptions& options = {});
 
-  // GB/s of a plain kernel that reads far more than the cache holds.
+  // The GB/s of a simple kernel that reads far more than the cache holds.
   double measure_bandwidth();
 
   // The best rates of the driver's own copies of this size.

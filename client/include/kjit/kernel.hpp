@@ -19,10 +19,10 @@ struct KernelState;
 
 class Source {
  public:
-  // Read again for each compile. CUDA, HIP or PTX.
+  // A CUDA, HIP or PTX file. It is read again for each compile.
   static Source file(std::string path) { return {std::move(path), std::nullopt}; }
 
-  // `path` names it in diagnostics, and its folder is searched for headers.
+  // `path` names the source in diagnostics, and its folder is searched for headers.
   static Source text(std::string text, std::string path = "kernel.cu") {
     return {std::move(path), std::move(text)};
   }
@@ -60,7 +60,7 @@ TemplateArgs template_args(const Values&... values) {
 
 struct Launch;
 
-// A kernel that may still be compiling, or a library function that stands in for one.
+// A kernel that may still be compiling, or a library function that is launched like one.
 class Kernel {
  public:
   // "cublas" or "cublaslt" with an entry such as "gemm_nt", or the path of a shared object with
@@ -72,17 +72,18 @@ class Kernel {
   // Whether the calls below would return without waiting for the compiler.
   bool ready() const;
 
-  // Waits until it is ready, but no longer than `timeout`. Returns whether it is.
+  // Waits until the compile has ended, or for at most `timeout`. Returns whether it has ended.
   bool wait_for(std::chrono::milliseconds timeout) const;
 
-  // However the compile ended.
+  // Waits for the compile, and returns its result whether or not it succeeded.
   const KernelInfo& outcome() const;
 
-  // These throw, with the compiler's log, where it failed.
+  // These wait too. If the compile failed, they throw an error that includes the compiler's log.
   const KernelInfo& info() const;
   std::string binary() const;
 
-  // It does not wait. Arguments are held against the kernel's parameters before it is launched.
+  // Does not wait for the compile. The arguments are checked against the kernel's parameters when
+  // it is launched.
   template <class... Arguments>
   Launch bind(const Geometry& geometry, const Arguments&... arguments) const;
 
@@ -102,14 +103,14 @@ struct Step {
   std::vector<std::pair<std::string, AnyBuffer>> symbols{};
 };
 
-// What is checked and timed as one: usually a single kernel.
+// The steps that are checked and timed together. Usually there is only one.
 struct Launch {
   std::vector<Step> steps{};
   std::string label{};
   double bytes = 0;  // moved, for GB/s
   double flops = 0;  // performed, for TFLOP/s
 
-  // Those in its arguments, each once.
+  // The buffers in the steps' arguments, each listed once.
   std::vector<AnyBuffer> buffers() const;
 
   Launch then(const Launch& next) const;

@@ -11,14 +11,14 @@ namespace kjit {
 struct TunedQuery {
   std::string job{};      // the sweep's name
   std::string problem{};  // all its dimensions, in any order: "M=8 N=5120 K=5120"
-  std::string kernel{};   // if empty, whichever won
+  std::string kernel{};   // if empty, the overall winner
   CacheMode cache = CacheMode::rotate;
 };
 
 // The configuration that a sweep found best, ready to launch.
 struct Tuned {
   struct Step {
-    Kernel kernel;  // binary() and info().lowered_name load it in a context of your own
+    Kernel kernel;  // use binary() and info().lowered_name to load it in your own context
     Geometry geometry;
   };
 
@@ -29,7 +29,7 @@ struct Tuned {
   std::vector<Step> setup{};
   std::vector<Step> steps{};
 
-  // Throws where there is no such parameter.
+  // Throws if there is no such parameter.
   const std::string& param(const std::string& name) const;
 };
 

@@ -56,13 +56,13 @@ T read_at(std::string_view bytes, std::size_t offset) {
   return value;
 }
 
-// A kernel's .nv.info section is a run of records: a format byte, an attribute byte, and two bytes
-// that are the payload's size where the format is `sized`. A parameter's payload has its ordinal at
-// byte 4, and its size in the word at byte 8.
+// A kernel's .nv.info section is a sequence of records: a format byte, an attribute byte, and two
+// bytes that are the payload's size where the format is `sized`. A parameter's payload has its
+// ordinal at byte 4, and its size in the word at byte 8.
 std::vector<std::uint32_t> parameter_bytes(std::string_view info) {
   constexpr char sized = 0x04;
   constexpr char parameter = 0x17;        // the size is in the top 14 bits
-  constexpr char large_parameter = 0x45;  // past 4 KB in all: it is in the low 16
+  constexpr char large_parameter = 0x45;  // for over 4 KB of parameters; size in the low 16 bits
   std::vector<std::uint32_t> sizes;
   while (info.size() >= 4) {
     const std::size_t length = info[0] == sized ? read_at<std::uint16_t>(info, 2) : 0;
@@ -90,18 +90,18 @@ std::vector<std::string_view> words_of(std::string_view line) {
 
 }  // namespace
 
-compile::Product describe_cubin(std::string cubin, std::string_view log,
-                                std::span<const std::string> entries,
-                                std::span<const std::string> lowered_names) {
+compile::CompileResult describe_cubin(std::string cubin, std::string_view log,
+                                      std::span<const std::string> entries,
+                                      std::span<const std::string> lowered_names) {
   Report report = parse_log(log);
   const runtime::ElfFile elf(cubin);
-  compile::Product product;
+  compile::CompileResult result;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const std::string& name = lowered_names[i];
     const std::optional<std::string_view> info = elf.section(".nv.info." + name);
     if (!info) return {.log = concat("'", entries[i], "' is not a __global__ function")};
 
-    KernelInfo& kernel = product.kernels.emplace_back(report.functions[name]);
+    KernelInfo& kernel = result.kernels.emplace_back(report.functions[name]);
     kernel.lowered_name = name;
     kernel.parameter_bytes = parameter_bytes(*info);
     std::vector<std::string> lines = report.other_lines;
@@ -112,8 +112,8 @@ compile::Product describe_cubin(std::string cubin, std::string_view log,
     });
     kernel.log = join(lines, "\n");
   }
-  product.binary = std::move(cubin);
-  return product;
+  result.binary = std::move(cubin);
+  return result;
 }
 
 bool are_self_contained(std::string_view ptx, std::span<const std::string> lowered_names) {

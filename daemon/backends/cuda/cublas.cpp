@@ -78,7 +78,7 @@ struct Gemm {
     return scale_type() == BlasApi::real_f64 ? static_cast<const void*>(&as_f64) : &as_f32;
   }
 
-  static constexpr double zero = 0;  // in every type
+  static constexpr double zero = 0;  // all zero bits, so it serves as 0 in every type
 
   int m, n, k, choice;
   Operand a{}, b{}, c{};
@@ -199,7 +199,7 @@ std::unique_ptr<device::Function> load_cublas(device::Device& device, const std:
   try {
     if (library == "cublas") return std::make_unique<CublasGemm>(device, entry);
     return std::make_unique<CublasLtGemm>(device, entry);
-  } catch (const Error& error) {  // a missing library costs its own arms, and no others
+  } catch (const Error& error) {  // a missing library fails only the arms that use it
     throw Error(error.code() == ErrorCode::unavailable ? ErrorCode::unsupported : error.code(),
                 error.what());
   }

@@ -32,7 +32,7 @@ device::Clocks Monitor::clocks() const {
 }
 
 std::uint32_t Monitor::processes() const {
-  unsigned count = 0;  // Given no room, it says how much it needs.
+  unsigned count = 0;  // given no buffer, NVML returns the number of processes
   if (!api_) return 0;
   return api_->processes.unchecked(device_, &count, nullptr) == NvmlApi::error_insufficient_size
              ? count

@@ -35,7 +35,7 @@ class NvmlApi final : public runtime::VendorApi {
   void fail(int status, std::string_view function) const override;
 };
 
-// What NVML tells of one GPU. Where it is absent or will not say, the answers are zeros.
+// Reads one GPU's state through NVML. Values are zero if NVML is missing or a query fails.
 class Monitor {
  public:
   explicit Monitor(const std::string& uuid);

@@ -19,7 +19,7 @@ bool is_ptx(const protocol::Program& program) {
          (tokens.size() > 1 && tokens[0] == "." && tokens[1] == "version");
 }
 
-// Null where the options are refused.
+// Returns null if nvJitLink rejects the options.
 runtime::Owned start_link(const JitLinkApi& api, std::span<const std::string> options) {
   std::vector<const char*> pointers = compile::c_strings(options);
   void* link = nullptr;
@@ -37,14 +37,15 @@ void JitLinkApi::fail(int status, std::string_view function) const {
 
 NvrtcCompiler::NvrtcCompiler() : toolkit_(Toolkit::find()), api_(toolkit_.nvrtc) {
   api_.version(&major_, &minor_);
-  // NVRTC asks for this by name alone, and would miss the one beside it.
+  // NVRTC loads its builtins library by file name alone, and would not find the one in its own
+  // folder.
   const std::string builtins =
       concat(parent_path(toolkit_.nvrtc), "/libnvrtc-builtins.so.", major_, ".", minor_);
   ::dlopen(builtins.c_str(), RTLD_NOW | RTLD_LOCAL);
 }
 
 protocol::Toolchain NvrtcCompiler::describe() const {
-  // The variable picks one of the code generators that NVRTC holds, so it belongs in the key.
+  // The variable picks one of the code generators in NVRTC, so it must be part of the cache key.
   const std::string generator = environment_variable("NV_NVVM_VERSION");
   return {.description =
               concat("NVRTC ", major_, ".", minor_, generator.empty() ? "" : " with ", generator),
@@ -53,7 +54,7 @@ protocol::Toolchain NvrtcCompiler::describe() const {
           .batches = true};
 }
 
-compile::Product NvrtcCompiler::compile(const compile::Job& job) {
+compile::CompileResult NvrtcCompiler::compile(const compile::Job& job) {
   if (!job.program.target.arch.starts_with("sm_")) {
     throw Error(
         ErrorCode::invalid_argument,
@@ -61,30 +62,31 @@ compile::Product NvrtcCompiler::compile(const compile::Job& job) {
   }
   job.files.start();
   if (is_ptx(job.program)) {
-    compile::Product assembled = assemble(job);
+    compile::CompileResult assembled = assemble(job);
     assembled.is_cxx = false;
     return assembled;
   }
-  if (std::optional<compile::Product> product = compile_precompiled(job)) return *product;
+  if (std::optional<compile::CompileResult> result = compile_precompiled(job)) return *result;
 
   RuntimeProgram program(api_, job.program.path, compile::translation_unit(job),
                          job.program.options.headers, job.entries);
-  compile::Product product = run(job, program, "");
-  if (!product.binary.empty()) precompiled_.learn(job, false);
-  return product;
+  compile::CompileResult result = run(job, program, "");
+  if (!result.binary.empty()) precompiled_.record_compile(job, false);
+  return result;
 }
 
-std::optional<compile::Product> NvrtcCompiler::compile_precompiled(const compile::Job& job) {
+std::optional<compile::CompileResult> NvrtcCompiler::compile_precompiled(const compile::Job& job) {
   const auto plan = api_.pch_status ? precompiled_.plan(job) : std::nullopt;
   if (!plan) return std::nullopt;
   RuntimeProgram program(api_, job.program.path, plan->unit, job.program.options.headers,
                          job.entries);
-  compile::Product product = run(job, program, plan->option);
-  product.used_precompiled_header = !plan->creates;
-  if (!plan->creates) return product;
+  compile::CompileResult result = run(job, program, plan->option);
+  result.used_precompiled_header = !plan->creates;
+  if (!plan->creates) return result;
 
-  // An error may lie in the opening, whose line numbers are right only in a plain compile.
-  if (product.binary.empty() || !precompiled_.learn(job, true)) return std::nullopt;
+  // After an error, compile again without the header. The error may be in the preamble, whose line
+  // numbers are right only in a plain compile.
+  if (result.binary.empty() || !precompiled_.record_compile(job, true)) return std::nullopt;
   if (const int status = api_.pch_status.unchecked(program.handle()); status != 0) {
     std::size_t needed = 0;
     const bool can_grow = status == NvrtcApi::pch_heap_exhausted &&
@@ -92,21 +94,21 @@ std::optional<compile::Product> NvrtcCompiler::compile_precompiled(const compile
                           needed <= max_pch_heap_bytes && api_.set_pch_heap.unchecked(needed) == 0;
     precompiled_.discard(can_grow);
   }
-  return product;
+  return result;
 }
 
-compile::Product NvrtcCompiler::run(const compile::Job& job, RuntimeProgram& program,
-                                    std::string pch_option) {
+compile::CompileResult NvrtcCompiler::run(const compile::Job& job, RuntimeProgram& program,
+                                          std::string pch_option) {
   std::vector<std::string> options = job.program.options.flags;
   compile::add_default(options, "--std=c++17", {"-std", "--std"});
   compile::add_default(options, "-default-device", {"-default-device", "--device-as-default"});
   options.push_back("--gpu-architecture=" + job.program.target.arch);
   options.emplace_back("--ptxas-options=-v");
-  // Its cache would start the driver in this process, and can leave the log empty.
+  // NVRTC's own cache would start the driver in this process, and can leave the log empty.
   if (std::pair(major_, minor_) >= std::pair(12, 9)) options.emplace_back("--no-cache");
   for (const std::string& dir : job.include_dirs) options.push_back("-I" + dir);
   for (const std::string& dir : toolkit_.include_dirs) options.push_back("-I" + dir);
-  // 20283 objects to the #line that follows the precompiled part, which does no harm.
+  // Warning 20283 is about the #line after the precompiled part, which is harmless.
   if (!pch_option.empty())
     options.insert(options.end(),
                    {std::move(pch_option), "--pch-messages=false", "--diag-suppress=20283"});
@@ -118,21 +120,22 @@ compile::Product NvrtcCompiler::run(const compile::Job& job, RuntimeProgram& pro
   for (const std::string& entry : job.entries) names.push_back(program.lowered_name(entry));
   std::string cubin = program.binary();
   if (cubin.empty()) return {.log = "with these flags NVRTC makes no cubin"};
-  compile::Product product = describe_cubin(std::move(cubin), program.log(), job.entries, names);
-  product.separable =
+  compile::CompileResult result =
+      describe_cubin(std::move(cubin), program.log(), job.entries, names);
+  result.separable =
       names.size() == 1 || are_self_contained(program.read(api_.ptx_size, api_.ptx), names);
-  return product;
+  return result;
 }
 
-compile::Product NvrtcCompiler::assemble(const compile::Job& job) {
+compile::CompileResult NvrtcCompiler::assemble(const compile::Job& job) {
   if (job.entries.size() > 1) return {.separable = false};
   const JitLinkApi& api = linker_ ? *linker_ : linker_.emplace(toolkit_.library("libnvJitLink.so"));
-  job.files.use(api.path());  // it decides the output of PTX sources, and of no others
+  job.files.use(api.path());  // nvJitLink affects the output of PTX sources only
 
   std::vector<std::string> options = job.program.options.flags;
   options.insert(options.end(), {"-arch=" + job.program.target.arch, "-Xptxas=-v", "-no-cache"});
   runtime::Owned owner = start_link(api, options);
-  if (!owner) {  // early releases have no cache, and their version need not be NVRTC's
+  if (!owner) {  // early releases lack -no-cache, and may be older than NVRTC
     options.pop_back();
     owner = start_link(api, options);
   }
@@ -156,7 +159,7 @@ compile::Product NvrtcCompiler::assemble(const compile::Job& job) {
                              job.program.path.c_str()) != 0 ||
       api.complete.unchecked(link) != 0) {
     const std::string log = read_log(api.error_log_size, api.error_log);
-    require_verdict(log);
+    throw_if_out_of_resources(log);
     return {.log = replace_all(log, "application ptx input", job.program.path)};
   }
   return describe_cubin(read(api.cubin_size, api.cubin), read_log(api.info_log_size, api.info_log),

@@ -14,12 +14,13 @@ class NvrtcCompiler final : public compile::Compiler {
   NvrtcCompiler();
 
   protocol::Toolchain describe() const override;
-  compile::Product compile(const compile::Job& job) override;
+  compile::CompileResult compile(const compile::Job& job) override;
 
  private:
-  std::optional<compile::Product> compile_precompiled(const compile::Job& job);
-  compile::Product run(const compile::Job& job, RuntimeProgram& program, std::string pch_option);
-  compile::Product assemble(const compile::Job& job);
+  std::optional<compile::CompileResult> compile_precompiled(const compile::Job& job);
+  compile::CompileResult run(const compile::Job& job, RuntimeProgram& program,
+                             std::string pch_option);
+  compile::CompileResult assemble(const compile::Job& job);
 
   Toolkit toolkit_;
   NvrtcApi api_;

@@ -10,12 +10,14 @@
 
 namespace kjit::backends::cuda {
 
-// Decides when a worker's one precompiled header is made and used. NVRTC trusts its own blindly,
-// and opens no header while it uses one. So every file behind it is checked here before each use,
-// and goes into the manifest as if the compiler had read it.
+// Decides when to create and use a worker's precompiled header; each worker has at most one. NVRTC
+// never checks that a precompiled header is up to date, and does not open the files in it. So this
+// class checks those files before each use, and adds them to the manifest.
 //
-// One is made the second time in a row that a source opens with the same large includes. Macros
-// that those headers never mention are defined after it, so that a sweep over them can share it.
+// A source's preamble is its leading directives, through the last #include. A header is created
+// when two compiles in a row have the same preamble, and it includes enough text. Macros that the
+// included files never mention are "late": they are defined after the precompiled part, so that a
+// sweep over them can share one header.
 class PrecompiledHeader {
  public:
   struct Plan {
@@ -24,21 +26,21 @@ class PrecompiledHeader {
     std::string unit;
   };
 
-  // Nothing where this job is best compiled plainly.
+  // Returns nullopt if the job should be compiled without a precompiled header.
   std::optional<Plan> plan(const compile::Job& job);
 
-  // Call after any compile that succeeded. False where one that made a header must be done again
-  // plainly, since a macro that was defined late may have mattered earlier.
-  bool learn(const compile::Job& job, bool created);
+  // Call after every successful compile. Returns false if a compile that created a header must be
+  // repeated without one, because a late macro may have affected the included files.
+  bool record_compile(const compile::Job& job, bool created);
 
-  // NVRTC did not make the header after all.
+  // Call if NVRTC failed to create the header.
   void discard(bool try_again) {
-    made_.reset();
-    pays_ = try_again;
+    created_.reset();
+    worthwhile_ = try_again;
   }
 
  private:
-  // The inode counts because #pragma once goes by it.
+  // Includes the inode, because #pragma once identifies files by it.
   struct Input {
     static Input of(const compile::Job& job, const std::string& path);
 
@@ -49,7 +51,7 @@ class PrecompiledHeader {
     bool operator==(const Input&) const = default;
   };
 
-  struct Made {
+  struct CreatedHeader {
     cache::Fingerprint key;
     std::map<std::string, Input> files;
   };
@@ -58,14 +60,14 @@ class PrecompiledHeader {
   bool may_affect_headers(const NamedValue& define);
   bool is_current(const compile::Job& job) const;
 
-  cache::Fingerprint opening_;      // of the last source that compiled, with its options
-  std::vector<std::string> texts_;  // what that compile read
-  bool pays_ = false;
-  bool users_paste_tokens_ = false;
+  cache::Fingerprint preamble_;     // of the last source that compiled, with its options
+  std::vector<std::string> texts_;  // the files that this source included
+  bool worthwhile_ = false;
+  bool user_code_pastes_tokens_ = false;
   std::optional<std::unordered_set<std::string_view>> identifiers_;  // in `texts_`
-  std::vector<NamedValue> late_;
+  std::vector<NamedValue> late_defines_;
   cache::Fingerprint planned_key_;
-  std::optional<Made> made_;
+  std::optional<CreatedHeader> created_;
 };
 
 }  // namespace kjit::backends::cuda

@@ -6,7 +6,7 @@
 namespace kjit::backends::cuda {
 
 struct Toolkit {
-  // KJIT_CUDA_PATH alone if it is set; otherwise the usual variables and places.
+  // Looks only in KJIT_CUDA_PATH if that is set, and otherwise in the usual places.
   static Toolkit find();
 
   // The toolkit's library `stem`, such as "libcublas.so". Throws where it has none.

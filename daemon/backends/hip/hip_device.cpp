@@ -51,7 +51,7 @@ class HipDevice final : public device::Device {
   void synchronize() override { api().synchronize(stream_); }
   void* stream() override { return stream_; }
 
-  // The events go around the graph, which needs nothing of HIP's graphs but kernel nodes.
+  // The events are recorded outside the graph, so HIP's graphs need to support only kernel nodes.
   device::Replay record(const device::Work& untimed, const device::Work& timed) override {
     void* graph = nullptr;
     api().begin_capture(stream_, RuntimeApi::capture_relaxed);

@@ -54,7 +54,7 @@ protocol::Toolchain HiprtcCompiler::describe() const {
   return toolchain;
 }
 
-compile::Product HiprtcCompiler::compile(const compile::Job& job) {
+compile::CompileResult HiprtcCompiler::compile(const compile::Job& job) {
   if (!job.program.target.arch.starts_with("gfx")) {
     throw Error(
         ErrorCode::invalid_argument,
@@ -63,8 +63,8 @@ compile::Product HiprtcCompiler::compile(const compile::Job& job) {
   std::vector<std::string> options = job.program.options.flags;
   compile::add_default(options, "-std=c++17", {"-std", "--std"});
   options.push_back("--offload-arch=" + job.program.target.arch);
-  options.emplace_back("-fuse-cuid=none");  // or no two outputs are alike
-  options.emplace_back("-nostdinc");        // or it finds the headers of any other HIP installed
+  options.emplace_back("-fuse-cuid=none");  // makes the output reproducible
+  options.emplace_back("-nostdinc");        // hides the headers of other HIP installations
   for (std::string& option : compile::gnu_include_options(job))
     options.push_back(std::move(option));
 
@@ -72,9 +72,9 @@ compile::Product HiprtcCompiler::compile(const compile::Job& job) {
   if (const compile::Interception interception(job.files); !program.compile(options)) {
     return {.log = program.log()};
   }
-  compile::Product product{.binary = program.binary()};
-  if (product.binary.empty()) return {.log = "with these flags hipRTC makes no code object"};
-  const runtime::ElfFile elf(product.binary);
+  compile::CompileResult result{.binary = program.binary()};
+  if (result.binary.empty()) return {.log = "with these flags hipRTC makes no code object"};
+  const runtime::ElfFile elf(result.binary);
   const std::vector<KernelInfo> kernels = describe_code_object(elf);
   for (const std::string& entry : job.entries) {
     const std::string name = program.lowered_name(entry);
@@ -83,11 +83,11 @@ compile::Product HiprtcCompiler::compile(const compile::Job& job) {
     });
     if (found == kernels.end())
       return {.log = concat("'", entry, "' is not a __global__ function")};
-    product.kernels.push_back(*found);
-    product.kernels.back().log = program.log();
+    result.kernels.push_back(*found);
+    result.kernels.back().log = program.log();
   }
-  product.separable = holds_only_kernels(elf, job.entries.size());
-  return product;
+  result.separable = holds_only_kernels(elf, job.entries.size());
+  return result;
 }
 
 }  // namespace kjit::backends::hip

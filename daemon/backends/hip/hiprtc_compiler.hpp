@@ -21,7 +21,7 @@ class HiprtcCompiler final : public compile::Compiler {
   HiprtcCompiler() : api_(runtime::hip::find_rocm_library("libhiprtc.so")) {}
 
   protocol::Toolchain describe() const override;
-  compile::Product compile(const compile::Job& job) override;
+  compile::CompileResult compile(const compile::Job& job) override;
 
  private:
   HiprtcApi api_;

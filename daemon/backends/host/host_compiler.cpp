@@ -50,15 +50,16 @@ std::string march_option(const std::string& arch) {
   return "-march=" + arch;
 }
 
-// A compiler exits with 1 for a source that it rejects. A kill or a full disk must not be cached.
+// Returns false for an error in the source, for which a compiler exits with 1. Throws for any other
+// failure, such as a kill or a full disk, because that must not be cached.
 bool succeeded(const Output& output) {
   if (output.status == 0) return true;
-  const auto accidents = {"internal compiler error", "signal terminated program",
-                          "terminated with signal",  "No space left on device",
-                          "memory exhausted",        "out of memory",
-                          "cannot execute"};
+  const auto system_errors = {"internal compiler error", "signal terminated program",
+                              "terminated with signal",  "No space left on device",
+                              "memory exhausted",        "out of memory",
+                              "cannot execute"};
   if (WIFEXITED(output.status) && WEXITSTATUS(output.status) == 1 &&
-      std::none_of(accidents.begin(), accidents.end(),
+      std::none_of(system_errors.begin(), system_errors.end(),
                    [&](const char* text) { return contains(output.text, text); })) {
     return false;
   }
@@ -66,8 +67,9 @@ bool succeeded(const Output& output) {
               concat("the C++ compiler ", describe_exit(output.status), "\n", output.text));
 }
 
-// The other thread-local variables are the built-in ones, and references to dynamic shared memory
-// with the guards (_ZGV) of their initialisation.
+// On the host, __shared__ variables are thread-local. So are the built-in variables, and the
+// references to dynamic shared memory with their initialisation guards (_ZGV), which must not
+// count.
 bool is_shared_memory(const ElfFile& elf, const std::string& name) {
   if (name.starts_with("_ZN9kjit_host") || name.starts_with("_ZGV") || name == "__tls_guard")
     return false;
@@ -177,21 +179,22 @@ Output HostCompiler::run_tracked(std::vector<std::string> arguments,
                                            {output.get(), STDERR_FILENO},
                                            {theirs.get(), preload_socket}}});
   theirs.reset();
-  PathMessage question;
-  for (ssize_t size = 0; (size = ::recv(ours.get(), question.data(), question.size(), 0)) > 0;) {
-    const std::string answer = files.redirect(std::string(&question[1], size - 1),
-                                              static_cast<compile::FileAccess>(question[0]));
-    ::send(ours.get(), answer.c_str(), answer.size() + 1, MSG_NOSIGNAL);
+  PathMessage request;
+  for (ssize_t size = 0; (size = ::recv(ours.get(), request.data(), request.size(), 0)) > 0;) {
+    const std::string reply = files.redirect(std::string(&request[1], size - 1),
+                                             static_cast<compile::FileAccess>(request[0]));
+    ::send(ours.get(), reply.c_str(), reply.size() + 1, MSG_NOSIGNAL);
   }
   const int status = wait_for_exit(pid);
   return {status, read_file(output.proc_path())};
 }
 
-compile::Product HostCompiler::compile(const compile::Job& job) {
+compile::CompileResult HostCompiler::compile(const compile::Job& job) {
   write_file("unit.cpp",
              compile::translation_unit(job, concat(compile::line_directive(1, "<entry>"),
                                                    "KJIT_ENTRY(", job.entries[0], ")\n")));
-  // Kernels pun types freely. Unfused arithmetic makes results the same on every CPU.
+  // Kernels often break the strict aliasing rules. Turning off fused multiply-add makes results the
+  // same on every CPU.
   std::vector<std::string> arguments{cxx_,
                                      "-S",
                                      "unit.cpp",
@@ -224,10 +227,10 @@ compile::Product HostCompiler::compile(const compile::Job& job) {
                                           "-Wl,--gc-sections", "-Wl,--as-needed"}});
   if (!succeeded(linked)) return {.log = log + std::string(trim(linked.text))};
 
-  compile::Product product{.binary = read_file("unit.so")};
-  product.kernels = {describe_shared_object(product.binary)};
-  product.kernels[0].log = log;
-  return product;
+  compile::CompileResult result{.binary = read_file("unit.so")};
+  result.kernels = {describe_shared_object(result.binary)};
+  result.kernels[0].log = log;
+  return result;
 }
 
 }  // namespace kjit::backends::host

@@ -15,7 +15,7 @@ class HostCompiler final : public compile::Compiler {
   HostCompiler();
 
   protocol::Toolchain describe() const override;
-  compile::Product compile(const compile::Job& job) override;
+  compile::CompileResult compile(const compile::Job& job) override;
   std::string translate(std::string text) const override;
 
  private:

@@ -20,7 +20,8 @@ using runtime::Address;
 using runtime::as_address;
 using runtime::as_pointer;
 
-// Unmapped, on each side of an allocation, so that a wild write faults and spoils nothing else.
+// An inaccessible margin on each side of an allocation, so that a stray write faults instead of
+// corrupting other data.
 constexpr std::uint64_t margin_bytes = 64 << 20;
 
 // Work runs as soon as it is queued, so there is never anything to wait for.
@@ -85,7 +86,8 @@ std::string cpu_name() {
   return "CPU";
 }
 
-// What one core shares. The C library would give the sum over all of a processor's dies.
+// The size of the last-level cache that one core can use. The C library would give the sum over all
+// of a processor's dies.
 std::uint64_t last_level_cache_bytes() {
   std::uint64_t bytes = 8 << 20;
   for (int level = 0;; ++level) {
@@ -98,10 +100,10 @@ std::uint64_t last_level_cache_bytes() {
 std::vector<DeviceInfo> list_cpus() {
   utsname system{};
   ::uname(&system);
-  // Half of it is left to the machine.
+  // By default the devices get half of the machine's memory between them.
   const auto memory =
       static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
-  // Several stand in for a machine with several GPUs, and share its cores.
+  // Several host devices simulate a machine with several GPUs. They divide its cores.
   const auto count = static_cast<unsigned>(number_in_environment("KJIT_HOST_DEVICES", 1, 64));
   std::vector<DeviceInfo> devices(
       count, {.backend = Backend::host,

@@ -4,8 +4,8 @@
 
 namespace kjit::backends::host {
 
-// A SOCK_SEQPACKET socket in the compiler's process. A question is a FileAccess and then a path;
-// its answer is a path and then a NUL.
+// A SOCK_SEQPACKET socket in the compiler's process. A request is a FileAccess and then a path. The
+// reply is a path and then a NUL.
 inline constexpr int preload_socket = 3;
 using PathMessage = std::array<char, 4100>;
 

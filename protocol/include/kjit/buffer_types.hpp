@@ -31,9 +31,9 @@ inline bool is_floating(ElementType type) { return type < ElementType::i8; }
 
 // What a kernel may do with a buffer, which decides how it is prepared and checked.
 enum class BufferRole : std::uint8_t {
-  in,       // must come back unchanged
-  out,      // starts poisoned, and must be written in full
-  inout,    // starts from its fill, and is compared
+  in,       // must not be changed
+  out,      // starts as a marker value, and must be written in full
+  inout,    // starts from its fill, and is compared with the reference
   scratch,  // starts zeroed, and is never compared
 };
 
@@ -59,18 +59,19 @@ inline Fill normal(double mean, double deviation) { return {FillKind::normal, me
 inline Fill randint(double low, double high) { return {FillKind::randint, low, high}; }
 inline Fill bits() { return {FillKind::bits, 0, 0}; }
 
-// Throws where `fill` makes no sense, or makes values that `type` cannot hold.
+// Throws if `fill` is invalid, or would give values that `type` cannot hold.
 void validate(const Fill& fill, ElementType type);
 
-// A buffer's recipe. Its data depends on `seed`, `name` and the index, and on nothing else.
+// Describes a buffer and its initial contents. Random values depend only on the fill, `seed`,
+// `name` and the element's index.
 struct BufferSpec {
   std::string name{};
   ElementType type = ElementType::f32;
   std::uint64_t count = 0;
   BufferRole role = BufferRole::in;
-  Fill fill{};  // unused by `out`
+  Fill fill{};  // ignored for the role `out`
   std::uint64_t seed = 0;
-  bool rotate = true;  // false for what is hot in the cache in production
+  bool rotate = true;  // false for data that stays in the GPU's cache in production
 
   std::uint64_t size_bytes() const { return count * size_of(type); }
 };

@@ -30,22 +30,22 @@ struct CompileOptions {
   std::vector<NamedValue> defines{};
   std::vector<std::string> include_dirs{};
   std::vector<std::string> flags{};         // for the compiler, such as "--use_fast_math"
-  std::vector<NamedValue> headers{};        // in memory: the name to include, and the text
+  std::vector<NamedValue> headers{};        // in-memory headers: the name to include, and the text
   std::vector<std::string> pre_includes{};  // read before the source
   std::chrono::milliseconds timeout = std::chrono::minutes(10);
-  bool use_cache = true;  // false neither reads nor writes it
+  bool use_cache = true;  // if false, the cache is neither read nor written
   bool explain = false;   // fills in KernelInfo::miss_reason
 };
 
-// One kernel to make of a source.
+// One compiled form of a source: an entry, and macros of its own.
 struct Variant {
   std::string entry{};  // "gemv<4, 2>"
   std::vector<NamedValue> defines{};
 };
 
 struct KernelInfo {
-  ErrorCode error = ErrorCode::none;  // where set, `log` says why
-  std::string fingerprint{};          // of everything that decided the binary
+  ErrorCode error = ErrorCode::none;  // if set, `log` says why
+  std::string fingerprint{};          // a hash of all the inputs to the compile
   bool cache_hit = false;
   std::string lowered_name{};
   std::string log{};
@@ -54,10 +54,10 @@ struct KernelInfo {
   std::uint32_t spill_bytes = 0;
   std::uint32_t shared_bytes = 0;                // static shared memory
   std::vector<std::uint32_t> parameter_bytes{};  // the size of each parameter
-  std::chrono::microseconds compile_time{};      // when it was first compiled
+  std::chrono::microseconds compile_time{};      // of the original compile, even on a cache hit
   std::string compiler{};
   std::string miss_reason{};
-  std::string warning{};  // why it was not cached, where it was not
+  std::string warning{};  // why the result was not cached or shared, if it was not
 };
 
 }  // namespace kjit

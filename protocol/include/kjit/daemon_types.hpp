@@ -14,16 +14,16 @@ struct DaemonStatus {
   std::string log{};
   std::chrono::seconds uptime{};
   std::uint32_t clients = 0;
-  std::uint32_t compile_slots = 0;  // compiles that run at once
+  std::uint32_t compile_slots = 0;  // how many compiles can run at once
   std::uint32_t compile_workers = 0;
   std::uint32_t device_workers = 0;
   std::uint32_t queued_compiles = 0;
   // Since the daemon started:
   std::uint64_t compiled = 0;  // variants
-  std::uint64_t programs = 0;  // runs of a compiler, which may each make several variants
+  std::uint64_t programs = 0;  // compiler runs; one run may compile several variants
   std::uint64_t precompiled_header_uses = 0;
   std::uint64_t cache_hits = 0;
-  std::vector<std::string> notices{};  // the latest troubles, such as a damaged database
+  std::vector<std::string> notices{};  // recent warnings, such as a damaged database
 };
 
 struct CacheStats {

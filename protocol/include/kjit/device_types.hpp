@@ -17,16 +17,16 @@ struct DeviceInfo {
   std::string uuid{};
   std::string driver{};
   std::uint64_t memory_bytes = 0;
-  std::uint64_t cache_bytes = 0;  // the last level
+  std::uint64_t cache_bytes = 0;  // of the last-level cache
   std::uint32_t multiprocessors = 0;
-  std::uint32_t max_shared_bytes = 0;  // a block, static and dynamic together
+  std::uint32_t max_shared_bytes = 0;  // per block, static and dynamic together
   double peak_gb_per_s = 0;            // from the memory's clock and width; 0 where unknown
-  bool exclusive = false;              // it admits one process at a time
+  bool exclusive = false;              // only one process can use the device at a time
 };
 
 struct DeviceList {
   std::vector<DeviceInfo> devices{};
-  std::vector<NamedValue> unavailable{};  // a back end, and why it offers no device
+  std::vector<NamedValue> unavailable{};  // a back end, and why it has no device
 };
 
 struct Dim3 {

@@ -8,7 +8,7 @@
 
 namespace kjit {
 
-// An element passes where |actual - expected| <= atol + rtol * |expected|.
+// An element passes if |actual - expected| <= atol + rtol * |expected|.
 struct Tolerance {
   double rtol = 0;
   double atol = 0;
@@ -28,29 +28,30 @@ struct Finding {
   Defect defect = Defect::differs;
   std::string buffer{};
   std::uint64_t count = 0;       // of elements; of bytes for `out_of_bounds`
-  std::int64_t first_index = 0;  // likewise, and negative before the buffer's start
+  std::int64_t first_index = 0;  // in the same unit; negative if before the buffer's start
   double max_error = 0;          // absolute
   std::string message{};
 };
 
 struct CheckReport {
   std::vector<Finding> findings{};
-  std::uint32_t compared = 0;  // outputs held against a reference
-  double max_error = 0;        // over all of them, within the tolerance or not
+  std::uint32_t compared = 0;  // how many outputs were compared with a reference
+  double max_error = 0;        // over all compared outputs, within the tolerance or not
 
   bool ok() const { return findings.empty(); }
   std::string message() const;
 };
 
 struct CheckOptions {
-  // Scratch buffers keep their state from one launch to the next; all else starts afresh.
+  // How many times to launch and check. Scratch buffers keep their contents between launches, and
+  // all other buffers are reset.
   std::uint32_t launches = 1;
 };
 
 enum class CacheMode : std::uint8_t {
   rotate,  // each launch gets copies of its buffers that have left the cache
   warm,    // every launch gets the same buffers
-  flush,   // one launch a sample, after the cache is emptied
+  flush,   // one launch per sample, after the cache is emptied
 };
 
 std::string_view to_string(CacheMode mode);
@@ -61,39 +62,40 @@ struct TimeOptions {
   // A sample repeats its launch until it lasts this long.
   std::chrono::microseconds sample_time{500};
   std::chrono::milliseconds warm_up{10};
-  // Slow arms stop here, though not before `min_rounds`.
+  // No new round starts after this long, provided that `min_rounds` are done.
   std::chrono::milliseconds budget{2000};
   std::uint32_t min_rounds = 8;
-  std::uint64_t seed = 0;  // of the shuffle
-  // If set, an arm that is twice seen to take longer, and never less, sits out the other rounds.
+  std::uint64_t seed = 0;  // for the order of the arms within each round
+  // If set, an arm is left out of the remaining rounds once it has been measured at least twice,
+  // and took longer than this every time.
   double give_up_us = 0;
 };
 
-// The state of the device during a timing request, as far as its driver tells.
+// The state of the device during a timing request, as far as the driver reports it.
 struct Conditions {
   std::uint32_t min_clock_mhz = 0;
   std::uint32_t max_clock_mhz = 0;
   std::uint32_t memory_clock_mhz = 0;
   std::uint32_t retaken_rounds = 0;
   std::uint32_t throttled_rounds = 0;  // among those that were kept
-  std::uint32_t other_processes = 0;   // on the device, and not kjit's
+  std::uint32_t other_processes = 0;   // processes on the device that are not kjit's
 };
 
 // Times are for one launch of an arm, all its steps together.
 struct Timing {
   std::string label{};
   std::vector<double> samples_us{};     // by round
-  std::vector<std::uint32_t> places{};  // where in each round it ran
+  std::vector<std::uint32_t> places{};  // the arm's position in each round
   double median_us = 0;
   double spread = 0;       // (90th percentile - 10th) / median
-  double gb_per_s = 0;     // 0 where the launch states no bytes
-  double tflop_per_s = 0;  // 0 where it states no operations
+  double gb_per_s = 0;     // 0 unless Launch::bytes is set
+  double tflop_per_s = 0;  // 0 unless Launch::flops is set
   std::uint32_t launches_per_sample = 0;
   std::uint32_t copies = 0;
-  std::string cache_note{};  // set where rotation could not be done as it should
+  std::string cache_note{};  // explains any way in which rotation fell short
   std::uint64_t blocks = 0;  // of its largest step
-  double occupancy = 0;      // of that step: the share of a multiprocessor's threads it can use
-  bool cpu_time = false;     // from the host back end, and no guide to a GPU's
+  double occupancy = 0;      // of that step: the fraction of a multiprocessor's threads it can use
+  bool cpu_time = false;     // from the host back end, so not a GPU time
   Conditions conditions{};
 };
 
@@ -101,12 +103,12 @@ struct Timing {
 struct CopyRates {
   double to_device = 0;
   double to_host = 0;
-  double on_device = 0;  // counting the bytes read and the bytes written, as a kernel's rate does
+  double on_device = 0;  // counts both reads and writes, as a kernel's rate does
 };
 
 // A result kept in the user's database.
 struct Measurement {
-  std::string key{};  // all that decided the result; stored as its fingerprint
+  std::string key{};  // identifies the result; only its hash is stored
   std::string job{};
   std::string device{};
   std::string problem{};
@@ -114,18 +116,18 @@ struct Measurement {
   std::string params{};
   std::string status{};
   double time_us = 0;
-  std::string details{};            // the recorder's own, such as JSON
+  std::string details{};            // free-form text, such as JSON
   std::chrono::seconds recorded{};  // since the Unix epoch; set by the daemon
 };
 
 // Empty fields match everything.
 struct MeasurementQuery {
-  std::vector<std::string> keys{};  // matches come back under these keys, not their fingerprints
+  std::vector<std::string> keys{};  // results are returned with these keys, not with their hashes
   std::string job{};
   std::string device{};
   std::string problem{};
   std::string kernel{};
-  std::string status{};  // kjit's own records, as "kjit:best", match only when they are named
+  std::string status{};  // kjit's own statuses, such as "kjit:best", match only if named here
 };
 
 }  // namespace kjit

@@ -39,7 +39,7 @@ TEST(CodeObjects, MissingOrDamagedMetadataIsRefused) {
 
 TEST(Cubins, ALogLineWithNoNumberWhereOneIsDueCountsAsZero) {
   const std::array<std::string, 1> names{"scale"};
-  const compile::Product product = backends::cuda::describe_cubin(
+  const compile::CompileResult product = backends::cuda::describe_cubin(
       scale_binary("cubin"),
       "ptxas info    : Function properties for scale\n bytes stack frame, 12 bytes spill stores\n",
       names, names);

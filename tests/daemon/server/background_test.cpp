@@ -21,7 +21,7 @@ class BackgroundJobs : public testing::Test {
       job();
       return ran_on = std::this_thread::get_id();
     };
-    const auto ask = [&]() -> server::Task<> { co_await background.run(traced, pace); };
+    const auto ask = [&]() -> server::Task<> { co_await background.run(traced, speed); };
     bool done = false;
     server::start(loop, ask(), [&] { done = true; });
     loop.poll();
@@ -33,7 +33,7 @@ class BackgroundJobs : public testing::Test {
   // On a busy machine even an empty job may be slow.
   bool comes_to_run_on_the_loop() {
     for (int i = 0; i < 1000; ++i) {
-      if (runs_on_the_loop([] {}) && pace.is_quick()) return true;
+      if (runs_on_the_loop([] {}) && speed.is_quick()) return true;
     }
     return false;
   }
@@ -41,8 +41,8 @@ class BackgroundJobs : public testing::Test {
   server::asio::io_context loop;
   server::asio::executor_work_guard<server::asio::io_context::executor_type> awake{
       loop.get_executor()};
-  server::Background background{loop};
-  server::Pace pace;
+  server::BackgroundThread background{loop};
+  server::SpeedTracker speed;
 };
 
 TEST_F(BackgroundJobs, StayOnTheLoopOnlyWhileTheyAreQuick) {

@@ -40,7 +40,7 @@ struct Value {
   bool is_number() const { return is_whole() || get_if<double>() != nullptr; }
 
   bool truth() const;
-  std::int64_t integer() const;  // a float passes if it is whole
+  std::int64_t integer() const;  // accepts a float if it is a whole number
   double number() const;
   const List& list() const;
 
@@ -58,7 +58,7 @@ struct Setting {
 };
 using Settings = std::vector<Setting>;
 
-// Null where there is no such name.
+// Returns null if there is no such name.
 const Value* find_value(const Settings& settings, const std::string& name);
 
 // For people to read: "ROWS=2 VEC=4". Stored keys do not depend on this wording.

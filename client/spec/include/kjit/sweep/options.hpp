@@ -24,7 +24,7 @@ enum class Role : std::uint8_t {
 
 std::string_view to_string(Role role);
 
-// What to measure, where that differs from the sweep file. Each is an option of `kjit sweep`.
+// Options that override the sweep file. Each is also an option of `kjit sweep`.
 struct SweepOptions {
   std::vector<std::string> overrides{};  // as --set: "N=4096,8192"
   Backend backend = Backend::automatic;
@@ -49,7 +49,7 @@ struct Shard {
   std::size_t count = 1;
 };
 
-// Reads "2/8". Throws where the text is not a valid shard.
+// Reads "2/8". Throws if the text is not a valid shard.
 Shard parse_shard(const std::string& text);
 
 }  // namespace kjit::sweep

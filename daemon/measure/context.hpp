@@ -10,21 +10,21 @@
 
 namespace kjit::measure {
 
-// Data has left the cache once this many times its size has passed through.
-inline constexpr std::uint64_t cache_turnovers = 3;
+// Data counts as evicted after accesses to this many times the cache's size.
+inline constexpr std::uint64_t eviction_factor = 3;
 
 // What checking and timing both need: the device, kjit's own kernels, and the watchdog.
-class Tools {
+class Context {
  public:
-  Tools(device::Device& device, device::Builtins& builtins, device::Watchdog& watchdog)
+  Context(device::Device& device, device::Builtins& builtins, device::Watchdog& watchdog)
       : device_(device), builtins_(builtins), watchdog_(watchdog) {}
 
   device::Device& device() const { return device_; }
   device::Builtins& builtins() const { return builtins_; }
   device::Watchdog& watchdog() const { return watchdog_; }
 
-  // Work that empties the cache. It reads, since a write would leave lines for the timed kernel to
-  // write back.
+  // Work that empties the cache. It reads, because writing would leave dirty lines for the timed
+  // kernel to write back.
   device::Work flusher();
 
   // The best rate at which a plain kernel reads memory far larger than the cache.
@@ -32,13 +32,13 @@ class Tools {
 
   CopyRates copy_rates(std::uint64_t bytes);
 
-  void release_memory() { flushing_.reset(); }
+  void release_memory() { flush_memory_.reset(); }
 
  private:
   device::Device& device_;
   device::Builtins& builtins_;
   device::Watchdog& watchdog_;
-  std::optional<device::Memory> flushing_;
+  std::optional<device::Memory> flush_memory_;
 };
 
 }  // namespace kjit::measure

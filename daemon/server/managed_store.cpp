@@ -1,4 +1,4 @@
-#include "daemon/server/store_keeper.hpp"
+#include "daemon/server/managed_store.hpp"
 
 #include <cerrno>
 #include <cstdio>
@@ -11,7 +11,8 @@ namespace kjit::server {
 std::string set_aside(const std::string& path) {
   std::string kept = path + ".damaged-1";
   for (int number = 2; is_file(kept); ++number) kept = concat(path, ".damaged-", number);
-  // The journals go first: one left behind would be thrown away by the next file.
+  // Rename the journals first. SQLite would discard any that were left when it created the new
+  // file.
   for (const char* suffix : {"-wal", "-shm", "-journal", ""}) {
     if (std::rename((path + suffix).c_str(), (kept + suffix).c_str()) != 0 && errno != ENOENT)
       throw_errno(path + " is damaged, and cannot be set aside", ErrorCode::storage);

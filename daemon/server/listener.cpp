@@ -1,4 +1,4 @@
-#include "daemon/server/doorway.hpp"
+#include "daemon/server/listener.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,13 +15,13 @@ std::uint64_t inode_of(const std::string& path) {
 
 }  // namespace
 
-Doorway::Doorway(asio::io_context& loop, std::string path, Fd listener, Fd lock)
+Listener::Listener(asio::io_context& loop, std::string path, Fd listener, Fd lock)
     : acceptor_(loop, asio::local::stream_protocol(), listener.release()),
       path_(std::move(path)),
       inode_(inode_of(path_)),
       lock_(std::move(lock)) {}
 
-Task<Fd> Doorway::accept() {
+Task<Fd> Listener::accept() {
   while (is_open()) {
     auto [error, socket] = co_await acceptor_.async_accept(with_error);
     if (!error && protocol::peer_is_same_user(socket.native_handle()))
@@ -37,9 +37,9 @@ Task<Fd> Doorway::accept() {
   co_return Fd();
 }
 
-bool Doorway::is_reachable() const { return inode_ != 0 && inode_of(path_) == inode_; }
+bool Listener::is_reachable() const { return inode_ != 0 && inode_of(path_) == inode_; }
 
-void Doorway::close() {
+void Listener::close() {
   if (!is_open()) return;
   if (is_reachable()) ::unlink(path_.c_str());
   acceptor_.close();

@@ -1,18 +1,18 @@
-#include "daemon/measure/tools.hpp"
+#include "daemon/measure/context.hpp"
 
 #include <algorithm>
 
 namespace kjit::measure {
 
-device::Work Tools::flusher() {
-  if (!flushing_) {
-    flushing_.emplace(device_, cache_turnovers * device_.info().cache_bytes);
-    device_.set(flushing_->region(), 1);  // untouched host pages would all be one page of zeros
+device::Work Context::flusher() {
+  if (!flush_memory_) {
+    flush_memory_.emplace(device_, eviction_factor * device_.info().cache_bytes);
+    device_.set(flush_memory_->region(), 1);  // unwritten host pages would all map to one zero page
   }
-  return [this, region = flushing_->region()] { builtins_.read(region); };
+  return [this, region = flush_memory_->region()] { builtins_.read(region); };
 }
 
-double Tools::read_gb_per_s() {
+double Context::read_gb_per_s() {
   const DeviceInfo& info = device_.info();
   const std::uint64_t caches = info.backend == Backend::host ? 8 : 32;
   const device::Memory memory(device_,
@@ -24,7 +24,7 @@ double Tools::read_gb_per_s() {
   return static_cast<double>(memory.region().bytes) / best.count() / 1e3;
 }
 
-CopyRates Tools::copy_rates(std::uint64_t bytes) {
+CopyRates Context::copy_rates(std::uint64_t bytes) {
   if (bytes == 0) throw Error(ErrorCode::invalid_argument, "a copy needs at least one byte");
   const device::Memory from(device_, bytes);
   const device::Memory to(device_, bytes);

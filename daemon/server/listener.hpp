@@ -10,17 +10,17 @@
 namespace kjit::server {
 
 // The listening socket, and the lock that makes this process the daemon.
-class Doorway {
+class Listener {
  public:
-  Doorway(asio::io_context& loop, std::string path, Fd listener, Fd lock);
+  Listener(asio::io_context& loop, std::string path, Fd listener, Fd lock);
 
-  // The next client of this user; none once closed.
+  // Waits for a client that belongs to this user. Returns an empty Fd once the listener is closed.
   Task<Fd> accept();
 
-  // False where the socket has been removed or replaced, so that no client can find it.
+  // False if the socket has been removed or replaced, so that no client can find it.
   bool is_reachable() const;
 
-  // Another daemon can start at once.
+  // Also releases the lock, so that another daemon can start at once.
   void close();
   bool is_open() const { return acceptor_.is_open(); }
 

@@ -15,13 +15,13 @@ namespace kjit::server {
 // Renames a database and its journals, and returns its new path.
 std::string set_aside(const std::string& path);
 
-// Keeps a store usable for weeks. It is opened when needed, and again after any failure or where
-// the file has been deleted or replaced. A damaged file is set aside, and a new one takes its
-// place.
+// Keeps a store usable in a long-running daemon. The store is opened on first use, and reopened
+// after a storage error or if its file has been deleted or replaced. A damaged file is renamed, and
+// a new one is created.
 template <class Store>
-class StoreKeeper {
+class ManagedStore {
  public:
-  explicit StoreKeeper(std::string path) : path_(std::move(path)) {}
+  explicit ManagedStore(std::string path) : path_(std::move(path)) {}
 
   // `work` may be run twice.
   template <class Work>
@@ -36,7 +36,8 @@ class StoreKeeper {
 
   bool is_open() const { return store_.has_value(); }
 
-  // Rises whenever what was read from the store may no longer be in it. Any thread may read it.
+  // Increases whenever something that was read from the store may no longer be in it. Any thread
+  // may read it.
   std::uint64_t generation() const { return generation_; }
   void start_generation() { ++generation_; }
 
@@ -67,7 +68,7 @@ class StoreKeeper {
   }
 
   void replace(const Error& damage) {
-    if (has_moved()) return;  // another daemon was first
+    if (has_moved()) return;  // another daemon has already replaced the file
     const std::string kept = set_aside(path_);
     std::string outcome = "a new one takes its place";
     if constexpr (requires(Store & store) { store.salvage(kept); }) {
