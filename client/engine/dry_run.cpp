@@ -77,8 +77,8 @@ KernelCounts count_kernel(const Planning& planning, const Problem& problem,
   counts.planned = std::min(ProblemSearch::max_tries(planning.spec.search.budget(), *space.space),
                             static_cast<std::size_t>(std::min(counts.left.value, 1e18)));
   if (space.unmet) counts.notes.push_back("it would be skipped: " + *space.unmet);
-  if (space.kernel->program.obstacle)
-    counts.notes.emplace_back(space.kernel->program.obstacle->what());
+  if (space.kernel->program.run_error)
+    counts.notes.emplace_back(space.kernel->program.run_error->what());
   if (!planning.spec.search.budget().is_limited() && counts.left.value > max_listed)
     counts.notes.emplace_back("that is too many to try them all; give --budget");
   return counts;

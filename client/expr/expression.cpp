@@ -97,20 +97,20 @@ Expression Expression::parse(const std::string& text, Location location,
     if (!functions.empty()) {
       if (root.kind == Kind::name) root.kind = Kind::call;
       if (root.kind != Kind::call || !has(functions, root.text)) {
-        throw Mistake{0, "expected one of " + join(functions, ", "),
-                      did_you_mean(root.text, functions)};
+        throw SyntaxError{0, "expected one of " + join(functions, ", "),
+                          did_you_mean(root.text, functions)};
       }
     }
     walk(root, [&](const Node& node) {
       if (node.kind != Kind::call || has(function_names(), node.text) ||
           (&node == &root && !functions.empty()))
         return;
-      throw Mistake{node.offset, concat("unknown function '", node.text, "'"),
-                    did_you_mean(node.text, function_names())};
+      throw SyntaxError{node.offset, concat("unknown function '", node.text, "'"),
+                        did_you_mean(node.text, function_names())};
     });
     expression.root_ = std::make_shared<const Node>(std::move(root));
     expression.source_ = text;
-  } catch (const Mistake& mistake) {
+  } catch (const SyntaxError& mistake) {
     expression.location_.shifted(mistake.offset).fail(mistake.complaint, mistake.advice);
   }
   return expression;
@@ -166,7 +166,7 @@ Value Expression::evaluate(const Node& node, const Lookup& lookup) const try {
   StepCounter::charge_for(value);
   return value;
 } catch (const Error&) {
-  location_.shifted(node.offset).blame([]() -> void { throw; });
+  location_.shifted(node.offset).with_location([]() -> void { throw; });
   throw;
 }
 
@@ -222,11 +222,11 @@ Value Expression::evaluate_comprehension(const Node& node, const Lookup& lookup)
 }
 
 std::int64_t Expression::integer(const Lookup& lookup) const {
-  return location_.blame([&] { return evaluate(lookup).integer(); });
+  return location_.with_location([&] { return evaluate(lookup).integer(); });
 }
 
 double Expression::number(const Lookup& lookup) const {
-  return location_.blame([&] { return evaluate(lookup).number(); });
+  return location_.with_location([&] { return evaluate(lookup).number(); });
 }
 
 List Expression::list(const Lookup& lookup) const {

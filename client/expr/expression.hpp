@@ -33,7 +33,7 @@ struct Location {
   // Runs `work`. If it throws an `invalid_argument` that has no location yet, this location is
   // added.
   template <class Work>
-  auto blame(Work work) const {
+  auto with_location(Work work) const {
     try {
       return work();
     } catch (const FileError&) {

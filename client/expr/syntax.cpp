@@ -39,7 +39,7 @@ class Parser {
 
   Node parse() {
     if (text_.size() > max_expression_length)
-      throw Mistake{
+      throw SyntaxError{
           0, concat("an expression may have at most ", max_expression_length, " characters")};
     Node node = conditional();
     if (!token_.empty()) unexpected();
@@ -50,7 +50,7 @@ class Parser {
   std::size_t token_length(std::string_view rest) const {
     if (rest[0] == '\'' || rest[0] == '"') {
       const std::size_t close = rest.find(rest[0], 1);
-      if (close == std::string_view::npos) throw Mistake{at_, "this string never ends"};
+      if (close == std::string_view::npos) throw SyntaxError{at_, "this string never ends"};
       return close + 1;
     }
     const bool is_number = std::isdigit(static_cast<unsigned char>(rest[0])) != 0 || rest[0] == '.';
@@ -76,14 +76,14 @@ class Parser {
   bool accept(std::string_view token) { return token_ == token && !advance().empty(); }
 
   void expect(std::string_view token) {
-    if (!accept(token)) throw Mistake{at_, concat("expected '", token, "'")};
+    if (!accept(token)) throw SyntaxError{at_, concat("expected '", token, "'")};
   }
 
   [[noreturn]] void unexpected() const {
-    if (token_.empty()) throw Mistake{at_, "the expression ends too soon"};
+    if (token_.empty()) throw SyntaxError{at_, "the expression ends too soon"};
     constexpr std::pair<std::string_view, std::string_view> from_c[] = {
         {"&&", "and"}, {"||", "or"}, {"!", "not"}, {"=", "=="}, {"?", "a if c else b"}};
-    Mistake mistake{at_, concat("unexpected '", token_, "'")};
+    SyntaxError mistake{at_, concat("unexpected '", token_, "'")};
     for (const auto& [wrong, right] : from_c) {
       if (token_ == wrong) mistake.advice = concat("; did you mean '", right, "'?");
     }
@@ -92,8 +92,8 @@ class Parser {
 
   auto deeper() {
     if (depth_++ > max_expression_nesting)
-      throw Mistake{at_,
-                    concat("an expression may nest at most ", max_expression_nesting, " deep")};
+      throw SyntaxError{at_,
+                        concat("an expression may nest at most ", max_expression_nesting, " deep")};
     return ScopeExit([this] { --depth_; });
   }
 
@@ -208,7 +208,7 @@ class Parser {
   // let a short expression run for days.
   static void refuse_long_lists(const Node& node) {
     if (node.kind == Kind::comprehension || (node.kind == Kind::call && node.text == "range"))
-      throw Mistake{node.offset, "a range or a comprehension cannot be repeated by another"};
+      throw SyntaxError{node.offset, "a range or a comprehension cannot be repeated by another"};
     for (const Node& operand : node.operands) refuse_long_lists(operand);
   }
 
@@ -243,7 +243,7 @@ class Parser {
     if (double real = 0; digits.find_first_of(".eE") != std::string::npos &&
                          read_all(std::from_chars(digits.data(), end, real)))
       return Value{real};
-    throw Mistake{at_, concat("'", token_, "' is not a number that fits in 64 bits")};
+    throw SyntaxError{at_, concat("'", token_, "' is not a number that fits in 64 bits")};
   }
 
   std::string_view text_;

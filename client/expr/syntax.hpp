@@ -32,13 +32,13 @@ struct Node {
 };
 
 // A syntax error at an offset in an expression's text.
-struct Mistake {
+struct SyntaxError {
   std::size_t offset;
   std::string complaint;
   std::string advice{};
 };
 
-// Parses a subset of Python's expressions. Throws a Mistake.
+// Parses a subset of Python's expressions. Throws a SyntaxError.
 Node parse_expression(std::string_view text);
 
 // The inverse of `parse_expression`.

@@ -57,7 +57,7 @@ PlannedBuffer evaluate_buffer(const BufferDecl& buffer, const Scope& scope) {
                          .rotate = buffer.rotate}};
   BufferSpec& spec = planned.spec;
   if (buffer.shape) {
-    spec.count = buffer.shape->location().blame([&] {
+    spec.count = buffer.shape->location().with_location([&] {
       Value count{std::int64_t{1}};
       for (const Value& size : buffer.shape->list(lookup)) {
         if (size.integer() < 1)
@@ -71,7 +71,7 @@ PlannedBuffer evaluate_buffer(const BufferDecl& buffer, const Scope& scope) {
   if (buffer.role == BufferRole::in || buffer.role == BufferRole::inout)
     spec.fill = is_floating(*type) ? uniform(-1, 1) : bits();
   if (!buffer.fill) return planned;
-  buffer.fill->location().blame([&] {
+  buffer.fill->location().with_location([&] {
     const List arguments = buffer.fill->outer_arguments(lookup);
     if (buffer.fill->outer_name() != "npy") {
       spec.fill = make_fill(buffer.fill->outer_name(), arguments);

@@ -54,7 +54,7 @@ void add_compared_outputs(Configuration& configuration, const ReferenceDecl& ref
         tolerance_for(declaration_of(kernel, name), spec.type, reference, any_floating)};
     for (const Definition& file : reference.files) {
       if (file.name != name) continue;
-      output.file = file.value.location().blame(
+      output.file = file.value.location().with_location(
           [&] { return npy_for(spec, file.value.text(scope.lookup()), file.location); });
     }
     if (!output.file.empty() || std::ranges::count(configuration.reference.buffers, name) > 0)

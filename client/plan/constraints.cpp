@@ -20,14 +20,14 @@ class Specialiser {
         scope_(planning, known, &kernel) {}
 
   void add(const Expression& condition) {
-    if (dimensions_behind(condition).empty()) return;
+    if (dimensions_used_by(condition).empty()) return;
     try {
       const Node residue = specialise(condition.tree());
       if (residue.kind == Node::Kind::literal) return;
       const std::string text = to_text(residue);
       parse_expression(text);
       keep(text);
-    } catch (const Mistake&) {  // the result cannot be printed, or parsed again
+    } catch (const SyntaxError&) {  // the result cannot be printed, or parsed again
       pin(condition);
     } catch (const FileError&) {  // a part cannot be evaluated, such as a branch not taken
       pin(condition);
@@ -37,8 +37,8 @@ class Specialiser {
   const std::vector<std::string>& constraints() const { return constraints_; }
 
  private:
-  Settings dimensions_behind(const Expression& expression) const {
-    const std::set<std::string> names = names_behind(expression, spec_, kernel_);
+  Settings dimensions_used_by(const Expression& expression) const {
+    const std::set<std::string> names = names_used_by(expression, spec_, kernel_);
     Settings dimensions = problem_.values;
     std::erase_if(dimensions, [&](const Setting& value) { return !names.contains(value.name); });
     return dimensions;
@@ -52,14 +52,14 @@ class Specialiser {
   // For an expression that cannot be specialised: requires the dimensions that it depends on to
   // keep their current values.
   void pin(const Expression& expression) {
-    for (const auto& [name, value] : dimensions_behind(expression))
+    for (const auto& [name, value] : dimensions_used_by(expression))
       keep(concat(name, " == ", to_text(Node{.value = value})));
   }
 
   Node specialise(Node node) {
     const Expression whole = Expression::from_tree(node, kernel_.location);
-    if (dimensions_behind(whole).empty()) return {.value = whole.evaluate(scope_.lookup())};
-    if (node.kind == Node::Kind::comprehension) throw Mistake{node.offset, "it binds a name"};
+    if (dimensions_used_by(whole).empty()) return {.value = whole.evaluate(scope_.lookup())};
+    if (node.kind == Node::Kind::comprehension) throw SyntaxError{node.offset, "it binds a name"};
     if (node.kind == Node::Kind::name) return specialise_name(std::move(node), whole);
     if (node.kind == Node::Kind::conditional || node.kind == Node::Kind::logical) {
       const bool is_logical = node.kind == Node::Kind::logical;

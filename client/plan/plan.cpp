@@ -13,7 +13,7 @@ namespace kjit::sweep {
 namespace {
 
 bool uses_constant(const Expression& expression, const SweepSpec& spec, const KernelDecl& kernel) {
-  const std::set<std::string> names = names_behind(expression, spec, kernel);
+  const std::set<std::string> names = names_used_by(expression, spec, kernel);
   return std::ranges::any_of(
       kernel.constants, [&](const Definition& constant) { return names.contains(constant.name); });
 }
@@ -171,7 +171,7 @@ std::optional<std::string> broken_limit(const Planning& planning, const Problem&
   for (const auto& [text, limit] : configuration.kernel->require) {
     const Expression& condition = limit;
     const std::set<std::string> names =
-        names_behind(condition, planning.spec, *configuration.kernel);
+        names_used_by(condition, planning.spec, *configuration.kernel);
     // A CPU binary's registers and stack say nothing about a GPU's.
     if (planning.backend == Backend::host &&
         (names.contains("registers") || names.contains("stack_bytes") ||

@@ -50,7 +50,7 @@ Code Scope::code_of_constant(const Definition& constant) {
 }
 
 bool Scope::holds(const Expression& condition) const {
-  return condition.location().blame([&] { return condition.evaluate(lookup_).truth(); });
+  return condition.location().with_location([&] { return condition.evaluate(lookup_).truth(); });
 }
 
 Code Scope::code(const ProgramDecl& program, std::string entry) {
@@ -60,7 +60,7 @@ Code Scope::code(const ProgramDecl& program, std::string entry) {
             .variant = {std::move(entry)}};
   for (const NameUse& define : program.defines) {
     code.variant.defines.push_back(
-        {define.name, define.location.blame([&] { return resolve(define.name).text(); })});
+        {define.name, define.location.with_location([&] { return resolve(define.name).text(); })});
   }
   for (const auto& [backend, option] : program.options) {
     if (backend != Backend::automatic && backend != backend_) continue;

@@ -36,9 +36,9 @@ Space::Space(const Planning& planning, Settings dimensions, const KernelDecl& ke
   Axis& rows = axes_.emplace_back(Axis{.choices = kernel.configs});
   for (const Setting& setting : kernel.configs.at(0)) rows.names.push_back(setting.name);
   for (const Definition& param : kernel.params)
-    axes_.push_back({{param.name}, &param.value, axes_behind(param.value, axes_.size())});
+    axes_.push_back({{param.name}, &param.value, axes_used_by(param.value, axes_.size())});
   for (const Expression* condition : conditions)
-    conditions_.push_back({condition, condition->tree(), axes_behind(*condition, axes_.size())});
+    conditions_.push_back({condition, condition->tree(), axes_used_by(*condition, axes_.size())});
   for (const Definitions* derived : {&planning.spec.derive, &kernel.derive}) {
     for (const Definition& definition : *derived)
       derived_[definition.name] = definition.value.tree();
@@ -89,8 +89,8 @@ Space::Space(const Planning& planning, Settings dimensions, const KernelDecl& ke
   }
 }
 
-Space::Indices Space::axes_behind(const Expression& expression, std::size_t before) const {
-  const std::set<std::string> names = names_behind(expression, planning_.spec, kernel_);
+Space::Indices Space::axes_used_by(const Expression& expression, std::size_t before) const {
+  const std::set<std::string> names = names_used_by(expression, planning_.spec, kernel_);
   Indices found;
   for (std::size_t i = 0; i < before; ++i) {
     if (std::any_of(axes_[i].names.begin(), axes_[i].names.end(),

@@ -80,7 +80,7 @@ class Space {
     double steps = 0;
   };
 
-  Indices axes_behind(const Expression& expression, std::size_t before) const;
+  Indices axes_used_by(const Expression& expression, std::size_t before) const;
   std::vector<Settings> evaluate_choices(const Axis& axis, const Settings& given) const;
   Bounds bounds_of_name(const std::string& name, const Settings& given) const;
 

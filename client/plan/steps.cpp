@@ -11,7 +11,7 @@ namespace {
 
 template <class Size>
 std::vector<Size> sizes(const Expression& expression, const Lookup& lookup) {
-  return expression.location().blame([&] {
+  return expression.location().with_location([&] {
     std::vector<Size> all;
     for (const Value& value : expression.list(lookup)) {
       if (!std::in_range<Size>(value.integer())) reject(concat(value.text(), " is out of range"));

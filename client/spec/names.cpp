@@ -244,8 +244,8 @@ void check_names(const SweepSpec& spec) {
   }
 }
 
-std::set<std::string> names_behind(const Expression& expression, const SweepSpec& spec,
-                                   const KernelDecl& kernel) {
+std::set<std::string> names_used_by(const Expression& expression, const SweepSpec& spec,
+                                    const KernelDecl& kernel) {
   std::set<std::string> names;
   for (Uses pending = uses_of(expression); !pending.empty();) {
     const std::string name = pending.back().name;

@@ -20,7 +20,7 @@ void check_names(const SweepSpec& spec);
 
 // The names that an expression of a kernel depends on, directly or through derived ones and
 // constants.
-std::set<std::string> names_behind(const Expression& expression, const SweepSpec& spec,
-                                   const KernelDecl& kernel);
+std::set<std::string> names_used_by(const Expression& expression, const SweepSpec& spec,
+                                    const KernelDecl& kernel);
 
 }  // namespace kjit::sweep

@@ -16,9 +16,9 @@ std::chrono::milliseconds timeout_from_seconds(double seconds) {
 
 void set_source(ProgramDecl& program, const std::string& name, const Location& location) {
   program.source = location.resolve(name);
-  program.obstacle.reset();
+  program.run_error.reset();
   if (!is_file(program.source))
-    program.obstacle =
+    program.run_error =
         location.error(concat("cannot find '", name, "'"), "; looked for " + program.source);
 }
 
@@ -34,7 +34,7 @@ SweepSpec load_spec(std::string_view text, const std::string& path, const SweepO
   spec.seed = options.seed.value_or(spec.seed);
   spec.cache = options.cache.value_or(spec.cache);
   if (options.timeout_seconds) {
-    spec.timeout = Location{"timeout_seconds"}.blame(
+    spec.timeout = Location{"timeout_seconds"}.with_location(
         [&] { return timeout_from_seconds(options.timeout_seconds.value()); });
   }
   return spec;
@@ -42,9 +42,9 @@ SweepSpec load_spec(std::string_view text, const std::string& path, const SweepO
 
 void require_runnable(const SweepSpec& spec) {
   const auto require = [](const ProgramDecl& program, const std::vector<StepDecl>& steps) {
-    if (program.obstacle) throw FileError(*program.obstacle);
+    if (program.run_error) throw FileError(*program.run_error);
     for (const StepDecl& step : steps) {
-      if (step.program.obstacle) throw FileError(*step.program.obstacle);
+      if (step.program.run_error) throw FileError(*step.program.run_error);
     }
   };
   for (const KernelDecl& kernel : spec.kernels) {

@@ -40,7 +40,7 @@ struct BufferDecl {
 struct ProgramDecl {
   std::string source{};
   // Why the program cannot run, such as a missing source. Replays and dry runs ignore this.
-  std::optional<FileError> obstacle{};
+  std::optional<FileError> run_error{};
   std::vector<NameUse> defines{};
   std::vector<std::pair<Backend, Expression>> options{};  // `automatic` for every back end
   std::vector<std::string> include_dirs{};
@@ -131,7 +131,7 @@ SweepSpec parse_t1(std::string_view text, const std::string& path);
 // Parses either kind of file, applies the options, and checks the names.
 SweepSpec load_spec(std::string_view text, const std::string& path, const SweepOptions& options);
 
-// Throws the first `obstacle` of any of the spec's programs.
+// Throws the first `run_error` of any of the spec's programs.
 void require_runnable(const SweepSpec& spec);
 
 // Applies one --set: "NAME=V1,V2" or "KERNEL.NAME=V1,V2".

@@ -266,7 +266,7 @@ KernelDecl read_kernel(const Table& table, const Documents& documents) {
     kernel.require.emplace_back(item.string(), as_expression(item));
   for (const Field& item : table.items("needs")) {
     kernel.needs.push_back(lowercase(item.string()));
-    item.location().blame([&] { validate_need(kernel.needs.back()); });
+    item.location().with_location([&] { validate_need(kernel.needs.back()); });
   }
   kernel.columns = read_definitions(table.entries("columns"), as_expression);
   kernel.bytes = expression_or(table, "bytes", constant(0, table));
@@ -312,8 +312,8 @@ SweepSpec parse_sweep(std::string_view text, const std::string& path) {
   if (const auto cache = file.find("cache"))
     spec.cache = static_cast<CacheMode>(cache->choice({"rotate", "warm", "flush"}));
   if (const auto timeout = file.find("timeout")) {
-    spec.timeout =
-        timeout->location().blame([&] { return timeout_from_seconds(timeout->non_negative()); });
+    spec.timeout = timeout->location().with_location(
+        [&] { return timeout_from_seconds(timeout->non_negative()); });
   }
   for (const Field& item : file.items("problem"))
     spec.problems.push_back(read_problem(item.table()));

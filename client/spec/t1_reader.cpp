@@ -135,9 +135,9 @@ Node over_all_values(Node node, const Definitions& params) {
 
 void read_t1_argument(const Member& argument, KernelDecl& kernel, StepDecl& step) {
   const auto mark_unrunnable = [&](const std::string& what) {
-    if (!kernel.program.obstacle)
-      kernel.program.obstacle = argument.location().error(concat("kjit cannot make ", what),
-                                                          "; write a sweep file instead");
+    if (!kernel.program.run_error)
+      kernel.program.run_error = argument.location().error(concat("kjit cannot make ", what),
+                                                           "; write a sweep file instead");
   };
   std::string type = argument.word("Type");
   std::string lanes = "1";  // the 4 of float4
@@ -188,7 +188,7 @@ void read_t1_program(const Member& launch, KernelDecl& kernel) {
   set_source(program, launch.at("KernelFile").text(), launch.at("KernelFile").location());
   if (const std::string language = launch.word("Language");
       language != "cuda" && language != "hip" && !language.empty())
-    program.obstacle = launch.at("Language").location().error("kjit compiles only CUDA and HIP");
+    program.run_error = launch.at("Language").location().error("kjit compiles only CUDA and HIP");
   const auto add_option = [&](const std::string& flag) {
     program.options.emplace_back(Backend::automatic, Expression(Value{flag}, launch.location()));
   };
@@ -264,7 +264,7 @@ SearchPlan read_search(const Member& file) {
 }  // namespace
 
 SweepSpec parse_t1(std::string_view text, const std::string& path) {
-  const Json json = Location{path}.blame([&] { return parse_json(text); });
+  const Json json = Location{path}.with_location([&] { return parse_json(text); });
   const Member file(json, {path});
   const Member launch = file.at("KernelSpecification");
   const std::string stem = file_name(path);

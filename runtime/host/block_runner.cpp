@@ -153,12 +153,12 @@ void BlockRunner::run_threads() {
     current_ = started_++;
     store(built_ins_.thread_index, threads_[current_].index);
     launch_->run_thread(launch_->arguments);
-    retire(current_);
+    finish_thread(current_);
   }
 }
 
 // As on a GPU, a thread that has returned no longer holds up barriers or shuffles.
-void BlockRunner::retire(unsigned thread) {
+void BlockRunner::finish_thread(unsigned thread) {
   --alive_;
   const unsigned number = thread / warp_size;
   Warp& warp = warps_[number];
@@ -194,7 +194,7 @@ kjit_host::WarpReply BlockRunner::exchange(unsigned mask, unsigned long long val
   const unsigned own_bit = 1U << current_ % warp_size;
   Thread& thread = threads_[current_];
   thread.mask = mask | own_bit;
-  thread.offered = value;
+  thread.value = value;
   thread.source_lane = source_lane;
   warps_[current_ / warp_size].waiting |= own_bit;
   release_lanes_if_all_here(current_ / warp_size, thread.mask);
@@ -210,12 +210,12 @@ void BlockRunner::release_lanes_if_all_here(unsigned warp, unsigned mask) {
   for (unsigned left = group; left != 0; left &= left - 1) {
     const Thread& lane = lanes[std::countr_zero(left)];
     if ((lane.mask & warps_[warp].alive) != group) return;  // this lane is in another exchange
-    if (lane.offered != 0) ballot |= left & -left;
+    if (lane.value != 0) ballot |= left & -left;
   }
   for (unsigned left = group; left != 0; left &= left - 1) {
     Thread& lane = lanes[std::countr_zero(left)];
     const bool source_is_here = (group >> lane.source_lane & 1) != 0;
-    lane.reply = {source_is_here ? lanes[lane.source_lane].offered : lane.offered, ballot, group};
+    lane.reply = {source_is_here ? lanes[lane.source_lane].value : lane.offered, ballot, group};
     runnable_.push_back(warp * warp_size + std::countr_zero(left));
   }
   warps_[warp].waiting &= ~group;

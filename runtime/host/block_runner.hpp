@@ -46,7 +46,7 @@ class BlockRunner {
     kjit_host::Index index{};
     unsigned mask = 0;
     int source_lane = 0;
-    unsigned long long offered = 0;
+    unsigned long long value = 0;
     kjit_host::WarpReply reply{};
   };
   struct Warp {
@@ -56,7 +56,7 @@ class BlockRunner {
   class Stacks;
 
   void run_threads();
-  void retire(unsigned thread);
+  void finish_thread(unsigned thread);
   void suspend();
   kjit_host::BarrierReply barrier(bool predicate);
   kjit_host::WarpReply exchange(unsigned mask, unsigned long long value, int source_lane);

@@ -5,7 +5,7 @@
 namespace kjit::runtime::host {
 
 Executor::Executor(unsigned threads) {
-  for (unsigned i = 1; i < threads; ++i) helpers_.emplace_back([this] { help(); });
+  for (unsigned i = 1; i < threads; ++i) helpers_.emplace_back([this] { run_helper(); });
 }
 
 Executor::~Executor() {
@@ -30,7 +30,7 @@ void Executor::run(const HostLaunch& launch) {
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
-void Executor::help() {
+void Executor::run_helper() {
   BlockRunner runner;
   std::unique_lock lock(mutex_);
   while (true) {

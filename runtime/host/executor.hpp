@@ -23,7 +23,7 @@ class Executor {
   void run(const HostLaunch& launch);
 
  private:
-  void help();
+  void run_helper();
   void take_blocks(BlockRunner& runner, const HostLaunch& launch);
 
   BlockRunner own_runner_;
