@@ -215,7 +215,7 @@ void BlockRunner::release_lanes_if_all_here(unsigned warp, unsigned mask) {
   for (unsigned left = group; left != 0; left &= left - 1) {
     Thread& lane = lanes[std::countr_zero(left)];
     const bool source_is_here = (group >> lane.source_lane & 1) != 0;
-    lane.reply = {source_is_here ? lanes[lane.source_lane].value : lane.offered, ballot, group};
+    lane.reply = {source_is_here ? lanes[lane.source_lane].value : lane.value, ballot, group};
     runnable_.push_back(warp * warp_size + std::countr_zero(left));
   }
   warps_[warp].waiting &= ~group;
