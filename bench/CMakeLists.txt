@@ -11,6 +11,11 @@ kjit_benchmark(split_k)
 kjit_benchmark(load)
 add_dependencies(bench_load kjit)
 
+# For mutation/run.py. It turns sweep files into launches with the sweep engine's own classes.
+kjit_program(bench_allclose mutation/allclose.cpp)
+kjit_use_folders(bench_allclose base protocol client/expr client/spec client/plan client/engine)
+add_dependencies(bench_allclose kjitd)
+
 if(KJIT_CUDA_INCLUDE_DIR AND KJIT_NVRTC_LIBRARY)
   foreach(name compile_service launch)
     kjit_benchmark(${name} ${KJIT_NVRTC_LIBRARY} ${CMAKE_DL_LIBS})
