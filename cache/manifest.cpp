@@ -151,6 +151,15 @@ Manifest Manifest::parse(std::string_view bytes) {
   return manifest;
 }
 
+std::map<std::string, Fingerprint> Manifest::files(const Roots& roots, std::size_t count) const {
+  std::map<std::string, Fingerprint> contents;
+  for (const auto& [root, relative, found] : dependencies_) {
+    if (found.kind == PathKind::file && root < static_cast<int>(count))
+      contents[(root < 0 ? "" : roots.at(root)) + relative] = found.contents;
+  }
+  return contents;
+}
+
 std::optional<std::string> Manifest::first_change(const Roots& roots,
                                                   FileObserver& observer) const {
   if (pinned_to_ && *pinned_to_ != location_of(roots)) {

@@ -40,6 +40,10 @@ class Manifest {
   // Describes the first difference from the files on disk. Returns nullopt if the manifest matches.
   std::optional<std::string> first_change(const Roots& roots, FileObserver& observer) const;
 
+  // The contents of the files that were found under the first `count` roots or outside every root,
+  // by absolute path.
+  std::map<std::string, Fingerprint> files(const Roots& roots, std::size_t count) const;
+
  private:
   struct Dependency {
     int root;          // -1 if `path` is absolute

@@ -113,6 +113,9 @@ int main(int argc, char** argv) try {
   kjit::allow_many_descriptors();
   if (arguments.size() == 3 && arguments[0].ends_with("-worker") && kjit::worker::has_daemon())
     kjit::worker::run(arguments[0], arguments[1], arguments[2]);
+  if (arguments == std::vector<std::string>{"--serve-device"} &&
+      kjit::protocol::peer_is_same_user(STDIN_FILENO))
+    kjit::worker::serve_device_directly();
   if (arguments == std::vector<std::string>{"--version"}) {
     std::printf("kjitd %s, revision %u\n", KJIT_VERSION, kjit::protocol::current_revision);
     return 0;

@@ -26,7 +26,7 @@ namespace kjit::protocol {
 
 KJIT_BIND_ENUM(ErrorCode, none, internal, invalid_argument, version_mismatch, unavailable,
                unsupported, connection_lost, storage, compile_error, compiler_crash, launch_error,
-               out_of_memory, fault, timeout, data_lost, bad_reference, cancelled);
+               out_of_memory, fault, timeout, data_lost, bad_reference, cancelled, file_changed);
 KJIT_BIND_ENUM(Backend, automatic, cuda, hip, host);
 KJIT_BIND_ENUM(ElementType, f64, f32, f16, bf16, f8e4m3, f8e5m2, f8e4m3fnuz, i8, i16, i32, i64, u8,
                u16, u32, u64);
@@ -56,13 +56,13 @@ KJIT_BIND_TABLE(OpenDevice, backend, index);
 KJIT_BIND_TABLE(DeviceOpened, info, passed_over);
 KJIT_BIND_TABLE(Target, backend, arch);
 KJIT_BIND_TABLE(CompileOptions, defines, include_dirs, flags, headers, pre_includes, timeout,
-                use_cache, explain);
+                use_cache, explain, list_headers);
 KJIT_BIND_TABLE(Program, path, text, target, options);
 KJIT_BIND_TABLE(Variant, entry, defines);
 KJIT_BIND_TABLE(Compile, program, variants, with_binary);
 KJIT_BIND_TABLE(KernelInfo, error, fingerprint, cache_hit, lowered_name, log, registers,
                 stack_bytes, spill_bytes, shared_bytes, parameter_bytes, compile_time, compiler,
-                miss_reason, warning);
+                miss_reason, warning, max_threads, headers);
 KJIT_BIND_TABLE(Compiled, info, binary);
 KJIT_BIND_TABLE(FetchBinary, fingerprint);
 KJIT_BIND_TABLE(Measurement, key, job, device, problem, kernel, params, status, time_us, details,
@@ -78,10 +78,9 @@ KJIT_BIND_TABLE(CacheListing, entries);
 KJIT_BIND_TABLE(MaintainCache, action, path, max_bytes, max_idle);
 KJIT_BIND_TABLE(CacheChange, examined, changed, damaged);
 KJIT_BIND_TABLE(Fill, kind, first, second);
-KJIT_BIND_TABLE(BufferSpec, name, type, count, role, fill, seed, rotate);
+KJIT_BIND_TABLE(BufferSpec, name, type, count, role, fill, seed, rotate, advance);
 KJIT_BIND_TABLE(Allocate, buffer, spec);
 KJIT_BIND_TABLE(FillBuffer, buffer, fill);
-KJIT_BIND_TABLE(Upload, buffer, offset_bytes, bytes);
 KJIT_BIND_TABLE(Download, buffer, offset_bytes, size_bytes);
 KJIT_BIND_TABLE(Release, handle);
 KJIT_BIND_TABLE(LoadKernel, function, info, binary);
@@ -94,6 +93,7 @@ using Argument = LaunchPlan::Argument;
 using Symbol = LaunchPlan::Symbol;
 using Step = LaunchPlan::Step;
 KJIT_BIND_TABLE(BufferReference, buffer, position, offset_bytes, tensor_map);
+KJIT_BIND_TABLE(Upload, buffer, offset_bytes, bytes, references);
 KJIT_BIND_TABLE(Argument, bytes, references);
 KJIT_BIND_TABLE(Symbol, name, buffer);
 KJIT_BIND_TABLE(Step, function, geometry, arguments, symbols);
@@ -106,15 +106,16 @@ KJIT_BIND_TABLE(Expectation, output, values, tolerance);
 KJIT_BIND_TABLE(CheckOptions, launches);
 KJIT_BIND_TABLE(Check, arm, expectations, options, capture);
 KJIT_BIND_TABLE(Finding, defect, buffer, count, first_index, max_error, message);
-KJIT_BIND_TABLE(CheckReport, findings, compared, max_error);
+KJIT_BIND_TABLE(CheckReport, findings, compared, max_error, uncompared, unreached);
 KJIT_BIND_TABLE(TimeOptions, cache, rounds, sample_time, warm_up, budget, min_rounds, seed,
                 give_up_us);
-KJIT_BIND_TABLE(Time, arms, options);
+KJIT_BIND_TABLE(Recheck, arm, expectations);
+KJIT_BIND_TABLE(Time, arms, options, rechecks);
 KJIT_BIND_TABLE(Conditions, min_clock_mhz, max_clock_mhz, memory_clock_mhz, retaken_rounds,
                 throttled_rounds, other_processes);
 KJIT_BIND_TABLE(Timing, label, samples_us, places, median_us, spread, gb_per_s, tflop_per_s,
                 launches_per_sample, copies, cache_note, blocks, occupancy, cpu_time, conditions);
-KJIT_BIND_TABLE(TimeReport, timings);
+KJIT_BIND_TABLE(TimeReport, timings, rechecks);
 KJIT_BIND_TABLE(MeasureBandwidth);
 KJIT_BIND_TABLE(Bandwidth, gb_per_s);
 KJIT_BIND_TABLE(MeasureCopies, bytes);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "kjit/buffer_types.hpp"
 #include "kjit/compile_types.hpp"
 #include "kjit/device_types.hpp"
 
@@ -60,6 +61,8 @@ struct LaunchPlan {
   std::vector<Step> steps{};
   std::vector<Code> functions{};
   std::vector<std::string> buffers{};  // their names
+  // For each step, the type of each argument that is one number. A pointer counts as a u64.
+  std::vector<std::vector<std::optional<ElementType>>> argument_types{};
 
   const Code& code_of(const Step& step) const { return functions.at(step.function); }
 };

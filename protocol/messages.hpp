@@ -24,7 +24,7 @@ inline constexpr std::uint32_t current_version = 1;
 
 // Increase this with each release. A client asks a daemon with a lower revision to retire, and
 // starts a newer one.
-inline constexpr std::uint32_t current_revision = 1;
+inline constexpr std::uint32_t current_revision = 2;
 
 // For a source and its in-memory headers together.
 inline constexpr std::size_t max_source_bytes = std::size_t{64} << 20;
@@ -118,6 +118,7 @@ struct Upload {
   Handle buffer = 0;
   std::uint64_t offset_bytes = 0;
   std::string bytes{};
+  std::vector<LaunchPlan::BufferReference> references{};
 };
 struct Download {
   Handle buffer = 0;
@@ -161,12 +162,18 @@ struct Check {
   CheckOptions options{};
   bool capture = false;
 };
+struct Recheck {
+  Arm arm{};
+  std::vector<Expectation> expectations{};
+};
 struct Time {
   std::vector<Arm> arms{};
   TimeOptions options{};
+  std::vector<Recheck> rechecks{};
 };
 struct TimeReport {
   std::vector<Timing> timings{};
+  std::vector<CheckReport> rechecks{};
 };
 struct MeasureCopies {
   std::uint64_t bytes = 0;

@@ -27,6 +27,12 @@ struct Region {
   std::uint64_t bytes = 0;
 };
 
+// Conditions that a correct kernel does not notice, but that make a faulty one give wrong results.
+struct Perturbation {
+  std::uint8_t shared_poison = 0;  // the byte that each block's shared memory starts as
+  std::uint32_t thread_order = 0;  // 0 is ascending, 1 is descending, and others seed a shuffle
+};
+
 // A loaded kernel, or a library function that is launched like one.
 class Function {
  public:
@@ -69,6 +75,9 @@ class Driver {
                       void* /*descriptor*/) {
     throw Error(ErrorCode::unsupported, "tensor maps need the cuda back end");
   }
+
+  // Applies to later launches. Only the host back end has this much control, and others ignore it.
+  virtual void perturb(const std::optional<Perturbation>& /*perturbation*/) {}
 
  private:
   DeviceInfo device_;

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "base/text.hpp"
-#include "runtime/launch_checks.hpp"
+#include "protocol/launch_checks.hpp"
 
 namespace kjit::runtime {
 namespace {
@@ -54,8 +54,9 @@ Launch::Launch(Driver& driver, std::span<const LaunchPlan::Step> steps,
   for (const LaunchPlan::Step& step : steps) {
     Function& function = *functions_.emplace_back(&find_function(step.function));
     if (const std::optional<KernelInfo>& kernel = function.kernel()) {
-      check_arguments(step.arguments, *kernel);
-      check_geometry(step.geometry, *kernel, driver.device());
+      const std::vector<std::string> problems =
+          launch_problems(step, *kernel, driver.device().max_shared_bytes);
+      require(problems.empty(), [&] { return join(problems, "; "); });
     }
     for (const LaunchPlan::Argument& argument : step.arguments)
       check_references(argument, find_buffer);

@@ -73,6 +73,11 @@ if(EXISTS ${toolchains}/cuda-12/.complete)
     PROPERTIES TIMEOUT 300 ENVIRONMENT KJIT_CUDA_PATH=${toolchains}/cuda-12)
 endif()
 
+add_dependencies(kjit_tests bench_allclose)
+add_test(NAME Mutants.NoneIsCalledCheckedAndOk
+  COMMAND python3 ${PROJECT_SOURCE_DIR}/bench/mutation/run.py --bin ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} --backend host)
+set_tests_properties(Mutants.NoneIsCalledCheckedAndOk PROPERTIES TIMEOUT 900)
+
 foreach(way checkout fetched moved nvcc package)
   add_test(NAME Install.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh ${PROJECT_BINARY_DIR} ${way})
   set_tests_properties(Install.${way} PROPERTIES LABELS install SKIP_RETURN_CODE 77 TIMEOUT 1500 RESOURCE_LOCK install)

@@ -11,12 +11,12 @@
 namespace kjit::cli {
 
 int run(const InitCommand& command) {
-  init::SourceOutline outline = init::outline_source(Source::file(command.file).read());
+  SourceOutline outline = outline_source(Source::file(command.file).read());
   if (outline.kernels.empty())
     reject(concat("there is no __global__ function with a body in ", command.file,
                   "; one that a macro makes is not seen"));
   std::vector<std::string> names;
-  for (const init::Signature& kernel : outline.kernels) names.push_back(kernel.name);
+  for (const Signature& kernel : outline.kernels) names.push_back(kernel.name);
   const auto is_among = [](const std::string& name, const auto& all) {
     return std::find(all.begin(), all.end(), name) != all.end();
   };
@@ -25,7 +25,7 @@ int run(const InitCommand& command) {
       reject(
           concat("there is no kernel '", wanted, "'; ", command.file, " has ", join(names, ", ")));
   }
-  std::erase_if(outline.kernels, [&](const init::Signature& kernel) {
+  std::erase_if(outline.kernels, [&](const Signature& kernel) {
     return !command.kernels.empty() && !is_among(kernel.name, command.kernels);
   });
 
@@ -36,11 +36,11 @@ int run(const InitCommand& command) {
   if (!command.force && is_file(path)) reject(path + " exists; --force replaces it");
   const fs::path source =
       fs::canonical(fs::absolute(command.file).parent_path()) / file_name(command.file);
-  write_output(path, write_skeleton(outline, source.lexically_relative(fs::weakly_canonical(
-                                                 fs::absolute(path).parent_path()))));
+  write_output(path, init::write_skeleton(outline, source.lexically_relative(fs::weakly_canonical(
+                                                       fs::absolute(path).parent_path()))));
   if (path != "-") {
     const std::string found =
-        join(outline.kernels, ", ", [](const init::Signature& kernel) { return kernel.name; });
+        join(outline.kernels, ", ", [](const Signature& kernel) { return kernel.name; });
     write_output("-",
                  printable(concat("Wrote ", path, " for ", found,
                                   ". Correct its guesses, then run: kjit sweep ", path, "\n")));

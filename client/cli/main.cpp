@@ -73,6 +73,9 @@ CLI::App& declare(CLI::App& parent, SweepCommand& command) {
   add_target(app, command.options.backend, command.options.arch);
   app.add_option("--device", command.run.device, "Which of the back end's devices, from 0");
   app.add_flag("--compile-only", command.options.compile_only, "Run nothing; needs no GPU");
+  app.add_flag("--sanitize", command.options.sanitize,
+               "Run the finalists under compute-sanitizer, and fail those with findings")
+      ->excludes("--compile-only");
   add_repeated(app, "--set", command.options.overrides, "NAME=V1,V2",
                "Replace a dimension's or a parameter's values");
   app.add_option("--seed", command.options.seed, "Of the data, the search and the order of timing")
@@ -95,7 +98,7 @@ CLI::App& declare(CLI::App& parent, SweepCommand& command) {
   app.add_option("--replay", command.replay,
                  "Take times from this file; needs no GPU and no source")
       ->type_name("T4_FILE")
-      ->excludes("--compile-only");
+      ->excludes("--compile-only", "--sanitize");
   app.add_flag("--resume", command.run.resume, "Reuse stored measurements that still hold");
   add_cluster_options(app, command);
   app.add_option("--top", command.layout.top, "Configurations to show in each table (default 10)");

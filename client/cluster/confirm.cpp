@@ -97,8 +97,10 @@ void time_together(SweepResult& merged, sweep::Selection selection,
 
   while (!selection.empty()) {
     SweepResult finals = run_sweep(job.loaded(), {&observer}, &device, selection);
-    if (const auto kernel = sweep::differing_kernel(merged.code_digests, finals.code_digests))
+    if (const auto kernel = sweep::differing_digest(merged.code_digests, finals.code_digests))
       reject_other_code(*kernel);
+    if (const auto path = sweep::differing_digest(merged.file_digests, finals.file_digests))
+      reject(*path + " has changed since the shards ran");
     merged.compiled += finals.compiled;
     merged.seconds += finals.seconds;
     const bool is_void = finals.is_void();

@@ -47,9 +47,20 @@ void require_one_code(const std::vector<NamedResults>& shards) {
                     shard.results.compiler));
     }
     if (const auto kernel =
-            sweep::differing_kernel(expected.code_digests, shard.results.code_digests)) {
+            sweep::differing_digest(expected.code_digests, shard.results.code_digests)) {
       reject(concat(both, " compiled different code for ", *kernel,
                     ": a header differs, or one of them lacked it"));
+    }
+  }
+}
+
+void require_one_version_of_each_file(const std::vector<NamedResults>& shards) {
+  std::map<std::string, const NamedResults*> first_readers;
+  for (const NamedResults& shard : shards) {
+    for (const auto& [path, digest] : shard.results.file_digests) {
+      const NamedResults& first = *first_readers.try_emplace(path, &shard).first->second;
+      if (first.results.file_digests.at(path) != digest)
+        reject(concat(first.name, " and ", shard.name, " read different versions of ", path));
     }
   }
 }
@@ -110,6 +121,7 @@ std::string model_of(const DeviceInfo& device) {
 SweepResult merge(std::vector<NamedResults> shards) {
   require_one_job(shards);
   require_one_code(shards);
+  require_one_version_of_each_file(shards);
   require_each_once(shards);
   std::ranges::sort(shards, {}, [](const NamedResults& shard) {
     return shard.results.origin.value().shard.index;
@@ -124,6 +136,7 @@ SweepResult merge(std::vector<NamedResults> shards) {
   merged.origin.reset();
   for (std::size_t i = 1; i < shards.size(); ++i) {
     const SweepResult& shard = shards[i].results;
+    merged.file_digests.insert(shard.file_digests.begin(), shard.file_digests.end());
     merged.compiled += shard.compiled;
     merged.cache_hits += shard.cache_hits;
     merged.seconds = std::max(merged.seconds, shard.seconds);

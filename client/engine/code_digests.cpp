@@ -55,10 +55,10 @@ CodeDigests find_code_digests(const Planning& planning, CompiledKernels& kernels
   return digests;
 }
 
-std::optional<std::string> differing_kernel(const CodeDigests& some, const CodeDigests& others) {
-  for (const auto& [kernel, code] : some) {
-    if (const auto other = others.find(kernel); other != others.end() && other->second != code)
-      return kernel;
+std::optional<std::string> differing_digest(const CodeDigests& some, const CodeDigests& others) {
+  for (const auto& [name, contents] : some) {
+    if (const auto other = others.find(name); other != others.end() && other->second != contents)
+      return name;
   }
   return std::nullopt;
 }
@@ -68,7 +68,7 @@ std::optional<std::string> kernel_changed_since(const SweepSpec& spec, const Swe
   CompiledKernels kernels(client, shard.device);
   const CodeDigests here = find_code_digests(kernels.planning_for(spec), kernels);
   if (kernels.totals().compiler != shard.compiler) return std::nullopt;
-  return differing_kernel(here, shard.code_digests);
+  return differing_digest(here, shard.code_digests);
 }
 
 }  // namespace kjit::sweep

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "client/plan/plan.hpp"
+#include "client/plan/refusals.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -16,7 +18,34 @@ void add_resources(Result& result, const KernelInfo& info) {
       std::max(most.spill_bytes, info.spill_bytes), std::max(most.shared_bytes, info.shared_bytes)};
 }
 
+std::optional<Error> find_refusal(const Planning& planning, const CompileOutcome& outcome_of,
+                                  const FindParameterTypes& types_of,
+                                  const Configuration& configuration) {
+  for (const LaunchPlan* plan : configuration.plans()) {
+    try {
+      for (std::size_t step = 0; step < plan->steps.size(); ++step) {
+        const Code& code = plan->code_of(plan->steps[step]);
+        if (code.library.empty())
+          require_launchable(planning, configuration, *plan, step, outcome_of(code),
+                             types_of(code));
+      }
+    } catch (const Error& error) {
+      if (plan == &configuration.launch) return error;
+      return plan == &configuration.setup ? setup_error(error) : reference_error(error);
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+Error setup_error(const Error& cause) {
+  return {cause.code(), concat("the set-up failed: ", cause.what())};
+}
+
+Error reference_error(const Error& cause) {
+  return {ErrorCode::bad_reference, concat("the reference failed: ", cause.what())};
+}
 
 Status status_for(ErrorCode code) {
   switch (code) {
@@ -37,7 +66,7 @@ Status status_for(ErrorCode code) {
 }
 
 bool run_compile_stage(const Planning& planning, const CompileOutcome& outcome_of,
-                       ProblemState& state, std::size_t index) {
+                       const FindParameterTypes& types_of, ProblemState& state, std::size_t index) {
   Configuration& configuration = state.problem.configurations[index];
   Result& result = state.outcome.results[index];
   const auto conclude = [&](Status status, std::string message) {
@@ -66,7 +95,10 @@ bool run_compile_stage(const Planning& planning, const CompileOutcome& outcome_o
         return conclude(Status::pruned, *broken);
     }
   }
-  return conclude(Status::compiled, "");
+  const std::optional<Error> refusal = find_refusal(planning, outcome_of, types_of, configuration);
+  if (!refusal) return conclude(Status::compiled, "");
+  if (refusal->code() == ErrorCode::bad_reference) state.reference_failure = refusal->what();
+  return conclude(status_for(refusal->code()), refusal->what());
 }
 
 }  // namespace kjit::sweep

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "client/engine/problem_state.hpp"
+#include "client/plan/parameter_types.hpp"
 #include "client/plan/scope.hpp"
 
 namespace kjit::sweep {
@@ -11,13 +12,19 @@ namespace kjit::sweep {
 // Waits for the code to compile, and says how that ended.
 using CompileOutcome = std::function<const KernelInfo&(const Code&)>;
 
+using FindParameterTypes = std::function<ParameterTypes(const Code&)>;
+
 // The first stage. It gives one configuration its fingerprints and its result its resources, and
 // returns whether the status is `compiled`. Otherwise the status and the message say why the
 // configuration cannot run. It throws where nothing could compile, as with no compiler.
 bool run_compile_stage(const Planning& planning, const CompileOutcome& outcome_of,
-                       ProblemState& state, std::size_t index);
+                       const FindParameterTypes& types_of, ProblemState& state, std::size_t index);
 
 // The status of a configuration that met this error.
 Status status_for(ErrorCode code);
+
+// These say which part of a configuration an error came from.
+Error setup_error(const Error& cause);
+Error reference_error(const Error& cause);
 
 }  // namespace kjit::sweep

@@ -7,12 +7,17 @@
 #include "base/text.hpp"
 #include "client/engine/progress.hpp"
 #include "client/plan/keys.hpp"
+#include "protocol/messages.hpp"
 
 namespace kjit::sweep {
 
 Planning CompiledKernels::planning_for(const SweepSpec& spec) {
-  return {spec, device_.backend, [this](const Code& code) { return constant(code); }, device_.arch,
-          std::max(1U, device_.multiprocessors)};
+  return {spec,
+          device_.backend,
+          [this](const Code& code) { return constant(code); },
+          device_.arch,
+          std::max(1U, device_.multiprocessors),
+          device_.max_shared_bytes};
 }
 
 AnnounceConstant CompiledKernels::announcer() {
@@ -48,14 +53,16 @@ void CompiledKernels::submit() {
   for (const std::vector<Code>& codes : programs) {
     const Code& first = codes[0];
     if (!sources_.contains(first.source))
-      sources_.emplace(first.source, Source::text(Source::file(first.source).read(), first.source));
+      sources_.emplace(
+          first.source,
+          Source::text(files_.read(first.source, protocol::max_source_bytes), first.source));
     std::vector<Variant> variants;
     variants.reserve(codes.size());
     for (const Code& code : codes) variants.push_back(code.variant);
-    const std::vector<Kernel> kernels =
-        client_.compile_all(sources_.at(first.source), variants,
-                            {first.backend, first.backend == device_.backend ? device_.arch : ""},
-                            {.include_dirs = first.include_dirs, .flags = first.flags});
+    const std::vector<Kernel> kernels = client_.compile_all(
+        sources_.at(first.source), variants,
+        {first.backend, first.backend == device_.backend ? device_.arch : ""},
+        {.include_dirs = first.include_dirs, .flags = first.flags, .list_headers = true});
     for (std::size_t i = 0; i < codes.size(); ++i) kernels_[key_of(codes[i])] = kernels[i];
   }
 }
@@ -66,14 +73,24 @@ Kernel CompiledKernels::kernel(const Code& code) {
   return kernels_.at(key_of(code)).value();
 }
 
-const KernelInfo& CompiledKernels::wait_for(const Kernel& kernel) const {
+const KernelInfo& CompiledKernels::wait_for(const Kernel& kernel) {
   constexpr std::chrono::milliseconds poll_interval{20};
   while (cancellation_ != nullptr && !kernel.wait_for(poll_interval))
     stop_if_cancelled(cancellation_);
-  return kernel.outcome();
+  const KernelInfo& info = kernel.outcome();
+  if (noted_.contains(&info)) return info;
+  for (const auto& [path, contents_digest] : info.headers) files_.note(path, contents_digest);
+  noted_.insert(&info);
+  return info;
 }
 
 const KernelInfo& CompiledKernels::outcome(const Code& code) { return wait_for(kernel(code)); }
+
+ParameterTypes CompiledKernels::parameter_types(const Code& code) {
+  const auto [entry, added] = signatures_.try_emplace(code.source);
+  if (added) entry->second = outline_source(sources_.at(code.source).read()).kernels;
+  return sweep::parameter_types(outcome(code).lowered_name, entry->second);
+}
 
 // kjit_constant<-3> is lowered as _Z13kjit_constantILxn3EEvv.
 std::int64_t CompiledKernels::constant(const Code& code) {

@@ -3,9 +3,12 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "client/engine/file_versions.hpp"
+#include "client/plan/parameter_types.hpp"
 #include "client/plan/plan.hpp"
 #include "kjit/sweep.hpp"
 
@@ -31,8 +34,15 @@ class CompiledKernels {
   // It may still be compiling.
   Kernel kernel(const Code& code);
 
-  // Waits for the compile, however that ends. Throws if the sweep is cancelled meanwhile.
+  // Waits for the compile, however that ends. Throws if the sweep is cancelled meanwhile, or if the
+  // compile read another version of a header.
   const KernelInfo& outcome(const Code& code);
+
+  // For code that has compiled.
+  ParameterTypes parameter_types(const Code& code);
+
+  // Every file that the sweep has read.
+  FileVersions& files() { return files_; }
 
   // Whether all the code that it needs has finished compiling.
   bool is_ready(const Configuration& configuration);
@@ -48,7 +58,7 @@ class CompiledKernels {
 
  private:
   void submit();
-  const KernelInfo& wait_for(const Kernel& kernel) const;
+  const KernelInfo& wait_for(const Kernel& kernel);
   std::int64_t constant(const Code& code);
 
   Client& client_;
@@ -57,6 +67,9 @@ class CompiledKernels {
   std::map<std::string, Source> sources_;  // read once, so that all variants come from one text
   std::map<std::string, std::optional<Kernel>> kernels_;
   std::vector<Code> announced_;
+  FileVersions files_;
+  std::set<const KernelInfo*> noted_;                         // those whose headers are in `files_`
+  std::map<std::string, std::vector<Signature>> signatures_;  // by source
 };
 
 }  // namespace kjit::sweep

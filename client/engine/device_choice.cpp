@@ -21,7 +21,10 @@ DeviceInfo intended_device(Client& client, const SweepOptions& options, std::uin
   const Backend backend = detail::backend_of(options.backend, options.arch);
   if (!options.arch.empty()) return {.backend = backend, .arch = options.arch};
   const DeviceInfo found = detail::find_device(client, backend, index);
-  return {.backend = found.backend, .arch = found.arch, .multiprocessors = found.multiprocessors};
+  return {.backend = found.backend,
+          .arch = found.arch,
+          .multiprocessors = found.multiprocessors,
+          .max_shared_bytes = found.max_shared_bytes};
 }
 
 DeviceInfo as_targeted(DeviceInfo device, const SweepOptions& options) {

@@ -7,6 +7,31 @@
 #include "client/engine/progress.hpp"
 
 namespace kjit::sweep {
+namespace {
+
+// Adds a line for each output that only the kernel or only its reference has.
+void add_one_sided_outputs(const Configuration& configuration, const CheckReport& report,
+                           std::vector<std::string>& doubts) {
+  constexpr const char* advice =
+      R"(, so it was not compared; pass it to both, or give it role = "scratch" if it is not a result)";
+  std::vector<std::string> unreached = report.unreached;
+  for (const std::string& name : configuration.reference.buffers) {
+    if (is_output(configuration.buffers.at(name).spec.role) &&
+        !configuration.compared.contains(name))
+      unreached.push_back(name);
+  }
+  if (const std::optional<ReferenceDecl>& reference = configuration.kernel->reference) {
+    for (const Definition& file : reference->files) {
+      if (!configuration.compared.contains(file.name)) unreached.push_back(file.name);
+    }
+  }
+  for (const std::string& name : report.uncompared)
+    doubts.push_back(concat(name, ": the reference lacks this output", advice));
+  for (const std::string& name : unreached)
+    doubts.push_back(concat(name, ": only the reference has this output", advice));
+}
+
+}  // namespace
 
 // Returns the error that `work` ends with, if any. A lost worker or a lack of memory may not be the
 // kernel's doing, so those get a second try.
@@ -44,46 +69,62 @@ void DeviceEvaluator::fail(std::size_t index, const Error& error) {
   if (error.code() == ErrorCode::fault || error.code() == ErrorCode::timeout) store({index});
 }
 
+void DeviceEvaluator::mark_wrong(std::size_t index, const std::string& message,
+                                 const std::vector<Finding>& findings) {
+  Result& wrong = state_.outcome.results[index];
+  wrong.status = Status::wrong;
+  wrong.message = message;
+  wrong.findings = findings;
+  wrong.timing.reset();
+  wrong.interval.reset();
+  store({index});
+}
+
 bool DeviceEvaluator::check(std::size_t index, std::uint32_t launches) {
   const Configuration& configuration = state_.problem.configurations[index];
   CheckReport report;
+  std::vector<std::string> doubts;
   const std::optional<Error> error = attempt([&] {
     const Reference reference = context_.workspace.reference(configuration);
+    doubts = context_.workspace.weaknesses(configuration);
     report = context_.device.check(context_.workspace.launch(configuration), reference, {launches});
   });
   if (error) {
     fail(index, *error);
     return false;
   }
-  Result& checked = state_.outcome.results[index];
-  checked.status = report.ok() ? Status::ok : Status::wrong;
-  checked.message = report.message();
-  checked.checked = report.compared > 0;
-  checked.max_error = report.max_error;
-  checked.findings = report.findings;
-  if (report.ok()) return true;
-  checked.timing.reset();
-  store({index});
+  if (report.compared > 0) add_one_sided_outputs(configuration, report, doubts);
+  Result& result = state_.outcome.results[index];
+  result.checked = report.compared > 0 && doubts.empty();
+  result.max_error = report.max_error;
+  if (report.ok()) {
+    result.status = Status::ok;
+    result.message = join(doubts, "; ");
+    return true;
+  }
+  mark_wrong(index, report.message(), report.findings);
   // A write that reached a guard may also have damaged other buffers.
   if (std::ranges::count(report.findings, Defect::out_of_bounds, &Finding::defect) > 0)
     context_.workspace.clear();
   return false;
 }
 
-std::optional<std::vector<Timing>> DeviceEvaluator::time(const std::vector<std::size_t>& indices,
-                                                         const TimeOptions& options) {
+std::vector<Launch> DeviceEvaluator::launches_of(const std::vector<std::size_t>& indices) {
+  std::vector<Launch> arms;
+  arms.reserve(indices.size());
+  for (const std::size_t index : indices)
+    arms.push_back(context_.workspace.launch(state_.problem.configurations[index]));
+  return arms;
+}
+
+template <class Time>
+std::optional<std::vector<Timing>> DeviceEvaluator::run_timing(
+    const std::vector<std::size_t>& indices, const TimeOptions& options, Time time) {
   TimeOptions seeded = options;
   seeded.cache = spec_.cache;
   seeded.seed = spec_.seed + ++timing_requests_;
-  std::vector<Timing> timings;
-  const std::optional<Error> error = attempt([&] {
-    std::vector<Launch> arms;
-    arms.reserve(indices.size());
-    for (const std::size_t index : indices)
-      arms.push_back(context_.workspace.launch(state_.problem.configurations[index]));
-    timings = context_.device.time(arms, seeded);
-  });
-  if (error) {
+  RecheckedTimings timed;
+  if (const std::optional<Error> error = attempt([&] { timed = time(seeded); })) {
     if (!error->culprit() && indices.size() > 1) throw Error(*error);
     fail(indices.at(error->culprit().value_or(0)),
          Error(error->code(),
@@ -91,9 +132,72 @@ std::optional<std::vector<Timing>> DeviceEvaluator::time(const std::vector<std::
                       "; it passed its check, and failed over the many launches of timing")));
     return std::nullopt;
   }
+  for (std::size_t i = 0; i < timed.reports.size(); ++i) {
+    if (!timed.reports[i].ok())
+      mark_wrong(indices[i], timed.reports[i].message(), timed.reports[i].findings);
+  }
+  if (!std::ranges::all_of(timed.reports, &CheckReport::ok)) return std::nullopt;
   for (std::size_t i = 0; i < indices.size(); ++i)
-    state_.outcome.results[indices[i]].timing = timings[i];
-  return timings;
+    state_.outcome.results[indices[i]].timing = timed.timings[i];
+  return timed.timings;
+}
+
+std::optional<std::vector<Timing>> DeviceEvaluator::time(const std::vector<std::size_t>& indices,
+                                                         const TimeOptions& options) {
+  return run_timing(indices, options, [&](const TimeOptions& seeded) {
+    return RecheckedTimings{context_.device.time(launches_of(indices), seeded), {}};
+  });
+}
+
+// Fresh inputs need as much memory again, and a reference that works for them. Failing that, the
+// recheck uses the timed inputs, and can still find a kernel that stops working.
+RecheckedTimings DeviceEvaluator::time_and_recheck(const std::vector<std::size_t>& indices,
+                                                   const TimeOptions& options) {
+  Workspace& workspace = context_.workspace;
+  const auto time_with = [&](auto make_recheck) {
+    std::vector<Recheck> rechecks;
+    rechecks.reserve(indices.size());
+    for (const std::size_t index : indices)
+      rechecks.push_back(make_recheck(state_.problem.configurations[index]));
+    return context_.device.time_and_recheck(launches_of(indices), rechecks, options);
+  };
+  try {
+    return time_with([&](const Configuration& one) { return workspace.with_fresh_inputs(one); });
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::out_of_memory && error.code() != ErrorCode::bad_reference) throw;
+    for (const std::size_t index : indices) {
+      std::vector<std::string>& flags = state_.outcome.results[index].flags;
+      if (flags.empty()) flags.push_back(concat("not rechecked with new inputs: ", error.what()));
+    }
+  }
+  workspace.clear();
+  return time_with([&](const Configuration& one) {
+    return Recheck{workspace.launch(one), workspace.reference(one)};
+  });
+}
+
+// Returns whether all of them pass.
+bool DeviceEvaluator::sanitize(const std::vector<std::size_t>& indices) {
+  if (!context_.sanitizer) return true;
+  std::vector<std::size_t> pending;
+  std::vector<const Configuration*> configurations;
+  for (const std::size_t index : indices) {
+    if (!sanitized_.insert(index).second) continue;
+    pending.push_back(index);
+    configurations.push_back(&state_.problem.configurations[index]);
+  }
+  const std::vector<std::string> findings = context_.sanitizer->run(configurations);
+  for (std::size_t i = 0; i < pending.size(); ++i) {
+    if (!findings[i].empty()) mark_wrong(pending[i], findings[i], {});
+  }
+  return std::ranges::all_of(findings, &std::string::empty);
+}
+
+std::optional<std::vector<Timing>> DeviceEvaluator::time_finalists(
+    const std::vector<std::size_t>& indices, const TimeOptions& options) {
+  if (!sanitize(indices)) return std::nullopt;
+  return run_timing(indices, options,
+                    [&](const TimeOptions& seeded) { return time_and_recheck(indices, seeded); });
 }
 
 }  // namespace kjit::sweep

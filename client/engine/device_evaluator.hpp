@@ -1,8 +1,11 @@
 #pragma once
 
+#include <set>
+
 #include "client/engine/evaluator.hpp"
 #include "client/engine/journal.hpp"
 #include "client/engine/problem_state.hpp"
+#include "client/engine/sanitizer.hpp"
 #include "client/engine/workspace.hpp"
 
 namespace kjit::sweep {
@@ -12,6 +15,7 @@ struct DeviceContext {
   Device& device;
   Workspace workspace;
   Journal journal;
+  std::optional<Sanitizer> sanitizer{};
 };
 
 // Evaluates configurations on a real device. Failures that would happen again are stored at once.
@@ -25,6 +29,8 @@ class DeviceEvaluator final : public Evaluator {
   bool check(std::size_t index, std::uint32_t launches) override;
   std::optional<std::vector<Timing>> time(const std::vector<std::size_t>& indices,
                                           const TimeOptions& options) override;
+  std::optional<std::vector<Timing>> time_finalists(const std::vector<std::size_t>& indices,
+                                                    const TimeOptions& options) override;
 
   // Stores the results of these as they are now.
   void store(const std::vector<std::size_t>& indices);
@@ -33,11 +39,21 @@ class DeviceEvaluator final : public Evaluator {
   template <class Work>
   std::optional<Error> attempt(Work work);
   void fail(std::size_t index, const Error& error);
+  void mark_wrong(std::size_t index, const std::string& message,
+                  const std::vector<Finding>& findings);
+  bool sanitize(const std::vector<std::size_t>& indices);
+  std::vector<Launch> launches_of(const std::vector<std::size_t>& indices);
+  RecheckedTimings time_and_recheck(const std::vector<std::size_t>& indices,
+                                    const TimeOptions& options);
+  template <class Time>
+  std::optional<std::vector<Timing>> run_timing(const std::vector<std::size_t>& indices,
+                                                const TimeOptions& options, Time time);
 
   DeviceContext& context_;
   const SweepSpec& spec_;
   ProblemState& state_;
   const Cancellation* cancellation_;
+  std::set<std::size_t> sanitized_;
   std::uint64_t timing_requests_ = 0;  // each gets a seed of its own
 };
 

@@ -9,6 +9,9 @@
 
 namespace kjit::sweep {
 
+// Every check has at least this many launches, so that the guards go through all their values.
+inline constexpr std::uint32_t min_check_launches = 4;
+
 // Checks and times the configurations of one problem, given by index, and keeps their results up to
 // date. Screening and the race use the device only through this.
 class Evaluator {
@@ -24,6 +27,11 @@ class Evaluator {
   // longer sound and nothing is returned. Throws where the failure cannot be put down to one.
   virtual std::optional<std::vector<Timing>> time(const std::vector<std::size_t>& indices,
                                                   const TimeOptions& options) = 0;
+
+  // The same, but each configuration must then show that its timed launches did the work. Several
+  // may fail.
+  virtual std::optional<std::vector<Timing>> time_finalists(const std::vector<std::size_t>& indices,
+                                                            const TimeOptions& options) = 0;
 };
 
 }  // namespace kjit::sweep

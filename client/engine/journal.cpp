@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "client/plan/keys.hpp"
 
@@ -76,7 +77,8 @@ std::vector<Measurement> Journal::winner_rows(const Problem& problem,
                         .overall = index == verdict.best,
                         .checked = result.checked,
                         .setup = configuration.setup,
-                        .launch = configuration.launch};
+                        .launch = configuration.launch,
+                        .project = real_path(spec_.folder)};
     for (const auto& [name, value] : result.params) winner.params.push_back({name, value.text()});
     rows.push_back(to_row(winner));
   }

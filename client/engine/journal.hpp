@@ -14,8 +14,8 @@ namespace kjit::sweep {
 // fails, the sweep goes on without it and gets a warning.
 class Journal {
  public:
-  Journal(Client& client, const SweepSpec& spec, const DeviceInfo& device)
-      : client_(client), spec_(spec), device_(device), keys_(device, spec.cache) {}
+  Journal(Client& client, const SweepSpec& spec, const DeviceInfo& device, ResultKeys keys)
+      : client_(client), spec_(spec), device_(device), keys_(std::move(keys)) {}
 
   std::string key_for(const Configuration& configuration) { return keys_.key_for(configuration); }
 

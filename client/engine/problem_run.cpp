@@ -32,7 +32,10 @@ bool compile(const SweepContext& context, ProblemState& state, std::size_t index
   const CompileOutcome outcome_of = [&](const Code& code) -> const KernelInfo& {
     return context.kernels.outcome(code);
   };
-  return run_compile_stage(context.planning, outcome_of, state, index);
+  const FindParameterTypes types_of = [&](const Code& code) {
+    return context.kernels.parameter_types(code);
+  };
+  return run_compile_stage(context.planning, outcome_of, types_of, state, index);
 }
 
 // Sets the problem's `control_failure` and `error`.
@@ -63,6 +66,7 @@ void screen(const SweepContext& context, DeviceContext& device, ProblemState& st
     if (!stored) return screening.add(index);
     resume_result(state.outcome.results[index], *stored);
     screening.note_time(*stored);
+    if (!is_sound(*stored)) evaluator.store({index});  // Client::best goes by the latest result
   };
   do {
     visit_new(context, state, Stage::checking, [&](std::size_t index) {
@@ -76,10 +80,11 @@ void screen(const SweepContext& context, DeviceContext& device, ProblemState& st
   } while (extend(state.outcome));
 }
 
-void reach_verdict(const SweepContext& context, Journal& journal, ProblemState& state,
+void reach_verdict(const SweepContext& context, DeviceContext& device, ProblemState& state,
                    DeviceEvaluator& evaluator) {
+  Journal& journal = device.journal;
   ProblemResult& outcome = state.outcome;
-  if (context.options.resume && is_resumable(outcome)) {
+  if (context.options.resume && !device.sanitizer && is_resumable(outcome)) {
     if (std::optional<ProblemResult> stored = journal.find_verdict(state.keys, outcome))
       return resume_verdict(outcome, std::move(*stored));
   }
@@ -100,6 +105,7 @@ ProblemResult compile_problem(const SweepContext& context, Problem& problem,
     visit_new(context, state, Stage::compiling,
               [&](std::size_t index) { compile(context, state, index); });
   } while (extend(state.outcome));
+  context.progress.report(Stage::compiling, problem.configurations.size());
   conclude(context.planning.spec, state, true);
   return std::move(state.outcome);
 }
@@ -110,7 +116,7 @@ ProblemResult measure_problem(const SweepContext& context, DeviceContext& device
   DeviceEvaluator evaluator(device, context.planning.spec, state, context.options.cancellation);
   screen(context, device, state, evaluator, extend);
   context.progress.report(Stage::confirming, problem.configurations.size());
-  reach_verdict(context, device.journal, state, evaluator);
+  reach_verdict(context, device, state, evaluator);
   device.workspace.clear();
 
   std::vector<Result>& results = state.outcome.results;

@@ -15,7 +15,7 @@ inline void stop_if_cancelled(const Cancellation* cancellation) {
 // Whether an error stops the whole sweep, as opposed to failing one configuration or problem.
 inline bool ends_sweep(const Error& error) {
   return error.code() == ErrorCode::unavailable || error.code() == ErrorCode::version_mismatch ||
-         error.code() == ErrorCode::cancelled;
+         error.code() == ErrorCode::cancelled || error.code() == ErrorCode::file_changed;
 }
 
 // Reports a sweep's progress to its observer, and gives the sweep the chance to be cancelled.

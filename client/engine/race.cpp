@@ -21,9 +21,8 @@ constexpr std::size_t max_direct_finalists = 6;  // with so few, elimination wou
 // Elimination takes short samples, so it drops only what is well beyond the margin for a tie.
 constexpr double elimination_margin = 0.02;
 
-// A finalist is checked over as many launches as fit in this time, within these bounds.
+// A finalist is checked over as many launches as fit in this time, up to a limit.
 constexpr double recheck_us = 20'000;
-constexpr double min_rechecks = 3;
 constexpr double max_rechecks = 12;
 
 TimeOptions elimination_options() {
@@ -108,9 +107,9 @@ class Race {
   }
 
   bool recheck(const Contender& contender) {
-    const double launches =
-        std::clamp(recheck_us / contender.median_us, min_rechecks, max_rechecks);
-    return evaluator_.check(contender.index, static_cast<std::uint32_t>(launches));
+    const auto launches =
+        static_cast<std::uint32_t>(std::min(recheck_us / contender.median_us, max_rechecks));
+    return launches <= min_check_launches || evaluator_.check(contender.index, launches);
   }
 
   // A contender whose earlier time beats the final time of its kernel's winner is added to the
@@ -121,8 +120,9 @@ class Race {
       for (const Contender* contender : entries) {
         if (rechecked_.insert(contender->index).second && !recheck(*contender)) all_sound = false;
       }
-      const auto timings =
-          all_sound ? evaluator_.time(indices_of(entries), final_options()) : std::nullopt;
+      const auto timings = all_sound
+                               ? evaluator_.time_finalists(indices_of(entries), final_options())
+                               : std::nullopt;
       if (!timings) return std::nullopt;
 
       Finals finals;
@@ -151,10 +151,14 @@ TimeOptions final_options() {
 }
 
 std::vector<Contender> contenders_of(const ProblemResult& outcome) {
+  std::set<std::string> with_checked;  // these kernels' unchecked results cannot win
+  for (const Result& result : outcome.results) {
+    if (is_sound(result) && result.checked) with_checked.insert(result.kernel);
+  }
   std::vector<Contender> contenders;
   for (std::size_t i = 0; i < outcome.results.size(); ++i) {
     const Result& result = outcome.results[i];
-    if (!is_sound(result)) continue;
+    if (!is_sound(result) || (!result.checked && with_checked.contains(result.kernel))) continue;
     const Timing& timing = result.timing.value();
     contenders.push_back({i, result.kernel, std::ranges::min(timing.samples_us), timing.median_us});
   }

@@ -18,7 +18,7 @@ struct Contender {
   double median_us;
 };
 
-// The sound results of a screened problem.
+// The sound results of a screened problem that could be their kernel's best.
 std::vector<Contender> contenders_of(const ProblemResult& outcome);
 
 // The third stage: finds each kernel's fastest configurations. Those within `contention_ratio` of

@@ -9,9 +9,6 @@
 namespace kjit::sweep {
 namespace {
 
-// Raise it when checking or timing changes enough that older results should be taken again.
-constexpr int method_version = 1;
-
 // Compiled code is named by its fingerprint and not by its path, so a project can be moved.
 std::string compiled_plan_key(const Configuration& configuration, const LaunchPlan& plan) {
   return join(plan.steps, "", [&](const LaunchPlan::Step& step) {
@@ -23,25 +20,21 @@ std::string compiled_plan_key(const Configuration& configuration, const LaunchPl
 
 }  // namespace
 
-const std::string& ResultKeys::digest_of_file(const std::string& path) {
-  const auto [entry, added] = file_digests_.try_emplace(path);
-  if (added && !path.empty()) entry->second = digest(read_file(path));
-  return entry->second;
+std::string ResultKeys::digest_of_file(const std::string& path) {
+  return path.empty() ? "" : files_.digest_of(path);
 }
 
 std::string ResultKeys::key_for(const Configuration& configuration) {
   std::string text = fmt::format(
-      "{} {} {} {} {} {} {} {} setup {} launch {} reference {}", method_version, device_.name,
+      "{} {} {} {} {} {} {} {} setup {} launch {} reference {}", method_, device_.name,
       device_.uuid, device_.driver, device_.multiprocessors, to_string(cache_), configuration.bytes,
       configuration.flops, compiled_plan_key(configuration, configuration.setup),
       compiled_plan_key(configuration, configuration.launch),
       compiled_plan_key(configuration, configuration.reference));
   for (const auto& [name, buffer] : configuration.buffers)
-    text += key_of(PlannedBuffer{buffer.spec, digest_of_file(buffer.file)});
-  for (const auto& [name, output] : configuration.compared) {
-    const auto& [rtol, atol, exact] = output.tolerance;
-    text += fmt::format("{} {} {} {} {};", name, rtol, atol, exact, digest_of_file(output.file));
-  }
+    text += key_of(PlannedBuffer{buffer.spec, digest_of_file(buffer.file), buffer.pointers});
+  for (const auto& [name, output] : configuration.compared)
+    text += concat(name, " ", key_of(output.tolerance), " ", digest_of_file(output.file), ";");
   for (const NameUse& output : configuration.kernel->must_differ)
     text += concat(" differs ", output.name);
   return digest(text);
@@ -60,10 +53,10 @@ std::string verdict_key(const std::vector<std::string>& result_keys, const Probl
 std::string job_identity(const LoadedSweep& sweep) {
   const SweepOptions& options = sweep.job.options;
   const SweepSpec& spec = sweep.spec;
-  std::string text =
-      concat(sweep.text_digest, join(options.overrides, "\n"), "\n", spec.seed, " ",
-             spec.timeout.count(), " ", to_string(spec.cache), " ",
-             to_string(spec.search.strategy()), " ", options.budget, " ", options.compile_only);
+  std::string text = concat(sweep.text_digest, join(options.overrides, "\n"), "\n", spec.seed, " ",
+                            spec.timeout.count(), " ", to_string(spec.cache), " ",
+                            to_string(spec.search.strategy()), " ", options.budget, " ",
+                            options.compile_only, options.sanitize ? " sanitize" : "");
   const auto add_sources = [&](const std::vector<StepDecl>& steps) {
     for (const StepDecl& step : steps) {
       if (is_file(step.program.source)) text += digest(read_file(step.program.source));

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
+#include "client/engine/file_versions.hpp"
 #include "client/engine/loaded_sweep.hpp"
 #include "client/plan/configuration.hpp"
 #include "kjit/sweep/results.hpp"
@@ -12,21 +12,26 @@
 // orphans what users have stored; tests/client/engine/record_keys_test.cpp pins them.
 namespace kjit::sweep {
 
+// Raise it when checking or timing changes enough that older results should be taken again.
+inline constexpr int current_method = 2;
+
 // Makes the keys of results. A key covers all that could change a result, so a stored result that
 // is found by its key still holds.
 class ResultKeys {
  public:
-  ResultKeys(DeviceInfo device, CacheMode cache) : device_(std::move(device)), cache_(cache) {}
+  ResultKeys(DeviceInfo device, CacheMode cache, FileVersions& files, int method = current_method)
+      : device_(std::move(device)), cache_(cache), files_(files), method_(method) {}
 
   // The configuration's code must have its fingerprints.
   std::string key_for(const Configuration& configuration);
 
  private:
-  const std::string& digest_of_file(const std::string& path);
+  std::string digest_of_file(const std::string& path);
 
   DeviceInfo device_;
   CacheMode cache_;
-  std::map<std::string, std::string> file_digests_;
+  FileVersions& files_;
+  int method_;
 };
 
 // A verdict holds for one exact list of configurations, with the same roles and statuses.

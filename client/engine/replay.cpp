@@ -92,12 +92,19 @@ std::set<std::string> ranked_in_replay(const Planning& planning, const Problem& 
       firsts.try_emplace(configuration.kernel->name, &configuration);
   }
   if (firsts.size() == 1) return {firsts.begin()->first};
-  std::vector<Configuration> references;
-  for (const auto& [name, first] : firsts) {
-    Scope scope(planning, problem.values_with(first->params), first->kernel);
-    references.push_back(configure_reference(*first->kernel, first->params, scope));
+  const auto ranked_by = [&](auto configure_one) {
+    std::vector<Configuration> configured;
+    for (const auto& [name, first] : firsts) {
+      Scope scope(planning, problem.values_with(first->params), first->kernel);
+      configured.push_back(configure_one(*first->kernel, first->params, scope));
+    }
+    return ranked_kernels(configured);
+  };
+  try {
+    return ranked_by(configure);
+  } catch (const Error&) {  // a launch may need the source, which a replay does not have
+    return ranked_by(configure_reference);
   }
-  return ranked_kernels(references);
 } catch (const Error& error) {
   sweep.warn_once(
       concat("no kernel is named best overall, because their references cannot be compared: ",

@@ -30,8 +30,7 @@ TimeOptions screening_options() {
 
 void Screening::add(std::size_t index) {
   if (batch_.empty()) batch_started_ = Clock::now();
-  // Two launches, since a kernel that leaves its scratch dirty may skip its work after the first.
-  if (evaluator_.check(index, 2)) batch_.push_back(index);
+  if (evaluator_.check(index, min_check_launches)) batch_.push_back(index);
 }
 
 void Screening::note_time(const Result& result) {

@@ -44,8 +44,13 @@ class SweepRun {
         planning_(kernels_.planning_for(sweep.spec)) {
     if (options.shard) result_.origin = {*options.shard, sweep.job, job_identity(sweep)};
     if (device == nullptr) return;
-    device_.emplace(DeviceContext{*device, Workspace(client, *device, kernels_, sweep.spec.timeout),
-                                  Journal(client, sweep.spec, result_.device)});
+    device_.emplace(
+        DeviceContext{*device, Workspace(client, *device, kernels_, sweep.spec.timeout),
+                      Journal(client, sweep.spec, result_.device,
+                              ResultKeys(result_.device, sweep.spec.cache, kernels_.files()))});
+    if (sweep.job.options.sanitize)
+      device_->sanitizer.emplace(client, kernels_, result_.device, sweep.spec.timeout);
+    result_.sanitized = sweep.job.options.sanitize;
   }
 
   SweepResult run(const std::optional<Selection>& selection) {
@@ -55,7 +60,10 @@ class SweepRun {
     add_caveats(work.problems);
     add_compile_totals();
     const bool is_whole = !options_.shard && !selection;
-    if (!is_whole) result_.code_digests = find_code_digests(planning_, kernels_);
+    if (!is_whole) {
+      result_.code_digests = find_code_digests(planning_, kernels_);
+      result_.file_digests = kernels_.files().relative_to(sweep_.spec.folder);
+    }
     result_.seconds = std::chrono::duration<double>(Clock::now() - started_).count();
     if (is_whole) store_run(client_, result_);
     add_storage_warnings();

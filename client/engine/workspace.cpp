@@ -4,6 +4,9 @@
 
 #include "base/scope_exit.hpp"
 #include "base/text.hpp"
+#include "client/engine/compile_stage.hpp"
+#include "client/engine/progress.hpp"
+#include "client/expr/elements.hpp"
 #include "client/plan/keys.hpp"
 #include "client/spec/npy.hpp"
 
@@ -23,8 +26,40 @@ std::string contents_of(const AnyBuffer& buffer) {
 
 // Whether the kernel itself caused the error, so that trying again would fail again.
 bool is_kernels_fault(const Error& error) {
-  return error.code() != ErrorCode::connection_lost && error.code() != ErrorCode::unavailable &&
+  return !ends_sweep(error) && error.code() != ErrorCode::connection_lost &&
          error.code() != ErrorCode::out_of_memory && error.code() != ErrorCode::invalid_argument;
+}
+
+OutputValues::Fetch fetcher(const AnyBuffer& buffer) {
+  return [buffer](std::uint64_t first, std::uint64_t count) {
+    const ElementType type = buffer.spec().type;
+    std::string bytes(count * size_of(type), '\0');
+    buffer.download_range(bytes.data(), first * size_of(type), bytes.size());
+    return decode_elements(type, bytes);
+  };
+}
+
+std::string expected_key(const Configuration& configuration) {
+  return concat("expected ", plan_key(configuration, configuration.setup),
+                reference_key(configuration));
+}
+
+// Calls `make(name)` for each of the plan's buffers that `buffers` lacks, and adds the result. The
+// pointer tables among them are made here, once their targets exist.
+template <class Make>
+void add_buffers(Device& device, const Configuration& configuration, const LaunchPlan& plan,
+                 std::map<std::string, AnyBuffer>& buffers, Make make) {
+  for (const std::string& name : plan.buffers) {
+    if (!buffers.contains(name) && configuration.buffers.at(name).pointers.empty())
+      buffers.emplace(name, make(name));
+  }
+  for (const std::string& name : plan.buffers) {
+    if (buffers.contains(name)) continue;
+    std::vector<Argument> pointers;
+    for (const auto& [target, index] : configuration.buffers.at(name).pointers)
+      pointers.push_back(offset(buffers.at(target), index));
+    buffers.emplace(name, device.pointer_table(pointers, name));
+  }
 }
 
 }  // namespace
@@ -70,6 +105,10 @@ void Workspace::trim() {
 
 void Workspace::clear() { entries_.clear(); }
 
+std::string Workspace::read_npy(const std::string& path, ElementType type) {
+  return decode_npy_file(path, kernels_.files().read(path), type);
+}
+
 AnyBuffer Workspace::make_buffer(const PlannedBuffer& planned) {
   AnyBuffer made = device_.allocate(planned.spec);
   if (!planned.file.empty()) {
@@ -82,14 +121,14 @@ AnyBuffer Workspace::make_buffer(const PlannedBuffer& planned) {
 // A set-up may write to any of its buffers, so it shares none with other configurations.
 Workspace::Buffers Workspace::prepare(const Configuration& configuration) {
   Buffers buffers;
-  for (const std::string& name : configuration.setup.buffers)
-    buffers[name] = make_buffer(configuration.buffers.at(name));
+  add_buffers(device_, configuration, configuration.setup, buffers,
+              [&](const std::string& name) { return make_buffer(configuration.buffers.at(name)); });
   try {
     // One step at a time, since a step's symbols may come from what an earlier one wrote.
     for (const Step& step : bind(configuration.setup, buffers).steps)
       with_long_timeout(device_, [&] { device_.prepare({{step}}); });
   } catch (const Error& error) {
-    throw Error(error.code(), concat("the set-up failed: ", error.what()));
+    throw setup_error(error);
   }
   return buffers;
 }
@@ -100,13 +139,10 @@ Workspace::Buffers Workspace::buffers_for(const Configuration& configuration,
   if (!configuration.setup.steps.empty())
     buffers = cached(plan_key(configuration, configuration.setup),
                      [&] { return prepare(configuration); });
-  for (const std::string& name : plan.buffers) {
-    if (buffers.contains(name)) continue;
+  add_buffers(device_, configuration, plan, buffers, [&](const std::string& name) {
     const PlannedBuffer& planned = configuration.buffers.at(name);
-    buffers[name] = cached(key_of(planned), [&] {
-                      return Buffers{{name, make_buffer(planned)}};
-                    }).at(name);
-  }
+    return cached(key_of(planned), [&] { return Buffers{{name, make_buffer(planned)}}; }).at(name);
+  });
   return buffers;
 }
 
@@ -140,14 +176,15 @@ Device& Workspace::oracle() {
 // The CPU reference gets the bytes that the device has, after any set-up.
 Launch Workspace::copy_to_host(const Configuration& configuration, const Buffers& inputs) {
   Buffers copies;
-  for (const std::string& name : configuration.reference.buffers) {
-    BufferSpec spec = inputs.at(name).spec();
-    spec.fill = {};
-    copies[name] = oracle().allocate(spec);
-    if (spec.role == BufferRole::out) continue;
-    const std::string bytes = contents_of(inputs.at(name));
-    copies[name].upload_bytes(bytes.data(), bytes.size());
-  }
+  add_buffers(oracle(), configuration, configuration.reference, copies,
+              [&](const std::string& name) {
+                BufferSpec spec = inputs.at(name).spec();
+                spec.fill = {};
+                AnyBuffer copy = oracle().allocate(spec);
+                if (spec.role != BufferRole::out)
+                  copy.upload_bytes(contents_of(inputs.at(name)).data(), spec.size_bytes());
+                return copy;
+              });
   return bind(configuration.reference, copies);
 }
 
@@ -202,21 +239,60 @@ Workspace::Buffers Workspace::compute_expected(const Configuration& configuratio
     }
   } catch (const Error& error) {
     if (!is_kernels_fault(error)) throw;
-    throw Error(ErrorCode::bad_reference, concat("the reference failed: ", error.what()));
+    throw reference_error(error);
   }
   return expected;
 }
 
+const Workspace::Buffers& Workspace::expected_values(const Configuration& configuration) {
+  return cached(expected_key(configuration), [&] { return compute_expected(configuration); });
+}
+
+const Criterion& Workspace::criterion(const Configuration& configuration,
+                                      const std::string& output) {
+  const std::optional<Tolerance>& stated = configuration.compared.at(output).tolerance;
+  const std::string key = concat(expected_key(configuration), output, " ", key_of(stated));
+  if (const auto known = criteria_.find(key); known != criteria_.end()) return known->second;
+  const AnyBuffer expected = expected_values(configuration).at(output);
+  const AnyBuffer start = buffers_for(configuration, configuration.launch).at(output);
+  const Criterion chosen =
+      choose_criterion({start.spec(), fetcher(expected), fetcher(start)}, stated);
+  return criteria_[key] = chosen;
+}
+
 Reference Workspace::reference(const Configuration& configuration) {
   if (configuration.compared.empty()) return {};
-  const Buffers values = cached(concat("expected ", plan_key(configuration, configuration.setup),
-                                       reference_key(configuration)),
-                                [&] { return compute_expected(configuration); });
+  const Buffers values = expected_values(configuration);
   const Buffers outputs = buffers_for(configuration, configuration.launch);
   Reference reference;
   for (const auto& [name, output] : configuration.compared)
-    reference.push_back({outputs.at(name), values.at(name), output.tolerance});
+    reference.push_back(
+        {outputs.at(name), values.at(name), criterion(configuration, name).tolerance});
   return reference;
+}
+
+std::vector<std::string> Workspace::weaknesses(const Configuration& configuration) {
+  std::vector<std::string> lines;
+  for (const auto& [name, output] : configuration.compared) {
+    if (const std::string& weakness = criterion(configuration, name).weakness; !weakness.empty())
+      lines.push_back(weakness);
+  }
+  return lines;
+}
+
+Recheck Workspace::with_fresh_inputs(const Configuration& configuration) {
+  Configuration fresh = configuration;
+  for (auto& [name, buffer] : fresh.buffers) {
+    if (buffer.spec.fill.kind != FillKind::constant && !fresh.reference.steps.empty())
+      buffer.spec.seed = ~buffer.spec.seed;
+  }
+  Recheck recheck{launch(fresh), reference(fresh)};
+  // The values of a small output may all be near zero by chance, and its errors would not be.
+  for (Expected& expected : recheck.reference) {
+    const double first_atol = criterion(configuration, expected.output.spec().name).tolerance.atol;
+    expected.tolerance.atol = std::max(expected.tolerance.atol, first_atol);
+  }
+  return recheck;
 }
 
 }  // namespace kjit::sweep

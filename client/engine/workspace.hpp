@@ -5,6 +5,7 @@
 #include <string>
 
 #include "client/engine/compiled_kernels.hpp"
+#include "client/engine/criteria.hpp"
 #include "client/plan/configuration.hpp"
 #include "kjit/client.hpp"
 
@@ -21,6 +22,14 @@ class Workspace {
 
   // Empty where it has none. Throws `bad_reference` where the reference fails.
   Reference reference(const Configuration& configuration);
+
+  // Why a launch that matches `reference(configuration)` might still be wrong: a line for each
+  // output whose comparison could not fail.
+  std::vector<std::string> weaknesses(const Configuration& configuration);
+
+  // Its launch and reference on other random inputs. It has the same inputs if they are not random,
+  // or if its reference is a file.
+  Recheck with_fresh_inputs(const Configuration& configuration);
 
   // How long its reference takes on the CPU; 0 unless it is a CPU oracle.
   double oracle_us(const Configuration& configuration);
@@ -43,6 +52,9 @@ class Workspace {
   auto with_long_timeout(Device& device, Work work);
 
   AnyBuffer make_buffer(const PlannedBuffer& planned);
+  const Buffers& expected_values(const Configuration& configuration);
+  const Criterion& criterion(const Configuration& configuration, const std::string& output);
+  std::string read_npy(const std::string& path, ElementType type);
   Buffers prepare(const Configuration& configuration);
   Buffers compute_expected(const Configuration& configuration);
   Device& oracle();
@@ -58,6 +70,7 @@ class Workspace {
   std::optional<Device> oracle_;
   std::uint64_t restarts_ = 0;
   std::map<std::string, Entry> entries_;
+  std::map<std::string, Criterion> criteria_;
   std::map<std::string, Error> failed_;  // set-ups and references, which are not tried twice
 };
 

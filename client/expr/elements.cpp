@@ -1,6 +1,9 @@
 #include "client/expr/elements.hpp"
 
+#include <array>
+#include <cstring>
 #include <map>
+#include <type_traits>
 
 #include "base/reject.hpp"
 #include "base/text.hpp"
@@ -12,6 +15,18 @@ namespace {
 template <class T>
 std::string bytes_of(T value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+template <class T>
+std::vector<double> decode(std::string_view bytes) {
+  std::vector<double> values(bytes.size() / sizeof(T));
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    T element;
+    std::memcpy(static_cast<void*>(&element), &bytes[i * sizeof(T)], sizeof(T));
+    values[i] =
+        static_cast<double>(static_cast<std::conditional_t<std::is_class_v<T>, float, T>>(element));
+  }
+  return values;
 }
 
 }  // namespace
@@ -78,6 +93,15 @@ std::string encode_element(ElementType type, const Value& value) {
   if (beyond != 0 && (!is_signed || beyond != -1))
     reject(concat(whole, " does not fit in ", to_string(type)));
   return bytes_of(whole).substr(0, size_of(type));
+}
+
+std::vector<double> decode_elements(ElementType type, std::string_view bytes) {
+  constexpr std::array decoders{
+      decode<double>,        decode<float>,         decode<f16>,          decode<bf16>,
+      decode<f8e4m3>,        decode<f8e5m2>,        decode<f8e4m3fnuz>,   decode<std::int8_t>,
+      decode<std::int16_t>,  decode<std::int32_t>,  decode<std::int64_t>, decode<std::uint8_t>,
+      decode<std::uint16_t>, decode<std::uint32_t>, decode<std::uint64_t>};
+  return decoders.at(static_cast<std::size_t>(type))(bytes);
 }
 
 }  // namespace kjit::sweep

@@ -17,4 +17,7 @@ std::vector<std::string> element_type_names();
 // The bytes of one element of `type`. Throws if an integer type cannot hold the value.
 std::string encode_element(ElementType type, const Value& value);
 
+// The values of an array of `type`. Integers beyond 2^53 are rounded.
+std::vector<double> decode_elements(ElementType type, std::string_view bytes);
+
 }  // namespace kjit::sweep

@@ -182,7 +182,7 @@ Value apply_function(std::string_view name, const List& arguments) {
   if (function.apply != nullptr) return function.apply(arguments);
   const std::optional<ElementType> cast = parse_element_type(name);
   if (!cast) reject(concat(name, " cannot be used here"));
-  return {Scalar{encode_element(*cast, arguments[0])}};
+  return {Scalar{encode_element(*cast, arguments[0]), *cast}};
 }
 
 const std::vector<std::string>& function_names() {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "client/init/signatures.hpp"
+#include "base/signatures.hpp"
 
 namespace kjit::init {
 

@@ -26,7 +26,25 @@ Fill make_fill(const std::string& kind, const List& arguments) {
                              : randint)(arguments[0].number(), arguments[1].number());
 }
 
+PlannedBuffer evaluate_table(const std::string& name, const Expression& pointers,
+                             const Lookup& lookup) {
+  PlannedBuffer table{{.name = name, .type = ElementType::u64}};
+  for (const Value& value : pointers.list(lookup))
+    table.pointers.push_back(buffer_named_by(pointers, value));
+  if (table.pointers.empty()) pointers.location().fail(concat(name, " needs at least one pointer"));
+  table.spec.count = table.pointers.size();
+  return table;
+}
+
 }  // namespace
+
+Pointer buffer_named_by(const Expression& expression, const Value& value) {
+  const auto* pointer = value.get_if<Pointer>();
+  if (pointer == nullptr)
+    expression.location().fail(concat("expected a buffer, not ", value.text()));
+  if (pointer->offset < 0) expression.location().fail("the offset is negative");
+  return *pointer;
+}
 
 const BufferDecl& declaration_of(const KernelDecl& kernel, const std::string& name) {
   return *std::find_if(kernel.buffers.begin(), kernel.buffers.end(),
@@ -44,6 +62,7 @@ std::string npy_for(BufferSpec& spec, const std::string& name, const Location& l
 
 PlannedBuffer evaluate_buffer(const BufferDecl& buffer, const Scope& scope) {
   const Lookup& lookup = scope.lookup();
+  if (buffer.pointers) return evaluate_table(buffer.name, *buffer.pointers, lookup);
   const std::string type_name = buffer.type.text(lookup);
   const std::optional<ElementType> type = parse_element_type(type_name);
   if (!type) {
@@ -54,7 +73,8 @@ PlannedBuffer evaluate_buffer(const BufferDecl& buffer, const Scope& scope) {
                          .type = *type,
                          .role = buffer.role,
                          .seed = scope.planning().spec.seed,
-                         .rotate = buffer.rotate}};
+                         .rotate = buffer.rotate,
+                         .advance = buffer.advance}};
   BufferSpec& spec = planned.spec;
   if (buffer.shape) {
     spec.count = buffer.shape->location().with_location([&] {

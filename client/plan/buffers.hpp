@@ -7,6 +7,9 @@
 
 namespace kjit::sweep {
 
+// `value` came from `expression`, at whose location this fails unless it is a place in a buffer.
+Pointer buffer_named_by(const Expression& expression, const Value& value);
+
 const BufferDecl& declaration_of(const KernelDecl& kernel, const std::string& name);
 
 PlannedBuffer evaluate_buffer(const BufferDecl& buffer, const Scope& scope);

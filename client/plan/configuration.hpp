@@ -14,13 +14,14 @@ namespace kjit::sweep {
 
 struct PlannedBuffer {
   BufferSpec spec{};
-  std::string file{};  // a .npy file, in place of the fill
+  std::string file{};               // a .npy file, in place of the fill
+  std::vector<Pointer> pointers{};  // the contents of a pointer table
 };
 
 // An output that is compared with the reference.
 struct ComparedOutput {
-  Tolerance tolerance{};
-  std::string file{};  // a .npy file, in place of the reference's launch
+  std::optional<Tolerance> tolerance{};  // if none is stated, it follows the reference's values
+  std::string file{};                    // a .npy file, in place of the reference's launch
 };
 
 // One choice of a kernel's parameters on one problem, with every expression evaluated.

@@ -1,6 +1,7 @@
 #include "client/plan/configure.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.hpp"
 #include "client/plan/buffers.hpp"
@@ -10,34 +11,32 @@ namespace kjit::sweep {
 namespace {
 
 // A reference's tolerance applies to its floating-point outputs if it has any, and then not to
-// integer outputs such as indices. The default is a few units in the last place of the type.
-Tolerance tolerance_for(const BufferDecl& buffer, ElementType type, const ReferenceDecl& reference,
-                        bool any_floating) {
-  if (buffer.tolerance) return *buffer.tolerance;
-  if (reference.tolerance && is_floating(type) == any_floating) return *reference.tolerance;
-  if (!is_floating(type)) return exact();
-  switch (type) {
-    case ElementType::f64:
-      return {1e-12, 1e-12};
-    case ElementType::f32:
-      return {1e-5, 1e-5};
-    case ElementType::f16:
-      return {2e-3, 1e-4};
-    case ElementType::bf16:
-      return {1.6e-2, 1e-4};
-    case ElementType::f8e5m2:
-      return {0.25, 1e-4};
-    default:
-      return {0.125, 2e-3};
+// integer outputs such as indices.
+std::optional<Tolerance> stated_tolerance(const BufferDecl& buffer, ElementType type,
+                                          const ReferenceDecl& reference, bool any_floating) {
+  if (buffer.tolerance) return buffer.tolerance;
+  return is_floating(type) == any_floating ? reference.tolerance : std::nullopt;
+}
+
+const PlannedBuffer& add_buffer(Configuration& configuration, const std::string& name,
+                                const Scope& scope) {
+  if (configuration.buffers.contains(name)) return configuration.buffers.at(name);
+  const BufferDecl& declared = declaration_of(*configuration.kernel, name);
+  const PlannedBuffer& added = configuration.buffers[name] = evaluate_buffer(declared, scope);
+  for (const auto& [target, offset] : added.pointers) {
+    const PlannedBuffer& pointed_to = add_buffer(configuration, target, scope);
+    if (!pointed_to.pointers.empty())
+      declared.location.fail(concat(name, " points to ", target, ", which is a pointer table too"));
+    if (std::cmp_greater(offset, pointed_to.spec.count))
+      declared.location.fail(concat(name, " points to element ", offset, " of ", target,
+                                    ", which has ", pointed_to.spec.count));
   }
+  return added;
 }
 
 UseBuffer add_buffers_to(Configuration& configuration, const Scope& scope) {
-  return [&](const std::string& name) -> const BufferSpec& {
-    if (!configuration.buffers.contains(name))
-      configuration.buffers[name] =
-          evaluate_buffer(declaration_of(*configuration.kernel, name), scope);
-    return configuration.buffers.at(name).spec;
+  return [&](const std::string& name) -> const PlannedBuffer& {
+    return add_buffer(configuration, name, scope);
   };
 }
 
@@ -47,11 +46,15 @@ void add_compared_outputs(Configuration& configuration, const ReferenceDecl& ref
   const bool any_floating = std::ranges::any_of(configuration.buffers, [](const auto& buffer) {
     return is_output(buffer.second.spec.role) && is_floating(buffer.second.spec.type);
   });
-  for (const std::string& name : configuration.launch.buffers) {
+  // A set-up may put an output into a table, so that the launch reaches it without naming it.
+  std::vector<std::string> reachable = configuration.launch.buffers;
+  reachable.insert(reachable.end(), configuration.setup.buffers.begin(),
+                   configuration.setup.buffers.end());
+  for (const std::string& name : reachable) {
     BufferSpec& spec = configuration.buffers.at(name).spec;
     if (!is_output(spec.role)) continue;
     ComparedOutput output{
-        tolerance_for(declaration_of(kernel, name), spec.type, reference, any_floating)};
+        stated_tolerance(declaration_of(kernel, name), spec.type, reference, any_floating)};
     for (const Definition& file : reference.files) {
       if (file.name != name) continue;
       output.file = file.value.location().with_location(

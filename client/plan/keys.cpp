@@ -52,10 +52,17 @@ std::string key_of(const Code& code) {
 }
 
 std::string key_of(const PlannedBuffer& buffer) {
-  const auto& [name, type, count, role, fill, seed, rotate] = buffer.spec;
+  const auto& [name, type, count, role, fill, seed, rotate, advance] = buffer.spec;
   return fmt::format("{}:{}[{}],{},{}({},{}),{},{},{};", name, to_string(type), count,
                      to_string(role), to_string(fill.kind), fill.first, fill.second, seed, rotate,
-                     framed(buffer.file));
+                     framed(buffer.file)) +
+         (advance ? "advance;" : "") + join(buffer.pointers, "", [](const Pointer& to) {
+           return concat(to.buffer, "+", to.offset, ";");
+         });
+}
+
+std::string key_of(const std::optional<Tolerance>& stated) {
+  return stated ? fmt::format("{} {} {}", stated->rtol, stated->atol, stated->exact) : "default";
 }
 
 std::string step_key(const Configuration& configuration, const LaunchPlan& plan,

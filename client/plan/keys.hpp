@@ -20,6 +20,7 @@ std::string key_of(const Settings& settings);
 std::string program_key(const Code& code);
 std::string key_of(const Code& code);
 std::string key_of(const PlannedBuffer& buffer);
+std::string key_of(const std::optional<Tolerance>& stated);
 
 // A step's geometry, arguments and symbols, without its code. `plan` is one of the configuration's.
 std::string step_key(const Configuration& configuration, const LaunchPlan& plan,

@@ -5,9 +5,22 @@
 #include "client/plan/keys.hpp"
 
 namespace kjit::sweep {
+namespace {
+
+std::set<std::string> outputs_of(const Configuration& configuration) {
+  std::set<std::string> outputs;
+  for (const std::string& name : configuration.launch.buffers) {
+    if (is_output(configuration.buffers.at(name).spec.role)) outputs.insert(name);
+  }
+  for (const auto& [name, output] : configuration.compared) outputs.insert(name);
+  return outputs;
+}
+
+}  // namespace
 
 std::set<std::string> ranked_kernels(const std::vector<Configuration>& configurations) {
-  std::map<std::string, std::set<std::string>> by_reference;
+  using Outputs = std::set<std::string>;
+  std::map<std::pair<std::string, Outputs>, std::set<std::string>> by_reference;
   std::set<const KernelDecl*> seen;
   for (const Configuration& configuration : configurations) {
     const KernelDecl& kernel = *configuration.kernel;
@@ -17,11 +30,13 @@ std::set<std::string> ranked_kernels(const std::vector<Configuration>& configura
     // The reference's geometry may follow a kernel's parameters, and does not change its results.
     Configuration without_geometry = configuration;
     for (LaunchPlan::Step& step : without_geometry.reference.steps) step.geometry = {};
-    by_reference[reference_key(without_geometry)].insert(kernel.name);
+    const std::string reference = reference_key(without_geometry);
+    by_reference[{reference, outputs_of(configuration)}].insert(kernel.name);
   }
   if (by_reference.size() > 1)
-    std::erase_if(by_reference,
-                  [](const auto& group) { return group.second.size() < 2 || group.first.empty(); });
+    std::erase_if(by_reference, [](const auto& group) {
+      return group.second.size() < 2 || group.first.first.empty();
+    });
   return by_reference.size() == 1 ? by_reference.begin()->second : std::set<std::string>();
 }
 

@@ -26,7 +26,9 @@ Scope::Scope(Scope& outer, const ReferenceDecl& reference)
     : planning_(outer.planning_),
       backend_(reference.on_host ? Backend::host : outer.backend_),
       outer_(&outer),
-      launch_(&reference) {}
+      launch_(&reference) {
+  is_cpu_reference_ = reference.on_host;
+}
 
 Value Scope::resolve(const std::string& name) {
   if (const auto known = values_.find(name); known != values_.end()) return known->second;
@@ -67,6 +69,7 @@ Code Scope::code(const ProgramDecl& program, std::string entry) {
     if (std::string flag = option.text(lookup_); !flag.empty())
       code.flags.push_back(std::move(flag));
   }
+  if (is_cpu_reference_) code.flags.emplace_back("-fno-sanitize=alignment");  // no GPU will run it
   return code;
 }
 

@@ -19,7 +19,8 @@ struct Planning {
   Backend backend;
   EvaluateConstant evaluate_constant;
   std::string arch{};
-  std::int64_t multiprocessors = 1;  // without a device, any number will do
+  std::int64_t multiprocessors = 1;    // without a device, any number will do
+  std::uint32_t max_shared_bytes = 0;  // per block; 0 without a device
 };
 
 // The names that an expression sees. Derived ones are evaluated when first asked for.
@@ -49,6 +50,7 @@ class Scope {
 
   const Planning& planning_;
   Backend backend_;
+  bool is_cpu_reference_ = false;
   Scope* outer_ = nullptr;
   const KernelDecl* kernel_ = nullptr;
   const LaunchDecl* launch_ = nullptr;

@@ -5,6 +5,7 @@
 
 #include "base/reject.hpp"
 #include "base/text.hpp"
+#include "client/plan/buffers.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -35,14 +36,6 @@ Dim3 dimensions(const Expression& expression, const Lookup& lookup) {
   return {all[0], all[1], all[2]};
 }
 
-Pointer buffer_named_by(const Expression& expression, const Value& value) {
-  const auto* pointer = value.get_if<Pointer>();
-  if (pointer == nullptr)
-    expression.location().fail(concat("expected a buffer, not ", value.text()));
-  if (pointer->offset < 0) expression.location().fail("the offset is negative");
-  return *pointer;
-}
-
 TensorMap evaluate_map(const TensorMapDecl& map, const Lookup& lookup) {
   return {sizes<std::uint64_t>(map.shape, lookup), sizes<std::uint32_t>(map.box, lookup),
           sizes<std::uint64_t>(map.strides, lookup), one_size<std::uint32_t>(map.swizzle, lookup),
@@ -52,11 +45,16 @@ TensorMap evaluate_map(const TensorMapDecl& map, const Lookup& lookup) {
 // An argument, with the alignment that it has as a member of a struct.
 struct AlignedArgument : LaunchPlan::Argument {
   std::size_t alignment = 1;
+  std::optional<ElementType> type{};  // unless it is a struct or a tensor map
 };
 
-AlignedArgument scalar_argument(const std::string& bytes) { return {{bytes}, bytes.size()}; }
+AlignedArgument scalar_argument(const Scalar& scalar) {
+  return {{scalar.bytes}, scalar.bytes.size(), scalar.type};
+}
 
-AlignedArgument null_pointer() { return scalar_argument(std::string(sizeof(std::uint64_t), '\0')); }
+AlignedArgument null_pointer() {
+  return scalar_argument({std::string(sizeof(std::uint64_t), '\0'), ElementType::u64});
+}
 
 class PlanBuilder {
  public:
@@ -73,8 +71,12 @@ class PlanBuilder {
         plan_.functions.size(),
         {dimensions(declared.grid, lookup), dimensions(declared.block, lookup),
          declared.shared_bytes.integer(lookup), dimensions(declared.cluster, lookup)}};
-    for (const ArgumentDecl& argument : declared.arguments)
-      step.arguments.push_back(evaluate(argument));
+    auto& types = plan_.argument_types.emplace_back();
+    for (const ArgumentDecl& argument : declared.arguments) {
+      const AlignedArgument evaluated = evaluate(argument);
+      step.arguments.push_back({evaluated.bytes, evaluated.references});
+      types.push_back(evaluated.type);
+    }
     for (const auto& [name, location, buffer] : declared.symbols) {
       const Pointer pointer = buffer_named_by(buffer, buffer.evaluate(lookup));
       if (pointer.offset != 0) buffer.location().fail("a symbol takes a whole buffer");
@@ -91,8 +93,10 @@ class PlanBuilder {
     const auto known = std::ranges::find(plan_.buffers, pointer.buffer);
     const auto id = static_cast<LaunchPlan::Id>(known - plan_.buffers.begin());
     if (known == plan_.buffers.end()) plan_.buffers.push_back(pointer.buffer);
+    const PlannedBuffer& buffer = use_buffer_(pointer.buffer);
+    for (const Pointer& target : buffer.pointers) reference_to(target);
     // An absurd offset must stay out of range, and not wrap round into it.
-    const std::uint64_t size = size_of(use_buffer_(pointer.buffer).type);
+    const std::uint64_t size = size_of(buffer.spec.type);
     return {id, 0, std::min<std::uint64_t>(pointer.offset, UINT64_MAX / size) * size};
   }
 
@@ -106,9 +110,9 @@ class PlanBuilder {
     }
     const Value value = argument.value.evaluate(lookup);
     if (!argument.tensor_map) {
-      if (const auto* scalar = value.get_if<Scalar>()) return scalar_argument(scalar->bytes);
+      if (const auto* scalar = value.get_if<Scalar>()) return scalar_argument(*scalar);
       if (const auto* flag = value.get_if<bool>())
-        return scalar_argument({static_cast<char>(*flag)});
+        return scalar_argument({{static_cast<char>(*flag)}, ElementType::u8});
       if (value.get_if<Null>() != nullptr) return null_pointer();
       if (value.is_number()) {
         argument.value.location().fail(concat("the number ", value.text(), " has no type"),
@@ -120,6 +124,7 @@ class PlanBuilder {
     if (const auto& map = argument.tensor_map; map && map->when.integer(lookup) != 0) {
       pointer.bytes.resize(tensor_map_bytes);
       pointer.alignment = tensor_map_alignment;
+      pointer.type.reset();
       pointer.references[0].tensor_map = evaluate_map(*map, lookup);
     }
     return pointer;

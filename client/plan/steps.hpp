@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "client/plan/configuration.hpp"
 #include "client/plan/scope.hpp"
-#include "protocol/launch_plan.hpp"
 
 namespace kjit::sweep {
 
 // Returns the buffer of that name, which the caller evaluates at its first use.
-using UseBuffer = std::function<const BufferSpec&(const std::string& name)>;
+using UseBuffer = std::function<const PlannedBuffer&(const std::string& name)>;
 
 LaunchPlan evaluate_steps(const std::vector<StepDecl>& steps, Scope& scope,
                           const UseBuffer& use_buffer);

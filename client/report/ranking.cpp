@@ -153,6 +153,10 @@ std::string render_failures(const ProblemResult& problem, std::size_t top, const
   std::string text;
   for (const Result& result : problem.results) {
     ++counts[result.status];
+    if (result.status == Status::ok && !result.message.empty() &&
+        reasons.insert(result.kernel + result.message).second)
+      text += concat("  ", style.caution("unchecked"), " ", printable(result.kernel), ": ",
+                     printable(result.message), "\n");
     if (result.status == Status::ok || result.status == Status::compiled) continue;
     // A kernel that the device cannot run is shown once, however many configurations it has.
     if (result.status == Status::skipped && !reasons.insert(result.kernel + result.message).second)
@@ -183,9 +187,12 @@ std::string render_verdict(const SweepResult& sweep, const ProblemResult& proble
                                     [](const Result& result) { return result.tied_with_best; });
     text += concat("  ", style.good("Best: " + name_of(best)), ", ",
                    figure(best.timing.value().median_us), " us, ",
-                   sweep.replay   ? "as recorded"
-                   : best.checked ? "checked against the reference"
-                                  : style.caution("unchecked: there is no reference"),
+                   sweep.replay ? "as recorded"
+                   : best.checked
+                       ? "checked against the reference"
+                       : style.caution(best.message.empty() ? "unchecked: there is no reference"
+                                                            : "unchecked"),
+                   sweep.sanitized ? ", passed by compute-sanitizer" : "",
                    ties > 1 ? concat("; ", ties - 1, " tied with it") : "", "\n");
     for (const std::string& flag : best.flags) text += concat("  ", style.caution(flag), "\n");
     if (const std::string& note = best.timing.value().cache_note; !note.empty())
@@ -200,7 +207,7 @@ std::string render_verdict(const SweepResult& sweep, const ProblemResult& proble
     text += concat("  This is one of ", problem.shard_count,
                    " shards of the problem; kjit merge finds the winner.\n");
   if (!problem.best && !problem.best_by_kernel.empty())
-    text += "  No kernel is best: only candidates that share a reference are ranked.\n";
+    text += "  No kernel is best: only candidates that share a reference and outputs are ranked.\n";
   for (const auto& [kernel, against, ratio, tied] : problem.comparisons) {
     text += fmt::format("  {} takes {:.3f} times as long as {} ({:.3f} to {:.3f}){}\n",
                         printable(kernel), ratio.value, printable(against), ratio.low, ratio.high,

@@ -199,6 +199,7 @@ Json write(const Job& job) {
               {"budget", options.budget},
               {"arch", options.arch},
               {"compile_only", options.compile_only}};
+  if (options.sanitize) object["sanitize"] = true;
   if (options.seed) object["seed"] = *options.seed;
   if (options.timeout_seconds) object["timeout"] = *options.timeout_seconds;
   if (options.cache) object["cache"] = to_string(*options.cache);
@@ -211,7 +212,8 @@ Job read_job(const Json& object) {
   SweepOptions options{.overrides = object.at("set"),
                        .arch = object.at("arch"),
                        .compile_only = object.at("compile_only"),
-                       .budget = object.at("budget")};
+                       .budget = object.at("budget"),
+                       .sanitize = object.value("sanitize", false)};
   if (object.contains("seed")) options.seed = object.at("seed").get<std::uint64_t>();
   if (object.contains("timeout")) options.timeout_seconds = object.at("timeout").get<double>();
   if (object.contains("cache"))
@@ -238,6 +240,7 @@ Json write(const SweepResult& sweep) {
               {"void", sweep.is_void()},
               {"strategy", to_string(sweep.strategy)},
               {"replay", sweep.replay},
+              {"sanitized", sweep.sanitized},
               {"warnings", sweep.warnings},
               {"problems", Json::array()}};
   for (const ProblemResult& problem : sweep.problems) {
@@ -245,11 +248,9 @@ Json write(const SweepResult& sweep) {
     if (sweep.origin) written.update({{"place", problem.ordinal}, {"parts", problem.shard_count}});
   }
   if (const auto& origin = sweep.origin) {
-    object["shard"] = {{"index", origin->shard.index},
-                       {"count", origin->shard.count},
-                       {"identity", origin->identity},
-                       {"witnesses", sweep.code_digests},
-                       {"job", write(origin->job)}};
+    object["shard"] = {{"index", origin->shard.index}, {"count", origin->shard.count},
+                       {"identity", origin->identity}, {"witnesses", sweep.code_digests},
+                       {"files", sweep.file_digests},  {"job", write(origin->job)}};
   }
   if (sweep.device.backend == Backend::automatic) object["device"]["backend"] = "replay";
   return object;
@@ -326,13 +327,19 @@ SweepResult read_sweep(const Json& object) {
       .cache_hits = object.value("cache_hits", std::size_t{0}),
       .measured_gb_per_s = object.value("measured_gb_per_s", 0.0),
       .seconds = object.value("seconds", 0.0),
-      .warnings = object.value("warnings", std::vector<std::string>())};
-  for (const Json& problem : object.at("problems")) sweep.problems.push_back(read_problem(problem));
+      .warnings = object.value("warnings", std::vector<std::string>()),
+      .sanitized = object.value("sanitized", false)};
+  for (const Json& problem : object.at("problems")) {
+    for (Result& result : sweep.problems.emplace_back(read_problem(problem)).results) {
+      if (result.timing) result.timing->cpu_time = sweep.device.backend == Backend::host;
+    }
+  }
   if (object.contains("shard")) {
     const Json& shard = object.at("shard");
     sweep.origin = {parse_shard(concat(shard.at("index").dump(), "/", shard.at("count").dump())),
                     read_job(shard.at("job")), shard.at("identity")};
     sweep.code_digests = shard.value("witnesses", CodeDigests());
+    sweep.file_digests = shard.value("files", FileDigests());
   }
   return sweep;
 }

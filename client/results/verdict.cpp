@@ -44,7 +44,10 @@ void record_finals(ProblemResult& outcome, const Finals& finals) {
 
 void pick_winners(ProblemResult& outcome, const std::vector<std::size_t>& by_speed,
                   const std::set<std::string>& ranked) {
-  for (const std::size_t index : by_speed) {
+  std::vector<std::size_t> checked_first = by_speed;
+  std::stable_partition(checked_first.begin(), checked_first.end(),
+                        [&](std::size_t index) { return outcome.results.at(index).checked; });
+  for (const std::size_t index : checked_first) {
     const std::string& kernel = outcome.results.at(index).kernel;
     outcome.best_by_kernel.try_emplace(kernel, index);
     if (!outcome.best && ranked.contains(kernel)) outcome.best = index;
@@ -73,9 +76,12 @@ void compare_finalists(ProblemResult& outcome, const std::set<std::string>& rank
   for (Result& result : outcome.results) {
     if (!result.is_finalist()) continue;
     // With no overall best, each result is compared with the best of its own kernel.
-    const Timing& best = timing_at(outcome.best.value_or(outcome.best_by_kernel.at(result.kernel)));
+    const Result& winner =
+        outcome.results[outcome.best.value_or(outcome.best_by_kernel.at(result.kernel))];
+    const Timing& best = winner.timing.value();
     result.ratio_to_best = rule.ratio(result.timing.value(), best);
     result.tied_with_best = (ranked.contains(result.kernel) || !outcome.best) &&
+                            may_rival(result, winner) &&
                             rule.ties_with_winner(result.timing.value(), best);
   }
   const std::size_t anchor = anchor_of(outcome).value();

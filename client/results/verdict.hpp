@@ -15,6 +15,12 @@ namespace kjit::sweep {
 // Whether it has passed all that it was put through: its check, or with --compile-only its compile.
 bool is_sound(const Result& result);
 
+// An unchecked result may be fast only because it is wrong, so it never beats or ties with a
+// checked one.
+inline bool may_rival(const Result& result, const Result& other) {
+  return result.checked || !other.checked;
+}
+
 // Sets the problem's `error` unless some result is sound. Where the sweep `has_candidates`, a sound
 // baseline or control is not enough. One shard of a problem may well have none, and gets no error.
 void require_sound_result(ProblemResult& outcome, bool has_candidates);
@@ -27,8 +33,8 @@ std::vector<std::size_t> fastest_first(const Finals& finals);
 // Gives the finalists their times and intervals.
 void record_finals(ProblemResult& outcome, const Finals& finals);
 
-// Each kernel's best is its first result in `by_speed`. The overall best is the first that belongs
-// to one of the `ranked` kernels.
+// Each kernel's best is its first result in `by_speed`, with checked results before the others. The
+// overall best is the first that belongs to one of the `ranked` kernels.
 void pick_winners(ProblemResult& outcome, const std::vector<std::size_t>& by_speed,
                   const std::set<std::string>& ranked);
 

@@ -143,8 +143,8 @@ std::string decode_npy(std::string_view contents, ElementType type) {
   return converted;
 }
 
-std::string read_npy(const std::string& path, ElementType type) {
-  return with_path_in_errors(path, [&] { return decode_npy(read_file(path), type); });
+std::string decode_npy_file(const std::string& path, std::string_view contents, ElementType type) {
+  return with_path_in_errors(path, [&] { return decode_npy(contents, type); });
 }
 
 }  // namespace kjit::sweep

@@ -26,6 +26,7 @@ SweepSpec load_spec(std::string_view text, const std::string& path, const SweepO
   const std::size_t first = text.find_first_not_of(" \t\r\n\xef\xbb\xbf");
   SweepSpec spec = first != std::string::npos && text[first] == '{' ? parse_t1(text, path)
                                                                     : parse_sweep(text, path);
+  spec.folder = parent_path(resolve_path(current_directory(), path));
   for (const std::string& assignment : options.overrides) apply_override(spec, assignment);
   check_names(spec);
   if (options.strategy == Strategy::exhaustive) spec.search = {};  // drops a T1 file's budget too

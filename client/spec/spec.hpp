@@ -33,6 +33,8 @@ struct BufferDecl {
   std::optional<Expression> fill{};
   BufferRole role = BufferRole::in;
   bool rotate = true;
+  bool advance = false;
+  std::optional<Expression> pointers{};  // for a pointer table, in place of all the above
   std::optional<Tolerance> tolerance{};
 };
 
@@ -117,6 +119,7 @@ struct SweepSpec {
   std::vector<KernelDecl> kernels{};
   SearchPlan search{};
   std::vector<std::string> warnings{};  // about settings in the file that kjit ignores
+  std::string folder{};                 // the absolute path of the file's folder
 };
 
 // Throws if `seconds` is not a usable time limit.

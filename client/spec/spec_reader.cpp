@@ -80,12 +80,21 @@ std::optional<Tolerance> read_tolerance(const Table& table) {
 
 BufferDecl read_buffer(const Table::Entry& entry) {
   const Table table = entry.value.table();
-  table.allow_only(tolerance_keys + "type count shape fill rotate role");
+  if (const auto pointers = table.find("pointers")) {
+    table.allow_only("pointers");
+    return {.name = checked_name(entry),
+            .location = entry.key_location,
+            .pointers = as_expression(*pointers)};
+  }
+  table.allow_only(tolerance_keys + "type count shape fill rotate role advance pointers");
   BufferDecl buffer{checked_name(entry), entry.key_location, as_template(table.at("type"))};
   if (const auto role = table.find("role"))
     buffer.role = static_cast<BufferRole>(role->choice({"in", "out", "inout", "scratch"}));
   const std::optional<Field> rotate = table.find("rotate");
   buffer.rotate = rotate ? rotate->boolean() : buffer.role != BufferRole::scratch;
+  if (const auto advance = table.find("advance")) buffer.advance = advance->boolean();
+  if (buffer.advance && buffer.role != BufferRole::inout)
+    table.location().fail("'advance' needs role = \"inout\"");
   if (const auto fill = table.find("fill")) {
     if (buffer.role == BufferRole::out || buffer.role == BufferRole::scratch) {
       table.location().fail(concat("a fill is given beside the role ", to_string(buffer.role)),

@@ -27,6 +27,8 @@ detail::BufferState& AnyBuffer::state() const {
 
 const BufferSpec& AnyBuffer::spec() const { return state().spec; }
 
+const std::vector<AnyBuffer>& AnyBuffer::targets() const { return state().targets; }
+
 void AnyBuffer::require_type(ElementType type) const {
   if (spec().type == type) return;
   throw Error(ErrorCode::invalid_argument,
@@ -55,11 +57,15 @@ void AnyBuffer::upload_bytes(const void* data, std::size_t bytes) const {
 
 void AnyBuffer::download_bytes(void* data, std::size_t bytes) const {
   require_whole(spec(), bytes);
+  download_range(data, 0, bytes);
+}
+
+void AnyBuffer::download_range(void* data, std::size_t offset_bytes, std::size_t bytes) const {
   detail::DeviceLink& device = *state().device;
   const protocol::Handle handle = device.read(*this);
   for (std::size_t at = 0; at < bytes; at += chunk_bytes) {
     const std::size_t size = std::min(chunk_bytes, bytes - at);
-    device.call<protocol::Data>(protocol::Download{handle, at, size})
+    device.call<protocol::Data>(protocol::Download{handle, offset_bytes + at, size})
         .bytes.copy(static_cast<char*>(data) + at, size);
   }
 }

@@ -66,6 +66,11 @@ Device Client::open_device(Backend backend, std::uint32_t index) {
   return Device(std::make_shared<detail::DeviceLink>(link_, protocol::OpenDevice{backend, index}));
 }
 
+Device Client::attach_device(int socket, Backend backend, std::uint32_t index) {
+  return Device(std::make_shared<detail::DeviceLink>(link_, protocol::OpenDevice{backend, index},
+                                                     Fd(socket)));
+}
+
 Kernel Client::compile(const Source& source, const std::string& entry, const Target& target,
                        const CompileOptions& options) {
   return compile_all(source, {{entry}}, target, options).front();

@@ -19,14 +19,18 @@ protocol::Run stage_run(detail::DeviceLink& link, const Launch& launch, bool wai
   return run;
 }
 
+std::vector<protocol::Expectation> stage_reference(detail::DeviceLink& link,
+                                                   const Reference& reference) {
+  std::vector<protocol::Expectation> expectations;
+  for (const auto& [output, values, tolerance] : reference)
+    expectations.push_back({link.ensure_allocated(output), link.read(values), tolerance});
+  return expectations;
+}
+
 protocol::Check stage_check(detail::DeviceLink& link, const Launch& launch,
                             const Reference& reference) {
   link.unload_unused();
-  protocol::Check request{link.stage(launch)};
-  for (const auto& [output, values, tolerance] : reference) {
-    request.expectations.push_back({link.ensure_allocated(output), link.read(values), tolerance});
-  }
-  return request;
+  return {link.stage(launch), stage_reference(link, reference)};
 }
 
 }  // namespace
@@ -40,6 +44,16 @@ std::uint64_t Device::restarts() const { return link_->restarts(); }
 void Device::set_timeout(std::chrono::milliseconds timeout) { link_->set_timeout(timeout); }
 
 AnyBuffer Device::allocate(BufferSpec spec) { return link_->allocate(std::move(spec)); }
+
+Buffer<std::uint64_t> Device::pointer_table(const std::vector<Argument>& pointers,
+                                            const std::string& name) {
+  Buffer<std::uint64_t> table = buffer<std::uint64_t>(pointers.size(), {}, {name});
+  const Argument contents = make_struct(pointers);
+  if (contents.bytes.size() != table.spec().size_bytes())
+    throw Error(ErrorCode::invalid_argument, table.spec().name + " can hold only pointers");
+  link_->upload_table(table, contents);
+  return table;
+}
 
 void Device::launch(const Launch& launch) {
   link_->call<protocol::Done>(stage_run(*link_, launch, true, false));
@@ -95,6 +109,12 @@ CheckReport Device::check(const Launch& launch, const Reference& reference,
 }
 
 std::vector<Timing> Device::time(const std::vector<Launch>& arms, const TimeOptions& options) {
+  return time_and_recheck(arms, {}, options).timings;
+}
+
+RecheckedTimings Device::time_and_recheck(const std::vector<Launch>& arms,
+                                          const std::vector<Recheck>& rechecks,
+                                          const TimeOptions& options) {
   link_->unload_unused();
   protocol::Time request{{}, options};
   for (const Launch& arm : arms) {
@@ -104,9 +124,13 @@ std::vector<Timing> Device::time(const std::vector<Launch>& arms, const TimeOpti
       throw Error(error.code(), error.what(), request.arms.size());
     }
   }
-  std::vector<Timing> timings = link_->call<protocol::TimeReport>(std::move(request)).timings;
+  for (const auto& [launch, reference] : rechecks)
+    request.rechecks.push_back({link_->stage(launch), stage_reference(*link_, reference)});
+  auto [timings, reports] = link_->call<protocol::TimeReport>(std::move(request));
+  if (reports.size() != rechecks.size())
+    throw Error(ErrorCode::version_mismatch, "this kjitd is too old to check kernels after timing");
   for (std::size_t i = 0; i < timings.size(); ++i) timings[i].label = arms[i].label;
-  return timings;
+  return {std::move(timings), std::move(reports)};
 }
 
 CopyRates Device::measure_copies(std::uint64_t bytes) {

@@ -1,5 +1,7 @@
 #include "client/src/device_link.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/text.hpp"
@@ -18,7 +20,29 @@ DeviceLink::DeviceLink(std::shared_ptr<DaemonLink> daemon, protocol::OpenDevice 
   open();
 }
 
+DeviceLink::DeviceLink(std::shared_ptr<DaemonLink> daemon, protocol::OpenDevice request, Fd worker)
+    : daemon_(std::move(daemon)),
+      request_(request),
+      channel_(std::move(worker)),
+      can_restart_(false) {
+  opened_ = call<protocol::DeviceOpened>(request);
+  const auto builtins = protocol::expect<protocol::Compile>(await_reply());
+  const auto program = std::make_shared<const protocol::Program>(builtins.program);
+  std::vector<std::shared_ptr<KernelState>> kernels;
+  for (const Variant& variant : builtins.variants)
+    kernels.push_back(
+        std::make_shared<KernelState>(KernelState{daemon_, program, variant, "", true}));
+  daemon_->submit(kernels);
+  protocol::Serve serve;
+  for (const std::shared_ptr<KernelState>& kernel : kernels) {
+    daemon_->wait_for(*kernel);
+    serve.builtins.push_back(kernel->result.value());
+  }
+  send_without_reply(serve);
+}
+
 void DeviceLink::open() {
+  if (!can_restart_) throw Error(ErrorCode::connection_lost, "the device's worker has ended");
   const auto opened = daemon_->call<protocol::DeviceOpened>(request_);
   Fd socket = daemon_->take_descriptor();
   if (restarts_ == 0) opened_ = opened;
@@ -68,11 +92,13 @@ AnyBuffer DeviceLink::allocate(BufferSpec spec) {
   AnyBuffer buffer;
   buffer.state_ =
       std::make_shared<BufferState>(shared_from_this(), std::move(spec), next_number_++);
+  buffer.state_->process = ::getpid();
   ensure_allocated(buffer);
   return buffer;
 }
 
 void DeviceLink::release(const BufferState& buffer) noexcept {
+  if (buffer.process != ::getpid()) return;  // a forked child shares its parent's worker
   try {
     if (channel_ && buffer.worker == restarts_) channel_->send(0, protocol::Release{buffer.handle});
   } catch (const std::exception&) {  // the buffer is freed when the worker exits
@@ -134,23 +160,34 @@ void DeviceLink::unload_unused() {
   });
 }
 
+LaunchPlan::Argument DeviceLink::stage(const Argument& argument) {
+  LaunchPlan::Argument staged{argument.bytes};
+  for (const auto& [buffer, position, offset, map] : argument.references) {
+    const BufferSpec& spec = buffer.spec();
+    const protocol::Handle handle =
+        spec.role == BufferRole::out ? ensure_allocated(buffer) : read(buffer);
+    staged.references.push_back(
+        {handle, position, std::min(offset, spec.count + 1) * size_of(spec.type), map});
+  }
+  return staged;
+}
+
+void DeviceLink::upload_table(const AnyBuffer& table, const Argument& contents) {
+  auto [bytes, references] = stage(contents);
+  call<protocol::Done>(
+      protocol::Upload{ensure_allocated(table), 0, std::move(bytes), std::move(references)});
+  note_written(table);
+  for (const Argument::Reference& reference : contents.references)
+    table.state().targets.push_back(reference.buffer);
+}
+
 protocol::Arm DeviceLink::stage(const Launch& launch) {
   protocol::Arm arm{{}, launch.bytes, launch.flops};
   for (const Step& step : launch.steps) {
     LaunchPlan::Step& staged =
         arm.steps.emplace_back(LaunchPlan::Step{load(step.kernel), step.geometry});
     staged.arguments.reserve(step.arguments.size());
-    for (const Argument& argument : step.arguments) {
-      LaunchPlan::Argument& value =
-          staged.arguments.emplace_back(LaunchPlan::Argument{argument.bytes});
-      for (const auto& [buffer, position, offset, map] : argument.references) {
-        const BufferSpec& spec = buffer.spec();
-        const protocol::Handle handle =
-            spec.role == BufferRole::out ? ensure_allocated(buffer) : read(buffer);
-        value.references.push_back(
-            {handle, position, std::min(offset, spec.count + 1) * size_of(spec.type), map});
-      }
-    }
+    for (const Argument& argument : step.arguments) staged.arguments.push_back(stage(argument));
     for (const auto& [name, buffer] : step.symbols) staged.symbols.push_back({name, read(buffer)});
   }
   return arm;

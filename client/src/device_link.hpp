@@ -24,12 +24,16 @@ struct BufferState {
   // The worker that holds the buffer, as the value of `restarts()` when it was allocated.
   std::optional<std::uint64_t> worker;
   enum class Contents { from_spec, changed, lost } contents = Contents::from_spec;
+  pid_t process = 0;               // that allocated it
+  std::vector<AnyBuffer> targets;  // of a pointer table
 };
 
 // The socket to a device's worker, and what is needed to set up a new worker after a fault.
 class DeviceLink : public std::enable_shared_from_this<DeviceLink> {
  public:
   DeviceLink(std::shared_ptr<DaemonLink> daemon, protocol::OpenDevice request);
+  // For a worker that the caller started. It is not replaced after a fault.
+  DeviceLink(std::shared_ptr<DaemonLink> daemon, protocol::OpenDevice request, Fd worker);
 
   const protocol::DeviceOpened& opened() const { return opened_; }
   std::uint64_t restarts() const { return restarts_; }
@@ -55,6 +59,8 @@ class DeviceLink : public std::enable_shared_from_this<DeviceLink> {
   // Loads the launch's kernels and allocates its buffers on the current worker, as necessary.
   protocol::Arm stage(const Launch& launch);
 
+  void upload_table(const AnyBuffer& table, const Argument& contents);
+
   // Records that the buffer can no longer be recreated from its spec.
   static void note_written(const AnyBuffer& buffer) {
     buffer.state().contents = BufferState::Contents::changed;
@@ -74,11 +80,13 @@ class DeviceLink : public std::enable_shared_from_this<DeviceLink> {
   std::optional<protocol::Message> exchange(const protocol::Message& request);
   std::optional<protocol::Message> await_reply();
   protocol::Handle load(const Kernel& kernel);
+  LaunchPlan::Argument stage(const Argument& argument);
 
   std::shared_ptr<DaemonLink> daemon_;
   protocol::OpenDevice request_;
   protocol::DeviceOpened opened_;
   std::optional<protocol::Channel> channel_;
+  bool can_restart_ = true;
   std::optional<std::chrono::milliseconds> timeout_;
   std::uint64_t restarts_ = 0;
   std::uint64_t next_number_ = 1;  // for handles, ids and the order of use

@@ -63,11 +63,14 @@ std::string Kernel::binary() const {
 
 std::vector<AnyBuffer> Launch::buffers() const {
   std::vector<AnyBuffer> found;
+  const auto add = [&](const AnyBuffer& buffer) {
+    if (std::find(found.begin(), found.end(), buffer) == found.end()) found.push_back(buffer);
+  };
   for (const Step& step : steps) {
     for (const Argument& argument : step.arguments) {
       for (const Argument::Reference& reference : argument.references) {
-        if (std::find(found.begin(), found.end(), reference.buffer) == found.end())
-          found.push_back(reference.buffer);
+        add(reference.buffer);
+        for (const AnyBuffer& target : reference.buffer.targets()) add(target);
       }
     }
   }

@@ -1,6 +1,7 @@
 #include "kjit/tuned.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -18,23 +19,61 @@ std::vector<std::string> dimensions_of(const std::string& problem) {
   return dimensions;
 }
 
-// The winners that are still sound, fastest first. A later sweep may have measured a winner's
-// configuration again, so the status and time come from that configuration's own record.
-std::vector<WinnerRecord> stored_winners(Client& client, const DeviceInfo& device,
-                                         const TunedQuery& query) {
-  std::vector<WinnerRecord> found;
-  bool unranked = false;
+// Whether the latest sweep to run the winner's binary on its problem found it wrong. That sweep may
+// have had other tolerances or data, and so have stored its result under another key.
+bool is_disproved(Client& client, const WinnerRecord& winner) {
+  const auto results_with = [&](const std::string& status) {
+    const detail::RecordSubject& subject = winner.subject;
+    std::vector<Measurement> rows =
+        client.measurements({{}, subject.job, subject.device, "", subject.kernel, status});
+    std::erase_if(rows, [&](const Measurement& row) {
+      return !winner.is_subject_of(row) ||
+             dimensions_of(row.problem) != dimensions_of(subject.problem);
+    });
+    return rows;
+  };
+  // Failures are few, so look for them before reading every result.
+  if (results_with("wrong").empty() && results_with("fault").empty()) return false;
+  const std::vector<Measurement> oldest_first = results_with("");
+  return !oldest_first.empty() && oldest_first.back().status != "ok";
+}
+
+// Records of release 0.1.0 name no project, and come from a weaker check. They count only where
+// there are no others.
+std::vector<WinnerRecord> winners_for(Client& client, const DeviceInfo& device,
+                                      const TunedQuery& query) {
+  const std::string project = real_path(resolve_path(current_directory(), query.project));
+  std::vector<WinnerRecord> current;
+  std::vector<WinnerRecord> unplaced;
   for (const Measurement& row :
        client.measurements({{}, query.job, device.name, "", query.kernel, WinnerRecord::status})) {
     if (dimensions_of(row.problem) != dimensions_of(query.problem)) continue;
     WinnerRecord winner = WinnerRecord::from_row(row);
     if (winner.cache != to_string(query.cache)) continue;
+    if (winner.project.empty()) {
+      if (query.project.empty() ||
+          real_path(winner.launch.functions.at(0).source).starts_with(project + "/"))
+        unplaced.push_back(std::move(winner));
+    } else if (query.project.empty() || winner.project == project) {
+      current.push_back(std::move(winner));
+    }
+  }
+  return current.empty() ? unplaced : current;
+}
+
+// The winners that are still sound, fastest first. A later sweep may have measured a winner's
+// configuration again, so the status and time come from that configuration's own record.
+std::vector<WinnerRecord> sound_winners(Client& client, const DeviceInfo& device,
+                                        const TunedQuery& query) {
+  std::vector<WinnerRecord> found;
+  bool unranked = false;
+  for (WinnerRecord& winner : winners_for(client, device, query)) {
     if (query.kernel.empty() && !winner.overall) {
       unranked = true;
       continue;
     }
     const std::vector<Measurement> latest = client.measurements({{winner.result_key}});
-    if (latest.empty() || latest[0].status != "ok") continue;
+    if (latest.empty() || latest[0].status != "ok" || is_disproved(client, winner)) continue;
     winner.time_us = latest[0].time_us;
     found.push_back(std::move(winner));
   }
@@ -44,6 +83,21 @@ std::vector<WinnerRecord> stored_winners(Client& client, const DeviceInfo& devic
   }
   std::ranges::stable_sort(found, {}, &WinnerRecord::time_us);
   return found;
+}
+
+// A folder that is gone does not count, since its project was moved or deleted. Nor does a second
+// checkout whose winner is the very same launch.
+void require_one_project(const std::vector<WinnerRecord>& fastest_first, const TunedQuery& query) {
+  std::set<std::string> projects;
+  std::set<std::string> launches;
+  for (const WinnerRecord& winner : fastest_first) {
+    if (is_directory(winner.project) && projects.insert(winner.project).second)
+      launches.insert(winner.result_key);
+  }
+  if (launches.size() <= 1) return;
+  throw Error(ErrorCode::invalid_argument,
+              concat("several projects have a sweep named ", query.job, ": ", join(projects, ", "),
+                     ". Set TunedQuery::project to the folder of the one that you want"));
 }
 
 // Returns false if a source is missing, or no longer gives the binary that was measured.
@@ -77,7 +131,8 @@ const std::string& Tuned::param(const std::string& name) const {
 std::optional<Tuned> Client::best(const DeviceInfo& device, const TunedQuery& query) {
   if (query.job.empty())
     throw Error(ErrorCode::invalid_argument, "name the sweep to take the best from");
-  const std::vector<WinnerRecord> found = stored_winners(*this, device, query);
+  const std::vector<WinnerRecord> found = sound_winners(*this, device, query);
+  require_one_project(found, query);
   for (const WinnerRecord& winner : found) {
     Tuned tuned{winner.subject.kernel, winner.params, winner.time_us, winner.checked};
     const Target target{device.backend, winner.arch};

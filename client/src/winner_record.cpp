@@ -1,5 +1,6 @@
 #include "client/src/winner_record.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/text.hpp"
@@ -55,10 +56,11 @@ Measurement to_row(const WinnerRecord& winner) {
                      {"checked", winner.checked},
                      {"params", winner.params},
                      {"setup", write_plan(winner.setup)},
-                     {"steps", write_plan(winner.launch)}};
+                     {"steps", write_plan(winner.launch)},
+                     {"project", winner.project}};
   const RecordSubject& subject = winner.subject;
   return subject.row(concat("best ", winner.result_key, " ", subject.job, " ", subject.kernel, " ",
-                            subject.problem),
+                            subject.problem, winner.project),
                      WinnerRecord::status, winner.time_us,
                      details.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
@@ -74,9 +76,19 @@ WinnerRecord WinnerRecord::from_row(const Measurement& row) try {
           .checked = details.at("checked"),
           .params = details.at("params"),
           .setup = read_plan(details.at("setup")),
-          .launch = read_plan(details.at("steps"))};
+          .launch = read_plan(details.at("steps")),
+          .project = details.value("project", "")};
 } catch (const Json::exception& error) {
   throw Error(ErrorCode::storage, concat("a stored winner cannot be read: ", error.what()));
+}
+
+bool WinnerRecord::is_subject_of(const Measurement& result) const {
+  if (result.kernel != subject.kernel || result.params != subject.params) return false;
+  const Json details = Json::parse(result.details, nullptr, false);
+  // A result has the fingerprint of its first step that is not a library function.
+  const auto first = std::ranges::find(launch.functions, "", &Code::library);
+  return details.is_object() && details.value("fingerprint", Json()) ==
+                                    (first == launch.functions.end() ? "" : first->fingerprint);
 }
 
 }  // namespace detail

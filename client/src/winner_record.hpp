@@ -23,8 +23,12 @@ struct WinnerRecord {
   std::vector<NamedValue> params{};
   LaunchPlan setup{};
   LaunchPlan launch{};
+  std::string project{};  // the sweep file's folder; empty in records of release 0.1.0
 
   static WinnerRecord from_row(const Measurement& row);
+
+  // Whether the row is a result of this winner's parameters and binary, from any sweep.
+  bool is_subject_of(const Measurement& result) const;
 };
 
 Measurement to_row(const WinnerRecord& winner);

@@ -1,7 +1,7 @@
 kjit_folder(kjit_backends
   SOURCES cuda/cubin.cpp cuda/cublas.cpp cuda/cuda_device.cpp cuda/nvml.cpp cuda/nvrtc_compiler.cpp
     cuda/precompiled_header.cpp cuda/toolkit.cpp hip/code_object.cpp hip/hip_device.cpp
-    hip/hiprtc_compiler.cpp host/host_compiler.cpp host/host_device.cpp runtime_compiler_api.cpp
+    hip/hiprtc_compiler.cpp host/host_compiler.cpp host/host_device.cpp host/translation.cpp runtime_compiler_api.cpp
   USES base protocol cache runtime daemon/compile daemon/device)
 target_link_libraries(kjit_backends PRIVATE kjit_fmt nlohmann_json::nlohmann_json)
 

@@ -1,5 +1,6 @@
 kjit_folder(kjit_device
-  SOURCES arm.cpp buffer.cpp builtins.cpp lease.cpp resources.cpp watchdog.cpp
+  SOURCES arm.cpp buffer.cpp builtins.cpp lease.cpp pointer_tables.cpp
+    resources.cpp watchdog.cpp
   USES base protocol cache runtime)
 target_link_libraries(kjit_device PRIVATE kjit_fmt Threads::Threads)
 kjit_may_include(kjit_device daemon/headers)

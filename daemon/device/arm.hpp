@@ -19,8 +19,14 @@ class Arm {
 
   const protocol::Arm& request() const { return request_; }
 
-  // The buffers in its arguments, each once.
+  // The buffers in its arguments, and then those that tables among them point to. Each is there
+  // once.
   std::vector<Buffer*> buffers() const;
+
+  // Whether a symbol is set from a table. Such a table always points to the originals.
+  bool has_table_in_symbol() const;
+
+  bool uses_shared_memory() const;
 
   // `address_of(buffer)` chooses between the original of a buffer and its copies.
   template <class AddressOf>

@@ -1,6 +1,7 @@
 #include "daemon/device/buffer.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/text.hpp"
 
@@ -43,24 +44,48 @@ std::uint64_t Buffer::stride_bytes() const {
   return (size_bytes() + copy_alignment - 1) / copy_alignment * copy_alignment;
 }
 
-void Buffer::reserve_copies(std::uint32_t count) {
+void Buffer::set_pointers(std::vector<Pointer> pointers, std::string contents) {
+  pointers_ = std::move(pointers);
+  table_contents_ = is_table() ? std::move(contents) : "";
+}
+
+std::string Buffer::relocated(const std::function<Address(const Buffer&)>& address_of) const {
+  std::string contents = table_contents_;
+  for (const auto& [position, target, offset_bytes] : pointers_) {
+    const Address address = address_of(*target) + offset_bytes;
+    std::memcpy(&contents[position], &address, sizeof address);
+  }
+  return contents;
+}
+
+void Buffer::use_copies(std::uint32_t count) {
+  copy_count_ = count;
   const std::uint64_t needed = count * stride_bytes() + 2 * guard_bytes;
   if (reserved_bytes() >= needed) return;
   copies_.reset();
   copies_.emplace(device_, needed);
 }
 
-void Buffer::refresh_copies(std::uint32_t count) {
-  reserve_copies(count);
-  device_.copy(copy(0).address, original_.address(), size_bytes());
-  for (std::uint32_t done = 1; done < count; done *= 2) {
-    device_.copy(copy(done).address, copy(0).address,
-                 std::min(done, count - done) * stride_bytes());
+void Buffer::refresh_copies(std::uint32_t first) {
+  const Address start = copy(first).address;
+  if (is_table()) {
+    std::string all;
+    for (std::uint32_t launch = first; launch < copy_count_; ++launch) {
+      all.resize((launch - first) * stride_bytes());
+      all += relocated([&](const Buffer& target) { return target.copy(launch).address; });
+    }
+    return device_.upload(start, all);
   }
+  const std::uint32_t count = copy_count_ - first;
+  device_.copy(start, original_.address(), size_bytes());
+  for (std::uint32_t done = 1; done < count; done *= 2)
+    device_.copy(start + done * stride_bytes(), start,
+                 std::min(done, count - done) * stride_bytes());
 }
 
-Region Buffer::copy(std::uint32_t number) const {
-  return {copies_.value().address() + guard_bytes + number * stride_bytes(), size_bytes()};
+Region Buffer::copy(std::uint32_t launch) const {
+  return {copies_.value().address() + guard_bytes + launch % copy_count_ * stride_bytes(),
+          size_bytes()};
 }
 
 }  // namespace kjit::device

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "daemon/device/device.hpp"
 #include "kjit/buffer_types.hpp"
@@ -21,13 +24,29 @@ class Buffer {
   std::uint64_t size_bytes() const { return spec_.size_bytes(); }
   Region original() const { return {original_.address(), size_bytes()}; }
 
-  // Allocates room for at least `count` copies. Their contents are undefined.
-  void reserve_copies(std::uint32_t count);
-  // Makes `count` copies equal to the original.
-  void refresh_copies(std::uint32_t count);
+  // An address that the buffer holds, of a place in the original of `target`.
+  struct Pointer {
+    std::uint64_t position;  // in bytes
+    Buffer* target;
+    std::uint64_t offset_bytes;
+  };
+  // A buffer that holds addresses is a table. Each copy of it points to copies of its targets.
+  void set_pointers(std::vector<Pointer> pointers, std::string contents);
+  const std::vector<Pointer>& pointers() const { return pointers_; }
+  bool is_table() const { return !pointers_.empty(); }
+  // The contents of a table, with `address_of(target)` in place of each target's original.
+  std::string relocated(const std::function<Address(const Buffer&)>& address_of) const;
+
+  // Launches will cycle through `count` copies, whose contents are undefined. This may move them.
+  void use_copies(std::uint32_t count);
+  std::uint32_t copy_count() const { return copy_count_; }
+  // Makes the copies from `first` on equal to the original. A table's targets must have their
+  // copies.
+  void refresh_copies(std::uint32_t first = 0);
   void release_copies() { copies_.reset(); }
 
-  Region copy(std::uint32_t number) const;
+  // The copy that this launch of a series uses.
+  Region copy(std::uint32_t launch) const;
   std::uint64_t stride_bytes() const;
   std::uint64_t reserved_bytes() const { return copies_ ? copies_->region().bytes : 0; }
 
@@ -36,6 +55,9 @@ class Buffer {
   BufferSpec spec_;
   Memory original_;
   std::optional<Memory> copies_;
+  std::uint32_t copy_count_ = 1;
+  std::vector<Pointer> pointers_;
+  std::string table_contents_;
 };
 
 }  // namespace kjit::device

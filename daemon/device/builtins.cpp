@@ -42,6 +42,11 @@ protocol::Compile builtins_request(const Target& target) {
   for (const char* name : {"fill", "compare", "census", "read"}) {
     request.variants.push_back({std::string("kjit::builtin::") + name + "<>"});
   }
+  if (target.backend == Backend::host) {
+    options.flags.emplace_back("-fno-sanitize=alignment");
+  } else {
+    request.variants.push_back({"kjit::builtin::poison_shared<>"});
+  }
   return request;
 }
 
@@ -81,6 +86,14 @@ void Builtins::fill(Region region, const BufferSpec& spec) {
 void Builtins::read(Region region) {
   const Address sink = tallies_.address() + tallies_.region().bytes - sizeof(unsigned);
   launch(read_kernel, region.bytes / 16, Arguments::of(region.address, region.bytes / 16, sink));
+}
+
+// Each block takes all of a multiprocessor's shared memory, so every multiprocessor gets one.
+void Builtins::poison_shared_memory(std::uint8_t byte) {
+  const DeviceInfo& info = device_.info();
+  Arguments arguments = Arguments::of(unsigned{byte}, info.max_shared_bytes / 4);
+  kernels_.at(poison_shared_kernel)
+      ->launch({info.multiprocessors, 1024, info.max_shared_bytes}, arguments, device_.stream());
 }
 
 Builtins::CountIndex Builtins::compare(Region actual, Address expected, ElementType type,

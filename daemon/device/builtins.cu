@@ -220,4 +220,12 @@ __global__ void read(const uint4* data, Wide words, unsigned* sink) {
   if (folded == 0x6b6a6974) *sink = folded;  // keeps the loads alive
 }
 
+// Leaves a GPU's shared memory full of `byte`, for the next kernel to find.
+template <class = void>
+__global__ void poison_shared(unsigned byte, unsigned words) {
+  extern __shared__ unsigned shared_words[];
+  volatile unsigned* kept = shared_words;
+  for (unsigned i = threadIdx.x; i < words; i += blockDim.x) kept[i] = byte * 0x01010101;
+}
+
 }  // namespace kjit::builtin

@@ -34,6 +34,8 @@ class Builtins {
 
   void fill(Region region, const BufferSpec& spec);
   void read(Region region);
+  // For GPUs only. On the host, a runtime::Perturbation does this for every block.
+  void poison_shared_memory(std::uint8_t byte);
 
   CountIndex compare(Region actual, Address expected, ElementType type, const Tolerance& tolerance);
   // Counts the elements whose bytes all equal `byte`. If `earlier` is given, an element counts only
@@ -46,7 +48,7 @@ class Builtins {
   std::vector<Count> collect();
 
  private:
-  enum Kernel { fill_kernel, compare_kernel, census_kernel, read_kernel };
+  enum Kernel { fill_kernel, compare_kernel, census_kernel, read_kernel, poison_shared_kernel };
 
   Address next_tally();
   void launch(Kernel kernel, std::uint64_t items, runtime::Arguments arguments);

@@ -22,6 +22,7 @@ Value& look_up(std::map<protocol::Handle, Value>& values, protocol::Handle handl
 
 Buffer& Resources::allocate(const protocol::Allocate& request) {
   buffers_.erase(request.buffer);
+  pointer_finder_.invalidate();
   return buffers_.try_emplace(request.buffer, device_, request.spec).first->second;
 }
 
@@ -49,7 +50,7 @@ void Resources::load(const protocol::LoadLibrary& request) {
 }
 
 void Resources::release(protocol::Handle handle) {
-  buffers_.erase(handle);
+  if (buffers_.erase(handle) > 0) pointer_finder_.invalidate();
   functions_.erase(handle);
 }
 

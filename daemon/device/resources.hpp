@@ -6,6 +6,7 @@
 
 #include "daemon/device/buffer.hpp"
 #include "daemon/device/device.hpp"
+#include "daemon/device/pointer_tables.hpp"
 #include "protocol/messages.hpp"
 
 namespace kjit::device {
@@ -25,6 +26,7 @@ class Resources {
   void release_copies();
 
   Buffer& buffer(protocol::Handle handle);
+  PointerFinder& pointer_finder() { return pointer_finder_; }
   // From now on the function's __device__ variables count as changed.
   Function& use_function(protocol::Handle handle);
 
@@ -38,6 +40,7 @@ class Resources {
   Device& device_;
   std::map<protocol::Handle, Buffer> buffers_;
   std::map<protocol::Handle, LoadedFunction> functions_;
+  PointerFinder pointer_finder_{device_, buffers_};
 };
 
 }  // namespace kjit::device

@@ -40,6 +40,10 @@ std::string describe(const Crash& crash) {
   if (crash.signal == SIGSEGV || crash.signal == SIGBUS) {
     return fmt::format("an illegal or misaligned memory access at {}", crash.address);
   }
+  // These come from the alignment checks in host kernels, on x86 and on ARM.
+  if (crash.signal == SIGILL || crash.signal == SIGTRAP)
+    return "a misaligned memory access: a GPU needs each value, such as a float4, aligned to its "
+           "size";
   return fmt::format("the kernel stopped: {}", ::strsignal(crash.signal));
 }
 

@@ -1,4 +1,5 @@
 kjit_folder(kjit_measure
-  SOURCES checker.cpp context.cpp rotation.cpp rounds.cpp timer.cpp
+  SOURCES checker.cpp context.cpp copies.cpp inspector.cpp recheck.cpp rotation.cpp rounds.cpp
+    sampler.cpp timer.cpp
   USES base protocol runtime daemon/device)
 target_link_libraries(kjit_measure PRIVATE kjit_fmt)

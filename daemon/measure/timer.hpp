@@ -1,17 +1,14 @@
 #pragma once
 
-#include <span>
-#include <vector>
-
-#include "daemon/device/arm.hpp"
+#include "daemon/device/resources.hpp"
 #include "daemon/measure/context.hpp"
-#include "kjit/measure_types.hpp"
+#include "protocol/messages.hpp"
 
 namespace kjit::measure {
 
-// Times the arms against each other. docs/method.md says how and why. An error says which arm
-// failed.
-std::vector<Timing> time(Context& context, std::span<const device::Arm> arms,
-                         const TimeOptions& options);
+// Times the arms against each other, and then runs any rechecks. docs/method.md says how and why.
+// An error says which arm failed.
+protocol::TimeReport time(Context& context, device::Resources& resources,
+                          const protocol::Time& request);
 
 }  // namespace kjit::measure

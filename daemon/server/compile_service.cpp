@@ -64,6 +64,7 @@ cache::Fingerprint with_location(const cache::Fingerprint& key, const ResolvedRe
       .add_all(resolved.roots)
       .add(resolved.toolchain->stamp)
       .add(static_cast<std::uint64_t>(options.use_cache))
+      .add(static_cast<std::uint64_t>(options.list_headers))
       .add(options.timeout.count())
       .finish();
 }

@@ -22,6 +22,15 @@ protocol::Compiled from_metadata(const std::string& metadata, const cache::Roots
   return compiled;
 }
 
+std::vector<NamedValue> users_headers(const cache::Manifest& manifest,
+                                      const ResolvedRequest& resolved) {
+  std::vector<NamedValue> headers;
+  const std::size_t users_roots = resolved.roots.size() - resolved.toolchain->include_dirs.size();
+  for (const auto& [path, contents] : manifest.files(resolved.roots, users_roots))
+    headers.push_back({path, contents.hex()});
+  return headers;
+}
+
 std::string explain_miss(cache::BinaryStore& store, const ResolvedRequest& resolved,
                          const KeyedEntry& variant) {
   const std::optional<cache::Label> latest =
@@ -100,6 +109,7 @@ KernelCache::Lookup KernelCache::look_up(Store& store, const ResolvedRequest& re
     store.note_hit(entry.fingerprint(), entry.compile_time);
     protocol::Compiled hit = from_metadata(entry.metadata, resolved.roots);
     hit.binary = std::move(*binary);
+    if (resolved.program.options.list_headers) hit.info.headers = users_headers(*headers, resolved);
     return {std::move(hit), "", std::move(headers), generation()};
   }
   if (resolved.program.options.explain && miss_reason.empty())
@@ -126,6 +136,9 @@ KernelCache::InsertResult KernelCache::insert(const ResolvedRequest& resolved,
   // in place of the manifest.
   const cache::Fingerprint manifest =
       built.uncacheable.empty() ? cache::Fingerprint::of(built.manifest) : binary;
+  std::vector<NamedValue> headers;
+  if (resolved.program.options.list_headers)
+    headers = users_headers(cache::Manifest::parse(built.manifest), resolved);
   InsertResult result;
   std::vector<cache::NewEntry> entries;
   for (std::size_t i = 0; i < variants.size(); ++i) {
@@ -133,6 +146,7 @@ KernelCache::InsertResult KernelCache::insert(const ResolvedRequest& resolved,
     cache::Entry entry{variants[i].key.fingerprint(), manifest, binary, "", kernel.compile_time};
     kernel.fingerprint = entry.fingerprint().hex();
     entry.metadata = to_metadata(kernel, resolved.roots);
+    kernel.headers = headers;  // not in the metadata, because the files may move
     if (built.uncacheable.empty()) result.shareable.push_back(entry);
     entries.push_back({std::move(entry), label_of(resolved, variants[i])});
   }

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <optional>
 
 #include "base/text.hpp"
@@ -55,6 +57,13 @@ protocol::DeviceOpened choose(const protocol::OpenDevice& request) {
               }));
 }
 
+std::string lease_path(const DeviceInfo& info, const std::string& runtime_dir) {
+  const std::string folder =
+      info.backend == Backend::host ? runtime_dir : protocol::user_temporary_dir();
+  protocol::make_private_directory(folder);
+  return concat(folder, "/", info.uuid, ".lease");
+}
+
 // The daemon has already been told which device this is, so it compiles the built-in kernels while
 // the context is being created.
 void open_and_serve(protocol::Channel& daemon, const DeviceInfo& info,
@@ -63,10 +72,7 @@ void open_and_serve(protocol::Channel& daemon, const DeviceInfo& info,
   std::unique_ptr<device::Device> device;
   std::optional<protocol::Failure> failure;
   try {
-    const std::string folder =
-        info.backend == Backend::host ? runtime_dir : protocol::user_temporary_dir();
-    protocol::make_private_directory(folder);
-    lease.emplace(concat(folder, "/", info.uuid, ".lease"));
+    lease.emplace(lease_path(info, runtime_dir));
     device = backends::implementation_of(info.backend).open_device(info);
   } catch (const Error& error) {
     failure = {ErrorCode::unavailable, concat("cannot open ", info.name, ": ", error.what())};
@@ -104,6 +110,25 @@ void run_device_worker(const std::string& runtime_dir) {
   } catch (const std::exception& error) {
     daemon.send(request->id, protocol::to_failure(error));
   }
+}
+
+void serve_device_directly() {
+  protocol::Channel client{Fd(STDIN_FILENO)};
+  const auto next = [&] { return client.receive().value_or(protocol::Envelope()).message; };
+  try {
+    const protocol::DeviceOpened chosen = choose(protocol::expect<protocol::OpenDevice>(next()));
+    const DeviceInfo& info = chosen.info;
+    device::Lease lease(lease_path(info, protocol::Locations::from_environment().runtime_dir));
+    const std::unique_ptr<device::Device> device =
+        backends::implementation_of(info.backend).open_device(info);
+    client.send(1, chosen);
+    client.send(1, device::builtins_request({info.backend, info.arch}));
+    device::Builtins builtins(*device, protocol::expect<protocol::Serve>(next()).builtins);
+    Session(*device, lease, builtins, client, Session::NewOutputs::untouched).serve();
+  } catch (const std::exception& error) {
+    client.send(0, protocol::to_failure(error));
+  }
+  ::_exit(0);  // vendors' exit handlers are slow, and some crash
 }
 
 }  // namespace kjit::worker

@@ -2,8 +2,11 @@
 
 #include <poll.h>
 
+#include <cstring>
+
 #include "base/text.hpp"
 #include "daemon/measure/checker.hpp"
+#include "daemon/measure/poison.hpp"
 #include "daemon/measure/timer.hpp"
 
 namespace kjit::worker {
@@ -32,10 +35,11 @@ device::Address checked_range(const device::Buffer& buffer, std::uint64_t offset
 }  // namespace
 
 Session::Session(device::Device& device, device::Lease& lease, device::Builtins& builtins,
-                 protocol::Channel& client)
+                 protocol::Channel& client, NewOutputs new_outputs)
     : device_(device),
       lease_(lease),
       builtins_(builtins),
+      new_outputs_(new_outputs),
       inbox_(client),
       watchdog_(client.socket()),
       resources_(device),
@@ -86,6 +90,7 @@ void Session::queue_pipelined() {
 void Session::launch(const protocol::Arm& request) {
   const device::Arm arm(device_, resources_, request);
   arm.pack([](const device::Buffer& buffer) { return buffer.original().address; }, packed_);
+  resources_.pointer_finder().invalidate();
   arm.set_symbols();
   arm.launch(packed_);
 }
@@ -175,10 +180,10 @@ void Session::drain_and_release() {
 
 protocol::Done Session::handle(const protocol::Allocate& request) {
   const device::Buffer& buffer = resources_.allocate(request);
-  if (request.spec.role == BufferRole::out) {
-    device_.set(buffer.original(), measure::poison_byte(request.spec.type));
-  } else {
+  if (request.spec.role != BufferRole::out) {
     builtins_.fill(buffer.original(), request.spec);
+  } else if (new_outputs_ == NewOutputs::poisoned) {
+    device_.set(buffer.original(), measure::nan_byte(request.spec.type));
   }
   return {};
 }
@@ -187,15 +192,24 @@ protocol::Done Session::handle(const protocol::FillBuffer& request) {
   const device::Buffer& buffer = resources_.buffer(request.buffer);
   BufferSpec spec = buffer.spec();
   spec.fill = request.fill;
+  resources_.pointer_finder().invalidate();
   builtins_.fill(buffer.original(), spec);
   return {};
 }
 
 protocol::Done Session::handle(const protocol::Upload& request) {
   drain();
+  std::string bytes = request.bytes;
+  for (const LaunchPlan::BufferReference& reference : request.references) {
+    const device::Address address =
+        checked_range(resources_.buffer(reference.buffer), reference.offset_bytes, 0);
+    if (std::uint64_t{reference.position} + sizeof address > bytes.size())
+      throw Error(ErrorCode::invalid_argument, "a pointer lies outside the upload");
+    std::memcpy(&bytes[reference.position], &address, sizeof address);
+  }
+  resources_.pointer_finder().invalidate();
   device_.upload(
-      checked_range(resources_.buffer(request.buffer), request.offset_bytes, request.bytes.size()),
-      request.bytes);
+      checked_range(resources_.buffer(request.buffer), request.offset_bytes, bytes.size()), bytes);
   return {};
 }
 
@@ -255,10 +269,6 @@ CheckReport Session::handle(const protocol::Check& request) {
 
 protocol::TimeReport Session::handle(const protocol::Time& request) {
   for (const protocol::Arm& arm : request.arms) resources_.reset_variables(arm);
-  std::vector<device::Arm> arms;
-  for (const protocol::Arm& arm : request.arms) {
-    watchdog_.watch_arm(arms.size(), [&] { arms.emplace_back(device_, resources_, arm); });
-  }
   // Counts the processes on the device that are not kjit's. A worker that is starting or exiting
   // can inflate the count, so it is taken before and after the timing, and the smaller is used.
   const auto others = [&] {
@@ -266,7 +276,7 @@ protocol::TimeReport Session::handle(const protocol::Time& request) {
     return std::max(device_.processes(), ours) - ours;
   };
   const std::uint32_t before = others();
-  protocol::TimeReport report{measure::time(context_, arms, request.options)};
+  protocol::TimeReport report = measure::time(context_, resources_, request);
   const std::uint32_t throughout = before > 0 ? std::min(before, others()) : 0;
   for (Timing& timing : report.timings) timing.conditions.other_processes = throughout;
   return report;

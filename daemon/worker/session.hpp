@@ -18,8 +18,11 @@ namespace kjit::worker {
 // Serves one client's requests on one device, in order.
 class Session {
  public:
+  // A tool that looks for reads of uninitialised memory needs outputs to start untouched.
+  enum class NewOutputs : std::uint8_t { poisoned, untouched };
+
   Session(device::Device& device, device::Lease& lease, device::Builtins& builtins,
-          protocol::Channel& client);
+          protocol::Channel& client, NewOutputs new_outputs = NewOutputs::poisoned);
 
   // Runs until the client disconnects. After a fault it ends the process.
   void serve();
@@ -53,6 +56,7 @@ class Session {
   device::Device& device_;
   device::Lease& lease_;
   device::Builtins& builtins_;
+  NewOutputs new_outputs_;
   Inbox inbox_;
   device::Watchdog watchdog_;
   device::Resources resources_;

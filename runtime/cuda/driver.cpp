@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "protocol/launch_checks.hpp"
 #include "runtime/cuda/driver_api.hpp"
 
 namespace kjit::runtime::cuda {
@@ -86,11 +87,8 @@ class CudaKernel final : public Function {
 
  private:
   void allow(const Geometry& geometry) {
-    if (geometry.block.volume() > max_threads_) {
-      throw Error(ErrorCode::launch_error,
-                  concat("a block of ", geometry.block.volume(), " threads is over the ",
-                         max_threads_, " that this kernel's registers and launch bounds allow"));
-    }
+    require(geometry.block.volume() <= max_threads_,
+            [&] { return block_too_large(geometry.block.volume(), max_threads_); });
     if (geometry.shared_bytes > allowed_shared_bytes_) {  // more than 48 KB has to be asked for
       api().set_function_attribute(function_, DriverApi::function_max_dynamic_shared,
                                    static_cast<int>(geometry.shared_bytes));

@@ -24,7 +24,8 @@ struct Runtime {
   // Waits for the lanes in `mask`, and swaps values with them.
   WarpReply (*exchange)(unsigned mask, unsigned long long value, int source_lane);
   void (*yield)();
-  void* dynamic_shared;  // never moves
+  void (*refuse_block)(long long max_threads);  // the block is over the kernel's launch bounds
+  void* dynamic_shared;                         // never moves
 };
 
 // The kernel's side: where its built-in variables are, for the same CPU thread.

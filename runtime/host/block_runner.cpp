@@ -1,13 +1,17 @@
 #include "runtime/host/block_runner.hpp"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <bit>
 #include <boost/context/protected_fixedsize_stack.hpp>
 #include <csignal>
 #include <cstring>
+#include <numeric>
+#include <random>
 
 #include "base/text.hpp"
-#include "kjit/error.hpp"
+#include "protocol/launch_checks.hpp"
 
 namespace kjit::runtime::host {
 namespace {
@@ -17,6 +21,9 @@ namespace context = boost::context;
 constexpr std::size_t stack_bytes = 1 << 20;  // CUDA allows 512 KB; untouched pages cost nothing
 
 constexpr char canary = '\xa5';
+
+// A warp that runs ahead may be polling for another, so it gives way after this many exchanges.
+constexpr unsigned max_exchanges_ahead = 1024;
 
 thread_local BlockRunner* this_runner = nullptr;
 
@@ -91,6 +98,9 @@ BlockRunner::BlockRunner()
     this_runner->runnable_.push_back(this_runner->current_);
     this_runner->suspend();
   };
+  runtime_.refuse_block = [](long long max_threads) {
+    this_runner->exceeded_launch_bound_ = max_threads;
+  };
   runtime_.dynamic_shared = dynamic_shared_.get();
 }
 
@@ -106,10 +116,30 @@ void BlockRunner::begin(const HostLaunch& launch) {
   for (std::int64_t i = 0; i < std::ssize(threads_); ++i) {
     threads_[i].index = index_of(i, launch.geometry.block);
   }
+  exceeded_launch_bound_ = 0;
+  choose_thread_order();
+}
+
+void BlockRunner::choose_thread_order() {
+  const std::uint32_t choice = launch_->perturbation.value_or(Perturbation()).thread_order;
+  order_.resize(threads_.size());
+  std::iota(order_.begin(), order_.end(), 0);
+  if (choice == 1) std::ranges::reverse(order_);
+  if (choice > 1) std::shuffle(order_.begin(), order_.end(), std::mt19937(choice));
+  for (unsigned turn = 0; turn < order_.size(); ++turn) threads_[order_[turn]].turn = turn;
+}
+
+void BlockRunner::poison_shared_memory(std::uint8_t byte) {
+  std::memset(dynamic_shared_->bytes.data(), byte, launch_->geometry.shared_bytes);
+  char* storage = nullptr;  // this CPU thread's, which `attach` has made the loader allocate
+  ::dlinfo(launch_->library, RTLD_DI_TLS_DATA, &storage);
+  for (const auto& [offset, bytes] : launch_->static_shared)
+    std::memset(storage + offset, byte, bytes);
 }
 
 void BlockRunner::run_block(std::int64_t number) {
   store(built_ins_.block_index, index_of(number, launch_->geometry.grid));
+  if (launch_->perturbation) poison_shared_memory(launch_->perturbation->shared_poison);
   started_ = 0;
   alive_ = static_cast<unsigned>(threads_.size());
   warps_.assign((alive_ + warp_size - 1) / warp_size, {~0U, 0});
@@ -117,16 +147,17 @@ void BlockRunner::run_block(std::int64_t number) {
 
   while (alive_ > 0) {
     context::fiber next;
-    if (started_ < threads_.size()) {
+    std::deque<unsigned>& ready = running_ahead_.empty() ? runnable_ : running_ahead_;
+    if (started_ < threads_.size() && running_ahead_.empty()) {
       next = context::fiber(std::allocator_arg, Stacks::Allocator{stacks_.get()},
                             [this](context::fiber&& scheduler) {
                               scheduler_ = std::move(scheduler);
                               run_threads();
                               return std::move(scheduler_);
                             });
-    } else if (!runnable_.empty()) {
-      current_ = runnable_.front();
-      runnable_.pop_front();
+    } else if (!ready.empty()) {
+      current_ = ready.front();
+      ready.pop_front();
       store(built_ins_.thread_index, threads_[current_].index);
       next = std::move(threads_[current_].fiber);
     } else {
@@ -139,6 +170,9 @@ void BlockRunner::run_block(std::int64_t number) {
 }
 
 void BlockRunner::end() const {
+  require(exceeded_launch_bound_ == 0, [&] {
+    return block_too_large(launch_->geometry.block.volume(), exceeded_launch_bound_);
+  });
   const std::int64_t given = launch_->geometry.shared_bytes;
   static const std::string intact(canary_bytes, canary);
   if (std::string_view(&dynamic_shared_->bytes[given], canary_bytes) != intact) {
@@ -150,7 +184,7 @@ void BlockRunner::end() const {
 
 void BlockRunner::run_threads() {
   while (started_ < threads_.size()) {
-    current_ = started_++;
+    current_ = order_[started_++];
     store(built_ins_.thread_index, threads_[current_].index);
     launch_->run_thread(launch_->arguments);
     finish_thread(current_);
@@ -216,9 +250,21 @@ void BlockRunner::release_lanes_if_all_here(unsigned warp, unsigned mask) {
     Thread& lane = lanes[std::countr_zero(left)];
     const bool source_is_here = (group >> lane.source_lane & 1) != 0;
     lane.reply = {source_is_here ? lanes[lane.source_lane].value : lane.value, ballot, group};
-    runnable_.push_back(warp * warp_size + std::countr_zero(left));
   }
   warps_[warp].waiting &= ~group;
+  resume_lanes(warp, group);
+}
+
+// Warps normally take turns at each shuffle, which keeps them in step and hides missing barriers.
+// So in a perturbed launch, a warp runs as far ahead of the others as it can.
+void BlockRunner::resume_lanes(unsigned warp, unsigned group) {
+  const bool runs_ahead = launch_->perturbation && ++exchanges_ % max_exchanges_ahead != 0;
+  std::deque<unsigned>& ready = runs_ahead ? running_ahead_ : runnable_;
+  for (unsigned left = group; left != 0; left &= left - 1)
+    ready.push_back(warp * warp_size + std::countr_zero(left));
+  if (!launch_->perturbation || launch_->perturbation->thread_order == 0) return;
+  std::sort(ready.end() - std::popcount(group), ready.end(),
+            [&](unsigned a, unsigned b) { return threads_[a].turn < threads_[b].turn; });
 }
 
 }  // namespace kjit::runtime::host

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "runtime/host/abi.h"
@@ -17,6 +19,9 @@ struct HostLaunch {
   kjit_host::RunThread* run_thread;
   void** arguments;
   Geometry geometry;
+  std::optional<Perturbation> perturbation;
+  void* library;                          // from dlopen
+  std::span<const Region> static_shared;  // offsets into its thread-local storage
 };
 
 // Runs whole blocks on the CPU thread that created it. One fiber runs the block's threads one after
@@ -34,7 +39,7 @@ class BlockRunner {
   // Throws a `fault` if the block's threads deadlock.
   void run_block(std::int64_t number);
 
-  // Throws a `fault` if a block wrote past its dynamic shared memory.
+  // Throws if a block wrote past its dynamic shared memory, or was over its launch bounds.
   void end() const;
 
  private:
@@ -44,6 +49,7 @@ class BlockRunner {
   struct Thread {
     boost::context::fiber fiber;
     kjit_host::Index index{};
+    unsigned turn = 0;  // its position in `order_`
     unsigned mask = 0;
     int source_lane = 0;
     unsigned long long value = 0;
@@ -55,6 +61,9 @@ class BlockRunner {
   };
   class Stacks;
 
+  void choose_thread_order();
+  void poison_shared_memory(std::uint8_t byte);
+  void resume_lanes(unsigned warp, unsigned group);
   void run_threads();
   void finish_thread(unsigned thread);
   void suspend();
@@ -75,7 +84,11 @@ class BlockRunner {
   boost::context::fiber scheduler_;
   std::vector<Thread> threads_;
   std::vector<Warp> warps_;
+  std::vector<unsigned> order_;  // in which the threads start
   std::deque<unsigned> runnable_;
+  std::deque<unsigned> running_ahead_;  // these go before all other threads
+  unsigned exchanges_ = 0;
+  std::int64_t exceeded_launch_bound_ = 0;
   std::vector<unsigned> at_barrier_;
   int votes_ = 0;
   kjit_host::BarrierReply barrier_reply_{};

@@ -9,15 +9,19 @@
 #include "base/files.hpp"
 #include "runtime/elf_file.hpp"
 #include "runtime/host/executor.hpp"
+#include "runtime/host/shared_memory.hpp"
 
 namespace kjit::runtime::host {
 namespace {
 
 class HostKernel final : public Function {
  public:
-  HostKernel(Executor& executor, const std::string& binary, const KernelInfo& info)
+  HostKernel(Executor& executor, const std::optional<Perturbation>& perturbation,
+             const std::string& binary, const KernelInfo& info)
       : Function(info),
         executor_(executor),
+        perturbation_(perturbation),
+        static_shared_(static_shared_memory(ElfFile(binary))),
         file_(memory_file(binary)),
         library_(::dlopen(file_.proc_path().c_str(), RTLD_NOW | RTLD_LOCAL)) {
     if (library_ == nullptr) throw Error(ErrorCode::launch_error, ::dlerror());
@@ -38,7 +42,8 @@ class HostKernel final : public Function {
 
   void launch(const Geometry& geometry, Arguments& arguments, Stream /*stream*/) override {
     if (geometry.cluster.volume() > 1) throw Error(ErrorCode::unsupported, "host has no clusters");
-    executor_.run({attach_, run_thread_, arguments.pointers(), geometry});
+    executor_.run({attach_, run_thread_, arguments.pointers(), geometry, perturbation_, library_,
+                   static_shared_});
   }
 
   std::optional<Region> variable(const std::string& lowered_name) override {
@@ -53,6 +58,8 @@ class HostKernel final : public Function {
 
  private:
   Executor& executor_;
+  const std::optional<Perturbation>& perturbation_;  // the driver's
+  std::vector<Region> static_shared_;
   Fd file_;
   void* library_;
   kjit_host::Attach* attach_ = nullptr;
@@ -65,15 +72,20 @@ class HostDriver final : public Driver {
       : Driver(device), executor_(device.multiprocessors) {}
 
   std::unique_ptr<Function> load(const std::string& binary, const KernelInfo& kernel) override {
-    return std::make_unique<HostKernel>(executor_, binary, kernel);
+    return std::make_unique<HostKernel>(executor_, perturbation_, binary, kernel);
   }
 
   void copy(Address to, Region from, Stream /*stream*/) override {
     std::memcpy(as_pointer(to), as_pointer(from.address), from.bytes);
   }
 
+  void perturb(const std::optional<Perturbation>& perturbation) override {
+    perturbation_ = perturbation;
+  }
+
  private:
   Executor executor_;
+  std::optional<Perturbation> perturbation_;
 };
 
 }  // namespace

@@ -52,7 +52,7 @@ void fuzz_host_code(std::string_view input) {
   require(!compile::may_expand(sources, "__FILE__") || contains(input, "__FILE__"),
           "a macro that is never named is not expanded");
 
-  const init::SourceOutline outline = init::outline_source(input);
+  const SourceOutline outline = outline_source(input);
   if (!outline.kernels.empty()) init::write_skeleton(outline, "k.cu");
 }
 

@@ -59,6 +59,11 @@ class SyntheticEvaluator final : public sweep::Evaluator {
     return timings;
   }
 
+  std::optional<std::vector<Timing>> time_finalists(const std::vector<std::size_t>& indices,
+                                                    const TimeOptions& options) override {
+    return time(indices, options);
+  }
+
   // Gives each configuration a screening time of its own.
   void screen_all() {
     for (std::size_t i = 0; i < true_us_.size(); ++i) time({i}, sweep::screening_options());

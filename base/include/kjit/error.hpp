@@ -26,7 +26,8 @@ enum class ErrorCode : std::uint8_t {
   timeout,    // a kernel ran past its limit, and its worker is gone
   data_lost,  // a buffer's contents were lost when its worker ended
   bad_reference,
-  cancelled,  // the caller cancelled a sweep
+  cancelled,     // the caller cancelled a sweep
+  file_changed,  // a header or a data file changed while a sweep was using it
 };
 
 // The one exception type that kjit throws.

@@ -31,6 +31,11 @@ class AnyBuffer {
   // `bytes` must be the buffer's whole size.
   void upload_bytes(const void* data, std::size_t bytes) const;
   void download_bytes(void* data, std::size_t bytes) const;
+  // Any part of the buffer.
+  void download_range(void* data, std::size_t offset_bytes, std::size_t bytes) const;
+
+  // The buffers that this one points to, if Device::pointer_table made it.
+  const std::vector<AnyBuffer>& targets() const;
 
   bool operator==(const AnyBuffer& other) const { return state_ == other.state_; }
 

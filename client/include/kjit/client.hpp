@@ -50,6 +50,10 @@ class Client {
 
   DeviceList devices();
   Device open_device(Backend backend = Backend::automatic, std::uint32_t index = 0);
+  // Opens a device through a worker of your own, such as one under a profiler. Start `kjitd
+  // --serve-device` with one end of a stream socket pair as its standard input, and pass the other
+  // end. The Device closes it.
+  Device attach_device(int socket, Backend backend, std::uint32_t index = 0);
 
   // These return at once, so that variants compile in parallel.
   Kernel compile(const Source& source, const std::string& entry, const Target& target,
@@ -64,6 +68,7 @@ class Client {
 
   // The fastest winner that sweeps have stored for this model of device, or nullopt if there is
   // none. Throws if the code has changed since, so the binary is always the one that was checked.
+  // It also throws if several projects have such a sweep, and the query names none of them.
   std::optional<Tuned> best(const DeviceInfo& device, const TunedQuery& query);
 
   Cache cache() { return Cache(link_); }

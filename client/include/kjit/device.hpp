@@ -20,6 +20,7 @@ struct BufferOptions {
   std::string name{};  // seeds the data and appears in messages; "buffer1" and so on if empty
   bool rotate = true;
   std::uint64_t seed = 0;
+  bool advance = false;  // see BufferSpec
 };
 
 // What one output should hold.
@@ -30,6 +31,18 @@ struct Expected {
 };
 
 using Reference = std::vector<Expected>;
+
+// A timed launch again, on other buffers of the same types and sizes, with the outputs that it
+// should give.
+struct Recheck {
+  Launch launch;
+  Reference reference;
+};
+
+struct RecheckedTimings {
+  std::vector<Timing> timings;
+  std::vector<CheckReport> reports;
+};
 
 // A device, accessed through a worker process of its own. If a kernel faults or hangs, the call
 // throws, and the next call gets a new worker.
@@ -67,6 +80,11 @@ class Device {
     return typed<T>(count, BufferRole::scratch, {}, options);
   }
 
+  // An input that holds the addresses of `pointers`, each of which is a buffer or `offset(buffer,
+  // i)`. Checking and timing make each copy of the table point to copies of those buffers.
+  Buffer<std::uint64_t> pointer_table(const std::vector<Argument>& pointers,
+                                      const std::string& name = "");
+
   // Runs the launch and waits for it to finish.
   void launch(const Launch& launch);
   // The same for a launch that writes to inputs, such as one that repacks weights.
@@ -99,6 +117,12 @@ class Device {
   // Error::culprit gives its index.
   std::vector<Timing> time(const std::vector<Launch>& arms, const TimeOptions& options = {});
 
+  // The same, and then shows that each arm still does its work. With the state that timing left, an
+  // arm gets the inputs of its Recheck, and its outputs are compared with that reference.
+  RecheckedTimings time_and_recheck(const std::vector<Launch>& arms,
+                                    const std::vector<Recheck>& rechecks,
+                                    const TimeOptions& options = {});
+
   // The GB/s of a simple kernel that reads far more than the cache holds.
   double measure_bandwidth();
 
@@ -112,8 +136,8 @@ class Device {
   template <class T>
   Buffer<T> typed(std::size_t count, BufferRole role, const Fill& fill,
                   const BufferOptions& options) {
-    return Buffer<T>(allocate(
-        {options.name, element_type_of<T>(), count, role, fill, options.seed, options.rotate}));
+    return Buffer<T>(allocate({options.name, element_type_of<T>(), count, role, fill, options.seed,
+                               options.rotate, options.advance}));
   }
 
   AnyBuffer allocate_like(const AnyBuffer& output);

@@ -110,7 +110,8 @@ struct Launch {
   double bytes = 0;  // moved, for GB/s
   double flops = 0;  // performed, for TFLOP/s
 
-  // The buffers in the steps' arguments, each listed once.
+  // The buffers in the steps' arguments, and those that tables among them point to. Each is listed
+  // once.
   std::vector<AnyBuffer> buffers() const;
 
   Launch then(const Launch& next) const;

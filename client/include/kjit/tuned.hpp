@@ -13,6 +13,7 @@ struct TunedQuery {
   std::string problem{};  // all its dimensions, in any order: "M=8 N=5120 K=5120"
   std::string kernel{};   // if empty, the overall winner
   CacheMode cache = CacheMode::rotate;
+  std::string project{};  // the sweep file's folder; needed only if several have this sweep's name
 };
 
 // The configuration that a sweep found best, ready to launch.

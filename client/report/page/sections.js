@@ -21,7 +21,7 @@ function verdict(problem) {
   const best = problem.best && problem.results[problem.best.index];
   const ties = problem.results.filter((result) => result.tied_with_best).length - 1;
   const range = ({ value, low, high }) => `${value.toFixed(3)} (${low.toFixed(3)} to ${high?.toFixed(3) ?? "any"})`;
-  const standing = sweep.replay ? "as recorded" : best?.checked ? "checked against the reference" : "UNCHECKED: there is no reference";
+  const standing = sweep.replay ? "as recorded" : best?.checked ? "checked against the reference" : `UNCHECKED: ${best?.message || "there is no reference"}`;
   return [
     best && html("p", { class: "verdict" }, "Best: ", html("b", {}, nameOf(best)),
       `, ${figure(best.time_us)} ${unit}, ${standing}${ties > 0 ? `; ${ties} tied with it` : ""}.`),

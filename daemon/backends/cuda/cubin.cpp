@@ -1,6 +1,7 @@
 #include "daemon/backends/cuda/cubin.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cstring>
 #include <map>
@@ -59,11 +60,12 @@ T read_at(std::string_view bytes, std::size_t offset) {
 // A kernel's .nv.info section is a sequence of records: a format byte, an attribute byte, and two
 // bytes that are the payload's size where the format is `sized`. A parameter's payload has its
 // ordinal at byte 4, and its size in the word at byte 8.
-std::vector<std::uint32_t> parameter_bytes(std::string_view info) {
+void read_attributes(std::string_view info, KernelInfo& kernel) {
   constexpr char sized = 0x04;
   constexpr char parameter = 0x17;        // the size is in the top 14 bits
   constexpr char large_parameter = 0x45;  // for over 4 KB of parameters; size in the low 16 bits
-  std::vector<std::uint32_t> sizes;
+  constexpr char launch_bounds = 0x05;    // three words: x, y and z
+  std::vector<std::uint32_t>& sizes = kernel.parameter_bytes;
   while (info.size() >= 4) {
     const std::size_t length = info[0] == sized ? read_at<std::uint16_t>(info, 2) : 0;
     const std::string_view payload = info.substr(4, length);
@@ -72,10 +74,12 @@ std::vector<std::uint32_t> parameter_bytes(std::string_view info) {
       const auto word = read_at<std::uint32_t>(payload, 8);
       sizes.resize(std::max(sizes.size(), ordinal + 1));
       sizes[ordinal] = info[1] == parameter ? word >> 18 : word & 0xffff;
+    } else if (info[1] == launch_bounds) {
+      const auto [x, y, z] = read_at<std::array<std::uint32_t, 3>>(payload, 0);
+      kernel.max_threads = x * y * z;
     }
     info.remove_prefix(4 + payload.size());
   }
-  return sizes;
 }
 
 std::vector<std::string_view> words_of(std::string_view line) {
@@ -103,7 +107,7 @@ compile::CompileResult describe_cubin(std::string cubin, std::string_view log,
 
     KernelInfo& kernel = result.kernels.emplace_back(report.functions[name]);
     kernel.lowered_name = name;
-    kernel.parameter_bytes = parameter_bytes(*info);
+    read_attributes(*info, kernel);
     std::vector<std::string> lines = report.other_lines;
     std::erase_if(lines, [&](const std::string& line) {
       return std::any_of(lowered_names.begin(), lowered_names.end(), [&](const std::string& other) {

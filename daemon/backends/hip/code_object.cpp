@@ -54,6 +54,7 @@ KernelInfo describe_kernel(const Json& metadata) {
   kernel.stack_bytes = amount(".private_segment_fixed_size");
   kernel.spill_bytes = 4 * (amount(".vgpr_spill_count") + amount(".sgpr_spill_count"));
   kernel.shared_bytes = amount(".group_segment_fixed_size");
+  kernel.max_threads = amount(".max_flat_workgroup_size");
   for (const Json& argument : metadata.value(".args", Json::array())) {
     if (argument.value(".value_kind", "").starts_with("hidden_")) continue;
     kernel.parameter_bytes.push_back(as_amount(argument.at(".size")));

@@ -8,12 +8,12 @@
 #include <cstring>
 
 #include "base/files.hpp"
-#include "base/lexer.hpp"
 #include "base/text.hpp"
 #include "daemon/backends/host/preload.hpp"
+#include "daemon/backends/host/translation.hpp"
 #include "daemon/compile/request.hpp"
 #include "embedded/preload_library.hpp"
-#include "runtime/elf_file.hpp"
+#include "runtime/host/shared_memory.hpp"
 
 namespace kjit::backends::host {
 namespace {
@@ -67,15 +67,6 @@ bool succeeded(const Output& output) {
               concat("the C++ compiler ", describe_exit(output.status), "\n", output.text));
 }
 
-// On the host, __shared__ variables are thread-local. So are the built-in variables, and the
-// references to dynamic shared memory with their initialisation guards (_ZGV), which must not
-// count.
-bool is_shared_memory(const ElfFile& elf, const std::string& name) {
-  if (name.starts_with("_ZN9kjit_host") || name.starts_with("_ZGV") || name == "__tls_guard")
-    return false;
-  return !name.starts_with("_Z") || !elf.symbol("_ZGV" + name.substr(2));
-}
-
 KernelInfo describe_shared_object(const std::string& binary) {
   const ElfFile elf(binary);
   KernelInfo kernel;
@@ -89,11 +80,9 @@ KernelInfo describe_shared_object(const std::string& binary) {
     if (symbol.kind == ElfFile::Symbol::Kind::function && symbol.address == entry) {
       kernel.lowered_name = symbol.name;
     }
-    if (symbol.kind == ElfFile::Symbol::Kind::thread_local_object &&
-        is_shared_memory(elf, symbol.name)) {
-      kernel.shared_bytes += static_cast<std::uint32_t>(symbol.size);
-    }
   }
+  for (const runtime::Region& variable : runtime::host::static_shared_memory(elf))
+    kernel.shared_bytes += static_cast<std::uint32_t>(variable.bytes);
   return kernel;
 }
 
@@ -133,38 +122,8 @@ protocol::Toolchain HostCompiler::describe() const {
   return toolchain;
 }
 
-// C++ has no spelling for `extern __shared__ T name[];`, so it becomes a reference to the
-// executor's memory. Lines keep their numbers.
 std::string HostCompiler::translate(std::string text) const {
-  if (!contains(text, "__shared__")) return text;
-  const std::vector<Token> tokens = lex_through_directives(text);
-  std::string translated;
-  const char* copied = text.data();
-  const auto replace = [&](const Token& token, std::string_view with) {
-    translated.append(copied, token.text.data()).append(with);
-    copied = token.text.data() + token.text.size();
-  };
-  for (auto token = tokens.begin(); token != tokens.end(); ++token) {
-    if (*token != "__shared__" && *token != "extern") continue;
-    const auto end = std::find(token, tokens.end(), ";");
-    const auto bracket = std::find(token, end, "[");
-    const auto has = [&](std::string_view word) {
-      return std::find(token, bracket, word) != bracket;
-    };
-    const bool is_dynamic = end - bracket > 1 && bracket[1] == "]" && has("extern") &&
-                            has("__shared__") && !has("{") &&
-                            (*token != "extern" || token[1].is_identifier());
-    if (!is_dynamic && *token == "extern") continue;
-    for (; token < bracket; ++token) {
-      if (*token == "alignas") replace(*token, "__align__");  // alignas may not follow thread_local
-      if (!is_dynamic) continue;
-      if (*token == "extern") replace(*token, "static");
-      if (token + 1 == bracket) replace(*token, concat("(&", token->text, ")"));
-    }
-    if (is_dynamic) replace(end[-1], concat(end[-1].text, " = kjit_host::DynamicShared()"));
-    token = end - 1;
-  }
-  return translated.append(text, copied - text.data());
+  return add_launch_bound_checks(rewrite_dynamic_shared(std::move(text)));
 }
 
 Output HostCompiler::run_tracked(std::vector<std::string> arguments,
@@ -194,7 +153,7 @@ compile::CompileResult HostCompiler::compile(const compile::Job& job) {
              compile::translation_unit(job, concat(compile::line_directive(1, "<entry>"),
                                                    "KJIT_ENTRY(", job.entries[0], ")\n")));
   // Kernels often break the strict aliasing rules. Turning off fused multiply-add makes results the
-  // same on every CPU.
+  // same on every CPU. A misaligned access, which a CPU allows and a GPU does not, raises SIGILL.
   std::vector<std::string> arguments{cxx_,
                                      "-S",
                                      "unit.cpp",
@@ -212,6 +171,8 @@ compile::CompileResult HostCompiler::compile(const compile::Job& job) {
                                      "-fwrapv",
                                      "-ffp-contract=off",
                                      "-fno-math-errno",
+                                     "-fsanitize=alignment",
+                                     "-fsanitize-undefined-trap-on-error",
                                      "-Wno-attributes",
                                      "-Wno-psabi"};
   for (const std::string& flag : job.program.options.flags) {

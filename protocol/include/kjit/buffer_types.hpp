@@ -72,6 +72,9 @@ struct BufferSpec {
   Fill fill{};  // ignored for the role `out`
   std::uint64_t seed = 0;
   bool rotate = true;  // false for data that stays in the GPU's cache in production
+  // Each timed launch normally finds an `inout` buffer as it started. With this set, it finds what
+  // an earlier launch left.
+  bool advance = false;
 
   std::uint64_t size_bytes() const { return count * size_of(type); }
 };

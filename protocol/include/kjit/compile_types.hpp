@@ -33,8 +33,9 @@ struct CompileOptions {
   std::vector<NamedValue> headers{};        // in-memory headers: the name to include, and the text
   std::vector<std::string> pre_includes{};  // read before the source
   std::chrono::milliseconds timeout = std::chrono::minutes(10);
-  bool use_cache = true;  // if false, the cache is neither read nor written
-  bool explain = false;   // fills in KernelInfo::miss_reason
+  bool use_cache = true;      // if false, the cache is neither read nor written
+  bool explain = false;       // fills in KernelInfo::miss_reason
+  bool list_headers = false;  // fills in KernelInfo::headers
 };
 
 // One compiled form of a source: an entry, and macros of its own.
@@ -57,7 +58,10 @@ struct KernelInfo {
   std::chrono::microseconds compile_time{};      // of the original compile, even on a cache hit
   std::string compiler{};
   std::string miss_reason{};
-  std::string warning{};  // why the result was not cached or shared, if it was not
+  std::string warning{};          // why the result was not cached or shared, if it was not
+  std::uint32_t max_threads = 0;  // per block, from a GPU kernel's launch bounds; 0 if unknown
+  // The path and content hash of each header that was read, apart from the toolchain's own.
+  std::vector<NamedValue> headers{};
 };
 
 }  // namespace kjit

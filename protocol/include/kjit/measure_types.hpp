@@ -35,8 +35,10 @@ struct Finding {
 
 struct CheckReport {
   std::vector<Finding> findings{};
-  std::uint32_t compared = 0;  // how many outputs were compared with a reference
-  double max_error = 0;        // over all compared outputs, within the tolerance or not
+  std::uint32_t compared = 0;             // how many outputs were compared with a reference
+  double max_error = 0;                   // over all compared outputs, within the tolerance or not
+  std::vector<std::string> uncompared{};  // outputs of the launch that the reference lacks
+  std::vector<std::string> unreached{};   // outputs of the reference that the launch lacks
 
   bool ok() const { return findings.empty(); }
   std::string message() const;
@@ -44,7 +46,7 @@ struct CheckReport {
 
 struct CheckOptions {
   // How many times to launch and check. Scratch buffers keep their contents between launches, and
-  // all other buffers are reset.
+  // all other buffers are reset. It takes four launches to go through all the guard values.
   std::uint32_t launches = 1;
 };
 

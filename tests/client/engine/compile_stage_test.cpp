@@ -14,7 +14,7 @@ class CompileStage : public ::testing::Test {
     return run_compile_stage(
         planned.planning,
         [&](const Code& code) -> const KernelInfo& { return outcomes.at(code.variant.entry); },
-        state, 0);
+        [](const Code&) { return sweep::ParameterTypes(); }, state, 0);
   }
   const sweep::Result& result() const { return state.outcome.results.at(0); }
 
@@ -28,9 +28,9 @@ class CompileStage : public ::testing::Test {
     launch = [{ entry = "first", grid = 1, block = 1, args = ["y"] }, { entry = "second", grid = 1, block = 1 }])"};
   sweep::ProblemState state{planned.problems.at(0)};
   std::map<std::string, KernelInfo> outcomes{
-      {"first", {.fingerprint = "f1", .registers = 40, .stack_bytes = 8}},
+      {"first", {.fingerprint = "f1", .registers = 40, .stack_bytes = 8, .parameter_bytes = {8}}},
       {"second", {.fingerprint = "f2", .registers = 50}},
-      {"plain", {.fingerprint = "f3", .registers = 255}}};
+      {"plain", {.fingerprint = "f3", .registers = 255, .parameter_bytes = {8}}}};
 };
 
 TEST_F(CompileStage, RecordsFingerprintsAndTheLargestResources) {

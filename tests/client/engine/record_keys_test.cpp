@@ -40,6 +40,9 @@ constexpr const char* everything = R"*(
   setup = [{ entry = "pack", grid = 1, block = 1, args = ["x"] }]
   reference = { library = "cublas", entry = "gemm_nt", args = ["y", "x"] })*";
 
+// The method is the one part of a key that may change, so that results are measured again.
+constexpr int first_method = 1;
+
 std::string without_zeros(const std::string& key) { return replace_all(key, {"\0", 1}, ""); }
 
 TEST(RecordKeys, ThePartsOfAConfigurationKeepTheirFormat) {
@@ -61,8 +64,9 @@ TEST(RecordKeys, AWholeConfigurationKeepsItsKey) {
   sweep::Configuration& configuration = planned.configurations().at(0);
   configuration.setup.functions.at(0).fingerprint = "aa";
   configuration.launch.functions.at(0).fingerprint = "bb";
+  sweep::FileVersions files;
   sweep::ResultKeys keys({.name = "GPU", .uuid = "GPU-1", .driver = "580", .multiprocessors = 132},
-                         CacheMode::flush);
+                         CacheMode::flush, files, first_method);
   EXPECT_EQ(keys.key_for(configuration), "97978eb4ac9462a625498d6466eb6ae4");
 }
 
@@ -77,7 +81,10 @@ TEST_F(StoredKeys, FindEveryResultVerdictAndWinnerOfTheFirstRelease) {
   const std::string file = project_file("tests/cases/order.toml");
   Planned planned(read_file(file), file);
   planned.spec.cache = stored.cache;
-  sweep::Journal journal(client(), planned.spec, stored.device);
+  planned.spec.folder.clear();  // its winners have no project
+  sweep::FileVersions files;
+  sweep::Journal journal(client(), planned.spec, stored.device,
+                         {stored.device, stored.cache, files, first_method});
 
   const sweep::ProblemResult& verdict = stored.problems.at(0);
   std::vector<std::string> keys;

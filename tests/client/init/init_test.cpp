@@ -7,7 +7,7 @@ namespace kjit::test {
 namespace {
 
 TEST(Signatures, AreFoundAmongAttributesNamespacesAndDeclarations) {
-  const init::SourceOutline outline = init::outline_source(R"*(
+  const SourceOutline outline = outline_source(R"*(
     #ifndef TILE
     #define TILE 16
     #endif
@@ -20,8 +20,8 @@ TEST(Signatures, AreFoundAmongAttributesNamespacesAndDeclarations) {
     } }
     template __global__ void a::b::first<float>(float*, const void*, unsigned long long, float*);
     extern "C" __global__ void second(void) {})*");
-  const auto spell = [](const std::vector<init::Parameter>& all) {
-    return join(all, "; ", [](const init::Parameter& one) {
+  const auto spell = [](const std::vector<Parameter>& all) {
+    return join(all, "; ", [](const Parameter& one) {
       return concat(one.is_const ? "const " : "", one.type, std::string(one.pointers, '*'), "|",
                     one.name, "|", one.fallback);
     });

@@ -38,7 +38,7 @@ TEST_F(Plans, CrossParametersInTheFilesOrderAndEvaluateEverything) {
   EXPECT_EQ(last.launch.functions.at(0).variant.defines.at(0).value, "512");
   EXPECT_EQ(last.launch.steps[0].arguments.at(3).bytes, std::string("\0\x08\0\0", 4));
   EXPECT_EQ(last.buffers.at("W").spec.count, 2048U * 5120);
-  EXPECT_EQ(last.compared.at("y").tolerance.atol, 1e-2);
+  EXPECT_EQ(last.compared.at("y").tolerance.value().atol, 1e-2);
   EXPECT_EQ(last.bytes, 2.0 * 2048 * 5120);
 }
 

@@ -19,6 +19,14 @@ struct DynamicShared {
   }
 };
 
+// Takes the arguments of __launch_bounds__, of which the first is the most threads in a block.
+template <class... Hints>
+bool is_within_launch_bounds(long long max_threads, Hints...) {
+  if (max_threads <= 0 || blockDim.x * blockDim.y * blockDim.z <= max_threads) return true;
+  runtime->refuse_block(max_threads);
+  return false;
+}
+
 template <unsigned Count>
 struct ParameterBytes {
   unsigned sizes[Count + 1];  // ends in 0

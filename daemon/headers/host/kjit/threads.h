@@ -13,7 +13,7 @@ inline void __threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
 inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 inline void __threadfence_system() { __threadfence(); }
 inline void __nanosleep(unsigned) { kjit_host::runtime->yield(); }
-[[noreturn]] inline void __trap() { __builtin_trap(); }
+[[noreturn]] inline void __trap() { __builtin_abort(); }
 
 namespace kjit_host {
 

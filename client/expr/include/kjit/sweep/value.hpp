@@ -5,11 +5,14 @@
 #include <variant>
 #include <vector>
 
+#include "kjit/buffer_types.hpp"
+
 namespace kjit::sweep {
 
 // The result of a cast such as i32(n): a kernel argument's bytes.
 struct Scalar {
   std::string bytes;
+  ElementType type = ElementType::u8;
   bool operator==(const Scalar& other) const { return bytes == other.bytes; }
 };
 

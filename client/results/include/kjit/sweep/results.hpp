@@ -51,10 +51,10 @@ struct Result {
   Settings params{};
   Settings columns{};
   Status status = Status::skipped;
-  std::string message{};
+  std::string message{};      // why it failed; or, if it is ok, why it is not `checked`
   std::string fingerprint{};  // of its first step's binary
   std::optional<Resources> resources{};
-  bool checked = false;  // against a reference
+  bool checked = false;  // every output was compared with a reference, in a way that could fail
   double max_error = 0;
   std::vector<Finding> findings{};
   std::optional<Timing> timing{};      // from the last stage that timed it
@@ -105,6 +105,9 @@ struct ProblemResult {
 // configurations, so this is how `kjit merge` learns whether they had the same headers.
 using CodeDigests = std::map<std::string, std::string>;
 
+// A digest of each source, header and data file that was read, by its path from the sweep file.
+using FileDigests = std::map<std::string, std::string>;
+
 // Which shard of which job some results are.
 struct ShardOrigin {
   Shard shard{};
@@ -129,6 +132,8 @@ struct SweepResult {
   std::vector<std::string> warnings{};
   std::optional<ShardOrigin> origin{};
   CodeDigests code_digests{};  // of a shard
+  FileDigests file_digests{};  // of a shard
+  bool sanitized = false;      // the finalists passed compute-sanitizer
 
   // Whether a control failed, so that no problem has a winner.
   bool is_void() const;

@@ -34,7 +34,8 @@ struct SweepOptions {
   std::optional<double> timeout_seconds{};
   std::optional<CacheMode> cache{};
   std::optional<Strategy> strategy{};
-  std::string budget{};  // "200", "90s" or "10m"
+  std::string budget{};   // "200", "90s" or "10m"
+  bool sanitize = false;  // run the finalists under compute-sanitizer
 };
 
 // All that another machine needs to run a shard of the same sweep.

@@ -1,4 +1,4 @@
-#include "client/init/signatures.hpp"
+#include "base/signatures.hpp"
 
 #include <algorithm>
 #include <set>
@@ -7,7 +7,7 @@
 #include "base/lexer.hpp"
 #include "base/text.hpp"
 
-namespace kjit::init {
+namespace kjit {
 namespace {
 
 using Tokens = std::span<const Token>;
@@ -168,4 +168,4 @@ SourceOutline outline_source(std::string_view source) {
   return outline;
 }
 
-}  // namespace kjit::init
+}  // namespace kjit

@@ -5,7 +5,7 @@
 #include <vector>
 
 // Finds the kernels of a source from its tokens, without preprocessing it.
-namespace kjit::init {
+namespace kjit {
 
 // A parameter of a function or of a template.
 struct Parameter {
@@ -32,4 +32,4 @@ struct SourceOutline {
 
 SourceOutline outline_source(std::string_view source);
 
-}  // namespace kjit::init
+}  // namespace kjit

@@ -1,0 +1,105 @@
+#include "client/engine/sanitizer.hpp"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/fd.hpp"
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "client/engine/progress.hpp"
+#include "client/engine/workspace.hpp"
+#include "client/src/daemon_start.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+constexpr int sanitizer_slowdown = 30;
+
+std::string find_sanitizer(const DeviceInfo& device) {
+  if (device.backend != Backend::cuda)
+    reject(concat("--sanitize needs an NVIDIA GPU, and this is the ", to_string(device.backend),
+                  " back end"));
+  for (const std::string& folder : {environment_variable("CUDA_HOME") + "/bin/", std::string(),
+                                    std::string("/usr/local/cuda/bin/")}) {
+    if (std::string path = find_program(folder + "compute-sanitizer"); !path.empty()) return path;
+  }
+  throw Error(ErrorCode::unavailable,
+              "--sanitize needs compute-sanitizer, which is not in $CUDA_HOME/bin, on PATH or in "
+              "/usr/local/cuda/bin");
+}
+
+// The start of the first report in the tool's output, on one line. Empty if its summary counts
+// none.
+std::string first_report(const std::string& output) {
+  constexpr std::size_t max_lines = 4;
+  if (contains(output, " SUMMARY: 0 ")) return "";
+  std::vector<std::string> lines;
+  for (const std::string& line : split(output, '\n')) {
+    if (!line.starts_with("=====") || contains(line, "COMPUTE-SANITIZER")) continue;
+    const std::string text(trim(replace_all(line, "=========", "")));
+    if (lines.size() == max_lines || (text.empty() && !lines.empty())) break;
+    if (!text.empty()) lines.push_back(text);
+  }
+  return lines.empty() ? concat("it ended with no summary: ", trim(output)) : join(lines, " ");
+}
+
+}  // namespace
+
+Sanitizer::Sanitizer(Client& client, CompiledKernels& kernels, DeviceInfo device,
+                     std::chrono::milliseconds timeout)
+    : client_(client),
+      kernels_(kernels),
+      device_(std::move(device)),
+      timeout_(timeout),
+      program_(find_sanitizer(device_)) {}
+
+std::string Sanitizer::run_tool(const std::string& tool,
+                                const std::vector<const Configuration*>& configurations) {
+  auto [ours, theirs] = socket_pair(SOCK_STREAM);
+  const Fd output = memory_file("");
+  const pid_t pid =
+      spawn({.arguments = {program_, "--tool", tool, "--report-api-errors", "no",
+                           "--show-backtrace", "no", detail::find_daemon(), "--serve-device"},
+             .descriptors = {{theirs.get(), STDIN_FILENO},
+                             {output.get(), STDOUT_FILENO},
+                             {output.get(), STDERR_FILENO}}});
+  theirs.reset();
+  std::optional<Error> failure;
+  try {
+    Device device = client_.attach_device(ours.release(), device_.backend, device_.index);
+    Workspace workspace(client_, device, kernels_, sanitizer_slowdown * timeout_);
+    for (const Configuration* configuration : configurations) {
+      device.launch(workspace.launch(*configuration));
+      workspace.clear();  // so that the next one's outputs are uninitialised too
+    }
+  } catch (const Error& error) {
+    failure = error;
+  }
+  wait_for_exit(pid);  // the worker ends now that its socket is closed
+  if (failure && ends_sweep(*failure)) throw Error(*failure);
+  const std::string report = first_report(read_file(output.proc_path()));
+  return report.empty() && failure ? failure->what() : report;
+}
+
+// Starting the tool takes seconds, so all run together, and one at a time only after a finding.
+std::vector<std::string> Sanitizer::run(const std::vector<const Configuration*>& configurations) {
+  std::vector<std::string> findings(configurations.size());
+  for (const char* tool : {"memcheck", "racecheck", "initcheck"}) {
+    std::vector<const Configuration*> passing;
+    for (std::size_t i = 0; i < configurations.size(); ++i) {
+      if (findings[i].empty()) passing.push_back(configurations[i]);
+    }
+    if (passing.empty() || run_tool(tool, passing).empty()) continue;
+    if (const std::string report = run_tool(tool, {}); !report.empty())
+      throw Error(ErrorCode::unavailable, concat(program_, " does not work here: ", report));
+    for (std::size_t i = 0; i < configurations.size(); ++i) {
+      const std::string report = findings[i].empty() ? run_tool(tool, {configurations[i]}) : "";
+      if (!report.empty()) findings[i] = concat(tool, ": ", report);
+    }
+  }
+  return findings;
+}
+
+}  // namespace kjit::sweep

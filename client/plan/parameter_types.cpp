@@ -1,0 +1,60 @@
+#include "client/plan/parameter_types.hpp"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <memory>
+#include <set>
+
+#include "base/text.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+std::optional<ElementType> type_of(const Parameter& parameter) {
+  static const std::map<std::string, ElementType> floating{{"float", ElementType::f32},
+                                                           {"double", ElementType::f64},
+                                                           {"half", ElementType::f16},
+                                                           {"__half", ElementType::f16},
+                                                           {"__nv_bfloat16", ElementType::bf16}};
+  static const std::set<std::string> integer{
+      "bool",   "char",    "short",   "int",     "long",    "signed",   "unsigned", "size_t",
+      "int8_t", "int16_t", "int32_t", "int64_t", "uint8_t", "uint16_t", "uint32_t", "uint64_t"};
+  const auto is_integer = [](const std::string& word) { return integer.contains(word); };
+  if (parameter.pointers > 0 ||
+      std::ranges::all_of(split(replace_all(parameter.type, "std::", ""), ' '), is_integer))
+    return ElementType::u64;
+  const auto found = floating.find(parameter.type);
+  return found == floating.end() ? std::nullopt : std::optional(found->second);
+}
+
+// A source that declares just the mangled function's parameters; empty if the name is not mangled.
+std::string declaration_for(const std::string& lowered_name) {
+  if (!lowered_name.starts_with("_Z")) return "";
+  const std::unique_ptr<char, void (*)(void*)> demangled(
+      abi::__cxa_demangle(lowered_name.c_str(), nullptr, nullptr, nullptr), std::free);
+  const std::string_view text = demangled ? demangled.get() : "";
+  int depth = 0;
+  for (std::size_t at = text.size(); at-- > 0;) {
+    depth += static_cast<int>(text[at] == ')') - static_cast<int>(text[at] == '(');
+    if (depth == 0) return concat("__global__ void k", text.substr(at), " {}");
+  }
+  return "";
+}
+
+}  // namespace
+
+ParameterTypes parameter_types(const std::string& lowered_name,
+                               const std::vector<Signature>& in_source) {
+  std::vector<Signature> matches = outline_source(declaration_for(lowered_name)).kernels;
+  std::ranges::copy_if(in_source, std::back_inserter(matches),
+                       [&](const Signature& kernel) { return kernel.name == lowered_name; });
+  ParameterTypes types;
+  if (matches.size() != 1) return types;  // there may be one in each branch of an #if
+  std::ranges::transform(matches[0].arguments, std::back_inserter(types), type_of);
+  return types;
+}
+
+}  // namespace kjit::sweep

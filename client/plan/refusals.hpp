@@ -1,0 +1,15 @@
+#pragma once
+
+#include "client/plan/configuration.hpp"
+#include "client/plan/parameter_types.hpp"
+#include "client/plan/scope.hpp"
+
+namespace kjit::sweep {
+
+// Throws if the target could never make this step of the plan, and gives every reason. The code is
+// `unsupported` if the target lacks a feature, and otherwise `launch_error`.
+void require_launchable(const Planning& planning, const Configuration& configuration,
+                        const LaunchPlan& plan, std::size_t step, const KernelInfo& kernel,
+                        const ParameterTypes& parameter_types);
+
+}  // namespace kjit::sweep

@@ -1,0 +1,96 @@
+#include "protocol/launch_checks.hpp"
+
+#include <climits>
+
+#include "base/text.hpp"
+
+namespace kjit {
+namespace {
+
+std::string describe(const Dim3& size) {
+  return concat("(", size.x, ", ", size.y, ", ", size.z, ")");
+}
+
+bool is_within(const Dim3& size, const Dim3& limit) {
+  return size.x > 0 && size.y > 0 && size.z > 0 && size.x <= limit.x && size.y <= limit.y &&
+         size.z <= limit.z;
+}
+
+void check_arguments(const std::vector<LaunchPlan::Argument>& arguments, const KernelInfo& kernel,
+                     std::vector<std::string>& problems) {
+  const std::vector<std::uint32_t>& sizes = kernel.parameter_bytes;
+  if (arguments.size() != sizes.size())
+    problems.push_back(
+        concat("the kernel takes ", sizes.size(), " arguments, but is given ", arguments.size()));
+  for (std::size_t i = 0; i < std::min(sizes.size(), arguments.size()); ++i) {
+    if (arguments[i].bytes.size() == sizes[i]) continue;
+    problems.push_back(concat("argument ", i + 1, " has ", arguments[i].bytes.size(),
+                              " bytes, but the kernel's parameter has ", sizes[i]));
+  }
+}
+
+void check_dimensions(const Geometry& geometry, std::vector<std::string>& problems) {
+  const auto& [grid, block, shared_bytes, cluster] = geometry;
+  if (!is_within(grid, {INT_MAX, 65535, 65535})) {
+    problems.push_back(concat("the grid ", describe(grid),
+                              " is not within (1, 1, 1) and (2147483647, 65535, 65535)"));
+  } else if (!is_within(cluster, grid) || grid.x % cluster.x != 0 || grid.y % cluster.y != 0 ||
+             grid.z % cluster.z != 0) {
+    problems.push_back(
+        concat("the cluster ", describe(cluster), " does not divide the grid ", describe(grid)));
+  }
+  if (!is_within(block, {1024, 1024, 64}) || block.volume() > 1024)
+    problems.push_back(
+        concat("the block ", describe(block), " needs 1 to 1024 threads, and at most 64 along z"));
+}
+
+}  // namespace
+
+std::vector<std::string> launch_problems(const LaunchPlan::Step& step, const KernelInfo& kernel,
+                                         std::uint32_t max_shared_bytes) {
+  std::vector<std::string> problems;
+  check_arguments(step.arguments, kernel, problems);
+  check_dimensions(step.geometry, problems);
+  const std::int64_t dynamic = step.geometry.shared_bytes;
+  if (dynamic < 0 || dynamic > std::int64_t{max_shared_bytes} - kernel.shared_bytes) {
+    problems.push_back(concat(kernel.shared_bytes, " bytes of static and ", dynamic,
+                              " of dynamic shared memory do not fit in the device's ",
+                              max_shared_bytes));
+  }
+  return problems;
+}
+
+std::string block_too_large(std::int64_t threads, std::int64_t max_threads) {
+  return concat("a block of ", threads, " threads is over the ", max_threads,
+                " that this kernel's registers and launch bounds allow");
+}
+
+TensorMap checked_tensor_map(TensorMap map, std::uint64_t count, const std::string& buffer) {
+  const auto complaint = [&](const char* what) {
+    return [&buffer, what] { return concat("the tensor map of ", buffer, " ", what); };
+  };
+  const std::size_t rank = map.shape.size();
+  require(
+      rank >= 1 && rank <= 5 && map.box.size() == rank &&
+          (map.strides.empty() || map.strides.size() == rank - 1),
+      complaint("needs 1 to 5 dimensions, a box size for each, and a stride for all but the last"));
+  const auto is_one_of = [](std::uint32_t bytes, std::uint32_t smallest) {
+    return bytes == 0 || bytes == smallest || bytes == 2 * smallest || bytes == 4 * smallest;
+  };
+  require(
+      is_one_of(map.swizzle_bytes, 32) && is_one_of(map.l2_promotion_bytes, 64),
+      complaint(
+          "needs a swizzle of 0, 32, 64 or 128 bytes, and an L2 promotion of 0, 64, 128 or 256"));
+  if (map.strides.empty()) {
+    map.strides.resize(rank - 1);
+    std::uint64_t stride = 1;
+    for (std::size_t i = rank - 1; i > 0; --i) map.strides[i - 1] = stride *= map.shape[i];
+  }
+  long double last = 0;
+  for (std::size_t i = 0; i < rank; ++i)
+    last += (map.shape[i] - 1.0L) * (i + 1 < rank ? map.strides[i] : 1);
+  require(last < count, complaint("reaches past the buffer's end"));
+  return map;
+}
+
+}  // namespace kjit
