@@ -72,32 +72,39 @@ double scale_of(const OutputValues& output, const Slice& sample, ValueAt value_a
 }
 
 struct Precision {
-  double rtol;            // a few units in the last place
+  double rtol;
+  double min_rtol;        // a few units in the last place
   double atol_per_scale;  // for rounding in the terms of a sum, whose result may be near zero
   double smallest;        // the smallest subnormal number
 };
 
 // In the order of ElementType.
-constexpr std::array<Precision, 7> precisions{{{1e-12, 1e-11, 0x1p-1074},
-                                               {1e-5, 2e-4, 0x1p-149},
-                                               {2e-3, 4e-3, 0x1p-24},
-                                               {1.6e-2, 3e-2, 0x1p-133},
-                                               {0.125, 3e-2, 0x1p-9},
-                                               {0.25, 3e-2, 0x1p-16},
-                                               {0.125, 3e-2, 0x1p-10}}};
+constexpr std::array<Precision, 7> precisions{{{1e-12, 1e-15, 1e-11, 0x1p-1074},
+                                               {1e-5, 5e-7, 2e-4, 0x1p-149},
+                                               {2e-3, 2e-3, 4e-3, 0x1p-24},
+                                               {1.6e-2, 1.6e-2, 3e-2, 0x1p-133},
+                                               {0.125, 0.125, 3e-2, 0x1p-9},
+                                               {0.25, 0.25, 3e-2, 0x1p-16},
+                                               {0.125, 0.125, 3e-2, 0x1p-10}}};
 
 Tolerance default_tolerance(const OutputValues& output, const Slice& sample) {
   if (!is_floating(output.spec.type)) return exact();
+  const Precision& precision = precisions.at(static_cast<std::size_t>(output.spec.type));
+  double rtol = precision.rtol;
   double scale =
       scale_of(output, sample, [](const Slice& slice, std::size_t i) { return slice.expected[i]; });
-  // An update may be far smaller than the values that it is applied to.
-  if (output.spec.role == BufferRole::inout)
-    scale = std::min(scale, scale_of(output, sample, [](const Slice& slice, std::size_t i) {
-                       return slice.expected[i] - slice.start[i];
-                     }));
-  const auto& [rtol, atol_per_scale, smallest] =
-      precisions.at(static_cast<std::size_t>(output.spec.type));
-  return {rtol, std::isinf(scale) ? smallest : std::max(atol_per_scale * scale, smallest)};
+  if (output.spec.role == BufferRole::inout) {
+    // An update may be far smaller than the values that it is applied to.
+    const double update = scale_of(output, sample, [](const Slice& slice, std::size_t i) {
+      return slice.expected[i] - slice.start[i];
+    });
+    if (update < scale) {
+      rtol = std::max(rtol * update / scale, precision.min_rtol);
+      scale = update;
+    }
+  }
+  return {rtol,
+          std::max(std::isinf(scale) ? 0 : precision.atol_per_scale * scale, precision.smallest)};
 }
 
 // The answers that take no work, and that have matched every element so far.

@@ -79,8 +79,12 @@ std::string Sanitizer::run_tool(const std::string& tool,
   }
   wait_for_exit(pid);  // the worker ends now that its socket is closed
   if (failure && ends_sweep(*failure)) throw Error(*failure);
-  const std::string report = first_report(read_file(output.proc_path()));
-  return report.empty() && failure ? failure->what() : report;
+  std::string report = first_report(read_file(output.proc_path()));
+  if (!report.empty() || !failure) return report;
+  // A time-out or a lack of memory under the tool says nothing against the kernel.
+  if (failure->code() == ErrorCode::fault) return failure->what();
+  throw Error(failure->code(),
+              concat("under ", tool, ": ", failure->what(), "; try a smaller problem"));
 }
 
 // Starting the tool takes seconds, so all run together, and one at a time only after a finding.

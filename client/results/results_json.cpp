@@ -240,9 +240,9 @@ Json write(const SweepResult& sweep) {
               {"void", sweep.is_void()},
               {"strategy", to_string(sweep.strategy)},
               {"replay", sweep.replay},
-              {"sanitized", sweep.sanitized},
               {"warnings", sweep.warnings},
               {"problems", Json::array()}};
+  if (sweep.sanitized) object["sanitized"] = true;
   for (const ProblemResult& problem : sweep.problems) {
     Json& written = object["problems"].emplace_back(write(problem));
     if (sweep.origin) written.update({{"place", problem.ordinal}, {"parts", problem.shard_count}});

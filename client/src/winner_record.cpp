@@ -49,15 +49,15 @@ LaunchPlan read_plan(const Json& steps) {
 }  // namespace
 
 Measurement to_row(const WinnerRecord& winner) {
-  const Json details{{"key", winner.result_key},
-                     {"arch", winner.arch},
-                     {"cache", winner.cache},
-                     {"overall", winner.overall},
-                     {"checked", winner.checked},
-                     {"params", winner.params},
-                     {"setup", write_plan(winner.setup)},
-                     {"steps", write_plan(winner.launch)},
-                     {"project", winner.project}};
+  Json details{{"key", winner.result_key},
+               {"arch", winner.arch},
+               {"cache", winner.cache},
+               {"overall", winner.overall},
+               {"checked", winner.checked},
+               {"params", winner.params},
+               {"setup", write_plan(winner.setup)},
+               {"steps", write_plan(winner.launch)}};
+  if (!winner.project.empty()) details["project"] = winner.project;
   const RecordSubject& subject = winner.subject;
   return subject.row(concat("best ", winner.result_key, " ", subject.job, " ", subject.kernel, " ",
                             subject.problem, winner.project),

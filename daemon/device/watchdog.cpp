@@ -42,8 +42,8 @@ std::string describe(const Crash& crash) {
   }
   // These come from the alignment checks in host kernels, on x86 and on ARM.
   if (crash.signal == SIGILL || crash.signal == SIGTRAP)
-    return "a misaligned memory access: a GPU needs each value, such as a float4, aligned to its "
-           "size";
+    return "a misaligned memory access, such as to a float4 that is not on a 16-byte boundary; or "
+           "a write past a __shared__ array";
   return fmt::format("the kernel stopped: {}", ::strsignal(crash.signal));
 }
 

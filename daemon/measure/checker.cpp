@@ -37,13 +37,11 @@ class Checker {
       reset_and_launch(launch);
       if (request_.capture) capture_outputs();
       inspector_.inspect(launch, [this](std::uint32_t again) { reset_and_launch(again); });
-      if (launch == 0) continue;
-      for (Finding& finding : report.findings) {
-        finding.message += fmt::format(
-            ", on launch {}: a race, state that is not restored, or a read out of bounds or of "
-            "memory that was not written",
-            launch + 1);
-      }
+      if (launch == 0 || report.ok()) continue;
+      report.findings.back().message += fmt::format(
+          ", on launch {}: a race, state that is not restored, or a read out of bounds or of "
+          "memory that was not written",
+          launch + 1);
     }
     return report;
   }

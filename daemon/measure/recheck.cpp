@@ -44,9 +44,14 @@ class Rechecker {
     inspector.expect(resources, request.expectations, fresh_);
 
     sample();
+    // The previous arm's recheck may have left the right answers in the outputs.
+    inspector.poison_outputs(0);
+    set_inputs(timed_);
+    launch_and_wait();
+
     replace_set_up_scratch();
     const auto launch_once = [&] {
-      replace_inputs();
+      set_inputs(fresh_);
       fresh_arm.set_symbols();
       launch_and_wait();
     };
@@ -99,11 +104,10 @@ class Rechecker {
     }));
   }
 
-  void replace_inputs() {
+  void set_inputs(const std::vector<Buffer*>& from) {
     for (std::size_t i = 0; i < timed_.size(); ++i) {
       const BufferRole role = timed_[i]->spec().role;
-      if (role == BufferRole::in || role == BufferRole::inout)
-        copy_in(*timed_[i], *fresh_[i], fresh_);
+      if (role == BufferRole::in || role == BufferRole::inout) copy_in(*timed_[i], *from[i], from);
     }
   }
 
@@ -138,10 +142,10 @@ std::vector<CheckReport> recheck(Context& context, device::Resources& resources,
   for (std::size_t i = 0; i < requests.size(); ++i) {
     if (reports[i].ok())
       reports[i] = Rechecker(context, samplers[i], i).with_fresh_inputs(resources, requests[i]);
-    for (Finding& finding : reports[i].findings)
-      finding.message +=
-          ", on a launch with new inputs after timing: it skips work, keeps results from earlier "
-          "launches, or is right only for some inputs";
+    if (reports[i].ok()) continue;
+    reports[i].findings.back().message +=
+        ", on a launch with new inputs after timing: it skips work, keeps results from earlier "
+        "launches, or is right only for some inputs";
   }
   return reports;
 }

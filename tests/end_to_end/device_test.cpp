@@ -93,7 +93,8 @@ TEST_P(Devices, AFaultRebuildsRecipesReportsUploadsLostAndSparesOtherClients) {
 }
 
 TEST_P(Devices, AFailureInAnInterleavedBatchNamesItsArm) {
-  const auto count = device().inout<int>(1, {}, {"count", false});
+  const auto count =
+      device().inout<int>(1, {}, {.name = "count", .rotate = false, .advance = true});
   const auto after_twenty = [&](const std::string& misdeed) {
     return elementwise("volatile int* count",
                        concat("if ((*count = *count + 1) > 20) { ", misdeed, " }"))
@@ -215,8 +216,10 @@ TEST_P(Devices, TimingRotatesWhatItShouldAndReportsRawSamplesAndRates) {
       rotated[1] = 1;
     })",
                                 "k");
-  const auto rotated = device().inout<long long>(device().info().cache_bytes / 2 / 8);
-  const auto hot = device().inout<long long>(3, {}, {"hot", false});
+  const auto rotated =
+      device().inout<long long>(device().info().cache_bytes / 2 / 8, {}, {.advance = true});
+  const auto hot =
+      device().inout<long long>(3, {}, {.name = "hot", .rotate = false, .advance = true});
   hot.upload({0, 6, 0});
   const Launch launch = kernel.bind({}, rotated, hot).with_work(1e6, 1e9);
   const std::vector<Timing> timings = device().time({launch, launch.named("twin")}, quickly);

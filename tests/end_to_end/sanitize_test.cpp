@@ -48,12 +48,14 @@ class Sanitizing : public Sweeping {};
 TEST_P(Sanitizing, FindsWhatAComparisonCannot) {
   write("k.cu", R"(template <int BUG> __global__ void k(float* y, const float* x) {
         __shared__ float s[64];
+        __shared__ volatile int last;
         const int i = threadIdx.x;
         s[i] = x[i];
         __syncthreads();
         float v = s[i];
         if (BUG == 1 && static_cast<const volatile float*>(x)[i + 64] == 12345.f) v = 0;
-        if (BUG == 2) static_cast<volatile float*>(s)[63 - i] = x[63 - i];
+        if (BUG == 2) last = i;
+        if (BUG == 2 && last == 12345) v = 0;
         if (BUG == 3 && static_cast<volatile float*>(y)[i] == 12345.f) v = 0;
         y[i] = v;
       })");

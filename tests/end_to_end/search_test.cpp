@@ -150,7 +150,7 @@ TEST_F(Replays, PublicSpacesHaveTheirKnownSizes) {
 using Searching = Sweeping;
 
 TEST_P(Searching, ABudgetBoundsASweepOfAHugeSpaceAndFailuresDoNotEndIt) {
-  write("k.cu", "__global__ void k(int* y, int a, int b, int c) { *y = a % 4 == 0 ? b + c : 0; }");
+  write("k.cu", "__global__ void k(int* y, int a, int b, int c) { *y = a % 4 == 0 ? b + c : -7; }");
   write("k.toml", R"*(
     buffers.y = { type = "i32", count = 1, role = "out" }
     reference = { source = "k.cu", entry = "k", grid = 1, block = 1, args = ["y", "i32(1)", "i32(0)", "i32(0)"] }

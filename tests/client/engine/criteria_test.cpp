@@ -38,6 +38,14 @@ TEST(Criteria, TheDefaultToleranceFollowsTheScaleOfTheOutput) {
   EXPECT_LT(with_outliers.tolerance.atol, 2 * unit.tolerance.atol);
 }
 
+TEST(Criteria, HalfOfASmallUpdateIsBeyondTheDefaultTolerance) {
+  const auto [rtol, atol, exact] = criterion_for([](std::uint64_t i) { return 1 + 1e-5 * wave(i); },
+                                                 {}, [](std::uint64_t) { return 1; })
+                                       .tolerance;
+  EXPECT_LT(rtol + atol, 0.1 * 1e-5);
+  EXPECT_GT(rtol, 2 * 0x1p-23);
+}
+
 TEST(Criteria, AStatedToleranceIsUsedAsStated) {
   const Tolerance used = criterion_for(wave, Tolerance{0, 0.25}).tolerance;
   EXPECT_EQ(used.rtol, 0);
