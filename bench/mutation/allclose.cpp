@@ -74,11 +74,11 @@ double launch_and_compare(Device& device, Launch launch, const Reference& refere
   std::map<std::string, AnyBuffer> copies;
   for (Step& step : launch.steps) {
     for (Argument& argument : step.arguments) {
-      for (auto& [buffer, position, offset, tensor_map] : argument.references) {
-        const std::string name = buffer.spec().name;
-        if (!copies.contains(name)) copies[name] = padded_copy(device, buffer);
-        buffer = copies.at(name);
-        offset += padding_elements;
+      for (Argument::Reference& pointer : argument.references) {
+        const std::string name = pointer.buffer.spec().name;
+        if (!copies.contains(name)) copies[name] = padded_copy(device, pointer.buffer);
+        pointer.buffer = copies.at(name);
+        pointer.offset += padding_elements;
       }
     }
   }
