@@ -22,7 +22,7 @@ std::vector<Rotation> plan(device::Device& device, std::span<const Arm> arms, Ca
   for (const Arm& arm : arms) {
     std::vector<std::size_t>& used = uses.emplace_back();
     for (const Buffer* buffer : arm.buffers()) {
-      if (!rotates(*buffer)) continue;
+      if (!rotates(*buffer, mode)) continue;
       used.push_back(std::find(rotated.begin(), rotated.end(), buffer) - rotated.begin());
       if (used.back() < rotated.size()) continue;
       rotated.push_back(buffer);
@@ -40,8 +40,7 @@ std::uint32_t cached_copies(const device::Device& device, const std::vector<Buff
                             CacheMode mode) {
   std::uint64_t bytes = 0;
   for (const Buffer* buffer : buffers) {
-    if (is_restored(buffer->spec()) && !(mode == CacheMode::rotate && rotates(*buffer)))
-      bytes += buffer->stride_bytes();
+    if (is_restored(buffer->spec()) && !rotates(*buffer, mode)) bytes += buffer->stride_bytes();
   }
   if (bytes == 0 || mode == CacheMode::flush) return 1;
   return static_cast<std::uint32_t>(
@@ -58,7 +57,7 @@ std::vector<Rotation> make_copies(device::Device& device, std::span<const Arm> a
     const std::vector<Buffer*> buffers = arms[i].buffers();
     const std::uint32_t cached = cached_copies(device, buffers, mode);
     for (Buffer* buffer : buffers) {
-      const bool is_rotated = mode == CacheMode::rotate && rotates(*buffer);
+      const bool is_rotated = rotates(*buffer, mode);
       const bool is_cached = buffer->is_table() || (is_restored(buffer->spec()) && !is_rotated);
       counts[buffer] =
           std::max({counts[buffer], is_rotated ? rotations[i].copies : 1, is_cached ? cached : 1});

@@ -14,9 +14,9 @@ inline bool is_restored(const BufferSpec& spec) {
   return spec.role == BufferRole::inout && !spec.advance;
 }
 
-// Whether `rotate` mode keeps the buffer out of the cache. A table must follow its targets.
-inline bool rotates(const device::Buffer& buffer) {
-  return buffer.spec().rotate || buffer.is_table();
+// Whether timing keeps the buffer out of the cache by rotating it. A table must follow its targets.
+inline bool rotates(const device::Buffer& buffer, CacheMode mode) {
+  return mode == CacheMode::rotate && (buffer.spec().rotate || buffer.is_table());
 }
 
 // Gives every buffer of the arms the copies that timing needs, and fills them.

@@ -94,7 +94,7 @@ void Sampler::reset() const {
 // Restores either the buffers that should be out of the cache, or those that should be in it.
 void Sampler::restore(bool rotated) const {
   for (Buffer* buffer : buffers_) {
-    if (is_restored(buffer->spec()) && rotated == (mode_ == CacheMode::rotate && rotates(*buffer)))
+    if (is_restored(buffer->spec()) && rotated == rotates(*buffer, mode_))
       buffer->refresh_copies(rotated ? first_copy_ : 0);
   }
 }
