@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <numeric>
+#include <set>
 #include <tuple>
 
 #include "base/files.hpp"
@@ -27,8 +28,6 @@ int root_of(std::string_view path, const Roots& roots) {
   }
   return best;
 }
-
-Fingerprint location_of(const Roots& roots) { return Hasher().add_all(roots).finish(); }
 
 std::string placeholder(std::size_t root) { return concat("\x1f", root, "\x1f"); }
 
@@ -88,6 +87,17 @@ Manifest::Manifest(const std::map<std::string, Observation>& seen, const Roots& 
   if (pinned) pinned_to_ = location_of(roots);
   find_duplicates();
   aliasing_ = aliasing(roots);
+}
+
+// Leaves out the roots that hold no file, since their paths cannot appear in the output.
+Fingerprint Manifest::location_of(const Roots& roots) const {
+  std::set<int> used{0};
+  for (const Dependency& dependency : dependencies_) {
+    if (dependency.found.kind == PathKind::file) used.insert(dependency.root);
+  }
+  Hasher hasher;
+  for (int i = 0; i < std::ssize(roots); ++i) hasher.add(used.contains(i) ? roots[i] : "");
+  return hasher.finish();
 }
 
 void Manifest::find_duplicates() {

@@ -51,6 +51,7 @@ class Manifest {
     Observation found;
   };
 
+  Fingerprint location_of(const Roots& roots) const;
   void find_duplicates();
   Fingerprint aliasing(const Roots& roots) const;
 

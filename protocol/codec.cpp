@@ -19,6 +19,10 @@ std::string_view to_string(CacheMode mode) { return EnumNameCacheMode(wire::Cach
 std::string_view to_string(Backend backend) {
   return backend == Backend::automatic ? "auto" : EnumNameBackend(wire::Backend(backend));
 }
+std::string_view to_string(CompilerKind compiler) {
+  return compiler == CompilerKind::automatic ? "auto"
+                                             : EnumNameCompilerKind(wire::CompilerKind(compiler));
+}
 
 }  // namespace kjit
 
@@ -28,6 +32,7 @@ KJIT_BIND_ENUM(ErrorCode, none, internal, invalid_argument, version_mismatch, un
                unsupported, connection_lost, storage, compile_error, compiler_crash, launch_error,
                out_of_memory, fault, timeout, data_lost, bad_reference, cancelled, file_changed);
 KJIT_BIND_ENUM(Backend, automatic, cuda, hip, host);
+KJIT_BIND_ENUM(CompilerKind, automatic, nvrtc, nvcc, hiprtc, hipcc);
 KJIT_BIND_ENUM(ElementType, f64, f32, f16, bf16, f8e4m3, f8e5m2, f8e4m3fnuz, i8, i16, i32, i64, u8,
                u16, u32, u64);
 KJIT_BIND_ENUM(BufferRole, in, out, inout, scratch);
@@ -56,13 +61,14 @@ KJIT_BIND_TABLE(OpenDevice, backend, index);
 KJIT_BIND_TABLE(DeviceOpened, info, passed_over);
 KJIT_BIND_TABLE(Target, backend, arch);
 KJIT_BIND_TABLE(CompileOptions, defines, include_dirs, flags, headers, pre_includes, timeout,
-                use_cache, explain, list_headers);
+                use_cache, explain, list_headers, compiler, launcher);
 KJIT_BIND_TABLE(Program, path, text, target, options);
 KJIT_BIND_TABLE(Variant, entry, defines);
 KJIT_BIND_TABLE(Compile, program, variants, with_binary);
 KJIT_BIND_TABLE(KernelInfo, error, fingerprint, cache_hit, lowered_name, log, registers,
                 stack_bytes, spill_bytes, shared_bytes, parameter_bytes, compile_time, compiler,
-                miss_reason, warning, max_threads, headers);
+                miss_reason, warning, max_threads, headers, compiler_kind, compiler_reason,
+                is_launcher);
 KJIT_BIND_TABLE(Compiled, info, binary);
 KJIT_BIND_TABLE(FetchBinary, fingerprint);
 KJIT_BIND_TABLE(Measurement, key, job, device, problem, kernel, params, status, time_us, details,
@@ -120,9 +126,9 @@ KJIT_BIND_TABLE(MeasureBandwidth);
 KJIT_BIND_TABLE(Bandwidth, gb_per_s);
 KJIT_BIND_TABLE(MeasureCopies, bytes);
 KJIT_BIND_TABLE(CopyRates, to_device, to_host, on_device);
-KJIT_BIND_TABLE(DescribeToolchain, backend);
+KJIT_BIND_TABLE(DescribeToolchain, backend, compiler);
 KJIT_BIND_TABLE(Toolchain, description, identity, files, stamp, include_dirs, batches,
-                max_memory_bytes);
+                max_memory_bytes, library_dirs);
 KJIT_BIND_TABLE(Build, program, entries);
 KJIT_BIND_TABLE(Built, kernels, binary, manifest, uncacheable, used_precompiled_header,
                 inseparable);

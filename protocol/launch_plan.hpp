@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "kjit/buffer_types.hpp"
@@ -22,7 +23,25 @@ struct Code {
   std::string library{};  // used instead of `source`, if set
   Variant variant{};
   std::string fingerprint{};  // of the binary; empty until it is compiled, and for a library
+  std::vector<std::string> pre_includes{};
+  bool is_launcher = false;
+  CompilerKind compiler = CompilerKind::automatic;     // as the sweep asks
+  CompilerKind compiled_by = CompilerKind::automatic;  // set with `fingerprint`
+  std::string declared_at{};  // the same for all configurations of a step, which share a compiler
+
+  CompileOptions options() const {
+    return {.include_dirs = include_dirs,
+            .flags = flags,
+            .pre_includes = pre_includes,
+            .compiler = compiled_by != CompilerKind::automatic ? compiled_by : compiler,
+            .launcher = is_launcher};
+  }
 };
+
+// Any other library is named by the path of a shared object.
+inline bool is_vendor_library(std::string_view name) {
+  return name == "cublas" || name == "cublaslt";
+}
 
 // The steps of one launch, as plain data. A sweep makes a plan for each configuration, a stored
 // winner holds one, the protocol carries its steps, and runtime::Launch runs them.

@@ -29,6 +29,10 @@ inline constexpr std::uint32_t current_revision = 2;
 // For a source and its in-memory headers together.
 inline constexpr std::size_t max_source_bytes = std::size_t{64} << 20;
 
+// A client splits a larger set, because the daemon looks up all of a request's variants at once
+// while other clients' look-ups wait.
+inline constexpr std::size_t max_variants_per_request = 256;
+
 using Handle = LaunchPlan::Id;
 
 struct Hello {
@@ -187,6 +191,7 @@ struct Bandwidth {
 
 struct DescribeToolchain {
   Backend backend = Backend::host;
+  CompilerKind compiler = CompilerKind::automatic;
 };
 struct Toolchain {
   std::string description{};
@@ -196,6 +201,7 @@ struct Toolchain {
   std::vector<std::string> include_dirs{};
   bool batches = false;
   std::uint64_t max_memory_bytes = 0;
+  std::vector<std::string> library_dirs{};
 };
 struct Build {
   Program program{};

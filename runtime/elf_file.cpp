@@ -127,16 +127,25 @@ std::string_view ElfFile::contents(const Symbol& symbol) const {
                symbol.size);
 }
 
-std::optional<std::uint64_t> ElfFile::pointer_at(std::uint64_t address) const {
+// The relocation names a visible function, and gives the address of a hidden one.
+std::string ElfFile::function_pointed_to(const Symbol& pointer) const {
   for (const auto& [handle, header] : sections_of(elf_.get())) {
     if (header.sh_type != SHT_RELA) continue;
     Elf_Data* data = elf_getdata(handle, nullptr);
     GElf_Rela relocation;
     for (int i = 0; gelf_getrela(data, i, &relocation) != nullptr; ++i) {
-      if (relocation.r_offset == address) return relocation.r_addend;
+      if (relocation.r_offset != pointer.address) continue;
+      GElf_Sym named{};
+      gelf_getsym(elf_getdata(elf_getscn(elf_.get(), header.sh_link), nullptr),
+                  static_cast<int>(GELF_R_SYM(relocation.r_info)), &named);
+      for (const Symbol& symbol : symbols()) {
+        if (symbol.kind == Symbol::Kind::function &&
+            symbol.address == named.st_value + relocation.r_addend)
+          return symbol.name;
+      }
     }
   }
-  return std::nullopt;
+  return "";
 }
 
 }  // namespace kjit::runtime

@@ -37,9 +37,8 @@ class ElfFile {
   std::optional<Symbol> symbol(std::string_view name) const;
   std::string_view contents(const Symbol& symbol) const;
 
-  // The address that the loader will store in the pointer at `address`, relative to the load
-  // address.
-  std::optional<std::uint64_t> pointer_at(std::uint64_t address) const;
+  // The name of the function that a pointer variable is initialised with; empty if there is none.
+  std::string function_pointed_to(const Symbol& pointer) const;
 
  private:
   struct End {

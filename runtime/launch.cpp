@@ -122,7 +122,8 @@ Launch::Size Launch::size() const {
     const Geometry& geometry = steps_[i].geometry;
     const double threads =
         static_cast<double>(geometry.grid.volume()) * static_cast<double>(geometry.block.volume());
-    if (!functions_[i]->kernel() || threads <= most_threads) continue;
+    const std::optional<KernelInfo>& kernel = functions_[i]->kernel();
+    if (!kernel || kernel->is_launcher || threads <= most_threads) continue;
     most_threads = threads;
     size = {static_cast<std::uint64_t>(geometry.grid.volume()), functions_[i]->occupancy(geometry)};
   }

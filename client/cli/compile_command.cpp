@@ -37,6 +37,7 @@ Json describe_compile(const KernelInfo& info, const Target& target) {
           {"backend", to_string(target.backend)},
           {"arch", target.arch},
           {"compiler", info.compiler},
+          {"compiler_reason", info.compiler_reason},
           {"compile_us", info.compile_time.count()},
           {"miss_reason", info.miss_reason},
           {"warning", info.warning}};
@@ -45,10 +46,13 @@ Json describe_compile(const KernelInfo& info, const Target& target) {
 std::string summarize(const KernelInfo& info, const Target& target) {
   const double seconds = std::chrono::duration<double>(info.compile_time).count();
   return fmt::format(
-      "{} for {}\n  {} registers, {} bytes of stack, {} of spills, {} of shared memory\n  {}, {}\n",
+      "{} for {}\n  {} registers, {} bytes of stack, {} of spills, {} of shared memory\n  {}, {}\n "
+      " {}\n",
       info.lowered_name, trim(concat(to_string(target.backend), " ", target.arch)), info.registers,
       info.stack_bytes, info.spill_bytes, info.shared_bytes, info.fingerprint,
-      info.cache_hit ? "from the cache" : fmt::format("compiled in {:.2f} s", seconds));
+      info.cache_hit ? "from the cache" : fmt::format("compiled in {:.2f} s", seconds),
+      printable(info.compiler +
+                (info.compiler_reason.empty() ? "" : ", because " + info.compiler_reason)));
 }
 
 }  // namespace

@@ -27,9 +27,13 @@ void add_backend(CLI::App& app, Backend& backend) {
              "The default is a GPU if there is one, and otherwise host");
 }
 
-void add_target(CLI::App& app, Backend& backend, std::string& arch) {
+void add_target(CLI::App& app, Backend& backend, std::string& arch, CompilerKind& compiler) {
   add_backend(app, backend);
   app.add_option("--arch", arch, "Such as sm_90a or gfx942; the default is the device's");
+  add_choice(app, "--compiler", compiler,
+             {CompilerKind::automatic, CompilerKind::nvrtc, CompilerKind::nvcc,
+              CompilerKind::hiprtc, CompilerKind::hipcc},
+             "The default uses nvcc or hipcc only if NVRTC or hipRTC fails");
 }
 
 void add_json(CLI::App& app, std::string& path) {
@@ -70,7 +74,7 @@ CLI::App& declare(CLI::App& parent, SweepCommand& command) {
       *parent.add_subcommand("sweep", "Check and time every configuration in a sweep file");
   app.footer("Example:\n  kjit sweep gemv.toml --set N=4096,8192 --json results.json");
   app.add_option("FILE", command.file, "A sweep file, or a T1 file")->required();
-  add_target(app, command.options.backend, command.options.arch);
+  add_target(app, command.options.backend, command.options.arch, command.options.compiler);
   app.add_option("--device", command.run.device, "Which of the back end's devices, from 0");
   app.add_flag("--compile-only", command.options.compile_only, "Run nothing; needs no GPU");
   app.add_flag("--sanitize", command.options.sanitize,
@@ -217,7 +221,7 @@ CLI::App& declare(CLI::App& parent, CompileCommand& command) {
   app.add_option("--entry", command.entry, "The kernel, with its template arguments")
       ->type_name("EXPR")
       ->required();
-  add_target(app, command.backend, command.arch);
+  add_target(app, command.backend, command.arch, command.options.compiler);
   add_repeated(app, "-D", command.defines, "NAME=VALUE", "Define a macro");
   add_repeated(app, "-I", command.options.include_dirs, "DIR", "Search a folder for headers");
   add_repeated(app, "--include", command.options.pre_includes, "HEADER",

@@ -11,7 +11,10 @@ namespace {
 
 // A launch of several steps is reported with the most of each resource that any step uses.
 void add_resources(Result& result, const KernelInfo& info) {
-  if (result.fingerprint.empty()) result.fingerprint = info.fingerprint;
+  if (result.fingerprint.empty()) {
+    result.fingerprint = info.fingerprint;
+    result.compiler = info.compiler_kind;
+  }
   const Resources most = result.resources.value_or(Resources());
   result.resources = {
       std::max(most.registers, info.registers), std::max(most.stack_bytes, info.stack_bytes),
@@ -89,6 +92,7 @@ bool run_compile_stage(const Planning& planning, const CompileOutcome& outcome_o
         return conclude(Status::skipped, "the reference does not compile");
       }
       code.fingerprint = info.fingerprint;
+      code.compiled_by = info.compiler_kind;
       if (plan != &configuration.launch || !code.library.empty()) continue;
       add_resources(result, info);
       if (auto broken = broken_limit(planning, state.problem, configuration, step, info))

@@ -10,6 +10,14 @@
 #include "protocol/messages.hpp"
 
 namespace kjit::sweep {
+namespace {
+
+bool is_left_to_choice(const Code& code) {
+  return code.backend != Backend::host && code.compiler == CompilerKind::automatic &&
+         !code.is_launcher;
+}
+
+}  // namespace
 
 Planning CompiledKernels::planning_for(const SweepSpec& spec) {
   return {spec,
@@ -42,29 +50,59 @@ void CompiledKernels::announce(const Configuration& configuration) {
   }
 }
 
+// The daemon chooses a compiler for each request. So only one request for a step is left to that
+// choice at a time, and once a variant has compiled, the later requests name its compiler.
 void CompiledKernels::submit() {
-  std::vector<std::vector<Code>> programs;
+  std::vector<std::vector<Code>> requests;
   std::map<std::string, std::size_t> indices;
   for (Code& code : std::exchange(announced_, {})) {
-    const auto [entry, added] = indices.try_emplace(program_key(code), programs.size());
-    if (added) programs.emplace_back();
-    programs[entry->second].push_back(std::move(code));
+    const std::string key = program_key(code) + (is_left_to_choice(code) ? code.declared_at : "");
+    const auto [entry, added] = indices.try_emplace(key, requests.size());
+    if (added || requests[entry->second].size() == protocol::max_variants_per_request) {
+      entry->second = requests.size();
+      requests.emplace_back();
+    }
+    requests[entry->second].push_back(std::move(code));
   }
-  for (const std::vector<Code>& codes : programs) {
-    const Code& first = codes[0];
-    if (!sources_.contains(first.source))
-      sources_.emplace(
-          first.source,
-          Source::text(files_.read(first.source, protocol::max_source_bytes), first.source));
-    std::vector<Variant> variants;
-    variants.reserve(codes.size());
-    for (const Code& code : codes) variants.push_back(code.variant);
-    const std::vector<Kernel> kernels = client_.compile_all(
-        sources_.at(first.source), variants,
-        {first.backend, first.backend == device_.backend ? device_.arch : ""},
-        {.include_dirs = first.include_dirs, .flags = first.flags, .list_headers = true});
-    for (std::size_t i = 0; i < codes.size(); ++i) kernels_[key_of(codes[i])] = kernels[i];
+  std::vector<const std::vector<Code>*> later;
+  for (const std::vector<Code>& codes : requests) {
+    if (is_left_to_choice(codes[0]) && !choice_for(codes[0]).trial.empty()) {
+      later.push_back(&codes);
+    } else {
+      request(codes);
+    }
   }
+  for (const std::vector<Code>* codes : later) request(*codes);
+}
+
+CompiledKernels::Choice& CompiledKernels::choice_for(const Code& code) {
+  return choices_[code.source + code.declared_at];
+}
+
+void CompiledKernels::request(const std::vector<Code>& codes) {
+  const Code& first = codes[0];
+  if (!sources_.contains(first.source))
+    sources_.emplace(
+        first.source,
+        Source::text(files_.read(first.source, protocol::max_source_bytes), first.source));
+  CompileOptions options = first.options();
+  options.list_headers = true;
+  Choice* choice = is_left_to_choice(first) ? &choice_for(first) : nullptr;
+  if (choice != nullptr) {
+    for (const Kernel& tried : std::exchange(choice->trial, {})) {
+      if (choice->compiler == CompilerKind::automatic && wait_for(tried).error == ErrorCode::none)
+        choice->compiler = tried.outcome().compiler_kind;
+    }
+    options.compiler = choice->compiler;
+  }
+  std::vector<Variant> variants;
+  variants.reserve(codes.size());
+  for (const Code& code : codes) variants.push_back(code.variant);
+  const std::vector<Kernel> kernels = client_.compile_all(
+      sources_.at(first.source), variants,
+      {first.backend, first.backend == device_.backend ? device_.arch : ""}, options);
+  for (std::size_t i = 0; i < codes.size(); ++i) kernels_[key_of(codes[i])] = kernels[i];
+  if (choice != nullptr && choice->compiler == CompilerKind::automatic) choice->trial = kernels;
 }
 
 Kernel CompiledKernels::kernel(const Code& code) {
@@ -115,13 +153,24 @@ bool CompiledKernels::is_ready(const Configuration& configuration) {
 CompiledKernels::Totals CompiledKernels::totals() {
   submit();
   Totals totals;
+  std::set<std::string> compilers;
+  std::set<std::string> failed_with;
+  std::map<std::string, std::string> notes;  // by the kernel's name
   for (const auto& [key, kernel] : kernels_) {
     const KernelInfo& info = wait_for(kernel.value());
-    if (info.fingerprint.empty() || kernel.value().entry().starts_with("kjit_constant<")) continue;
+    const std::string& entry = kernel.value().entry();
+    if (info.fingerprint.empty() || entry.starts_with("kjit_constant<")) continue;
     ++(info.cache_hit ? totals.cache_hits : totals.compiled);
-    if (key.starts_with(to_string(device_.backend))) totals.compiler = info.compiler;
     if (totals.warning.empty()) totals.warning = info.warning;
+    if (!key.starts_with(to_string(device_.backend))) continue;
+    (info.error == ErrorCode::none ? compilers : failed_with).insert(info.compiler);
+    const std::string name = entry.substr(0, entry.find_first_of("<("));
+    if (info.error == ErrorCode::none && !info.compiler_reason.empty())
+      notes.try_emplace(name, concat(name, " was compiled with ", to_string(info.compiler_kind),
+                                     ", because ", info.compiler_reason));
   }
+  totals.compiler = join(compilers.empty() ? failed_with : compilers, ", and ");
+  for (auto& [name, note] : notes) totals.compiler_notes.push_back(std::move(note));
   return totals;
 }
 

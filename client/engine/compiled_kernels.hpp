@@ -51,13 +51,22 @@ class CompiledKernels {
     std::size_t compiled = 0;
     std::size_t cache_hits = 0;
     std::string compiler{};
+    std::vector<std::string> compiler_notes{};
     std::string warning{};  // the first that the cache gave
   };
   // Waits for every kernel.
   Totals totals();
 
  private:
+  // The compiler for all configurations of one step.
+  struct Choice {
+    CompilerKind compiler = CompilerKind::automatic;
+    std::vector<Kernel> trial{};  // the latest request, while that is not known
+  };
+
   void submit();
+  Choice& choice_for(const Code& code);
+  void request(const std::vector<Code>& codes);
   const KernelInfo& wait_for(const Kernel& kernel);
   std::int64_t constant(const Code& code);
 
@@ -67,6 +76,7 @@ class CompiledKernels {
   std::map<std::string, Source> sources_;  // read once, so that all variants come from one text
   std::map<std::string, std::optional<Kernel>> kernels_;
   std::vector<Code> announced_;
+  std::map<std::string, Choice> choices_;
   FileVersions files_;
   std::set<const KernelInfo*> noted_;                         // those whose headers are in `files_`
   std::map<std::string, std::vector<Signature>> signatures_;  // by source

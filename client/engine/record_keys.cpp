@@ -57,6 +57,7 @@ std::string job_identity(const LoadedSweep& sweep) {
                             spec.timeout.count(), " ", to_string(spec.cache), " ",
                             to_string(spec.search.strategy()), " ", options.budget, " ",
                             options.compile_only, options.sanitize ? " sanitize" : "");
+  if (options.compiler != CompilerKind::automatic) text += to_string(options.compiler);
   const auto add_sources = [&](const std::vector<StepDecl>& steps) {
     for (const StepDecl& step : steps) {
       if (is_file(step.program.source)) text += digest(read_file(step.program.source));

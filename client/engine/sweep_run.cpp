@@ -121,6 +121,7 @@ class SweepRun {
     result_.compiled = totals.compiled;
     result_.cache_hits = totals.cache_hits;
     result_.compiler = totals.compiler;
+    result_.compiler_notes = totals.compiler_notes;
     if (!totals.warning.empty()) result_.warn_once(totals.warning);
   }
 

@@ -42,7 +42,9 @@ std::string key_of(const Settings& settings) {
 
 std::string program_key(const Code& code) {
   return concat(to_string(code.backend), framed(code.source), framed(code.library),
-                join(code.flags, "", framed), ";", join(code.include_dirs, "", framed), ";");
+                join(code.flags, "", framed), ";", join(code.include_dirs, "", framed), ";",
+                join(code.pre_includes, "", framed), code.is_launcher ? "launcher;" : "",
+                code.compiler == CompilerKind::automatic ? "" : to_string(code.compiler));
 }
 
 std::string key_of(const Code& code) {

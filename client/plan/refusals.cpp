@@ -86,7 +86,7 @@ void require_launchable(const Planning& planning, const Configuration& configura
   // A reference may run on the CPU, whatever the target is.
   std::vector<std::string> problems = launch_problems(
       planned, kernel, backend == planning.backend ? max_shared_bytes(planning) : UINT32_MAX);
-  if (problems.empty()) {  // so the volumes do not overflow
+  if (problems.empty() && !kernel.is_launcher) {  // so the volumes do not overflow
     if (const std::int64_t most = max_threads(backend, kernel); geometry.block.volume() > most)
       problems.push_back(block_too_large(geometry.block.volume(), most));
     if (geometry.cluster.volume() > max_cluster_blocks)

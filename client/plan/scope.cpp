@@ -59,7 +59,9 @@ Code Scope::code(const ProgramDecl& program, std::string entry) {
   Code code{.backend = backend_,
             .source = program.source,
             .include_dirs = program.include_dirs,
-            .variant = {std::move(entry)}};
+            .variant = {std::move(entry)},
+            .pre_includes = program.pre_includes,
+            .compiler = backend_ == Backend::host ? CompilerKind::automatic : program.compiler};
   for (const NameUse& define : program.defines) {
     code.variant.defines.push_back(
         {define.name, define.location.with_location([&] { return resolve(define.name).text(); })});

@@ -46,10 +46,16 @@ TensorMap evaluate_map(const TensorMapDecl& map, const Lookup& lookup) {
 struct AlignedArgument : LaunchPlan::Argument {
   std::size_t alignment = 1;
   std::optional<ElementType> type{};  // unless it is a struct or a tensor map
+  std::string type_name{};            // likewise; as a launcher's entry spells it
 };
 
 AlignedArgument scalar_argument(const Scalar& scalar) {
-  return {{scalar.bytes}, scalar.bytes.size(), scalar.type};
+  return {{scalar.bytes}, scalar.bytes.size(), scalar.type, std::string(to_string(scalar.type))};
+}
+
+AlignedArgument named(std::string type_name, AlignedArgument argument) {
+  argument.type_name = std::move(type_name);
+  return argument;
 }
 
 AlignedArgument null_pointer() {
@@ -62,21 +68,31 @@ class PlanBuilder {
 
   void add(const StepDecl& declared) {
     const Lookup& lookup = scope_.lookup();
-    Code code = scope_.code(declared.library.empty() ? declared.program : ProgramDecl(),
+    Code code = scope_.code(declared.library ? ProgramDecl() : declared.program,
                             declared.entry.text(lookup));
     if (trim(code.variant.entry).empty()) declared.entry.location().fail("there is no name");
-    code.library = declared.library;
+    if (const auto& library = declared.library) {
+      code.library = library->text(lookup);
+      if (!is_vendor_library(code.library))
+        code.library = library->location().resolve(code.library);
+    }
+    code.is_launcher = declared.is_launcher;
+    code.declared_at = concat(declared.entry.location().file, ":", declared.entry.location().line);
 
     LaunchPlan::Step step{
         plan_.functions.size(),
         {dimensions(declared.grid, lookup), dimensions(declared.block, lookup),
          declared.shared_bytes.integer(lookup), dimensions(declared.cluster, lookup)}};
+    std::vector<std::string> type_names;
     auto& types = plan_.argument_types.emplace_back();
     for (const ArgumentDecl& argument : declared.arguments) {
       const AlignedArgument evaluated = evaluate(argument);
       step.arguments.push_back({evaluated.bytes, evaluated.references});
       types.push_back(evaluated.type);
+      type_names.push_back(evaluated.type_name.empty() ? concat("bytes", evaluated.bytes.size())
+                                                       : evaluated.type_name);
     }
+    if (code.is_launcher) code.variant.entry += concat("(", join(type_names, ", "), ")");
     for (const auto& [name, location, buffer] : declared.symbols) {
       const Pointer pointer = buffer_named_by(buffer, buffer.evaluate(lookup));
       if (pointer.offset != 0) buffer.location().fail("a symbol takes a whole buffer");
@@ -102,6 +118,7 @@ class PlanBuilder {
 
   AlignedArgument evaluate(const ArgumentDecl& argument) {
     const Lookup& lookup = scope_.lookup();
+    if (argument.is_stream) return named("stream", null_pointer());
     if (!argument.members.empty()) {
       std::vector<AlignedArgument> members;
       members.reserve(argument.members.size());
@@ -112,19 +129,24 @@ class PlanBuilder {
     if (!argument.tensor_map) {
       if (const auto* scalar = value.get_if<Scalar>()) return scalar_argument(*scalar);
       if (const auto* flag = value.get_if<bool>())
-        return scalar_argument({{static_cast<char>(*flag)}, ElementType::u8});
-      if (value.get_if<Null>() != nullptr) return null_pointer();
+        return named("bool", scalar_argument({{static_cast<char>(*flag)}, ElementType::u8}));
+      if (value.get_if<Null>() != nullptr) return named("null", null_pointer());
       if (value.is_number()) {
         argument.value.location().fail(concat("the number ", value.text(), " has no type"),
                                        "; cast it, as in i32(n) or f32(x)");
       }
     }
-    AlignedArgument pointer = null_pointer();
-    pointer.references = {reference_to(buffer_named_by(argument.value, value))};
+    const Pointer target = buffer_named_by(argument.value, value);
+    const PlannedBuffer& buffer = use_buffer_(target.buffer);
+    AlignedArgument pointer =
+        named(buffer.pointers.empty() ? concat(to_string(buffer.spec.type), "*") : "table",
+              null_pointer());
+    pointer.references = {reference_to(target)};
     if (const auto& map = argument.tensor_map; map && map->when.integer(lookup) != 0) {
       pointer.bytes.resize(tensor_map_bytes);
       pointer.alignment = tensor_map_alignment;
       pointer.type.reset();
+      pointer.type_name.clear();
       pointer.references[0].tensor_map = evaluate_map(*map, lookup);
     }
     return pointer;

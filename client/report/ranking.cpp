@@ -254,6 +254,9 @@ std::string render_footer(const SweepResult& sweep, const Style& style) {
     resumed += std::count_if(problem.results.begin(), problem.results.end(),
                              std::mem_fn(&Result::resumed));
   std::string text;
+  if (sweep.device.backend != Backend::host && !sweep.compiler.empty())
+    text = printable("Compiler: " + sweep.compiler) + "\n";
+  for (const std::string& note : sweep.compiler_notes) text += printable("  " + note) + "\n";
   for (const std::string& warning : sweep.warnings)
     text += style.caution("Warning: " + printable(warning)) + "\n";
   if (sweep.is_void()) text += style.bad("A control failed, so every verdict is void.") + "\n";
@@ -298,8 +301,9 @@ std::string render_markdown(const SweepResult& sweep, std::size_t top) {
                        render_verdict(sweep, problem, plain)));
   }
   return concat(text, "\n## Run\n\n",
-                as_list(concat(sweep.compiler, "\n", sweep.device.driver.empty() ? "" : "Driver ",
-                               sweep.device.driver, "\n", render_footer(sweep, plain))));
+                as_list(concat(sweep.device.backend == Backend::host ? sweep.compiler : "", "\n",
+                               sweep.device.driver.empty() ? "" : "Driver ", sweep.device.driver,
+                               "\n", render_footer(sweep, plain))));
 }
 
 }  // namespace kjit::report

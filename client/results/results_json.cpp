@@ -22,6 +22,8 @@ constexpr std::array<std::string_view, 4> defect_names{"differs", "unwritten", "
                                                        "input_changed"};
 constexpr std::array<std::string_view, 3> role_names{"candidate", "baseline", "control"};
 constexpr std::array<std::string_view, 4> backend_names{"replay", "cuda", "hip", "host"};
+constexpr std::array<std::string_view, 5> compiler_names{"auto", "nvrtc", "nvcc", "hiprtc",
+                                                         "hipcc"};
 constexpr std::array<std::string_view, 3> strategy_names{"exhaustive", "random", "guided"};
 constexpr std::array<std::string_view, 3> cache_names{"rotate", "warm", "flush"};
 
@@ -110,6 +112,7 @@ Json write(const Result& result) {
               {"findings", Json::array()},
               {"resumed", result.resumed},
               {"fingerprint", result.fingerprint}};
+  if (result.compiler != CompilerKind::automatic) object["compiler"] = to_string(result.compiler);
   if (!result.columns.empty()) object["columns"] = to_json(result.columns);
   if (result.constraints) object["constraints"] = *result.constraints;
   for (const Finding& finding : result.findings) {
@@ -127,22 +130,24 @@ Json write(const Result& result) {
 
 // Only the keys of the first format's minimum are required.
 Result read_result(const Json& object) {
-  Result result{.kernel = object.at("kernel"),
-                .role = read_enum<Role>(object.value("role", Json("candidate")), role_names),
-                .params = settings_from_json(object.at("params")),
-                .columns = settings_from_json(object.value("columns", Json::object())),
-                .status = read_enum<Status>(object.at("status"), status_names),
-                .message = object.value("message", ""),
-                .fingerprint = object.value("fingerprint", ""),
-                .checked = object.value("checked", false),
-                .max_error = read_number(object.value("max_error", Json(0))),
-                .interval = read_estimate(object.value("interval_us", Json())),
-                .ratio_to_best = read_estimate(object.value("ratio_to_best", Json())),
-                .tied_with_best = object.value("tied_with_best", false),
-                .resumed = object.value("resumed", false),
-                .share_of_peak = object.value("share_of_peak", 0.0),
-                .flags = object.value("flags", std::vector<std::string>()),
-                .ordinal = object.value("place", std::size_t{0})};
+  Result result{
+      .kernel = object.at("kernel"),
+      .role = read_enum<Role>(object.value("role", Json("candidate")), role_names),
+      .params = settings_from_json(object.at("params")),
+      .columns = settings_from_json(object.value("columns", Json::object())),
+      .status = read_enum<Status>(object.at("status"), status_names),
+      .message = object.value("message", ""),
+      .fingerprint = object.value("fingerprint", ""),
+      .checked = object.value("checked", false),
+      .max_error = read_number(object.value("max_error", Json(0))),
+      .interval = read_estimate(object.value("interval_us", Json())),
+      .ratio_to_best = read_estimate(object.value("ratio_to_best", Json())),
+      .tied_with_best = object.value("tied_with_best", false),
+      .resumed = object.value("resumed", false),
+      .share_of_peak = object.value("share_of_peak", 0.0),
+      .flags = object.value("flags", std::vector<std::string>()),
+      .ordinal = object.value("place", std::size_t{0}),
+      .compiler = read_enum<CompilerKind>(object.value("compiler", Json("auto")), compiler_names)};
   if (object.contains("constraints")) object.at("constraints").get_to(result.constraints.emplace());
   for (const Json& finding : object.value("findings", Json::array())) {
     result.findings.push_back({read_enum<Defect>(finding.at("defect"), defect_names),
@@ -200,6 +205,7 @@ Json write(const Job& job) {
               {"arch", options.arch},
               {"compile_only", options.compile_only}};
   if (options.sanitize) object["sanitize"] = true;
+  if (options.compiler != CompilerKind::automatic) object["compiler"] = to_string(options.compiler);
   if (options.seed) object["seed"] = *options.seed;
   if (options.timeout_seconds) object["timeout"] = *options.timeout_seconds;
   if (options.cache) object["cache"] = to_string(*options.cache);
@@ -209,11 +215,13 @@ Json write(const Job& job) {
 }
 
 Job read_job(const Json& object) {
-  SweepOptions options{.overrides = object.at("set"),
-                       .arch = object.at("arch"),
-                       .compile_only = object.at("compile_only"),
-                       .budget = object.at("budget"),
-                       .sanitize = object.value("sanitize", false)};
+  SweepOptions options{
+      .overrides = object.at("set"),
+      .arch = object.at("arch"),
+      .compile_only = object.at("compile_only"),
+      .budget = object.at("budget"),
+      .sanitize = object.value("sanitize", false),
+      .compiler = read_enum<CompilerKind>(object.value("compiler", Json("auto")), compiler_names)};
   if (object.contains("seed")) options.seed = object.at("seed").get<std::uint64_t>();
   if (object.contains("timeout")) options.timeout_seconds = object.at("timeout").get<double>();
   if (object.contains("cache"))
@@ -242,6 +250,7 @@ Json write(const SweepResult& sweep) {
               {"replay", sweep.replay},
               {"warnings", sweep.warnings},
               {"problems", Json::array()}};
+  if (!sweep.compiler_notes.empty()) object["compiler_notes"] = sweep.compiler_notes;
   if (sweep.sanitized) object["sanitized"] = true;
   for (const ProblemResult& problem : sweep.problems) {
     Json& written = object["problems"].emplace_back(write(problem));
@@ -328,7 +337,8 @@ SweepResult read_sweep(const Json& object) {
       .measured_gb_per_s = object.value("measured_gb_per_s", 0.0),
       .seconds = object.value("seconds", 0.0),
       .warnings = object.value("warnings", std::vector<std::string>()),
-      .sanitized = object.value("sanitized", false)};
+      .sanitized = object.value("sanitized", false),
+      .compiler_notes = object.value("compiler_notes", std::vector<std::string>())};
   for (const Json& problem : object.at("problems")) {
     for (Result& result : sweep.problems.emplace_back(read_problem(problem)).results) {
       if (result.timing) result.timing->cpu_time = sweep.device.backend == Backend::host;

@@ -35,6 +35,7 @@ void collect(const ArgumentDecl& argument, Uses& uses) {
 void collect(const std::vector<StepDecl>& steps, Uses& uses) {
   for (const StepDecl& step : steps) {
     collect(step.program, uses);
+    if (step.library) step.library->collect_names(uses);
     for (const Expression* part :
          {&step.entry, &step.grid, &step.block, &step.shared_bytes, &step.cluster})
       part->collect_names(uses);

@@ -32,6 +32,11 @@ bool meets(const Target& target, const std::string& need) {
   if (!wanted) return need == to_string(target.backend) || target.arch.starts_with(need);
   if (!present) return false;
   if (wanted->suffix.empty()) return present->number >= wanted->number;
+  // A GPU reports its own features, "a". Those include its family's, "f", from earlier minor
+  // versions.
+  if (wanted->suffix == "f")
+    return !present->suffix.empty() && present->number / 10 == wanted->number / 10 &&
+           present->number >= wanted->number;
   return present->number == wanted->number && present->suffix == wanted->suffix;
 }
 

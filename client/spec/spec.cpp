@@ -8,6 +8,25 @@
 #include "client/spec/names.hpp"
 
 namespace kjit::sweep {
+namespace {
+
+// A launcher that is only a set-up or a reference does not stop a sweep with a run-time compiler.
+void set_compiler(SweepSpec& spec, CompilerKind compiler) {
+  const bool is_offline = compiler == CompilerKind::nvcc || compiler == CompilerKind::hipcc;
+  const auto set = [&](std::vector<StepDecl>& steps, bool with_launchers) {
+    for (StepDecl& step : steps) {
+      if (with_launchers || !step.is_launcher) step.program.compiler = compiler;
+    }
+  };
+  for (KernelDecl& kernel : spec.kernels) {
+    kernel.program.compiler = compiler;
+    set(kernel.steps, true);
+    set(kernel.setup, is_offline);
+    if (kernel.reference) set(kernel.reference->steps, is_offline);
+  }
+}
+
+}  // namespace
 
 std::chrono::milliseconds timeout_from_seconds(double seconds) {
   if (!(seconds >= 1e-3 && seconds <= 1e6)) reject("expected 0.001 to 1000000 seconds");
@@ -29,6 +48,7 @@ SweepSpec load_spec(std::string_view text, const std::string& path, const SweepO
   spec.folder = parent_path(resolve_path(current_directory(), path));
   for (const std::string& assignment : options.overrides) apply_override(spec, assignment);
   check_names(spec);
+  if (options.compiler != CompilerKind::automatic) set_compiler(spec, options.compiler);
   if (options.strategy == Strategy::exhaustive) spec.search = {};  // drops a T1 file's budget too
   if (options.strategy) spec.search.stated_strategy = options.strategy;
   if (!options.budget.empty()) spec.search.stated_budget = parse_budget(options.budget);

@@ -46,6 +46,8 @@ struct ProgramDecl {
   std::vector<NameUse> defines{};
   std::vector<std::pair<Backend, Expression>> options{};  // `automatic` for every back end
   std::vector<std::string> include_dirs{};
+  std::vector<std::string> pre_includes{};
+  CompilerKind compiler = CompilerKind::automatic;
 };
 
 void set_source(ProgramDecl& program, const std::string& name, const Location& location);
@@ -59,14 +61,16 @@ struct ArgumentDecl {
   Expression value{};                   // the buffer, for a tensor map
   std::vector<ArgumentDecl> members{};  // of a struct
   std::optional<TensorMapDecl> tensor_map{};
+  bool is_stream = false;  // of a launcher
 };
 
 struct StepDecl {
   ProgramDecl program{};
-  std::string library{};
+  std::optional<Expression> library{};
   Expression entry{}, grid{}, block{}, shared_bytes{}, cluster{};
   std::vector<ArgumentDecl> arguments{};
   Definitions symbols{};
+  bool is_launcher = false;  // then `entry` is a host function
 };
 
 // The parts that kernels and references have in common.

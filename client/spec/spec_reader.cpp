@@ -4,12 +4,14 @@
 #include "client/spec/documents.hpp"
 #include "client/spec/needs.hpp"
 #include "client/spec/spec.hpp"
+#include "protocol/launch_plan.hpp"
 
 namespace kjit::sweep {
 namespace {
 
-const std::string program_keys = "source defines options include_dirs ";
-const std::string step_keys = "library entry grid block shared_bytes cluster args symbols ";
+const std::string program_keys = "source defines options include_dirs pre_includes compiler ";
+const std::string step_keys =
+    "library launcher entry grid block shared_bytes cluster args symbols ";
 const std::string launch_keys = program_keys + step_keys + "derive constants launch ";
 const std::string kernel_keys = launch_keys +
                                 "name extends role needs params configs where require bytes flops "
@@ -179,6 +181,15 @@ ProgramDecl read_program(const Table& table, ProgramDecl program) {
   if (table.find("include_dirs")) program.include_dirs.clear();
   for (const Field& dir : table.items("include_dirs"))
     program.include_dirs.push_back(dir.location().resolve(dir.string()));
+  if (table.find("pre_includes")) program.pre_includes.clear();
+  for (const Field& header :
+       table.items("pre_includes")) {  // beside the file, or on the include path
+    const std::string beside = header.location().resolve(header.string());
+    program.pre_includes.push_back(is_file(beside) ? beside : header.string());
+  }
+  if (const auto compiler = table.find("compiler"))
+    program.compiler =
+        static_cast<CompilerKind>(compiler->choice({"auto", "nvrtc", "nvcc", "hiprtc", "hipcc"}));
   const std::optional<Field> options = table.find("options");
   if (!options) return program;
   program.options.clear();
@@ -194,11 +205,42 @@ ProgramDecl read_program(const Table& table, ProgramDecl program) {
   return program;
 }
 
+// The name of a vendor's library, a file, or a path with parameters in it.
+Expression read_library(const Field& field) {
+  const std::string name = lowercase(field.string());
+  if (is_vendor_library(name)) return {Value{name}, field.location()};
+  if (contains(name, "{") && !is_file(field.location().resolve(field.string())))
+    return as_template(field);
+  return {Value{existing_file(field)}, field.location()};
+}
+
+StepDecl read_launcher(const Table& table, ProgramDecl program) {
+  for (const std::string& key :
+       split("library entry grid block shared_bytes cluster symbols", ' ')) {
+    if (const auto field = table.find(key))
+      field->location().fail(concat("'", key, "' is given beside a launcher"),
+                             "; the launcher makes its own launches");
+  }
+  if (program.source.empty()) table.at("source");
+  StepDecl step{.program = std::move(program),
+                .entry = as_template(table.at("launcher")),
+                .is_launcher = true};
+  step.grid = step.block = step.cluster = constant(1, table);
+  step.shared_bytes = constant(0, table);
+  for (const Field& item : table.items("args")) {
+    const bool is_stream = item.is_string() && trim(item.string()) == "stream";
+    step.arguments.push_back(is_stream
+                                 ? ArgumentDecl{.value = constant(0, table), .is_stream = true}
+                                 : read_argument(item));
+  }
+  return step;
+}
+
 StepDecl read_step(const Table& table, ProgramDecl program) {
+  if (table.find("launcher")) return read_launcher(table, std::move(program));
   StepDecl step{.program = std::move(program), .entry = as_template(table.at("entry"))};
   if (const auto library = table.find("library")) {
-    const std::string name = lowercase(library->string());
-    step.library = name == "cublas" || name == "cublaslt" ? name : existing_file(*library);
+    step.library = read_library(*library);
     step.grid = step.block = constant(1, table);
   } else {
     if (step.program.source.empty()) table.at("source");
@@ -264,7 +306,12 @@ KernelDecl read_kernel(const Table& table, const Documents& documents) {
   kernel.location = table.location();
   read_launch(table, kernel);
   const std::optional<Field> name = table.find("name");
-  const std::string entry = name ? "" : table.at(table.find("entry") ? "entry" : "name").string();
+  const std::string entry =
+      name ? ""
+           : table.at(table.find("launcher") ? "launcher"
+                      : table.find("entry")  ? "entry"
+                                             : "name")
+                 .string();
   kernel.name = name ? name->string() : entry.substr(0, entry.find('<'));
   if (const auto role = table.find("role"))
     kernel.role = static_cast<Role>(role->choice({"candidate", "baseline", "control"}));

@@ -8,9 +8,6 @@ namespace {
 constexpr int max_reconnects = 4;
 constexpr std::chrono::seconds handshake_timeout{60};
 
-// The daemon looks up all of a request's variants at once, while other clients' look-ups wait.
-constexpr std::size_t max_variants_per_request = 256;
-
 }  // namespace
 
 DaemonLink::DaemonLink(protocol::Locations locations, Fd socket)
@@ -91,7 +88,7 @@ std::optional<protocol::Message> DaemonLink::exchange(const protocol::Message& r
 void DaemonLink::submit(std::span<const std::shared_ptr<KernelState>> kernels) {
   if (!channel_) reconnect();
   while (!kernels.empty()) {
-    const auto part = kernels.first(std::min(kernels.size(), max_variants_per_request));
+    const auto part = kernels.first(std::min(kernels.size(), protocol::max_variants_per_request));
     kernels = kernels.subspan(part.size());
     protocol::Compile request{*part[0]->program, {}, part[0]->with_binary};
     for (const std::shared_ptr<KernelState>& kernel : part)

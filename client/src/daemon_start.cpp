@@ -39,7 +39,8 @@ std::vector<std::string> daemons_by_run_path() {
 
 bool is_passed_to_workers(std::string_view name) {
   const auto prefixes = {"CUDA_", "NV_", "CUBLAS", "HIP_", "ROCM_", "ROCR_", "HSA_", "KJIT_"};
-  const auto names = {"PATH", "LD_LIBRARY_PATH", "CONDA_PREFIX", "GPU_DEVICE_ORDINAL"};
+  const auto names = {"PATH", "LD_LIBRARY_PATH",   "CONDA_PREFIX", "VIRTUAL_ENV", "PYTHONPATH",
+                      "HOME", "GPU_DEVICE_ORDINAL"};
   if (name == "KJIT_HOME" || name == "KJIT_DAEMON") return false;
   return name.ends_with("SAN_OPTIONS") ||
          std::find(names.begin(), names.end(), name) != names.end() ||

@@ -13,7 +13,7 @@ std::string Source::read() const {
 }
 
 Kernel Kernel::library(const std::string& library, const std::string& entry) {
-  const bool is_built_in = library == "cublas" || library == "cublaslt";
+  const bool is_built_in = is_vendor_library(library);
   return Kernel(std::make_shared<detail::KernelState>(detail::KernelState{
       .variant = {entry},
       .library = is_built_in ? library : resolve_path(current_directory(), library),

@@ -111,8 +111,7 @@ bool compile_again(Client& client, const Target& target, const LaunchPlan& plan,
     }
     if (!is_file(code.source)) return false;
     const Kernel kernel =
-        client.compile_all(Source::file(code.source), {code.variant}, target,
-                           {.include_dirs = code.include_dirs, .flags = code.flags})[0];
+        client.compile_all(Source::file(code.source), {code.variant}, target, code.options())[0];
     if (kernel.outcome().fingerprint != code.fingerprint) return false;
     steps.push_back({kernel, step.geometry});
   }

@@ -7,6 +7,11 @@
 
 namespace kjit {
 
+NLOHMANN_JSON_SERIALIZE_ENUM(CompilerKind, {{CompilerKind::automatic, "auto"},
+                                            {CompilerKind::nvrtc, "nvrtc"},
+                                            {CompilerKind::nvcc, "nvcc"},
+                                            {CompilerKind::hiprtc, "hiprtc"},
+                                            {CompilerKind::hipcc, "hipcc"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NamedValue, name, value)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variant, entry, defines)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Dim3, x, y, z)
@@ -27,7 +32,10 @@ Json write_plan(const LaunchPlan& plan) {
                      {"flags", code.flags},
                      {"include_dirs", code.include_dirs},
                      {"fingerprint", code.fingerprint},
-                     {"geometry", step.geometry}});
+                     {"geometry", step.geometry},
+                     {"pre_includes", code.pre_includes},
+                     {"launcher", code.is_launcher},
+                     {"compiler", code.compiled_by}});
   }
   return steps;
 }
@@ -36,12 +44,16 @@ LaunchPlan read_plan(const Json& steps) {
   LaunchPlan plan;
   for (const Json& step : steps) {
     plan.steps.push_back({plan.functions.size(), step.at("geometry").get<Geometry>()});
-    plan.functions.push_back({.source = step.at("source"),
-                              .flags = step.at("flags"),
-                              .include_dirs = step.at("include_dirs"),
-                              .library = step.at("library"),
-                              .variant = step.at("variant").get<Variant>(),
-                              .fingerprint = step.at("fingerprint")});
+    plan.functions.push_back(
+        {.source = step.at("source"),
+         .flags = step.at("flags"),
+         .include_dirs = step.at("include_dirs"),
+         .library = step.at("library"),
+         .variant = step.at("variant").get<Variant>(),
+         .fingerprint = step.at("fingerprint"),
+         .pre_includes = step.value("pre_includes", std::vector<std::string>()),
+         .is_launcher = step.value("launcher", false),
+         .compiled_by = step.value("compiler", CompilerKind::automatic)});
   }
   return plan;
 }

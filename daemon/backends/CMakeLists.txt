@@ -1,12 +1,14 @@
 kjit_folder(kjit_backends
-  SOURCES cuda/cubin.cpp cuda/cublas.cpp cuda/cuda_device.cpp cuda/nvml.cpp cuda/nvrtc_compiler.cpp
-    cuda/precompiled_header.cpp cuda/toolkit.cpp hip/code_object.cpp hip/hip_device.cpp
-    hip/hiprtc_compiler.cpp host/host_compiler.cpp host/host_device.cpp host/translation.cpp runtime_compiler_api.cpp
+  SOURCES compiler_process.cpp cuda/cubin.cpp cuda/cublas.cpp cuda/cuda_device.cpp
+    cuda/nvcc_compiler.cpp cuda/nvml.cpp cuda/nvrtc_compiler.cpp cuda/nvrtc_translation.cpp
+    cuda/precompiled_header.cpp cuda/ptx.cpp cuda/toolkit.cpp hip/code_object.cpp hip/hip_device.cpp
+    hip/hipcc_compiler.cpp hip/hiprtc_compiler.cpp host/host_compiler.cpp host/host_device.cpp
+    host/translation.cpp runtime_compiler_api.cpp
   USES base protocol cache runtime daemon/compile daemon/device)
 target_link_libraries(kjit_backends PRIVATE kjit_fmt nlohmann_json::nlohmann_json)
 
-# The host back end loads this into the C++ compiler that it runs, which has no sanitizer's runtime.
-add_library(kjit_preload MODULE host/preload.cpp ../compile/intercept.cpp)
+# This is loaded into the compilers that kjitd runs, which have no sanitizer's runtime.
+add_library(kjit_preload MODULE preload.cpp ../compile/intercept.cpp)
 kjit_may_include(kjit_preload daemon/compile daemon/backends)
 set_target_properties(kjit_preload PROPERTIES CXX_VISIBILITY_PRESET hidden UNITY_BUILD OFF)
 target_compile_options(kjit_preload PRIVATE -fno-sanitize=all -fno-exceptions)

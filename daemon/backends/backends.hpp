@@ -10,10 +10,9 @@
 // throws `unavailable`, saying what it looked for, if a library or device is missing.
 namespace kjit::backends {
 
-// Each throws `unavailable`, saying what was looked for, where the back end cannot do its part.
 struct Implementation {
-  std::unique_ptr<compile::Compiler> (*load_compiler)();
-  void (*find_compiler)();  // checks that the compiler exists, without loading it
+  std::unique_ptr<compile::Compiler> (*load_compiler)(CompilerKind);
+  void (*find_compiler)();  // checks that a compiler exists, without loading it
   std::vector<DeviceInfo> (*list_devices)();
   std::unique_ptr<device::Device> (*open_device)(const DeviceInfo&);
 };

@@ -1,6 +1,7 @@
 kjit_folder(kjit_compile
-  SOURCES builder.cpp compiler.cpp file_tracker.cpp host_code.cpp kernel_headers.cpp outline.cpp
-    request.cpp
+  SOURCES adapter.cpp builder.cpp compiler.cpp diagnostics.cpp file_tracker.cpp host_code.cpp
+    host_headers.cpp installations.cpp kernel_headers.cpp launcher.cpp needed_code.cpp outline.cpp
+    request.cpp sources.cpp stripper.cpp
   USES base protocol cache)
 target_link_libraries(kjit_compile PRIVATE kjit_fmt)
 

@@ -9,6 +9,8 @@
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "cache/manifest.hpp"
+#include "daemon/compile/adapter.hpp"
+#include "daemon/compile/installations.hpp"
 #include "daemon/compile/request.hpp"
 
 namespace kjit::compile {
@@ -17,25 +19,6 @@ namespace {
 // Part of every cache key. Increase it when a change to kjit makes the same request compile to a
 // different result.
 constexpr int key_version = 1;
-
-// A pass that fails early may hide headers that only the next one reaches.
-constexpr int max_adapted_passes = 4;
-
-// Names for the texts that are not files. Files are named by their absolute paths.
-const std::string source_name = "source";
-std::string header_name(const NamedValue& header) { return "memory/" + header.name; }
-
-Sources texts_in_request(const protocol::Program& program) {
-  Sources texts{{source_name, program.text}, {"defines", define_lines(program.options.defines)}};
-  for (const NamedValue& header : program.options.headers)
-    texts[header_name(header)] = header.value;
-  return texts;
-}
-
-std::string without_byte_order_mark(std::string text) {  // NVRTC refuses one
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  return text;
-}
 
 // `compiled` has every text, the toolchain's headers too, as the compiler saw it.
 std::string why_uncacheable(const Sources& compiled, const FileTracker& files) {
@@ -65,12 +48,34 @@ void throw_if_system_error(const std::string& log) {
   }
 }
 
+// The log of a failed batch, if each entry would have failed with it alone. Otherwise empty.
+// Entries that name different things may need different code.
+std::string errors_of_every_entry(const std::string& log, const std::vector<std::string>& entries) {
+  const auto names_in = [](const std::string& entry) {
+    Names names;
+    for (const Token& token : lex(entry)) {
+      if (token.is_identifier() && token != "true" && token != "false") names.insert(token.text);
+    }
+    return names;
+  };
+  const std::vector<Diagnostic> errors = errors_in(log);
+  const bool holds = !errors.empty() && holds_for_any_entry(errors[0]) &&
+                     std::ranges::none_of(errors, &Diagnostic::is_in_instantiation) &&
+                     std::ranges::all_of(entries, [&](const std::string& entry) {
+                       return names_in(entry) == names_in(entries[0]);
+                     });
+  return holds ? log : "";
+}
+
 }  // namespace
 
-Builder::Builder(Backend backend, std::unique_ptr<Compiler> compiler)
+Builder::Builder(std::unique_ptr<Compiler> compiler)
     : compiler_(std::move(compiler)),
-      headers_(install_kernel_headers(backend)),
+      headers_(install_kernel_headers(compiler_->header_folders())),
       toolchain_(compiler_->describe()) {
+  const Torch torch = Torch::find();
+  toolchain_.library_dirs = torch.include_dirs;
+  toolchain_.files.insert(toolchain_.files.end(), torch.watched.begin(), torch.watched.end());
   // The compiler is identified by the contents of its files. A patch release keeps its version
   // number, and a copy on another machine should have the same identity.
   toolchain_.stamp = cache::combined_stamp(toolchain_.files);
@@ -83,56 +88,9 @@ Builder::Builder(Backend backend, std::unique_ptr<Compiler> compiler)
   toolchain_.max_memory_bytes = max_compile_bytes();
 }
 
-bool Builder::is_user_file(const std::string& path) const {
-  return std::none_of(toolchain_.include_dirs.begin(), toolchain_.include_dirs.end(),
-                      [&](const std::string& dir) { return path.starts_with(dir + "/"); });
-}
-
-// The first pass compiles the files unchanged. Host code is removed only if that fails, so a source
-// that compiles is never altered.
-CompileResult Builder::compile_adapting(const protocol::Build& request, FileTracker& files,
-                                        Sources& compiled) {
-  std::vector<std::string> include_dirs = request.program.options.include_dirs;
-  include_dirs.push_back(headers_.include_dir);
-
-  const auto translate = [&](const std::string& text) {
-    return compiler_->translate(without_byte_order_mark(text));
-  };
-  const auto run_pass = [&](const Sources& texts, bool adapted) {
-    protocol::Program program = request.program;
-    program.text = translate(texts.at(source_name));
-    for (NamedValue& header : program.options.headers) {
-      header.value = translate(texts.at(header_name(header)));
-    }
-    files.begin_pass([&](const std::string& path, const FileTracker::File& file) {
-      if (!is_user_file(path)) return std::optional<std::string>();
-      const auto edited = texts.find(path);
-      return std::optional(translate(edited != texts.end() ? edited->second : file.text));
-    });
-    return compiler_->compile({program, request.entries, include_dirs, adapted, files,
-                               [this](const std::string& path) { return is_user_file(path); }});
-  };
-
-  Sources originals = compiled = texts_in_request(request.program);
-  CompileResult result = run_pass(compiled, false);
-  for (int pass = 0; pass < max_adapted_passes && result.binary.empty() && result.is_cxx; ++pass) {
-    const std::size_t known = originals.size();
-    files.for_each_used([&](const std::string& path, const FileTracker::File& file) {
-      if (is_user_file(path) && !file.text.empty()) originals.emplace(path, file.text);
-    });
-    if (pass > 0 && originals.size() == known) break;
-    compiled = without_host_code(originals, request.entries);
-    result = run_pass(compiled, true);
-  }
-  files.for_each_used([&](const std::string& path, const FileTracker::File& file) {
-    compiled.try_emplace(path, file.text);
-  });
-  return result;
-}
-
 bool Builder::depends_on_location(const protocol::Program& program, Sources compiled,
                                   const CompileResult& result) const {
-  std::erase_if(compiled, [&](const auto& text) { return !is_user_file(text.first); });
+  std::erase_if(compiled, [&](const auto& text) { return !is_user_file(text.first, toolchain_); });
   const cache::Roots roots = roots_of(program, toolchain_);
   const auto mentions_root = [&](std::string_view text) {
     return std::any_of(roots.begin(), roots.end(),
@@ -149,24 +107,30 @@ protocol::Built Builder::build(const protocol::Build& request) {
   const auto started = std::chrono::steady_clock::now();
   const protocol::Program& program = request.program;
   FileTracker files(program.path, current_directory() + "/");
-  Sources compiled;
-  CompileResult result = compile_adapting(request, files, compiled);
-  if (result.binary.empty()) throw_if_system_error(result.log);
+  Adapter adapter(*compiler_, toolchain_, headers_.include_dir, request, files);
+  CompileResult result = adapter.compile();
+  if (result.binary.empty()) {
+    throw_if_system_error(result.log);
+    for (const std::string& dir : toolchain_.library_dirs)
+      files.examine(dir);  // installing one may help
+  }
 
   protocol::Built built;
   built.used_precompiled_header = result.used_precompiled_header;
   if (request.entries.size() > 1) {
     built.inseparable = !result.separable;
-    if (result.binary.empty() || built.inseparable) return built;
+    if (result.binary.empty()) result.log = errors_of_every_entry(result.log, request.entries);
+    if (built.inseparable || (result.binary.empty() && result.log.empty())) return built;
   }
   if (result.binary.empty())
-    result.kernels = {{.error = ErrorCode::compile_error, .log = result.log}};
+    result.kernels.assign(request.entries.size(),
+                          {.error = ErrorCode::compile_error, .log = result.log});
 
-  std::map<std::string, cache::Observation> seen;
-  files.for_each_used([&](const std::string& path, const auto& file) { seen[path] = file.found; });
+  Sources compiled = adapter.compiled_texts();
   built.uncacheable = why_uncacheable(compiled, files);
   const bool pinned = depends_on_location(program, std::move(compiled), result);
-  built.manifest = cache::Manifest(seen, roots_of(program, toolchain_), pinned).serialize();
+  built.manifest =
+      cache::Manifest(files.dependencies(), roots_of(program, toolchain_), pinned).serialize();
   built.binary = std::move(result.binary);
   built.kernels = std::move(result.kernels);
   const auto share = (std::chrono::steady_clock::now() - started) / built.kernels.size();

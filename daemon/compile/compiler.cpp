@@ -1,13 +1,16 @@
 #include "daemon/compile/compiler.hpp"
 
+#include <algorithm>
+
 #include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace kjit::compile {
 
 std::string prelude_lines(const Job& job) {
-  return concat("#include <kjit/prelude.h>\n",
-                job.implicit_headers ? "#include <kjit/implicit.h>\n" : "");
+  std::string lines = "#include <kjit/prelude.h>\n";
+  for (const std::string& header : job.extra_headers) lines += concat("#include <", header, ">\n");
+  return lines;
 }
 
 std::string define_lines(std::span<const NamedValue> defines) {
@@ -37,6 +40,27 @@ std::string translation_unit(const Job& job, std::string_view ending) {
                 "#include <kjit/end.h>\n", ending);
 }
 
+std::string entry_pointer_name(std::size_t index) { return concat("kjit_entry_", index); }
+
+std::string entry_pointer_lines(const Job& job) {
+  std::string lines = line_directive(1, "<entry>");
+  for (std::size_t i = 0; i < job.entries.size(); ++i) {
+    lines += concat("extern \"C\" { __device__ auto* ", entry_pointer_name(i), " = ",
+                    job.entries[i], "; }\n");
+  }
+  return lines;
+}
+
+std::vector<std::string> early_define_options(const Job& job) {
+  std::vector<std::string> options;
+  for (const auto& [name, value] : job.program.options.defines) {
+    if (name == "NDEBUG" || name.starts_with('_') || name.starts_with("CUDA_") ||
+        name.starts_with("HIP_"))
+      options.push_back(concat("-D", name, "=", value));
+  }
+  return options;
+}
+
 std::vector<std::string> gnu_include_options(const Job& job) {
   remove_tree("memory");
   for (const auto& [name, text] : job.program.options.headers) {
@@ -46,6 +70,7 @@ std::vector<std::string> gnu_include_options(const Job& job) {
   std::vector<std::string> options{"-iquotememory", "-iquote" + parent_path(job.program.path),
                                    "-Imemory"};
   for (const std::string& dir : job.include_dirs) options.push_back("-I" + dir);
+  for (const std::string& dir : job.late_include_dirs) options.push_back("-idirafter" + dir);
   // These compilers drop a missing include folder before tracking starts, and never look in it.
   // Record the folders, so that creating one later invalidates the result.
   job.files.use(parent_path(job.program.path));
@@ -61,6 +86,22 @@ void add_default(std::vector<std::string>& options, std::string option,
     }
   }
   options.push_back(std::move(option));
+}
+
+bool is_one_of_flags(std::string_view flag, std::initializer_list<std::string_view> stems) {
+  if (!flag.starts_with('-')) return false;
+  flag.remove_prefix(std::min(flag.find_first_not_of('-'), flag.size()));
+  return std::ranges::any_of(stems, [&](std::string_view stem) { return flag.starts_with(stem); });
+}
+
+CompileResult not_a_kernel(const std::string& entry) {
+  return {.log = concat("'", entry, "' is not a __global__ function"), .is_cxx = false};
+}
+
+void raise_resources(KernelInfo& most, const KernelInfo& kernel) {
+  for (const auto resource : {&KernelInfo::registers, &KernelInfo::stack_bytes,
+                              &KernelInfo::spill_bytes, &KernelInfo::shared_bytes})
+    most.*resource = std::max(most.*resource, kernel.*resource);
 }
 
 std::vector<const char*> c_strings(std::span<const std::string> strings) {

@@ -15,8 +15,9 @@ namespace kjit::compile {
 struct Job {
   const protocol::Program& program;  // its text and headers are as the compiler should see them
   std::span<const std::string> entries;
-  std::vector<std::string> include_dirs;  // the user's, then kjit's
-  bool implicit_headers;                  // include the headers that nvcc includes implicitly
+  std::vector<std::string> include_dirs;       // the user's, then kjit's
+  std::vector<std::string> late_include_dirs;  // searched after the compiler's own
+  std::vector<std::string> extra_headers;      // kjit's, to be read after the prelude
   FileTracker& files;
   std::function<bool(const std::string& path)> is_user_file;  // false for the toolchain's files
 };
@@ -28,7 +29,7 @@ struct CompileResult {
   // False if a kernel's machine code may depend on the others in the program.
   bool separable = true;
   bool used_precompiled_header = false;
-  bool is_cxx = true;  // PTX has no host code to remove
+  bool is_cxx = true;  // false if removing host code cannot help, as with PTX
 };
 
 // A back end's compiler.
@@ -36,14 +37,22 @@ class Compiler {
  public:
   virtual ~Compiler() = default;
 
-  // The caller fills in `identity`, `stamp` and `max_memory_bytes`.
+  // The caller fills in `identity`, `stamp`, `max_memory_bytes` and `library_dirs`.
   virtual protocol::Toolchain describe() const = 0;
+
+  // The folders of daemon/headers that its kernels get. An earlier one hides a later one's files.
+  virtual std::vector<std::string> header_folders() const = 0;
+
+  // If so, it is given the user's files whole.
+  virtual bool takes_host_code() const { return false; }
 
   // An error in the source gives a result with no binary. Any other failure is thrown.
   virtual CompileResult compile(const Job& job) = 0;
 
   // Rewrites one of the user's files into a form that this compiler accepts.
-  virtual std::string translate(std::string text) const { return text; }
+  virtual std::string translate(std::string text, const CompileOptions& /*options*/) const {
+    return text;
+  }
 };
 
 // The pieces of the text that a compiler is given. Macros are defined in the text and not on the
@@ -56,12 +65,28 @@ std::string line_directive(std::size_t line, std::string_view path);
 // Those pieces around the source, then `ending`.
 std::string translation_unit(const Job& job, std::string_view ending = "");
 
+// For a compiler that cannot be asked for lowered names: a device variable that points to each
+// entry.
+std::string entry_pointer_name(std::size_t index);
+std::string entry_pointer_lines(const Job& job);
+
+// -D options for the macros that headers before the prelude may test, such as NDEBUG.
+std::vector<std::string> early_define_options(const Job& job);
+
 // The -iquote and -I options of GCC and Clang. Also writes out the in-memory headers.
 std::vector<std::string> gnu_include_options(const Job& job);
 
 // Adds `option` unless the user's flags have one that starts with any of `prefixes`.
 void add_default(std::vector<std::string>& options, std::string option,
                  std::initializer_list<std::string_view> prefixes);
+
+// Whether the flag, without its dashes, starts with one of `stems`.
+bool is_one_of_flags(std::string_view flag, std::initializer_list<std::string_view> stems);
+
+CompileResult not_a_kernel(const std::string& entry);
+
+// Raises each resource of `most` to that of `kernel`.
+void raise_resources(KernelInfo& most, const KernelInfo& kernel);
 
 std::vector<const char*> c_strings(std::span<const std::string> strings);
 

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 
 namespace kjit::compile {
 namespace {
@@ -26,6 +27,15 @@ FileTracker::File& FileTracker::load(const std::string& path) {
   const auto [place, added] = files_.try_emplace(path);
   File& file = place->second;
   if (!added) return file;
+  file.order = files_.size();
+  if (!path.starts_with('/')) {
+    std::optional<std::string> text = supplier_(path.substr(supplied_dir.size() + 1));
+    if (!text) return file;
+    file.found = {cache::PathKind::file, cache::Fingerprint::of(*text)};
+    file.text = std::move(*text);
+    file.stamp.inode = std::hash<std::string>()(path);
+    return file;
+  }
   file.stamp = cache::Stamp::of(path);
   file.found.kind = file.stamp.kind;
   if (file.found.kind != cache::PathKind::file) return file;
@@ -43,8 +53,23 @@ const FileTracker::File& FileTracker::peek(const std::string& path) { return loa
 const FileTracker::File& FileTracker::use(const std::string& path) {
   File& file = load(path);
   file.used = true;
+  file.is_only_examined = false;
   if (!past_preamble_) file.in_preamble = true;
   return file;
+}
+
+const FileTracker::File& FileTracker::examine(const std::string& path) {
+  File& file = load(path);
+  if (!std::exchange(file.used, true)) file.is_only_examined = true;
+  return file;
+}
+
+std::map<std::string, cache::Observation> FileTracker::dependencies() const {
+  std::map<std::string, cache::Observation> seen;
+  for (const auto& [path, file] : files_) {
+    if (file.used && path.starts_with('/')) seen[path] = file.found;
+  }
+  return seen;
 }
 
 cache::Observation FileTracker::as_served(const std::string& path) {
@@ -55,8 +80,9 @@ cache::Observation FileTracker::as_served(const std::string& path) {
 }
 
 std::string FileTracker::redirect(const std::string& path, FileAccess access) {
-  if (!path.starts_with('/')) {
-    if (path.ends_with("/kjit/prelude.h")) start();
+  if (!tracking_ && path.ends_with(first_header_)) start();
+  const bool is_supplied = path.starts_with(concat(supplied_dir, "/"));
+  if (!path.starts_with('/') && !is_supplied) {
     if (path.ends_with("/kjit/opened.h")) past_preamble_ = true;
     if (path.ends_with("/kjit/end.h")) tracking_ = false;
     return path;
@@ -67,7 +93,11 @@ std::string FileTracker::redirect(const std::string& path, FileAccess access) {
     return path;
   }
   const File& file = use(path);
-  if (file.found.kind == cache::PathKind::missing) return "";
+  // Clang looks for a header's folder before the header.
+  if (file.found.kind == cache::PathKind::missing)
+    return std::string(is_supplied && access == FileAccess::stat && !contains(file_name(path), ".")
+                           ? supplied_dir
+                           : "");
   if (file.found.kind != cache::PathKind::file) return path;
   // Let stat see the real file. A precompiled header needs an inode that stays the same from one
   // build to the next.

@@ -1,25 +1,13 @@
 #include "daemon/compile/host_code.hpp"
 
 #include <algorithm>
-#include <deque>
-#include <set>
-#include <span>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "base/text.hpp"
-#include "daemon/compile/outline.hpp"
 
 namespace kjit::compile {
 namespace {
 
 using Kind = Declaration::Kind;
-using Tokens = std::span<const Token>;
-using Names = std::unordered_set<std::string_view>;
-
-bool has(Tokens tokens, std::string_view spelling) {
-  return std::find(tokens.begin(), tokens.end(), spelling) != tokens.end();
-}
 
 bool is_called(Tokens tokens, std::size_t i) {
   return i + 1 < tokens.size() && (tokens[i + 1] == "(" || tokens[i + 1] == "<");
@@ -35,10 +23,10 @@ bool is_member_access(Tokens tokens, std::size_t i) {
 
 // Whether the token at `i` could only be host code.
 bool is_host_only(Tokens tokens, std::size_t i) {
-  static const Names anywhere{
-      "<<<",        "throw",       "stderr",     "stdout",         "FILE",           "timeval",
-      "timespec",   "cout",        "cerr",       "endl",           "torch",          "cudaEvent_t",
-      "hipEvent_t", "cudaError_t", "hipError_t", "cudaDeviceProp", "hipDeviceProp_t"};
+  static const Names anywhere{"<<<",         "throw",      "stderr",         "stdout",
+                              "FILE",        "timeval",    "timespec",       "cout",
+                              "cerr",        "endl",       "cudaEvent_t",    "hipEvent_t",
+                              "cudaError_t", "hipError_t", "cudaDeviceProp", "hipDeviceProp_t"};
   static const Names in_std{
       "vector",        "string",     "map",        "unordered_map", "set",       "list",
       "deque",         "ostream",    "istream",    "ofstream",      "ifstream",  "stringstream",
@@ -50,6 +38,8 @@ bool is_host_only(Tokens tokens, std::size_t i) {
                            "sprintf", "snprintf", "gettimeofday", "clock_gettime"};
   const std::string_view word = tokens[i].text;
   if (anywhere.contains(word) || word.starts_with("cublas")) return true;
+  if (word == "Tensor" && follows(tokens, i, "::"))
+    return follows(tokens, i - 1, "torch") || follows(tokens, i - 1, "at");
   if (follows(tokens, i, "::") && follows(tokens, i - 1, "std")) return in_std.contains(word);
   if (!is_called(tokens, i) || is_member_access(tokens, i)) return false;
   const auto is_api = [&](std::string_view prefix) {
@@ -59,261 +49,163 @@ bool is_host_only(Tokens tokens, std::size_t i) {
   return calls.contains(word) || is_api("cuda") || is_api("hip");
 }
 
-// Whether a member can be removed without changing its class's layout.
-bool is_detachable(const Declaration& member) {
-  return member.kind == Kind::function || has(member.head, "static") || has(member.head, "using") ||
-         has(member.head, "typedef");
-}
-
-// The tokens of a declaration. For a class, its detachable members are left out.
-std::vector<Tokens> own_tokens(const Declaration& declaration) {
-  std::vector<Tokens> parts;
-  const Token* from = declaration.tokens.data();
-  for (const Declaration& member : declaration.members) {
-    if (!is_detachable(member)) continue;
-    parts.emplace_back(from, member.tokens.data());
-    from = member.tokens.data() + member.tokens.size();
-  }
-  parts.emplace_back(from, declaration.tokens.data() + declaration.tokens.size());
-  return parts;
-}
-
-// Decides, over all of a program's files, which declarations stay.
-class DeclarationFilter {
- public:
-  DeclarationFilter(const std::deque<Outline>& files, const std::vector<std::string>& entries) {
-    for (const Outline& file : files) {
-      for (const Token& directive : file.directives()) {
-        std::vector<Token> words = lex_directive(directive);
-        if (words.size() < 3 || words[0] != "define") continue;
-        std::vector<Token>& body = macros_[words[1].text];
-        body.insert(body.end(), words.begin() + 2, words.end());
-      }
-      for (const Declaration& declaration : file.declarations()) {
-        all_.push_back(&declaration);
-        note_definitions(declaration);
-        for (const std::string_view name : declaration.names)
-          by_name_[name].push_back(&declaration);
-      }
-    }
-    while (learn_names()) {
-    }
-    for (const std::string& entry : entries) reach(lex(entry));
-    // Keeping one declaration can make a class reachable whose members were defined earlier.
-    for (std::size_t before = SIZE_MAX; before != kept_.size();) {
-      before = kept_.size();
-      for (const Declaration* declaration : all_) {
-        if (!kept_.contains(declaration) && is_needed(*declaration)) keep(*declaration);
-      }
-    }
-  }
-
-  bool keeps(const Declaration& declaration) const { return kept_.contains(&declaration); }
-
- private:
-  // Records variables, and functions that have a body. Constructors are skipped, because they have
-  // the name of their class.
-  void note_definitions(const Declaration& declaration, std::string_view within = {}) {
-    for (const Declaration& member : declaration.members) {
-      if (member.kind != Kind::variable)
-        note_definitions(member, declaration.names.empty() ? "" : declaration.names[0]);
-    }
-    const bool has_body = declaration.kind == Kind::function && declaration.tokens.back() == "}";
-    if (!has_body && declaration.kind != Kind::variable) return;
-    for (const std::string_view name : declaration.names) {
-      if (name != "operator" && name != within && name != declaration.owner)
-        definitions_[name].push_back(&declaration);
-    }
-  }
-
-  bool has_marker(Tokens tokens) const {
-    return std::any_of(tokens.begin(), tokens.end(), [&](const Token& token) {
-      return markers_.contains(token.text) ||
-             (looks_like_macro(token.text) && contains(token.text, "DEVICE") &&
-              !macros_.contains(token.text));  // a toolkit's, such as _CCCL_HOST_DEVICE
-    });
-  }
-
-  // In a function, a name that is not called is most likely a local variable's.
-  bool has_host_code(Tokens tokens, bool any_mention = false) const {
-    for (std::size_t i = 0; i < tokens.size(); ++i) {
-      if (is_host_only(tokens, i)) return true;
-      const bool is_call = i + 1 < tokens.size() && tokens[i + 1] == "(";
-      if (host_names_.contains(tokens[i].text) &&
-          (is_call || any_mention || macros_.contains(tokens[i].text))) {
-        return true;
-      }
-    }
-    return false;
-  }
-
-  bool is_device(const Declaration& declaration) const {
-    return has_marker(declaration.kind == Kind::function ? declaration.head : declaration.tokens);
-  }
-
-  bool is_host(const Declaration& declaration) const {
-    if (is_device(declaration)) return false;
-    if (declaration.kind == Kind::variable && !has(declaration.head, "const") &&
-        !has(declaration.head, "constexpr")) {
-      return true;
-    }
-    if (declaration.kind == Kind::function && declaration.names[0] == "main") return true;
-    if (declaration.kind == Kind::variable &&
-        has_host_code(declaration.tokens.subspan(declaration.head.size()), true))
-      return true;
-    const std::vector<Tokens> parts = own_tokens(declaration);
-    return std::any_of(parts.begin(), parts.end(),
-                       [&](Tokens part) { return has_host_code(part); });
-  }
-
-  // One round of finding the macros that mark device code, and the names that imply host code.
-  bool learn_names() {
-    const std::size_t before = markers_.size();
-    for (const auto& [name, body] : macros_) {
-      if (has_marker(body)) markers_.insert(name);
-    }
-    if (markers_.size() > before) return true;
-
-    const std::size_t known = host_names_.size();
-    for (const auto& [name, body] : macros_) {
-      if (!markers_.contains(name) && has_host_code(body)) host_names_.insert(name);
-    }
-    for (const auto& [name, definitions] : definitions_) {
-      const auto is_host_code = [&](const Declaration* one) { return is_host(*one); };
-      if (std::all_of(definitions.begin(), definitions.end(), is_host_code))
-        host_names_.insert(name);
-    }
-    return host_names_.size() > known;
-  }
-
-  bool is_needed(const Declaration& declaration) const {
-    if (is_device(declaration)) return true;
-    // Keep a specialization even if it is host code. Removing it would silently select the primary
-    // template, which is worse than a compile error.
-    return is_reachable(declaration) &&
-           (specializes_user_class(declaration) || !is_host(declaration));
-  }
-
-  bool specializes_user_class(const Declaration& declaration) const {
-    if (!declaration.specialization || declaration.names.empty()) return false;
-    const auto& versions = by_name_.at(declaration.names[0]);
-    return std::any_of(versions.begin(), versions.end(),
-                       [](const Declaration* other) { return !other->specialization; });
-  }
-
-  bool is_reachable(const Declaration& declaration) const {
-    if (declaration.kind == Kind::other || declaration.names.empty()) return true;
-    const std::string_view name = declaration.names[0];
-    if (declaration.kind == Kind::function) {
-      if (const auto owner = by_name_.find(declaration.owner); owner != by_name_.end()) {
-        return std::any_of(owner->second.begin(), owner->second.end(),
-                           [&](const Declaration* type) { return keeps(*type); });
-      }
-      // These can be called without being named.
-      if (name == "operator" || has(declaration.head, "constexpr")) return true;
-      if (!has(declaration.head, "const")) return called_.contains(name);
-    }
-    if (declaration.specialization && !specializes_user_class(declaration)) return true;
-    return std::any_of(declaration.names.begin(), declaration.names.end(),
-                       [&](std::string_view any) { return named_.contains(any); });
-  }
-
-  void keep(const Declaration& declaration) {
-    kept_.insert(&declaration);
-    for (const Tokens part : own_tokens(declaration)) reach(part);
-    for (const Declaration& member : declaration.members) {
-      if (!is_detachable(member) || !is_host(member)) keep(member);
-    }
-  }
-
-  void reach(Tokens start) {
-    for (std::vector<Tokens> pending{start}; !pending.empty();) {
-      const Tokens tokens = pending.back();
-      pending.pop_back();
-      for (std::size_t i = 0; i < tokens.size(); ++i) {
-        if (!tokens[i].is_identifier() || is_member_access(tokens, i)) continue;
-        const std::string_view name = tokens[i].text;
-        if (is_called(tokens, i) || follows(tokens, i, "&")) called_.insert(name);
-        if (const auto macro = macros_.find(name);
-            named_.insert(name).second && macro != macros_.end()) {
-          pending.emplace_back(macro->second);
-        }
-      }
-    }
-  }
-
-  std::vector<const Declaration*> all_;
-  std::unordered_map<std::string_view, std::vector<const Declaration*>> by_name_;
-  std::unordered_map<std::string_view, std::vector<Token>> macros_;
-  std::unordered_map<std::string_view, std::vector<const Declaration*>> definitions_;
-  Names markers_{"__global__", "__device__", "__constant__", "__shared__", "__managed__"};
-  Names host_names_;
-  Names named_;
-  Names called_;
-  std::set<const Declaration*> kept_;
-};
-
-bool is_loop_pragma(const Token& directive) {
-  const std::vector<Token> words = lex_directive(directive);
-  return words.size() > 1 && words[0] == "pragma" &&
-         (words[1] == "omp" || has(words, "unroll") || has(words, "nounroll") ||
-          has(words, "loop"));
-}
-
-void blank_rejected(const std::vector<Declaration>& declarations, const DeclarationFilter& filter,
-                    std::string_view original, std::string& text) {
-  for (const Declaration& declaration : declarations) {
-    if (filter.keeps(declaration)) {
-      blank_rejected(declaration.members, filter, original, text);
-      continue;
-    }
-    std::replace_if(
-        text.begin() + (declaration.tokens.front().text.begin() - original.begin()),
-        text.begin() + (declaration.tokens.back().text.end() - original.begin()),
-        [](char c) { return c != '\n' && c != '\r'; }, ' ');
-  }
-}
-
 }  // namespace
 
-bool may_expand(const Sources& sources, std::string_view macro) {
-  const auto mentions = [&](const auto& source) { return contains(source.second, macro); };
-  if (std::none_of(sources.begin(), sources.end(), mentions)) return false;
-  std::unordered_map<std::string_view, std::vector<Token>> bodies;
-  std::vector<Token> pending;
-  for (const auto& [name, text] : sources) {
-    for (const Token& token : lex(text)) {
-      const std::vector<Token> words =
-          token.kind == Token::Kind::directive ? lex_directive(token) : std::vector{token};
-      const bool defines = words.size() > 1 && words[0] == "define" && !contains(token.text, "##");
-      std::vector<Token>& into = defines ? bodies[words[1].text] : pending;
-      into.insert(into.end(), words.begin(), words.end());
+HostCode::HostCode(const std::vector<const Outline*>& files,
+                   const std::vector<std::string>& entries) {
+  for (const Outline* file : files) {
+    for (const Token& directive : file->directives()) {
+      std::vector<Token> words = lex_directive(directive);
+      if (words.size() < 3 || words[0] != "define") continue;
+      std::vector<Token>& body = macros_[words[1].text];
+      body.insert(body.end(), words.begin() + 2, words.end());
+    }
+    for (const Declaration& declaration : file->declarations()) {
+      all_.push_back(&declaration);
+      note_definitions(declaration);
+      for (const std::string_view name : declaration.names) by_name_[name].push_back(&declaration);
     }
   }
-  while (!pending.empty() && pending.back() != macro) {
-    const auto body = bodies.extract(pending.back().text);
-    pending.pop_back();
-    if (body) pending.insert(pending.end(), body.mapped().begin(), body.mapped().end());
+  while (learn_names()) {
   }
-  return !pending.empty();
+  for (const std::string& entry : entries) reach(lex(entry));
+  // Keeping one declaration can make a class reachable whose members were defined earlier.
+  for (std::size_t before = SIZE_MAX; before != kept_.size();) {
+    before = kept_.size();
+    for (const Declaration* declaration : all_) {
+      if (!kept_.contains(declaration) && is_needed(*declaration)) keep(*declaration);
+    }
+  }
 }
 
-Sources without_host_code(const Sources& sources, const std::vector<std::string>& entries) {
-  std::deque<Outline> files;
-  for (const auto& [name, text] : sources) files.emplace_back(text);
-  const DeclarationFilter filter(files, entries);
+// Records variables, and functions that have a body. Constructors are skipped, because they have
+// the name of their class.
+void HostCode::note_definitions(const Declaration& declaration, std::string_view within) {
+  for (const Declaration& member : declaration.members) {
+    if (member.kind != Kind::variable)
+      note_definitions(member, declaration.names.empty() ? "" : declaration.names[0]);
+  }
+  const bool has_body = declaration.kind == Kind::function && declaration.tokens.back() == "}";
+  if (!has_body && declaration.kind != Kind::variable) return;
+  for (const std::string_view name : declaration.names) {
+    if (name != "operator" && name != within && name != declaration.owner)
+      definitions_[name].push_back(&declaration);
+  }
+}
 
-  Sources stripped;
-  auto file = files.begin();
-  for (const auto& [name, original] : sources) {
-    std::string& text = stripped[name] = original;
-    blank_rejected(file->declarations(), filter, original, text);
-    for (const Token& directive : file++->directives()) {
-      if (is_loop_pragma(directive)) continue;  // kept or removed together with its loop
-      directive.text.copy(&text[directive.text.data() - original.data()], directive.text.size());
+bool HostCode::has_marker(Tokens tokens) const {
+  return std::any_of(tokens.begin(), tokens.end(), [&](const Token& token) {
+    return markers_.contains(token.text) ||
+           (looks_like_macro(token.text) && contains(token.text, "DEVICE") &&
+            !macros_.contains(token.text));  // a toolkit's, such as _CCCL_HOST_DEVICE
+  });
+}
+
+// In a function, a name that is not called is most likely a local variable's.
+bool HostCode::has_host_code(Tokens tokens, bool any_mention) const {
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    if (is_host_only(tokens, i)) return true;
+    const bool is_call = i + 1 < tokens.size() && tokens[i + 1] == "(";
+    if (host_names_.contains(tokens[i].text) &&
+        (is_call || any_mention || macros_.contains(tokens[i].text))) {
+      return true;
     }
   }
-  return stripped;
+  return false;
+}
+
+bool HostCode::is_device(const Declaration& declaration) const {
+  return has_marker(declaration.kind == Kind::function ? declaration.head : declaration.tokens);
+}
+
+bool HostCode::is_host(const Declaration& declaration) const {
+  if (is_device(declaration)) return false;
+  if (declaration.kind == Kind::function && has(declaration.head, "__host__")) return true;
+  if (declaration.kind == Kind::variable && !has(declaration.head, "const") &&
+      !has(declaration.head, "constexpr")) {
+    return true;
+  }
+  if (declaration.kind == Kind::function && declaration.names[0] == "main") return true;
+  if (declaration.kind == Kind::variable &&
+      has_host_code(declaration.tokens.subspan(declaration.head.size()), true))
+    return true;
+  const std::vector<Tokens> parts = own_tokens(declaration);
+  return std::any_of(parts.begin(), parts.end(), [&](Tokens part) { return has_host_code(part); });
+}
+
+// One round of finding the macros that mark device code, and the names that imply host code.
+bool HostCode::learn_names() {
+  const std::size_t before = markers_.size();
+  for (const auto& [name, body] : macros_) {
+    if (has_marker(body)) markers_.insert(name);
+  }
+  if (markers_.size() > before) return true;
+
+  const std::size_t known = host_names_.size();
+  for (const auto& [name, body] : macros_) {
+    if (!markers_.contains(name) && has_host_code(body)) host_names_.insert(name);
+  }
+  for (const auto& [name, definitions] : definitions_) {
+    const auto is_host_code = [&](const Declaration* one) { return is_host(*one); };
+    if (std::all_of(definitions.begin(), definitions.end(), is_host_code)) host_names_.insert(name);
+  }
+  return host_names_.size() > known;
+}
+
+bool HostCode::is_needed(const Declaration& declaration) const {
+  if (is_device(declaration)) return true;
+  // Keep a specialization even if it is host code. Removing it would silently select the primary
+  // template, which is worse than a compile error.
+  return is_reachable(declaration) &&
+         (specializes_user_class(declaration) || !is_host(declaration));
+}
+
+bool HostCode::specializes_user_class(const Declaration& declaration) const {
+  if (!declaration.specialization || declaration.names.empty()) return false;
+  const auto& versions = by_name_.at(declaration.names[0]);
+  return std::any_of(versions.begin(), versions.end(),
+                     [](const Declaration* other) { return !other->specialization; });
+}
+
+bool HostCode::is_reachable(const Declaration& declaration) const {
+  if (declaration.kind == Kind::other || declaration.names.empty()) return true;
+  const std::string_view name = declaration.names[0];
+  if (declaration.kind == Kind::function) {
+    if (const auto owner = by_name_.find(declaration.owner); owner != by_name_.end()) {
+      return std::any_of(owner->second.begin(), owner->second.end(),
+                         [&](const Declaration* type) { return keeps(*type); });
+    }
+    // These can be called without being named.
+    if (name == "operator" || has(declaration.head, "constexpr")) return true;
+    if (!has(declaration.head, "const")) return called_.contains(name);
+  }
+  if (declaration.specialization && !specializes_user_class(declaration)) return true;
+  return std::any_of(declaration.names.begin(), declaration.names.end(),
+                     [&](std::string_view any) { return named_.contains(any); });
+}
+
+void HostCode::keep(const Declaration& declaration) {
+  kept_.insert(&declaration);
+  for (const Tokens part : own_tokens(declaration)) reach(part);
+  for (const Declaration& member : declaration.members) {
+    if (!is_detachable(member) || !is_host(member)) keep(member);
+  }
+}
+
+void HostCode::reach(Tokens start) {
+  for (std::vector<Tokens> pending{start}; !pending.empty();) {
+    const Tokens tokens = pending.back();
+    pending.pop_back();
+    for (std::size_t i = 0; i < tokens.size(); ++i) {
+      if (!tokens[i].is_identifier() || is_member_access(tokens, i)) continue;
+      const std::string_view name = tokens[i].text;
+      if (is_called(tokens, i) || follows(tokens, i, "&")) called_.insert(name);
+      if (const auto macro = macros_.find(name);
+          named_.insert(name).second && macro != macros_.end()) {
+        pending.emplace_back(macro->second);
+      }
+    }
+  }
 }
 
 }  // namespace kjit::compile

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "cache/fingerprint.hpp"
-#include "kjit/compile_types.hpp"
 
 namespace kjit::compile {
 
@@ -13,7 +12,7 @@ struct KernelHeaders {
   cache::Fingerprint fingerprint;
 };
 
-// Writes the headers that kjit gives this back end's kernels into the working folder.
-KernelHeaders install_kernel_headers(Backend backend);
+// Writes the headers in these folders of daemon/headers into the working folder.
+KernelHeaders install_kernel_headers(const std::vector<std::string>& folders);
 
 }  // namespace kjit::compile

@@ -82,9 +82,21 @@ class Splitter {
 
   std::size_t next(std::size_t i) const { return (opens(at(i)) ? closing_bracket_[i] : i) + 1; }
 
+  // Whether the two tokens from `i` spell an operator such as "<=".
+  bool spells(std::size_t i, std::string_view operation) const {
+    return i + 1 < code_.size() &&
+           std::string_view(at(i).text.begin(), at(i + 1).text.end()) == operation;
+  }
+
+  // A '<' opens arguments only after a name.
   std::size_t past_angles(std::size_t i) const {
     for (int depth = 0; !is_any(at(i), {";", "}", ")"}); i = next(i)) {
-      depth += static_cast<int>(at(i) == "<") - static_cast<int>(at(i) == ">");
+      if (spells(i, "<=") || spells(i, "<<") || (spells(i, ">=") && !spells(i + 1, "=="))) {
+        ++i;
+        continue;
+      }
+      const bool opens_arguments = at(i) == "<" && (depth == 0 || at(i - 1).is_identifier());
+      depth += static_cast<int>(opens_arguments) - static_cast<int>(at(i) == ">");
       if (depth == 0) return i + 1;
     }
     return i;
@@ -138,11 +150,12 @@ class Splitter {
       declaration.kind = alias ? Declaration::Kind::type : Declaration::Kind::variable;
     }
 
+    const bool is_using = at(i) == "using";
     std::size_t head_end = 0;
     bool in_initializer = false;
     for (; i < end && at(i) != ";"; i = next(i)) {
       if (is_any(at(i), {"=", "{"}) && head_end == 0) head_end = i;
-      if (is_any(at(i), {"=", ","})) in_initializer = at(i) == "=";
+      if (at(i) == "=" || (at(i) == "," && !is_using)) in_initializer = at(i) == "=";
       if (plain || in_initializer) continue;
       if (at(i) == "(" && at(i + 1) == "*") declaration.names.push_back(at(i + 2).text);
       if (!at(i).is_identifier() || is_attribute(at(i))) continue;
@@ -221,6 +234,27 @@ class Splitter {
 };
 
 }  // namespace
+
+bool has(Tokens tokens, std::string_view spelling) {
+  return std::find(tokens.begin(), tokens.end(), spelling) != tokens.end();
+}
+
+bool is_detachable(const Declaration& member) {
+  return member.kind == Declaration::Kind::function || has(member.head, "static") ||
+         has(member.head, "using") || has(member.head, "typedef");
+}
+
+std::vector<Tokens> own_tokens(const Declaration& declaration) {
+  std::vector<Tokens> parts;
+  const Token* from = declaration.tokens.data();
+  for (const Declaration& member : declaration.members) {
+    if (!is_detachable(member)) continue;
+    parts.emplace_back(from, member.tokens.data());
+    from = member.tokens.data() + member.tokens.size();
+  }
+  parts.emplace_back(from, declaration.tokens.data() + declaration.tokens.size());
+  return parts;
+}
 
 bool looks_like_macro(std::string_view name) {
   return name.size() > 2 && is_identifier(name) &&

@@ -9,6 +9,10 @@
 
 namespace kjit::compile {
 
+using Tokens = std::span<const Token>;
+
+bool has(Tokens tokens, std::string_view spelling);
+
 // A declaration at namespace or class scope, as far as it can be parsed without preprocessing.
 struct Declaration {
   enum class Kind : std::uint8_t {
@@ -26,6 +30,12 @@ struct Declaration {
   bool specialization = false;
   std::vector<Declaration> members{};  // of a class
 };
+
+// Whether a member can be removed without changing its class's layout.
+bool is_detachable(const Declaration& member);
+
+// The tokens of a declaration. For a class, its detachable members are left out.
+std::vector<Tokens> own_tokens(const Declaration& declaration);
 
 // The declarations of one file. They point into the Outline, so it can be neither copied nor moved.
 class Outline {

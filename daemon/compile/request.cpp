@@ -46,15 +46,27 @@ void extract_inputs_from_flags(CompileOptions& options) {
       options.defines.push_back({macro->substr(0, equals),
                                  equals == std::string::npos ? "1" : macro->substr(equals + 1)});
     } else {
-      for (const char* untracked :
-           {"@", "--sysroot", "-isysroot", "-specs", "-fplugin", "-fprofile-use"}) {
+      for (const char* untracked : {"@", "-optf", "--options-file", "--sysroot", "-isysroot",
+                                    "-specs", "-fplugin", "-fprofile-use"}) {
         require(!flags[i].starts_with(untracked), flags[i],
                 " reads files that the cache cannot follow");
       }
+      require(!flags[i].starts_with("-ccbin") && !flags[i].starts_with("--compiler-bindir"),
+              "set KJIT_CXX to choose nvcc's host compiler; drop ", flags[i]);
       require(!contains(flags[i], "-pch"), "kjit manages precompiled headers; drop ", flags[i]);
       options.flags.push_back(flags[i]);
     }
   }
+}
+
+void check_compiler(Backend backend, CompileOptions& options) {
+  if (backend == Backend::host) options.compiler = CompilerKind::automatic;
+  if (options.compiler == offline_compiler(backend)) return;
+  require(options.compiler == run_time_compiler(backend), to_string(options.compiler),
+          " does not compile for ", to_string(backend), "; choose ",
+          to_string(run_time_compiler(backend)), " or ", to_string(offline_compiler(backend)));
+  require(!options.launcher, "a launcher is host code, which ", to_string(options.compiler),
+          " cannot compile; choose ", to_string(offline_compiler(backend)), " or auto");
 }
 
 cache::Fingerprint fingerprint_of(const std::vector<NamedValue>& values) {
@@ -75,6 +87,16 @@ std::string native_arch() {
 #endif
 }
 
+CompilerKind run_time_compiler(Backend backend) {
+  if (backend == Backend::cuda) return CompilerKind::nvrtc;
+  return backend == Backend::hip ? CompilerKind::hiprtc : CompilerKind::automatic;
+}
+
+CompilerKind offline_compiler(Backend backend) {
+  if (backend == Backend::cuda) return CompilerKind::nvcc;
+  return backend == Backend::hip ? CompilerKind::hipcc : CompilerKind::automatic;
+}
+
 void normalize(protocol::Program& program, const std::string& working_dir) {
   Target& target = program.target;
   // The architecture must be in the key, because a machine with an older CPU may share this cache.
@@ -82,6 +104,11 @@ void normalize(protocol::Program& program, const std::string& working_dir) {
   require(target.backend != Backend::automatic, "a compile needs a back end: cuda, hip or host");
   require(!target.arch.empty(), "compiling for ", to_string(target.backend),
           " needs an architecture");
+  require(target.backend != Backend::cuda || target.arch.starts_with("sm_"), "'", target.arch,
+          "' is not a CUDA architecture, such as sm_90a");
+  require(target.backend != Backend::hip || target.arch.starts_with("gfx"), "'", target.arch,
+          "' is not an AMD architecture, such as gfx942");
+  check_compiler(target.backend, program.options);
   std::size_t bytes = program.text.size();
   for (const NamedValue& header : program.options.headers) bytes += header.value.size();
   if (bytes > protocol::max_source_bytes) {
@@ -126,6 +153,7 @@ cache::Roots roots_of(const protocol::Program& program, const protocol::Toolchai
   roots.insert(roots.end(), program.options.include_dirs.begin(),
                program.options.include_dirs.end());
   roots.insert(roots.end(), toolchain.include_dirs.begin(), toolchain.include_dirs.end());
+  roots.insert(roots.end(), toolchain.library_dirs.begin(), toolchain.library_dirs.end());
   return roots;
 }
 
@@ -138,8 +166,11 @@ RequestKey::RequestKey(const protocol::Program& program, const protocol::Toolcha
       Hasher().add(to_string(program.target.backend)).add(program.target.arch).finish();
   parts_[source] =
       Hasher().add(file_name(program.path)).add(cache::Fingerprint::of(program.text)).finish();
-  parts_[flags] = Hasher().add_all(options.flags).finish();
-  parts_[include_dirs] = cache::layout_of(roots);
+  parts_[flags] =
+      Hasher().add_all(options.flags).add(static_cast<std::uint64_t>(options.launcher)).finish();
+  // Where PyTorch is installed must not change the keys of kernels that do not use it.
+  parts_[include_dirs] =
+      cache::layout_of({roots.begin(), roots.end() - std::ssize(toolchain.library_dirs)});
   parts_[headers] =
       Hasher().add(fingerprint_of(options.headers)).add_all(options.pre_includes).finish();
 }

@@ -14,6 +14,9 @@ namespace kjit::compile {
 // The default architecture for `host`: the newest of kjit's targets that this CPU supports.
 std::string native_arch();
 
+CompilerKind run_time_compiler(Backend backend);
+CompilerKind offline_compiler(Backend backend);
+
 // Makes paths absolute, and moves -I, -D and -include out of the flags, so that the cache can track
 // every input. Throws if no compiler could use the request. Does not access any file.
 void normalize(protocol::Program& program, const std::string& working_dir);
@@ -22,6 +25,7 @@ void normalize(protocol::Program& program, const std::string& working_dir);
 std::vector<NamedValue> merge_defines(std::vector<NamedValue> common,
                                       const std::vector<NamedValue>& own);
 
+// The source's folder, the user's include folders, the toolchain's, and then its libraries'.
 cache::Roots roots_of(const protocol::Program& program, const protocol::Toolchain& toolchain);
 
 // A hash of the inputs that are known before compiling. Each kind of input is hashed separately, so

@@ -44,7 +44,7 @@ void Resources::reset_variables(const protocol::Arm& arm) {
 
 void Resources::load(const protocol::LoadLibrary& request) {
   const auto& [handle, library, entry] = request;
-  functions_[handle] = {library == "cublas" || library == "cublaslt"
+  functions_[handle] = {is_vendor_library(library)
                             ? device_.load_vendor_function(library, entry)
                             : runtime::load_library_function(library, entry)};
 }

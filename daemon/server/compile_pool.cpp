@@ -15,7 +15,7 @@ constexpr std::uint64_t max_resident_bytes = std::uint64_t{1536} << 20;
 
 Task<CompilePool::Worker> CompilePool::start_worker() {
   auto process = std::make_unique<WorkerProcess>(runtime_, "--compile-worker", environment_);
-  const protocol::Message request = protocol::DescribeToolchain{backend_};
+  const protocol::Message request = compiler_;
   const CallLimits limits{ErrorCode::compiler_crash, start_limit};
   protocol::Message reply = co_await process->call(request, limits);
   co_return Worker{std::move(process), protocol::expect<protocol::Toolchain>(std::move(reply))};
@@ -42,7 +42,7 @@ Task<CompilePool::Toolchain> CompilePool::toolchain() {
   });
   Worker worker = co_await start_worker();
   toolchain_ = std::make_shared<const protocol::Toolchain>(worker.toolchain);
-  log::info("{} compiles with {}", to_string(backend_), toolchain_->description);
+  log::info("{} compiles with {}", to_string(compiler_.backend), toolchain_->description);
   return_to_pool(std::move(worker));
   co_return toolchain_;
 }

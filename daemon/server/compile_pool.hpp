@@ -9,15 +9,15 @@
 
 namespace kjit::server {
 
-// The compile workers of one back end, shared by all clients with the same environment.
+// The compile workers of one compiler, shared by all clients with the same environment.
 class CompilePool {
  public:
   using Toolchain = std::shared_ptr<const protocol::Toolchain>;
 
-  CompilePool(Runtime& runtime, Environment environment, Backend backend)
+  CompilePool(Runtime& runtime, Environment environment, protocol::DescribeToolchain compiler)
       : runtime_(runtime),
         environment_(std::move(environment)),
-        backend_(backend),
+        compiler_(compiler),
         described_(runtime.loop) {}
 
   // Throws if there is no compiler.
@@ -46,7 +46,7 @@ class CompilePool {
 
   Runtime& runtime_;
   Environment environment_;
-  Backend backend_;
+  protocol::DescribeToolchain compiler_;
   Toolchain toolchain_;
   bool describing_ = false;
   Signal described_;

@@ -74,9 +74,11 @@ cache::Fingerprint with_location(const cache::Fingerprint& key, const ResolvedRe
 CompileService::CompileService(Runtime& runtime, KernelCache& cache)
     : runtime_(runtime), cache_(cache), queue_(usable_cores()), recent_(runtime.loop, cache) {}
 
-CompileService::Pool CompileService::pool_for(const Environment& environment, Backend backend) {
-  Pool& pool = pools_[{environment, backend}];
-  if (!pool) pool = std::make_shared<CompilePool>(runtime_, environment, backend);
+CompileService::Pool CompileService::pool_for(const Environment& environment,
+                                              const protocol::Program& program) {
+  const protocol::DescribeToolchain wanted{program.target.backend, program.options.compiler};
+  Pool& pool = pools_[{environment, wanted.backend, wanted.compiler}];
+  if (!pool) pool = std::make_shared<CompilePool>(runtime_, environment, wanted);
   return pool;
 }
 
@@ -147,6 +149,15 @@ Task<std::optional<CompileService::Lookups>> CompileService::look_up(
 
 Task<> CompileService::submit(std::shared_ptr<const Caller> caller, protocol::Compile request,
                               Deliver deliver) {
+  const Submit later = [this, caller](protocol::Compile retry, Deliver deliver_retry) {
+    start(runtime_.loop, submit_to_compiler(caller, std::move(retry), std::move(deliver_retry)));
+  };
+  deliver = choose_compiler(request, std::move(deliver), later);
+  return submit_to_compiler(std::move(caller), std::move(request), std::move(deliver));
+}
+
+Task<> CompileService::submit_to_compiler(std::shared_ptr<const Caller> caller,
+                                          protocol::Compile request, Deliver deliver) {
   Pool pool;
   std::shared_ptr<const ResolvedRequest> resolved;
   std::vector<KeyedEntry> variants;
@@ -156,7 +167,7 @@ Task<> CompileService::submit(std::shared_ptr<const Caller> caller, protocol::Co
     for (Variant& variant : request.variants) {
       variant.defines = compile::merge_defines(request.program.options.defines, variant.defines);
     }
-    pool = pool_for(caller->environment, request.program.target.backend);
+    pool = pool_for(caller->environment, request.program);
     while (!lookups) {
       if (resolved) pool->invalidate_toolchain(resolved->toolchain);
       CompilePool::Toolchain toolchain = co_await pool->toolchain();
@@ -202,7 +213,8 @@ void CompileService::add_waiter(const Pool& pool,
     pending = std::make_shared<PendingCompile>(id, pool, resolved, variant);
     pending->defines = waiter.defines;
     pending->program = with_location(variant.key.program_fingerprint(), *resolved);
-    const bool batches = resolved->toolchain->batches && !inseparable_.contains(pending->program);
+    const bool batches = resolved->toolchain->batches && !resolved->program.options.launcher &&
+                         !inseparable_.contains(pending->program);
     pending->max_batch = batches ? CompileQueue::largest_batch : 1;
   }
   waiting_clients_.insert(waiter.caller->id);
@@ -260,17 +272,18 @@ Task<> CompileService::compile_batch(CompileQueue::Batch batch) {
 }
 
 // A failed batch is retried in smaller batches. A failure is reported only for a variant that was
-// compiled alone.
+// compiled alone, unless the worker knows that it holds for the whole batch.
 Task<> CompileService::handle_reply(const PendingCompiles& compiles, protocol::Message reply) {
   ++counts_.programs;
   if (auto* failure = std::get_if<protocol::Failure>(&reply)) {
-    if (const Target& target = compiles[0]->resolved->program.target;
-        target.backend == Backend::hip && failure->message.starts_with("the compiler ") &&
+    if (const protocol::Program& program = compiles[0]->resolved->program;
+        program.options.compiler == CompilerKind::hiprtc &&
+        failure->message.starts_with("the compiler ") &&
         !contains(failure->message, "was stopped")) {
       failure->message += fmt::format(
           "\nhipRTC also dies of an architecture or a builtin that it does not know; this was for "
           "{}",
-          target.arch);
+          program.target.arch);
     }
     if (compiles.size() > 1) co_return retry_in_batches_of(compiles, 1);
     co_return deliver_result(*compiles[0], as_result(*failure).info, "", false);
@@ -357,14 +370,14 @@ void CompileService::resubmit_all(const PendingCompile& pending) {
 }
 
 void CompileService::resubmit(const PendingCompile& pending, const Waiter& waiter) {
-  start(runtime_.loop,
-        submit(waiter.caller,
-               {pending.resolved->program,
-                {{pending.variant.entry, pending.defines}},
-                waiter.with_binary},
-               [deliver = waiter.deliver](std::size_t /*index*/, protocol::Compiled result) {
-                 deliver(std::move(result));
-               }));
+  start(runtime_.loop, submit_to_compiler(waiter.caller,
+                                          {pending.resolved->program,
+                                           {{pending.variant.entry, pending.defines}},
+                                           waiter.with_binary},
+                                          [deliver = waiter.deliver](std::size_t /*index*/,
+                                                                     protocol::Compiled result) {
+                                            deliver(std::move(result));
+                                          }));
 }
 
 void CompileService::remove_client(ClientId client) {

@@ -4,10 +4,12 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <tuple>
 #include <vector>
 
 #include "daemon/server/compile_pool.hpp"
 #include "daemon/server/compile_queue.hpp"
+#include "daemon/server/compiler_choice.hpp"
 #include "daemon/server/kernel_cache.hpp"
 #include "daemon/server/recent_hits.hpp"
 #include "daemon/server/remote_cache.hpp"
@@ -25,9 +27,6 @@ struct Caller {
 // Answers compile requests from the cache, or through the workers.
 class CompileService {
  public:
-  // Called once for each variant, with its index.
-  using Deliver = std::function<void(std::size_t, protocol::Compiled)>;
-
   CompileService(Runtime& runtime, KernelCache& cache);
 
   // The task ends once each variant is either answered or queued.
@@ -51,8 +50,11 @@ class CompileService {
   using Pool = std::shared_ptr<CompilePool>;
   using PendingCompiles = std::vector<std::shared_ptr<PendingCompile>>;
 
+  // `request` names its compiler.
+  Task<> submit_to_compiler(std::shared_ptr<const Caller> caller, protocol::Compile request,
+                            Deliver deliver);
   RemoteCache* remote_of(const Caller& caller);
-  Pool pool_for(const Environment& environment, Backend backend);
+  Pool pool_for(const Environment& environment, const protocol::Program& program);
   Task<> look_up_remote(RemoteCache& remote, const ResolvedRequest& resolved,
                         const std::vector<KeyedEntry>& variants, bool with_binary,
                         Lookups& lookups);
@@ -74,7 +76,7 @@ class CompileService {
   Runtime& runtime_;
   KernelCache& cache_;
   CompileQueue queue_;
-  std::map<std::pair<Environment, Backend>, Pool> pools_;
+  std::map<std::tuple<Environment, Backend, CompilerKind>, Pool> pools_;
   std::map<cache::Fingerprint, std::shared_ptr<PendingCompile>> pending_;
   std::set<cache::Fingerprint> inseparable_;  // programs whose variants must each be compiled alone
   std::set<ClientId> waiting_clients_;        // those that have waited for any compile

@@ -25,7 +25,7 @@ protocol::Compiled from_metadata(const std::string& metadata, const cache::Roots
 std::vector<NamedValue> users_headers(const cache::Manifest& manifest,
                                       const ResolvedRequest& resolved) {
   std::vector<NamedValue> headers;
-  const std::size_t users_roots = resolved.roots.size() - resolved.toolchain->include_dirs.size();
+  const std::size_t users_roots = 1 + resolved.program.options.include_dirs.size();
   for (const auto& [path, contents] : manifest.files(resolved.roots, users_roots))
     headers.push_back({path, contents.hex()});
   return headers;

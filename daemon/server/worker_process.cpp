@@ -21,7 +21,7 @@ constexpr std::chrono::milliseconds watch_period{100};
 
 std::string errors_file(const std::string& scratch) { return scratch + "/stderr"; }
 
-// Kills the whole process group, because the host back end's compiler is a child of the worker.
+// Kills the whole process group, because an offline compiler is a child of the worker.
 std::string kill_and_clean_up(pid_t pid, const std::string& scratch) {
   ::kill(-pid, SIGKILL);
   std::string outcome = describe_exit(wait_for_exit(pid));

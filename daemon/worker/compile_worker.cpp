@@ -18,9 +18,9 @@ void run_compile_worker() {
                     builder->build(protocol::expect<protocol::Build>(std::move(request->message))));
         continue;
       }
-      const Backend backend =
-          protocol::expect<protocol::DescribeToolchain>(request->message).backend;
-      builder.emplace(backend, backends::implementation_of(backend).load_compiler());
+      const auto [backend, compiler] =
+          protocol::expect<protocol::DescribeToolchain>(request->message);
+      builder.emplace(backends::implementation_of(backend).load_compiler(compiler));
       daemon.send(request->id, builder->toolchain());
     } catch (const std::exception& error) {
       daemon.send(request->id, protocol::to_failure(error));

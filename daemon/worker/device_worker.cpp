@@ -13,20 +13,19 @@ namespace {
 
 constexpr Backend by_preference[] = {Backend::cuda, Backend::hip, Backend::host};
 
-// A device is usable only with a compiler for it.
-std::vector<DeviceInfo> usable_devices(Backend backend) {
-  const backends::Implementation& implementation = backends::implementation_of(backend);
-  std::vector<DeviceInfo> devices = implementation.list_devices();
+std::vector<DeviceInfo> visible_devices(Backend backend) {
+  std::vector<DeviceInfo> devices = backends::implementation_of(backend).list_devices();
   if (devices.empty()) throw Error(ErrorCode::unavailable, "no device is visible");
-  implementation.find_compiler();
   return devices;
 }
 
+// A back end that has devices but no compiler appears in both lists.
 DeviceList list_all() {
   DeviceList list;
   for (const Backend backend : by_preference) {
     try {
-      for (DeviceInfo& device : usable_devices(backend)) list.devices.push_back(std::move(device));
+      for (DeviceInfo& device : visible_devices(backend)) list.devices.push_back(std::move(device));
+      backends::implementation_of(backend).find_compiler();
     } catch (const Error& error) {
       list.unavailable.push_back({std::string(to_string(backend)), error.what()});
     }
@@ -40,7 +39,8 @@ protocol::DeviceOpened choose(const protocol::OpenDevice& request) {
     if (request.backend != Backend::automatic && request.backend != backend) continue;
     std::vector<DeviceInfo> devices;
     try {
-      devices = usable_devices(backend);
+      devices = visible_devices(backend);
+      backends::implementation_of(backend).find_compiler();
     } catch (const Error& error) {
       chosen.passed_over.push_back({std::string(to_string(backend)), error.what()});
       continue;

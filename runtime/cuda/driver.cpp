@@ -1,5 +1,7 @@
 #include "runtime/cuda/driver.hpp"
 
+#include <dlfcn.h>
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,6 +11,7 @@
 #include "base/text.hpp"
 #include "protocol/launch_checks.hpp"
 #include "runtime/cuda/driver_api.hpp"
+#include "runtime/launcher.hpp"
 
 namespace kjit::runtime::cuda {
 namespace {
@@ -115,6 +118,11 @@ class CudaDriver final : public Driver {
       : Driver(device), gpu_{api().device.get(static_cast<int>(device.index))} {}
 
   std::unique_ptr<Function> load(const std::string& binary, const KernelInfo& kernel) override {
+    if (kernel.is_launcher) {
+      ::dlopen(api().path().c_str(),
+               RTLD_NOW | RTLD_GLOBAL);  // it may call the driver without linking it
+      return std::make_unique<Launcher>(binary, kernel);
+    }
     return std::make_unique<CudaKernel>(gpu_, binary, kernel);
   }
 

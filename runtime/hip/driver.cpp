@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "runtime/hip/runtime_api.hpp"
+#include "runtime/launcher.hpp"
 
 namespace kjit::runtime::hip {
 namespace {
@@ -70,6 +71,7 @@ class HipDriver final : public Driver {
       : Driver(device), gpu_(api().properties.get(static_cast<int>(device.index))) {}
 
   std::unique_ptr<Function> load(const std::string& binary, const KernelInfo& kernel) override {
+    if (kernel.is_launcher) return std::make_unique<Launcher>(binary, kernel);
     return std::make_unique<HipKernel>(gpu_, binary, kernel);
   }
 

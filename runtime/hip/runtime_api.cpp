@@ -5,12 +5,17 @@
 
 namespace kjit::runtime::hip {
 
-std::string find_rocm_library(const std::string& stem) {
+std::vector<std::string> rocm_prefixes() {
   std::vector<std::string> prefixes = prefixes_from({"KJIT_HIP_PATH"});
   if (prefixes.empty()) {
     prefixes = prefixes_from({"ROCM_PATH", "HIP_PATH", "CONDA_PREFIX"});
     prefixes.insert(prefixes.end(), {"/opt/rocm", bundled_prefix("hip"), "/usr"});
   }
+  return prefixes;
+}
+
+std::string find_rocm_library(const std::string& stem) {
+  const std::vector<std::string> prefixes = rocm_prefixes();
   std::string path = find_library(prefixes, stem);
   if (path.empty()) {
     throw Error(ErrorCode::unavailable,

@@ -11,6 +11,9 @@ namespace kjit::runtime::hip {
 // usual places. Throws where there is none.
 std::string find_rocm_library(const std::string& stem);
 
+// The folders that `find_rocm_library` looks in, in order.
+std::vector<std::string> rocm_prefixes();
+
 // The HIP module API, from ROCm 6. Every kind of handle is a void*.
 class RuntimeApi final : public VendorApi {
  public:

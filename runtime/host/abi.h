@@ -39,4 +39,11 @@ struct BuiltIns {
 using Attach = BuiltIns(const Runtime*);   // exported as kjit_attach
 using RunThread = void(void** arguments);  // exported as kjit_run_thread
 
+// What a launcher is given in place of a stream.
+struct Queue {
+  void (*launch)(Queue*, RunThread*, void** arguments, Index grid, Index block,
+                 unsigned long shared_bytes);
+  int multiprocessors;
+};
+
 }  // namespace kjit_host

@@ -4,12 +4,16 @@
 #include <link.h>
 
 #include <cstring>
+#include <exception>
+#include <utility>
 
-#include "base/fd.hpp"
 #include "base/files.hpp"
+#include "base/text.hpp"
+#include "protocol/launch_checks.hpp"
 #include "runtime/elf_file.hpp"
 #include "runtime/host/executor.hpp"
 #include "runtime/host/shared_memory.hpp"
+#include "runtime/launcher.hpp"
 
 namespace kjit::runtime::host {
 namespace {
@@ -22,35 +26,21 @@ class HostKernel final : public Function {
         executor_(executor),
         perturbation_(perturbation),
         static_shared_(static_shared_memory(ElfFile(binary))),
-        file_(memory_file(binary)),
-        library_(::dlopen(file_.proc_path().c_str(), RTLD_NOW | RTLD_LOCAL)) {
-    if (library_ == nullptr) throw Error(ErrorCode::launch_error, ::dlerror());
-    attach_ = reinterpret_cast<kjit_host::Attach*>(::dlsym(library_, "kjit_attach"));
-    run_thread_ = reinterpret_cast<kjit_host::RunThread*>(::dlsym(library_, "kjit_run_thread"));
-  }
-
-  ~HostKernel() override {
-    ::dlclose(library_);
-    // The loader identifies a library by its path, which here contains the descriptor's number. If
-    // the library stays loaded, leak the descriptor. Reusing its number would silently load this
-    // kernel in place of another.
-    if (::dlopen(file_.proc_path().c_str(), RTLD_NOW | RTLD_NOLOAD) != nullptr) file_.release();
-  }
-
-  HostKernel(const HostKernel&) = delete;
-  HostKernel& operator=(const HostKernel&) = delete;
+        library_(binary),
+        attach_(library_.function<kjit_host::Attach>("kjit_attach")),
+        run_thread_(library_.function<kjit_host::RunThread>("kjit_run_thread")) {}
 
   void launch(const Geometry& geometry, Arguments& arguments, Stream /*stream*/) override {
     if (geometry.cluster.volume() > 1) throw Error(ErrorCode::unsupported, "host has no clusters");
-    executor_.run({attach_, run_thread_, arguments.pointers(), geometry, perturbation_, library_,
-                   static_shared_});
+    executor_.run({attach_, run_thread_, arguments.pointers(), geometry, perturbation_,
+                   library_.handle(), static_shared_});
   }
 
   std::optional<Region> variable(const std::string& lowered_name) override {
-    const auto symbol = ElfFile(read_file(file_.proc_path())).symbol(lowered_name);
+    const auto symbol = ElfFile(read_file(library_.path())).symbol(lowered_name);
     link_map* loaded = nullptr;
     if (!symbol || symbol->kind != ElfFile::Symbol::Kind::object ||
-        ::dlinfo(library_, RTLD_DI_LINKMAP, &loaded) != 0) {
+        ::dlinfo(library_.handle(), RTLD_DI_LINKMAP, &loaded) != 0) {
       return std::nullopt;
     }
     return Region{loaded->l_addr + symbol->address, symbol->size};
@@ -60,10 +50,53 @@ class HostKernel final : public Function {
   Executor& executor_;
   const std::optional<Perturbation>& perturbation_;  // the driver's
   std::vector<Region> static_shared_;
-  Fd file_;
-  void* library_;
-  kjit_host::Attach* attach_ = nullptr;
-  kjit_host::RunThread* run_thread_ = nullptr;
+  SharedObject library_;
+  kjit_host::Attach* attach_;
+  kjit_host::RunThread* run_thread_;
+};
+
+class HostLauncher final : public Launcher, kjit_host::Queue {
+ public:
+  HostLauncher(Executor& executor, const std::optional<Perturbation>& perturbation,
+               const DeviceInfo& device, const std::string& binary, const KernelInfo& info)
+      : Launcher(binary, info),
+        Queue{run_kernel, static_cast<int>(device.multiprocessors)},
+        executor_(executor),
+        perturbation_(perturbation),
+        static_shared_(static_shared_memory(ElfFile(binary))),
+        attach_(library().function<kjit_host::Attach>("kjit_attach")) {}
+
+  void launch(const Geometry& geometry, Arguments& arguments, Stream /*stream*/) override {
+    Launcher::launch(geometry, arguments, static_cast<Queue*>(this));
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  }
+
+ private:
+  // A failure is kept for later, so that the user's code cannot catch it.
+  static void run_kernel(Queue* queue, kjit_host::RunThread* run_thread, void** arguments,
+                         kjit_host::Index grid, kjit_host::Index block,
+                         unsigned long shared_bytes) {
+    auto& self = static_cast<HostLauncher&>(*queue);
+    if (self.failure_) return;
+    try {
+      const Geometry geometry{{grid.x, grid.y, grid.z},
+                              {block.x, block.y, block.z},
+                              static_cast<std::int64_t>(shared_bytes)};
+      const std::vector<std::string> problems =
+          launch_problems({.geometry = geometry}, {}, max_shared_bytes);
+      require(problems.empty(), [&] { return join(problems, "; "); });
+      self.executor_.run({self.attach_, run_thread, arguments, geometry, self.perturbation_,
+                          self.library().handle(), self.static_shared_});
+    } catch (const Error&) {
+      self.failure_ = std::current_exception();
+    }
+  }
+
+  Executor& executor_;
+  const std::optional<Perturbation>& perturbation_;  // the driver's
+  std::vector<Region> static_shared_;
+  kjit_host::Attach* attach_;
+  std::exception_ptr failure_;
 };
 
 class HostDriver final : public Driver {
@@ -72,6 +105,8 @@ class HostDriver final : public Driver {
       : Driver(device), executor_(device.multiprocessors) {}
 
   std::unique_ptr<Function> load(const std::string& binary, const KernelInfo& kernel) override {
+    if (kernel.is_launcher)
+      return std::make_unique<HostLauncher>(executor_, perturbation_, device(), binary, kernel);
     return std::make_unique<HostKernel>(executor_, perturbation_, binary, kernel);
   }
 

@@ -141,7 +141,7 @@ function method(problem) {
     ["Device", [device.name, device.backend, device.arch, device.multiprocessors && `${device.multiprocessors} multiprocessors`,
       device.memory_bytes && `${figure(device.memory_bytes / 2 ** 30)} GiB`].filter(Boolean).join(", ")],
     ["Driver", device.driver],
-    ["Compiler", sweep.compiler],
+    ["Compiler", [sweep.compiler, ...sweep.compiler_notes ?? []].join(". ")],
     ["Clock", fastest && `${slowest} to ${fastest} MHz in the final, with ${throttled} throttled rounds`],
     ["Search", `${sweep.strategy}, seed ${sweep.seed}, ${figure(sweep.seconds) || 0} s`],
     ["Timing", !sweep.replay && "Configurations that passed their checks were screened, and the contenders timed afresh in " +

@@ -5,7 +5,6 @@
 #include <charconv>
 #include <cstring>
 #include <map>
-#include <unordered_set>
 
 #include "base/text.hpp"
 #include "runtime/elf_file.hpp"
@@ -82,16 +81,6 @@ void read_attributes(std::string_view info, KernelInfo& kernel) {
   }
 }
 
-std::vector<std::string_view> words_of(std::string_view line) {
-  std::vector<std::string_view> words;
-  const auto is_word = [](char c) { return is_identifier_char(c) || c == '$' || c == '.'; };
-  for (const auto* at = line.begin(); (at = std::find_if(at, line.end(), is_word)) != line.end();) {
-    const auto* end = std::find_if_not(at, line.end(), is_word);
-    words.emplace_back(std::exchange(at, end), end);
-  }
-  return words;
-}
-
 }  // namespace
 
 compile::CompileResult describe_cubin(std::string cubin, std::string_view log,
@@ -103,7 +92,7 @@ compile::CompileResult describe_cubin(std::string cubin, std::string_view log,
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const std::string& name = lowered_names[i];
     const std::optional<std::string_view> info = elf.section(".nv.info." + name);
-    if (!info) return {.log = concat("'", entries[i], "' is not a __global__ function")};
+    if (!info) return compile::not_a_kernel(entries[i]);
 
     KernelInfo& kernel = result.kernels.emplace_back(report.functions[name]);
     kernel.lowered_name = name;
@@ -120,31 +109,15 @@ compile::CompileResult describe_cubin(std::string cubin, std::string_view log,
   return result;
 }
 
-bool are_self_contained(std::string_view ptx, std::span<const std::string> lowered_names) {
-  // NVRTC starts module-level declarations in the first column, and indents function bodies.
-  std::unordered_set<std::string_view> outside;
-  bool in_kernel = false;
-  while (!ptx.empty()) {
-    const std::string_view line = ptx.substr(0, ptx.find('\n'));
-    ptx.remove_prefix(std::min(line.size() + 1, ptx.size()));
-    const std::vector<std::string_view> words = words_of(line.substr(0, line.find_first_of("=[")));
-    const auto has = [&](std::string_view word) {
-      return std::find(words.begin(), words.end(), word) != words.end();
-    };
-    if (line.starts_with('.') && (has(".entry") || has(".func"))) {
-      in_kernel = std::any_of(lowered_names.begin(), lowered_names.end(), has);
-    } else if (line.starts_with('.')) {
-      const bool dynamic_shared = has(".extern") && has(".shared");
-      if ((has(".global") || has(".const") || has(".shared")) && !dynamic_shared) {
-        outside.insert(words.back());
-      }
-    } else if (in_kernel) {
-      for (const std::string_view word : words_of(line)) {
-        if (word == "call" || word.starts_with("call.") || outside.contains(word)) return false;
-      }
-    }
-  }
-  return true;
+KernelInfo most_resources(std::string_view log) {
+  KernelInfo most;
+  for (const auto& [name, function] : parse_log(log).functions)
+    compile::raise_resources(most, function);
+  return most;
+}
+
+std::string without_resource_lines(std::string_view log) {
+  return join(parse_log(log).other_lines, "\n");
 }
 
 }  // namespace kjit::backends::cuda

@@ -15,8 +15,9 @@ compile::CompileResult describe_cubin(std::string cubin, std::string_view log,
                                       std::span<const std::string> entries,
                                       std::span<const std::string> lowered_names);
 
-// Whether each of the kernels calls no function and names no variable outside itself. Only then is
-// its machine code the same whatever else is in the module.
-bool are_self_contained(std::string_view ptx, std::span<const std::string> lowered_names);
+// The most of each resource that any function in the log of `ptxas -v` uses.
+KernelInfo most_resources(std::string_view log);
+
+std::string without_resource_lines(std::string_view log);
 
 }  // namespace kjit::backends::cuda

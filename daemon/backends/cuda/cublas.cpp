@@ -87,7 +87,7 @@ struct Gemm {
 class CublasGemm final : public device::Function {
  public:
   CublasGemm(device::Device& device, std::string entry)
-      : api_(Toolkit::find().library("libcublas.so")),
+      : api_(Toolkit::find_either().library("libcublas.so")),
         entry_(std::move(entry)),
         workspace_(device, workspace_bytes),
         handle_(runtime::own(api_.create.get(), api_.destroy)) {}
@@ -120,7 +120,7 @@ class CublasGemm final : public device::Function {
 class CublasLtGemm final : public device::Function {
  public:
   CublasLtGemm(device::Device& device, std::string entry)
-      : api_(Toolkit::find().library("libcublasLt.so")),
+      : api_(Toolkit::find_either().library("libcublasLt.so")),
         entry_(std::move(entry)),
         workspace_(device, workspace_bytes),
         handle_(runtime::own(api_.create.get(), api_.destroy)) {}

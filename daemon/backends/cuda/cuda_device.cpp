@@ -1,5 +1,6 @@
 #include "daemon/backends/backends.hpp"
 #include "daemon/backends/cuda/cublas.hpp"
+#include "daemon/backends/cuda/nvcc_compiler.hpp"
 #include "daemon/backends/cuda/nvml.hpp"
 #include "daemon/backends/cuda/nvrtc_compiler.hpp"
 #include "runtime/cuda/driver.hpp"
@@ -95,11 +96,15 @@ class CudaDevice final : public device::Device {
 
 namespace kjit::backends {
 
-const Implementation cuda_backend{
-    []() -> std::unique_ptr<compile::Compiler> { return std::make_unique<cuda::NvrtcCompiler>(); },
-    [] { cuda::Toolkit::find(); }, runtime::cuda::list_devices,
-    [](const DeviceInfo& info) -> std::unique_ptr<device::Device> {
-      return std::make_unique<cuda::CudaDevice>(info);
-    }};
+const Implementation cuda_backend{[](CompilerKind kind) -> std::unique_ptr<compile::Compiler> {
+                                    if (kind == CompilerKind::nvcc)
+                                      return std::make_unique<cuda::NvccCompiler>();
+                                    return std::make_unique<cuda::NvrtcCompiler>();
+                                  },
+                                  [] { cuda::Toolkit::find_either(); }, runtime::cuda::list_devices,
+                                  [](const DeviceInfo& info) -> std::unique_ptr<device::Device> {
+                                    cuda::Toolkit::find_either().require_driver_support();
+                                    return std::make_unique<cuda::CudaDevice>(info);
+                                  }};
 
 }  // namespace kjit::backends

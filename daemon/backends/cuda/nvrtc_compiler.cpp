@@ -3,20 +3,23 @@
 #include <dlfcn.h>
 
 #include "base/files.hpp"
-#include "base/lexer.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "daemon/backends/cuda/cubin.hpp"
+#include "daemon/backends/cuda/nvrtc_translation.hpp"
+#include "daemon/backends/cuda/ptx.hpp"
 
 namespace kjit::backends::cuda {
 namespace {
 
 constexpr std::size_t max_pch_heap_bytes = std::size_t{1} << 30;
 
-bool is_ptx(const protocol::Program& program) {
-  const std::vector<Token> tokens = lex(std::string_view(program.text).substr(0, 4096));
-  return program.path.ends_with(".ptx") ||
-         (tokens.size() > 1 && tokens[0] == "." && tokens[1] == "version");
+// nvcc's options for host code, and for what NVRTC always does. Warnings stay on, because some of
+// them are the only sign of a wrong program.
+bool is_ignored_flag(std::string_view flag) {
+  return flag == "-w" ||
+         compile::is_one_of_flags(flag, {"O0", "O1", "O2", "O3", "expt-", "extended-lambda",
+                                         "Xcompiler=", "disable-warnings"});
 }
 
 // Returns null if nvJitLink rejects the options.
@@ -54,12 +57,11 @@ protocol::Toolchain NvrtcCompiler::describe() const {
           .batches = true};
 }
 
+std::string NvrtcCompiler::translate(std::string text, const CompileOptions& /*options*/) const {
+  return with_constexpr_floats(with_nvcc_macros(std::move(text)));
+}
+
 compile::CompileResult NvrtcCompiler::compile(const compile::Job& job) {
-  if (!job.program.target.arch.starts_with("sm_")) {
-    throw Error(
-        ErrorCode::invalid_argument,
-        concat("'", job.program.target.arch, "' is not a CUDA architecture, such as sm_90a"));
-  }
   job.files.start();
   if (is_ptx(job.program)) {
     compile::CompileResult assembled = assemble(job);
@@ -100,6 +102,9 @@ std::optional<compile::CompileResult> NvrtcCompiler::compile_precompiled(const c
 compile::CompileResult NvrtcCompiler::run(const compile::Job& job, RuntimeProgram& program,
                                           std::string pch_option) {
   std::vector<std::string> options = job.program.options.flags;
+  std::erase_if(options, is_ignored_flag);
+  compile::add_default(options, "--device-int128", {"-device-int128", "--device-int128"});
+  options.emplace_back("-Xcudafe=--error_limit=1000");  // so that one pass finds all the host code
   compile::add_default(options, "--std=c++17", {"-std", "--std"});
   compile::add_default(options, "-default-device", {"-default-device", "--device-as-default"});
   options.push_back("--gpu-architecture=" + job.program.target.arch);
@@ -108,14 +113,21 @@ compile::CompileResult NvrtcCompiler::run(const compile::Job& job, RuntimeProgra
   if (std::pair(major_, minor_) >= std::pair(12, 9)) options.emplace_back("--no-cache");
   for (const std::string& dir : job.include_dirs) options.push_back("-I" + dir);
   for (const std::string& dir : toolkit_.include_dirs) options.push_back("-I" + dir);
+  for (const std::string& dir : job.late_include_dirs) options.push_back("-I" + dir);
   // Warning 20283 is about the #line after the precompiled part, which is harmless.
   if (!pch_option.empty())
     options.insert(options.end(),
                    {std::move(pch_option), "--pch-messages=false", "--diag-suppress=20283"});
 
-  if (const compile::Interception interception(job.files); !program.compile(options)) {
-    return {.log = program.log()};
+  try {
+    const compile::Interception interception(job.files);
+    if (!program.compile(options)) return {.log = with_ignored_layouts_as_errors(program.log())};
+  } catch (const Error& error) {
+    if (!contains(error.what(), "invalid value for --gpu-architecture")) throw;
+    throw Error(error.code(), toolkit_.explain_unknown(job.program.target.arch));
   }
+  if (std::string log = with_ignored_layouts_as_errors(program.log()); log != program.log())
+    return {.log = log};
   std::vector<std::string> names;
   for (const std::string& entry : job.entries) names.push_back(program.lowered_name(entry));
   std::string cubin = program.binary();

@@ -14,7 +14,11 @@ class NvrtcCompiler final : public compile::Compiler {
   NvrtcCompiler();
 
   protocol::Toolchain describe() const override;
+  std::vector<std::string> header_folders() const override {
+    return {"nvrtc", "cuda", "rtc", "cuda_api", "hip_api", "torch", "common"};
+  }
   compile::CompileResult compile(const compile::Job& job) override;
+  std::string translate(std::string text, const CompileOptions& options) const override;
 
  private:
   std::optional<compile::CompileResult> compile_precompiled(const compile::Job& job);

@@ -36,7 +36,7 @@ cache::Fingerprint fingerprint_preamble(const compile::Job& job) {
   const protocol::Program& program = job.program;
   cache::Hasher hasher;
   hasher.add(program.path).add(program.target.arch).add(compile::prelude_lines(job));
-  hasher.add_all(program.options.flags).add_all(job.include_dirs);
+  hasher.add_all(program.options.flags).add_all(job.include_dirs).add_all(job.late_include_dirs);
   hasher.add_all(program.options.pre_includes).add(preamble_of(program.text));
   for (const auto& [name, text] : program.options.headers) hasher.add(name).add(text);
   return hasher.finish();

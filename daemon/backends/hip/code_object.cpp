@@ -1,7 +1,9 @@
 #include "daemon/backends/hip/code_object.hpp"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/text.hpp"
 #include "kjit/error.hpp"
 
 namespace kjit::backends::hip {
@@ -52,7 +54,7 @@ KernelInfo describe_kernel(const Json& metadata) {
   kernel.lowered_name = metadata.at(".name");
   kernel.registers = amount(".vgpr_count");
   kernel.stack_bytes = amount(".private_segment_fixed_size");
-  kernel.spill_bytes = 4 * (amount(".vgpr_spill_count") + amount(".sgpr_spill_count"));
+  kernel.spill_bytes = 4 * amount(".vgpr_spill_count");  // scalar registers spill into vector ones
   kernel.shared_bytes = amount(".group_segment_fixed_size");
   kernel.max_threads = amount(".max_flat_workgroup_size");
   for (const Json& argument : metadata.value(".args", Json::array())) {
@@ -60,6 +62,27 @@ KernelInfo describe_kernel(const Json& metadata) {
     kernel.parameter_bytes.push_back(as_amount(argument.at(".size")));
   }
   return kernel;
+}
+
+// Whether the code object has only kernels, and the compiler's records of which they are.
+bool holds_only_kernels(const runtime::ElfFile& elf, std::size_t entries) {
+  using Kind = runtime::ElfFile::Symbol::Kind;
+  std::size_t functions = 0;
+  std::size_t descriptors = 0;
+  std::size_t strings = 0;
+  for (const runtime::ElfFile::Symbol& symbol : elf.symbols()) {
+    if (symbol.kind == Kind::function) ++functions;
+    if (symbol.kind != Kind::object) continue;
+    if (symbol.name.ends_with(".kd")) {
+      ++descriptors;
+    } else if (symbol.name.starts_with(".str")) {
+      ++strings;
+    } else if (!contains(symbol.name, "__amdgcn_name_expr") &&
+               !symbol.name.starts_with("__hip_cuid") && !symbol.name.starts_with("kjit_entry_")) {
+      return false;
+    }
+  }
+  return functions == descriptors && strings <= entries;
 }
 
 }  // namespace
@@ -74,6 +97,21 @@ std::vector<KernelInfo> describe_code_object(const runtime::ElfFile& elf) try {
   return kernels;
 } catch (const Json::exception&) {
   refuse_metadata();
+}
+
+compile::CompileResult describe_entries(std::string code_object, const std::string& log,
+                                        std::span<const std::string> entries,
+                                        std::span<const std::string> lowered_names) {
+  compile::CompileResult result{.binary = std::move(code_object)};
+  const runtime::ElfFile elf(result.binary);
+  const std::vector<KernelInfo> kernels = describe_code_object(elf);
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const auto found = std::ranges::find(kernels, lowered_names[i], &KernelInfo::lowered_name);
+    if (found == kernels.end()) return compile::not_a_kernel(entries[i]);
+    result.kernels.emplace_back(*found).log = log;
+  }
+  result.separable = holds_only_kernels(elf, entries.size());
+  return result;
 }
 
 }  // namespace kjit::backends::hip

@@ -1,4 +1,5 @@
 #include "daemon/backends/backends.hpp"
+#include "daemon/backends/hip/hipcc_compiler.hpp"
 #include "daemon/backends/hip/hiprtc_compiler.hpp"
 #include "runtime/hip/driver.hpp"
 
@@ -85,11 +86,15 @@ class HipDevice final : public device::Device {
 
 namespace kjit::backends {
 
-const Implementation hip_backend{
-    []() -> std::unique_ptr<compile::Compiler> { return std::make_unique<hip::HiprtcCompiler>(); },
-    [] { runtime::hip::find_rocm_library("libhiprtc.so"); }, runtime::hip::list_devices,
-    [](const DeviceInfo& info) -> std::unique_ptr<device::Device> {
-      return std::make_unique<hip::HipDevice>(info);
-    }};
+const Implementation hip_backend{[](CompilerKind kind) -> std::unique_ptr<compile::Compiler> {
+                                   if (kind == CompilerKind::hipcc)
+                                     return std::make_unique<hip::HipccCompiler>();
+                                   return std::make_unique<hip::HiprtcCompiler>();
+                                 },
+                                 [] { runtime::hip::find_rocm_library("libhiprtc.so"); },
+                                 runtime::hip::list_devices,
+                                 [](const DeviceInfo& info) -> std::unique_ptr<device::Device> {
+                                   return std::make_unique<hip::HipDevice>(info);
+                                 }};
 
 }  // namespace kjit::backends

@@ -1,35 +1,14 @@
 #include "daemon/backends/hip/hiprtc_compiler.hpp"
 
-#include <algorithm>
+#include <cstdlib>
 
 #include "base/files.hpp"
+#include "base/process.hpp"
 #include "base/text.hpp"
 #include "daemon/backends/hip/code_object.hpp"
-#include "runtime/elf_file.hpp"
 
 namespace kjit::backends::hip {
 namespace {
-
-// Whether the code object has only kernels, and hipRTC's own records of their names.
-bool holds_only_kernels(const runtime::ElfFile& elf, std::size_t entries) {
-  using Kind = runtime::ElfFile::Symbol::Kind;
-  std::size_t functions = 0;
-  std::size_t descriptors = 0;
-  std::size_t strings = 0;
-  for (const runtime::ElfFile::Symbol& symbol : elf.symbols()) {
-    if (symbol.kind == Kind::function) ++functions;
-    if (symbol.kind != Kind::object) continue;
-    if (symbol.name.ends_with(".kd")) {
-      ++descriptors;
-    } else if (symbol.name.starts_with(".str")) {
-      ++strings;
-    } else if (!contains(symbol.name, "__amdgcn_name_expr") &&
-               !symbol.name.starts_with("__hip_cuid")) {
-      return false;
-    }
-  }
-  return functions == descriptors && strings <= entries;
-}
 
 // The ROCm prefix that holds a library.
 std::string prefix_of(const std::string& library) {
@@ -39,12 +18,25 @@ std::string prefix_of(const std::string& library) {
 
 }  // namespace
 
+// hipRTC 6 searches the folders that these variables name, even with -nostdinc. They must be among
+// the roots of a manifest, and must not default to another installation.
+HiprtcCompiler::HiprtcCompiler() : api_(runtime::hip::find_rocm_library("libhiprtc.so")) {
+  const std::string prefix = prefix_of(api_.path());
+  include_dirs_ = {prefix + "/include"};
+  for (const char* variable : {"ROCM_PATH", "HIP_PATH"}) {
+    const std::string named = environment_variable(variable);
+    const std::string folder = named.empty() ? prefix : resolve_path("/", named);
+    ::setenv(variable, folder.c_str(), 1);
+    include_dirs_.push_back(folder + "/include");
+  }
+}
+
 protocol::Toolchain HiprtcCompiler::describe() const {
   // hiprtcVersion says 9.0 in every release; the file is libhiprtc.so.6.3.42134.
   const std::string release = replace_all(file_name(real_path(api_.path())), "libhiprtc.so.", "");
   protocol::Toolchain toolchain{.description = "hipRTC " + release.substr(0, release.find('-')),
                                 .files = {api_.path()},
-                                .include_dirs = {prefix_of(api_.path()) + "/include"},
+                                .include_dirs = include_dirs_,
                                 .batches = true};
   const RuntimeProgram loads_the_compiler(api_, "empty.hip", "\n", {}, {});
   for (const char* stem : {"libhiprtc-builtins", "libamd_comgr", "libLLVM", "libclang-cpp"}) {
@@ -55,39 +47,25 @@ protocol::Toolchain HiprtcCompiler::describe() const {
 }
 
 compile::CompileResult HiprtcCompiler::compile(const compile::Job& job) {
-  if (!job.program.target.arch.starts_with("gfx")) {
-    throw Error(
-        ErrorCode::invalid_argument,
-        concat("'", job.program.target.arch, "' is not an AMD architecture, such as gfx942"));
-  }
   std::vector<std::string> options = job.program.options.flags;
   compile::add_default(options, "-std=c++17", {"-std", "--std"});
   options.push_back("--offload-arch=" + job.program.target.arch);
   options.emplace_back("-fuse-cuid=none");  // makes the output reproducible
+  options.emplace_back("-ferror-limit=0");  // so that one pass finds all the host code
   options.emplace_back("-nostdinc");        // hides the headers of other HIP installations
   for (std::string& option : compile::gnu_include_options(job))
     options.push_back(std::move(option));
+  for (const std::string& dir : include_dirs_) options.push_back("-I" + dir);
 
   RuntimeProgram program(api_, "unit.hip", compile::translation_unit(job), {}, job.entries);
   if (const compile::Interception interception(job.files); !program.compile(options)) {
     return {.log = program.log()};
   }
-  compile::CompileResult result{.binary = program.binary()};
-  if (result.binary.empty()) return {.log = "with these flags hipRTC makes no code object"};
-  const runtime::ElfFile elf(result.binary);
-  const std::vector<KernelInfo> kernels = describe_code_object(elf);
-  for (const std::string& entry : job.entries) {
-    const std::string name = program.lowered_name(entry);
-    const auto found = std::find_if(kernels.begin(), kernels.end(), [&](const auto& kernel) {
-      return kernel.lowered_name == name;
-    });
-    if (found == kernels.end())
-      return {.log = concat("'", entry, "' is not a __global__ function")};
-    result.kernels.push_back(*found);
-    result.kernels.back().log = program.log();
-  }
-  result.separable = holds_only_kernels(elf, job.entries.size());
-  return result;
+  std::string binary = program.binary();
+  if (binary.empty()) return {.log = "with these flags hipRTC makes no code object"};
+  std::vector<std::string> names;
+  for (const std::string& entry : job.entries) names.push_back(program.lowered_name(entry));
+  return describe_entries(std::move(binary), program.log(), job.entries, names);
 }
 
 }  // namespace kjit::backends::hip

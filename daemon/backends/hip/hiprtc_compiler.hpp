@@ -18,13 +18,17 @@ class HiprtcApi final : public RuntimeCompilerApi {
 
 class HiprtcCompiler final : public compile::Compiler {
  public:
-  HiprtcCompiler() : api_(runtime::hip::find_rocm_library("libhiprtc.so")) {}
+  HiprtcCompiler();
 
   protocol::Toolchain describe() const override;
+  std::vector<std::string> header_folders() const override {
+    return {"hiprtc", "hip", "rtc", "emulated", "cuda_api", "hip_api", "torch", "common"};
+  }
   compile::CompileResult compile(const compile::Job& job) override;
 
  private:
   HiprtcApi api_;
+  std::vector<std::string> include_dirs_;
 };
 
 }  // namespace kjit::backends::hip

@@ -9,6 +9,7 @@
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "daemon/backends/backends.hpp"
+#include "daemon/backends/compiler_process.hpp"
 #include "daemon/backends/host/host_compiler.hpp"
 #include "daemon/compile/request.hpp"
 #include "runtime/host/driver.hpp"
@@ -128,11 +129,12 @@ std::vector<DeviceInfo> list_cpus() {
 
 namespace kjit::backends {
 
-const Implementation host_backend{
-    []() -> std::unique_ptr<compile::Compiler> { return std::make_unique<host::HostCompiler>(); },
-    [] { host::find_cxx(); }, host::list_cpus,
-    [](const DeviceInfo& info) -> std::unique_ptr<device::Device> {
-      return std::make_unique<host::HostDevice>(info);
-    }};
+const Implementation host_backend{[](CompilerKind /*kind*/) -> std::unique_ptr<compile::Compiler> {
+                                    return std::make_unique<host::HostCompiler>();
+                                  },
+                                  [] { find_cxx(); }, host::list_cpus,
+                                  [](const DeviceInfo& info) -> std::unique_ptr<device::Device> {
+                                    return std::make_unique<host::HostDevice>(info);
+                                  }};
 
 }  // namespace kjit::backends

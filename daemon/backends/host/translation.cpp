@@ -1,6 +1,7 @@
 #include "daemon/backends/host/translation.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/lexer.hpp"
 #include "base/text.hpp"
@@ -21,7 +22,51 @@ std::string take_parenthesized(TokenIterator& open, TokenIterator end) {
   return text;
 }
 
+// The first token of the kernel's name, which ends before `end`: `a::b<c>`, `name##suffix` or
+// `(*f)`.
+TokenIterator start_of_callee(TokenIterator begin, TokenIterator end) {
+  const auto skip_group = [&](std::string_view open, std::string_view close) {
+    for (int depth = 0; end != begin && (depth > 0 || end[-1] == close);) {
+      --end;
+      depth += static_cast<int>(*end == close) - static_cast<int>(*end == open);
+      if (depth == 0) return true;
+    }
+    return false;
+  };
+  if (skip_group("(", ")")) return end;
+  while (true) {
+    skip_group("<", ">");
+    if (end != begin && end[-1].is_identifier()) --end;
+    if (end != begin && end[-1] == "template") --end;
+    const int joiners = end != begin && end[-1] == "::"     ? 1
+                        : end - begin > 2 && end[-1] == "#" ? 2
+                                                            : 0;
+    if (joiners == 0) return end;
+    end -= joiners;
+  }
+}
+
 }  // namespace
+
+std::string rewrite_launches(std::string text) {
+  if (!contains(text, "<<<")) return text;
+  const std::vector<Token> tokens = lex_through_directives(text);
+  std::string translated;
+  const char* copied = text.data();
+  for (auto open = tokens.begin(); (open = std::find(open, tokens.end(), "<<<")) != tokens.end();
+       ++open) {
+    const std::array<std::string_view, 4> ending{">", ">", ">", "("};
+    const auto close = std::search(open, tokens.end(), ending.begin(), ending.end());
+    const char* callee = start_of_callee(tokens.begin(), open)->text.begin();
+    if (close == tokens.end() || callee < copied) continue;
+    translated.append(copied, callee)
+        .append("kjit_host::launch([=](const auto&... kjit_arguments) { ");
+    translated.append(callee, open->text.begin()).append("(kjit_arguments...); }, ");
+    translated.append(open->text.end(), close->text.begin()).append(")");
+    copied = close[2].text.end();
+  }
+  return translated.append(text, copied - text.data());
+}
 
 std::string rewrite_dynamic_shared(std::string text) {
   if (!contains(text, "__shared__")) return text;

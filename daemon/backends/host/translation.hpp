@@ -13,4 +13,7 @@ std::string rewrite_dynamic_shared(std::string text);
 // Bounds that come from a macro, or that a directive separates from the body, are not checked.
 std::string add_launch_bound_checks(std::string text);
 
+// `kernel<<<grid, block>>>(arguments)` becomes a call of kjit_host::launch.
+std::string rewrite_launches(std::string text);
+
 }  // namespace kjit::backends::host

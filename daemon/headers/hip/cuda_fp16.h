@@ -1,1 +1,1 @@
-// hipRTC has __half built in.
+#include <hip/hip_fp16.h>

@@ -16,6 +16,12 @@ enum class Backend : std::uint8_t { automatic, cuda, hip, host };
 
 std::string_view to_string(Backend backend);
 
+// NVRTC and hipRTC are the run-time compilers. nvcc and hipcc are the offline compilers, which are
+// slower and take any source. `automatic` uses an offline compiler only if the run-time one fails.
+enum class CompilerKind : std::uint8_t { automatic, nvrtc, nvcc, hiprtc, hipcc };
+
+std::string_view to_string(CompilerKind compiler);
+
 struct Target {
   Backend backend = Backend::host;
   std::string arch{};  // "sm_90a", "gfx942"; may be empty for `host`
@@ -36,6 +42,9 @@ struct CompileOptions {
   bool use_cache = true;      // if false, the cache is neither read nor written
   bool explain = false;       // fills in KernelInfo::miss_reason
   bool list_headers = false;  // fills in KernelInfo::headers
+  CompilerKind compiler = CompilerKind::automatic;  // ignored by `host`, which has only one
+  // Each entry is a host function and its argument types, such as "run<64>(f32*, i32, stream)".
+  bool launcher = false;
 };
 
 // One compiled form of a source: an entry, and macros of its own.
@@ -56,12 +65,15 @@ struct KernelInfo {
   std::uint32_t shared_bytes = 0;                // static shared memory
   std::vector<std::uint32_t> parameter_bytes{};  // the size of each parameter
   std::chrono::microseconds compile_time{};      // of the original compile, even on a cache hit
-  std::string compiler{};
+  std::string compiler{};                        // its name and version
   std::string miss_reason{};
   std::string warning{};          // why the result was not cached or shared, if it was not
   std::uint32_t max_threads = 0;  // per block, from a GPU kernel's launch bounds; 0 if unknown
   // The path and content hash of each header that was read, apart from the toolchain's own.
   std::vector<NamedValue> headers{};
+  CompilerKind compiler_kind = CompilerKind::automatic;  // stays `automatic` for `host`
+  std::string compiler_reason{};  // why `automatic` chose an offline compiler, if it did
+  bool is_launcher = false;       // if so, the resources are the most that any of its kernels uses
 };
 
 }  // namespace kjit

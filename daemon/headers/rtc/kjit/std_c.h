@@ -9,6 +9,10 @@ typedef unsigned char uint8_t;
 typedef unsigned short uint16_t;
 typedef unsigned int uint32_t;
 typedef unsigned long long uint64_t;
+typedef int8_t int_least8_t;
+typedef int16_t int_least16_t;
+typedef uint8_t uint_least8_t;
+typedef uint16_t uint_least16_t;
 typedef int32_t int_least32_t, int_fast32_t;
 typedef int64_t int_least64_t, int_fast64_t;
 typedef uint32_t uint_least32_t, uint_fast32_t;
@@ -42,6 +46,8 @@ extern "C" __device__ int printf(const char*, ...);
 
 #ifndef INFINITY
 #define INFINITY KJIT_INFINITY
+#endif
+#ifndef HUGE_VALF
 #define HUGE_VALF INFINITY
 #define HUGE_VAL double(INFINITY)
 #endif
@@ -83,6 +89,10 @@ extern "C" __device__ int printf(const char*, ...);
 #define INT64_MAX LLONG_MAX
 #define UINT64_MAX ULLONG_MAX
 #define SIZE_MAX UINT64_MAX
+#define INT8_C(X) ((::int_least8_t)(X))
+#define INT16_C(X) ((::int_least16_t)(X))
+#define UINT8_C(X) ((::uint_least8_t)(X))
+#define UINT16_C(X) ((::uint_least16_t)(X))
 #define INT32_C(X) ((::int_least32_t)(X))
 #define INT64_C(X) ((::int_least64_t)(X))
 #define UINT32_C(X) ((::uint_least32_t)(X))

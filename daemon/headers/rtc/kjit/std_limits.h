@@ -1,8 +1,5 @@
 #pragma once
 
-#include <kjit/std_c.h>
-#include <kjit/std_type_traits.h>
-
 namespace std {
 
 // Left undefined for other types: a limit of zero for __half would be silently wrong.

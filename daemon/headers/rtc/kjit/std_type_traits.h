@@ -136,6 +136,7 @@ KJIT_PREDICATE(is_class, __is_class(Type));
 KJIT_PREDICATE(is_empty, __is_empty(Type));
 KJIT_PREDICATE(is_enum, __is_enum(Type));
 KJIT_PREDICATE(is_standard_layout, __is_standard_layout(Type));
+KJIT_PREDICATE(is_trivially_constructible, __is_trivially_constructible(Type));
 KJIT_PREDICATE(is_trivially_copyable, __is_trivially_copyable(Type));
 
 #undef KJIT_PREDICATE

@@ -68,6 +68,7 @@ struct Result {
   // Of a finalist: what another shape's dimensions must meet for this configuration to exist.
   std::optional<std::vector<std::string>> constraints{};
   std::size_t ordinal = 0;  // among all the problem's configurations, for merging shards
+  CompilerKind compiler = CompilerKind::automatic;  // of its first step, unless that is on `host`
 
   bool is_finalist() const { return interval.has_value(); }
 };
@@ -131,9 +132,10 @@ struct SweepResult {
   std::vector<ProblemResult> problems{};
   std::vector<std::string> warnings{};
   std::optional<ShardOrigin> origin{};
-  CodeDigests code_digests{};  // of a shard
-  FileDigests file_digests{};  // of a shard
-  bool sanitized = false;      // the finalists passed compute-sanitizer
+  CodeDigests code_digests{};                 // of a shard
+  FileDigests file_digests{};                 // of a shard
+  bool sanitized = false;                     // the finalists passed compute-sanitizer
+  std::vector<std::string> compiler_notes{};  // which kernels went to an offline compiler, and why
 
   // Whether a control failed, so that no problem has a winner.
   bool is_void() const;

@@ -34,8 +34,9 @@ struct SweepOptions {
   std::optional<double> timeout_seconds{};
   std::optional<CacheMode> cache{};
   std::optional<Strategy> strategy{};
-  std::string budget{};   // "200", "90s" or "10m"
-  bool sanitize = false;  // run the finalists under compute-sanitizer
+  std::string budget{};                             // "200", "90s" or "10m"
+  bool sanitize = false;                            // run the finalists under compute-sanitizer
+  CompilerKind compiler = CompilerKind::automatic;  // if set, replaces the file's choices
 };
 
 // All that another machine needs to run a shard of the same sweep.

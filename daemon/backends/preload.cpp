@@ -1,6 +1,6 @@
-// With compile/intercept.cpp, this is the library that is preloaded into the C++ compiler. It asks
-// the compile worker about each path, over a socket that it inherits.
-#include "daemon/backends/host/preload.hpp"
+// With compile/intercept.cpp, this is the library that is preloaded into an offline compiler. It
+// asks the compile worker about each path, over a socket that it inherits.
+#include "daemon/backends/preload.hpp"
 
 #include <sys/socket.h>
 #include <unistd.h>
@@ -13,8 +13,8 @@
 namespace kjit::compile {
 
 const char* redirect(const char* path, FileAccess access) noexcept {
-  using backends::host::preload_socket;
-  thread_local backends::host::PathMessage message;
+  using backends::preload_socket;
+  thread_local backends::PathMessage message;
   const std::size_t length = path != nullptr ? std::strlen(path) : message.size();
   if (length + 1 >= message.size()) return path;
   const int saved = errno;

@@ -1,0 +1,83 @@
+#include "daemon/backends/cuda/nvrtc_translation.hpp"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "base/lexer.hpp"
+#include "base/text.hpp"
+#include "daemon/compile/outline.hpp"
+
+namespace kjit::backends::cuda {
+namespace {
+
+// Whether it is `const float name = ...`, where the value has only numbers and such `constants`.
+bool is_constant_float(const compile::Declaration& declaration,
+                       const std::set<std::string_view>& constants) {
+  compile::Tokens head = declaration.head;
+  if (declaration.kind != compile::Declaration::Kind::variable || head.empty()) return false;
+  if (head[0] == "static") head = head.subspan(1);
+  return head.size() == 3 && head[0] == "const" && (head[1] == "float" || head[1] == "double") &&
+         declaration.tokens.size() > declaration.head.size() + 1 &&
+         std::ranges::all_of(declaration.tokens.subspan(declaration.head.size()),
+                             [&](const Token& token) {
+                               return !token.is_identifier() || constants.contains(token.text) ||
+                                      compile::looks_like_macro(token.text);
+                             });
+}
+
+}  // namespace
+
+std::string with_nvcc_macros(std::string text) {
+  // A copy of CCCL in the user's folders must go on seeing NVRTC.
+  if ((!contains(text, "__GNU") && !contains(text, "__NVCC__")) || contains(text, "_CCCL_") ||
+      contains(text, "_LIBCUDACXX_") || contains(text, "NV_TARGET"))
+    return text;
+  std::string translated = text;
+  for (const Token& token : lex_through_directives(text)) {
+    for (const char* macro :
+         {"__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__", "__GNUG__", "__NVCC__"}) {
+      if (token == macro)
+        translated.replace(token.text.data() - text.data(), token.text.size(), lowercase(macro));
+    }
+  }
+  return translated;
+}
+
+std::string with_constexpr_floats(std::string text) {
+  if (!contains(text, "\nconst float") && !contains(text, "\nconst double") &&
+      !text.starts_with("const ") && !contains(text, "static const float") &&
+      !contains(text, "static const double"))
+    return text;
+  const compile::Outline outline(text);
+  std::set<std::string_view> constants{"float", "double"};
+  std::string translated;
+  const char* copied = text.data();
+  for (const compile::Declaration& declaration : outline.declarations()) {
+    if (!is_constant_float(declaration, constants)) continue;
+    constants.insert(declaration.head.back().text);
+    const char* after_const = declaration.head[declaration.head.size() - 3].text.end();
+    translated.append(copied, after_const).append("expr");
+    copied = after_const;
+  }
+  return translated.append(text, copied - text.data());
+}
+
+std::string with_ignored_layouts_as_errors(std::string_view log) {
+  std::string changed(log);
+  constexpr std::string_view advice =
+      "error: NVRTC would ignore this attribute, which changes a layout: ";
+  changed = replace_all(changed, "warning #1866-D: ", advice);
+  for (const char* name : {"packed", "aligned", "vector_size", "mode"}) {
+    for (const char* form : {"", "gnu::"}) {
+      for (const char* edge : {"", "__"}) {
+        const std::string attribute = concat("\"", form, edge, name, edge, "\"");
+        changed = replace_all(changed, "warning #1097-D: unknown attribute " + attribute,
+                              concat(advice, attribute));
+      }
+    }
+  }
+  return changed;
+}
+
+}  // namespace kjit::backends::cuda

@@ -1,0 +1,76 @@
+#include "daemon/compile/sources.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "base/lexer.hpp"
+#include "base/text.hpp"
+
+namespace kjit::compile {
+namespace {
+
+// The words of each directive that has an operand.
+std::vector<std::vector<Token>> directives_in(std::string_view text) {
+  std::vector<std::vector<Token>> directives;
+  for (const Token& token : lex(text)) {
+    if (token.kind != Token::Kind::directive) continue;
+    if (std::vector<Token> words = lex_directive(token); words.size() > 1)
+      directives.push_back(std::move(words));
+  }
+  return directives;
+}
+
+}  // namespace
+
+bool may_expand(const Sources& sources, std::string_view macro) {
+  const auto mentions = [&](const auto& source) { return contains(source.second, macro); };
+  if (std::none_of(sources.begin(), sources.end(), mentions)) return false;
+  std::unordered_map<std::string_view, std::vector<Token>> bodies;
+  std::vector<Token> pending;
+  for (const auto& [name, text] : sources) {
+    for (const Token& token : lex(text)) {
+      const std::vector<Token> words =
+          token.kind == Token::Kind::directive ? lex_directive(token) : std::vector{token};
+      const bool defines = words.size() > 1 && words[0] == "define" && !contains(token.text, "##");
+      std::vector<Token>& into = defines ? bodies[words[1].text] : pending;
+      into.insert(into.end(), words.begin(), words.end());
+    }
+  }
+  while (!pending.empty() && pending.back() != macro) {
+    const auto body = bodies.extract(pending.back().text);
+    pending.pop_back();
+    if (body) pending.insert(pending.end(), body.mapped().begin(), body.mapped().end());
+  }
+  return !pending.empty();
+}
+
+std::vector<std::string> included_names(std::string_view text) {
+  std::vector<std::string> names;
+  for (const std::vector<Token>& words : directives_in(text)) {
+    const std::string_view operand(words[1].text.begin(), words.back().text.end());
+    if (words[0] == "include" && operand.size() > 2)
+      names.emplace_back(operand.substr(1, operand.size() - 2));
+  }
+  return names;
+}
+
+std::vector<std::string> defined_macros(std::string_view text) {
+  std::vector<std::string> names;
+  for (const std::vector<Token>& words : directives_in(text)) {
+    if (words[0] == "define") names.emplace_back(words[1].text);
+  }
+  return names;
+}
+
+std::set<std::string> tested_macros(std::string_view text) {
+  std::set<std::string> names;
+  for (const std::vector<Token>& words : directives_in(text)) {
+    if (!words[0].text.starts_with("if") && !words[0].text.starts_with("elif")) continue;
+    for (const Token& word : std::span(words).subspan(1)) {
+      if (word.is_identifier() && word != "defined") names.emplace(word.text);
+    }
+  }
+  return names;
+}
+
+}  // namespace kjit::compile

@@ -1,0 +1,7 @@
+#pragma once
+
+#include <hip/hip_runtime.h>
+#include <kjit/basics.h>
+#include <kjit/warp.h>
+
+#define __grid_constant__

@@ -1,0 +1,6 @@
+#pragma once
+
+#include <kjit/basics.h>
+#include <kjit/warp.h>
+
+#define __grid_constant__

@@ -1,0 +1,4 @@
+#pragma once
+
+#include <kjit/basics.h>
+#include <kjit/gnu.h>

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+
+#include "base/fd.hpp"
+
+namespace kjit::runtime {
+
+// A shared object that is loaded from memory, for as long as this lives.
+class SharedObject {
+ public:
+  explicit SharedObject(const std::string& binary);
+  ~SharedObject();
+  SharedObject(const SharedObject&) = delete;
+  SharedObject& operator=(const SharedObject&) = delete;
+
+  void* handle() const { return handle_; }
+  std::string path() const { return file_.proc_path(); }
+
+  template <class Signature>
+  Signature* function(const char* name) const {
+    return reinterpret_cast<Signature*>(symbol(name));
+  }
+
+ private:
+  void* symbol(const char* name) const;
+
+  Fd file_;
+  void* handle_;
+};
+
+}  // namespace kjit::runtime
