@@ -23,7 +23,9 @@ void check_arguments(const std::vector<LaunchPlan::Argument>& arguments, const K
     problems.push_back(
         concat("the kernel takes ", sizes.size(), " arguments, but is given ", arguments.size()));
   for (std::size_t i = 0; i < std::min(sizes.size(), arguments.size()); ++i) {
-    if (arguments[i].bytes.size() == sizes[i]) continue;
+    if (arguments[i].bytes.size() == sizes[i] ||
+        with_wide_tensor_maps(arguments[i]).bytes.size() == sizes[i])
+      continue;
     problems.push_back(concat("argument ", i + 1, " has ", arguments[i].bytes.size(),
                               " bytes, but the kernel's parameter has ", sizes[i]));
   }
@@ -58,6 +60,25 @@ std::vector<std::string> launch_problems(const LaunchPlan::Step& step, const Ker
                               max_shared_bytes));
   }
   return problems;
+}
+
+LaunchPlan::Argument with_wide_tensor_maps(LaunchPlan::Argument argument) {
+  const auto padding = [](std::size_t at) {
+    return (tensor_map_bytes - at % tensor_map_bytes) % tensor_map_bytes;
+  };
+  bool has_map = false;
+  std::size_t shift = 0;
+  for (LaunchPlan::BufferReference& reference : argument.references) {
+    const std::size_t at = reference.position + shift;
+    if (reference.tensor_map && at <= argument.bytes.size()) {
+      has_map = true;
+      argument.bytes.insert(at, padding(at), '\0');
+      shift += padding(at);
+    }
+    reference.position += static_cast<std::uint32_t>(shift);
+  }
+  if (has_map) argument.bytes.append(padding(argument.bytes.size()), '\0');
+  return argument;
 }
 
 std::string block_too_large(std::int64_t threads, std::int64_t max_threads) {

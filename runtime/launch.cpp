@@ -101,8 +101,14 @@ void Launch::pack(const FindBuffer& find_buffer, Packed& packed) const {
   packed.resize(steps_.size());
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     packed[i].clear();
-    for (const LaunchPlan::Argument& argument : steps_[i].arguments)
-      pack(argument, find_buffer, packed[i]);
+    const std::optional<KernelInfo>& kernel = functions_[i]->kernel();
+    for (const LaunchPlan::Argument& argument : steps_[i].arguments) {
+      if (kernel && argument.bytes.size() != kernel->parameter_bytes[packed[i].size()]) {
+        pack(with_wide_tensor_maps(argument), find_buffer, packed[i]);
+      } else {
+        pack(argument, find_buffer, packed[i]);
+      }
+    }
   }
 }
 

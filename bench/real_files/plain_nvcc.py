@@ -24,7 +24,7 @@ class Expected:
 def entry_of(lowered_name: str) -> str:
     """The expression that names a kernel: its demangled name without type and parameters."""
     name = subprocess.check_output(["c++filt", lowered_name], text=True).strip()
-    name = name.replace("(anonymous namespace)::", "").removeprefix("void ")
+    name = re.sub(r"\(anonymous namespace\)::|_INTERNAL_\w+::", "", name).removeprefix("void ")
     depth = 0
     for at, character in enumerate(name):
         depth += (character == "<") - (character == ">")
@@ -44,7 +44,9 @@ def first_own_kernel(file: KernelFile, ptx: str, log: str) -> Expected:
     entries = [entry_of(lowered_name) for lowered_name, _ in kernels]
     for entry, (lowered_name, parameters) in zip(entries, kernels, strict=True):
         name = entry.split("<")[0].split("::")[-1]
-        can_be_named = entries.count(entry) == 1 and not re.search(r"[{$]|\)::", entry)
+        definitions = re.findall(rf"__global__[^;{{]*\b{re.escape(name)}\([^;{{]*{{", text)
+        is_overloaded = entries.count(entry) > 1 or ("<" not in entry and len(definitions) > 1)
+        can_be_named = not is_overloaded and not re.search(r"[{$]|\)::", entry)
         if can_be_named and re.search(rf"\b{re.escape(name)}\b", text):
             usage = log.split(f"entry function '{lowered_name}'")[1].split("Compiling entry")[0]
             shared = re.search(r"(\d+) bytes smem", usage)

@@ -27,6 +27,15 @@ class Outcome:
     disagreement: str = ""
 
 
+def disagreement(result: dict[str, Any], expected: Expected) -> str:
+    if result["parameter_bytes"] != expected.parameter_bytes:
+        return f"parameter sizes are {result['parameter_bytes']}, not {expected.parameter_bytes}"
+    # ptxas rounds static shared memory up to 16 bytes if any kernel in the module has dynamic.
+    if expected.shared_bytes not in (result["shared_bytes"], -(-result["shared_bytes"] // 16) * 16):
+        return f"shared memory is {result['shared_bytes']}, not {expected.shared_bytes}"
+    return ""
+
+
 class Benchmark:
     def __init__(self, kjit: Path, work: Path, compilers: list[str]) -> None:
         self.kjit = kjit
@@ -65,9 +74,7 @@ class Benchmark:
                 notes.append(f"{compiler}: {result['log'].splitlines()[0]}")
                 continue
             outcome.compiler = compiler
-            for fact in ("parameter_bytes", "shared_bytes"):
-                if result[fact] != (wanted := getattr(outcome.expected, fact)):
-                    outcome.disagreement += f"{fact} is {result[fact]}, not {wanted}. "
+            outcome.disagreement = disagreement(result, outcome.expected)
             break
         label = "left out" if outcome.expected.refusal else outcome.compiler or "FAILED"
         lines = [f"{label:9}{file.path.relative_to(self.work)}", *notes, outcome.disagreement]

@@ -13,6 +13,9 @@ namespace {
 constexpr int max_passes = 16;
 constexpr std::size_t max_dropped_notes = 5;
 
+// A header with this many errors and no device code belongs to a host library, such as fmt.
+constexpr std::size_t min_host_library_errors = 8;
+
 // Names for the texts that are not files. Files are named by their absolute paths.
 const std::string source_name = "source";
 std::string header_name(const std::string& name) { return "memory/" + name; }
@@ -146,8 +149,9 @@ bool Adapter::bring_in_headers(const std::vector<Diagnostic>& errors) {
   bool changed = host_headers_.bring_in_torch_types();
   if (program_.target.backend != Backend::cuda) return changed;
   for (const Diagnostic& error : errors) {
-    if (error.message.starts_with("namespace \"std\" has no member") &&
-        add_header("kjit/cuda_std.h")) {
+    const bool is_from_std = error.message.starts_with("namespace \"std\" has no member") ||
+                             error.message.starts_with("class \"std::");
+    if (is_from_std && add_header("kjit/cuda_std.h")) {
       std::rotate(extra_headers_.begin(), extra_headers_.end() - 1, extra_headers_.end());
       changed = true;
     }
@@ -209,11 +213,16 @@ bool Adapter::adapt_sources(std::vector<Diagnostic> errors) {
   stripper_.add(library);
 
   bool changed = false;
+  std::map<std::string, std::size_t> errors_by_file;
   for (Diagnostic& error : errors) {
     for (Place& place : error.places) {
       place.file = name_of(place.file);
       stripper_.remove_host_code(place.file);
     }
+    if (!error.places.empty() &&
+        ++errors_by_file[error.places[0].file] == min_host_library_errors &&
+        !program_.options.launcher)
+      stripper_.remove_host_library(error.places[0].file);
     const auto is_editable = [&](const Place& place) { return library.contains(place.file); };
     if (!error.places.empty() && std::ranges::none_of(error.places, is_editable) &&
         !is_missing_header(error.message))
@@ -224,6 +233,7 @@ bool Adapter::adapt_sources(std::vector<Diagnostic> errors) {
       std::ranges::all_of(errors, [](const Diagnostic& error) { return error.places.empty(); })) {
     for (const auto& [name, text] : own_) stripper_.remove_host_code(name);
   }
+  if (changed || stripper_.has_removed_anything()) stripper_.remove_host_code(source_name);
   changed = update_texts() || changed;
 
   std::vector<Diagnostic> in_needed_code;
@@ -298,7 +308,17 @@ CompileResult Adapter::compile() {
           result.binary.empty() ? std::nullopt : host_headers_.find_lost_macro(own_))
     return {.log = *error};
   const std::string added = notes(result.binary.empty());
-  const auto append = [&](std::string& log) { log = trim(concat(log, "\n", added)); };
+  // These are kjit's doing: libcu++ defines a macro of the stand-ins again, or a function lost its
+  // callers.
+  const auto is_noise = [&](const Place& place, std::string_view heading) {
+    return host_headers_.is_torch_file(place.file) ||
+           (!is_user_file(place.file) && contains(heading, own_include_dir_)) ||
+           (!edited_.empty() &&
+            (contains(heading, "never referenced") || contains(heading, "#1142-D")));
+  };
+  const auto append = [&](std::string& log) {
+    log = trim(concat(without_warnings(log, is_noise), "\n", added));
+  };
   append(result.log);
   for (KernelInfo& kernel : result.kernels) append(kernel.log);
   return result;

@@ -138,6 +138,22 @@ bool holds_for_any_entry(const Diagnostic& error) {
          message.starts_with("name followed by \"::\"");
 }
 
+std::string without_warnings(std::string_view log,
+                             const std::function<bool(const Place&, std::string_view)>& is_noise) {
+  std::string kept;
+  for (bool skipping = false; !log.empty();) {
+    const std::string_view line = log.substr(0, log.find('\n'));
+    log.remove_prefix(std::min(line.size() + 1, log.size()));
+    if (!line.empty() && !line.starts_with(' ') && !line.starts_with("Remark: ")) {
+      const std::optional<Heading> heading = heading_of(line);
+      skipping = heading && heading->place && heading->severity.starts_with("warning") &&
+                 is_noise(*heading->place, line);
+    }
+    if (!skipping) kept.append(line).append("\n");
+  }
+  return kept;
+}
+
 // Only NVRTC and nvcc need this. They leave a blank line after each diagnostic.
 std::string errors_first(std::string_view log) {
   std::vector<std::string> blocks;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -37,6 +38,10 @@ bool is_missing_header(std::string_view message);
 
 // Whether the error would occur whatever templates were instantiated.
 bool holds_for_any_entry(const Diagnostic& error);
+
+// Removes the warnings that `is_noise` picks by their place and first line.
+std::string without_warnings(std::string_view log,
+                             const std::function<bool(const Place&, std::string_view)>& is_noise);
 
 // Moves the errors in front of any warnings, and removes repeats.
 std::string errors_first(std::string_view log);

@@ -49,6 +49,14 @@ bool is_host_only(Tokens tokens, std::size_t i) {
   return calls.contains(word) || is_api("cuda") || is_api("hip");
 }
 
+// A file may instantiate hundreds of kernels for its host code. The entries are instantiated
+// anyway.
+bool instantiates_kernel(const Declaration& declaration) {
+  const Tokens head = declaration.head.subspan(
+      !declaration.head.empty() && declaration.head[0] == "extern" ? 1 : 0);
+  return head.size() > 1 && head[0] == "template" && head[1] == "__global__";
+}
+
 }  // namespace
 
 HostCode::HostCode(const std::vector<const Outline*>& files,
@@ -153,6 +161,7 @@ bool HostCode::learn_names() {
 }
 
 bool HostCode::is_needed(const Declaration& declaration) const {
+  if (instantiates_kernel(declaration)) return false;
   if (is_device(declaration)) return true;
   // Keep a specialization even if it is host code. Removing it would silently select the primary
   // template, which is worse than a compile error.

@@ -151,13 +151,17 @@ bool HostHeaders::bring_in_torch_types() {
 
 // The header that led to the error is the last that the user included before the file with the
 // error was opened.
+// The headers that NVIDIA writes for NVRTC are never the cause.
 bool HostHeaders::leave_out_toolkit_header_at(const Place& place) {
   if (!place.file.starts_with('/')) return false;
   const std::size_t limit = files_.peek(place.file).order;
   std::pair<std::size_t, std::string> latest;
   files_.for_each_used([&](const std::string& path, const FileTracker::File& file) {
-    if (file.order <= limit && file.order > latest.first && !file.text.empty() &&
-        name_included(path) && is_toolkit_file_(path))
+    if (file.order <= limit &&
+        !starts_with_any(name_included(path).value_or(""),
+                         "cuda/ cuda_ cooperative_groups mma.h") &&
+        file.order > latest.first && !file.text.empty() && name_included(path) &&
+        is_toolkit_file_(path))
       latest = {file.order, path};
   });
   return !latest.second.empty() && failing_.insert(latest.second).second;

@@ -5,9 +5,9 @@
 namespace kjit::compile {
 
 NeededCode::NeededCode(const std::vector<const Outline*>& files,
-                       const std::vector<std::string>& entries, const HostCode& host_code,
-                       bool with_host_code)
-    : host_code_(host_code), with_host_code_(with_host_code), named_{"begin", "end", "get"} {
+                       const std::vector<std::string>& entries, const Macros& macros,
+                       const IsFollowed& is_followed)
+    : macros_(macros), named_{"begin", "end", "get"} {
   for (const Outline* file : files) {
     for (const Declaration& declaration : file->declarations()) {
       if (declaration.kind == Declaration::Kind::type)
@@ -18,7 +18,8 @@ NeededCode::NeededCode(const std::vector<const Outline*>& files,
   for (std::size_t before = SIZE_MAX; before != needed_.size();) {
     before = needed_.size();
     for (const Outline* file : files) {
-      for (const Declaration& declaration : file->declarations()) visit(declaration, "");
+      for (const Declaration& declaration : file->declarations())
+        visit(declaration, "", is_followed);
     }
   }
 }
@@ -39,18 +40,19 @@ bool NeededCode::is_named(const Declaration& declaration, std::string_view withi
          });
 }
 
-void NeededCode::visit(const Declaration& declaration, std::string_view within) {
+void NeededCode::visit(const Declaration& declaration, std::string_view within,
+                       const IsFollowed& is_followed) {
   if (!contains(declaration)) {
     const bool is_data = !within.empty() && !is_detachable(declaration);
     if (!is_data && !is_named(declaration, within)) return;
     needed_.insert(&declaration);
-    if (with_host_code_ || host_code_.keeps(declaration)) {
+    if (is_followed(declaration)) {
       for (const Tokens part : own_tokens(declaration)) reach(part);
     }
   }
-  if (!with_host_code_ && !host_code_.keeps(declaration)) return;
+  if (declaration.members.empty() || !is_followed(declaration)) return;
   for (const Declaration& member : declaration.members)
-    visit(member, declaration.names.empty() ? "unnamed" : declaration.names[0]);
+    visit(member, declaration.names.empty() ? "unnamed" : declaration.names[0], is_followed);
 }
 
 void NeededCode::reach(Tokens start) {
@@ -59,8 +61,7 @@ void NeededCode::reach(Tokens start) {
     pending.pop_back();
     for (const Token& token : tokens) {
       if (!token.is_identifier() || !named_.insert(token.text).second) continue;
-      if (const auto macro = host_code_.macros().find(token.text);
-          macro != host_code_.macros().end())
+      if (const auto macro = macros_.find(token.text); macro != macros_.end())
         pending.emplace_back(macro->second);
     }
   }

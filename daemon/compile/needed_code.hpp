@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -11,19 +12,21 @@ namespace kjit::compile {
 // The declarations that the entries may depend on. It goes by names alone, so it errs towards more.
 class NeededCode {
  public:
-  // If `with_host_code` is false, what `host_code` does not keep leads nowhere.
+  using IsFollowed = std::function<bool(const Declaration&)>;
+
+  // Only the declarations that are followed make others needed.
   NeededCode(const std::vector<const Outline*>& files, const std::vector<std::string>& entries,
-             const HostCode& host_code, bool with_host_code);
+             const Macros& macros, const IsFollowed& is_followed);
 
   bool contains(const Declaration& declaration) const { return needed_.contains(&declaration); }
 
  private:
   bool is_named(const Declaration& declaration, std::string_view within) const;
-  void visit(const Declaration& declaration, std::string_view within);
+  void visit(const Declaration& declaration, std::string_view within,
+             const IsFollowed& is_followed);
   void reach(Tokens start);
 
-  const HostCode& host_code_;
-  bool with_host_code_;
+  const Macros& macros_;
   Names types_;
   Names named_;
   std::set<const Declaration*> needed_;

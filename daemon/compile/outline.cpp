@@ -24,6 +24,15 @@ bool is_attribute(const Token& token) {
               "__align__", "alignas", "decltype", "noexcept", "requires", "sizeof", "explicit"});
 }
 
+// A macro such as FMT_BEGIN_NAMESPACE is not part of the declaration on the next line.
+bool opens_or_closes_scope(std::string_view macro) {
+  const std::vector<std::string> words = split(macro, '_');
+  return std::ranges::any_of(words, [](const std::string& word) {
+    return word == "NAMESPACE" || word == "BEGIN" || word == "END" || word == "PUSH" ||
+           word == "POP";
+  });
+}
+
 // Tracks #if and #else. Both branches are read if the first one's brackets balance. If they do not,
 // the branches are alternatives, and only the first is read. #if 0 is never read.
 class Branches {
@@ -140,7 +149,8 @@ class Splitter {
     if (looks_like_macro(at(i).text)) {
       const std::size_t after = at(i + 1) == "(" ? next(i + 1) : i + 1;
       const bool alone = at(after) == ";" || at(after) == "namespace" ||
-                         (after > i + 1 && starts_line(after) && !is_any(at(after), {"{", ":"}));
+                         ((after > i + 1 || opens_or_closes_scope(at(i).text)) &&
+                          starts_line(after) && !is_any(at(after), {"{", ":"}));
       if (alone) return finish(std::move(declaration), begin, after, after, end);
     }
     const bool plain = is_any(at(i), {"static_assert", "enum", "template"}) ||
@@ -259,6 +269,28 @@ std::vector<Tokens> own_tokens(const Declaration& declaration) {
 bool looks_like_macro(std::string_view name) {
   return name.size() > 2 && is_identifier(name) &&
          std::none_of(name.begin(), name.end(), [](char c) { return c >= 'a' && c <= 'z'; });
+}
+
+std::string_view Outline::extent_of(const Declaration& declaration) const {
+  const char* begin = declaration.tokens.front().text.begin();
+  const char* end = declaration.tokens.back().text.end();
+  const auto starts_before = [](const Token& token, const char* at) {
+    return token.text.begin() < at;
+  };
+  const Token* after = declaration.tokens.data() + declaration.tokens.size();
+  const char* limit = after == code_.data() + code_.size() ? nullptr : after->text.begin();
+  int open = 0;
+  auto directive = std::lower_bound(directives_.begin(), directives_.end(), begin, starts_before);
+  for (; directive != directives_.end() && (directive->text.begin() < end || open > 0);
+       ++directive) {
+    if (limit != nullptr && directive->text.begin() > limit) break;
+    const std::vector<Token> words = lex_directive(*directive);
+    if (!words.empty())
+      open +=
+          static_cast<int>(words[0].text.starts_with("if")) - static_cast<int>(words[0] == "endif");
+    end = std::max(end, directive->text.end());
+  }
+  return {begin, end};
 }
 
 Outline::Outline(std::string_view source) {

@@ -49,6 +49,9 @@ class Outline {
   const std::vector<Declaration>& declarations() const { return declarations_; }
   const std::vector<Token>& directives() const { return directives_; }
 
+  // Its text. If it ends inside an #if, that includes the other endings in the #else.
+  std::string_view extent_of(const Declaration& declaration) const;
+
  private:
   std::vector<Token> code_;
   std::vector<Token> directives_;

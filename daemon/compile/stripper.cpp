@@ -52,11 +52,55 @@ void Stripper::for_each_declaration(Visit visit) const {
 void Stripper::add(const Sources& sources) {
   const std::size_t known = files_.size();
   for (const auto& [name, text] : sources) files_.try_emplace(name, text);
-  if (files_.size() == known) return;
   std::vector<const Outline*> outlines;
   for (const auto& [name, file] : files_) outlines.push_back(&file.outline);
-  host_code_ = std::make_unique<HostCode>(outlines, entries_);
-  needed_ = std::make_unique<NeededCode>(outlines, entries_, *host_code_, is_launcher_);
+  if (files_.size() > known) host_code_ = std::make_unique<HostCode>(outlines, entries_);
+  const auto is_followed = [&](const Declaration& declaration) {
+    if (is_launcher_ || restored_.contains(&declaration)) return true;
+    return host_code_->keeps(declaration) && !dropped_.contains(&declaration) &&
+           !is_unmarked_function(declaration);
+  };
+  needed_ = std::make_unique<NeededCode>(outlines, entries_, host_code_->macros(), is_followed);
+}
+
+// A macro that opens or closes a namespace must stay with its partner.
+bool Stripper::has_unpaired_brace(const Declaration& declaration) const {
+  const auto macro = host_code_->macros().find(declaration.tokens[0].text);
+  return declaration.kind == Kind::other && macro != host_code_->macros().end() &&
+         std::ranges::count(macro->second, "{", &Token::text) !=
+             std::ranges::count(macro->second, "}", &Token::text);
+}
+
+// Plain constants, aliases and enums stay, since device code often shares those. So does whatever
+// may overload or specialise a name from another file.
+void Stripper::remove_host_library(const std::string& name) {
+  const auto found = files_.find(name);
+  if (found == files_.end() || found->second.is_host_library) return;
+  File& file = found->second;
+  const Siblings& declarations = file.outline.declarations();
+  if (std::ranges::any_of(declarations,
+                          [&](const Declaration& one) { return host_code_->is_device(one); }))
+    return;
+  file.is_host_library = true;
+  Names elsewhere;
+  for_each_declaration([&](const File& other, const Declaration& declaration) {
+    if (host_code_->is_device(declaration) && !other.is_host_library)
+      elsewhere.insert(declaration.names.begin(), declaration.names.end());
+  });
+  for (const Declaration& declaration : declarations) {
+    const bool is_plain = declaration.kind != Kind::function && declaration.members.empty() &&
+                          declaration.tokens[0] != "template";
+    const auto is_primary = [&](const Declaration& other) {
+      return !other.specialization && declares(other, declaration.names[0]);
+    };
+    const bool may_be_chosen =
+        !declaration.names.empty() &&
+        (declaration.specialization ? std::ranges::none_of(declarations, is_primary)
+                                    : elsewhere.contains(declaration.names[0]));
+    const bool stays = needed_->contains(declaration) ? is_plain || may_be_chosen
+                                                      : has(declaration.head, "enum") && is_plain;
+    if (!stays && !has_unpaired_brace(declaration)) dropped_.insert(&declaration);
+  }
 }
 
 void Stripper::remove_host_code(const std::string& file) {
@@ -102,7 +146,7 @@ void Stripper::find_removable(const File& file, const Siblings& siblings, std::s
     const bool is_using_declaration =
         declaration.tokens[0] == "using" && !has(declaration.tokens, "=");
     const bool can_go =
-        !restored_.contains(&declaration) &&
+        !restored_.contains(&declaration) && !has_unpaired_brace(declaration) &&
         (is_using_declaration || is_unneeded || is_unusable || is_unmarked_function(declaration));
     // A class for device code loses one member rather than all, since other code is built on it.
     const std::size_t before = found.size();
@@ -181,9 +225,9 @@ Sources Stripper::edited() const {
     };
     descend(file.outline.declarations(), [&](const Declaration& declaration) {
       if (!is_removed(file, declaration)) return true;
+      const std::string_view extent = file.outline.extent_of(declaration);
       std::replace_if(
-          in_text(declaration.tokens.front().text.begin()),
-          in_text(declaration.tokens.back().text.end()),
+          in_text(extent.begin()), in_text(extent.end()),
           [](char c) { return c != '\n' && c != '\r'; }, ' ');
       return false;
     });

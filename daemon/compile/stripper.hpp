@@ -24,11 +24,14 @@ class Stripper {
   Stripper(std::vector<std::string> entries, bool is_launcher)
       : entries_(std::move(entries)), is_launcher_(is_launcher) {}
 
-  // Adds the files that are new. Call it before the functions below.
+  // Adds the files that are new. Call it for each pass, before the functions below.
   void add(const Sources& sources);
 
   // Removes all that HostCode does not keep from one file.
   void remove_host_code(const std::string& file);
+
+  // Removes nearly all of a file, unless it has device code.
+  void remove_host_library(const std::string& name);
 
   bool is_removed(const Place& place) const;
 
@@ -58,11 +61,13 @@ class Stripper {
     std::string text;
     Outline outline;
     bool without_host_code = false;
+    bool is_host_library = false;
   };
   using Siblings = std::vector<Declaration>;
 
   bool is_removed(const File& file, const Declaration& declaration) const;
   bool is_unmarked_function(const Declaration& declaration) const;
+  bool has_unpaired_brace(const Declaration& declaration) const;
   std::vector<const Declaration*> removable(const Place& place, Scope scope) const;
   void find_removable(const File& file, const Siblings& siblings, std::string_view line,
                       Scope scope, std::vector<const Declaration*>& found) const;

@@ -58,7 +58,10 @@ protocol::Toolchain NvrtcCompiler::describe() const {
 }
 
 std::string NvrtcCompiler::translate(std::string text, const CompileOptions& /*options*/) const {
-  return with_constexpr_floats(with_nvcc_macros(std::move(text)));
+  for (const auto rewrite :
+       {with_nvcc_macros, with_constexpr_floats, with_real_tensor_maps, without_host_in_macros})
+    text = rewrite(std::move(text));
+  return text;
 }
 
 compile::CompileResult NvrtcCompiler::compile(const compile::Job& job) {

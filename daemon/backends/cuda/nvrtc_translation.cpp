@@ -63,6 +63,17 @@ std::string with_constexpr_floats(std::string text) {
   return translated.append(text, copied - text.data());
 }
 
+std::string with_real_tensor_maps(std::string text) {
+  if (!contains(text, "using TmaDescriptor")) return text;
+  return replace_all(text, "TmaDescriptor = struct alignas(64)",
+                     "TmaDescriptor = struct alignas(__CUDACC_VER_MAJOR__ >= 13 ? 128 : 64)");
+}
+
+std::string without_host_in_macros(std::string text) {
+  if (!contains(text, "HOST_DEVICE __host__ __device__")) return text;
+  return replace_all(text, "HOST_DEVICE __host__ __device__", "HOST_DEVICE __device__");
+}
+
 std::string with_ignored_layouts_as_errors(std::string_view log) {
   std::string changed(log);
   constexpr std::string_view advice =

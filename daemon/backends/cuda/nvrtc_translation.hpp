@@ -13,6 +13,13 @@ std::string with_nvcc_macros(std::string text);
 // nvcc lets device code read `const float b = 1 / a;` at namespace scope. NVRTC needs constexpr.
 std::string with_constexpr_floats(std::string text);
 
+// Under NVRTC, CUTLASS imitates CUtensorMap with the alignment that it had before CUDA 13.
+std::string with_real_tensor_maps(std::string text);
+
+// nvcc takes `__host__ __device__` on a variable, as PyTorch's macro may put it there. NVRTC does
+// not.
+std::string without_host_in_macros(std::string text);
+
 // NVRTC ignores some attributes that change a type's layout, and only warns.
 std::string with_ignored_layouts_as_errors(std::string_view log);
 

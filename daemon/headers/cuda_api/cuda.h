@@ -9,6 +9,11 @@
 typedef struct CUstream_st* CUstream;
 typedef unsigned long long CUdeviceptr;
 
-typedef struct alignas(64) CUtensorMap_st {
+#if defined(__CUDACC_VER_MAJOR__) && __CUDACC_VER_MAJOR__ >= 13
+#define KJIT_TENSOR_MAP_ALIGNMENT 128
+#else
+#define KJIT_TENSOR_MAP_ALIGNMENT 64
+#endif
+typedef struct alignas(KJIT_TENSOR_MAP_ALIGNMENT) CUtensorMap_st {
   unsigned long long opaque[16];
 } CUtensorMap;

@@ -35,11 +35,22 @@
 #if __has_include(<cuda/std/span>)
 #include <cuda/std/span>
 #endif
+#if __has_include(<cuda/std/variant>)
+#include <cuda/std/variant>
+#endif
 #if __has_include(<cuda/std/__algorithm/max.h>)
 #include <cuda/std/__algorithm/max.h>
 #include <cuda/std/__algorithm/min.h>
 #endif
 
 namespace std {
+
 using namespace ::cuda::std;
-}
+
+// Programs specialise this, so it has to be in std itself. The host's library knows no other types.
+template <class Type>
+struct numeric_limits : ::cuda::std::numeric_limits<Type> {
+  static_assert(is_arithmetic_v<Type>, "numeric_limits is not specialised for this type");
+};
+
+}  // namespace std

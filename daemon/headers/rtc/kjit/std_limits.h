@@ -1,5 +1,8 @@
 #pragma once
 
+#include <kjit/std_c.h>
+#include <kjit/std_type_traits.h>
+
 namespace std {
 
 // Left undefined for other types: a limit of zero for __half would be silently wrong.

@@ -8,7 +8,18 @@
 #include <cuda_fp16.h>
 #endif
 
-namespace c10 {}
+// These appear in constexpr functions that device code calls.
+#define TORCH_CHECK(condition, ...) assert(condition)
+#define STD_TORCH_CHECK TORCH_CHECK
+#define TORCH_INTERNAL_ASSERT TORCH_CHECK
+
+namespace c10 {
+template <class>
+struct is_complex : std::false_type {};  // c10::complex is left out
+}  // namespace c10
+namespace torch::headeronly {
+using c10::is_complex;
+}
 namespace at {
 using namespace c10;
 }
