@@ -24,4 +24,5 @@ if(KJIT_CUDA_INCLUDE_DIR AND KJIT_NVRTC_LIBRARY)
     # NVRTC finds its builtins library only through the old kind of search path.
     target_link_options(bench_${name} PRIVATE LINKER:--disable-new-dtags)
   endforeach()
+  kjit_use_folders(bench_compile_service daemon/compile)
 endif()

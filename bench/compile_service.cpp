@@ -1,4 +1,5 @@
-// The compile service against NVRTC used plainly: bench_compile_service [cold] [hits] [size]
+// The compile service against NVRTC used plainly: bench_compile_service [cold] [hits] [size] [nvcc]
+// The last part needs nvcc on PATH, and PyTorch's headers.
 // It needs no GPU, and works in a temporary KJIT_HOME.
 #include <sys/mman.h>
 
@@ -12,6 +13,7 @@
 #include "bench/home.hpp"
 #include "bench/plain_nvrtc.hpp"
 #include "bench/stopwatch.hpp"
+#include "daemon/compile/installations.hpp"
 
 namespace kjit::bench {
 namespace {
@@ -84,6 +86,55 @@ void warm_hits() {
       1, 3, [&] { compile_plainly(cub.read(), "block_sum<4, 4, 1>", hopper.arch); })[0];
   print_ratio("compile of CUB / hit", compile / cub_hit, ">= 500", compile / 1e3, cub_hit / 1e3,
               "ms");
+  client.stop_daemon();
+}
+
+// Compiles to a cubin, which is less work than an extension's build does.
+void run_plain_nvcc(const std::string& file, const Home& home) {
+  std::vector<std::string> command{find_program("nvcc"),      "-cubin", "-std=c++20",
+                                   "-arch=" + hopper.arch,    file,     "-o",
+                                   home.folder() + "/k.cubin"};
+  for (const std::string& dir : compile::Torch::find().include_dirs) command.push_back("-I" + dir);
+  if (const Output output = run_and_capture({command}); output.status != 0)
+    throw Error(ErrorCode::compile_error, output.text);
+}
+
+void against_nvcc() {
+  const std::string file = KJIT_SOURCE_DIR "/bench/kernels/extension.cu";
+  std::vector<Variant> variants;
+  for (int unroll = 1; unroll <= 32; ++unroll)
+    variants.push_back({concat("scale<", unroll, ", at::BFloat16>")});
+  const auto compile_cold = [&](CompilerKind compiler) {
+    const Home home;
+    Client client = home.connect();
+    for (const Kernel& kernel :
+         client.compile_all(Source::file(file), variants, hopper, {.compiler = compiler}))
+      kernel.binary();
+    client.stop_daemon();
+  };
+  const Home home;
+  const auto [plain, offline, run_time] = interleaved_medians(
+      3, 1, [&] { run_plain_nvcc(file, home); }, [&] { compile_cold(CompilerKind::nvcc); },
+      [&] { compile_cold(CompilerKind::nvrtc); });
+  print_ratio("32 variants through nvcc / one nvcc run", offline / plain, "<= 1.5", offline / 1e6,
+              plain / 1e6, "s");
+  print_ratio("32 variants through NVRTC / one nvcc run", run_time / plain, "<= 0.1",
+              run_time / 1e6, plain / 1e6, "s");
+
+  Client client = home.connect();
+  const auto compare_hit = [&](const char* what, const std::string& path, const std::string& entry,
+                               double compile) {
+    const auto submit = [&] {
+      return client.compile(Source::file(path), entry, hopper, {.compiler = CompilerKind::nvcc});
+    };
+    submit().info();
+    const double hit = interleaved_medians(1, 100, [&] { require_hit(submit()); })[0];
+    print_ratio(what, compile / hit, ">= 500", compile / 1e3, hit / 1e3, "ms");
+  };
+  compare_hit("nvcc / hit, PyTorch extension", file, variants[0].entry, plain);
+  const std::string spin = KJIT_SOURCE_DIR "/bench/kernels/spin.cu";
+  compare_hit("nvcc / hit, file with no headers", spin, "spin",
+              interleaved_medians(1, 5, [&] { run_plain_nvcc(spin, home); })[0]);
   client.stop_daemon();
 }
 
@@ -166,6 +217,7 @@ int main(int argc, char** argv) try {
     cold_sweep("plain pool / kjit, cold CUB sweep", "cub.cu", "block_sum", 1, ">= 4");
   if (wanted("hits")) warm_hits();
   if (wanted("size")) cache_size();
+  if (wanted("nvcc")) against_nvcc();
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -42,7 +42,10 @@ std::string combined_stamp(const std::vector<std::string>& paths) {
   Hasher hasher;
   for (const std::string& path : paths) {
     const Stamp stamp = Stamp::of(path);
-    hasher.add(stamp.device).add(stamp.inode).add(stamp.size);
+    hasher.add(static_cast<std::uint64_t>(stamp.kind))
+        .add(stamp.device)
+        .add(stamp.inode)
+        .add(stamp.size);
     hasher.add(stamp.modified_ns).add(stamp.changed_ns);
   }
   return hasher.finish().hex();

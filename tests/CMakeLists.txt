@@ -73,6 +73,20 @@ if(EXISTS ${toolchains}/cuda-12/.complete)
     PROPERTIES TIMEOUT 300 ENVIRONMENT KJIT_CUDA_PATH=${toolchains}/cuda-12)
 endif()
 
+# ROCm 7 needs a newer C library, so its tests use a copy of kjitd that is linked to that one.
+if(EXISTS ${toolchains}/rocm-7/.complete AND NOT KJIT_SANITIZE)
+  set(daemon_for_rocm_7 ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/kjitd-rocm-7)
+  add_custom_command(OUTPUT ${daemon_for_rocm_7} DEPENDS kjitd
+    COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:kjitd> ${daemon_for_rocm_7}
+    COMMAND ${PROJECT_SOURCE_DIR}/scripts/unpack-rocm-7 ${toolchains}/rocm-7 ${daemon_for_rocm_7})
+  add_custom_target(kjitd_for_rocm_7 ALL DEPENDS ${daemon_for_rocm_7})
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/rocm_7.cmake "set_tests_properties(\${rocm_7_tests} PROPERTIES
+    ENVIRONMENT \"KJIT_HIP_PATH=${toolchains}/rocm-7/usr;KJIT_DAEMON=${daemon_for_rocm_7}\")")
+  gtest_discover_tests(kjit_tests TEST_FILTER "Compilers/*/hip:Hip.*" TEST_PREFIX Rocm7. NO_PRETTY_VALUES
+    TEST_LIST rocm_7_tests PROPERTIES TIMEOUT 300)
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/rocm_7.cmake)
+endif()
+
 add_dependencies(kjit_tests bench_allclose)
 add_test(NAME Mutants.NoneIsCalledCheckedAndOk
   COMMAND python3 ${PROJECT_SOURCE_DIR}/bench/mutation/run.py --bin ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} --backend host)

@@ -32,10 +32,10 @@ Json write_plan(const LaunchPlan& plan) {
                      {"flags", code.flags},
                      {"include_dirs", code.include_dirs},
                      {"fingerprint", code.fingerprint},
-                     {"geometry", step.geometry},
-                     {"pre_includes", code.pre_includes},
-                     {"launcher", code.is_launcher},
-                     {"compiler", code.compiled_by}});
+                     {"geometry", step.geometry}});
+    if (!code.pre_includes.empty()) steps.back()["pre_includes"] = code.pre_includes;
+    if (code.is_launcher) steps.back()["launcher"] = true;
+    if (code.compiled_by != CompilerKind::automatic) steps.back()["compiler"] = code.compiled_by;
   }
   return steps;
 }

@@ -12,7 +12,7 @@ namespace kjit::backends {
 
 struct Implementation {
   std::unique_ptr<compile::Compiler> (*load_compiler)(CompilerKind);
-  void (*find_compiler)();  // checks that a compiler exists, without loading it
+  void (*find_compiler)();  // checks that a compiler exists and fits the driver
   std::vector<DeviceInfo> (*list_devices)();
   std::unique_ptr<device::Device> (*open_device)(const DeviceInfo&);
 };

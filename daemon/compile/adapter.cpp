@@ -221,7 +221,7 @@ bool Adapter::adapt_sources(std::vector<Diagnostic> errors) {
     }
     if (!error.places.empty() &&
         ++errors_by_file[error.places[0].file] == min_host_library_errors &&
-        !program_.options.launcher)
+        !program_.options.launcher && !host_headers_.is_torch_file(error.places[0].file))
       stripper_.remove_host_library(error.places[0].file);
     const auto is_editable = [&](const Place& place) { return library.contains(place.file); };
     if (!error.places.empty() && std::ranges::none_of(error.places, is_editable) &&
@@ -253,49 +253,51 @@ bool Adapter::adapt_sources(std::vector<Diagnostic> errors) {
   changed = bring_in_headers(in_needed_code) || changed;
   changed = adapt_options(in_needed_code) || changed;
 
-  // In a program that is all device code, an error anywhere is the user's.
-  const bool has_host_code = stripper_.has_removed_anything() || !host_headers_.left_out().empty();
-  for (const Diagnostic& error : errors) remove_failing_code(error, !changed && has_host_code);
+  // Other device code may fail for want of what kjit left out. An unknown name in a program that
+  // lacks no header is the user's own mistake.
+  const bool lacks_headers = !host_headers_.left_out().empty();
+  for (const Diagnostic& error : errors) {
+    const bool is_kjits =
+        lacks_headers ||
+        (is_unknown_name(error)
+             ? quotes_any(error,
+                          [&](const std::string& name) { return stripper_.has_removed(name); })
+             : stripper_.has_removed_anything());
+    remove_failing_code(error, !changed && is_kjits);
+  }
+
   if (update_texts() || changed) return true;
 
   // The last errors must be about the user's own text, and not about what was removed from it.
   for (const Diagnostic& error : errors) {
-    for (const std::string& name : error.quoted_names()) stripper_.restore(name);
+    std::vector<std::string> names = error.quoted_names();
+    if (names.empty()) {  // as in "qualified name is not allowed"; the line of source follows
+      for (const Token& token :
+           lex_through_directives(std::string_view(error.text).substr(error.heading.size())))
+        names.emplace_back(token.text);
+    }
+    for (const std::string& name : names) stripper_.restore(name);
     if (contains(error.message, "operator")) stripper_.restore("operator");
   }
   return update_texts();
 }
 
 std::string Adapter::notes(bool failed) const {
-  std::vector<std::string> lines;
-  if (failed) {
-    if (const std::vector<std::string> names = host_headers_.left_out(); !names.empty())
-      lines.push_back("note: these headers were left out, as host code: " + join(names, ", "));
-  } else {
-    lines.assign(dropped_notes_.begin(),
-                 dropped_notes_.begin() + static_cast<std::ptrdiff_t>(
-                                              std::min(dropped_notes_.size(), max_dropped_notes)));
-  }
+  std::vector<std::string> lines = dropped_notes_;
+  lines.resize(std::min(lines.size(), max_dropped_notes));
+  if (const std::vector<std::string> names = host_headers_.left_out(); failed && !names.empty())
+    lines.push_back("note: these headers were left out, as host code: " + join(names, ", "));
+
   if (std::string note = host_headers_.torch_note(); !note.empty())
     lines.push_back(std::move(note));
   return join(lines, "\n");
 }
 
 CompileResult Adapter::compile() {
-  // NVRTC can crash on an entry whose declaration has an unknown concept, which leaves no second
-  // pass.
-  if (strips_ && program_.target.backend == Backend::cuda && contains(program_.text, "<concepts>"))
-    add_header("kjit/cuda_std.h");
   CompileResult result = run_pass();
   for (int pass = 1;
        pass < max_passes && result.binary.empty() && result.is_cxx && result.separable; ++pass) {
     const std::vector<Diagnostic> errors = errors_in(result.log);
-    if (const char* dump = std::getenv("KJIT_DUMP")) {
-      FILE* f = fopen(dump, "a");
-      fprintf(f, "==== pass %d: %zu errors\n", pass, errors.size());
-      for (auto& e : errors) fprintf(f, "%s\n", e.text.c_str());
-      fclose(f);
-    }  // TEMP
     if (strips_) note_files();
     if (!(strips_ ? adapt_sources(errors) : adapt_options(errors))) break;
     result = run_pass();

@@ -127,13 +127,18 @@ bool is_missing_header(std::string_view message) {
          message.ends_with("' file not found");
 }
 
+bool is_unknown_name(const Diagnostic& error) {
+  return error.message.ends_with("\" is undefined") ||
+         error.message.starts_with("use of undeclared identifier") ||
+         contains(error.message, "was not declared in this scope");
+}
+
 bool holds_for_any_entry(const Diagnostic& error) {
   const std::string& message = error.message;
   if (error.is_in_instantiation || error.places.empty() || !error.places[0].file.starts_with('/'))
     return false;
   return is_missing_header(message) || message.starts_with("#error") ||
-         message.starts_with("expected ") || message.ends_with("\" is undefined") ||
-         message.starts_with("use of undeclared identifier") ||
+         message.starts_with("expected ") || is_unknown_name(error) ||
          (message.starts_with("namespace \"") && contains(message, "has no member")) ||
          message.starts_with("name followed by \"::\"");
 }
@@ -163,6 +168,19 @@ std::string errors_first(std::string_view log) {
     log.remove_prefix(std::min(block.size() + 2, log.size()));
     if (!trim(block).empty() && seen.insert(trim(block)).second) blocks.emplace_back(trim(block));
   }
+  const auto is_from = [](std::string_view file) {
+    return [file](const std::string& block) { return block.starts_with(file); };
+  };
+  // An error in a kernel also breaks the lines that kjit adds to name it.
+  for (const std::string_view added : {"__nv_name_map", "<entry>"}) {
+    const auto is_other_error = [&](const std::string& block) {
+      return !is_from(added)(block) && !errors_in(block).empty();
+    };
+    if (std::ranges::any_of(blocks, is_other_error)) std::erase_if(blocks, is_from(added));
+  }
+  std::erase_if(blocks, [](const std::string& block) {
+    return contains(block, " detected in the compilation of ") && !contains(block, "\n");
+  });
   std::ranges::stable_partition(blocks,
                                 [](const std::string& block) { return !errors_in(block).empty(); });
   return join(blocks, "\n\n");

@@ -36,6 +36,8 @@ std::string first_error(std::string_view log);
 
 bool is_missing_header(std::string_view message);
 
+bool is_unknown_name(const Diagnostic& error);
+
 // Whether the error would occur whatever templates were instantiated.
 bool holds_for_any_entry(const Diagnostic& error);
 
@@ -43,7 +45,7 @@ bool holds_for_any_entry(const Diagnostic& error);
 std::string without_warnings(std::string_view log,
                              const std::function<bool(const Place&, std::string_view)>& is_noise);
 
-// Moves the errors in front of any warnings, and removes repeats.
+// Moves the errors in front of any warnings, and removes repeats and mere consequences.
 std::string errors_first(std::string_view log);
 
 }  // namespace kjit::compile

@@ -215,6 +215,14 @@ bool Stripper::has_removed_anything() const {
   return any;
 }
 
+bool Stripper::has_removed(const std::string& name) const {
+  bool any = false;
+  for_each_declaration([&](const File& file, const Declaration& declaration) {
+    any = any || (declares(declaration, name) && is_removed(file, declaration));
+  });
+  return any;
+}
+
 Sources Stripper::edited() const {
   Sources texts;
   for (const auto& named : files_) {

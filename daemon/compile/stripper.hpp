@@ -50,6 +50,7 @@ class Stripper {
   void restore(const std::string& name);
 
   bool has_removed_anything() const;
+  bool has_removed(const std::string& name) const;
 
   // The files that have something removed.
   Sources edited() const;

@@ -64,6 +64,12 @@ class AutomaticChoice : public std::enable_shared_from_this<AutomaticChoice> {
   // The trial is of variants that can share one compiler run. So a typo costs one run, and so does
   // a sweep over template arguments.
   void try_offline() {
+    // The limits on time and memory are for the request, and not for each compiler.
+    if (const KernelInfo& first = failures_[0].value();
+        first.error == ErrorCode::compiler_crash && contains(first.log, "was stopped")) {
+      for (std::size_t i = 0; i < failures_.size(); ++i) deliver_failure(i, "");
+      return;
+    }
     std::vector<std::size_t> trial;
     for (std::size_t i = 0; i < failures_.size(); ++i) {
       const bool fits = trial.size() < max_trial_variants &&

@@ -327,11 +327,19 @@ TEST_F(Nvrtc, RunningOutOfMemoryIsNotCachedAsACompileError) {
   limit_memory_of_children(client().status().pid, 8 << 20);
   std::string text = "__global__ void k() {}\n";
   for (int i = 0; i < 30'000; ++i) text += concat("struct S", i, " { int a, b, c; };\n");
-  const KernelInfo starved = compile(text, "k").outcome();
+  const KernelInfo starved = client()
+                                 .compile(Source::text(text), "k", target_for(Backend::cuda),
+                                          {.compiler = CompilerKind::nvrtc})
+                                 .outcome();
   EXPECT_EQ(starved.error, ErrorCode::compiler_crash);
   EXPECT_THAT(starved.log, HasSubstr("out of memory"));
   restart();
-  EXPECT_EQ(compile(text, "k").outcome().error, ErrorCode::none);
+  EXPECT_EQ(client()
+                .compile(Source::text(text), "k", target_for(Backend::cuda),
+                         {.compiler = CompilerKind::nvrtc})
+                .outcome()
+                .error,
+            ErrorCode::none);
 }
 
 TEST_F(Nvrtc, TheChoiceOfCodeGeneratorIsPartOfTheKey) {

@@ -24,7 +24,7 @@ TEST_F(CudaDriver, DescribesTheGpu) {
   const DeviceInfo& info = device().info();
   EXPECT_EQ(info.arch, "sm_90a");
   EXPECT_EQ(info.uuid, "GPU-6b6a6974-2074-6573-7420-646f75626c65");
-  EXPECT_THAT(info.driver, HasSubstr("(CUDA 12.8)"));
+  EXPECT_THAT(info.driver, HasSubstr("(CUDA 13.1)"));
   EXPECT_EQ(info.max_shared_bytes, 227U << 10);
   EXPECT_EQ(info.peak_gb_per_s, 2048);
 }

@@ -1,6 +1,8 @@
 #include <set>
 
+#include "base/process.hpp"
 #include "base/text.hpp"
+#include "runtime/elf_file.hpp"
 #include "runtime/hip/runtime_api.hpp"
 #include "tests/support/sandbox.hpp"
 #include "tests/support/toolchain_copy.hpp"
@@ -33,10 +35,69 @@ TEST_F(Hip, CompilesForFourArchitecturesWithResourcesAndLayout) {
   EXPECT_EQ(binaries.size(), 4U);
 }
 
+TEST_F(Hip, AMaskOf64BitsMeansTheWholeWavefront) {
+  const auto compile = [&](const Source& source) {
+    return client().compile(
+        source, "k", {Backend::hip, "gfx90a"},
+        {.defines = {{"HIP_ENABLE_WARP_SYNC_BUILTINS", "1"}}, .compiler = CompilerKind::hiprtc});
+  };
+  EXPECT_EQ(compile(Source::file(project_file("tests/cases/sources/wave64.hip"))).outcome().log,
+            "");
+  const auto code_for = [&](const std::string& call) {
+    const Kernel kernel =
+        compile(Source::text("__global__ void k(float* y) { *y = " + call + "; __syncwarp(); }"));
+    return std::string(runtime::ElfFile(kernel.binary()).section(".text").value());
+  };
+  EXPECT_EQ(code_for("__shfl_down_sync(~0ull, *y, 1)"), code_for("__shfl_down(*y, 1, 64)"));
+  EXPECT_EQ(code_for("__shfl_down_sync(~0u, *y, 1)"), code_for("__shfl_down(*y, 1, 32)"));
+}
+
+TEST_F(Hip, AnotherRocmPathIsNotAStaleHit) {
+  set_environment(
+      "KJIT_HIP_PATH",
+      replace_all(parent_path(parent_path(runtime::hip::find_rocm_library("libhiprtc.so"))),
+                  "/usr/lib", "/usr"));
+  for (const std::uint32_t size : {1, 2}) {
+    restart();
+    write(concat("rocm", size, "/include/size.h"), concat("struct S { char bytes[", size, "]; };"));
+    set_environment("ROCM_PATH", path(concat("rocm", size)));
+    const Kernel kernel = client().compile(
+        Source::text("#include <size.h>\n__global__ void k(S) {}"), "k", {Backend::hip, "gfx942"});
+    EXPECT_THAT(kernel.info().parameter_bytes, ElementsAre(size));
+  }
+}
+
+TEST_F(Hip, ScalarSpillsThatUseNoMemoryAreNotCounted) {
+  std::string source = "__global__ void k() {\n";
+  for (int i = 0; i < 120; ++i)
+    source += concat("int s", i, "; asm volatile(\"s_mov_b32 %0, 1\" : \"=s\"(s", i, "));\n");
+  for (int i = 0; i < 120; ++i)
+    source += concat("asm volatile(\"s_cmp_eq_u32 %0, 1\" :: \"s\"(s", i, "));\n");
+  const KernelInfo info =
+      client().compile(Source::text(source + "}"), "k", {Backend::hip, "gfx942"}).info();
+  EXPECT_EQ(info.stack_bytes, 0U);
+  EXPECT_EQ(info.spill_bytes, 0U);
+}
+
+TEST_F(Hip, TheRealBf16AndFp8HeadersAreUsedWhereRocmHasThem) {
+  if (!contains(environment_variable("KJIT_HIP_PATH"), "rocm-7"))
+    GTEST_SKIP() << "only ROCm 7 has headers here";
+  const Source source = Source::text(R"(#include <hip/hip_bf16.h>
+    #include <hip/hip_fp8.h>
+    __global__ void k(__hip_bfloat16* y, __hip_fp8_e4m3_fnuz* x) { *y = __shfl_xor_sync(0xffffffff, float(*x), 1); })");
+  EXPECT_THAT(
+      client()
+          .compile(source, "k", {Backend::hip, "gfx942"}, {.compiler = CompilerKind::hiprtc})
+          .info()
+          .lowered_name,
+      HasSubstr("__hip_bfloat16"));
+}
+
 TEST_F(Hip, AnAbortCostsOneRequestAndLeavesNoLitter) {
   const Source source = Source::text("__global__ void k() {}");
-  const Kernel aborted = client().compile(source, "k", {Backend::hip, "gfx942"},
-                                          {.flags = {"-mllvm", "-no-such-option"}});
+  const Kernel aborted =
+      client().compile(source, "k", {Backend::hip, "gfx942"},
+                       {.flags = {"-mllvm", "-no-such-option"}, .compiler = CompilerKind::hiprtc});
   EXPECT_EQ(aborted.outcome().error, ErrorCode::compiler_crash);
   EXPECT_THAT(aborted.outcome().log, HasSubstr("no-such-option"));
   if (!is_sanitized) {  // hipRTC reads through a bad pointer, which would be a finding

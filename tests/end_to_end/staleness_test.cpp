@@ -20,13 +20,14 @@ namespace fs = std::filesystem;
 struct CompilerState {
   Backend backend;
   bool warm_header;
+  CompilerKind compiler = CompilerKind::automatic;
 };
 
 // The kernel's second parameter has VALUE bytes, so its layout tells which headers made it.
 class Staleness : public Sandbox, public ::testing::WithParamInterface<CompilerState> {
  protected:
   void SetUp() override {
-    require_compiler(GetParam().backend);
+    require_compiler(GetParam().backend, GetParam().compiler);
     write_source("#include <value.h>");
     write("second/value.h", define(1));
   }
@@ -42,7 +43,9 @@ class Staleness : public Sandbox, public ::testing::WithParamInterface<CompilerS
   Kernel submit(int instance = 0) {
     return client().compile(Source::file(root_ + "src/k.cu"), "k", template_args(instance),
                             target_for(GetParam().backend),
-                            {.include_dirs = {root_ + "first", root_ + "second"}, .explain = true});
+                            {.include_dirs = {root_ + "first", root_ + "second"},
+                             .explain = true,
+                             .compiler = GetParam().compiler});
   }
 
   // Compiles other instances until a precompiled header of the files as they now are has been used.
@@ -166,9 +169,11 @@ TEST_P(Staleness, DateAndTimeAreNeverCachedButAMentionInACommentIs) {
 }
 
 TEST_P(Staleness, CompilerPatchReleaseRecompiles) {
+  if (GetParam().compiler == CompilerKind::hipcc)
+    GTEST_SKIP() << "hipcc cannot be moved from its Clang";
   std::string part = write("toolchain/c++", "#!/bin/sh\nexec c++ \"$@\"\n");
   set_environment("KJIT_CXX", part);
-  if (GetParam().backend == Backend::cuda) {
+  if (GetParam().compiler == CompilerKind::nvrtc) {
     const auto toolkit = backends::cuda::Toolkit::find();
     mirror_libraries(toolkit.nvrtc, path("toolchain"));
     fs::create_directory_symlink(toolkit.include_dirs.at(0), path("toolchain/include"));
@@ -247,7 +252,9 @@ TEST_P(Staleness, RandomEditsAlwaysAgreeWithAnUncachedCompile) {
         client()
             .compile(Source::text("#undef FRESH\n" + read_file(path("src/k.cu")), "src/k.cu"),
                      "k<0>", target_for(GetParam().backend),
-                     {.include_dirs = {"first", "second"}, .use_cache = false})
+                     {.include_dirs = {"first", "second"},
+                      .use_cache = false,
+                      .compiler = GetParam().compiler})
             .outcome();
     ASSERT_EQ(cached.error, fresh.error) << "after edit " << edit;
     ASSERT_EQ(cached.parameter_bytes, fresh.parameter_bytes) << "after edit " << edit;
@@ -259,11 +266,16 @@ TEST_P(Staleness, RandomEditsAlwaysAgreeWithAnUncachedCompile) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Compilers, Staleness,
-                         ::testing::Values(CompilerState{Backend::cuda, false},
-                                           CompilerState{Backend::cuda, true},
-                                           CompilerState{Backend::hip, false},
+                         ::testing::Values(CompilerState{Backend::cuda, false, CompilerKind::nvrtc},
+                                           CompilerState{Backend::cuda, true, CompilerKind::nvrtc},
+                                           CompilerState{Backend::cuda, false, CompilerKind::nvcc},
+                                           CompilerState{Backend::hip, false, CompilerKind::hiprtc},
+                                           CompilerState{Backend::hip, false, CompilerKind::hipcc},
                                            CompilerState{Backend::host, false}),
                          [](const auto& instance) {
+                           const CompilerKind compiler = instance.param.compiler;
+                           if (compiler == CompilerKind::nvcc || compiler == CompilerKind::hipcc)
+                             return concat("offline_", to_string(compiler));
                            return concat(to_string(instance.param.backend),
                                          instance.param.warm_header ? "_warm_header" : "");
                          });

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "daemon/backends/cuda/cubin.hpp"
+#include "daemon/backends/cuda/ptx.hpp"
 #include "daemon/backends/hip/code_object.hpp"
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/target.hpp"
@@ -17,7 +18,7 @@ void read_as_elf(std::string_view binary) {
       [&] { backends::cuda::describe_cubin(std::string(binary), "", kernel_names, kernel_names); });
   elf.has_mutable_data();
   for (const runtime::ElfFile::Symbol& symbol : elf.symbols()) {
-    elf.pointer_at(symbol.address);
+    elf.function_pointed_to(symbol);
     succeeds([&] {
       const std::string contents(elf.contents(symbol));
       require(contents.size() == symbol.size, "a symbol's contents have its size");

@@ -1,5 +1,3 @@
-#include "daemon/compile/host_code.hpp"
-
 #include <algorithm>
 
 #include "base/files.hpp"
@@ -9,6 +7,7 @@
 #include "daemon/compile/outline.hpp"
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/target.hpp"
+#include "tests/support/stripping.hpp"
 
 namespace kjit::fuzz {
 namespace {
@@ -45,12 +44,17 @@ void fuzz_host_code(std::string_view input) {
 
   const compile::Sources sources{{"k.cu", std::string(input)}};
   const std::string stripped =
-      without_refusal([&] { return compile::without_host_code(sources, {"k<4>"}); }).at("k.cu");
+      without_refusal([&] { return test::without_host_code(sources.at("k.cu"), "k<4>"); });
   require(
       std::equal(input.begin(), input.end(), stripped.begin(), stripped.end(), is_kept_or_blanked),
       "what is not stripped keeps its line and column");
   require(!compile::may_expand(sources, "__FILE__") || contains(input, "__FILE__"),
           "a macro that is never named is not expanded");
+
+  for (const compile::Diagnostic& error : compile::errors_in(input)) {
+    error.quoted_names();
+    require(contains(input, error.heading), "an error's heading is a line of the log");
+  }
 
   const SourceOutline outline = outline_source(input);
   if (!outline.kernels.empty()) init::write_skeleton(outline, "k.cu");

@@ -99,7 +99,10 @@ CUresult cuGetErrorName(CUresult error, const char** name) {
 }
 CUresult cuGetErrorString(CUresult, const char** text) { return give(text, "the double's error"); }
 CUresult cuInit(unsigned flags) { return flags == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE; }
-CUresult cuDriverGetVersion(int* version) { return give(version, 12080); }
+CUresult cuDriverGetVersion(int* version) {
+  const char* stated = std::getenv("KJIT_CUDA_DOUBLE_VERSION");
+  return give(version, stated != nullptr ? std::atoi(stated) : 13010);
+}
 CUresult cuDeviceGetCount(int* count) { return give(count, 1); }
 CUresult cuDeviceGet(CUdevice* device, int index) { return give(device, index); }
 CUresult cuDeviceGetName(char* name, int size, CUdevice) {

@@ -11,6 +11,8 @@
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "daemon/backends/backends.hpp"
+#include "daemon/backends/cuda/toolkit.hpp"
+#include "runtime/vendor_api.hpp"
 
 namespace kjit::test {
 namespace {
@@ -26,6 +28,8 @@ std::string project_file(const std::string& path) { return KJIT_SOURCE_DIR "/" +
 std::string built_file(const std::string& name) {
   return parent_path(own_executable()) + "/" + name;
 }
+
+std::string toolchain_file(const std::string& name) { return runtime::bundled_prefix(name); }
 
 Error error_of(const std::function<void()>& work) {
   try {
@@ -92,6 +96,25 @@ void Sandbox::require_compiler(Backend backend) {
   } catch (const Error& error) {
     lacking(error.what());
   }
+}
+
+void Sandbox::require_compiler(Backend backend, CompilerKind compiler) {
+  require_compiler(backend);
+  if (compiler == CompilerKind::hipcc) {
+    if (!is_file(toolchain_file("rocm-7/.complete"))) GTEST_SKIP() << "ROCm 7 was not unpacked";
+    set_environment("KJIT_HIP_PATH", toolchain_file("rocm-7/usr"));
+  } else if (compiler == CompilerKind::nvcc) {
+    try {
+      backends::cuda::Toolkit::find_with_nvcc();
+    } catch (const Error& error) {
+      lacking(error.what());
+    }
+  }
+}
+
+void Sandbox::require_torch() {
+  if (!is_file(toolchain_file("torch/.complete"))) lacking("PyTorch's headers were not unpacked");
+  set_environment("PYTHONPATH", toolchain_file("torch"));
 }
 
 void Sandbox::require_device(Backend backend) {

@@ -32,6 +32,8 @@ using ::testing::Not;
 
 std::string project_file(const std::string& path);
 std::string built_file(const std::string& name);
+// A path under the folder that scripts/setup fills.
+std::string toolchain_file(const std::string& name);
 
 // The Error that `work` throws. The test fails where it throws none.
 Error error_of(const std::function<void()>& work);
@@ -64,6 +66,10 @@ class Sandbox : public ::testing::Test {
 
   // Skips the test where this back end cannot compile, or for `require_device`, run.
   static void require_compiler(Backend backend);
+  // For hipcc, this switches to the ROCm 7 that scripts/setup unpacks.
+  void require_compiler(Backend backend, CompilerKind compiler);
+  // Points PYTHONPATH at the PyTorch headers that scripts/setup unpacks.
+  void require_torch();
   void require_device(Backend backend);
   static Target target_for(Backend backend);
 

@@ -101,9 +101,9 @@ const Implementation cuda_backend{[](CompilerKind kind) -> std::unique_ptr<compi
                                       return std::make_unique<cuda::NvccCompiler>();
                                     return std::make_unique<cuda::NvrtcCompiler>();
                                   },
-                                  [] { cuda::Toolkit::find_either(); }, runtime::cuda::list_devices,
+                                  [] { cuda::Toolkit::find_either().require_driver_support(); },
+                                  runtime::cuda::list_devices,
                                   [](const DeviceInfo& info) -> std::unique_ptr<device::Device> {
-                                    cuda::Toolkit::find_either().require_driver_support();
                                     return std::make_unique<cuda::CudaDevice>(info);
                                   }};
 

@@ -107,7 +107,8 @@ compile::CompileResult NvccCompiler::compile(const compile::Job& job) {
     job.files.start();
     return assemble(job, job.program.text, job.entries, "");
   }
-  write_file("unit.cu", compile::translation_unit(job, compile::entry_pointer_lines(job)));
+  write_file("unit.cu",
+             compile::translation_unit(job, compile::entry_pointer_lines(job, "__device__")));
   std::string log;
   if (!run(job, {"-ptx", "unit.cu", "-o", "unit.ptx"}, log)) return {.log = std::string(trim(log))};
   std::string ptx = read_file("unit.ptx");

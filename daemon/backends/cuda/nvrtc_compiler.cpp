@@ -8,6 +8,7 @@
 #include "daemon/backends/cuda/cubin.hpp"
 #include "daemon/backends/cuda/nvrtc_translation.hpp"
 #include "daemon/backends/cuda/ptx.hpp"
+#include "daemon/compile/diagnostics.hpp"
 
 namespace kjit::backends::cuda {
 namespace {
@@ -73,18 +74,26 @@ compile::CompileResult NvrtcCompiler::compile(const compile::Job& job) {
   }
   if (std::optional<compile::CompileResult> result = compile_precompiled(job)) return *result;
 
-  RuntimeProgram program(api_, job.program.path, compile::translation_unit(job),
-                         job.program.options.headers, job.entries);
+  RuntimeProgram program = program_for(job, compile::translation_unit(job));
   compile::CompileResult result = run(job, program, "");
   if (!result.binary.empty()) precompiled_.record_compile(job, false);
   return result;
 }
 
+// The entries are named through constants. NVRTC crashes if it is asked directly for a template
+// kernel whose declaration has an error, such as a type from a header that was left out.
+RuntimeProgram NvrtcCompiler::program_for(const compile::Job& job, const std::string& unit) const {
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < job.entries.size(); ++i)
+    names.push_back(compile::entry_pointer_name(i));
+  return {api_, job.program.path, unit + compile::entry_pointer_lines(job, "constexpr"),
+          job.program.options.headers, names};
+}
+
 std::optional<compile::CompileResult> NvrtcCompiler::compile_precompiled(const compile::Job& job) {
   const auto plan = api_.pch_status ? precompiled_.plan(job) : std::nullopt;
   if (!plan) return std::nullopt;
-  RuntimeProgram program(api_, job.program.path, plan->unit, job.program.options.headers,
-                         job.entries);
+  RuntimeProgram program = program_for(job, plan->unit);
   compile::CompileResult result = run(job, program, plan->option);
   result.used_precompiled_header = !plan->creates;
   if (!plan->creates) return result;
@@ -124,7 +133,12 @@ compile::CompileResult NvrtcCompiler::run(const compile::Job& job, RuntimeProgra
 
   try {
     const compile::Interception interception(job.files);
-    if (!program.compile(options)) return {.log = with_ignored_layouts_as_errors(program.log())};
+    if (!program.compile(options)) {
+      const std::string log = program.log();
+      if (contains(compile::first_error(log), "non-__global__") && job.entries.size() == 1)
+        return compile::not_a_kernel(job.entries[0]);
+      return {.log = with_ignored_layouts_as_errors(log)};
+    }
   } catch (const Error& error) {
     if (!contains(error.what(), "invalid value for --gpu-architecture")) throw;
     throw Error(error.code(), toolkit_.explain_unknown(job.program.target.arch));
@@ -132,7 +146,8 @@ compile::CompileResult NvrtcCompiler::run(const compile::Job& job, RuntimeProgra
   if (std::string log = with_ignored_layouts_as_errors(program.log()); log != program.log())
     return {.log = log};
   std::vector<std::string> names;
-  for (const std::string& entry : job.entries) names.push_back(program.lowered_name(entry));
+  for (std::size_t i = 0; i < job.entries.size(); ++i)
+    names.push_back(program.lowered_name(compile::entry_pointer_name(i)));
   std::string cubin = program.binary();
   if (cubin.empty()) return {.log = "with these flags NVRTC makes no cubin"};
   compile::CompileResult result =

@@ -5,7 +5,7 @@
 namespace kjit::test {
 namespace {
 
-TEST(Needs, APlainCapabilityIsAFloorAndASuffixIsExact) {
+TEST(Needs, APlainCapabilityIsAFloorAndASuffixNarrowsIt) {
   const auto is_met = [](const std::string& need, const Target& target) {
     return !sweep::unmet_needs({need}, target);
   };
@@ -14,6 +14,11 @@ TEST(Needs, APlainCapabilityIsAFloorAndASuffixIsExact) {
   EXPECT_TRUE(is_met("sm_90a", {Backend::cuda, "sm_90a"}));
   EXPECT_FALSE(is_met("sm_90a", {Backend::cuda, "sm_90"}));
   EXPECT_FALSE(is_met("sm_90a", {Backend::cuda, "sm_100a"}));
+  EXPECT_TRUE(is_met("sm_100f", {Backend::cuda, "sm_100a"}));
+  EXPECT_TRUE(is_met("sm_100f", {Backend::cuda, "sm_103a"}));
+  EXPECT_FALSE(is_met("sm_103f", {Backend::cuda, "sm_100a"}));
+  EXPECT_FALSE(is_met("sm_100f", {Backend::cuda, "sm_120a"}));
+  EXPECT_FALSE(is_met("sm_100f", {Backend::cuda, "sm_100"}));
   EXPECT_TRUE(is_met("gfx12", {Backend::hip, "gfx1201"}));
   EXPECT_FALSE(is_met("cuda", {Backend::hip, "gfx1201"}));
   EXPECT_EQ(sweep::unmet_needs({"sm_80", "hip"}, {}),

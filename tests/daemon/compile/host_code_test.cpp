@@ -1,6 +1,5 @@
-#include "daemon/compile/host_code.hpp"
-
 #include "tests/support/sandbox.hpp"
+#include "tests/support/stripping.hpp"
 
 namespace kjit::test {
 namespace {
@@ -21,7 +20,7 @@ void expect_stripped(const std::string& marked) {
     source += marked[i];
     wanted += host && !directive && marked[i] != '\n' ? ' ' : marked[i];
   }
-  EXPECT_EQ(compile::without_host_code({{"file", source}}, {"k"}).at("file"), wanted);
+  EXPECT_EQ(without_host_code(source, "k"), wanted);
 }
 
 TEST(HostCode, LaunchersGlobalsAndMainGoAndKernelsStay) {
@@ -116,6 +115,34 @@ TEST(HostCode, WhatNamesHostCodeGoesWithIt) {
 
 TEST(HostCode, AClassTakesNoBodyFromBeyondItsScope) {
   expect_stripped("namespace a { [[struct X :]] } [[{ void f(); };]] __global__ void k(X x) {}");
+}
+
+TEST(HostCode, ADeclarationGoesWithItsOtherEndings) {
+  expect_stripped(R"(
+    [[int gemm(cublasHandle_t handle,
+    #ifdef AMD
+             rocblas_algo algo);
+    #else
+             cublasAlgo algo);]]
+    #endif
+    __global__ void k() {})");
+}
+
+TEST(HostCode, ComparisonsInTemplateHeadsDoNotHideADeclaration) {
+  expect_stripped(R"(
+    template <class T, bool Wide = sizeof(T) >= 4, bool Low = 1 < 2, int N = 1 << 2> struct Cell {};
+    [[template <int N, bool Small = N <= 2> void launch() { exit(N); }]]
+    __global__ void k(Cell<int>) {})");
+}
+
+TEST(HostCode, NamespaceMacrosStayAndExplicitInstantiationsGo) {
+  expect_stripped(R"(
+    LIB_BEGIN_NAMESPACE
+    [[void print() { std::cout << 1; }]]
+    template <int> __global__ void k() {}
+    [[template __global__ void k<1>();]]
+    LIB_END_NAMESPACE
+  )");
 }
 
 TEST(HostCode, UnbalancedSourceIsLeftAlone) { expect_stripped("int main() { ( }"); }

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "daemon/compile/stripper.hpp"
+
+namespace kjit::test {
+
+// Removes the host code from one file.
+inline std::string without_host_code(const std::string& source, const std::string& entry) {
+  compile::Stripper stripper({entry}, false);
+  stripper.add({{"file", source}});
+  stripper.remove_host_code("file");
+  const compile::Sources edited = stripper.edited();
+  return edited.empty() ? source : edited.at("file");
+}
+
+}  // namespace kjit::test
