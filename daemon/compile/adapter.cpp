@@ -277,7 +277,7 @@ bool Adapter::adapt_sources(std::vector<Diagnostic> errors) {
         names.emplace_back(token.text);
     }
     for (const std::string& name : names) stripper_.restore(name);
-    if (contains(error.message, "operator")) stripper_.restore("operator");
+    if (error.message.starts_with("no operator")) stripper_.restore("operator");
   }
   return update_texts();
 }

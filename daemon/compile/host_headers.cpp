@@ -40,7 +40,8 @@ bool serves_device_code(const std::string& name, std::string_view text) {
          starts_with_any(
              file,
              "Half BFloat16 Float8 Float4 floating_point_utils bit_cast TypeSafeSignMath "
-             "AccumulateType OpMathType KernelUtils Atomic TensorAccessor MathConstants "
+             "DeviceType.h Deprecated.h AccumulateType OpMathType KernelUtils Atomic "
+             "TensorAccessor MathConstants "
              "CUDAMathCompat");
 }
 

@@ -43,9 +43,12 @@ std::optional<CompileQueue::Batch> CompileQueue::take() {
   ClientQueue& queue = chosen->second;
   if (running_ >= slots_ + (queue.running_batches == 0 ? extra_slots : 0)) return std::nullopt;
 
-  // Divide the client's work evenly among the slots, so that they finish together.
-  const std::size_t share = (queue.waiting.size() + queue.running_items + slots_ - 1) / slots_;
+  // Divide the client's work evenly among the slots, so that they finish together. Two heavy runs
+  // on one core's two threads each take half as long again, so those use half the slots.
   const Item first = *queue.waiting.front();
+  const std::size_t runs = first.is_heavy ? (slots_ + 1) / 2 : slots_;
+  const std::size_t share = (queue.waiting.size() + queue.running_items + runs - 1) / runs;
+
   Batch batch{chosen->first, {}};
   for (std::size_t i = 0; i < std::min(queue.waiting.size(), search_depth); ++i) {
     if (batch.items.size() == std::min(share, first.max_batch)) break;

@@ -25,6 +25,8 @@ class CompileQueue {
   struct Item {
     cache::Fingerprint program{};  // equal for items that can share a compiler run
     std::size_t max_batch = 1;
+    bool is_heavy =
+        false;           // each compiler run takes seconds and a gigabyte, however small its batch
     bool taken = false;  // an item may be in several clients' queues
   };
 

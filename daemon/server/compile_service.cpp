@@ -215,6 +215,8 @@ void CompileService::add_waiter(const Pool& pool,
     pending->program = with_location(variant.key.program_fingerprint(), *resolved);
     const bool batches = resolved->toolchain->batches && !resolved->program.options.launcher &&
                          !inseparable_.contains(pending->program);
+    pending->is_heavy = resolved->program.options.compiler ==
+                        compile::offline_compiler(resolved->program.target.backend);
     pending->max_batch = batches ? CompileQueue::largest_batch : 1;
   }
   waiting_clients_.insert(waiter.caller->id);

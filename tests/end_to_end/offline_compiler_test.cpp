@@ -41,7 +41,7 @@ TEST_P(Offline, CompilesVariantsTogetherWithTheirResources) {
     EXPECT_THAT(info.parameter_bytes, ElementsAre(8));
     EXPECT_THAT(info.compiler, HasSubstr(std::string(to_string(GetParam()))));
   }
-  EXPECT_LE(client().status().programs, client().status().compile_slots);
+  EXPECT_LE(client().status().programs, (client().status().compile_slots + 1) / 2);
 }
 
 TEST_P(Offline, AnEntryThatIsNoKernelIsNamed) {

@@ -13,9 +13,12 @@
 #define STD_TORCH_CHECK TORCH_CHECK
 #define TORCH_INTERNAL_ASSERT TORCH_CHECK
 
+// c10::complex is left out, but other headers name it.
 namespace c10 {
 template <class>
-struct is_complex : std::false_type {};  // c10::complex is left out
+struct complex;
+template <class>
+struct is_complex : std::false_type {};
 }  // namespace c10
 namespace torch::headeronly {
 using c10::is_complex;
