@@ -62,7 +62,6 @@ def int4(bench: Bench) -> None:
         )[0],
         end="",
     )
-    print(bench.run([bench.programs / "example_own_context"], "cold")[0], end="")
 
 
 def baselines(bench: Bench) -> None:

@@ -9,9 +9,12 @@ install(FILES ../README.md DESTINATION share/doc/kjit)
 install(FILES kjitd.service DESTINATION share/systemd/user)
 
 # In the order in which they are linked.
-set(libraries kjit_engine kjit_search kjit_results kjit_plan kjit_spec kjit_expr kjit_fmt kjit_client
-  kjit_protocol kjit_base)
+set(libraries kjit_engine kjit_search kjit_op kjit_policy kjit_results kjit_plan kjit_spec kjit_expr
+  kjit_client kjit_runtime kjit_fmt kjit_protocol kjit_base)
 install(TARGETS ${libraries} DESTINATION ${CMAKE_INSTALL_LIBDIR})
+# The host back end's fibers, so that a program needs no Boost.
+install(FILES $<TARGET_FILE:Boost::context> DESTINATION ${CMAKE_INSTALL_LIBDIR} RENAME libkjit_fibers.a)
+list(APPEND libraries kjit_fibers)
 foreach(folder base protocol client client/expr client/spec client/results client/engine)
   install(DIRECTORY ../${folder}/include/ DESTINATION include)
 endforeach()

@@ -61,14 +61,14 @@ KJIT_BIND_TABLE(OpenDevice, backend, index);
 KJIT_BIND_TABLE(DeviceOpened, info, passed_over);
 KJIT_BIND_TABLE(Target, backend, arch);
 KJIT_BIND_TABLE(CompileOptions, defines, include_dirs, flags, headers, pre_includes, timeout,
-                use_cache, explain, list_headers, compiler, launcher);
+                use_cache, explain, list_headers, compiler, launcher, alone);
 KJIT_BIND_TABLE(Program, path, text, target, options);
 KJIT_BIND_TABLE(Variant, entry, defines);
 KJIT_BIND_TABLE(Compile, program, variants, with_binary);
 KJIT_BIND_TABLE(KernelInfo, error, fingerprint, cache_hit, lowered_name, log, registers,
                 stack_bytes, spill_bytes, shared_bytes, parameter_bytes, compile_time, compiler,
                 miss_reason, warning, max_threads, headers, compiler_kind, compiler_reason,
-                is_launcher);
+                is_launcher, machine_code);
 KJIT_BIND_TABLE(Compiled, info, binary);
 KJIT_BIND_TABLE(FetchBinary, fingerprint);
 KJIT_BIND_TABLE(Measurement, key, job, device, problem, kernel, params, status, time_us, details,

@@ -27,6 +27,7 @@ struct Code {
   bool is_launcher = false;
   CompilerKind compiler = CompilerKind::automatic;     // as the sweep asks
   CompilerKind compiled_by = CompilerKind::automatic;  // set with `fingerprint`
+  std::string machine_code{};                          // likewise
   std::string declared_at{};  // the same for all configurations of a step, which share a compiler
 
   CompileOptions options() const {

@@ -54,6 +54,8 @@ class Arguments {
     return value;
   }
 
+  char* bytes(std::size_t i) { return storage_[values_[i].slot].bytes.data(); }
+
   void** pointers() {
     pointers_.resize(values_.size());
     for (std::size_t i = 0; i < values_.size(); ++i) pointers_[i] = &storage_[values_[i].slot];

@@ -43,6 +43,10 @@ class Function {
   // Absent for a library function.
   const std::optional<KernelInfo>& kernel() const { return kernel_; }
 
+  // Makes any settings that this geometry needs, and throws if it can never launch. After that,
+  // several threads may launch with it at once.
+  virtual void allow(const Geometry& /*geometry*/) {}
+
   // Queues the function on `stream`.
   virtual void launch(const Geometry& geometry, Arguments& arguments, Stream stream) = 0;
 

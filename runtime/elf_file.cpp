@@ -1,35 +1,17 @@
 #include "runtime/elf_file.hpp"
 
-#include <gelf.h>
+#include <elf.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "kjit/error.hpp"
 
 namespace kjit::runtime {
 namespace {
 
-struct Section {
-  Elf_Scn* handle;
-  GElf_Shdr header;
-};
-
 void require_sound(bool holds) {
   if (!holds) throw Error(ErrorCode::invalid_argument, "the binary is not a sound ELF file");
-}
-
-std::vector<Section> sections_of(Elf* elf) {
-  std::vector<Section> sections;
-  for (Elf_Scn* handle = nullptr; (handle = elf_nextscn(elf, handle)) != nullptr;) {
-    Section& section = sections.emplace_back(Section{handle, {}});
-    require_sound(gelf_getshdr(handle, &section.header) != nullptr);
-  }
-  return sections;
-}
-
-std::string_view string_at(Elf* elf, std::size_t table, std::size_t offset) {
-  const char* text = elf_strptr(elf, table, offset);
-  return text != nullptr ? text : "";
 }
 
 std::string_view slice(std::string_view bytes, std::uint64_t offset, std::uint64_t size) {
@@ -37,9 +19,35 @@ std::string_view slice(std::string_view bytes, std::uint64_t offset, std::uint64
   return bytes.substr(offset, size);
 }
 
-ElfFile::Symbol::Kind kind_of(const GElf_Sym& symbol) {
+template <class Record>
+Record read(std::string_view bytes, std::uint64_t offset) {
+  Record record;
+  std::memcpy(&record, slice(bytes, offset, sizeof record).data(), sizeof record);
+  return record;
+}
+
+template <class Record>
+std::vector<Record> read_all(std::string_view bytes) {
+  std::vector<Record> records(bytes.size() / sizeof(Record));
+  for (std::size_t i = 0; i < records.size(); ++i)
+    records[i] = read<Record>(bytes, i * sizeof(Record));
+  return records;
+}
+
+std::string_view string_at(std::string_view table, std::size_t offset) {
+  table.remove_prefix(std::min(offset, table.size()));
+  return table.substr(0, table.find('\0'));
+}
+
+const ElfFile::Section& section_at(const std::vector<ElfFile::Section>& sections,
+                                   std::size_t index) {
+  require_sound(index < sections.size());
+  return sections[index];
+}
+
+ElfFile::Symbol::Kind kind_of(const Elf64_Sym& symbol) {
   using Kind = ElfFile::Symbol::Kind;
-  switch (GELF_ST_TYPE(symbol.st_info)) {
+  switch (ELF64_ST_TYPE(symbol.st_info)) {
     case STT_FUNC:
       return Kind::function;
     case STT_OBJECT:
@@ -53,61 +61,61 @@ ElfFile::Symbol::Kind kind_of(const GElf_Sym& symbol) {
 
 }  // namespace
 
-void ElfFile::End::operator()(Elf* elf) const { elf_end(elf); }
-
 ElfFile::ElfFile(std::string bytes) : bytes_(std::move(bytes)) {
-  elf_version(EV_CURRENT);
-  elf_.reset(elf_memory(bytes_.data(), bytes_.size()));
-  require_sound(elf_ && elf_kind(elf_.get()) == ELF_K_ELF);
+  const auto file = read<Elf64_Ehdr>(bytes_, 0);
+  require_sound(bytes_.starts_with(ELFMAG) && file.e_ident[EI_CLASS] == ELFCLASS64 &&
+                file.e_shstrndx < file.e_shnum);
+  const auto headers =
+      read_all<Elf64_Shdr>(slice(bytes_, file.e_shoff, file.e_shnum * sizeof(Elf64_Shdr)));
+  const std::string_view names =
+      slice(bytes_, headers[file.e_shstrndx].sh_offset, headers[file.e_shstrndx].sh_size);
+  for (const Elf64_Shdr& header : headers) {
+    // A cubin has types of its own for sections that take no space in the file.
+    const bool is_stored =
+        header.sh_type != SHT_NOBITS &&
+        (header.sh_type < SHT_LOPROC || header.sh_offset + header.sh_size <= bytes_.size());
+    sections_.push_back({string_at(names, header.sh_name), header.sh_type, header.sh_flags,
+                         header.sh_addr, header.sh_size, header.sh_link,
+                         is_stored ? slice(bytes_, header.sh_offset, header.sh_size) : ""});
+  }
 }
 
 std::optional<std::string_view> ElfFile::section(std::string_view name) const {
-  std::size_t names = 0;
-  require_sound(elf_getshdrstrndx(elf_.get(), &names) == 0);
-  for (const auto& [handle, header] : sections_of(elf_.get())) {
-    if (header.sh_type != SHT_NOBITS && string_at(elf_.get(), names, header.sh_name) == name) {
-      return slice(bytes_, header.sh_offset, header.sh_size);
-    }
+  for (const Section& one : sections_) {
+    if (one.type != SHT_NOBITS && one.name == name) return one.contents;
   }
   return std::nullopt;
 }
 
 std::optional<std::string_view> ElfFile::note(std::string_view owner, std::uint32_t type) const {
-  for (const auto& [handle, header] : sections_of(elf_.get())) {
-    Elf_Data* data = header.sh_type == SHT_NOTE ? elf_getdata(handle, nullptr) : nullptr;
-    if (data == nullptr) continue;
-    const std::string_view notes(static_cast<const char*>(data->d_buf), data->d_size);
-    GElf_Nhdr found;
-    std::size_t name = 0;
-    std::size_t body = 0;
-    for (std::size_t at = 0; (at = gelf_getnote(data, at, &found, &name, &body)) != 0;) {
-      if (found.n_type == type && slice(notes, name, found.n_namesz).starts_with(owner)) {
-        return slice(notes, body, found.n_descsz);
-      }
+  const auto padded = [](std::uint64_t size) { return (size + 3) / 4 * 4; };
+  for (const Section& one : sections_) {
+    for (std::uint64_t at = 0; one.type == SHT_NOTE && at < one.contents.size();) {
+      const auto header = read<Elf64_Nhdr>(one.contents, at);
+      const std::uint64_t name = at + sizeof header;
+      const std::uint64_t body = name + padded(header.n_namesz);
+      if (header.n_type == type && slice(one.contents, name, header.n_namesz).starts_with(owner))
+        return slice(one.contents, body, header.n_descsz);
+      at = body + padded(header.n_descsz);
     }
   }
   return std::nullopt;
 }
 
 bool ElfFile::has_mutable_data() const {
-  std::size_t names = 0;
-  require_sound(elf_getshdrstrndx(elf_.get(), &names) == 0);
-  const std::vector<Section> sections = sections_of(elf_.get());
-  return std::any_of(sections.begin(), sections.end(), [&](const Section& one) {
-    return (one.header.sh_flags & SHF_WRITE) != 0 && one.header.sh_size > 0 &&
-           !string_at(elf_.get(), names, one.header.sh_name).starts_with(".nv.shared");
+  return std::ranges::any_of(sections_, [](const Section& one) {
+    return (one.flags & SHF_WRITE) != 0 && one.size > 0 && !one.name.starts_with(".nv.shared");
   });
 }
 
 std::vector<ElfFile::Symbol> ElfFile::symbols() const {
   std::vector<Symbol> found;
-  for (const auto& [handle, header] : sections_of(elf_.get())) {
-    if (header.sh_type != SHT_SYMTAB) continue;
-    Elf_Data* data = elf_getdata(handle, nullptr);
-    GElf_Sym entry;
-    for (int i = 0; gelf_getsym(data, i, &entry) != nullptr; ++i) {
-      found.push_back({std::string(string_at(elf_.get(), header.sh_link, entry.st_name)),
-                       kind_of(entry), entry.st_value, entry.st_size, entry.st_shndx});
+  for (const Section& table : sections_) {
+    if (table.type != SHT_SYMTAB) continue;
+    for (const Elf64_Sym& entry : read_all<Elf64_Sym>(table.contents)) {
+      found.push_back(
+          {std::string(string_at(section_at(sections_, table.link).contents, entry.st_name)),
+           kind_of(entry), entry.st_value, entry.st_size, entry.st_shndx});
     }
   }
   return found;
@@ -121,23 +129,18 @@ std::optional<ElfFile::Symbol> ElfFile::symbol(std::string_view name) const {
 }
 
 std::string_view ElfFile::contents(const Symbol& symbol) const {
-  GElf_Shdr header;
-  require_sound(gelf_getshdr(elf_getscn(elf_.get(), symbol.section), &header) != nullptr);
-  return slice(slice(bytes_, header.sh_offset, header.sh_size), symbol.address - header.sh_addr,
-               symbol.size);
+  const Section& holder = section_at(sections_, symbol.section);
+  return slice(holder.contents, symbol.address - holder.address, symbol.size);
 }
 
 // The relocation names a visible function, and gives the address of a hidden one.
 std::string ElfFile::function_pointed_to(const Symbol& pointer) const {
-  for (const auto& [handle, header] : sections_of(elf_.get())) {
-    if (header.sh_type != SHT_RELA) continue;
-    Elf_Data* data = elf_getdata(handle, nullptr);
-    GElf_Rela relocation;
-    for (int i = 0; gelf_getrela(data, i, &relocation) != nullptr; ++i) {
+  for (const Section& table : sections_) {
+    if (table.type != SHT_RELA) continue;
+    for (const Elf64_Rela& relocation : read_all<Elf64_Rela>(table.contents)) {
       if (relocation.r_offset != pointer.address) continue;
-      GElf_Sym named{};
-      gelf_getsym(elf_getdata(elf_getscn(elf_.get(), header.sh_link), nullptr),
-                  static_cast<int>(GELF_R_SYM(relocation.r_info)), &named);
+      const auto named = read<Elf64_Sym>(section_at(sections_, table.link).contents,
+                                         ELF64_R_SYM(relocation.r_info) * sizeof(Elf64_Sym));
       for (const Symbol& symbol : symbols()) {
         if (symbol.kind == Symbol::Kind::function &&
             symbol.address == named.st_value + relocation.r_addend)

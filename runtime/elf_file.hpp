@@ -1,17 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-struct Elf;
-
 namespace kjit::runtime {
 
-// Reads a cubin, an AMD code object or a shared object. It throws on damaged input.
+// Reads a cubin, an AMD code object or a shared object. It throws on damaged input. This is
+// linked into users' programs, so it uses no library.
 class ElfFile {
  public:
   struct Symbol {
@@ -23,10 +21,21 @@ class ElfFile {
     std::size_t section;  // 0 where it is undefined
   };
 
+  struct Section {
+    std::string_view name;
+    std::uint32_t type;
+    std::uint64_t flags;
+    std::uint64_t address;
+    std::uint64_t size;
+    std::uint32_t link;
+    std::string_view contents;  // empty if it starts as zeros
+  };
+
   explicit ElfFile(std::string bytes);
   ElfFile(const ElfFile&) = delete;
   ElfFile& operator=(const ElfFile&) = delete;
 
+  const std::vector<Section>& sections() const { return sections_; }
   std::optional<std::string_view> section(std::string_view name) const;
   std::optional<std::string_view> note(std::string_view owner, std::uint32_t type) const;
 
@@ -41,12 +50,8 @@ class ElfFile {
   std::string function_pointed_to(const Symbol& pointer) const;
 
  private:
-  struct End {
-    void operator()(Elf* elf) const;
-  };
-
   std::string bytes_;
-  std::unique_ptr<Elf, End> elf_;
+  std::vector<Section> sections_;
 };
 
 }  // namespace kjit::runtime

@@ -60,11 +60,14 @@ Launch::Launch(Driver& driver, std::span<const LaunchPlan::Step> steps,
     }
     for (const LaunchPlan::Argument& argument : step.arguments)
       check_references(argument, find_buffer);
-    for (const auto& [name, buffer] : step.symbols) add_symbol(function, name, find_buffer(buffer));
+    for (const LaunchPlan::Symbol& symbol : step.symbols)
+      add_symbol(function, symbol, find_buffer(symbol.buffer));
   }
 }
 
-void Launch::add_symbol(Function& function, const std::string& name, const BoundBuffer& buffer) {
+void Launch::add_symbol(Function& function, const LaunchPlan::Symbol& symbol,
+                        const BoundBuffer& buffer) {
+  const std::string& name = symbol.name;
   const Region to = find_variable(function, name);
   const Region from{buffer.address, buffer.spec.size_bytes()};
   require(from.bytes <= to.bytes, [&] {
@@ -77,7 +80,7 @@ void Launch::add_symbol(Function& function, const std::string& name, const Bound
     return concat("'", name,
                   "' is set once, before the first step, so it needs one buffer whose role is in");
   });
-  symbols_.push_back({to.address, from});
+  symbols_.push_back({to.address, from, symbol.buffer});
 }
 
 void Launch::pack(const LaunchPlan::Argument& argument, const FindBuffer& find_buffer,
@@ -97,13 +100,18 @@ void Launch::pack(const LaunchPlan::Argument& argument, const FindBuffer& find_b
   }
 }
 
+bool Launch::needs_wide_layout(std::size_t step, std::size_t argument) const {
+  const std::optional<KernelInfo>& kernel = functions_[step]->kernel();
+  return kernel &&
+         steps_[step].arguments[argument].bytes.size() != kernel->parameter_bytes[argument];
+}
+
 void Launch::pack(const FindBuffer& find_buffer, Packed& packed) const {
   packed.resize(steps_.size());
   for (std::size_t i = 0; i < steps_.size(); ++i) {
     packed[i].clear();
-    const std::optional<KernelInfo>& kernel = functions_[i]->kernel();
     for (const LaunchPlan::Argument& argument : steps_[i].arguments) {
-      if (kernel && argument.bytes.size() != kernel->parameter_bytes[packed[i].size()]) {
+      if (needs_wide_layout(i, packed[i].size())) {
         pack(with_wide_tensor_maps(argument), find_buffer, packed[i]);
       } else {
         pack(argument, find_buffer, packed[i]);
@@ -113,7 +121,39 @@ void Launch::pack(const FindBuffer& find_buffer, Packed& packed) const {
 }
 
 void Launch::set_symbols(Stream stream) const {
-  for (const auto& [to, from] : symbols_) driver_.copy(to, from, stream);
+  for (const SymbolCopy& symbol : symbols_) driver_.copy(symbol.to, symbol.from, stream);
+}
+
+void Launch::set_symbols(std::span<const Address> addresses, Stream stream) const {
+  for (const SymbolCopy& symbol : symbols_)
+    driver_.copy(symbol.to, {addresses[symbol.buffer], symbol.from.bytes}, stream);
+}
+
+std::vector<Launch::Patch> Launch::patches(const FindBuffer& find_buffer) const {
+  std::vector<Patch> all;
+  for (std::size_t step = 0; step < steps_.size(); ++step) {
+    for (std::size_t i = 0; i < steps_[step].arguments.size(); ++i) {
+      LaunchPlan::Argument argument = steps_[step].arguments[i];
+      if (needs_wide_layout(step, i)) argument = with_wide_tensor_maps(std::move(argument));
+      for (LaunchPlan::BufferReference& reference : argument.references) {
+        const BufferSpec& spec = find_buffer(reference.buffer).spec;
+        if (auto& map = reference.tensor_map)
+          map = checked_tensor_map(*map, remainder_of(spec, reference).count, spec.name);
+        all.push_back({step, i, std::move(reference), spec.type});
+      }
+    }
+  }
+  return all;
+}
+
+void Launch::apply(const Patch& patch, Address address, Packed& packed) const {
+  char* place = packed[patch.step].bytes(patch.argument) + patch.reference.position;
+  address += patch.reference.offset_bytes;
+  if (const auto& map = patch.reference.tensor_map) {
+    driver_.encode(*map, patch.type, address, place);
+  } else {
+    std::memcpy(place, &address, sizeof address);
+  }
 }
 
 void Launch::run(Packed& packed, Stream stream) const {

@@ -33,7 +33,21 @@ class Launch {
   // Writes addresses and tensor maps into the arguments. It reuses the memory of `packed`.
   void pack(const FindBuffer& find_buffer, Packed& packed) const;
 
+  // One place in the packed arguments that holds a buffer's address, or a tensor map of it.
+  struct Patch {
+    std::size_t step;
+    std::size_t argument;
+    LaunchPlan::BufferReference reference;  // with its map's strides filled in
+    ElementType type;
+  };
+  std::vector<Patch> patches(const FindBuffer& find_buffer) const;
+
+  // Points arguments that are packed already at another address. It allocates nothing.
+  void apply(const Patch& patch, Address address, Packed& packed) const;
+
   void set_symbols(Stream stream) const;
+  // The same from other addresses, indexed by buffer id.
+  void set_symbols(std::span<const Address> addresses, Stream stream) const;
   void run(Packed& packed, Stream stream) const;
 
   // The size of the step with the most threads. Zeros if every step is a library function.
@@ -47,9 +61,11 @@ class Launch {
   struct SymbolCopy {
     Address to;
     Region from;
+    LaunchPlan::Id buffer;
   };
 
-  void add_symbol(Function& function, const std::string& name, const BoundBuffer& buffer);
+  void add_symbol(Function& function, const LaunchPlan::Symbol& symbol, const BoundBuffer& buffer);
+  bool needs_wide_layout(std::size_t step, std::size_t argument) const;
   void pack(const LaunchPlan::Argument& argument, const FindBuffer& find_buffer,
             Arguments& arguments) const;
 

@@ -34,7 +34,7 @@ target_include_directories(kjit_tests SYSTEM PRIVATE ${KJIT_CUDA_INCLUDE_DIRS})
 target_link_libraries(kjit_tests PRIVATE
   kjit_fuzz_targets GTest::gmock GTest::gtest_main kjit_dep::rapidcheck ZLIB::ZLIB nlohmann_json::nlohmann_json)
 set_target_properties(kjit_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 12)
-add_dependencies(kjit_tests kjit bench_formats bench_split_k example_run_sweep)
+add_dependencies(kjit_tests kjit bench_formats bench_split_k example_run_sweep example_run_bundle_on_host)
 # The vendors' headers define many of the same names.
 set_source_files_properties(daemon/backends/cuda_tables_test.cpp daemon/backends/hip_tables_test.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

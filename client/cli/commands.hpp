@@ -84,6 +84,14 @@ struct ExportCommand {
 };
 int run(const ExportCommand& command);
 
+struct BundleCommand {
+  std::vector<std::string> files;
+  std::string output;
+  sweep::BundleOptions options;
+  bool list = false;
+};
+int run(const BundleCommand& command);
+
 struct SmokeCommand {
   Backend backend = Backend::automatic;
   std::uint32_t device = 0;

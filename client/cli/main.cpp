@@ -200,6 +200,26 @@ CLI::App& declare(CLI::App& parent, ExportCommand& command) {
   return app;
 }
 
+CLI::App& declare(CLI::App& parent, BundleCommand& command) {
+  CLI::App& app = *parent.add_subcommand(
+      "bundle", "Write the winners into one file that a program can load and launch");
+  app.footer(
+      "Example:\n  kjit bundle h100.json h200.json -o int4.kjit\n  kjit bundle --list int4.kjit");
+  app.add_option("RESULTS_JSON", command.files,
+                 "From kjit sweep --json, for one or several GPU models")
+      ->required();
+  app.add_option("-o,--output", command.output, "The bundle")->type_name("FILE");
+  app.add_option("--kernel", command.options.kernel, "Take only this kernel's winners")
+      ->type_name("NAME");
+  app.add_option("--sweep", command.options.sweep_file, "The sweep file, if it has moved")
+      ->type_name("FILE");
+  app.add_flag("--force", command.options.force,
+               "Accept unchecked winners, and CPU times from the host back end");
+  app.add_flag("--list", command.list, "List a bundle, given in place of the results")
+      ->excludes("--output");
+  return app;
+}
+
 CLI::App& declare(CLI::App& parent, SmokeCommand& command) {
   CLI::App& app =
       *parent.add_subcommand("smoke", "Check that this machine runs kernels rightly, and how fast");
@@ -331,9 +351,9 @@ int report_error(const std::exception& failure) {
 int main(int argc, char** argv) try {
   using namespace kjit::cli;
   return parse_and_run(argc, argv, SmokeCommand(), InitCommand(), SweepCommand(), MergeCommand(),
-                       ReportCommand(), CompareCommand(), HistoryCommand(), ExportCommand(),
-                       CompileCommand(), DevicesCommand(), DaemonCommand(), CacheCommand(),
-                       SlurmTaskCommand());
+                       ReportCommand(), CompareCommand(), HistoryCommand(), BundleCommand(),
+                       ExportCommand(), CompileCommand(), DevicesCommand(), DaemonCommand(),
+                       CacheCommand(), SlurmTaskCommand());
 } catch (const std::exception& failure) {
   return kjit::cli::report_error(failure);
 }

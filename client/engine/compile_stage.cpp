@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "client/plan/plan.hpp"
 #include "client/plan/refusals.hpp"
@@ -91,8 +92,11 @@ bool run_compile_stage(const Planning& planning, const CompileOutcome& outcome_o
         state.reference_failure = "the reference does not compile: " + info.log;
         return conclude(Status::skipped, "the reference does not compile");
       }
+      if (!code.library.empty() && !is_vendor_library(code.library) && !is_file(code.library))
+        return conclude(Status::launch_error, concat("cannot find the library ", code.library));
       code.fingerprint = info.fingerprint;
       code.compiled_by = info.compiler_kind;
+      code.machine_code = info.machine_code;
       if (plan != &configuration.launch || !code.library.empty()) continue;
       add_resources(result, info);
       if (auto broken = broken_limit(planning, state.problem, configuration, step, info))

@@ -78,7 +78,8 @@ std::vector<Measurement> Journal::winner_rows(const Problem& problem,
                         .checked = result.checked,
                         .setup = configuration.setup,
                         .launch = configuration.launch,
-                        .project = real_path(spec_.folder)};
+                        .project = real_path(spec_.folder),
+                        .launch_digest = launch_digest(configuration)};
     for (const auto& [name, value] : result.params) winner.params.push_back({name, value.text()});
     rows.push_back(to_row(winner));
   }

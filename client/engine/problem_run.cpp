@@ -7,6 +7,7 @@
 #include "client/engine/resume.hpp"
 #include "client/engine/screening.hpp"
 #include "client/plan/constraints.hpp"
+#include "client/plan/keys.hpp"
 #include "client/plan/ranked_kernels.hpp"
 #include "client/results/controls.hpp"
 #include "client/results/verdict.hpp"
@@ -121,8 +122,14 @@ ProblemResult measure_problem(const SweepContext& context, DeviceContext& device
 
   std::vector<Result>& results = state.outcome.results;
   for (std::size_t i = 0; i < results.size(); ++i) {
-    if (results[i].is_finalist())
-      results[i].constraints = constraints_of(context.planning, problem, problem.configurations[i]);
+    if (!results[i].is_finalist()) continue;
+    Generalisation general = generalise(
+        context.planning, problem, problem.configurations[i],
+        [&](const Code& code) -> const KernelInfo& { return context.kernels.outcome(code); });
+    results[i].constraints = std::move(general.constraints);
+    results[i].derived = std::move(general.derived);
+    results[i].geometries = std::move(general.geometries);
+    results[i].launch_digest = launch_digest(problem.configurations[i]);
   }
   if (context.options.time_oracles) {
     for (const auto& [kernel, index] : state.outcome.best_by_kernel)

@@ -30,6 +30,8 @@ class Progress {
     stop_if_cancelled(options_.cancellation);
   }
 
+  void add_to_total(std::size_t configurations) { total_ += configurations; }
+
   void finish(const ProblemResult& problem) {
     in_earlier_problems_ += problem.results.size();
     if (options_.observer != nullptr) options_.observer->problem_finished(problem);

@@ -8,6 +8,7 @@
 #include "client/engine/code_digests.hpp"
 #include "client/engine/device_choice.hpp"
 #include "client/engine/problem_run.hpp"
+#include "client/engine/range_tuning.hpp"
 #include "client/results/verdict.hpp"
 #include "client/search/problem_search.hpp"
 
@@ -42,6 +43,8 @@ class SweepRun {
                 .warnings = sweep.spec.warnings},
         kernels_(client, result_.device, options.cancellation),
         planning_(kernels_.planning_for(sweep.spec)) {
+    result_.job = sweep.job;
+    result_.ranges = ranges_of(sweep.spec);
     if (options.shard) result_.origin = {*options.shard, sweep.job, job_identity(sweep)};
     if (device == nullptr) return;
     device_.emplace(
@@ -55,11 +58,11 @@ class SweepRun {
 
   SweepResult run(const std::optional<Selection>& selection) {
     Work work = plan_work(planning_, kernels_.announcer(), options_.shard, selection);
-    run_problems(work);
+    const bool is_whole = !options_.shard && !selection;
+    run_problems(work, is_whole);
     withdraw_void_verdicts(result_);
     add_caveats(work.problems);
     add_compile_totals();
-    const bool is_whole = !options_.shard && !selection;
     if (!is_whole) {
       result_.code_digests = find_code_digests(planning_, kernels_);
       result_.file_digests = kernels_.files().relative_to(sweep_.spec.folder);
@@ -71,7 +74,7 @@ class SweepRun {
   }
 
  private:
-  void run_problems(Work& work) {
+  void run_problems(Work& work, bool is_whole) {
     for (const Problem& problem : work.problems) {
       for (const Configuration& configuration : problem.configurations)
         kernels_.announce(configuration);
@@ -81,9 +84,41 @@ class SweepRun {
     for (std::size_t i = 0; i < work.problems.size(); ++i) {
       const double seconds =
           seconds_for_next(sweep_.spec.search.budget(), started_, work.problems.size() - i);
-      progress.finish(result_.problems.emplace_back(
-          run_problem(context, work.problems[i], work.spaces[i], seconds)));
+      Problem& problem = work.problems[i];
+      ProblemResult outcome = run_problem(context, problem, work.spaces[i], seconds);
+      progress.finish(outcome);
+      if (problem.range_values.size() > 1 && device_ && is_whole) {
+        add_stretch(context, problem, std::move(outcome), seconds);
+        continue;
+      }
+      if (problem.range_values.size() > 1 && options_.shard)
+        result_.warn_once(
+            "a shard tunes only the largest value of each stretch of a range, and checks no edges");
+      result_.problems.push_back(std::move(outcome));
     }
+  }
+
+  void add_stretch(const SweepContext& context, const Problem& point, ProblemResult tuned,
+                   double seconds) {
+    const RunProblem run = [&](Problem& problem) {
+      std::vector<KernelSpace> spaces;
+      if (problem.configurations.empty() && sweep_.spec.search.budget().is_limited()) {
+        spaces = spaces_of(planning_, problem);
+      } else if (problem.configurations.empty()) {
+        std::vector<Problem> alone{problem};
+        add_all_configurations(planning_, kernels_.announcer(), alone);
+        problem = std::move(alone[0]);
+      }
+      context.progress.add_to_total(problem.configurations.size());
+      ProblemResult outcome = run_problem(context, problem, spaces, seconds);
+      context.progress.finish(outcome);
+      return outcome;
+    };
+    const bool continues = !result_.problems.empty() && result_.problems.back().name == point.name;
+    const ProblemResult* below = continues ? &result_.problems.back() : nullptr;
+    for (ProblemResult& outcome :
+         refine_stretch(planning_, kernels_.announcer(), point, std::move(tuned), below, run))
+      result_.problems.push_back(std::move(outcome));
   }
 
   ProblemResult run_problem(const SweepContext& context, Problem& problem,

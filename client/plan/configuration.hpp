@@ -53,6 +53,9 @@ struct Problem {
   Shard shard{};                                // of this problem's configurations
   std::optional<std::set<std::size_t>> only{};  // these ordinals, in place of a shard
   std::vector<Configuration> configurations{};
+  // For a point of a range: the dimension, and the values that it stands for, ascending.
+  std::string range_dimension{};
+  std::vector<std::int64_t> range_values{};
 
   // What a configuration's expressions see: the dimensions, then its parameters.
   Settings values_with(const Settings& params) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "client/plan/refusals.hpp"
 #include "client/spec/names.hpp"
 
 namespace kjit::sweep {
@@ -33,6 +34,39 @@ class Specialiser {
       pin(condition);
     }
   }
+
+  // One that cannot be specialised pins the dimensions, and gives its value.
+  std::string formula(const Node& node) {
+    const Expression whole = Expression::from_tree(node, kernel_.location);
+    try {
+      std::string text = to_text(specialise(node));
+      parse_expression(text);
+      return text;
+    } catch (const SyntaxError&) {
+      pin(whole);
+    } catch (const FileError&) {
+      pin(whole);
+    }
+    return to_text({.value = whole.evaluate(scope_.lookup())});
+  }
+
+  // Always three, for x, y and z.
+  std::vector<std::string> sizes(const Expression& expression) {
+    std::vector<std::string> all;
+    const Node tree = expression.tree();
+    if (tree.kind == Node::Kind::list) {
+      for (const Node& item : tree.operands) all.push_back(formula(item));
+    } else if (expression.evaluate(scope_.lookup()).get_if<List>() == nullptr) {
+      all.push_back(formula(tree));
+    } else {
+      pin(expression);
+      for (const Value& size : expression.list(scope_.lookup())) all.push_back(size.text());
+    }
+    all.resize(3, "1");
+    return all;
+  }
+
+  void add(const std::string& condition) { add(Expression::parse(condition, kernel_.location)); }
 
   const std::vector<std::string>& constraints() const { return constraints_; }
 
@@ -104,6 +138,31 @@ Expression is_chosen(const Definition& param, const Scope& scope) {
       {Node::Kind::chain, 0, "", {{Node::Kind::name, 0, param.name}, link}}, param.location);
 }
 
+void add_conditions(Specialiser& specialiser, const KernelDecl& kernel, const Scope& scope) {
+  for (const Definition& param : kernel.params) specialiser.add(is_chosen(param, scope));
+  for (const Expression& condition : kernel.where) specialiser.add(condition);
+}
+
+// Returns the step's geometry, and adds the limits on it to the constraints.
+std::vector<std::string> generalise_step(Specialiser& specialiser, const StepDecl& step,
+                                         const Planning& planning, const KernelInfo& kernel) {
+  const std::vector<std::string> grid = specialiser.sizes(step.grid);
+  const std::vector<std::string> block = specialiser.sizes(step.block);
+  const std::vector<std::string> cluster = specialiser.sizes(step.cluster);
+  const std::string shared_bytes = specialiser.formula(step.shared_bytes.tree());
+  for (std::size_t i = 0; i < 3; ++i) {
+    specialiser.add(concat("1 <= (", grid[i], ") <= ", i == 0 ? INT32_MAX : 65535));
+    specialiser.add(concat("1 <= (", block[i], ") <= ", i < 2 ? 1024 : 64));
+    if (cluster[i] != "1") specialiser.add(concat("(", grid[i], ") % (", cluster[i], ") == 0"));
+  }
+  specialiser.add(concat("(", join(block, ") * ("), ") <= ",
+                         std::min<std::int64_t>(1024, max_threads(planning.backend, kernel))));
+  specialiser.add(
+      concat("0 <= (", shared_bytes, ") <= ", max_shared_bytes(planning) - kernel.shared_bytes));
+  return {grid[0],  grid[1],      grid[2],    block[0],   block[1],
+          block[2], shared_bytes, cluster[0], cluster[1], cluster[2]};
+}
+
 }  // namespace
 
 std::vector<std::string> constraints_of(const Planning& planning, const Problem& problem,
@@ -111,10 +170,42 @@ std::vector<std::string> constraints_of(const Planning& planning, const Problem&
   const KernelDecl& kernel = *configuration.kernel;
   const Settings known = problem.values_with(configuration.params);
   Specialiser specialiser(planning, problem, kernel, known);
-  const Scope scope(planning, known, &kernel);
-  for (const Definition& param : kernel.params) specialiser.add(is_chosen(param, scope));
-  for (const Expression& condition : kernel.where) specialiser.add(condition);
+  add_conditions(specialiser, kernel, Scope(planning, known, &kernel));
   return specialiser.constraints();
+}
+
+Generalisation generalise(const Planning& planning, const Problem& problem,
+                          const Configuration& configuration,
+                          const std::function<const KernelInfo&(const Code&)>& info_of) {
+  const KernelDecl& kernel = *configuration.kernel;
+  const Settings known = problem.values_with(configuration.params);
+  Specialiser specialiser(planning, problem, kernel, known);
+  const Scope scope(planning, known, &kernel);
+  add_conditions(specialiser, kernel, scope);
+
+  Generalisation general;
+  for (std::size_t i = 0; i < kernel.steps.size(); ++i) {
+    const Code& code = configuration.launch.code_of(configuration.launch.steps.at(i));
+    if (code.library.empty() && !code.is_launcher)
+      general.geometries.push_back(
+          generalise_step(specialiser, kernel.steps[i], planning, info_of(code)));
+  }
+  general.constraints = specialiser.constraints();
+  for (const Definitions* definitions : {&kernel.derive, &planning.spec.derive}) {
+    for (const Definition& derived : *definitions) {
+      Specialiser alone(planning, problem, kernel, known);
+      try {
+        const Value value = derived.value.evaluate(scope.lookup());
+        if (!value.is_number() && value.get_if<std::string>() == nullptr) continue;
+        std::string text = alone.formula(derived.value.tree());
+        if (alone.constraints().empty()) general.derived.push_back({derived.name, std::move(text)});
+      } catch (
+          const Error&) {  // it is for another kernel, or for a branch that this one does not take
+        continue;
+      }
+    }
+  }
+  return general;
 }
 
 }  // namespace kjit::sweep

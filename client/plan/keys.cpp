@@ -88,6 +88,22 @@ std::string plan_key(const Configuration& configuration, const LaunchPlan& plan)
   return key;
 }
 
+std::string compiled_digest(const Configuration& configuration, const LaunchPlan& plan) {
+  std::string key;
+  for (const LaunchPlan::Step& step : plan.steps)
+    key += plan.code_of(step).machine_code + step_key(configuration, plan, step);
+  for (const std::string& name : plan.buffers) {
+    const BufferSpec& buffer = configuration.buffers.at(name).spec;
+    key += concat(name, ":", to_string(buffer.type), "[", buffer.count, "];");
+  }
+  return digest(key);
+}
+
+std::string launch_digest(const Configuration& configuration) {
+  return digest(compiled_digest(configuration, configuration.setup) +
+                compiled_digest(configuration, configuration.launch));
+}
+
 std::string reference_key(const Configuration& configuration) {
   std::string key = plan_key(configuration, configuration.reference);
   for (const auto& [name, output] : configuration.compared) {

@@ -32,4 +32,10 @@ std::string plan_key(const Configuration& configuration, const LaunchPlan& plan)
 // Equal for configurations whose outputs are compared with the same values.
 std::string reference_key(const Configuration& configuration);
 
+// Identifies what a compiled plan does: its machine code, geometry, arguments and buffers' sizes.
+std::string compiled_digest(const Configuration& configuration, const LaunchPlan& plan);
+
+// The same for a configuration's set-up and launch together.
+std::string launch_digest(const Configuration& configuration);
+
 }  // namespace kjit::sweep

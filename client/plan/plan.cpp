@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "client/plan/configure.hpp"
 #include "client/plan/keys.hpp"
+#include "client/plan/ranges.hpp"
 #include "client/spec/names.hpp"
 #include "client/spec/needs.hpp"
 
@@ -99,8 +100,13 @@ std::vector<Problem> list_problems(const Planning& planning) {
     if (points.empty()) declared.dimensions.at(0).location.fail("a dimension has no values");
     const std::string& name = declared.name.empty() ? planning.spec.name : declared.name;
     for (const Settings& values : points) {
-      if (seen.insert(concat(name, "\n", key_of(values))).second)
-        problems.push_back({name, values, problems.size()});
+      std::vector<Problem> tuned{{name, values}};
+      if (declared.range) tuned = points_of_range(planning, tuned[0], *declared.range);
+      for (Problem& problem : tuned) {
+        problem.ordinal = problems.size();
+        if (seen.insert(concat(name, "\n", key_of(problem.values))).second)
+          problems.push_back(std::move(problem));
+      }
     }
   }
   return problems;
@@ -118,6 +124,26 @@ std::vector<KernelSpace> spaces_of(const Planning& planning, const Problem& prob
     own.space = std::make_shared<const Space>(planning, problem.values, kernel, own.conditions);
   }
   return spaces;
+}
+
+std::optional<std::string> why_excluded(const Planning& planning, const KernelDecl& kernel,
+                                        const Settings& params, const Settings& shape,
+                                        const Settings& known_shape) {
+  const Scope scope(planning, Problem{.values = shape}.values_with(params), &kernel);
+  const Scope known(planning, Problem{.values = known_shape}.values_with(params), &kernel);
+  for (const Definition& param : kernel.params) {
+    const Value* value = find_value(params, param.name);
+    if (value == nullptr) return concat("it has no value for ", param.name);
+    const auto offers = [&](const Scope& at) {
+      return std::ranges::count(param.value.list(at.lookup()), *value) > 0;
+    };
+    if (!offers(scope) && offers(known))
+      return concat(value->text(), " is not among the values of ", param.name);
+  }
+  for (const Expression& condition : kernel.where) {
+    if (!scope.holds(condition)) return concat("it needs ", condition.source());
+  }
+  return std::nullopt;
 }
 
 void add_configurations(const Planning& planning, const KernelSpace& space,

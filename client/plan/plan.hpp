@@ -29,6 +29,12 @@ std::vector<Problem> list_problems(const Planning& planning);
 
 std::vector<KernelSpace> spaces_of(const Planning& planning, const Problem& problem);
 
+// Why these parameters are not among the kernel's at this shape, if they are not. They were at
+// `known_shape`, so only a choice that changes with the shape can exclude them.
+std::optional<std::string> why_excluded(const Planning& planning, const KernelDecl& kernel,
+                                        const Settings& params, const Settings& shape,
+                                        const Settings& known_shape);
+
 // Evaluates these of a kernel's configurations, and adds those that its late conditions allow.
 void add_configurations(const Planning& planning, const KernelSpace& space,
                         const std::vector<Settings>& chosen, const AnnounceConstant& announce,

@@ -12,30 +12,6 @@ namespace {
 
 constexpr std::int64_t max_cluster_blocks = 16;
 
-// The most shared memory that a block can opt in to. There is no limit for an unknown architecture.
-std::uint32_t max_shared_bytes(const Planning& planning) {
-  static const std::map<std::int64_t, std::uint32_t> kib_by_capability{
-      {50, 48},   {52, 48},   {53, 48},   {60, 48},   {61, 48},  {62, 48}, {70, 96},
-      {72, 96},   {75, 64},   {80, 163},  {86, 99},   {87, 163}, {89, 99}, {90, 227},
-      {100, 227}, {101, 227}, {103, 227}, {110, 227}, {120, 99}, {121, 99}};
-  if (planning.max_shared_bytes != 0) return planning.max_shared_bytes;
-  if (planning.arch.starts_with("gfx"))
-    return (planning.arch.starts_with("gfx950") ? 160 : 64) << 10;
-  const auto found = kib_by_capability.find(compute_capability(planning.arch));
-  return found == kib_by_capability.end() ? UINT32_MAX : found->second << 10;
-}
-
-// On NVIDIA GPUs, a multiprocessor has four register files of 16384, and each warp must fit in one.
-// A thread's registers are allocated in eights.
-std::int64_t max_threads(Backend backend, const KernelInfo& kernel) {
-  std::int64_t most = kernel.max_threads == 0 ? INT64_MAX : kernel.max_threads;
-  if (backend == Backend::cuda && kernel.registers > 0) {
-    const std::int64_t per_warp = std::int64_t{32} * ((kernel.registers + 7) / 8 * 8);
-    most = std::min(most, 16384 / per_warp * 4 * 32);
-  }
-  return most;
-}
-
 // A driver copies an argument's bytes, so i32(2) would reach a float parameter as 2.8e-45.
 void check_types(const LaunchPlan::Step& step, const ParameterTypes& given,
                  const ParameterTypes& wanted, std::vector<std::string>& problems) {
@@ -76,6 +52,29 @@ bool check_tensor_maps(const Configuration& configuration, const LaunchPlan& pla
 }
 
 }  // namespace
+
+std::uint32_t max_shared_bytes(const Planning& planning) {
+  static const std::map<std::int64_t, std::uint32_t> kib_by_capability{
+      {50, 48},   {52, 48},   {53, 48},   {60, 48},   {61, 48},  {62, 48}, {70, 96},
+      {72, 96},   {75, 64},   {80, 163},  {86, 99},   {87, 163}, {89, 99}, {90, 227},
+      {100, 227}, {101, 227}, {103, 227}, {110, 227}, {120, 99}, {121, 99}};
+  if (planning.max_shared_bytes != 0) return planning.max_shared_bytes;
+  if (planning.arch.starts_with("gfx"))
+    return (planning.arch.starts_with("gfx950") ? 160 : 64) << 10;
+  const auto found = kib_by_capability.find(compute_capability(planning.arch));
+  return found == kib_by_capability.end() ? UINT32_MAX : found->second << 10;
+}
+
+// On NVIDIA GPUs, a multiprocessor has four register files of 16384, and each warp must fit in one.
+// A thread's registers are allocated in eights.
+std::int64_t max_threads(Backend backend, const KernelInfo& kernel) {
+  std::int64_t most = kernel.max_threads == 0 ? INT64_MAX : kernel.max_threads;
+  if (backend == Backend::cuda && kernel.registers > 0) {
+    const std::int64_t per_warp = std::int64_t{32} * ((kernel.registers + 7) / 8 * 8);
+    most = std::min(most, 16384 / per_warp * 4 * 32);
+  }
+  return most;
+}
 
 void require_launchable(const Planning& planning, const Configuration& configuration,
                         const LaunchPlan& plan, std::size_t step, const KernelInfo& kernel,

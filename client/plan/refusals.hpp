@@ -12,4 +12,10 @@ void require_launchable(const Planning& planning, const Configuration& configura
                         const LaunchPlan& plan, std::size_t step, const KernelInfo& kernel,
                         const ParameterTypes& parameter_types);
 
+// The most shared memory that a block can opt in to. There is no limit for an unknown architecture.
+std::uint32_t max_shared_bytes(const Planning& planning);
+
+// The largest block that the kernel's registers and launch bounds allow.
+std::int64_t max_threads(Backend backend, const KernelInfo& kernel);
+
 }  // namespace kjit::sweep

@@ -230,6 +230,21 @@ std::string literal(const sweep::Value& value) {
   return text + "\"";
 }
 
+sweep::Value value_at(const std::string& text, const sweep::Settings& tuned) {
+  return sweep::Expression::parse(text, {"a formula of the results"})
+      .evaluate([&](const std::string& name) {
+        const sweep::Value* value = find_value(tuned, name);
+        if (value == nullptr) reject(concat("'", name, "' is not a dimension"));
+        return *value;
+      });
+}
+
+std::optional<std::string> expression(const std::string& text, const sweep::Settings& tuned) try {
+  return Translator(tuned)(sweep::Expression::parse(text, {"a formula of the results"}).tree());
+} catch (const Untranslatable&) {
+  return std::nullopt;
+}
+
 std::string condition(const std::string& text, const sweep::Settings& tuned) {
   const sweep::Expression parsed = sweep::Expression::parse(text, {"a constraint of the results"});
   std::vector<sweep::NameUse> uses;

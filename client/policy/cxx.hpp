@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "kjit/sweep/value.hpp"
@@ -13,6 +14,12 @@ std::string literal(const sweep::Value& value);
 // Translates a condition into C++ that tests a struct `shape`, using `helpers`. A condition that
 // cannot be translated becomes a test that its dimensions have the values in `tuned`.
 std::string condition(const std::string& text, const sweep::Settings& tuned);
+
+// The same for any expression. Nothing if it cannot be translated.
+std::optional<std::string> expression(const std::string& text, const sweep::Settings& tuned);
+
+// The value of an expression at the tuned shape.
+sweep::Value value_at(const std::string& text, const sweep::Settings& tuned);
 
 // Python's arithmetic, where it differs from that of C++.
 extern const char* const helpers;

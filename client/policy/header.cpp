@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/display.hpp"
@@ -10,6 +11,8 @@
 #include "base/text.hpp"
 #include "client/expr/syntax.hpp"
 #include "client/policy/cxx.hpp"
+#include "client/policy/header_launch.hpp"
+#include "client/policy/nearest.hpp"
 
 namespace kjit::policy {
 namespace {
@@ -74,6 +77,43 @@ constexpr const Config* pick(const Shape& shape) {{
     const double distance = {distance};
     if (found != nullptr && distance >= nearest) continue;
     found = &rules[other.rule];
+    nearest = distance;
+  }}
+  return found;
+}}
+{launch}
+}}  // namespace {space}
+)";
+
+constexpr const char* choice_text = R"(
+// {loss}
+namespace {space} {{
+
+using Shape = {outer}::{first}::Shape;
+
+enum class Kernel {{ no_kernel, {kernels} }};
+
+struct Tuned {{
+  Shape shape;
+  Kernel kernel;
+}};
+
+inline constexpr Tuned tuned[] = {{
+{shapes}}};
+
+constexpr bool serves(Kernel kernel, [[maybe_unused]] const Shape& shape) {{
+{tests}  return false;
+}}
+
+// The kernel that won at the nearest tuned shape, of those whose own `pick` has a rule for this one.
+constexpr Kernel pick(const Shape& shape) {{
+  Kernel found = Kernel::no_kernel;
+  double nearest = 0;
+  for (const Tuned& other : tuned) {{
+    if ({mismatches}!serves(other.kernel, shape)) continue;
+    const double distance = {distance};
+    if (found != Kernel::no_kernel && distance >= nearest) continue;
+    found = other.kernel;
     nearest = distance;
   }}
   return found;
@@ -152,9 +192,7 @@ std::string condition_of(const Policy& policy, std::size_t rule) {
   std::set<std::string> alternatives;
   for (const Shape& shape : policy.shapes) {
     if (shape.rule != rule) continue;
-    alternatives.insert(join(shape.constraints, " &&\n             ", [&](const std::string& text) {
-      return concat("(", cxx::condition(text, shape.values), ")");
-    }));
+    alternatives.insert(test_of_constraints(shape));
   }
   if (alternatives.contains("")) return "true";
   return alternatives.size() == 1 ? *alternatives.begin()
@@ -168,7 +206,75 @@ std::string test_for(const Settings& shape) {
   });
 }
 
-std::string render_kernel(const Policy& policy, const std::string& space) {
+// C++ that tests whether `shape` and `other.shape` cannot be compared, and that gives their
+// distance.
+std::pair<std::string, std::string> compare_shapes(const Record& dimensions,
+                                                   const std::vector<sweep::Range>& ranges) {
+  std::string mismatches;
+  std::vector<std::string> factors;
+  for (const std::string& name : dimensions.names()) {
+    const std::string both = fmt::format("(shape.{0}, other.shape.{0})", cxx::identifier(name));
+    if (dimensions.is_text(name)) {
+      mismatches += concat("!detail::same", both, " || ");
+    } else {
+      std::set<std::string> inside;
+      for (const auto& [dimension, from, to] : ranges) {
+        if (dimension == name)
+          inside.insert(fmt::format("({} <= shape.{} && shape.{} <= {})", from,
+                                    cxx::identifier(name), cxx::identifier(name), to));
+      }
+      factors.push_back(inside.empty()
+                            ? "detail::apart" + both
+                            : concat("(1 + (detail::apart", both, " - 1) / (", join(inside, " || "),
+                                     " ? ", range_discount, " : 1))"));
+    }
+  }
+  return {mismatches, factors.empty() ? "1" : join(factors, " *\n                            ")};
+}
+
+// Empty unless several kernels were ranked against each other. `spaces` has each kernel's
+// namespace.
+std::string render_choice(const sweep::SweepResult& sweep, const std::vector<Policy>& policies,
+                          const std::map<std::string, std::string>& spaces,
+                          const std::string& space, const std::string& outer) {
+  const auto names_of = [](const Policy& policy) {
+    return Record({policy.shapes.at(0).values}, "dimensions").members();
+  };
+  const auto is_alike = [&](const Policy& policy) {
+    return names_of(policy) == names_of(policies[0]);
+  };
+  std::vector<Settings> tuned;
+  std::vector<std::string> winners;
+  for (const sweep::ProblemResult& problem : sweep.problems) {
+    if (const sweep::Result* winner = winner_of(problem, "")) {
+      tuned.push_back(problem.values);
+      winners.push_back(spaces.at(winner->kernel));
+    }
+  }
+  if (policies.size() < 2 || tuned.empty() || !std::ranges::all_of(policies, is_alike)) return "";
+  tuned.insert(tuned.begin(), policies[0].shapes[0].values);  // it sets the order of the members
+  const Record dimensions(tuned, "dimensions");
+  std::string shapes;
+  for (std::size_t i = 0; i < winners.size(); ++i)
+    shapes += concat("    {", dimensions.row(i + 1), ", Kernel::", winners[i], "},\n");
+  const std::string members = join(dimensions.names(), ", ", [](const std::string& name) {
+    return "shape." + cxx::identifier(name);
+  });
+  const std::string tests = join(spaces, "", [&](const auto& kernel) {
+    return fmt::format("  if (kernel == Kernel::{0}) return {1}::{0}::pick({{{2}}}) != nullptr;\n",
+                       kernel.second, outer, members);
+  });
+  const auto [mismatches, distance] = compare_shapes(dimensions, sweep.ranges);
+  return fmt::format(
+      choice_text, fmt::arg("loss", describe_untuned_loss(sweep, "")), fmt::arg("space", space),
+      fmt::arg("outer", outer), fmt::arg("first", spaces.at(policies[0].kernel)),
+      fmt::arg("kernels", join(spaces, ", ", [](const auto& kernel) { return kernel.second; })),
+      fmt::arg("shapes", shapes), fmt::arg("tests", tests), fmt::arg("mismatches", mismatches),
+      fmt::arg("distance", distance));
+}
+
+std::string render_kernel(const sweep::SweepResult& sweep, const Policy& policy,
+                          const std::string& space) {
   std::vector<Settings> tuned;
   for (const Shape& shape : policy.shapes) tuned.push_back(shape.values);
   const Record dimensions(tuned, "dimensions");
@@ -188,38 +294,34 @@ std::string render_kernel(const Policy& policy, const std::string& space) {
     shapes += concat("    {", dimensions.row(i), ", ", policy.shapes[i].rule, "},  // ",
                      figure(policy.shapes[i].time_us), " us\n");
   }
-  std::string mismatches;
-  std::vector<std::string> factors;
-  for (const std::string& name : dimensions.names()) {
-    const std::string both = fmt::format("(shape.{0}, other.shape.{0})", cxx::identifier(name));
-    if (dimensions.is_text(name)) {
-      mismatches += concat("!detail::same", both, " || ");
-    } else {
-      factors.push_back("detail::apart" + both);
-    }
-  }
+  const auto [mismatches, distance] = compare_shapes(dimensions, sweep.ranges);
   const std::string summary = join(summarise(policy), "", [](const std::string& line) {
     return concat("// ", comment_text(line), "\n");
   });
-  return fmt::format(
-      kernel_text, fmt::arg("summary", summary), fmt::arg("space", space),
-      fmt::arg("dimensions", dimensions.members()), fmt::arg("params", params.members()),
-      fmt::arg("rules", rules), fmt::arg("conditions", conditions), fmt::arg("shapes", shapes),
-      fmt::arg("mismatches", mismatches),
-      fmt::arg("distance",
-               factors.empty() ? "1" : join(factors, " *\n                            ")));
+  return fmt::format(kernel_text, fmt::arg("summary", summary), fmt::arg("space", space),
+                     fmt::arg("dimensions", dimensions.members()),
+                     fmt::arg("params", params.members()), fmt::arg("rules", rules),
+                     fmt::arg("conditions", conditions), fmt::arg("shapes", shapes),
+                     fmt::arg("mismatches", mismatches), fmt::arg("launch", render_launch(policy)),
+                     fmt::arg("distance", distance));
 }
 
 }  // namespace
 
 std::string render_header(const sweep::SweepResult& sweep, const std::vector<Policy>& policies) {
   std::string kernels;
-  std::set<std::string> spaces;
-  for (const Policy& policy : policies) {
-    std::string space = cxx::identifier(policy.kernel);
-    while (!spaces.insert(space).second) space += '_';
-    kernels += render_kernel(policy, space);
-  }
+  std::set<std::string> taken;
+  const auto unique = [&](std::string space) {
+    while (!taken.insert(space).second) space += '_';
+    return space;
+  };
+  std::map<std::string, std::string> spaces;
+  for (const Policy& policy : policies)
+    kernels += render_kernel(sweep, policy,
+                             spaces[policy.kernel] = unique(cxx::identifier(policy.kernel)));
+  kernels += render_choice(sweep, policies, spaces, unique("best"),
+                           "::" + cxx::identifier(sweep.name + "_policy"));
+
   const DeviceInfo& device = sweep.device;
   const std::string where =
       device.backend == Backend::host

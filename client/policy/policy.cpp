@@ -9,6 +9,7 @@
 
 #include "base/text.hpp"
 #include "client/plan/keys.hpp"
+#include "client/policy/nearest.hpp"
 #include "client/results/ties.hpp"
 #include "client/results/verdict.hpp"
 
@@ -104,7 +105,7 @@ Policy make_policy(const std::string& kernel, std::vector<ShapeResults> shapes) 
     if (rule == policy.rules.size()) policy.rules.push_back(result.params);
     policy.shapes.push_back({shape.problem->values, rule,
                              result.constraints.value_or(std::vector<std::string>()),
-                             result.timing.value().median_us});
+                             result.timing.value().median_us, result.derived, result.geometries});
     policy.worst_loss = std::max(policy.worst_loss, shape.loss(*params));
     policy.knows_constraints &= result.constraints.has_value();
     policy.checked &= result.checked;
@@ -141,9 +142,11 @@ std::vector<Policy> make_policies(const sweep::SweepResult& sweep) {
   }
   std::vector<Policy> policies;
   policies.reserve(kernels.size());
-  for (const std::string& kernel : kernels)
-    note_failures(sweep,
-                  policies.emplace_back(make_policy(kernel, results_by_shape(sweep, kernel))));
+  for (const std::string& kernel : kernels) {
+    Policy& policy = policies.emplace_back(make_policy(kernel, results_by_shape(sweep, kernel)));
+    note_failures(sweep, policy);
+    policy.untuned_loss = describe_untuned_loss(sweep, kernel);
+  }
   return policies;
 }
 
@@ -152,6 +155,7 @@ std::vector<std::string> summarise(const Policy& policy) {
       fmt::format("{} for {} with {}. The worst loss against a shape's own best is {:.2f}%.",
                   counted(policy.rules.size(), "rule"), counted(policy.shapes.size(), "shape"),
                   counted(policy.winners, "distinct winner"), 100 * policy.worst_loss)};
+  lines.push_back(policy.untuned_loss);
   if (!policy.fixed) {
     lines.emplace_back("No single configuration runs on every shape.");
   } else if (policy.rules.size() > 1) {

@@ -14,6 +14,8 @@ struct Shape {
   std::size_t rule;
   std::vector<std::string> constraints;  // of the rule's configuration, as found at this shape
   double time_us;
+  std::vector<NamedValue> derived;  // these two are as in sweep::Result
+  std::vector<std::vector<std::string>> geometries;
 };
 
 // The one configuration that would do best over all the shapes.
@@ -34,6 +36,7 @@ struct Policy {
   bool checked = true;
   bool knows_constraints = true;
   std::optional<Fixed> fixed{};  // absent if no configuration runs on every shape
+  std::string untuned_loss{};    // in words
 };
 
 // Makes a policy for each candidate kernel that has a winner. Among tied configurations, it prefers

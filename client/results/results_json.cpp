@@ -113,6 +113,12 @@ Json write(const Result& result) {
               {"resumed", result.resumed},
               {"fingerprint", result.fingerprint}};
   if (result.compiler != CompilerKind::automatic) object["compiler"] = to_string(result.compiler);
+  if (!result.launch_digest.empty()) {
+    Json& launch = object["launch"] = {{"digest", result.launch_digest},
+                                       {"derived", Json::object()},
+                                       {"steps", result.geometries}};
+    for (const auto& [name, formula] : result.derived) launch["derived"][name] = formula;
+  }
   if (!result.columns.empty()) object["columns"] = to_json(result.columns);
   if (result.constraints) object["constraints"] = *result.constraints;
   for (const Finding& finding : result.findings) {
@@ -148,6 +154,13 @@ Result read_result(const Json& object) {
       .flags = object.value("flags", std::vector<std::string>()),
       .ordinal = object.value("place", std::size_t{0}),
       .compiler = read_enum<CompilerKind>(object.value("compiler", Json("auto")), compiler_names)};
+  if (object.contains("launch")) {
+    const Json& launch = object.at("launch");
+    result.launch_digest = launch.at("digest");
+    launch.at("steps").get_to(result.geometries);
+    for (const auto& [name, formula] : launch.at("derived").items())
+      result.derived.push_back({name, formula});
+  }
   if (object.contains("constraints")) object.at("constraints").get_to(result.constraints.emplace());
   for (const Json& finding : object.value("findings", Json::array())) {
     result.findings.push_back({read_enum<Defect>(finding.at("defect"), defect_names),
@@ -251,6 +264,9 @@ Json write(const SweepResult& sweep) {
               {"warnings", sweep.warnings},
               {"problems", Json::array()}};
   if (!sweep.compiler_notes.empty()) object["compiler_notes"] = sweep.compiler_notes;
+  for (const auto& [dimension, from, to] : sweep.ranges)
+    object["ranges"].push_back({{"dimension", dimension}, {"from", from}, {"to", to}});
+  if (sweep.job) object["job"] = write(*sweep.job);
   if (sweep.sanitized) object["sanitized"] = true;
   for (const ProblemResult& problem : sweep.problems) {
     Json& written = object["problems"].emplace_back(write(problem));
@@ -344,6 +360,9 @@ SweepResult read_sweep(const Json& object) {
       if (result.timing) result.timing->cpu_time = sweep.device.backend == Backend::host;
     }
   }
+  for (const Json& range : object.value("ranges", Json::array()))
+    sweep.ranges.push_back({range.at("dimension"), range.at("from"), range.at("to")});
+  if (object.contains("job")) sweep.job = read_job(object.at("job"));
   if (object.contains("shard")) {
     const Json& shard = object.at("shard");
     sweep.origin = {parse_shard(concat(shard.at("index").dump(), "/", shard.at("count").dump())),
@@ -368,6 +387,8 @@ auto read_stored(const std::string& text, Read read) {
 std::string_view to_string(Status status) {
   return status_names.at(static_cast<std::size_t>(status));
 }
+
+DeviceInfo device_from_json(const Json& object) { return read_device(object); }
 
 Json to_json(const DeviceInfo& device) {
   return {{"backend", to_string(device.backend)},

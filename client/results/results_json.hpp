@@ -9,6 +9,7 @@
 namespace kjit::sweep {
 
 Json to_json(const DeviceInfo& device);
+DeviceInfo device_from_json(const Json& object);
 
 std::string to_json(const Result& result);
 std::string to_json(const ProblemResult& problem);

@@ -40,13 +40,6 @@ void refuse_deep_nesting(std::string_view text, const std::string& path) {
 
 }  // namespace
 
-std::string existing_file(const Field& field) {
-  std::string path = field.location().resolve(field.string());
-  if (!is_file(path))
-    field.location().fail(concat("cannot find '", field.string(), "'"), "; looked for " + path);
-  return path;
-}
-
 Table Documents::load(std::string_view text, const std::string& path) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
     Location{path, 1, 1}.fail("this is UTF-16; save it as UTF-8");
@@ -61,14 +54,20 @@ Table Documents::load(std::string_view text, const std::string& path) {
   open_.push_back(real_path(path));
   const std::vector<Field> includes = file.items("include");
   for (auto include = includes.rbegin(); include != includes.rend(); ++include) {
-    const std::string included = existing_file(*include);
+    const std::string included = include->location().resolve(include->string());
+    if (stored_ != nullptr ? !stored_->contains(included) : !is_file(included))
+      include->location().fail(concat("cannot find '", include->string(), "'"),
+                               "; looked for " + included);
     if (std::find(open_.begin(), open_.end(), real_path(included)) != open_.end())
       include->location().fail(concat("'", include->string(), "' includes itself"));
     included_.push_back(included);
     if (included_.size() > max_includes)
       include->location().fail(
           concat("a sweep may include files at most ", max_includes, " times"));
-    file = file.over(load(read_file(included, max_sweep_file_bytes), included), Overlap::merge);
+    file = file.over(
+        load(stored_ != nullptr ? stored_->at(included) : read_file(included, max_sweep_file_bytes),
+             included),
+        Overlap::merge);
   }
   open_.pop_back();
   return file;

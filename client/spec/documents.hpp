@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,7 +14,10 @@ namespace kjit::sweep {
 // TOML that the fields point to.
 class Documents {
  public:
-  Documents(std::string_view text, const std::string& path) : root_(load(text, path)) {}
+  // If `stored` is given, included files come from there.
+  Documents(std::string_view text, const std::string& path,
+            const std::map<std::string, std::string>* stored = nullptr)
+      : stored_(stored), root_(load(text, path)) {}
 
   const Table& root() const { return root_; }
 
@@ -28,13 +32,11 @@ class Documents {
   Table load(std::string_view text, const std::string& path);
   Table extend(const Table& table, std::vector<std::string> chain) const;
 
+  const std::map<std::string, std::string>* stored_;
   std::deque<toml::table> parsed_;
   std::vector<std::string> open_;  // the files being read, outermost first
   std::vector<std::string> included_;
   Table root_;
 };
-
-// The absolute path of a file that a field names. It is an error if there is none.
-std::string existing_file(const Field& field);
 
 }  // namespace kjit::sweep

@@ -11,17 +11,8 @@ namespace {
 Expression read_values(const std::string& text, const Location& location) {
   if (text.find_first_of("([") != std::string::npos) return Expression::parse(text, location);
   List values;
-  for (const std::string& piece : split(text, ',')) {
-    const std::string word(trim(piece));
-    try {
-      values.push_back(
-          Expression::parse(word, location).evaluate([](const std::string& name) -> Value {
-            reject(name);
-          }));
-    } catch (const Error&) {
-      values.push_back({word});
-    }
-  }
+  for (const std::string& piece : split(text, ','))
+    values.push_back(read_literal(std::string(trim(piece)), location));
   if (values.empty()) location.fail("there are no values");
   return {Value{values}, location};
 }
@@ -55,6 +46,14 @@ bool replace_column(KernelDecl& kernel, const Definition& wanted, std::vector<st
 
 }  // namespace
 
+Value read_literal(const std::string& word, const Location& location) try {
+  return Expression::parse(word, location).evaluate([](const std::string& name) -> Value {
+    reject(name);
+  });
+} catch (const Error&) {
+  return {word};
+}
+
 void apply_override(SweepSpec& spec, const std::string& assignment) {
   const Location location{"--set " + assignment};
   const std::size_t equals = assignment.find('=');
@@ -69,7 +68,9 @@ void apply_override(SweepSpec& spec, const std::string& assignment) {
   std::vector<std::string> known;
   std::vector<std::string> kernels;
   for (ProblemDecl& problem : spec.problems) {
-    if (only_kernel.empty() && replace(problem.dimensions, wanted, known)) found = true;
+    if (!only_kernel.empty() || !replace(problem.dimensions, wanted, known)) continue;
+    found = true;
+    if (problem.range && problem.range->dimension == wanted.name) problem.range.reset();
   }
   for (KernelDecl& kernel : spec.kernels) {
     kernels.push_back(kernel.name);

@@ -28,6 +28,14 @@ void set_compiler(SweepSpec& spec, CompilerKind compiler) {
 
 }  // namespace
 
+std::vector<Range> ranges_of(const SweepSpec& spec) {
+  std::vector<Range> ranges;
+  for (const ProblemDecl& problem : spec.problems) {
+    if (problem.range) ranges.push_back(*problem.range);
+  }
+  return ranges;
+}
+
 std::chrono::milliseconds timeout_from_seconds(double seconds) {
   if (!(seconds >= 1e-3 && seconds <= 1e6)) reject("expected 0.001 to 1000000 seconds");
   return std::chrono::milliseconds(std::llround(1e3 * seconds));
@@ -41,10 +49,12 @@ void set_source(ProgramDecl& program, const std::string& name, const Location& l
         location.error(concat("cannot find '", name, "'"), "; looked for " + program.source);
 }
 
-SweepSpec load_spec(std::string_view text, const std::string& path, const SweepOptions& options) {
+SweepSpec load_spec(std::string_view text, const std::string& path, const SweepOptions& options,
+                    const SweepTexts* stored) {
   const std::size_t first = text.find_first_not_of(" \t\r\n\xef\xbb\xbf");
-  SweepSpec spec = first != std::string::npos && text[first] == '{' ? parse_t1(text, path)
-                                                                    : parse_sweep(text, path);
+  SweepSpec spec = first != std::string::npos && text[first] == '{'
+                       ? parse_t1(text, path)
+                       : parse_sweep(text, path, stored);
   spec.folder = parent_path(resolve_path(current_directory(), path));
   for (const std::string& assignment : options.overrides) apply_override(spec, assignment);
   check_names(spec);

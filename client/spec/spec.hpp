@@ -36,6 +36,7 @@ struct BufferDecl {
   bool advance = false;
   std::optional<Expression> pointers{};  // for a pointer table, in place of all the above
   std::optional<Tolerance> tolerance{};
+  std::uint32_t align = 16;  // of the address that a Call is given
 };
 
 // How to compile. A step inherits from its kernel whatever it does not set.
@@ -108,8 +109,12 @@ struct KernelDecl : LaunchDecl {
 
 struct ProblemDecl {
   std::string name{};
-  Definitions dimensions{};
+  Definitions dimensions{};  // a range's has the value `to`
+  std::optional<Range> range{};
 };
+
+// The text of a sweep file and of those that it includes, by absolute path.
+using SweepTexts = std::map<std::string, std::string>;
 
 struct SweepSpec {
   std::string name{};
@@ -126,20 +131,28 @@ struct SweepSpec {
   std::string folder{};                 // the absolute path of the file's folder
 };
 
+std::vector<Range> ranges_of(const SweepSpec& spec);
+
 // Throws if `seconds` is not a usable time limit.
 std::chrono::milliseconds timeout_from_seconds(double seconds);
 
 // Throws a FileError at the first mistake in the file's form. Names are checked by `check_names`.
-SweepSpec parse_sweep(std::string_view text, const std::string& path);
+// If `stored` is given, included files come from there.
+SweepSpec parse_sweep(std::string_view text, const std::string& path,
+                      const SweepTexts* stored = nullptr);
 
 // A tuning problem in the Auto-Tuning Association's T1 format, as Kernel Tuner reads it.
 SweepSpec parse_t1(std::string_view text, const std::string& path);
 
 // Parses either kind of file, applies the options, and checks the names.
-SweepSpec load_spec(std::string_view text, const std::string& path, const SweepOptions& options);
+SweepSpec load_spec(std::string_view text, const std::string& path, const SweepOptions& options,
+                    const SweepTexts* stored = nullptr);
 
 // Throws the first `run_error` of any of the spec's programs.
 void require_runnable(const SweepSpec& spec);
+
+// A number or a bool if the word spells one, and otherwise the word itself.
+Value read_literal(const std::string& word, const Location& location = {});
 
 // Applies one --set: "NAME=V1,V2" or "KERNEL.NAME=V1,V2".
 void apply_override(SweepSpec& spec, const std::string& assignment);

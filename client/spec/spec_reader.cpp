@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "base/files.hpp"
 #include "client/spec/documents.hpp"
@@ -88,7 +89,7 @@ BufferDecl read_buffer(const Table::Entry& entry) {
             .location = entry.key_location,
             .pointers = as_expression(*pointers)};
   }
-  table.allow_only(tolerance_keys + "type count shape fill rotate role advance pointers");
+  table.allow_only(tolerance_keys + "type count shape fill rotate role advance pointers align");
   BufferDecl buffer{checked_name(entry), entry.key_location, as_template(table.at("type"))};
   if (const auto role = table.find("role"))
     buffer.role = static_cast<BufferRole>(role->choice({"in", "out", "inout", "scratch"}));
@@ -110,6 +111,12 @@ BufferDecl read_buffer(const Table::Entry& entry) {
   if (shape && table.find("count")) table.location().fail("both 'count' and 'shape' are given");
   if (shape || table.find("count") || !buffer.fill || buffer.fill->outer_name() != "npy") {
     buffer.shape = as_expression(shape ? *shape : table.at("count"));
+  }
+  if (const auto align = table.find("align")) {
+    if (align->integer() < 1 || align->integer() > 256 ||
+        !std::has_single_bit(static_cast<std::uint64_t>(align->integer())))
+      align->location().fail("expected a power of two from 1 to 256");
+    buffer.align = static_cast<std::uint32_t>(align->integer());
   }
   buffer.tolerance = read_tolerance(table);
   if (buffer.tolerance && !is_output(buffer.role))
@@ -157,11 +164,33 @@ std::vector<Settings> read_configs(const Table& table) {
   return rows;
 }
 
+Range read_range(const Table::Entry& entry) {
+  const Table table = entry.value.table();
+  table.allow_only("from to");
+  Range range{entry.key, table.at("from").integer(), table.at("to").integer()};
+  if (range.from < 1 || range.to < range.from)
+    table.location().fail("a range needs 1 <= from <= to");
+  return range;
+}
+
 ProblemDecl read_problem(const Table& table) {
-  std::vector<Table::Entry> dimensions = table.entries();
-  std::erase_if(dimensions, [](const Table::Entry& entry) { return entry.key == "name"; });
-  const std::optional<Field> name = table.find("name");
-  return {name ? name->string() : "", read_definitions(dimensions, as_choices)};
+  ProblemDecl problem;
+  for (const Table::Entry& entry : table.entries()) {
+    if (entry.key == "name") {
+      problem.name = entry.value.string();
+    } else if (!entry.value.is_table()) {
+      problem.dimensions.push_back(
+          {checked_name(entry), entry.key_location, as_choices(entry.value)});
+    } else {
+      if (problem.range)
+        entry.key_location.fail("a problem can have only one range",
+                                "; list this dimension's values");
+      const Range& range = problem.range.emplace(read_range(entry));
+      problem.dimensions.push_back(
+          {checked_name(entry), entry.key_location, {Value{range.to}, entry.value.location()}});
+    }
+  }
+  return problem;
 }
 
 void read_options(const Field& field, Backend backend, ProgramDecl& program) {
@@ -206,12 +235,15 @@ ProgramDecl read_program(const Table& table, ProgramDecl program) {
 }
 
 // The name of a vendor's library, a file, or a path with parameters in it.
-Expression read_library(const Field& field) {
+Expression read_library(const Field& field, ProgramDecl& program) {
   const std::string name = lowercase(field.string());
   if (is_vendor_library(name)) return {Value{name}, field.location()};
   if (contains(name, "{") && !is_file(field.location().resolve(field.string())))
     return as_template(field);
-  return {Value{existing_file(field)}, field.location()};
+  ProgramDecl as_source;
+  set_source(as_source, field.string(), field.location());
+  if (as_source.run_error) program.run_error = as_source.run_error;
+  return {Value{as_source.source}, field.location()};
 }
 
 StepDecl read_launcher(const Table& table, ProgramDecl program) {
@@ -240,7 +272,7 @@ StepDecl read_step(const Table& table, ProgramDecl program) {
   if (table.find("launcher")) return read_launcher(table, std::move(program));
   StepDecl step{.program = std::move(program), .entry = as_template(table.at("entry"))};
   if (const auto library = table.find("library")) {
-    step.library = read_library(*library);
+    step.library = read_library(*library, step.program);
     step.grid = step.block = constant(1, table);
   } else {
     if (step.program.source.empty()) table.at("source");
@@ -353,8 +385,8 @@ KernelDecl read_kernel(const Table& table, const Documents& documents) {
 
 }  // namespace
 
-SweepSpec parse_sweep(std::string_view text, const std::string& path) {
-  const Documents documents(text, path);
+SweepSpec parse_sweep(std::string_view text, const std::string& path, const SweepTexts* stored) {
+  const Documents documents(text, path, stored);
   const Table& file = documents.root();
   file.allow_only(
       "name seed timeout cache problem derive buffers setup kernel reference include template");

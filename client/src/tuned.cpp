@@ -41,13 +41,13 @@ bool is_disproved(Client& client, const WinnerRecord& winner) {
 // Records of release 0.1.0 name no project, and come from a weaker check. They count only where
 // there are no others.
 std::vector<WinnerRecord> winners_for(Client& client, const DeviceInfo& device,
-                                      const TunedQuery& query) {
+                                      const TunedQuery& query, bool any_problem) {
   const std::string project = real_path(resolve_path(current_directory(), query.project));
   std::vector<WinnerRecord> current;
   std::vector<WinnerRecord> unplaced;
   for (const Measurement& row :
        client.measurements({{}, query.job, device.name, "", query.kernel, WinnerRecord::status})) {
-    if (dimensions_of(row.problem) != dimensions_of(query.problem)) continue;
+    if (!any_problem && dimensions_of(row.problem) != dimensions_of(query.problem)) continue;
     WinnerRecord winner = WinnerRecord::from_row(row);
     if (winner.cache != to_string(query.cache)) continue;
     if (winner.project.empty()) {
@@ -59,30 +59,6 @@ std::vector<WinnerRecord> winners_for(Client& client, const DeviceInfo& device,
     }
   }
   return current.empty() ? unplaced : current;
-}
-
-// The winners that are still sound, fastest first. A later sweep may have measured a winner's
-// configuration again, so the status and time come from that configuration's own record.
-std::vector<WinnerRecord> sound_winners(Client& client, const DeviceInfo& device,
-                                        const TunedQuery& query) {
-  std::vector<WinnerRecord> found;
-  bool unranked = false;
-  for (WinnerRecord& winner : winners_for(client, device, query)) {
-    if (query.kernel.empty() && !winner.overall) {
-      unranked = true;
-      continue;
-    }
-    const std::vector<Measurement> latest = client.measurements({{winner.result_key}});
-    if (latest.empty() || latest[0].status != "ok" || is_disproved(client, winner)) continue;
-    winner.time_us = latest[0].time_us;
-    found.push_back(std::move(winner));
-  }
-  if (found.empty() && unranked) {
-    throw Error(ErrorCode::invalid_argument, concat("no kernel of ", query.job, " is best for ",
-                                                    query.problem, "; name the one that you want"));
-  }
-  std::ranges::stable_sort(found, {}, &WinnerRecord::time_us);
-  return found;
 }
 
 // A folder that is gone does not count, since its project was moved or deleted. Nor does a second
@@ -112,13 +88,40 @@ bool compile_again(Client& client, const Target& target, const LaunchPlan& plan,
     if (!is_file(code.source)) return false;
     const Kernel kernel =
         client.compile_all(Source::file(code.source), {code.variant}, target, code.options())[0];
-    if (kernel.outcome().fingerprint != code.fingerprint) return false;
+    const KernelInfo& info = kernel.outcome();
+    if (code.machine_code.empty() ? info.fingerprint != code.fingerprint
+                                  : info.machine_code != code.machine_code)
+      return false;
     steps.push_back({kernel, step.geometry});
   }
   return true;
 }
 
 }  // namespace
+
+// A later sweep may have measured a winner's
+// configuration again, so the status and time come from that configuration's own record.
+std::vector<WinnerRecord> detail::sound_winners(Client& client, const DeviceInfo& device,
+                                                const TunedQuery& query, bool any_problem) {
+  std::vector<WinnerRecord> found;
+  bool unranked = false;
+  for (WinnerRecord& winner : winners_for(client, device, query, any_problem)) {
+    if (query.kernel.empty() && !winner.overall) {
+      unranked = true;
+      continue;
+    }
+    const std::vector<Measurement> latest = client.measurements({{winner.result_key}});
+    if (latest.empty() || latest[0].status != "ok" || is_disproved(client, winner)) continue;
+    winner.time_us = latest[0].time_us;
+    found.push_back(std::move(winner));
+  }
+  if (found.empty() && unranked) {
+    throw Error(ErrorCode::invalid_argument, concat("no kernel of ", query.job, " is best for ",
+                                                    query.problem, "; name the one that you want"));
+  }
+  std::ranges::stable_sort(found, {}, &WinnerRecord::time_us);
+  return found;
+}
 
 const std::string& Tuned::param(const std::string& name) const {
   for (const NamedValue& one : params) {
@@ -130,7 +133,7 @@ const std::string& Tuned::param(const std::string& name) const {
 std::optional<Tuned> Client::best(const DeviceInfo& device, const TunedQuery& query) {
   if (query.job.empty())
     throw Error(ErrorCode::invalid_argument, "name the sweep to take the best from");
-  const std::vector<WinnerRecord> found = sound_winners(*this, device, query);
+  const std::vector<WinnerRecord> found = detail::sound_winners(*this, device, query, false);
   require_one_project(found, query);
   for (const WinnerRecord& winner : found) {
     Tuned tuned{winner.subject.kernel, winner.params, winner.time_us, winner.checked};

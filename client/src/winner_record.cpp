@@ -34,6 +34,7 @@ Json write_plan(const LaunchPlan& plan) {
                      {"fingerprint", code.fingerprint},
                      {"geometry", step.geometry}});
     if (!code.pre_includes.empty()) steps.back()["pre_includes"] = code.pre_includes;
+    if (!code.machine_code.empty()) steps.back()["machine_code"] = code.machine_code;
     if (code.is_launcher) steps.back()["launcher"] = true;
     if (code.compiled_by != CompilerKind::automatic) steps.back()["compiler"] = code.compiled_by;
   }
@@ -53,7 +54,8 @@ LaunchPlan read_plan(const Json& steps) {
          .fingerprint = step.at("fingerprint"),
          .pre_includes = step.value("pre_includes", std::vector<std::string>()),
          .is_launcher = step.value("launcher", false),
-         .compiled_by = step.value("compiler", CompilerKind::automatic)});
+         .compiled_by = step.value("compiler", CompilerKind::automatic),
+         .machine_code = step.value("machine_code", "")});
   }
   return plan;
 }
@@ -69,6 +71,7 @@ Measurement to_row(const WinnerRecord& winner) {
                {"params", winner.params},
                {"setup", write_plan(winner.setup)},
                {"steps", write_plan(winner.launch)}};
+  if (!winner.launch_digest.empty()) details["launch"] = winner.launch_digest;
   if (!winner.project.empty()) details["project"] = winner.project;
   const RecordSubject& subject = winner.subject;
   return subject.row(concat("best ", winner.result_key, " ", subject.job, " ", subject.kernel, " ",
@@ -89,7 +92,8 @@ WinnerRecord WinnerRecord::from_row(const Measurement& row) try {
           .params = details.at("params"),
           .setup = read_plan(details.at("setup")),
           .launch = read_plan(details.at("steps")),
-          .project = details.value("project", "")};
+          .project = details.value("project", ""),
+          .launch_digest = details.value("launch", "")};
 } catch (const Json::exception& error) {
   throw Error(ErrorCode::storage, concat("a stored winner cannot be read: ", error.what()));
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "client/src/record_subject.hpp"
+#include "kjit/client.hpp"
 #include "protocol/launch_plan.hpp"
 
 namespace kjit::detail {
@@ -23,7 +24,8 @@ struct WinnerRecord {
   std::vector<NamedValue> params{};
   LaunchPlan setup{};
   LaunchPlan launch{};
-  std::string project{};  // the sweep file's folder; empty in records of release 0.1.0
+  std::string project{};        // the sweep file's folder; empty in records of release 0.1.0
+  std::string launch_digest{};  // as Result::launch_digest; likewise
 
   static WinnerRecord from_row(const Measurement& row);
 
@@ -32,5 +34,9 @@ struct WinnerRecord {
 };
 
 Measurement to_row(const WinnerRecord& winner);
+
+// The stored winners that are still sound, fastest first. If `any_problem`, the query's is ignored.
+std::vector<WinnerRecord> sound_winners(Client& client, const DeviceInfo& device,
+                                        const TunedQuery& query, bool any_problem);
 
 }  // namespace kjit::detail

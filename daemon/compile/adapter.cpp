@@ -293,8 +293,22 @@ std::string Adapter::notes(bool failed) const {
   return join(lines, "\n");
 }
 
+// nvcc makes these visible in every file, so `#ifndef M_PI` is false there.
+bool Adapter::tests_implicit_macro() {
+  note_files();
+  return std::ranges::any_of(own_, [](const auto& file) {
+    const std::set<std::string> tested = tested_macros(file.second);
+    return std::ranges::any_of(tested, [](const std::string& name) {
+      return name.starts_with("M_") || name == "CHAR_BIT" || name == "INFINITY" || name == "NAN" ||
+             name.ends_with("INT_MAX") || name.ends_with("INT_MIN");
+    });
+  });
+}
+
 CompileResult Adapter::compile() {
   CompileResult result = run_pass();
+  if (strips_ && !result.binary.empty() && tests_implicit_macro() && add_header("kjit/implicit.h"))
+    result = run_pass();
   for (int pass = 1;
        pass < max_passes && result.binary.empty() && result.is_cxx && result.separable; ++pass) {
     const std::vector<Diagnostic> errors = errors_in(result.log);

@@ -30,6 +30,7 @@ class Adapter {
   std::optional<std::string> serve(const std::string& path, const std::string& text) const;
   CompileResult run_pass();
   void note_files();
+  bool tests_implicit_macro();
   bool add_header(const std::string& header);
 
   // These return whether the next pass will differ.

@@ -11,6 +11,7 @@
 #include "cache/manifest.hpp"
 #include "daemon/compile/adapter.hpp"
 #include "daemon/compile/installations.hpp"
+#include "daemon/compile/machine_code.hpp"
 #include "daemon/compile/request.hpp"
 
 namespace kjit::compile {
@@ -131,6 +132,12 @@ protocol::Built Builder::build(const protocol::Build& request) {
   const bool pinned = depends_on_location(program, std::move(compiled), result);
   built.manifest =
       cache::Manifest(files.dependencies(), roots_of(program, toolchain_), pinned).serialize();
+  if (!result.binary.empty()) {
+    const runtime::ElfFile binary(result.binary);
+    for (KernelInfo& kernel : result.kernels)
+      kernel.machine_code =
+          hash_machine_code(program.target.backend, binary, kernel, result.separable);
+  }
   built.binary = std::move(result.binary);
   built.kernels = std::move(result.kernels);
   const auto share = (std::chrono::steady_clock::now() - started) / built.kernels.size();

@@ -42,12 +42,11 @@ std::string translation_unit(const Job& job, std::string_view ending) {
 
 std::string entry_pointer_name(std::size_t index) { return concat("kjit_entry_", index); }
 
-std::string entry_pointer_lines(const Job& job, std::string_view specifier) {
+std::string entry_pointer_lines(const Job& job) {
   std::string lines = line_directive(1, "<entry>");
-  for (std::size_t i = 0; i < job.entries.size(); ++i) {
-    lines += concat("extern \"C\" { ", specifier, " auto* ", entry_pointer_name(i), " = ",
+  for (std::size_t i = 0; i < job.entries.size(); ++i)
+    lines += concat("extern \"C\" { __device__ auto* ", entry_pointer_name(i), " = ",
                     job.entries[i], "; }\n");
-  }
   return lines;
 }
 

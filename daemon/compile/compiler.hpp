@@ -65,9 +65,10 @@ std::string line_directive(std::size_t line, std::string_view path);
 // Those pieces around the source, then `ending`.
 std::string translation_unit(const Job& job, std::string_view ending = "");
 
-// A variable that points to each entry, declared with `specifier`.
+// For a compiler that cannot be asked for lowered names: a device variable that points to each
+// entry.
 std::string entry_pointer_name(std::size_t index);
-std::string entry_pointer_lines(const Job& job, std::string_view specifier);
+std::string entry_pointer_lines(const Job& job);
 
 // -D options for the macros that headers before the prelude may test, such as NDEBUG.
 std::vector<std::string> early_define_options(const Job& job);

@@ -197,9 +197,18 @@ std::optional<std::string> HostHeaders::find_lost_macro(const Sources& own) cons
     if (path.starts_with(supplied_prefix))
       pending.emplace_back("", path.substr(supplied_prefix.size()));
   });
-  if (pending.empty()) return std::nullopt;
+  const auto is_versioned = [](const std::string& name) {
+    return starts_with_any(name, "cublas cudnn cusparse nccl");
+  };
+  if (pending.empty() && std::ranges::none_of(included_, is_versioned)) return std::nullopt;
   std::set<std::string> tested;
   for (const auto& [path, text] : own) tested.merge(tested_macros(text));
+  for (const std::string& macro : tested) {  // kernel_headers.cpp has stand-ins for these libraries
+    if (starts_with_any(
+            macro, "CUBLAS_VER CUDNN_MAJOR CUDNN_VERSION CUSPARSE_VER NCCL_MAJOR NCCL_VERSION"))
+      return concat("error: the source tests the macro ", macro,
+                    ", but only an offline compiler can read its header");
+  }
   // kjit supplies the macros of the standard headers, and the compiler's own are in no header.
   std::erase_if(tested, [](const std::string& name) {
     return starts_with_any(name,

@@ -6,6 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "runtime/host/driver.hpp"
 
 namespace kjit::compile {
 namespace {
@@ -77,16 +78,6 @@ cache::Fingerprint fingerprint_of(const std::vector<NamedValue>& values) {
 
 }  // namespace
 
-std::string native_arch() {
-#if defined(__x86_64__)
-  const bool is_v3 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-                     __builtin_cpu_supports("bmi2");
-  return is_v3 ? "x86-64-v3" : "x86-64";
-#else
-  return "armv8-a";
-#endif
-}
-
 CompilerKind run_time_compiler(Backend backend) {
   if (backend == Backend::cuda) return CompilerKind::nvrtc;
   return backend == Backend::hip ? CompilerKind::hiprtc : CompilerKind::automatic;
@@ -100,7 +91,8 @@ CompilerKind offline_compiler(Backend backend) {
 void normalize(protocol::Program& program, const std::string& working_dir) {
   Target& target = program.target;
   // The architecture must be in the key, because a machine with an older CPU may share this cache.
-  if (target.backend == Backend::host && target.arch.empty()) target.arch = native_arch();
+  if (target.backend == Backend::host && target.arch.empty())
+    target.arch = runtime::host::native_arch();
   require(target.backend != Backend::automatic, "a compile needs a back end: cuda, hip or host");
   require(!target.arch.empty(), "compiling for ", to_string(target.backend),
           " needs an architecture");
@@ -166,8 +158,11 @@ RequestKey::RequestKey(const protocol::Program& program, const protocol::Toolcha
       Hasher().add(to_string(program.target.backend)).add(program.target.arch).finish();
   parts_[source] =
       Hasher().add(file_name(program.path)).add(cache::Fingerprint::of(program.text)).finish();
-  parts_[flags] =
-      Hasher().add_all(options.flags).add(static_cast<std::uint64_t>(options.launcher)).finish();
+  parts_[flags] = Hasher()
+                      .add_all(options.flags)
+                      .add(static_cast<std::uint64_t>(options.launcher))
+                      .add(static_cast<std::uint64_t>(options.alone))
+                      .finish();
   // Where PyTorch is installed must not change the keys of kernels that do not use it.
   parts_[include_dirs] =
       cache::layout_of({roots.begin(), roots.end() - std::ssize(toolchain.library_dirs)});

@@ -11,9 +11,6 @@
 
 namespace kjit::compile {
 
-// The default architecture for `host`: the newest of kjit's targets that this CPU supports.
-std::string native_arch();
-
 CompilerKind run_time_compiler(Backend backend);
 CompilerKind offline_compiler(Backend backend);
 

@@ -214,6 +214,7 @@ void CompileService::add_waiter(const Pool& pool,
     pending->defines = waiter.defines;
     pending->program = with_location(variant.key.program_fingerprint(), *resolved);
     const bool batches = resolved->toolchain->batches && !resolved->program.options.launcher &&
+                         !resolved->program.options.alone &&
                          !inseparable_.contains(pending->program);
     pending->is_heavy = resolved->program.options.compiler ==
                         compile::offline_compiler(resolved->program.target.backend);

@@ -5,7 +5,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
+#include <mutex>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -44,9 +46,9 @@ int size_code(std::uint32_t bytes, std::uint32_t smallest) {
 
 struct Gpu {
   int attribute(int which) const { return api().device_attribute.get(which, handle); }
-  bool is_hopper_or_later() const { return attribute(DriverApi::capability_major) >= 9; }
 
   int handle;
+  bool is_hopper_or_later = attribute(DriverApi::capability_major) >= 9;
 };
 
 class CudaKernel final : public Function {
@@ -71,6 +73,25 @@ class CudaKernel final : public Function {
     api().launch(&config, function_, arguments.pointers(), nullptr);
   }
 
+  void allow(const Geometry& geometry) override {
+    require(geometry.block.volume() <= max_threads_,
+            [&] { return block_too_large(geometry.block.volume(), max_threads_); });
+    if (geometry.cluster.volume() > 1 && !gpu_.is_hopper_or_later)
+      throw Error(ErrorCode::unsupported, "clusters need sm_90 or later");
+    const bool needs_large_cluster = geometry.cluster.volume() > 8 && !allows_large_cluster_;
+    if (geometry.shared_bytes <= allowed_shared_bytes_ && !needs_large_cluster) return;
+    const std::scoped_lock lock(mutex_);
+    if (geometry.shared_bytes > allowed_shared_bytes_) {  // more than 48 KB has to be asked for
+      api().set_function_attribute(function_, DriverApi::function_max_dynamic_shared,
+                                   static_cast<int>(geometry.shared_bytes));
+      allowed_shared_bytes_ = geometry.shared_bytes;
+    }
+    if (needs_large_cluster) {
+      api().set_function_attribute(function_, DriverApi::function_non_portable_cluster, 1);
+      allows_large_cluster_ = true;
+    }
+  }
+
   std::optional<Region> variable(const std::string& lowered_name) override {
     DriverApi::Pointer address = 0;
     std::size_t bytes = 0;
@@ -89,27 +110,13 @@ class CudaKernel final : public Function {
   }
 
  private:
-  void allow(const Geometry& geometry) {
-    require(geometry.block.volume() <= max_threads_,
-            [&] { return block_too_large(geometry.block.volume(), max_threads_); });
-    if (geometry.shared_bytes > allowed_shared_bytes_) {  // more than 48 KB has to be asked for
-      api().set_function_attribute(function_, DriverApi::function_max_dynamic_shared,
-                                   static_cast<int>(geometry.shared_bytes));
-      allowed_shared_bytes_ = geometry.shared_bytes;
-    }
-    if (geometry.cluster.volume() > 1 && !gpu_.is_hopper_or_later()) {
-      throw Error(ErrorCode::unsupported, "clusters need sm_90 or later");
-    }
-    if (geometry.cluster.volume() > 8) {
-      api().set_function_attribute(function_, DriverApi::function_non_portable_cluster, 1);
-    }
-  }
-
   const Gpu& gpu_;
   Owned module_;
   void* function_;
   int max_threads_;
-  std::int64_t allowed_shared_bytes_ = 0;
+  std::mutex mutex_;
+  std::atomic<std::int64_t> allowed_shared_bytes_ = 0;
+  std::atomic<bool> allows_large_cluster_ = false;
 };
 
 class CudaDriver final : public Driver {
@@ -131,16 +138,20 @@ class CudaDriver final : public Driver {
   }
 
   void encode(const TensorMap& map, ElementType type, Address data, void* descriptor) override {
-    if (!gpu_.is_hopper_or_later())
+    if (!gpu_.is_hopper_or_later)
       throw Error(ErrorCode::unsupported, "tensor maps need sm_90 or later");
     // The driver wants the innermost dimension first, and strides in bytes.
-    const std::vector<std::uint64_t> shape(map.shape.rbegin(), map.shape.rend());
-    const std::vector<std::uint32_t> box(map.box.rbegin(), map.box.rend());
-    const std::vector<std::uint32_t> steps(shape.size(), 1);
-    std::vector<std::uint64_t> strides(map.strides.rbegin(), map.strides.rend());
+    const std::size_t rank = map.shape.size();
+    std::array<std::uint64_t, 5> shape{};
+    std::array<std::uint64_t, 5> strides{};
+    std::array<std::uint32_t, 5> box{};
+    constexpr std::array<std::uint32_t, 5> steps{1, 1, 1, 1, 1};
+    std::ranges::reverse_copy(map.shape, shape.begin());
+    std::ranges::reverse_copy(map.box, box.begin());
+    std::ranges::reverse_copy(map.strides, strides.begin());
     for (std::uint64_t& stride : strides) stride *= size_of(type);
-    strides.push_back(0);  // the driver rejects a null pointer even for one dimension
-    api().encode_tensor_map(descriptor, map_type(type), static_cast<std::uint32_t>(shape.size()),
+
+    api().encode_tensor_map(descriptor, map_type(type), static_cast<std::uint32_t>(rank),
                             as_pointer(data), shape.data(), strides.data(), box.data(),
                             steps.data(), 0, size_code(map.swizzle_bytes, 32),
                             size_code(map.l2_promotion_bytes, 64), 0);
@@ -173,9 +184,8 @@ DeviceInfo describe_gpu(int index) {
       .index = static_cast<std::uint32_t>(index),
       .name = name.data(),
       // The "a" targets add instructions such as wgmma. The binary only ever runs on this GPU.
-      .arch =
-          concat("sm_", gpu.attribute(DriverApi::capability_major),
-                 gpu.attribute(DriverApi::capability_minor), gpu.is_hopper_or_later() ? "a" : ""),
+      .arch = concat("sm_", gpu.attribute(DriverApi::capability_major),
+                     gpu.attribute(DriverApi::capability_minor), gpu.is_hopper_or_later ? "a" : ""),
       .uuid = uuid,
       .driver = describe_driver(),
       .memory_bytes = api().device_memory.get(gpu.handle),
@@ -187,14 +197,60 @@ DeviceInfo describe_gpu(int index) {
       .exclusive = gpu.attribute(DriverApi::compute_mode) != 0};
 }
 
-}  // namespace
-
-std::vector<DeviceInfo> list_devices() {
+void start_driver() {
   try {
     api().init(0);
   } catch (const Error& error) {
     throw Error(ErrorCode::unavailable, concat("no NVIDIA GPU or driver: ", error.what()));
   }
+}
+
+class CudaContext final : public Context {
+ public:
+  CudaContext()
+      : Context(make_driver(describe_gpu(context_api().device.get()))),
+        handle_(context_api().current.get()) {}
+
+  void make_current() override { api().set_context(handle_); }
+
+  Owned allow_during_capture() override {
+    int mode = DriverApi::capture_relaxed;
+    context_api().exchange_capture_mode(&mode);
+    return {nullptr, [mode](void* /*nothing*/) mutable {
+              context_api().exchange_capture_mode.unchecked(&mode);
+            }};
+  }
+
+  Owned allocate_zeros(std::uint64_t bytes) override {
+    const Owned relaxed = allow_during_capture();
+    const Owned stream =
+        own(api().create_stream.get(DriverApi::stream_non_blocking), context_api().destroy_stream);
+    Owned memory(as_pointer(api().allocate.get(bytes)),
+                 [](void* owned) { api().free.unchecked(as_address(owned)); });
+    api().set(as_address(memory.get()), 0, bytes, stream.get());
+    api().synchronize(stream.get());
+    return memory;
+  }
+
+ private:
+  void* handle_;
+};
+
+}  // namespace
+
+std::uint64_t current_context_id() {
+  unsigned long long id = 0;
+  return context_api().id.unchecked(nullptr, &id) == 0 ? id + 1 : 0;
+}
+
+std::unique_ptr<Context> use_current_context() {
+  start_driver();
+  if (current_context_id() == 0) api().set_context(api().retain_context.get(api().device.get(0)));
+  return std::make_unique<CudaContext>();
+}
+
+std::vector<DeviceInfo> list_devices() {
+  start_driver();
   std::vector<DeviceInfo> gpus(api().device_count.get());
   for (int i = 0; i < std::ssize(gpus); ++i) gpus[i] = describe_gpu(i);
   return gpus;

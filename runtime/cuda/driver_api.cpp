@@ -20,6 +20,15 @@ void DriverApi::fail(int status, std::string_view called) const {
               concat(called, ": ", text, " (", name, ")"));
 }
 
+void ContextApi::fail(int status, std::string_view called) const {
+  throw Error(ErrorCode::launch_error, concat(called, " failed with status ", status));
+}
+
+const ContextApi& context_api() {
+  static const ContextApi loaded;
+  return loaded;
+}
+
 const DriverApi& api() {
   static const DriverApi loaded;
   return loaded;

@@ -119,7 +119,23 @@ class DriverApi final : public VendorApi {
   void fail(int status, std::string_view called) const override;
 };
 
-// Loads the driver at the first call. Throws if there is none.
+// The part of the driver that only launches in the caller's own context need.
+class ContextApi final : public VendorApi {
+ public:
+  explicit ContextApi(const std::string& library = "libcuda.so.1") : VendorApi(library) {}
+
+  Call<int(void**)> current{this, "cuCtxGetCurrent"};
+  Call<int(int*)> device{this, "cuCtxGetDevice"};
+  Call<int(void*, unsigned long long*)> id{this, "cuCtxGetId"};
+  Call<int(int*)> exchange_capture_mode{this, "cuThreadExchangeStreamCaptureMode"};
+  Call<int(void*)> destroy_stream{this, "cuStreamDestroy_v2"};
+
+ private:
+  void fail(int status, std::string_view called) const override;
+};
+
+// These load the driver at the first call. They throw if there is none.
 const DriverApi& api();
+const ContextApi& context_api();
 
 }  // namespace kjit::runtime::cuda

@@ -22,7 +22,7 @@ class HipKernel final : public Function {
         function_(api().function.get(module_.get(), info.lowered_name.c_str())),
         max_threads_(api().function_attribute.get(RuntimeApi::function_max_threads, function_)) {}
 
-  void launch(const Geometry& geometry, Arguments& arguments, Stream stream) override {
+  void allow(const Geometry& geometry) override {
     const auto& [grid, block, shared_bytes, cluster] = geometry;
     if (cluster.volume() > 1) throw Error(ErrorCode::unsupported, "HIP has no clusters");
     if (grid.x * block.x > UINT_MAX) {
@@ -34,6 +34,11 @@ class HipKernel final : public Function {
                   concat("a block of ", block.volume(), " threads is over the ", max_threads_,
                          " that this kernel's launch bounds allow"));
     }
+  }
+
+  void launch(const Geometry& geometry, Arguments& arguments, Stream stream) override {
+    allow(geometry);
+    const auto& [grid, block, shared_bytes, cluster] = geometry;
     const auto narrow = [](std::int64_t size) { return static_cast<unsigned>(size); };
     api().launch(function_, narrow(grid.x), narrow(grid.y), narrow(grid.z), narrow(block.x),
                  narrow(block.y), narrow(block.z), narrow(shared_bytes), stream,
@@ -111,7 +116,44 @@ DeviceInfo describe_amd_gpu(int index) {
           .max_shared_bytes = static_cast<std::uint32_t>(gpu.shared_bytes_per_block)};
 }
 
+class HipContext final : public Context {
+ public:
+  explicit HipContext(const DeviceInfo& device) : Context(make_driver(device)) {}
+
+  void make_current() override { api().set_device(static_cast<int>(driver().device().index)); }
+
+  Owned allow_during_capture() override {
+    if (!api().exchange_capture_mode) return nullptr;
+    int mode = RuntimeApi::capture_relaxed;
+    api().exchange_capture_mode(&mode);
+    return {nullptr,
+            [mode](void* /*nothing*/) mutable { api().exchange_capture_mode.unchecked(&mode); }};
+  }
+
+  Owned allocate_zeros(std::uint64_t bytes) override {
+    const Owned relaxed = allow_during_capture();
+    const Owned stream =
+        own(api().create_stream.get(RuntimeApi::stream_non_blocking), api().destroy_stream);
+    Owned memory = own(api().allocate.get(bytes), api().free);
+    api().set(memory.get(), 0, bytes, stream.get());
+    api().synchronize(stream.get());
+    return memory;
+  }
+};
+
 }  // namespace
+
+std::uint64_t current_context_id() {
+  int device = 0;
+  return api().current_device && api().current_device.unchecked(&device) == 0 ? device + 1 : 0;
+}
+
+std::unique_ptr<Context> use_current_context() {
+  const std::vector<DeviceInfo> gpus = list_devices();
+  const std::uint64_t id = current_context_id();
+  if (id == 0) throw Error(ErrorCode::unavailable, "HIP has no current device");
+  return std::make_unique<HipContext>(gpus.at(id - 1));
+}
 
 std::vector<DeviceInfo> list_devices() {
   if (const int status = api().init.unchecked(0); status != 0) {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/driver.hpp"
+#include "runtime/context.hpp"
 
 namespace kjit::runtime::hip {
 
@@ -11,5 +11,9 @@ namespace kjit::runtime::hip {
 std::vector<DeviceInfo> list_devices();
 
 std::unique_ptr<Driver> make_driver(const DeviceInfo& device);
+
+// As the functions of the same names in context.hpp.
+std::uint64_t current_context_id();
+std::unique_ptr<Context> use_current_context();
 
 }  // namespace kjit::runtime::hip

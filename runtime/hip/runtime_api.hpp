@@ -61,6 +61,10 @@ class RuntimeApi final : public VendorApi {
   Call<int(Properties*, int)> properties{this, "hipGetDevicePropertiesR0000"};
   Call<int(Uuid*, int)> device_uuid{this, "hipDeviceGetUuid"};
   Call<int(int)> set_device{this, "hipSetDevice"};
+  Call<int(int*)> current_device{this, "hipGetDevice",
+                                 Need::optional};  // only an Op needs these three
+  Call<int(int*)> exchange_capture_mode{this, "hipThreadExchangeStreamCaptureMode", Need::optional};
+  Call<int(void*)> destroy_stream{this, "hipStreamDestroy", Need::optional};
 
   Call<int(std::size_t*, std::size_t*)> memory_info{this, "hipMemGetInfo"};
   Call<int(void**, std::size_t)> allocate{this, "hipMalloc"};

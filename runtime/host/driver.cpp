@@ -18,12 +18,18 @@
 namespace kjit::runtime::host {
 namespace {
 
+// A thread has one executor, whose size is set by the thread's first driver or launch.
+Executor& executor_of(unsigned threads) {
+  thread_local Executor executor(threads);
+  return executor;
+}
+
 class HostKernel final : public Function {
  public:
-  HostKernel(Executor& executor, const std::optional<Perturbation>& perturbation,
+  HostKernel(unsigned threads, const std::optional<Perturbation>& perturbation,
              const std::string& binary, const KernelInfo& info)
       : Function(info),
-        executor_(executor),
+        threads_(threads),
         perturbation_(perturbation),
         static_shared_(static_shared_memory(ElfFile(binary))),
         library_(binary),
@@ -32,8 +38,8 @@ class HostKernel final : public Function {
 
   void launch(const Geometry& geometry, Arguments& arguments, Stream /*stream*/) override {
     if (geometry.cluster.volume() > 1) throw Error(ErrorCode::unsupported, "host has no clusters");
-    executor_.run({attach_, run_thread_, arguments.pointers(), geometry, perturbation_,
-                   library_.handle(), static_shared_});
+    executor_of(threads_).run({attach_, run_thread_, arguments.pointers(), geometry, perturbation_,
+                               library_.handle(), static_shared_});
   }
 
   std::optional<Region> variable(const std::string& lowered_name) override {
@@ -47,7 +53,7 @@ class HostKernel final : public Function {
   }
 
  private:
-  Executor& executor_;
+  unsigned threads_;
   const std::optional<Perturbation>& perturbation_;  // the driver's
   std::vector<Region> static_shared_;
   SharedObject library_;
@@ -57,11 +63,11 @@ class HostKernel final : public Function {
 
 class HostLauncher final : public Launcher, kjit_host::Queue {
  public:
-  HostLauncher(Executor& executor, const std::optional<Perturbation>& perturbation,
+  HostLauncher(unsigned threads, const std::optional<Perturbation>& perturbation,
                const DeviceInfo& device, const std::string& binary, const KernelInfo& info)
       : Launcher(binary, info),
         Queue{run_kernel, static_cast<int>(device.multiprocessors)},
-        executor_(executor),
+        threads_(threads),
         perturbation_(perturbation),
         static_shared_(static_shared_memory(ElfFile(binary))),
         attach_(library().function<kjit_host::Attach>("kjit_attach")) {}
@@ -85,14 +91,15 @@ class HostLauncher final : public Launcher, kjit_host::Queue {
       const std::vector<std::string> problems =
           launch_problems({.geometry = geometry}, {}, max_shared_bytes);
       require(problems.empty(), [&] { return join(problems, "; "); });
-      self.executor_.run({self.attach_, run_thread, arguments, geometry, self.perturbation_,
-                          self.library().handle(), self.static_shared_});
+      executor_of(self.threads_)
+          .run({self.attach_, run_thread, arguments, geometry, self.perturbation_,
+                self.library().handle(), self.static_shared_});
     } catch (const Error&) {
       self.failure_ = std::current_exception();
     }
   }
 
-  Executor& executor_;
+  unsigned threads_;
   const std::optional<Perturbation>& perturbation_;  // the driver's
   std::vector<Region> static_shared_;
   kjit_host::Attach* attach_;
@@ -101,13 +108,15 @@ class HostLauncher final : public Launcher, kjit_host::Queue {
 
 class HostDriver final : public Driver {
  public:
-  explicit HostDriver(const DeviceInfo& device)
-      : Driver(device), executor_(device.multiprocessors) {}
+  explicit HostDriver(const DeviceInfo& device) : Driver(device) {
+    executor_of(device.multiprocessors);
+  }
 
   std::unique_ptr<Function> load(const std::string& binary, const KernelInfo& kernel) override {
     if (kernel.is_launcher)
-      return std::make_unique<HostLauncher>(executor_, perturbation_, device(), binary, kernel);
-    return std::make_unique<HostKernel>(executor_, perturbation_, binary, kernel);
+      return std::make_unique<HostLauncher>(device().multiprocessors, perturbation_, device(),
+                                            binary, kernel);
+    return std::make_unique<HostKernel>(device().multiprocessors, perturbation_, binary, kernel);
   }
 
   void copy(Address to, Region from, Stream /*stream*/) override {
@@ -119,11 +128,20 @@ class HostDriver final : public Driver {
   }
 
  private:
-  Executor executor_;
   std::optional<Perturbation> perturbation_;
 };
 
 }  // namespace
+
+std::string native_arch() {
+#if defined(__x86_64__)
+  const bool is_v3 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                     __builtin_cpu_supports("bmi2");
+  return is_v3 ? "x86-64-v3" : "x86-64";
+#else
+  return "armv8-a";
+#endif
+}
 
 std::unique_ptr<Driver> make_driver(const DeviceInfo& device) {
   return std::make_unique<HostDriver>(device);

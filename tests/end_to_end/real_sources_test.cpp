@@ -158,10 +158,28 @@ TEST_P(NvrtcSources, ATypoInACuteKernelIsTheOneError) {
   EXPECT_EQ(log.find("error:"), log.rfind("error:")) << log;
 }
 
+TEST_P(NvrtcSources, LayoutsAndMacrosAreThoseOfNvcc) {
+  const std::vector<std::pair<std::string, std::uint32_t>> sizes{
+      {"typedef struct { float x, y, z; } __align__(16) S;", 16},
+      {"struct S { char c; int i; } __attribute__((packed));", 5},
+      {"#define WIDE __attribute__((aligned(32)))\ntypedef union { int i; } WIDE S;", 32},
+      {"#ifndef M_PI\n#define M_PI 3.14f\n#endif\nusing S = decltype(M_PI);", 8},
+      {"#if defined(__x86_64__) && defined(__SIZEOF_INT128__)\nusing S = __int128;\n#endif", 16}};
+  for (const auto& [text, size] : sizes)
+    EXPECT_THAT(compile(text + "\n__global__ void k(S) {}").parameter_bytes, ElementsAre(size))
+        << text;
+  EXPECT_THAT(
+      compile("#include <cublas_v2.h>\n#if CUBLAS_VER_MAJOR >= 11\n#endif\n__global__ void k() {}")
+          .log,
+      HasSubstr("CUBLAS_VER_MAJOR"));
+}
+
 TEST_P(NvrtcSources, WhatWouldSilentlyDifferFromNvccIsRefused) {
-  for (const char* type : {"struct S { char c; int i; } __attribute__((packed));",
-                           "typedef float S __attribute__((vector_size(16)));",
-                           "struct [[gnu::aligned(32)]] S { int i; };"}) {
+  for (const char* type :
+       {"#define PACKED __attribute__((packed))\nstruct S { char c; int i; } PACKED;",
+        "struct Z {}; struct S { [[no_unique_address]] Z z; int i; };",
+        "typedef float S __attribute__((vector_size(16)));",
+        "struct [[gnu::aligned(32)]] S { int i; };"}) {
     EXPECT_THAT(compile(concat(type, "\n__global__ void k(S s) {}"), "k", {.flags = {"-w"}}).log,
                 HasSubstr("changes a layout"))
         << type;

@@ -143,6 +143,16 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
 }
 CUresult cuCtxSetCurrent(CUcontext context) { return give(&has_context, context != nullptr); }
 
+CUresult cuCtxGetCurrent(CUcontext* context) {
+  return give(context, has_context ? &has_context : nullptr);
+}
+CUresult cuCtxGetDevice(CUdevice* device) { return give(device, 0); }
+CUresult cuCtxGetId(CUcontext, unsigned long long* id) {
+  return has_context ? give(id, 7) : CUDA_ERROR_INVALID_CONTEXT;
+}
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode*) { return CUDA_SUCCESS; }
+CUresult cuStreamDestroy(CUstream) { return CUDA_SUCCESS; }
+
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
   return give(free, (*total = memory_bytes) - allocated_bytes);
 }

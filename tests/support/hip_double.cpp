@@ -74,6 +74,8 @@ hipError_t hipDeviceGetUuid(hipUUID* uuid, hipDevice_t) {
   return copy(uuid, "kjit test double", sizeof *uuid);
 }
 hipError_t hipSetDevice(int) { return hipSuccess; }
+hipError_t hipGetDevice(int* device) { return give(device, 0); }
+hipError_t hipStreamDestroy(hipStream_t) { return hipSuccess; }
 
 hipError_t hipMemGetInfo(size_t* free, size_t* total) { return give(free, *total = 1 << 30); }
 hipError_t hipMalloc(void** memory, size_t bytes) { return give(memory, std::calloc(bytes, 1)); }

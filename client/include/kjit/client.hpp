@@ -10,6 +10,7 @@
 #include "kjit/daemon_types.hpp"
 #include "kjit/device.hpp"
 #include "kjit/kernel.hpp"
+#include "kjit/op.hpp"
 #include "kjit/tuned.hpp"
 
 namespace kjit {
@@ -70,6 +71,9 @@ class Client {
   // none. Throws if the code has changed since, so the binary is always the one that was checked.
   // It also throws if several projects have such a sweep, and the query names none of them.
   std::optional<Tuned> best(const DeviceInfo& device, const TunedQuery& query);
+
+  // The stored winners of a sweep file, to launch in this process. The Op has its own connection.
+  static Op op(const std::string& sweep_file, const OpOptions& options = {});
 
   Cache cache() { return Cache(link_); }
   DaemonStatus status();

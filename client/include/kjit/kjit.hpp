@@ -7,3 +7,4 @@
 #include "kjit/device.hpp"
 #include "kjit/kernel.hpp"
 #include "kjit/numbers.hpp"
+#include "kjit/op.hpp"

@@ -107,8 +107,7 @@ compile::CompileResult NvccCompiler::compile(const compile::Job& job) {
     job.files.start();
     return assemble(job, job.program.text, job.entries, "");
   }
-  write_file("unit.cu",
-             compile::translation_unit(job, compile::entry_pointer_lines(job, "__device__")));
+  write_file("unit.cu", compile::translation_unit(job, compile::entry_pointer_lines(job)));
   std::string log;
   if (!run(job, {"-ptx", "unit.cu", "-o", "unit.ptx"}, log)) return {.log = std::string(trim(log))};
   std::string ptx = read_file("unit.ptx");

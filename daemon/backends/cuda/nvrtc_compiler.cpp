@@ -23,6 +23,8 @@ bool is_ignored_flag(std::string_view flag) {
                                          "Xcompiler=", "disable-warnings"});
 }
 
+std::string name_expression(std::size_t entry) { return concat("kjit_entry_", entry, "()"); }
+
 // Returns null if nvJitLink rejects the options.
 runtime::Owned start_link(const JitLinkApi& api, std::span<const std::string> options) {
   std::vector<const char*> pointers = compile::c_strings(options);
@@ -59,8 +61,8 @@ protocol::Toolchain NvrtcCompiler::describe() const {
 }
 
 std::string NvrtcCompiler::translate(std::string text, const CompileOptions& /*options*/) const {
-  for (const auto rewrite :
-       {with_nvcc_macros, with_constexpr_floats, with_real_tensor_maps, without_host_in_macros})
+  for (const auto rewrite : {with_nvcc_macros, with_leading_attributes, with_constexpr_floats,
+                             with_real_tensor_maps, without_host_in_macros})
     text = rewrite(std::move(text));
   return text;
 }
@@ -80,14 +82,16 @@ compile::CompileResult NvrtcCompiler::compile(const compile::Job& job) {
   return result;
 }
 
-// The entries are named through constants. NVRTC crashes if it is asked directly for a template
-// kernel whose declaration has an error, such as a type from a header that was left out.
-RuntimeProgram NvrtcCompiler::program_for(const compile::Job& job, const std::string& unit) const {
+// NVRTC crashes if it is asked directly for a template kernel whose declaration has an error, such
+// as a type from a header that was left out. So each entry is named through a function. A variable
+// would do too, but would be emitted, and would take the kernel's address.
+RuntimeProgram NvrtcCompiler::program_for(const compile::Job& job, std::string unit) const {
   std::vector<std::string> names;
+  unit += compile::line_directive(1, "<entry>");
   for (std::size_t i = 0; i < job.entries.size(); ++i)
-    names.push_back(compile::entry_pointer_name(i));
-  return {api_, job.program.path, unit + compile::entry_pointer_lines(job, "constexpr"),
-          job.program.options.headers, names};
+    unit += concat("constexpr auto ", names.emplace_back(name_expression(i)), " { return ",
+                   job.entries[i], "; }\n");
+  return {api_, job.program.path, unit, job.program.options.headers, names};
 }
 
 std::optional<compile::CompileResult> NvrtcCompiler::compile_precompiled(const compile::Job& job) {
@@ -147,7 +151,7 @@ compile::CompileResult NvrtcCompiler::run(const compile::Job& job, RuntimeProgra
     return {.log = log};
   std::vector<std::string> names;
   for (std::size_t i = 0; i < job.entries.size(); ++i)
-    names.push_back(program.lowered_name(compile::entry_pointer_name(i)));
+    names.push_back(program.lowered_name(name_expression(i)));
   std::string cubin = program.binary();
   if (cubin.empty()) return {.log = "with these flags NVRTC makes no cubin"};
   compile::CompileResult result =

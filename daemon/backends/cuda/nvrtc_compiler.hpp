@@ -21,7 +21,7 @@ class NvrtcCompiler final : public compile::Compiler {
   std::string translate(std::string text, const CompileOptions& options) const override;
 
  private:
-  RuntimeProgram program_for(const compile::Job& job, const std::string& unit) const;
+  RuntimeProgram program_for(const compile::Job& job, std::string unit) const;
   std::optional<compile::CompileResult> compile_precompiled(const compile::Job& job);
   compile::CompileResult run(const compile::Job& job, RuntimeProgram& program,
                              std::string pch_option);

@@ -1,7 +1,9 @@
 #include "daemon/backends/cuda/nvrtc_translation.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "base/lexer.hpp"
@@ -26,17 +28,58 @@ bool is_constant_float(const compile::Declaration& declaration,
                              });
 }
 
+using TokenIterator = std::vector<Token>::const_iterator;
+
+// The end of the attribute at `at`, or `at` if there is none. A macro counts if a name follows it.
+TokenIterator past_attribute(TokenIterator at, TokenIterator end) {
+  const bool is_keyword = at != end && (*at == "__attribute__" || *at == "__align__");
+  if (!is_keyword && (at == end || !compile::looks_like_macro(at->text))) return at;
+  auto past = at + 1;
+  for (int depth = 0; past != end && (depth > 0 || (past == at + 1 && *past == "(")); ++past)
+    depth += static_cast<int>(*past == "(") - static_cast<int>(*past == ")");
+  return past != end && (is_keyword || past->is_identifier()) ? past : at;
+}
+
 }  // namespace
+
+std::string with_leading_attributes(std::string text) {
+  if (!contains(text, "struct") && !contains(text, "union")) return text;
+  const std::vector<Token> tokens = lex(text);
+  std::string blanked = text;
+  std::map<std::size_t, std::string, std::greater<>> insertions;
+  std::vector<const Token*>
+      open;  // for each open brace, the `struct` or `union` that it belongs to
+  const Token* keyword = nullptr;
+  for (auto token = tokens.begin(); token != tokens.end(); ++token) {
+    if (*token == "struct" || *token == "union") keyword = &*token;
+    const bool ends_parameters = *token == "{" && token != tokens.begin() &&
+                                 (token[-1] == ")" || token[-1] == "const") && keyword != nullptr &&
+                                 keyword[1].text.substr(0, 2) != "__" && keyword[1] != "alignas";
+    if (*token == ";" || *token == "=" || ends_parameters) keyword = nullptr;
+    if (*token == "{") open.push_back(std::exchange(keyword, nullptr));
+    if (*token != "}" || open.empty()) continue;
+    const Token* owner = open.back();
+    open.pop_back();
+    const auto past = past_attribute(token + 1, tokens.end());
+    if (owner == nullptr || past == token + 1) continue;
+    const std::string_view attribute(token[1].text.begin(), past[-1].text.end());
+    if (contains(attribute, "\n")) continue;
+    blanked.replace(attribute.data() - text.data(), attribute.size(), attribute.size(), ' ');
+    insertions[owner->text.end() - text.data()] = concat(" ", attribute);
+  }
+  for (const auto& [at, attribute] : insertions) blanked.insert(at, attribute);
+  return blanked;
+}
 
 std::string with_nvcc_macros(std::string text) {
   // A copy of CCCL in the user's folders must go on seeing NVRTC.
-  if ((!contains(text, "__GNU") && !contains(text, "__NVCC__")) || contains(text, "_CCCL_") ||
-      contains(text, "_LIBCUDACXX_") || contains(text, "NV_TARGET"))
+  if ((!contains(text, "__GNU") && !contains(text, "__NVCC__") && !contains(text, "_INT128__")) ||
+      contains(text, "_CCCL_") || contains(text, "_LIBCUDACXX_") || contains(text, "NV_TARGET"))
     return text;
   std::string translated = text;
   for (const Token& token : lex_through_directives(text)) {
-    for (const char* macro :
-         {"__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__", "__GNUG__", "__NVCC__"}) {
+    for (const char* macro : {"__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__", "__GNUG__",
+                              "__NVCC__", "__SIZEOF_INT128__"}) {
       if (token == macro)
         translated.replace(token.text.data() - text.data(), token.text.size(), lowercase(macro));
     }
@@ -78,8 +121,9 @@ std::string with_ignored_layouts_as_errors(std::string_view log) {
   std::string changed(log);
   constexpr std::string_view advice =
       "error: NVRTC would ignore this attribute, which changes a layout: ";
-  changed = replace_all(changed, "warning #1866-D: ", advice);
-  for (const char* name : {"packed", "aligned", "vector_size", "mode"}) {
+  for (const char* warning : {"warning #1835-D: ", "warning #1866-D: "})
+    changed = replace_all(changed, warning, advice);
+  for (const char* name : {"packed", "aligned", "vector_size", "mode", "no_unique_address"}) {
     for (const char* form : {"", "gnu::"}) {
       for (const char* edge : {"", "__"}) {
         const std::string attribute = concat("\"", form, edge, name, edge, "\"");

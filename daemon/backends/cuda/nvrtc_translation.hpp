@@ -13,6 +13,9 @@ std::string with_nvcc_macros(std::string text);
 // nvcc lets device code read `const float b = 1 / a;` at namespace scope. NVRTC needs constexpr.
 std::string with_constexpr_floats(std::string text);
 
+// NVRTC ignores an attribute after a struct's closing brace, so this moves it to follow `struct`.
+std::string with_leading_attributes(std::string text);
+
 // Under NVRTC, CUTLASS imitates CUtensorMap with the alignment that it had before CUDA 13.
 std::string with_real_tensor_maps(std::string text);
 

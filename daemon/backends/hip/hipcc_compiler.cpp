@@ -96,8 +96,7 @@ bool HipccCompiler::run(const compile::Job& job, std::vector<std::string> action
 
 compile::CompileResult HipccCompiler::compile(const compile::Job& job) {
   if (job.program.options.launcher) return build_launcher(job);
-  write_file("unit.hip",
-             compile::translation_unit(job, compile::entry_pointer_lines(job, "__device__")));
+  write_file("unit.hip", compile::translation_unit(job, compile::entry_pointer_lines(job)));
   std::string log;
   if (!run(job,
            {"--cuda-device-only", "--no-gpu-bundle-output", "-fuse-cuid=none", "-c", "-o",

@@ -7,7 +7,7 @@
 #include "daemon/backends/compiler_process.hpp"
 #include "daemon/backends/host/translation.hpp"
 #include "daemon/compile/launcher.hpp"
-#include "daemon/compile/request.hpp"
+#include "runtime/host/driver.hpp"
 #include "runtime/host/shared_memory.hpp"
 
 namespace kjit::backends::host {
@@ -28,7 +28,7 @@ std::string march_option(const std::string& arch) {
   if (arch == "native" || arch.starts_with("sm_") || arch.starts_with("gfx")) {
     throw Error(ErrorCode::invalid_argument,
                 concat("'", arch, "' is not an architecture for host; ",
-                       "name one that -march takes, such as ", compile::native_arch()));
+                       "name one that -march takes, such as ", runtime::host::native_arch()));
   }
   return "-march=" + arch;
 }

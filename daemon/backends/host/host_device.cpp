@@ -11,7 +11,6 @@
 #include "daemon/backends/backends.hpp"
 #include "daemon/backends/compiler_process.hpp"
 #include "daemon/backends/host/host_compiler.hpp"
-#include "daemon/compile/request.hpp"
 #include "runtime/host/driver.hpp"
 
 namespace kjit::backends::host {
@@ -109,7 +108,7 @@ std::vector<DeviceInfo> list_cpus() {
   std::vector<DeviceInfo> devices(
       count, {.backend = Backend::host,
               .name = cpu_name(),
-              .arch = compile::native_arch(),
+              .arch = runtime::host::native_arch(),
               .uuid = "host",
               .driver = concat("Linux ", system.release),
               .memory_bytes =

@@ -45,6 +45,7 @@ struct CompileOptions {
   CompilerKind compiler = CompilerKind::automatic;  // ignored by `host`, which has only one
   // Each entry is a host function and its argument types, such as "run<64>(f32*, i32, stream)".
   bool launcher = false;
+  bool alone = false;  // the binary must not hold other variants
 };
 
 // One compiled form of a source: an entry, and macros of its own.
@@ -74,6 +75,9 @@ struct KernelInfo {
   CompilerKind compiler_kind = CompilerKind::automatic;  // stays `automatic` for `host`
   std::string compiler_reason{};  // why `automatic` chose an offline compiler, if it did
   bool is_launcher = false;       // if so, the resources are the most that any of its kernels uses
+  // A hash of the kernel's instructions and data. A comment in the source does not change it, and
+  // nor do the other variants in the binary.
+  std::string machine_code{};
 };
 
 }  // namespace kjit

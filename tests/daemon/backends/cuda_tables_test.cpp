@@ -27,6 +27,21 @@ namespace {
 using namespace backends::cuda;
 using runtime::cuda::DriverApi;
 
+TEST(CudaTables, ContextCallsMatchTheirHeader) {
+#ifdef CUDA_VERSION
+  const runtime::cuda::ContextApi api(DriverApi::no_library);
+  std::size_t checked = 0;
+  KJIT_EXPECT_CALL_IS(api.current, cuCtxGetCurrent);
+  KJIT_EXPECT_CALL_IS(api.device, cuCtxGetDevice);
+  KJIT_EXPECT_CALL_IS(api.id, cuCtxGetId);
+  KJIT_EXPECT_CALL_IS(api.exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
+  KJIT_EXPECT_CALL_IS(api.destroy_stream, cuStreamDestroy);
+  EXPECT_EQ(checked, api.size());
+#else
+  lacking("cuda.h was not found");
+#endif
+}
+
 TEST(CudaTables, DriverMatchesItsHeader) {
 #ifdef CUDA_VERSION
   const DriverApi api(DriverApi::no_library);

@@ -35,6 +35,9 @@ TEST_F(HipTables, RuntimeMatchesItsHeaderAndTheRealLibrary) {
   KJIT_EXPECT_CALL_IS(api.device_count, hipGetDeviceCount);
   KJIT_EXPECT_CALL_IS(api.device_uuid, hipDeviceGetUuid);
   KJIT_EXPECT_CALL_IS(api.set_device, hipSetDevice);
+  KJIT_EXPECT_CALL_IS(api.current_device, hipGetDevice);
+  KJIT_EXPECT_CALL_IS(api.exchange_capture_mode, hipThreadExchangeStreamCaptureMode);
+  KJIT_EXPECT_CALL_IS(api.destroy_stream, hipStreamDestroy);
   KJIT_EXPECT_CALL_IS(api.memory_info, hipMemGetInfo);
   KJIT_EXPECT_CALL_IS(api.free, hipFree);
   KJIT_EXPECT_CALL_IS(api.free_pinned, hipHostFree);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "kjit/client.hpp"
+#include "kjit/sweep/bundle.hpp"
 #include "kjit/sweep/dry_run.hpp"
 #include "kjit/sweep/file_error.hpp"
 #include "kjit/sweep/history.hpp"

@@ -9,7 +9,9 @@
 #define __gnug__ 12
 #define __gnuc_minor__ 2
 #define __gnuc_patchlevel__ 0
+#define __sizeof_int128__ 16
 
+#define __x86_64__ 1
 #define __linux__ 1
 #define __unix__ 1
 #define __ELF__ 1

@@ -75,6 +75,11 @@ extern "C" __device__ int printf(const char*, ...);
 #define ULLONG_MAX 0xffffffffffffffffUL
 #endif
 
+#ifndef CHAR_MIN
+#define CHAR_MIN SCHAR_MIN
+#define CHAR_MAX SCHAR_MAX
+#endif
+
 #ifndef INT8_MIN
 #define INT8_MIN SCHAR_MIN
 #define INT8_MAX SCHAR_MAX

@@ -69,6 +69,12 @@ struct Result {
   std::optional<std::vector<std::string>> constraints{};
   std::size_t ordinal = 0;  // among all the problem's configurations, for merging shards
   CompilerKind compiler = CompilerKind::automatic;  // of its first step, unless that is on `host`
+  // Of a finalist. The digest identifies the machine code and the launch that were checked.
+  std::string launch_digest{};
+  // Likewise, as expressions of the dimensions: its derived values, and for each step three sizes
+  // of the grid, three of the block, the shared bytes and three of the cluster.
+  std::vector<NamedValue> derived{};
+  std::vector<std::vector<std::string>> geometries{};
 
   bool is_finalist() const { return interval.has_value(); }
 };
@@ -136,6 +142,9 @@ struct SweepResult {
   FileDigests file_digests{};                 // of a shard
   bool sanitized = false;                     // the finalists passed compute-sanitizer
   std::vector<std::string> compiler_notes{};  // which kernels went to an offline compiler, and why
+  std::optional<Job>
+      job{};  // for `kjit bundle`; absent in a replay and in results of release 0.1.0
+  std::vector<Range> ranges{};  // of its problems
 
   // Whether a control failed, so that no problem has a winner.
   bool is_void() const;

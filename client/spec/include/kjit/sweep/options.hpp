@@ -39,6 +39,13 @@ struct SweepOptions {
   CompilerKind compiler = CompilerKind::automatic;  // if set, replaces the file's choices
 };
 
+// A dimension that is tuned for every value from `from` to `to`.
+struct Range {
+  std::string dimension;
+  std::int64_t from;
+  std::int64_t to;
+};
+
 // All that another machine needs to run a shard of the same sweep.
 struct Job {
   std::string file{};

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "client/policy/policy.hpp"
+
+namespace kjit::policy {
+
+// The C++ that tests a shape against the constraints that were found at a tuned one.
+std::string test_of_constraints(const Shape& tuned);
+
+// The part of an exported header that gives a rule's derived values and geometry. Empty for results
+// that do not record them.
+std::string render_launch(const Policy& policy);
+
+}  // namespace kjit::policy

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kjit/sweep/results.hpp"
+
+// A shape that was not tuned takes the winner of the nearest one that was.
+namespace kjit::policy {
+
+// A range is tuned where its winners change, so inside one, a ratio counts this many times less.
+// The points of the same range are then nearer than those of any other problem.
+inline constexpr int range_discount = 1000;
+
+// The product of the ratios of the dimensions, each taken as the larger over the smaller. Nothing
+// if the shapes have different dimensions, or differ in one that is not a number.
+std::optional<double> distance(const sweep::Settings& tuned, const sweep::Settings& shape,
+                               const std::vector<sweep::Range>& ranges = {});
+
+// The indices of the shapes that have a distance from `shape`, nearest first.
+std::vector<std::size_t> nearest_first(const std::vector<const sweep::Settings*>& tuned,
+                                       const sweep::Settings& shape,
+                                       const std::vector<sweep::Range>& ranges);
+
+// The result that serves a problem: the best of `kernel`, or of all kernels if that is empty.
+const sweep::Result* winner_of(const sweep::ProblemResult& problem, const std::string& kernel);
+
+// A sentence on what the nearest winner loses on a shape that was not tuned. Each tuned shape is
+// left out in turn, and gets the nearest other winner that was timed on it.
+std::string describe_untuned_loss(const sweep::SweepResult& sweep, const std::string& kernel);
+
+}  // namespace kjit::policy

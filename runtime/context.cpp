@@ -1,0 +1,44 @@
+#include "runtime/context.hpp"
+
+#include <cstdlib>
+#include <cstring>
+
+#include "base/process.hpp"
+#include "runtime/cuda/driver.hpp"
+#include "runtime/hip/driver.hpp"
+#include "runtime/host/driver.hpp"
+
+namespace kjit::runtime {
+namespace {
+
+class HostContext final : public Context {
+ public:
+  HostContext()
+      : Context(host::make_driver({.name = "CPU",
+                                   .arch = host::native_arch(),
+                                   .multiprocessors = usable_cores(),
+                                   .max_shared_bytes = host::max_shared_bytes})) {}
+
+  Owned allocate_zeros(std::uint64_t bytes) override {
+    constexpr std::size_t alignment = 256;  // as on a GPU
+    Owned memory(std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment), std::free);
+    if (!memory) throw Error(ErrorCode::out_of_memory, "out of memory");
+    std::memset(memory.get(), 0, bytes);
+    return memory;
+  }
+};
+
+}  // namespace
+
+std::uint64_t current_context_id(Backend backend) {
+  if (backend == Backend::cuda) return cuda::current_context_id();
+  return backend == Backend::hip ? hip::current_context_id() : 1;
+}
+
+std::unique_ptr<Context> use_current_context(Backend backend) {
+  if (backend == Backend::cuda) return cuda::use_current_context();
+  if (backend == Backend::hip) return hip::use_current_context();
+  return std::make_unique<HostContext>();
+}
+
+}  // namespace kjit::runtime

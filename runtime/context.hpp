@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "runtime/driver.hpp"
+#include "runtime/vendor_api.hpp"
+
+namespace kjit::runtime {
+
+// A context that the calling program owns: a CUDA context, a HIP device, or this process's CPUs.
+class Context {
+ public:
+  explicit Context(std::unique_ptr<Driver> driver) : driver_(std::move(driver)) {}
+  virtual ~Context() = default;
+
+  Driver& driver() const { return *driver_; }
+
+  // For the calling thread.
+  virtual void make_current() {}
+
+  // While the result lives, this thread may load and allocate even if a stream is being captured.
+  virtual Owned allow_during_capture() { return nullptr; }
+
+  // It waits only for its own work, and never for the caller's streams.
+  virtual Owned allocate_zeros(std::uint64_t bytes) = 0;
+
+ private:
+  std::unique_ptr<Driver> driver_;
+};
+
+// Identifies the calling thread's current context; 0 if it has none.
+std::uint64_t current_context_id(Backend backend);
+
+// The calling thread's current context. A thread with none gets the first GPU's primary context, as
+// it would from the CUDA runtime.
+std::unique_ptr<Context> use_current_context(Backend backend);
+
+}  // namespace kjit::runtime
