@@ -1,7 +1,7 @@
 kjit_folder(kjit_runtime
   SOURCES context.cpp cuda/driver.cpp cuda/driver_api.cpp elf_file.cpp hip/driver.cpp hip/runtime_api.cpp
     host/block_runner.cpp host/driver.cpp host/executor.cpp host/shared_memory.cpp launch.cpp
-    launcher.cpp library_function.cpp shared_object.cpp vendor_api.cpp
+    launcher.cpp library_function.cpp machine_code.cpp shared_object.cpp vendor_api.cpp
   USES base protocol)
 target_link_libraries(kjit_runtime PRIVATE
   kjit_fmt Boost::context Threads::Threads ${CMAKE_DL_LIBS})

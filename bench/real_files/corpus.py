@@ -3,12 +3,13 @@
 import random
 import re
 import tarfile
-import tomllib
 import urllib.parse
 import urllib.request
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
+
+import tomllib
 
 INDEX = "https://pypi.org/simple/"
 SOURCE = re.compile(r"\.(cu|cuh|h|hh|hpp|hxx|inl|inc|cuinc|def)$|/include/|/Eigen/")
@@ -31,7 +32,7 @@ def fetch(package: str, file_name: str, folder: Path) -> None:
     unpacking = folder.with_suffix(".partial")
     if file_name.endswith(".whl"):
         with zipfile.ZipFile(archive) as wheel:
-            wheel.extractall(unpacking, filter(SOURCE.search, wheel.namelist()))
+            wheel.extractall(unpacking, [name for name in wheel.namelist() if SOURCE.search(name)])
     else:
         with tarfile.open(archive) as tar:
             wanted = [member for member in tar if member.isfile() and SOURCE.search(member.name)]

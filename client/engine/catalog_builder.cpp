@@ -26,7 +26,7 @@ void add_if_unchanged(BuiltCatalog& built, CompiledKernels& kernels, Configurati
     if (info.error != ErrorCode::none) reject("it no longer compiles: " + info.log);
     code->machine_code = info.machine_code;
   }
-  if (launch_digest(configuration) != recorded.launch_digest)
+  if (launch_digest(*built.catalog.spec, configuration) != recorded.launch_digest)
     reject(
         "its machine code or its launch is not what was checked; the source, the sweep file or the "
         "compiler has changed");

@@ -79,7 +79,7 @@ std::vector<Measurement> Journal::winner_rows(const Problem& problem,
                         .setup = configuration.setup,
                         .launch = configuration.launch,
                         .project = real_path(spec_.folder),
-                        .launch_digest = launch_digest(configuration)};
+                        .launch_digest = launch_digest(spec_, configuration)};
     for (const auto& [name, value] : result.params) winner.params.push_back({name, value.text()});
     rows.push_back(to_row(winner));
   }

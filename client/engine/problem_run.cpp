@@ -129,7 +129,7 @@ ProblemResult measure_problem(const SweepContext& context, DeviceContext& device
     results[i].constraints = std::move(general.constraints);
     results[i].derived = std::move(general.derived);
     results[i].geometries = std::move(general.geometries);
-    results[i].launch_digest = launch_digest(problem.configurations[i]);
+    results[i].launch_digest = launch_digest(context.planning.spec, problem.configurations[i]);
   }
   if (context.options.time_oracles) {
     for (const auto& [kernel, index] : state.outcome.best_by_kernel)

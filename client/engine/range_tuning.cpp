@@ -9,6 +9,8 @@
 namespace kjit::sweep {
 namespace {
 
+using Neighbours = std::vector<const ProblemResult*>;
+
 constexpr std::size_t seeds_per_neighbour = 6;
 constexpr int max_bisections = 4;
 
@@ -41,7 +43,9 @@ class Refinement {
   std::vector<ProblemResult> run(ProblemResult tuned, const ProblemResult* below) {
     const std::size_t last = values_.size() - 1;
     const ProblemResult& top = results_[last] = std::move(tuned);
-    for (std::size_t edge = 0; edge < last && !tune(edge, {&top, below}); ++edge) {
+    // The range's first value has a neighbour on one side only, so it tries everything.
+    const auto neighbours = below == nullptr ? Neighbours{} : Neighbours{&top, below};
+    for (std::size_t edge = 0; edge < last && !tune(edge, neighbours); ++edge) {
     }
     const std::size_t middle = last / 2 + (values_[last / 2] % 2 == 0 ? 1 : 0);
     if (middle < last && !results_.contains(middle))
@@ -69,10 +73,9 @@ class Refinement {
   }
 
   std::vector<Settings> seeds_for(const KernelDecl& kernel, const Problem& problem,
-                                  const std::vector<const ProblemResult*>& neighbours) const {
+                                  const Neighbours& neighbours) const {
     std::vector<Settings> seeds;
     for (const ProblemResult* neighbour : neighbours) {
-      if (neighbour == nullptr) continue;
       std::size_t taken = 0;
       for (const std::size_t index : timed_by_speed(*neighbour)) {
         const Result& result = neighbour->results[index];
@@ -88,7 +91,7 @@ class Refinement {
   }
 
   // Returns false if no kernel takes this value.
-  bool tune(std::size_t index, const std::vector<const ProblemResult*>& neighbours) {
+  bool tune(std::size_t index, const Neighbours& neighbours) {
     Problem problem = moved_to(point_, values_[index]);
     if (!has_candidates(planning_, problem)) return false;
     const std::vector<KernelSpace> spaces = spaces_of(planning_, problem);

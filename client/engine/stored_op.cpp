@@ -1,5 +1,6 @@
 // Client::op. It is here because it can run a sweep.
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "base/files.hpp"
@@ -52,7 +53,8 @@ class StoredWinners {
   std::vector<dispatch::Catalog> find(const DeviceInfo& current) {
     const DeviceInfo& device = as_listed(current);
     std::vector<CacheMode> modes{CacheMode::rotate, CacheMode::flush, CacheMode::warm};
-    std::ranges::stable_partition(modes, [&](CacheMode mode) { return mode == sweep_.spec.cache; });
+    std::stable_partition(modes.begin(), modes.end(),
+                          [&](CacheMode mode) { return mode == sweep_.spec.cache; });
     std::vector<RecordedWinner> winners;
     for (const CacheMode mode : modes) {
       const TunedQuery query{sweep_.spec.name, "", options_.kernel, mode, sweep_.spec.folder};
@@ -62,8 +64,8 @@ class StoredWinners {
           winners.push_back(as_recorded(record));
       }
     }
-    std::ranges::stable_partition(winners,
-                                  [](const RecordedWinner& one) { return one.winner.checked; });
+    std::stable_partition(winners.begin(), winners.end(),
+                          [](const RecordedWinner& one) { return one.winner.checked; });
     distrust_failed(winners, device);
     return {build_catalog(client_, sweep_.spec, device, winners).catalog};
   }
@@ -75,9 +77,13 @@ class StoredWinners {
     one.spec.problems = {problem_like(shape)};
     const SweepResult result = run_sweep(one, {.device = device.index});
     const ProblemResult& problem = result.problems.at(0);
-    if (!result.succeeded())
-      reject(concat("nothing in ", sweep_.spec.name, " serves ", describe(shape), ": ",
-                    problem.error, problem.control_failure));
+    if (result.succeeded()) return;
+    std::string reason = problem.error + problem.control_failure;
+    if (!problem.results.empty() && problem.control_failure.empty()) {
+      const Result& first = problem.results[0];
+      reason += concat("; the first is ", to_string(first.status), ": ", first.message);
+    }
+    reject(concat("nothing in ", sweep_.spec.name, " serves ", describe(shape), ": ", reason));
   }
 
  private:
@@ -107,12 +113,16 @@ class StoredWinners {
                   ", but the shape is ", describe(shape)));
   }
 
+  // Only the latest result on a shape counts, since an earlier failure may have been fixed.
   void distrust_failed(std::vector<RecordedWinner>& winners, const DeviceInfo& device) {
+    std::map<std::tuple<std::string, std::string, std::string>, std::string> latest;
+    for (const Measurement& row : client_.measurements({{}, sweep_.spec.name, device.name})) {
+      if (row.status == "ok" || row.status == "wrong" || row.status == "fault")
+        latest[{row.kernel, row.params, row.problem}] = row.status;
+    }
     std::set<std::pair<std::string, std::string>> failed;
-    for (const char* status : {"wrong", "fault"}) {
-      for (const Measurement& row :
-           client_.measurements({{}, sweep_.spec.name, device.name, "", "", status}))
-        failed.emplace(row.kernel, row.params);
+    for (const auto& [subject, status] : latest) {
+      if (status != "ok") failed.emplace(std::get<0>(subject), std::get<1>(subject));
     }
     for (RecordedWinner& one : winners)
       one.winner.serves_other_shapes =

@@ -248,6 +248,12 @@ Node Expression::tree() const {
   return list;
 }
 
+std::string Expression::normal_form() const {
+  std::string text = to_text(*root_);
+  for (const Expression& part : parts_) text += "{" + part.normal_form() + "}";
+  return text;
+}
+
 void Expression::collect_names(std::vector<NameUse>& uses) const {
   collect_free_names(*root_, "", location_, uses);
   for (const Expression& part : parts_) part.collect_names(uses);

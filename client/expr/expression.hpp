@@ -93,6 +93,9 @@ class Expression {
   // The expression as one syntax tree. Not meaningful for the result of `parse_template`.
   Node tree() const;
 
+  // Equal for expressions that differ only in spacing and needless parentheses.
+  std::string normal_form() const;
+
   void collect_names(std::vector<NameUse>& uses) const;
   Extent extent() const;
   const Location& location() const { return location_; }

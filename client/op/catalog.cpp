@@ -32,7 +32,7 @@ const Value& compiled(const std::map<std::string, Value>& all, const Code& code)
 Pick make_pick(const Catalog& catalog, const DeviceInfo& device, const Winner& winner,
                const Settings& shape) {
   if (!winner.serves_other_shapes && policy::distance(winner.shape, shape) != 1)
-    reject("it was wrong on another shape");
+    reject("it failed on another shape; if that is fixed, sweep that shape again");
   // The host's binaries were checked with the sweep's number of cores in their expressions.
   const Planning planning{
       *catalog.spec,
@@ -72,7 +72,7 @@ Pick make_pick(const Catalog& catalog, const DeviceInfo& device, const Winner& w
 std::string why_no_shape_compares(const std::vector<Catalog>& catalogs) {
   for (const Catalog& catalog : catalogs) {
     if (!catalog.winners.empty())
-      return "its dimensions are not those of a tuned shape, such as " +
+      return "its dimensions do not have the names and types of a tuned shape, such as " +
              describe(catalog.winners[0].shape);
   }
   return "it has no winner whose code is unchanged; run the sweep";

@@ -101,7 +101,8 @@ std::shared_ptr<const PlannedCall> Dispatcher::plan_afresh(const Settings& shape
   std::shared_ptr<const PlannedCall> call;
   const auto try_winners = [&] {
     return use_nearest(*context.catalogs, device, shape, [&](Pick pick) {
-      if (layout != nullptr && pick.layout != *layout) reject("it prepares its data differently");
+      if (layout != nullptr && pick.layout != *layout)
+        reject("it prepares its data differently, or for another shape");
       call = std::make_shared<const PlannedCall>(context.device, context.catalogs, std::move(pick));
     });
   };

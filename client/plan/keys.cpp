@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/text.hpp"
+#include "client/plan/formulas.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -99,9 +100,10 @@ std::string compiled_digest(const Configuration& configuration, const LaunchPlan
   return digest(key);
 }
 
-std::string launch_digest(const Configuration& configuration) {
+std::string launch_digest(const SweepSpec& spec, const Configuration& configuration) {
   return digest(compiled_digest(configuration, configuration.setup) +
-                compiled_digest(configuration, configuration.launch));
+                compiled_digest(configuration, configuration.launch) +
+                launch_formulas(spec, configuration));
 }
 
 std::string reference_key(const Configuration& configuration) {

@@ -35,7 +35,7 @@ std::string reference_key(const Configuration& configuration);
 // Identifies what a compiled plan does: its machine code, geometry, arguments and buffers' sizes.
 std::string compiled_digest(const Configuration& configuration, const LaunchPlan& plan);
 
-// The same for a configuration's set-up and launch together.
-std::string launch_digest(const Configuration& configuration);
+// The same for a configuration's set-up and launch together, and their expressions.
+std::string launch_digest(const SweepSpec& spec, const Configuration& configuration);
 
 }  // namespace kjit::sweep

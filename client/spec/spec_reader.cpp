@@ -169,7 +169,7 @@ Range read_range(const Table::Entry& entry) {
   table.allow_only("from to");
   Range range{entry.key, table.at("from").integer(), table.at("to").integer()};
   if (range.from < 1 || range.to < range.from)
-    table.location().fail("a range needs 1 <= from <= to");
+    table.location().fail("`from` must be at least 1, and at most `to`,");
   return range;
 }
 

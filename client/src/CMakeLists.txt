@@ -1,7 +1,7 @@
 kjit_folder(kjit_client
   SOURCES buffer.cpp client.cpp daemon_link.cpp daemon_start.cpp device.cpp device_link.cpp
     kernel.cpp targets.cpp tuned.cpp winner_record.cpp
-  USES base protocol)
+  USES base protocol runtime)
 target_include_directories(kjit_client PUBLIC ../include)
 target_compile_features(kjit_client INTERFACE cxx_std_17)
 target_compile_definitions(kjit_client PRIVATE

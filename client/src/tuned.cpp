@@ -5,8 +5,10 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "client/src/daemon_link.hpp"
 #include "client/src/winner_record.hpp"
 #include "kjit/client.hpp"
+#include "runtime/machine_code.hpp"
 
 namespace kjit {
 namespace {
@@ -76,9 +78,26 @@ void require_one_project(const std::vector<WinnerRecord>& fastest_first, const T
                      ". Set TunedQuery::project to the folder of the one that you want"));
 }
 
-// Returns false if a source is missing, or no longer gives the binary that was measured.
-bool compile_again(Client& client, const Target& target, const LaunchPlan& plan,
-                   std::vector<Tuned::Step>& steps) {
+// Records of release 0.1.0 have no digest of the machine code, so their binary is compared, for as
+// long as the cache keeps it.
+bool is_measured_code(detail::DaemonLink& link, Backend backend, const Code& measured,
+                      const Kernel& kernel) {
+  const KernelInfo& info = kernel.outcome();
+  if (!measured.machine_code.empty()) return info.machine_code == measured.machine_code;
+  if (info.fingerprint == measured.fingerprint) return true;
+  if (info.machine_code.empty()) return false;  // it did not compile
+  const std::string stored =
+      link.call<protocol::Data>(protocol::FetchBinary{measured.fingerprint}).bytes;
+  if (stored.empty()) return false;
+  const runtime::ElfFile then(stored);
+  const runtime::ElfFile now(kernel.binary());
+  return runtime::machine_code_of(backend, then, info, false) ==
+         runtime::machine_code_of(backend, now, info, false);
+}
+
+// Returns false if a source is missing, or no longer gives the code that was measured.
+bool compile_again(Client& client, detail::DaemonLink& link, const Target& target,
+                   const LaunchPlan& plan, std::vector<Tuned::Step>& steps) {
   for (const LaunchPlan::Step& step : plan.steps) {
     const Code& code = plan.code_of(step);
     if (!code.library.empty()) {
@@ -88,10 +107,7 @@ bool compile_again(Client& client, const Target& target, const LaunchPlan& plan,
     if (!is_file(code.source)) return false;
     const Kernel kernel =
         client.compile_all(Source::file(code.source), {code.variant}, target, code.options())[0];
-    const KernelInfo& info = kernel.outcome();
-    if (code.machine_code.empty() ? info.fingerprint != code.fingerprint
-                                  : info.machine_code != code.machine_code)
-      return false;
+    if (!is_measured_code(link, target.backend, code, kernel)) return false;
     steps.push_back({kernel, step.geometry});
   }
   return true;
@@ -99,8 +115,8 @@ bool compile_again(Client& client, const Target& target, const LaunchPlan& plan,
 
 }  // namespace
 
-// A later sweep may have measured a winner's
-// configuration again, so the status and time come from that configuration's own record.
+// A later sweep may have measured a winner's configuration again, so the status and time come from
+// that configuration's own record.
 std::vector<WinnerRecord> detail::sound_winners(Client& client, const DeviceInfo& device,
                                                 const TunedQuery& query, bool any_problem) {
   std::vector<WinnerRecord> found;
@@ -138,8 +154,8 @@ std::optional<Tuned> Client::best(const DeviceInfo& device, const TunedQuery& qu
   for (const WinnerRecord& winner : found) {
     Tuned tuned{winner.subject.kernel, winner.params, winner.time_us, winner.checked};
     const Target target{device.backend, winner.arch};
-    if (compile_again(*this, target, winner.setup, tuned.setup) &&
-        compile_again(*this, target, winner.launch, tuned.steps))
+    if (compile_again(*this, *link_, target, winner.setup, tuned.setup) &&
+        compile_again(*this, *link_, target, winner.launch, tuned.steps))
       return tuned;
   }
   if (found.empty()) return std::nullopt;

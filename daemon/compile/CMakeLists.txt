@@ -1,6 +1,6 @@
 kjit_folder(kjit_compile
   SOURCES adapter.cpp builder.cpp compiler.cpp diagnostics.cpp file_tracker.cpp host_code.cpp
-    host_headers.cpp installations.cpp kernel_headers.cpp launcher.cpp machine_code.cpp needed_code.cpp outline.cpp
+    host_headers.cpp installations.cpp kernel_headers.cpp launcher.cpp needed_code.cpp outline.cpp
     request.cpp sources.cpp stripper.cpp
   USES base protocol cache runtime)
 target_link_libraries(kjit_compile PRIVATE kjit_fmt)

@@ -11,8 +11,8 @@
 #include "cache/manifest.hpp"
 #include "daemon/compile/adapter.hpp"
 #include "daemon/compile/installations.hpp"
-#include "daemon/compile/machine_code.hpp"
 #include "daemon/compile/request.hpp"
+#include "runtime/machine_code.hpp"
 
 namespace kjit::compile {
 namespace {
@@ -134,9 +134,13 @@ protocol::Built Builder::build(const protocol::Build& request) {
       cache::Manifest(files.dependencies(), roots_of(program, toolchain_), pinned).serialize();
   if (!result.binary.empty()) {
     const runtime::ElfFile binary(result.binary);
-    for (KernelInfo& kernel : result.kernels)
-      kernel.machine_code =
-          hash_machine_code(program.target.backend, binary, kernel, result.separable);
+    for (KernelInfo& kernel : result.kernels) {
+      cache::Hasher hasher;
+      hasher.add(kernel.registers).add(kernel.shared_bytes).add_all(kernel.parameter_bytes);
+      hasher.add_all(
+          runtime::machine_code_of(program.target.backend, binary, kernel, result.separable));
+      kernel.machine_code = hasher.finish().hex();
+    }
   }
   built.binary = std::move(result.binary);
   built.kernels = std::move(result.kernels);

@@ -181,8 +181,8 @@ std::string errors_first(std::string_view log) {
   std::erase_if(blocks, [](const std::string& block) {
     return contains(block, " detected in the compilation of ") && !contains(block, "\n");
   });
-  std::ranges::stable_partition(blocks,
-                                [](const std::string& block) { return !errors_in(block).empty(); });
+  std::stable_partition(blocks.begin(), blocks.end(),
+                        [](const std::string& block) { return !errors_in(block).empty(); });
   return join(blocks, "\n\n");
 }
 

@@ -1,5 +1,8 @@
+#include <dlfcn.h>
+
 #include <set>
 
+#include "kjit/op.hpp"
 #include "kjit/sweep.hpp"
 #include "tests/support/cuda_double.hpp"
 
@@ -139,6 +142,47 @@ TEST_F(CudaDriver, ASweepNamesTheConfigurationThatTheDriverTimesFastest) {
   EXPECT_NEAR(problem.results[1].timing.value().median_us, 1000, 0.1);
   EXPECT_TRUE(problem.results[2].tied_with_best);
   EXPECT_FALSE(problem.results[0].tied_with_best);
+}
+
+const std::string two_variants = R"*(
+  name = "job"
+  problem.M = 4
+  buffers.x = { type = "f32", count = "M" }
+  [kernel]
+  source = "k.cu"
+  entry = "fine<{US}>"
+  params.US = [2000, 1000]
+  grid = "M"
+  block = 64
+  shared = 100000
+  cluster = 2
+  args = ["x", "i32(US)"])*";
+const std::string templated =
+    "template <int US> __global__ void fine(float* y, int n) { *y = US; }";
+
+TEST_F(CudaDriver, ABundleLaunchesInTheCallersProcess) {
+  write("k.cu", templated);
+  const std::string bundle = sweep::make_bundle(
+      {sweep::Sweep::file(write("job.toml", two_variants)).run()}, {.force = true});
+  ASSERT_NE(::dlopen(path("driver/libcuda.so.1").c_str(), RTLD_NOW), nullptr);
+  std::vector<float> x(6);
+  Op::from_memory(bundle.data(), bundle.size()).plan({{"M", 6}}).launch({{"x", x.data()}});
+  EXPECT_THAT(calls(), HasSubstr("grid 6 1 1 block 64 1 1 cluster 2 1 1 shared 100000 n 1000"));
+}
+
+TEST_F(CudaDriver, AWinnerStoredWithNoDigestLastsWhileItsMachineCodeIsTheSame) {
+  write("k.cu", templated);
+  sweep::Sweep::file(write("job.toml", two_variants)).run();
+  Measurement winner = client().measurements({{}, "job", "", "", "", "kjit:best"}).at(0);
+  winner.details = replace_all(winner.details, "machine_code", "unused");  // as release 0.1.0 has
+  winner.job = winner.key = "old";
+  client().record({winner});
+  const auto best = [&] { return client().best(device().info(), {"old", "M=4"}); };
+
+  write("k.cu", "// a comment\n" + templated);
+  EXPECT_EQ(best().value().param("US"), "1000");
+  write("k.cu", replace_all(templated, "= US", "= US + 1"));
+  EXPECT_THAT(error_of(best).what(), HasSubstr("run the sweep again"));
 }
 
 }  // namespace

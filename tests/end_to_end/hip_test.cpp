@@ -2,6 +2,8 @@
 
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "kjit/op.hpp"
+#include "kjit/sweep.hpp"
 #include "runtime/elf_file.hpp"
 #include "runtime/hip/runtime_api.hpp"
 #include "tests/support/sandbox.hpp"
@@ -152,6 +154,19 @@ TEST_F(HipDouble, LaunchesWithTheGeometryAndArgumentsGiven) {
   EXPECT_THAT(read_file(path("calls")),
               AllOf(HasSubstr("builtin4fill"),
                     HasSubstr("launch fine grid 2 3 4 block 64 2 1 shared 512 n 77")));
+}
+
+TEST_F(HipDouble, ABundleLaunchesInTheCallersProcess) {
+  write("k.cu", "extern \"C\" __global__ void fine(float* y, int n) { *y = n; }");
+  const std::string file = write("job.toml", R"*(
+    problem.M = 4
+    buffers.x = { type = "f32", count = "M" }
+    kernel = { source = "k.cu", entry = "fine", grid = "M", block = 64, args = ["x", "i32(M)"] })*");
+  const std::string bundle = sweep::make_bundle(
+      {sweep::Sweep::file(file, {.backend = Backend::hip}).run()}, {.force = true});
+  std::vector<float> x(6);
+  Op::from_memory(bundle.data(), bundle.size()).plan({{"M", 6}}).launch({{"x", x.data()}});
+  EXPECT_THAT(read_file(path("calls")), HasSubstr("grid 6 1 1 block 64 1 1 shared 0 n 6"));
 }
 
 TEST_F(HipDouble, TimesRotatedGraphsWithTheSharedCode) {

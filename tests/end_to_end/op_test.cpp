@@ -200,6 +200,10 @@ TEST_P(Ops, ABundleHoldsOnlyWhatWasChecked) {
   EXPECT_THAT(kjit(again).err, HasSubstr("not what was checked"));
   file("4", replace_all(whole_kernel, "'w', 'x'", "'x', 'w'"));
   EXPECT_THAT(kjit(again).err, HasSubstr("not what was checked"));
+  file("4", replace_all(whole_kernel, "'N'", "'min(N, 4)'"));  // the same where it was tuned
+  EXPECT_THAT(kjit(again).err, HasSubstr("not what was checked"));
+  file("4", replace_all(whole_kernel, "'N'", "'( N )'"));
+  EXPECT_EQ(kjit(again).status, 0);
   EXPECT_THAT(kjit({"bundle", "results.json", "-o", "job.toml"}).err, HasSubstr("would replace"));
 
   write("common.toml", op_buffers.substr(0, op_buffers.find("[reference]")));
@@ -233,6 +237,21 @@ TEST_P(Ops, StoredWinnersSurviveACommentAndLackingShapesAreTuned) {
                 op_that_tunes(Tuning::never).plan({{"N", 8}});
               }).what(),
               HasSubstr("run the sweep"));
+}
+
+TEST_P(Ops, AFailureCountsUntilItsShapeIsSweptAgain) {
+  const std::string job = file("8", staged);
+  const auto plan = [](int n, Tuning tuning) {
+    Client::op("job.toml", {.backend = Backend::host, .tuning = tuning}).plan({{"N", n}});
+  };
+  sweep(job, {});
+  write("k.cu", replace_all(op_source, "t[i] = 2", "t[i] = 3"));
+  EXPECT_THAT(error_of([&] { plan(6, Tuning::if_unserved); }).what(), HasSubstr("first is wrong"));
+  write("k.cu", op_source);
+  EXPECT_THAT(error_of([&] { plan(7, Tuning::never); }).what(),
+              HasSubstr("sweep that shape again"));
+  sweep(job, {"--set", "N=6"});
+  EXPECT_NO_THROW(plan(7, Tuning::never));
 }
 
 TEST_P(Ops, AKernelIsLaunchedOnPlainPointers) {

@@ -100,8 +100,8 @@ class Call {
 
   // Queues the set-ups.
   Prepared prepare(Items<BufferAddress> buffers, void* stream = nullptr) const;
-  // Takes buffers that were prepared earlier, perhaps by another process, with this `layout`.
-  Prepared adopt(const std::string& layout, Items<BufferAddress> buffers) const;
+  // Takes buffers that were prepared earlier, perhaps by another process, with this layout.
+  Prepared adopt(const std::string& stored_layout, Items<BufferAddress> addresses) const;
 
   // Allocates this stream's scratch now. Otherwise the first launch on a second stream does.
   void reserve(void* stream) const;

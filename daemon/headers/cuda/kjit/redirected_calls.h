@@ -33,8 +33,8 @@
 #define cudaMallocManaged(...) \
   kjit_launcher::untimable("MallocManaged", cudaMallocManaged(__VA_ARGS__))
 #define cudaStreamCreate(...) \
-  kjit_launcher::untimable("StreamCreate", cudaStreamCreate(__VA_ARGS__))
+  kjit_launcher::own_stream("StreamCreate", cudaStreamCreate(__VA_ARGS__))
 #define cudaStreamCreateWithFlags(...) \
-  kjit_launcher::untimable("StreamCreateWithFlags", cudaStreamCreateWithFlags(__VA_ARGS__))
+  kjit_launcher::own_stream("StreamCreateWithFlags", cudaStreamCreateWithFlags(__VA_ARGS__))
 #define cudaStreamCreateWithPriority(...) \
-  kjit_launcher::untimable("StreamCreateWithPriority", cudaStreamCreateWithPriority(__VA_ARGS__))
+  kjit_launcher::own_stream("StreamCreateWithPriority", cudaStreamCreateWithPriority(__VA_ARGS__))

@@ -32,8 +32,8 @@
   kjit_launcher::untimable("EventElapsedTime", hipEventElapsedTime(__VA_ARGS__))
 #define hipMallocManaged(...) \
   kjit_launcher::untimable("MallocManaged", hipMallocManaged(__VA_ARGS__))
-#define hipStreamCreate(...) kjit_launcher::untimable("StreamCreate", hipStreamCreate(__VA_ARGS__))
+#define hipStreamCreate(...) kjit_launcher::own_stream("StreamCreate", hipStreamCreate(__VA_ARGS__))
 #define hipStreamCreateWithFlags(...) \
-  kjit_launcher::untimable("StreamCreateWithFlags", hipStreamCreateWithFlags(__VA_ARGS__))
+  kjit_launcher::own_stream("StreamCreateWithFlags", hipStreamCreateWithFlags(__VA_ARGS__))
 #define hipStreamCreateWithPriority(...) \
-  kjit_launcher::untimable("StreamCreateWithPriority", hipStreamCreateWithPriority(__VA_ARGS__))
+  kjit_launcher::own_stream("StreamCreateWithPriority", hipStreamCreateWithPriority(__VA_ARGS__))

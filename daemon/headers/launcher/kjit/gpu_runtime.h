@@ -83,6 +83,11 @@ inline Status untimable(const char* call, Status status = success) {
   return status;
 }
 
+// Work in the launcher's own stream would not wait for kjit's, which fills the buffers.
+inline Status own_stream(const char* call, Status status) {
+  return untimable(call, status == success ? synchronize_stream(stream()) : status);
+}
+
 inline bool is_on_device(const void* address) {
 #ifdef __HIP__
   hipPointerAttribute_t attributes{};

@@ -1,6 +1,6 @@
 """How many kernel files from public packages kjit takes unchanged, of those that nvcc takes.
 
-Run: python3 bench/real_files/run.py --bin build/bin --work build/real-files
+Run: python3 bench/real_files/compile.py --bin build/bin --work build/real-files
 """
 
 import argparse

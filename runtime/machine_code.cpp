@@ -1,16 +1,11 @@
-#include "daemon/compile/machine_code.hpp"
+#include "runtime/machine_code.hpp"
 
 #include <elf.h>
 
 #include <algorithm>
 
-#include "base/text.hpp"
-#include "cache/fingerprint.hpp"
-
-namespace kjit::compile {
+namespace kjit::runtime {
 namespace {
-
-using runtime::ElfFile;
 
 // In a cubin, each kernel has sections of its own, such as .text.NAME and .nv.constant0.NAME.
 bool is_other_kernels(const ElfFile& cubin, std::string_view section, const std::string& own) {
@@ -22,26 +17,24 @@ bool is_other_kernels(const ElfFile& cubin, std::string_view section, const std:
   });
 }
 
-// An AMD kernel's descriptor has its resources, and in these bytes the distance to its code.
-void add_amd_kernel(cache::Hasher& hasher, const ElfFile& binary, const std::string& name) {
+// An AMD kernel's descriptor has its resources, and in bytes 16 to 23 the distance to its code.
+std::vector<std::string_view> amd_kernel(const ElfFile& binary, const std::string& name) {
+  const std::optional<ElfFile::Symbol> code = binary.symbol(name);
+  if (!code) return {};
   const std::string_view descriptor = binary.contents(binary.symbol(name + ".kd").value());
-  hasher.add(binary.contents(binary.symbol(name).value()))
-      .add(descriptor.substr(0, 16))
-      .add(descriptor.substr(24));
+  return {binary.contents(*code), descriptor.substr(0, 16), descriptor.substr(24)};
 }
 
 }  // namespace
 
-std::string hash_machine_code(Backend backend, const ElfFile& binary, const KernelInfo& kernel,
-                              bool is_self_contained) {
-  cache::Hasher hasher;
-  hasher.add(kernel.registers).add(kernel.shared_bytes).add_all(kernel.parameter_bytes);
-  const bool is_cubin = backend == Backend::cuda && !kernel.is_launcher;
+std::vector<std::string_view> machine_code_of(Backend backend, const ElfFile& binary,
+                                              const KernelInfo& kernel, bool is_self_contained) {
+  std::vector<std::string_view> parts;
   if (backend == Backend::hip && !kernel.is_launcher) {
-    add_amd_kernel(hasher, binary, kernel.lowered_name);
-    if (is_self_contained) return hasher.finish().hex();
+    parts = amd_kernel(binary, kernel.lowered_name);
+    if (is_self_contained) return parts;
   }
-  std::vector<cache::Fingerprint> parts;
+  const bool is_cubin = backend == Backend::cuda && !kernel.is_launcher;
   for (const ElfFile::Section& section : binary.sections()) {
     const bool is_code_or_data =
         section.type == SHT_PROGBITS || (is_cubin && section.type >= SHT_LOPROC);
@@ -49,10 +42,10 @@ std::string hash_machine_code(Backend backend, const ElfFile& binary, const Kern
         section.name.starts_with(".nv.shared") || section.contents.empty())
       continue;
     if (!is_cubin || !is_other_kernels(binary, section.name, kernel.lowered_name))
-      parts.push_back(cache::Fingerprint::of(section.contents));
+      parts.push_back(section.contents);
   }
   std::sort(parts.begin(), parts.end());
-  return hasher.add_all(parts).finish().hex();
+  return parts;
 }
 
-}  // namespace kjit::compile
+}  // namespace kjit::runtime
