@@ -154,7 +154,7 @@ const std::string two_variants = R"*(
   params.US = [2000, 1000]
   grid = "M"
   block = 64
-  shared = 100000
+  shared_bytes = 100000
   cluster = 2
   args = ["x", "i32(US)"])*";
 const std::string templated =
@@ -164,9 +164,13 @@ TEST_F(CudaDriver, ABundleLaunchesInTheCallersProcess) {
   write("k.cu", templated);
   const std::string bundle = sweep::make_bundle(
       {sweep::Sweep::file(write("job.toml", two_variants)).run()}, {.force = true});
-  ASSERT_NE(::dlopen(path("driver/libcuda.so.1").c_str(), RTLD_NOW), nullptr);
+  void* driver = ::dlopen(path("driver/libcuda.so.1").c_str(), RTLD_NOW);
+  void* stream = nullptr;
+  const auto create =
+      reinterpret_cast<int (*)(void**, unsigned)>(::dlsym(driver, "cuStreamCreate"));
+  ASSERT_EQ(create(&stream, 1), 0);
   std::vector<float> x(6);
-  Op::from_memory(bundle.data(), bundle.size()).plan({{"M", 6}}).launch({{"x", x.data()}});
+  Op::from_memory(bundle.data(), bundle.size()).plan({{"M", 6}}).launch({{"x", x.data()}}, stream);
   EXPECT_THAT(calls(), HasSubstr("grid 6 1 1 block 64 1 1 cluster 2 1 1 shared 100000 n 1000"));
 }
 

@@ -165,7 +165,8 @@ TEST_F(HipDouble, ABundleLaunchesInTheCallersProcess) {
   const std::string bundle = sweep::make_bundle(
       {sweep::Sweep::file(file, {.backend = Backend::hip}).run()}, {.force = true});
   std::vector<float> x(6);
-  Op::from_memory(bundle.data(), bundle.size()).plan({{"M", 6}}).launch({{"x", x.data()}});
+  int stream = 0;  // the double takes any handle but null
+  Op::from_memory(bundle.data(), bundle.size()).plan({{"M", 6}}).launch({{"x", x.data()}}, &stream);
   EXPECT_THAT(read_file(path("calls")), HasSubstr("grid 6 1 1 block 64 1 1 shared 0 n 6"));
 }
 

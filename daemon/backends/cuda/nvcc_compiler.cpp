@@ -117,12 +117,12 @@ compile::CompileResult NvccCompiler::compile(const compile::Job& job) {
     if (names.back().empty()) return compile::not_a_kernel(job.entries[i]);
   }
   if (names.size() > 1 && !are_self_contained(ptx, names)) return {.separable = false};
-  return assemble(job, ptx, names, std::move(log));
+  return assemble(job, ptx, names, log);
 }
 
 compile::CompileResult NvccCompiler::assemble(const compile::Job& job, const std::string& ptx,
                                               std::span<const std::string> lowered_names,
-                                              std::string log) const {
+                                              const std::string& log) const {
   write_file("unit.ptx", ptx);
   std::vector<std::string> action{"-cubin", "unit.ptx", "-o", "unit.cubin", "-Xptxas=-v"};
   if (!is_ptx(job.program)) {  // a source may instantiate hundreds of other kernels

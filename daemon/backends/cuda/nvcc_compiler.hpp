@@ -22,7 +22,7 @@ class NvccCompiler final : public compile::Compiler {
   bool run(const compile::Job& job, std::vector<std::string> action, std::string& log) const;
   compile::CompileResult assemble(const compile::Job& job, const std::string& ptx,
                                   std::span<const std::string> lowered_names,
-                                  std::string log) const;
+                                  const std::string& log) const;
   compile::CompileResult build_launcher(const compile::Job& job) const;
 
   Toolkit toolkit_;

@@ -127,7 +127,7 @@ std::string with_ignored_layouts_as_errors(std::string_view log) {
     for (const char* form : {"", "gnu::"}) {
       for (const char* edge : {"", "__"}) {
         const std::string attribute = concat("\"", form, edge, name, edge, "\"");
-        changed = replace_all(changed, "warning #1097-D: unknown attribute " + attribute,
+        changed = replace_all(changed, concat("warning #1097-D: unknown attribute ", attribute),
                               concat(advice, attribute));
       }
     }

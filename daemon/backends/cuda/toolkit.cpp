@@ -86,8 +86,8 @@ bool has_header(const Toolkit& toolkit, const std::string& name) {
 }
 
 std::string install_command(const std::string& package, int major) {
-  const std::string conda = concat("`conda install -c conda-forge cuda-version=", major, " cuda-",
-                                   package, " cuda-cudart-dev`");
+  std::string conda = concat("`conda install -c conda-forge cuda-version=", major, " cuda-",
+                             package, " cuda-cudart-dev`");
   if (major >= 13)
     return concat("`pip install \"cuda-toolkit[", package, ",cudart,cccl]\"` or ", conda);
   if (package == "nvcc") return conda;  // the wheel for CUDA 12 has only ptxas
