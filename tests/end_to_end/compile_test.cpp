@@ -325,8 +325,11 @@ TEST_F(Nvrtc, RunningOutOfMemoryIsNotCachedAsACompileError) {
   if (is_sanitized) GTEST_SKIP() << "the sanitizer's own allocator would fail first";
   compile("__global__ void k() {}", "k").info();
   limit_memory_of_children(client().status().pid, 8 << 20);
-  std::string text = "__global__ void k() {}\n";
-  for (int i = 0; i < 30'000; ++i) text += concat("struct S", i, " { int a, b, c; };\n");
+  // The text is short, so that it is the compiler that runs out, and not kjit in reading it.
+  const std::string text = R"(
+    template <int DEPTH, int N> struct Tree { Tree<DEPTH - 1, 2 * N> a; Tree<DEPTH - 1, 2 * N + 1> b; };
+    template <int N> struct Tree<0, N> {};
+    __global__ void k(int* y) { *y = sizeof(Tree<14, 1>); })";
   const KernelInfo starved = client()
                                  .compile(Source::text(text), "k", target_for(Backend::cuda),
                                           {.compiler = CompilerKind::nvrtc})
