@@ -1,6 +1,7 @@
 #include "daemon/compile/sources.hpp"
 
 #include <algorithm>
+#include <span>
 #include <unordered_map>
 
 #include "base/lexer.hpp"
