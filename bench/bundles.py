@@ -20,15 +20,22 @@ def untuned_shapes(results: Any) -> list[tuple[int, int, int]]:
     return random.Random(1).sample(shapes, 40)
 
 
-def losses(bench: Bench, shapes: list[tuple[int, int, int]], picks: list[str]) -> list[float]:
-    """Each shape is tuned in full, and its pick is one of the configurations in that sweep."""
+def sweep_in_full(bench: Bench, shapes: list[tuple[int, int, int]], cache: str) -> Any:
     problems = ", ".join(f"{{ M = {m}, N = {n}, K = {k} }}" for m, n, k in shapes)
     file = bench.folder / "untuned.toml"
     common = json.dumps(str(KERNELS / "quantized/common.toml"))
     file.write_text(f'include = {common}\nproblem = [{problems}]\nkernel.extends = "int4"\n')
+    return bench.sweep(file, "--cache", cache, home="range")[0]["problems"]
+
+
+def result_of(problem: Any, pick: str) -> Any:
+    return next(one for one in problem["results"] if as_text(one["params"]) == pick)
+
+
+def losses(bench: Bench, shapes: list[tuple[int, int, int]], picks: list[str]) -> list[float]:
     found = []
-    for problem, pick in zip(bench.sweep(file, home="range")[0]["problems"], picks, strict=True):
-        picked = next(one for one in problem["results"] if as_text(one["params"]) == pick)
+    for problem, pick in zip(sweep_in_full(bench, shapes, "rotate"), picks, strict=True):
+        picked = result_of(problem, pick)
         found.append(max(0.0, picked["time_us"] / problem["best"]["time_us"] - 1))
         if found[-1] > 0.03:
             best = as_text(problem["best"]["params"])
@@ -54,10 +61,20 @@ def int4(bench: Bench) -> None:
 
     shapes = untuned_shapes(results)
     sizes = [str(size) for shape in shapes for size in shape]
-    picks = bench.run([bench.programs / "bench_op", "picks", bundle, *sizes])[0].splitlines()
+    lines = bench.run([bench.programs / "bench_op", "picks", bundle, *sizes])[0].splitlines()
+    picks = [line.partition(" ")[2] for line in lines]
     lost = losses(bench, shapes, picks)
     report("loss on 40 untuned shapes, mean", f"{statistics.mean(lost):.2%}", "<= 2%")
     report("loss on 40 untuned shapes, worst", f"{max(lost):.2%}", "<= 8%")
+
+    ratios = [
+        float(line.split()[0]) / result_of(problem, pick)["time_us"]
+        for problem, pick, line in zip(
+            sweep_in_full(bench, shapes[:10], "warm"), picks, lines, strict=False
+        )
+    ]
+    spread = f"{statistics.median(ratios):.3f} ({min(ratios):.3f} to {max(ratios):.3f})"
+    report("a kernel's time in a Call / in a sweep", spread, "about 1")
 
 
 if __name__ == "__main__":

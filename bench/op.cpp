@@ -1,7 +1,7 @@
 // Measures what an Op costs in the caller's process. It needs an NVIDIA GPU.
-//   bench_op costs INT4_BUNDLE        the time to load, plan and launch
-//   bench_op picks INT4_BUNDLE M N K...   checks each shape's pick against the reference, and
-//   prints it
+//   bench_op costs INT4_BUNDLE           the time to load, plan and launch
+//   bench_op picks INT4_BUNDLE M N K...  checks each shape's pick against the reference, and prints
+//                                        its time with a warm cache, and its parameters
 #include <cuda.h>
 
 #include <cmath>
@@ -151,6 +151,35 @@ void costs(const std::string& bundle) {
   launch_against_the_driver(stream);
 }
 
+template <class Queue>
+CUgraphExec capture(CUstream stream, int count, const Queue& queue) {
+  CUgraph graph = nullptr;
+  CUgraphExec instance = nullptr;
+  check(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  for (int i = 0; i < count; ++i) queue();
+  check(cuStreamEndCapture(stream, &graph));
+  check(cuGraphInstantiate(&instance, graph, 0));
+  return instance;
+}
+
+// Microseconds on the GPU. The first replay keeps it busy while the timed one is submitted.
+double replay_time(CUgraphExec graph, CUstream stream) {
+  std::array<CUevent, 2> events{};
+  for (CUevent& event : events) check(cuEventCreate(&event, CU_EVENT_DEFAULT));
+  std::vector<double> samples;
+  for (int round = 0; round < 21; ++round) {
+    for (CUevent event : events) {
+      check(cuGraphLaunch(graph, stream));
+      check(cuEventRecord(event, stream));
+    }
+    check(cuStreamSynchronize(stream));
+    float ms = 0;
+    check(cuEventElapsedTime(&ms, events[0], events[1]));
+    samples.push_back(1e3 * ms);
+  }
+  return median(samples);
+}
+
 // The launch is replayed from a graph that is captured on a new stream, to test that too.
 void check_pick(const Op& op, const LoadedKernel& reference, int m, int n, int k) {
   const Call call = op.plan({{"M", m}, {"N", n}, {"K", k}});
@@ -158,18 +187,15 @@ void check_pick(const Op& op, const LoadedKernel& reference, int m, int n, int k
   CUstream stream = open_stream();
   const Prepared weights = call.prepare(
       {{"codes", at["codes"]}, {"scales", at["scales"]}, {"packed", at["packed"]}}, stream);
-  CUgraph graph = nullptr;
-  CUgraphExec instance = nullptr;
-  check(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
-  call.launch(weights, {{"C", at["C"]}, {"A", at["A"]}, {"row_scales", at["row_scales"]}}, stream);
-  check(cuStreamEndCapture(stream, &graph));
-  check(cuGraphInstantiate(&instance, graph, 0));
+  constexpr int launches = 100;
+  CUgraphExec graph = capture(stream, launches, [&] {
+    call.launch(weights, {{"C", at["C"]}, {"A", at["A"]}, {"row_scales", at["row_scales"]}},
+                stream);
+  });
+  std::printf("%.3f ", replay_time(graph, stream) / launches);
   std::array<std::vector<bf16>, 2> outputs;
   for (std::vector<bf16>& output : outputs) {
-    if (&output == outputs.data()) {
-      check(cuGraphLaunch(instance, stream));
-      check(cuGraphLaunch(instance, stream));
-    } else {
+    if (&output != outputs.data()) {
       reference.launch({{n, m}, 32}, stream, at["C"], at["A"], at["row_scales"], at["codes"],
                        at["scales"], n, k);
     }

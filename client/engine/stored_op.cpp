@@ -59,7 +59,7 @@ class StoredWinners {
     for (const CacheMode mode : modes) {
       const TunedQuery query{sweep_.spec.name, "", options_.kernel, mode, sweep_.spec.folder};
       for (const detail::WinnerRecord& record :
-           detail::sound_winners(client_, device, query, true)) {
+           detail::sound_winners(client_, device, query, [](const std::string&) { return true; })) {
         if (record.arch == device.arch && !record.launch_digest.empty())
           winners.push_back(as_recorded(record));
       }

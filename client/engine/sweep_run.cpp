@@ -114,8 +114,7 @@ class SweepRun {
       context.progress.finish(outcome);
       return outcome;
     };
-    const bool continues = !result_.problems.empty() && result_.problems.back().name == point.name;
-    const ProblemResult* below = continues ? &result_.problems.back() : nullptr;
+    const ProblemResult* below = point.starts_range ? nullptr : &result_.problems.back();
     for (ProblemResult& outcome :
          refine_stretch(planning_, kernels_.announcer(), point, std::move(tuned), below, run))
       result_.problems.push_back(std::move(outcome));

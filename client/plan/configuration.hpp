@@ -56,6 +56,7 @@ struct Problem {
   // For a point of a range: the dimension, and the values that it stands for, ascending.
   std::string range_dimension{};
   std::vector<std::int64_t> range_values{};
+  bool starts_range = false;
 
   // What a configuration's expressions see: the dimensions, then its parameters.
   Settings values_with(const Settings& params) const {

@@ -103,8 +103,9 @@ std::vector<Problem> points_of_range(const Planning& planning, const Problem& wh
       points.emplace_back(moved_to(point, stretch.back())).range_values = stretch;
   }
   std::ranges::sort(points, {}, [](const Problem& one) { return one.range_values.back(); });
-  return points.empty() ? std::vector{whole}
-                        : points;  // which will be reported as having no configuration
+  if (points.empty()) return {whole};  // which will be reported as having no configuration
+  points[0].starts_range = true;
+  return points;
 }
 
 }  // namespace kjit::sweep

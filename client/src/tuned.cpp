@@ -43,13 +43,13 @@ bool is_disproved(Client& client, const WinnerRecord& winner) {
 // Records of release 0.1.0 name no project, and come from a weaker check. They count only where
 // there are no others.
 std::vector<WinnerRecord> winners_for(Client& client, const DeviceInfo& device,
-                                      const TunedQuery& query, bool any_problem) {
+                                      const TunedQuery& query, const detail::IsWanted& is_wanted) {
   const std::string project = real_path(resolve_path(current_directory(), query.project));
   std::vector<WinnerRecord> current;
   std::vector<WinnerRecord> unplaced;
   for (const Measurement& row :
        client.measurements({{}, query.job, device.name, "", query.kernel, WinnerRecord::status})) {
-    if (!any_problem && dimensions_of(row.problem) != dimensions_of(query.problem)) continue;
+    if (!is_wanted(row.problem)) continue;
     WinnerRecord winner = WinnerRecord::from_row(row);
     if (winner.cache != to_string(query.cache)) continue;
     if (winner.project.empty()) {
@@ -118,10 +118,11 @@ bool compile_again(Client& client, detail::DaemonLink& link, const Target& targe
 // A later sweep may have measured a winner's configuration again, so the status and time come from
 // that configuration's own record.
 std::vector<WinnerRecord> detail::sound_winners(Client& client, const DeviceInfo& device,
-                                                const TunedQuery& query, bool any_problem) {
+                                                const TunedQuery& query,
+                                                const IsWanted& is_wanted) {
   std::vector<WinnerRecord> found;
   bool unranked = false;
-  for (WinnerRecord& winner : winners_for(client, device, query, any_problem)) {
+  for (WinnerRecord& winner : winners_for(client, device, query, is_wanted)) {
     if (query.kernel.empty() && !winner.overall) {
       unranked = true;
       continue;
@@ -149,7 +150,10 @@ const std::string& Tuned::param(const std::string& name) const {
 std::optional<Tuned> Client::best(const DeviceInfo& device, const TunedQuery& query) {
   if (query.job.empty())
     throw Error(ErrorCode::invalid_argument, "name the sweep to take the best from");
-  const std::vector<WinnerRecord> found = detail::sound_winners(*this, device, query, false);
+  const std::vector<WinnerRecord> found =
+      detail::sound_winners(*this, device, query, [&](const std::string& problem) {
+        return dimensions_of(problem) == dimensions_of(query.problem);
+      });
   require_one_project(found, query);
   for (const WinnerRecord& winner : found) {
     Tuned tuned{winner.subject.kernel, winner.params, winner.time_us, winner.checked};

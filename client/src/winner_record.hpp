@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -35,8 +36,10 @@ struct WinnerRecord {
 
 Measurement to_row(const WinnerRecord& winner);
 
-// The stored winners that are still sound, fastest first. If `any_problem`, the query's is ignored.
+using IsWanted = std::function<bool(const std::string& problem)>;
+
+// The stored winners of the wanted problems that are still sound, fastest first.
 std::vector<WinnerRecord> sound_winners(Client& client, const DeviceInfo& device,
-                                        const TunedQuery& query, bool any_problem);
+                                        const TunedQuery& query, const IsWanted& is_wanted);
 
 }  // namespace kjit::detail

@@ -149,8 +149,10 @@ bool Adapter::bring_in_headers(const std::vector<Diagnostic>& errors) {
   bool changed = host_headers_.bring_in_torch_types();
   if (program_.target.backend != Backend::cuda) return changed;
   for (const Diagnostic& error : errors) {
-    const bool is_from_std = error.message.starts_with("namespace \"std\" has no member") ||
-                             error.message.starts_with("class \"std::");
+    const bool is_from_std =
+        error.message.starts_with("namespace \"std\" has no member") ||
+        error.message.starts_with("class \"std::") ||
+        (error.message.starts_with("no instance of") && contains(error.message, "\"std::"));
     if (is_from_std && add_header("kjit/cuda_std.h")) {
       std::rotate(extra_headers_.begin(), extra_headers_.end() - 1, extra_headers_.end());
       changed = true;
@@ -257,6 +259,7 @@ bool Adapter::adapt_sources(std::vector<Diagnostic> errors) {
   // lacks no header is the user's own mistake.
   const bool lacks_headers = !host_headers_.left_out().empty();
   for (const Diagnostic& error : errors) {
+    if (changed && error.is_in_instantiation) continue;  // the change may mend it
     const bool is_kjits =
         lacks_headers ||
         (is_unknown_name(error)
@@ -277,7 +280,8 @@ bool Adapter::adapt_sources(std::vector<Diagnostic> errors) {
         names.emplace_back(token.text);
     }
     for (const std::string& name : names) stripper_.restore(name);
-    if (error.message.starts_with("no operator")) stripper_.restore("operator");
+    if (error.message.starts_with("no operator") || contains(error.message, "operator()"))
+      stripper_.restore("operator");
   }
   return update_texts();
 }
@@ -321,7 +325,7 @@ CompileResult Adapter::compile() {
 
   note_files();
   if (const std::optional<std::string> error =
-          result.binary.empty() ? std::nullopt : host_headers_.find_lost_macro(own_))
+          result.binary.empty() ? std::nullopt : host_headers_.find_lost_macro(own_texts()))
     return {.log = *error};
   const std::string added = notes(result.binary.empty());
   // These are kjit's doing: libcu++ defines a macro of the stand-ins again, or a function lost its
@@ -338,6 +342,14 @@ CompileResult Adapter::compile() {
   append(result.log);
   for (KernelInfo& kernel : result.kernels) append(kernel.log);
   return result;
+}
+
+Sources Adapter::own_texts() const {
+  Sources texts = own_;
+  for (auto& [name, text] : texts) {
+    if (const auto edited = edited_.find(name); edited != edited_.end()) text = edited->second;
+  }
+  return texts;
 }
 
 Sources Adapter::compiled_texts() const {

@@ -30,6 +30,7 @@ class Adapter {
   std::optional<std::string> serve(const std::string& path, const std::string& text) const;
   CompileResult run_pass();
   void note_files();
+  Sources own_texts() const;  // without what was removed from them
   bool tests_implicit_macro();
   bool add_header(const std::string& header);
 

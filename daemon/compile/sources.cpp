@@ -65,10 +65,24 @@ std::vector<std::string> defined_macros(std::string_view text) {
 
 std::set<std::string> tested_macros(std::string_view text) {
   std::set<std::string> names;
-  for (const std::vector<Token>& words : directives_in(text)) {
-    if (!words[0].text.starts_with("if") && !words[0].text.starts_with("elif")) continue;
-    for (const Token& word : std::span(words).subspan(1)) {
-      if (word.is_identifier() && word != "defined") names.emplace(word.text);
+  std::vector<std::vector<std::string_view>> open;  // for each open #if, the names not yet taken
+  for (const Token& token : lex(text)) {
+    const std::vector<Token> words =
+        token.kind == Token::Kind::directive ? lex_directive(token) : std::vector<Token>{};
+    const std::string_view keyword = words.empty() ? "" : words[0].text;
+    if (keyword.starts_with("if")) open.emplace_back();
+    if (open.empty() || keyword == "else") continue;
+    if (keyword == "endif") {
+      open.pop_back();
+    } else if (keyword.starts_with("if") || keyword.starts_with("elif")) {
+      for (const Token& word : std::span(words).subspan(1)) {
+        if (word.is_identifier() && word != "defined") open.back().push_back(word.text);
+      }
+    } else {
+      for (std::vector<std::string_view>& tested : open) {
+        for (const std::string_view name : tested) names.emplace(name);
+        tested.clear();
+      }
     }
   }
   return names;

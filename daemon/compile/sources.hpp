@@ -20,7 +20,7 @@ std::vector<std::string> included_names(std::string_view text);
 
 std::vector<std::string> defined_macros(std::string_view text);
 
-// The names in #if, #ifdef and the like.
+// The names in #if, #ifdef and the like. One whose branches are all empty does not count.
 std::set<std::string> tested_macros(std::string_view text);
 
 }  // namespace kjit::compile

@@ -160,18 +160,76 @@ const std::string two_variants = R"*(
 const std::string templated =
     "template <int US> __global__ void fine(float* y, int n) { *y = US; }";
 
-TEST_F(CudaDriver, ABundleLaunchesInTheCallersProcess) {
-  write("k.cu", templated);
-  const std::string bundle = sweep::make_bundle(
-      {sweep::Sweep::file(write("job.toml", two_variants)).run()}, {.force = true});
-  void* driver = ::dlopen(path("driver/libcuda.so.1").c_str(), RTLD_NOW);
-  void* stream = nullptr;
-  const auto create =
-      reinterpret_cast<int (*)(void**, unsigned)>(::dlsym(driver, "cuStreamCreate"));
-  ASSERT_EQ(create(&stream, 1), 0);
-  std::vector<float> x(6);
-  Op::from_memory(bundle.data(), bundle.size()).plan({{"M", 6}}).launch({{"x", x.data()}}, stream);
-  EXPECT_THAT(calls(), HasSubstr("grid 6 1 1 block 64 1 1 cluster 2 1 1 shared 100000 n 1000"));
+// The test is the calling program, and uses the double as one would use libcuda.
+class CudaBundles : public CudaDouble {
+ protected:
+  sweep::SweepResult tune(const std::vector<std::string>& overrides = {}) {
+    write("k.cu", templated);
+    return sweep::Sweep::file(write("job.toml", two_variants), {overrides}).run();
+  }
+
+  static Op load(const std::vector<sweep::SweepResult>& sweeps, const LoadOptions& options = {}) {
+    const std::string bundle = sweep::make_bundle(sweeps, {.force = true});
+    return Op::from_memory(bundle.data(), bundle.size(), options);
+  }
+
+  template <class... Arguments>
+  void call_driver(const char* name, Arguments... arguments) const {
+    void* driver = ::dlopen(path("driver/libcuda.so.1").c_str(), RTLD_NOW);
+    ASSERT_EQ(reinterpret_cast<int (*)(Arguments...)>(::dlsym(driver, name))(arguments...), 0);
+  }
+
+  void use_device(int index) const {
+    void* context = nullptr;
+    call_driver("cuDevicePrimaryCtxRetain", &context, index);
+    call_driver("cuCtxSetCurrent", context);
+  }
+
+  // Returns what the driver was asked to do.
+  std::string launch(const Call& call) const {
+    void* stream = nullptr;
+    call_driver("cuStreamCreate", &stream, 1U);
+    write("calls", "");
+    std::vector<float> x(6);
+    call.launch({{"x", x.data()}}, stream);
+    return calls();
+  }
+};
+
+TEST_F(CudaBundles, LaunchInTheCallersProcess) {
+  use_device(0);
+  EXPECT_THAT(launch(load({tune()}).plan({{"M", 6}})),
+              HasSubstr("grid 6 1 1 block 64 1 1 cluster 2 1 1 shared 100000 n 1000"));
+}
+
+TEST_F(CudaBundles, EachDeviceGetsTheWinnersOfItsOwnModel) {
+  sweep::SweepResult other = tune({"US=2000"});
+  other.device.name = "Other";
+  const Op op = load({other, tune()});
+  use_device(0);
+  const Call first = op.plan({{"M", 6}});
+  use_device(1);
+  EXPECT_THAT(launch(op.plan({{"M", 6}})), HasSubstr("n 2000"));
+  EXPECT_THAT(error_of([&] { launch(first); }).what(), HasSubstr("another device"));
+  use_device(0);
+  EXPECT_THAT(launch(op.plan({{"M", 6}})), HasSubstr("n 1000"));
+}
+
+TEST_F(CudaBundles, AnotherModelMustBeAskedForAndHaveTheSameArchitecture) {
+  const sweep::SweepResult tuned = tune();
+  use_device(1);
+  EXPECT_THAT(
+      error_of([&] {
+        load({tuned}).plan({{"M", 6}});
+      }).what(),
+      AllOf(HasSubstr("tuned on Double"), HasSubstr("this is Other"), HasSubstr("any_model")));
+  EXPECT_THAT(launch(load({tuned}, {.any_model = true}).plan({{"M", 6}})), HasSubstr("n 1000"));
+  const Op op = load({tuned}, {.any_model = true});
+  set_environment("KJIT_CUDA_DOUBLE_MAJOR", "10");
+  EXPECT_THAT(error_of([&] {
+                op.plan({{"M", 6}});
+              }).what(),
+              AllOf(HasSubstr("(sm_100a)"), Not(HasSubstr("any_model"))));
 }
 
 TEST_F(CudaDriver, AWinnerStoredWithNoDigestLastsWhileItsMachineCodeIsTheSame) {

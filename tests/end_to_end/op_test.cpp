@@ -125,6 +125,17 @@ TEST_P(Ops, ARangeIsTunedAtEachEdgeAndItsBundleServesEveryValue) {
               AllOf(HasSubstr("N=17: staged FLIP=true WAIT=0"), HasSubstr("not tuned, expect")));
 }
 
+TEST_P(Ops, TheFirstValueOfEveryRangeTriesEveryConfiguration) {
+  const Json results = sweep(
+      file("{ from = 2, to = 4 }\nproblem.TAG = [1, 2]", whole_kernel + "params.P = 'range(8)'"),
+      {});
+  std::vector<std::size_t> tried_at_first;
+  for (const Json& problem : results["problems"]) {
+    if (problem["values"]["N"] == 2) tried_at_first.push_back(problem["results"].size());
+  }
+  EXPECT_THAT(tried_at_first, ElementsAre(8, 8));
+}
+
 TEST_P(Ops, PreparedDataReachesOnlyTheSamePreparation) {
   const Op op = deploy(file("[8, 24]", staged));
   alignas(16) std::array<float, 24> data{};

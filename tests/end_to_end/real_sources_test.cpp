@@ -168,10 +168,38 @@ TEST_P(NvrtcSources, LayoutsAndMacrosAreThoseOfNvcc) {
   for (const auto& [text, size] : sizes)
     EXPECT_THAT(compile(text + "\n__global__ void k(S) {}").parameter_bytes, ElementsAre(size))
         << text;
-  EXPECT_THAT(
-      compile("#include <cublas_v2.h>\n#if CUBLAS_VER_MAJOR >= 11\n#endif\n__global__ void k() {}")
-          .log,
-      HasSubstr("CUBLAS_VER_MAJOR"));
+}
+
+TEST_P(NvrtcSources, AMacroOfALeftOutLibraryMayOnlyChooseHostCode) {
+  const auto with = [&](std::string_view before, std::string_view chosen, std::string_view after) {
+    return compile(concat("#include <cublas_v2.h>\n", before, "\n#if CUBLAS_VER_MAJOR >= 11\n",
+                          chosen, "\n#endif\n", after, "\n__global__ void k() {}"));
+  };
+  EXPECT_EQ(with("void start(cublasHandle_t h) {", "cublasSetWorkspace(h, 0, 0);", "}").log, "");
+  EXPECT_THAT(with("void start(cublasHandle_t h) {", "#define WIDE", "}").log,
+              HasSubstr("CUBLAS_VER_MAJOR"));
+  EXPECT_THAT(with("__device__ void f(int* p) {", "#else\n*p = 1;", "}").log,
+              HasSubstr("CUBLAS_VER_MAJOR"));
+}
+
+TEST_P(NvrtcSources, AnOverloadThatKjitsOwnHeadersLackComesFromTheLibrary) {
+  EXPECT_EQ(
+      compile("#include <algorithm>\n__global__ void k(int* y) { *y = std::max({1, 3, *y}); }").log,
+      "");
+}
+
+// As GLM does. nvcc takes it with a warning, where the device does not reach the call.
+TEST_P(NvrtcSources, AnUnmarkedFunctorSurvivesTheErrorThatBringsInTheLibrary) {
+  EXPECT_THAT(compile(R"(#include <limits>
+      template <class T> struct Check {
+        bool operator()(T) { return std::numeric_limits<T>::is_iec559; }
+      };
+      template <class T> __host__ __device__ bool check(T x) { return Check<T>()(x); }
+      __global__ void k(bool* out, float x) {
+        *out = std::numeric_limits<float>::is_iec559 && check(x);
+      })")
+                  .parameter_bytes,
+              ElementsAre(8, 4));
 }
 
 TEST_P(NvrtcSources, WhatWouldSilentlyDifferFromNvccIsRefused) {

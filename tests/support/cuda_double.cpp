@@ -5,6 +5,7 @@
 #include <cuda.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -14,8 +15,12 @@
 #include <vector>
 
 // NOLINTBEGIN(readability-*, misc-unused-parameters, performance-no-int-to-ptr): CUDA's signatures
+struct CUctx_st {
+  int device;
+};
 struct CUfunc_st {
   std::string name;
+  CUcontext context;
   unsigned max_dynamic_shared = 48 << 10;
   bool non_portable_clusters = false;
 };
@@ -42,7 +47,8 @@ constexpr size_t memory_bytes = size_t{1} << 30;
 size_t allocated_bytes = 0;
 std::deque<CUstream_st> streams;
 std::deque<CUevent_st> events;
-bool has_context = false;
+std::array<CUctx_st, 2> contexts{{{0}, {1}}};  // the second is of a GPU that is not listed
+CUcontext current = nullptr;
 CUresult sticky_error = CUDA_SUCCESS;
 double clock_ms = 0;
 
@@ -105,8 +111,8 @@ CUresult cuDriverGetVersion(int* version) {
 }
 CUresult cuDeviceGetCount(int* count) { return give(count, 1); }
 CUresult cuDeviceGet(CUdevice* device, int index) { return give(device, index); }
-CUresult cuDeviceGetName(char* name, int size, CUdevice) {
-  std::snprintf(name, size, "Double");
+CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
+  std::snprintf(name, size, device == 0 ? "Double" : "Other");
   return CUDA_SUCCESS;
 }
 CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice) {
@@ -138,17 +144,14 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice) {
       return CUDA_ERROR_INVALID_VALUE;
   }
 }
-CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
-  return give(context, &has_context);
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
+  return give(context, &contexts.at(device));
 }
-CUresult cuCtxSetCurrent(CUcontext context) { return give(&has_context, context != nullptr); }
-
-CUresult cuCtxGetCurrent(CUcontext* context) {
-  return give(context, has_context ? &has_context : nullptr);
-}
-CUresult cuCtxGetDevice(CUdevice* device) { return give(device, 0); }
+CUresult cuCtxSetCurrent(CUcontext context) { return give(&current, context); }
+CUresult cuCtxGetCurrent(CUcontext* context) { return give(context, current); }
+CUresult cuCtxGetDevice(CUdevice* device) { return give(device, current->device); }
 CUresult cuCtxGetId(CUcontext, unsigned long long* id) {
-  return has_context ? give(id, 7) : CUDA_ERROR_INVALID_CONTEXT;
+  return current != nullptr ? give(id, 7 + current->device) : CUDA_ERROR_INVALID_CONTEXT;
 }
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode*) { return CUDA_SUCCESS; }
 CUresult cuStreamDestroy(CUstream) { return CUDA_SUCCESS; }
@@ -158,7 +161,7 @@ CUresult cuMemGetInfo(size_t* free, size_t* total) {
 }
 // An allocation's size is kept in front of it.
 CUresult cuMemAlloc(CUdeviceptr* memory, size_t bytes) {
-  if (!has_context) return CUDA_ERROR_INVALID_CONTEXT;
+  if (current == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
   if (bytes > memory_bytes - allocated_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
   auto* block = static_cast<size_t*>(std::calloc(bytes + 2 * sizeof bytes, 1));
   allocated_bytes += * block = bytes;
@@ -193,12 +196,12 @@ CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char byte, size_t bytes, CUstr
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
   const auto* header = static_cast<const unsigned char*>(image);
   const bool is_cubin = std::memcmp(header, "\177ELF", 4) == 0 && header[18] == 190;  // EM_CUDA
-  if (!has_context) return CUDA_ERROR_INVALID_CONTEXT;
+  if (current == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
   return is_cubin ? give(module, new CUmod_st()) : CUDA_ERROR_INVALID_IMAGE;
 }
 CUresult cuModuleUnload(CUmodule module) { return destroy(module); }
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
-  return give(function, &module->functions.emplace_back(CUfunc_st{name}));
+  return give(function, &module->functions.emplace_back(CUfunc_st{name, current}));
 }
 CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule module, const char* name) {
   if (std::strcmp(name, "table") != 0) return CUDA_ERROR_NOT_FOUND;
@@ -222,6 +225,7 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, in
 // The tests' kernels take a pointer and then an int, which is how many microseconds they run.
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
                           void** extra) {
+  if (function->context != current) return CUDA_ERROR_INVALID_HANDLE;
   unsigned cluster[3] = {1, 1, 1};
   for (unsigned i = 0; i < config->numAttrs; ++i) {
     if (config->attrs[i].id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION || major_version() < 9)
