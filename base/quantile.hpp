@@ -18,4 +18,9 @@ inline double quantile(std::vector<double> values, double fraction) {
 
 inline double median(std::vector<double> values) { return quantile(std::move(values), 0.5); }
 
+// The distance from the 10th to the 90th percentile, divided by the median.
+inline double spread(const std::vector<double>& values) {
+  return (quantile(values, 0.9) - quantile(values, 0.1)) / median(values);
+}
+
 }  // namespace kjit

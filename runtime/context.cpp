@@ -5,7 +5,9 @@
 
 #include "base/process.hpp"
 #include "runtime/cuda/driver.hpp"
+#include "runtime/cuda/driver_api.hpp"
 #include "runtime/hip/driver.hpp"
+#include "runtime/hip/runtime_api.hpp"
 #include "runtime/host/driver.hpp"
 
 namespace kjit::runtime {
@@ -39,6 +41,33 @@ std::unique_ptr<Context> use_current_context(Backend backend) {
   if (backend == Backend::cuda) return cuda::use_current_context();
   if (backend == Backend::hip) return hip::use_current_context();
   return std::make_unique<HostContext>();
+}
+
+Owned use_device(Backend backend, std::uint32_t index) {
+  if (backend == Backend::cuda) return cuda::use_device(static_cast<int>(index));
+  return backend == Backend::hip ? hip::use_device(static_cast<int>(index)) : nullptr;
+}
+
+bool is_capturing(Backend backend, Stream stream) {
+  int status = 0;
+  if (backend == Backend::cuda) cuda::context_api().capture_status(stream, &status);
+  if (backend == Backend::hip && hip::api().capture_status)
+    hip::api().capture_status(stream, &status);
+  return status != 0;
+}
+
+void synchronize(Backend backend, Stream stream) {
+  if (backend == Backend::cuda) cuda::api().synchronize(stream);
+  if (backend == Backend::hip) hip::api().synchronize(stream);
+}
+
+std::string download(Backend backend, Address address, std::size_t bytes, Stream stream) {
+  std::string copy(bytes, '\0');
+  if (backend == Backend::cuda) cuda::api().download(copy.data(), address, bytes, stream);
+  if (backend == Backend::hip) hip::api().download(copy.data(), as_pointer(address), bytes, stream);
+  if (backend == Backend::host) std::memcpy(copy.data(), as_pointer(address), bytes);
+  synchronize(backend, stream);
+  return copy;
 }
 
 }  // namespace kjit::runtime

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "runtime/driver.hpp"
 #include "runtime/vendor_api.hpp"
@@ -35,5 +36,16 @@ std::uint64_t current_context_id(Backend backend);
 // The calling thread's current context. A thread with none gets the first GPU's primary context, as
 // it would from the CUDA runtime.
 std::unique_ptr<Context> use_current_context(Backend backend);
+
+// Makes a GPU current for the calling thread. When the result ends, the one that was current is so
+// again.
+Owned use_device(Backend backend, std::uint32_t index);
+
+bool is_capturing(Backend backend, Stream stream);
+
+void synchronize(Backend backend, Stream stream);
+
+// Copies device memory, as the work that is queued on the stream leaves it.
+std::string download(Backend backend, Address address, std::size_t bytes, Stream stream);
 
 }  // namespace kjit::runtime

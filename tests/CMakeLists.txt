@@ -96,5 +96,7 @@ foreach(way checkout fetched moved nvcc package)
   add_test(NAME Install.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh ${PROJECT_BINARY_DIR} ${way})
   set_tests_properties(Install.${way} PROPERTIES LABELS install SKIP_RETURN_CODE 77 TIMEOUT 1500 RESOURCE_LOCK install)
 endforeach()
-# These two build kjit again, with every core.
-set_tests_properties(Install.checkout Install.fetched PROPERTIES RUN_SERIAL ON)
+add_test(NAME Python.Wheel COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run.sh)
+set_tests_properties(Python.Wheel PROPERTIES LABELS "install;python" TIMEOUT 1500)
+# These build kjit again, with every core.
+set_tests_properties(Install.checkout Install.fetched Python.Wheel PROPERTIES RUN_SERIAL ON)

@@ -19,11 +19,10 @@ sizes, or to damage memory, and kjit's verdict plays no part in that. If one tur
 harmless, change the sizes or remove it.
 """
 
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import tomllib
 
 FOLDER = Path(__file__).resolve().parent
 BACKENDS = ["host", "cuda"]

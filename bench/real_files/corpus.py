@@ -3,13 +3,12 @@
 import random
 import re
 import tarfile
+import tomllib
 import urllib.parse
 import urllib.request
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-
-import tomllib
 
 INDEX = "https://pypi.org/simple/"
 SOURCE = re.compile(r"\.(cu|cuh|h|hh|hpp|hxx|inl|inc|cuinc|def)$|/include/|/Eigen/")

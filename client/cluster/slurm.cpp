@@ -53,7 +53,7 @@ class Submission {
         observer_(observer) {}
 
   sweep::SweepResult run(const sweep::LoadedSweep& loaded) {
-    const auto& [job, text_digest, spec] = loaded;
+    const auto& [job, text, spec] = loaded;
     const std::string label = concat(job_identity(loaded), " for ", to_string(job.options.backend),
                                      " ", job.options.arch, " in ", options_.shards, " shards");
     if (options_.resume && is_file(file("identity"))) {

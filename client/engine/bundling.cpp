@@ -1,12 +1,11 @@
+#include "client/engine/bundling.hpp"
+
 #include <algorithm>
 
 #include "base/display.hpp"
 #include "base/files.hpp"
 #include "base/reject.hpp"
 #include "base/text.hpp"
-#include "client/engine/catalog_builder.hpp"
-#include "client/engine/loaded_sweep.hpp"
-#include "client/op/bundle.hpp"
 #include "client/plan/keys.hpp"
 #include "client/policy/nearest.hpp"
 #include "kjit/sweep.hpp"
@@ -33,11 +32,6 @@ std::vector<RecordedWinner> winners_of(const SweepResult& sweep, const BundleOpt
       reject(concat("the kernels of ", sweep.name,
                     " were not ranked against each other; choose one with --kernel"));
     if (best == nullptr) continue;
-    if (!best->checked && !options.force) {
-      reject(
-          concat("the winner at ", describe(problem.values), " was not checked against a reference",
-                 best->message.empty() ? "" : " (" + best->message + ")", "; --force bundles it"));
-    }
     winners.push_back({{problem.values, best->kernel, best->params, best->timing.value().median_us,
                         best->checked, !fails_anywhere(sweep, *best)},
                        best->launch_digest,
@@ -97,28 +91,45 @@ dispatch::BundlePart make_part(Client& client, const SweepResult& sweep,
     reject(concat("the results of ", sweep.name,
                   " are from a replay or an older kjit; run the sweep again"));
   const std::vector<RecordedWinner> winners = winners_of(sweep, options);
-  if (sweep.device.backend == Backend::host && !options.force)
-    reject(concat(sweep.name,
-                  " has CPU times from the host back end; --force bundles them, to run on a CPU"));
   const std::string file = resolve_path(
       current_directory(), options.sweep_file.empty() ? sweep.job->file : options.sweep_file);
   if (!is_file(file)) reject(concat("cannot find the sweep file ", file, "; name it with --sweep"));
 
-  const SweepSpec spec = Sweep::file(file, sweep.job->options).loaded().spec;
-  BuiltCatalog built = build_catalog(client, spec, sweep.device, winners);
+  const Sweep loaded = Sweep::file(file, sweep.job->options);
+  BuiltCatalog built = build_catalog(client, loaded.loaded().spec, sweep.device, winners);
   if (!built.left_out.empty())
     reject(concat("cannot bundle ", built.left_out[0], "\nRun the sweep again."));
-  require_self_contained(built);
-  drop_other_variants(client, built);
-  dispatch::BundlePart part{file,
-                            {{file, read_file(file)}},
-                            policy::describe_untuned_loss(sweep, options.kernel),
-                            std::move(built.catalog)};
-  for (const std::string& included : spec.included) part.texts[included] = read_file(included);
-  return part;
+  if (!options.force) require_fit_to_ship(built.catalog);
+  return make_bundle_part(client, loaded.loaded(), std::move(built),
+                          policy::describe_untuned_loss(sweep, options.kernel));
 }
 
 }  // namespace
+
+void require_fit_to_ship(const dispatch::Catalog& catalog) {
+  constexpr const char* advice = "; --force, or force=True in Python, bundles it";
+  for (const dispatch::Winner& winner : catalog.winners) {
+    if (!winner.checked)
+      reject(concat("the winner at ", describe(winner.shape),
+                    " was not checked against a reference", advice));
+  }
+  if (catalog.device.backend == Backend::host)
+    reject(concat(catalog.spec->name, " has CPU times from the host back end", advice,
+                  " to run on a CPU"));
+}
+
+dispatch::BundlePart make_bundle_part(Client& client, const LoadedSweep& sweep, BuiltCatalog built,
+                                      std::string untuned_loss) {
+  require_self_contained(built);
+  drop_other_variants(client, built);
+  dispatch::BundlePart part{sweep.job.file,
+                            {{sweep.job.file, sweep.text}},
+                            std::move(untuned_loss),
+                            std::move(built.catalog)};
+  for (const std::string& included : sweep.spec.included)
+    part.texts[included] = read_file(included);
+  return part;
+}
 
 std::string make_bundle(const std::vector<SweepResult>& sweeps, const BundleOptions& options) {
   Client client;

@@ -42,9 +42,10 @@ void add_if_unchanged(BuiltCatalog& built, CompiledKernels& kernels, Configurati
 }  // namespace
 
 BuiltCatalog build_catalog(Client& client, const SweepSpec& spec, const DeviceInfo& device,
-                           const std::vector<RecordedWinner>& winners) {
+                           const std::vector<RecordedWinner>& winners,
+                           const Cancellation* cancellation) {
   BuiltCatalog built{{dispatch::for_launching(spec), device}};
-  CompiledKernels kernels(client, device);
+  CompiledKernels kernels(client, device, cancellation);
   Planning planning = kernels.planning_for(*built.catalog.spec);
   planning.evaluate_constant = [&, evaluate = planning.evaluate_constant](const Code& code) {
     return built.catalog.constants[dispatch::code_key(code)] = evaluate(code);

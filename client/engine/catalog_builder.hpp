@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "client/op/catalog.hpp"
-#include "kjit/client.hpp"
+#include "kjit/sweep.hpp"
 
 namespace kjit::sweep {
 
@@ -26,6 +26,7 @@ struct BuiltCatalog {
 // Compiles the winners again, mostly from the cache, and keeps those that have the machine code and
 // the launch that were checked.
 BuiltCatalog build_catalog(Client& client, const SweepSpec& spec, const DeviceInfo& device,
-                           const std::vector<RecordedWinner>& winners);
+                           const std::vector<RecordedWinner>& winners,
+                           const Cancellation* cancellation = nullptr);
 
 }  // namespace kjit::sweep

@@ -9,7 +9,7 @@ namespace kjit::sweep {
 // What a Sweep holds.
 struct LoadedSweep {
   Job job;
-  std::string text_digest;  // of the sweep file
+  std::string text;  // of the sweep file
   SweepSpec spec;
 };
 

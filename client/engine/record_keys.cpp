@@ -32,7 +32,8 @@ std::string ResultKeys::key_for(const Configuration& configuration) {
       compiled_plan_key(configuration, configuration.launch),
       compiled_plan_key(configuration, configuration.reference));
   for (const auto& [name, buffer] : configuration.buffers)
-    text += key_of(PlannedBuffer{buffer.spec, digest_of_file(buffer.file), buffer.pointers});
+    text += key_of(
+        PlannedBuffer{buffer.spec, digest_of_file(buffer.file), buffer.pointers, buffer.data});
   for (const auto& [name, output] : configuration.compared)
     text += concat(name, " ", key_of(output.tolerance), " ", digest_of_file(output.file), ";");
   for (const NameUse& output : configuration.kernel->must_differ)
@@ -53,7 +54,7 @@ std::string verdict_key(const std::vector<std::string>& result_keys, const Probl
 std::string job_identity(const LoadedSweep& sweep) {
   const SweepOptions& options = sweep.job.options;
   const SweepSpec& spec = sweep.spec;
-  std::string text = concat(sweep.text_digest, join(options.overrides, "\n"), "\n", spec.seed, " ",
+  std::string text = concat(digest(sweep.text), join(options.overrides, "\n"), "\n", spec.seed, " ",
                             spec.timeout.count(), " ", to_string(spec.cache), " ",
                             to_string(spec.search.strategy()), " ", options.budget, " ",
                             options.compile_only, options.sanitize ? " sanitize" : "");

@@ -9,7 +9,6 @@
 #include "client/engine/dry_run.hpp"
 #include "client/engine/replay.hpp"
 #include "client/engine/sweep_run.hpp"
-#include "client/plan/keys.hpp"
 #include "client/spec/limits.hpp"
 
 namespace kjit::sweep {
@@ -25,7 +24,7 @@ Sweep Sweep::file(const std::string& path, const SweepOptions& options) {
 
 Sweep Sweep::text(std::string_view text, const std::string& path, const SweepOptions& options) {
   return Sweep(std::make_shared<const LoadedSweep>(
-      LoadedSweep{{path, options}, digest(text), load_spec(text, path, options)}));
+      LoadedSweep{{path, options}, std::string(text), load_spec(text, path, options)}));
 }
 
 const std::string& Sweep::name() const { return loaded_->spec.name; }

@@ -111,7 +111,9 @@ std::string Workspace::read_npy(const std::string& path, ElementType type) {
 
 AnyBuffer Workspace::make_buffer(const PlannedBuffer& planned) {
   AnyBuffer made = device_.allocate(planned.spec);
-  if (!planned.file.empty()) {
+  if (planned.data) {
+    made.upload_bytes(planned.data->data(), planned.data->size());
+  } else if (!planned.file.empty()) {
     const std::string bytes = read_npy(planned.file, planned.spec.type);
     made.upload_bytes(bytes.data(), bytes.size());
   }
@@ -222,7 +224,8 @@ Workspace::Buffers Workspace::compute_expected(const Configuration& configuratio
   if (configuration.reference.steps.empty()) {
     const Buffers outputs = buffers_for(configuration, configuration.launch);
     for (const auto& [name, output] : configuration.compared) {
-      const std::string bytes = read_npy(output.file, outputs.at(name).spec().type);
+      const std::string bytes =
+          output.data ? *output.data : read_npy(output.file, outputs.at(name).spec().type);
       expected[name] =
           device_.expect_bytes(outputs.at(name), bytes.data(), bytes.size(), {}).values;
     }
@@ -283,7 +286,8 @@ std::vector<std::string> Workspace::weaknesses(const Configuration& configuratio
 Recheck Workspace::with_fresh_inputs(const Configuration& configuration) {
   Configuration fresh = configuration;
   for (auto& [name, buffer] : fresh.buffers) {
-    if (buffer.spec.fill.kind != FillKind::constant && !fresh.reference.steps.empty())
+    if (buffer.spec.fill.kind != FillKind::constant && !buffer.data &&
+        !fresh.reference.steps.empty())
       buffer.spec.seed = ~buffer.spec.seed;
   }
   Recheck recheck{launch(fresh), reference(fresh)};

@@ -67,6 +67,25 @@ std::optional<ElementType> parse_element_type(std::string_view name) {
   return std::nullopt;
 }
 
+std::string cxx_name_of(ElementType type) {
+  constexpr std::array names{"double",
+                             "float",
+                             "__half",
+                             "__nv_bfloat16",
+                             "__nv_fp8_e4m3",
+                             "__nv_fp8_e5m2",
+                             "__hip_fp8_e4m3_fnuz",
+                             "signed char",
+                             "short",
+                             "int",
+                             "long long",
+                             "unsigned char",
+                             "unsigned short",
+                             "unsigned",
+                             "unsigned long long"};
+  return names.at(static_cast<std::size_t>(type));
+}
+
 std::string encode_element(ElementType type, const Value& value) {
   switch (type) {
     case ElementType::f64:

@@ -14,6 +14,9 @@ namespace kjit::sweep {
 std::optional<ElementType> parse_element_type(std::string_view name);
 std::vector<std::string> element_type_names();
 
+// As a kernel spells it: "__half" for f16.
+std::string cxx_name_of(ElementType type);
+
 // The bytes of one element of `type`. Throws if an integer type cannot hold the value.
 std::string encode_element(ElementType type, const Value& value);
 

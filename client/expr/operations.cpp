@@ -100,6 +100,12 @@ Value rounded(const Value& value, double (*round)(double)) {
   return {value.is_whole() ? value.integer() : Value{round(value.number())}.integer()};
 }
 
+Value ctype(const List& arguments) {
+  const std::optional<ElementType> type = parse_element_type(arguments[0].text());
+  if (!type) reject(concat("unknown type '", arguments[0].text(), "'"));
+  return {cxx_name_of(*type)};
+}
+
 struct Function {
   std::size_t least, most;  // arguments
   Value (*apply)(const List&);
@@ -115,6 +121,7 @@ const std::map<std::string_view, Function>& functions() {
        {1, max_list_size,
         [](A a) { return *std::max_element(items_of(a).begin(), items_of(a).end(), is_less); }}},
       {"range", {1, 3, range}},
+      {"ctype", {1, 1, ctype}},
       {"list", {1, 1, [](A a) { return Value{a[0].list()}; }}},
       {"len", {1, 1, [](A a) { return Value{Integer{std::ssize(a[0].list())}}; }}},
       {"ceil_div",

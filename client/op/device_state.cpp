@@ -6,8 +6,14 @@
 
 namespace kjit::dispatch {
 
-DeviceState::DeviceState(Backend backend)
+bool is_per_thread(Backend backend, runtime::Stream stream) {
+  constexpr runtime::Address per_thread_stream = 2;  // in CUDA and in HIP
+  return backend == Backend::host || runtime::as_address(stream) == per_thread_stream;
+}
+
+DeviceState::DeviceState(Backend backend, Scratch scratch)
     : backend_(backend),
+      scratch_(scratch),
       context_(runtime::use_current_context(backend)),
       context_id_(runtime::current_context_id(backend)) {}
 
@@ -20,10 +26,7 @@ void DeviceState::require_current() const {
 }
 
 StreamId DeviceState::id_of(runtime::Stream stream) const {
-  constexpr runtime::Address per_thread_stream = 2;  // in CUDA and in HIP
-  const bool is_per_thread =
-      backend_ == Backend::host || runtime::as_address(stream) == per_thread_stream;
-  return {stream, is_per_thread ? std::this_thread::get_id() : std::thread::id()};
+  return {stream, is_per_thread(backend_, stream) ? std::this_thread::get_id() : std::thread::id()};
 }
 
 DeviceState::StreamState& DeviceState::state_of(const StreamId& stream) {
@@ -45,7 +48,8 @@ runtime::Function& DeviceState::function(const Code& code, const Binary& binary)
 
 void DeviceState::stock_scratch(const std::string& key, std::uint64_t bytes) {
   const std::scoped_lock lock(mutex_);
-  if (!spare_scratch_.contains(key)) spare_scratch_.emplace(key, context_->allocate_zeros(bytes));
+  if (scratch_ == Scratch::own && !spare_scratch_.contains(key))
+    spare_scratch_.emplace(key, context_->allocate_zeros(bytes));
 }
 
 runtime::Address DeviceState::scratch(StreamState& stream, const std::string& key,

@@ -12,9 +12,14 @@
 
 namespace kjit::dispatch {
 
-// A stream. The per-thread default stream, and `host`, have one handle for all threads, so for
-// those the thread is part of it.
+// The per-thread default stream, and `host`, have one handle for all threads.
+bool is_per_thread(Backend backend, runtime::Stream stream);
+
+// A stream, and its thread if it `is_per_thread`.
 using StreamId = std::pair<runtime::Stream, std::thread::id>;
+
+// Who provides scratch buffers. The caller may always give some.
+enum class Scratch : std::uint8_t { own, callers };
 
 // What one Op keeps in one context: its loaded kernels, and its scratch. Any thread may use it.
 class DeviceState {
@@ -25,7 +30,7 @@ class DeviceState {
   };
 
   // Takes the calling thread's current context.
-  explicit DeviceState(Backend backend);
+  explicit DeviceState(Backend backend, Scratch scratch = Scratch::own);
 
   runtime::Context& context() const { return *context_; }
   const DeviceInfo& info() const { return context_->driver().device(); }
@@ -45,6 +50,7 @@ class DeviceState {
 
  private:
   Backend backend_;
+  Scratch scratch_;
   std::unique_ptr<runtime::Context> context_;
   std::uint64_t context_id_;
   std::mutex mutex_;

@@ -81,15 +81,16 @@ Dispatcher::PerContext& Dispatcher::current_context() {
   if (const auto known = contexts_.find(runtime::current_context_id(backend()));
       known != contexts_.end())
     return known->second;
-  auto device =
-      std::make_shared<DeviceState>(backend());  // this gives the thread a context if it has none
+  // This gives the thread a context if it has none.
+  auto device = std::make_shared<DeviceState>(backend(), scratch_);
   PerContext& context = contexts_[runtime::current_context_id(backend())];
   if (!context.device) context.device = std::move(device);
   return context;
 }
 
 std::shared_ptr<const PlannedCall> Dispatcher::plan_afresh(const Settings& shape,
-                                                           const std::string* layout) {
+                                                           const std::string* layout,
+                                                           const Tuner& tuner) {
   PerContext& context = current_context();
   const DeviceInfo& device = context.device->info();
   const runtime::Owned relaxed = context.device->context().allow_during_capture();
@@ -106,13 +107,20 @@ std::shared_ptr<const PlannedCall> Dispatcher::plan_afresh(const Settings& shape
       call = std::make_shared<const PlannedCall>(context.device, context.catalogs, std::move(pick));
     });
   };
-  const bool may_tune = source_.tuning != Tuning::never && !has_winner_at(*context.catalogs, shape);
   std::optional<std::string> reasons;
-  if (!may_tune || source_.tuning == Tuning::if_unserved) reasons = try_winners();
-  if (!call && may_tune) {
-    source_.tune(device, shape);
-    find_winners();
-    reasons = try_winners();
+  const auto needs_tuning = [&] {
+    const bool may_tune = tuner.when != Tuning::never && !has_winner_at(*context.catalogs, shape);
+    if (!may_tune || tuner.when == Tuning::if_unserved) reasons = try_winners();
+    return !call && may_tune;
+  };
+  if (needs_tuning()) {
+    const runtime::Owned turn = tuner.take_turn();
+    find_winners();  // another process may have tuned it meanwhile
+    if (needs_tuning()) {
+      tuner.tune(device, shape);
+      find_winners();
+      reasons = try_winners();
+    }
   }
   if (!call)
     reject(concat("nothing in ", source_.name, " serves ", describe(shape), ":",
@@ -142,12 +150,18 @@ std::shared_ptr<const PlannedCall> Dispatcher::plan(Items<Dimension> dimensions,
   const std::scoped_lock planning(planning_mutex_);
   if (auto call = find_remembered()) return call;
   Settings shape = as_settings(dimensions);
-  std::shared_ptr<const PlannedCall> call = plan_afresh(with_numbers_read(shape), layout);
+  std::shared_ptr<const PlannedCall> call =
+      plan_afresh(with_numbers_read(shape), layout, source_.tuner);
   const std::scoped_lock lock(remembered_mutex_);
   if (remembered_.size() >= max_remembered) remembered_.clear();
   remembered_.emplace(hash, Remembered{runtime::current_context_id(backend()), std::move(shape),
                                        layout != nullptr, call});
   return call;
+}
+
+Call Dispatcher::plan(const Settings& shape, const std::string* layout, const Tuner& tuner) {
+  const std::scoped_lock planning(planning_mutex_);
+  return Call(plan_afresh(shape, layout, tuner));
 }
 
 }  // namespace kjit::dispatch

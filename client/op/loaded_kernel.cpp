@@ -17,8 +17,12 @@ Backend backend_of(const KernelInfo& info) {
 
 struct dispatch::LoadedFunction {
   explicit LoadedFunction(const Kernel& kernel)
-      : device(backend_of(kernel.info())),
-        function(device.function({}, {kernel.info(), [&] { return kernel.binary(); }})) {}
+      : device(backend_of(kernel.info())), function(load(kernel)) {}
+
+  runtime::Function& load(const Kernel& kernel) {
+    const runtime::Owned relaxed = device.context().allow_during_capture();
+    return device.function({}, {kernel.info(), [&] { return kernel.binary(); }});
+  }
 
   DeviceState device;
   runtime::Function& function;

@@ -16,12 +16,14 @@ struct PlannedBuffer {
   BufferSpec spec{};
   std::string file{};               // a .npy file, in place of the fill
   std::vector<Pointer> pointers{};  // the contents of a pointer table
+  Data data{};                      // in place of the fill
 };
 
 // An output that is compared with the reference.
 struct ComparedOutput {
   std::optional<Tolerance> tolerance{};  // if none is stated, it follows the reference's values
   std::string file{};                    // a .npy file, in place of the reference's launch
+  Data data{};                           // likewise
 };
 
 // One choice of a kernel's parameters on one problem, with every expression evaluated.

@@ -53,14 +53,16 @@ void add_compared_outputs(Configuration& configuration, const ReferenceDecl& ref
   for (const std::string& name : reachable) {
     BufferSpec& spec = configuration.buffers.at(name).spec;
     if (!is_output(spec.role)) continue;
-    ComparedOutput output{
-        stated_tolerance(declaration_of(kernel, name), spec.type, reference, any_floating)};
+    const BufferDecl& declared = declaration_of(kernel, name);
+    ComparedOutput output{stated_tolerance(declared, spec.type, reference, any_floating), "",
+                          declared.expected};
     for (const Definition& file : reference.files) {
       if (file.name != name) continue;
       output.file = file.value.location().with_location(
           [&] { return npy_for(spec, file.value.text(scope.lookup()), file.location); });
     }
-    if (!output.file.empty() || std::ranges::count(configuration.reference.buffers, name) > 0)
+    if (output.data || !output.file.empty() ||
+        std::ranges::count(configuration.reference.buffers, name) > 0)
       configuration.compared[name] = output;
   }
   if (configuration.compared.empty()) {

@@ -59,9 +59,9 @@ std::string key_of(const PlannedBuffer& buffer) {
   return fmt::format("{}:{}[{}],{},{}({},{}),{},{},{};", name, to_string(type), count,
                      to_string(role), to_string(fill.kind), fill.first, fill.second, seed, rotate,
                      framed(buffer.file)) +
-         (advance ? "advance;" : "") + join(buffer.pointers, "", [](const Pointer& to) {
-           return concat(to.buffer, "+", to.offset, ";");
-         });
+         (advance ? "advance;" : "") + (buffer.data ? "given;" : "") +
+         join(buffer.pointers, "",
+              [](const Pointer& to) { return concat(to.buffer, "+", to.offset, ";"); });
 }
 
 std::string key_of(const std::optional<Tolerance>& stated) {
@@ -109,7 +109,8 @@ std::string launch_digest(const SweepSpec& spec, const Configuration& configurat
 std::string reference_key(const Configuration& configuration) {
   std::string key = plan_key(configuration, configuration.reference);
   for (const auto& [name, output] : configuration.compared) {
-    if (!output.file.empty()) key += key_of(configuration.buffers.at(name)) + framed(output.file);
+    if (output.data || !output.file.empty())
+      key += key_of(configuration.buffers.at(name)) + framed(output.file);
   }
   return key;
 }

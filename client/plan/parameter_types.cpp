@@ -13,6 +13,22 @@
 namespace kjit::sweep {
 namespace {
 
+// A source that declares just the mangled function's parameters; empty if the name is not mangled.
+std::string declaration_for(const std::string& lowered_name) {
+  if (!lowered_name.starts_with("_Z")) return "";
+  const std::unique_ptr<char, void (*)(void*)> demangled(
+      abi::__cxa_demangle(lowered_name.c_str(), nullptr, nullptr, nullptr), std::free);
+  const std::string_view text = demangled ? demangled.get() : "";
+  int depth = 0;
+  for (std::size_t at = text.size(); at-- > 0;) {
+    depth += static_cast<int>(text[at] == ')') - static_cast<int>(text[at] == '(');
+    if (depth == 0) return concat("__global__ void k", text.substr(at), " {}");
+  }
+  return "";
+}
+
+}  // namespace
+
 std::optional<ElementType> type_of(const Parameter& parameter) {
   static const std::map<std::string, ElementType> floating{{"float", ElementType::f32},
                                                            {"double", ElementType::f64},
@@ -30,30 +46,20 @@ std::optional<ElementType> type_of(const Parameter& parameter) {
   return found == floating.end() ? std::nullopt : std::optional(found->second);
 }
 
-// A source that declares just the mangled function's parameters; empty if the name is not mangled.
-std::string declaration_for(const std::string& lowered_name) {
-  if (!lowered_name.starts_with("_Z")) return "";
-  const std::unique_ptr<char, void (*)(void*)> demangled(
-      abi::__cxa_demangle(lowered_name.c_str(), nullptr, nullptr, nullptr), std::free);
-  const std::string_view text = demangled ? demangled.get() : "";
-  int depth = 0;
-  for (std::size_t at = text.size(); at-- > 0;) {
-    depth += static_cast<int>(text[at] == ')') - static_cast<int>(text[at] == '(');
-    if (depth == 0) return concat("__global__ void k", text.substr(at), " {}");
-  }
-  return "";
-}
-
-}  // namespace
-
-ParameterTypes parameter_types(const std::string& lowered_name,
-                               const std::vector<Signature>& in_source) {
+std::vector<Parameter> parameters_of(const std::string& lowered_name,
+                                     const std::vector<Signature>& in_source) {
   std::vector<Signature> matches = outline_source(declaration_for(lowered_name)).kernels;
   std::ranges::copy_if(in_source, std::back_inserter(matches),
                        [&](const Signature& kernel) { return kernel.name == lowered_name; });
+  if (matches.size() != 1) return {};  // there may be one in each branch of an #if
+  return matches[0].arguments;
+}
+
+ParameterTypes parameter_types(const std::string& lowered_name,
+                               const std::vector<Signature>& in_source) {
   ParameterTypes types;
-  if (matches.size() != 1) return types;  // there may be one in each branch of an #if
-  std::ranges::transform(matches[0].arguments, std::back_inserter(types), type_of);
+  std::ranges::transform(parameters_of(lowered_name, in_source), std::back_inserter(types),
+                         type_of);
   return types;
 }
 

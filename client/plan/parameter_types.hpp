@@ -13,8 +13,14 @@ namespace kjit::sweep {
 // and nothing for a struct or a name that kjit cannot see through.
 using ParameterTypes = std::vector<std::optional<ElementType>>;
 
-// The types come from the mangled name. An extern "C" kernel has none, so they come from the
+// As in ParameterTypes.
+std::optional<ElementType> type_of(const Parameter& parameter);
+
+// They come from the mangled name. An extern "C" kernel has none, so they come from the
 // kernels that its source declares. Empty if they cannot be found.
+std::vector<Parameter> parameters_of(const std::string& lowered_name,
+                                     const std::vector<Signature>& in_source);
+
 ParameterTypes parameter_types(const std::string& lowered_name,
                                const std::vector<Signature>& in_source);
 

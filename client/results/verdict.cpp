@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/quantile.hpp"
 #include "client/results/statistics.hpp"
 #include "client/results/ties.hpp"
 
@@ -91,6 +92,25 @@ void compare_finalists(ProblemResult& outcome, const std::set<std::string>& rank
                                    rule.ratio(timing_at(index), timing_at(anchor)),
                                    rule.are_tied(timing_at(index), timing_at(anchor))});
   }
+}
+
+void add_baseline(ProblemResult& outcome, const std::string& name,
+                  const std::vector<double>& samples_us,
+                  const std::vector<double>& winner_samples_us) {
+  const Timing timing{
+      .samples_us = samples_us, .median_us = median(samples_us), .spread = spread(samples_us)};
+  const Timing winner{.samples_us = winner_samples_us};
+  const TieRule rule(2, outcome.noise.value());
+  const Estimate ratio = rule.ratio(timing, winner);
+  outcome.comparisons.push_back({name, outcome.results.at(anchor_of(outcome).value()).kernel, ratio,
+                                 rule.are_tied(timing, winner)});
+  outcome.best_by_kernel[name] = outcome.results.size();
+  outcome.results.push_back({.kernel = name,
+                             .role = Role::baseline,
+                             .status = Status::ok,
+                             .timing = timing,
+                             .interval = estimate_median(samples_us, significance),
+                             .ratio_to_best = ratio});
 }
 
 void withdraw_void_verdicts(SweepResult& sweep) {

@@ -1,5 +1,6 @@
 #include "client/spec/spec.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/files.hpp"
@@ -69,6 +70,37 @@ SweepSpec load_spec(std::string_view text, const std::string& path, const SweepO
         [&] { return timeout_from_seconds(options.timeout_seconds.value()); });
   }
   return spec;
+}
+
+// The dimensions go in the file's order, which is part of a stored winner's key.
+void set_only_problem(SweepSpec& spec, const Settings& shape) {
+  for (ProblemDecl problem : spec.problems) {
+    const auto is_given = [&](const Definition& dimension) {
+      return find_value(shape, dimension.name) != nullptr;
+    };
+    if (problem.dimensions.size() != shape.size() ||
+        !std::ranges::all_of(problem.dimensions, is_given))
+      continue;
+    for (Definition& dimension : problem.dimensions)
+      dimension.value = {*find_value(shape, dimension.name), dimension.location};
+    spec.problems = {{"", problem.dimensions}};
+    return;
+  }
+  reject(concat(
+      "the dimensions of ", spec.name, " are ",
+      join(spec.problems.at(0).dimensions, ", ", [](const Definition& one) { return one.name; }),
+      ", but the shape is ", describe(shape)));
+}
+
+void use_data(SweepSpec& spec, const std::map<std::string, Data>& inputs,
+              const std::map<std::string, Data>& expected) {
+  for (KernelDecl& kernel : spec.kernels) {
+    if (!expected.empty()) kernel.reference.emplace().location = kernel.location;
+    for (BufferDecl& buffer : kernel.buffers) {
+      if (inputs.contains(buffer.name)) buffer.data = inputs.at(buffer.name);
+      if (expected.contains(buffer.name)) buffer.expected = expected.at(buffer.name);
+    }
+  }
 }
 
 void require_runnable(const SweepSpec& spec) {

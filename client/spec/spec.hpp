@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,6 +26,9 @@ struct Definition {
 };
 using Definitions = std::vector<Definition>;
 
+// A buffer's bytes, from the program that runs the sweep.
+using Data = std::shared_ptr<const std::string>;
+
 struct BufferDecl {
   std::string name;
   Location location;
@@ -37,6 +41,8 @@ struct BufferDecl {
   std::optional<Expression> pointers{};  // for a pointer table, in place of all the above
   std::optional<Tolerance> tolerance{};
   std::uint32_t align = 16;  // of the address that a Call is given
+  Data data{};               // in place of the fill
+  Data expected{};           // in place of the reference's result
 };
 
 // How to compile. A step inherits from its kernel whatever it does not set.
@@ -150,6 +156,13 @@ SweepSpec load_spec(std::string_view text, const std::string& path, const SweepO
 
 // Throws the first `run_error` of any of the spec's programs.
 void require_runnable(const SweepSpec& spec);
+
+// Replaces the problems with this one shape. Throws if it has other dimensions than they do.
+void set_only_problem(SweepSpec& spec, const Settings& shape);
+
+// Gives buffers their contents. If there are `expected` outputs, they replace every reference.
+void use_data(SweepSpec& spec, const std::map<std::string, Data>& inputs,
+              const std::map<std::string, Data>& expected);
 
 // A number or a bool if the word spells one, and otherwise the word itself.
 Value read_literal(const std::string& word, const Location& location = {});

@@ -50,8 +50,14 @@ bool is_passed_to_workers(std::string_view name) {
 
 }  // namespace
 
+PythonInstallation& python_installation() {
+  static PythonInstallation installation;
+  return installation;
+}
+
 std::string find_daemon() {
   std::vector<std::string> places{environment_variable("KJIT_DAEMON")};
+  if (places[0].empty()) places[0] = python_installation().daemon;
   if (places[0].empty()) {
     places = daemons_by_run_path();
     places.insert(places.begin(), parent_path(own_executable()) + "/kjitd");
@@ -109,6 +115,11 @@ protocol::Hello make_hello() {
                    [&](const std::string& path) { return resolve_path(hello.working_dir, path); });
     }
     hello.environment.push_back(concat(name, "=", value));
+  }
+  if (const std::string& folders = python_installation().package_folders; !folders.empty()) {
+    std::erase_if(hello.environment,
+                  [](const std::string& variable) { return variable.starts_with("PYTHONPATH="); });
+    hello.environment.push_back("PYTHONPATH=" + folders);
   }
   std::sort(hello.environment.begin(), hello.environment.end());
   return hello;

@@ -6,6 +6,13 @@
 
 namespace kjit::detail {
 
+// Set once by the Python package, before it connects.
+struct PythonInstallation {
+  std::string daemon;
+  std::string package_folders;  // as in PYTHONPATH; the interpreter's own torch and toolkits
+};
+PythonInstallation& python_installation();
+
 // The path of kjitd. Throws, saying where it looked.
 std::string find_daemon();
 

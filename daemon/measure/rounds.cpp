@@ -78,8 +78,7 @@ std::vector<Timing> sample_in_rounds(std::size_t arms, const TimeOptions& option
   }
   for (Timing& timing : timings) {
     timing.median_us = quantile(timing.samples_us, 0.5);
-    timing.spread =
-        (quantile(timing.samples_us, 0.9) - quantile(timing.samples_us, 0.1)) / timing.median_us;
+    timing.spread = spread(timing.samples_us);
     timing.conditions = clocks.conditions();
   }
   return timings;

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <map>
 #include <mutex>
 
 #include "base/files.hpp"
@@ -247,6 +248,21 @@ std::unique_ptr<Context> use_current_context() {
   start_driver();
   if (current_context_id() == 0) api().set_context(api().retain_context.get(api().device.get(0)));
   return std::make_unique<CudaContext>();
+}
+
+Owned use_device(int index) {
+  int current = 0;
+  const bool has_context = context_api().device.unchecked(&current) == 0;
+  if (has_context && current == index) return nullptr;
+  void* previous = has_context ? context_api().current.get() : nullptr;
+  thread_local std::map<int, void*> primary_contexts;
+  void*& primary = primary_contexts[index];
+  if (primary == nullptr) {
+    start_driver();
+    primary = api().retain_context.get(api().device.get(index));
+  }
+  api().set_context(primary);
+  return has_context ? own(previous, api().set_context) : nullptr;
 }
 
 std::vector<DeviceInfo> list_devices() {

@@ -128,6 +128,7 @@ class ContextApi final : public VendorApi {
   Call<int(int*)> device{this, "cuCtxGetDevice"};
   Call<int(void*, unsigned long long*)> id{this, "cuCtxGetId"};
   Call<int(int*)> exchange_capture_mode{this, "cuThreadExchangeStreamCaptureMode"};
+  Call<int(void*, int*)> capture_status{this, "cuStreamIsCapturing"};
   Call<int(void*)> destroy_stream{this, "cuStreamDestroy_v2"};
 
  private:

@@ -155,6 +155,13 @@ std::unique_ptr<Context> use_current_context() {
   return std::make_unique<HipContext>(gpus.at(id - 1));
 }
 
+Owned use_device(int index) {
+  const int previous = static_cast<int>(current_context_id()) - 1;
+  if (previous == index) return nullptr;
+  api().set_device(index);
+  return {nullptr, [previous](void* /*nothing*/) { api().set_device.unchecked(previous); }};
+}
+
 std::vector<DeviceInfo> list_devices() {
   if (const int status = api().init.unchecked(0); status != 0) {
     throw Error(ErrorCode::unavailable,

@@ -15,5 +15,6 @@ std::unique_ptr<Driver> make_driver(const DeviceInfo& device);
 // As the functions of the same names in context.hpp.
 std::uint64_t current_context_id();
 std::unique_ptr<Context> use_current_context();
+Owned use_device(int index);
 
 }  // namespace kjit::runtime::hip

@@ -36,7 +36,11 @@ void RuntimeApi::fail(int status, std::string_view called) const {
 }
 
 const RuntimeApi& api() {
-  static const RuntimeApi loaded(find_rocm_library("libamdhip64.so"));
+  // PyTorch brings a runtime of its own, whose streams another copy would not know.
+  static const RuntimeApi loaded([] {
+    const std::string callers = loaded_library("libamdhip64.so");
+    return callers.empty() ? find_rocm_library("libamdhip64.so") : callers;
+  }());
   return loaded;
 }
 

@@ -61,8 +61,9 @@ class RuntimeApi final : public VendorApi {
   Call<int(Properties*, int)> properties{this, "hipGetDevicePropertiesR0000"};
   Call<int(Uuid*, int)> device_uuid{this, "hipDeviceGetUuid"};
   Call<int(int)> set_device{this, "hipSetDevice"};
-  Call<int(int*)> current_device{this, "hipGetDevice",
-                                 Need::optional};  // only an Op needs these three
+  // Only an Op needs these four.
+  Call<int(int*)> current_device{this, "hipGetDevice", Need::optional};
+  Call<int(void*, int*)> capture_status{this, "hipStreamIsCapturing", Need::optional};
   Call<int(int*)> exchange_capture_mode{this, "hipThreadExchangeStreamCaptureMode", Need::optional};
   Call<int(void*)> destroy_stream{this, "hipStreamDestroy", Need::optional};
 

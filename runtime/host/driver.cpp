@@ -2,6 +2,10 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <unistd.h>
+
+#include <tuple>
+#include <utility>
 
 #include <cstring>
 #include <exception>
@@ -19,9 +23,32 @@ namespace kjit::runtime::host {
 namespace {
 
 // A thread has one executor, whose size is set by the thread's first driver or launch.
+class ThreadsExecutor {
+ public:
+  ThreadsExecutor() = default;
+  ~ThreadsExecutor() { abandon_if_forked(); }
+  ThreadsExecutor(const ThreadsExecutor&) = delete;
+  ThreadsExecutor& operator=(const ThreadsExecutor&) = delete;
+
+  Executor& get(unsigned threads) {
+    abandon_if_forked();
+    if (!executor_) executor_ = std::make_unique<Executor>(threads);
+    return *executor_;
+  }
+
+ private:
+  // A forked child lacks the helper threads, so it can neither use nor stop them.
+  void abandon_if_forked() {
+    if (std::exchange(process_, ::getpid()) != ::getpid()) std::ignore = executor_.release();
+  }
+
+  pid_t process_ = ::getpid();
+  std::unique_ptr<Executor> executor_;
+};
+
 Executor& executor_of(unsigned threads) {
-  thread_local Executor executor(threads);
-  return executor;
+  thread_local ThreadsExecutor executor;
+  return executor.get(threads);
 }
 
 class HostKernel final : public Function {

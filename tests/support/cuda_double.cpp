@@ -149,11 +149,16 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice device) {
 }
 CUresult cuCtxSetCurrent(CUcontext context) { return give(&current, context); }
 CUresult cuCtxGetCurrent(CUcontext* context) { return give(context, current); }
-CUresult cuCtxGetDevice(CUdevice* device) { return give(device, current->device); }
+CUresult cuCtxGetDevice(CUdevice* device) {
+  return current != nullptr ? give(device, current->device) : CUDA_ERROR_INVALID_CONTEXT;
+}
 CUresult cuCtxGetId(CUcontext, unsigned long long* id) {
   return current != nullptr ? give(id, 7 + current->device) : CUDA_ERROR_INVALID_CONTEXT;
 }
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode*) { return CUDA_SUCCESS; }
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+  return give(status, stream != nullptr && stream->capture != nullptr);
+}
 CUresult cuStreamDestroy(CUstream) { return CUDA_SUCCESS; }
 
 CUresult cuMemGetInfo(size_t* free, size_t* total) {

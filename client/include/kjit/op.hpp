@@ -117,6 +117,7 @@ class Call {
 
  private:
   friend class Op;
+  friend class dispatch::Dispatcher;
   explicit Call(std::shared_ptr<const dispatch::PlannedCall> planned)
       : planned_(std::move(planned)) {}
 

@@ -35,6 +35,7 @@ TEST(CudaTables, ContextCallsMatchTheirHeader) {
   KJIT_EXPECT_CALL_IS(api.device, cuCtxGetDevice);
   KJIT_EXPECT_CALL_IS(api.id, cuCtxGetId);
   KJIT_EXPECT_CALL_IS(api.exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
+  KJIT_EXPECT_CALL_IS(api.capture_status, cuStreamIsCapturing);
   KJIT_EXPECT_CALL_IS(api.destroy_stream, cuStreamDestroy);
   EXPECT_EQ(checked, api.size());
 #else

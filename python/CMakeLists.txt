@@ -1,0 +1,23 @@
+# The extension module, and the files of the wheel. pyproject.toml builds this folder.
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(kjit_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
+  binding/arguments.cpp binding/errors.cpp binding/kernel.cpp binding/kernel_parameters.cpp
+  binding/module.cpp binding/op.cpp binding/planner.cpp binding/results.cpp binding/sweep.cpp
+  binding/tensors.cpp)
+set_target_properties(kjit_python PROPERTIES OUTPUT_NAME _core)
+get_target_property(libraries kjit_python LINK_LIBRARIES)
+list(FILTER libraries INCLUDE REGEX "^nanobind")
+target_compile_options(${libraries} PRIVATE -w)
+kjit_may_include(kjit_python python/binding)
+kjit_use_folders(kjit_python base protocol runtime client/src client/expr client/spec client/plan
+  client/results client/policy client/op client/engine client/report)
+target_link_libraries(kjit_python PRIVATE nlohmann_json::nlohmann_json)
+target_compile_definitions(kjit_python PRIVATE KJIT_VERSION="${PROJECT_VERSION}")
+# The interpreter may have loaded an older libstdc++, as conda's do.
+target_link_options(kjit_python PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
+
+install(TARGETS kjit_python DESTINATION kjit)
+install(TARGETS kjit kjitd DESTINATION kjit/bin)
+install(DIRECTORY ../kernel_sources DESTINATION kjit/share/kjit)

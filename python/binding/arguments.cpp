@@ -1,0 +1,141 @@
+#include "python/binding/arguments.hpp"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/set.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "client/expr/elements.hpp"
+
+namespace kjit::python {
+namespace {
+
+using dispatch::ShapeRules;
+
+nb::object to_object(const sweep::Value& value) {
+  if (const auto* flag = value.get_if<bool>()) return nb::bool_(*flag);
+  if (value.is_whole()) return nb::int_(value.integer());
+  return value.is_number() ? nb::object(nb::float_(value.number())) : to_str(value.text());
+}
+
+sweep::Settings to_settings(const nb::dict& values) {
+  sweep::Settings settings;
+  for (const auto& [key, value] : values) {
+    const auto name = nb::cast<std::string>(key);
+    settings.push_back({name, to_value(name, value)});
+  }
+  return settings;
+}
+
+[[noreturn]] void reject_unknown(const ShapeRules& rules, std::string_view name) {
+  std::vector<std::string> names;
+  for (const ShapeRules::Buffer& buffer : rules.buffers()) names.push_back(buffer.declared->name);
+  for (const ShapeRules::Dimension& dimension : rules.dimensions()) names.push_back(dimension.name);
+  const std::string guess = did_you_mean(name, names);
+  reject(concat("there is no buffer or dimension '", name, "'",
+                guess.empty() ? "; there are " + join(names, ", ") : guess));
+}
+
+// Each buffer's type and shape, where no parameter decides them.
+nb::dict shapes_of_buffers(
+    const ShapeRules& rules,
+    const std::map<std::string, std::pair<std::string, std::vector<std::int64_t>>>& tensors,
+    const nb::dict& stated, const nb::dict& fallback) {
+  std::vector<dispatch::TensorShape> given;
+  for (const auto& [name, tensor] : tensors) {
+    const std::optional<ElementType> type = sweep::parse_element_type(tensor.first);
+    if (!type)
+      reject(concat("'", name, "' has the type ", tensor.first, ", which kjit does not know"));
+    if (rules.find_buffer(name) == nullptr) reject_unknown(rules, name);
+    given.push_back({name, *type, tensor.second});
+  }
+  const sweep::Settings shape = rules.infer(given, to_settings(stated), to_settings(fallback));
+  nb::dict shapes;
+  for (const ShapeRules::Buffer& buffer : rules.buffers()) {
+    if (const auto found = rules.shape_of(buffer, shape))
+      shapes[to_str(found->buffer)] =
+          nb::make_tuple(to_string(found->type), to_tuple(found->sizes));
+  }
+  return shapes;
+}
+
+}  // namespace
+
+sweep::Value to_value(std::string_view name, nb::handle object) {
+  if (nb::isinstance<nb::bool_>(object)) return {nb::cast<bool>(object)};
+  if (nb::isinstance<nb::str>(object)) return {nb::cast<std::string>(object)};
+  if (std::int64_t whole = 0; PyIndex_Check(object.ptr()) != 0 && nb::try_cast(object, whole))
+    return {whole};
+  // A tensor would also convert, but only by waiting for its device.
+  if (double number = 0;
+      (nb::isinstance<nb::float_>(object) || !nb::hasattr(object, "__dlpack__")) &&
+      nb::try_cast(object, number))
+    return {number};
+  reject(concat("'", name, "' is a ", nb::inst_name(object).c_str(), ", but should be a number"));
+}
+
+nb::dict to_dict(const sweep::Settings& settings) {
+  nb::dict values;
+  for (const auto& [name, value] : settings) values[to_str(name)] = to_object(value);
+  return values;
+}
+
+nb::tuple to_tuple(const std::vector<std::int64_t>& sizes) { return nb::tuple(nb::cast(sizes)); }
+
+Arguments::Arguments(const ShapeRules& rules, const nb::dict& keywords) {
+  for (const auto& [key, value] : keywords) {
+    const auto name = nb::cast<std::string_view>(key);
+    const bool is_buffer = rules.find_buffer(name) != nullptr;
+    if (!is_buffer && rules.find_dimension(name) == nullptr) reject_unknown(rules, name);
+    if (value.is_none()) continue;
+    if (!is_buffer) {
+      stated.push_back({std::string(name), to_value(name, value)});
+    } else if (!tensors.add(name, value)) {
+      reject(
+          concat("'", name, "' is a ", nb::inst_name(value).c_str(), ", but should be a tensor"));
+    }
+  }
+  if (tensors.all().empty()) reject("pass at least one tensor, by the name of its buffer");
+  tensors.read();
+}
+
+std::vector<dispatch::TensorShape> Arguments::shapes() const {
+  std::vector<dispatch::TensorShape> shapes;
+  for (const Tensor& tensor : tensors.all()) {
+    if (!tensor.type)
+      reject(concat("'", tensor.name, "' has the type ",
+                    nb::str(nb::getattr(tensor.object, "dtype", nb::none())).c_str(),
+                    ", but should have one of ", join(sweep::element_type_names(), ", ")));
+    shapes.push_back({std::string(tensor.name), *tensor.type, tensor.sizes});
+  }
+  return shapes;
+}
+
+void define_rules(nb::module_& module) {
+  using Buffer = ShapeRules::Buffer;
+  nb::class_<ShapeRules::Formula>(module, "Axis")
+      .def_prop_ro("text",
+                   [](const ShapeRules::Formula& axis) { return to_text(axis.expression.tree()); })
+      .def_ro("dimensions", &ShapeRules::Formula::dimensions);
+  nb::class_<Buffer>(module, "Buffer")
+      .def_prop_ro("name", [](const Buffer& buffer) { return buffer.declared->name; })
+      .def_prop_ro("role", [](const Buffer& buffer) { return to_string(buffer.declared->role); })
+      .def_prop_ro("rotate", [](const Buffer& buffer) { return buffer.declared->rotate; })
+      .def_ro("axes", &Buffer::axes)
+      .def_ro("is_flat", &Buffer::is_flat);
+  nb::class_<ShapeRules>(module, "Rules")
+      .def_prop_ro("buffers", &ShapeRules::buffers)
+      .def_prop_ro("dimensions",
+                   [](const ShapeRules& rules) {
+                     sweep::Settings examples;
+                     for (const auto& [name, listed] : rules.dimensions())
+                       examples.push_back(
+                           {name, listed.empty() ? sweep::Value{std::int64_t{1}} : listed[0]});
+                     return to_dict(examples);
+                   })
+      .def("shapes", &shapes_of_buffers);
+}
+
+}  // namespace kjit::python

@@ -1,0 +1,196 @@
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <map>
+
+#include "client/engine/progress.hpp"
+#include "client/src/targets.hpp"
+#include "python/binding/kernel_parameters.hpp"
+
+namespace kjit::python {
+namespace {
+
+// Asking the driver is much quicker than asking the daemon, but starting it would forbid a fork.
+bool is_using_cuda() try {
+  return runtime::current_context_id(Backend::cuda) != 0;
+} catch (const Error&) {
+  return false;
+}
+
+Target current_target(Backend backend) {
+  if (backend == Backend::host) return {backend};
+  return {backend, runtime::use_current_context(backend)->driver().device().arch};
+}
+
+// A kernel from kjit.compile. It is compiled again for each further kind of device that it meets.
+class AnyDeviceKernel {
+ public:
+  AnyDeviceKernel(const std::string& path, std::string entry, CompileOptions options,
+                  const Target& stated)
+      : source_(Source::text(Source::file(path).read(), path)),
+        entry_(std::move(entry)),
+        options_(std::move(options)),
+        stated_{detail::backend_of(stated.backend, stated.arch), stated.arch} {
+    const nb::gil_scoped_release waiting;
+    Client client;
+    const bool may_use_cuda =
+        stated_.backend == Backend::automatic || stated_.backend == Backend::cuda;
+    target_ = may_use_cuda && stated_.arch.empty() && is_using_cuda()
+                  ? current_target(Backend::cuda)
+                  : detail::choose_target(client, stated_.backend, stated_.arch);
+    info_ = compile(client, target_).info();
+    parameters_ = parameters_of(info_, entry_, source_.read());
+  }
+
+  const KernelInfo& info() const { return info_; }
+
+  void launch(const Geometry& geometry, const nb::args& arguments) {
+    if (arguments.size() != parameters_.size())
+      reject(concat(entry_, " takes ", parameters_.size(), " arguments (",
+                    join(parameters_, ", ", [](const KernelParameter& one) { return one.name; }),
+                    "), but got ", arguments.size()));
+    Tensors tensors;
+    std::vector<std::string> encoded(parameters_.size());
+    for (std::size_t i = 0; i < encoded.size(); ++i) {
+      const nb::handle argument = arguments[i];
+      const bool is_plain =
+          argument.is_none() || PyLong_Check(argument.ptr()) || PyFloat_Check(argument.ptr());
+      if (is_plain || !tensors.add(parameters_[i].name, argument))
+        encoded[i] = parameters_[i].encode(argument);
+    }
+    tensors.read();
+    if (tensors.all().empty()) tensors.use_default_stream(target_.backend);
+    std::vector<std::string_view> views;
+    views.reserve(encoded.size());
+    auto tensor = tensors.all().begin();
+    for (std::size_t i = 0; i < encoded.size(); ++i)
+      views.emplace_back(encoded[i].empty() ? encoded[i] = parameters_[i].encode(*tensor++)
+                                            : encoded[i]);
+
+    const runtime::Owned device = tensors.place().make_current();
+    Loaded& loaded = loaded_on(tensors);
+    if (!loaded.is_in_graph && tensors.is_capturing()) {
+      loaded.is_in_graph = true;
+      keep_forever(std::make_shared<LoadedKernel>(loaded.kernel));
+    }
+    const nb::gil_scoped_release launching;
+    loaded.kernel.launch_bytes(geometry, tensors.stream(), views);
+  }
+
+ private:
+  struct Loaded {
+    LoadedKernel kernel;
+    bool is_in_graph = false;
+  };
+
+  Kernel compile(Client& client, const Target& target) const {
+    return interruptibly([&](const sweep::Cancellation& cancellation) {
+      Kernel kernel = client.compile(source_, entry_, target, options_);
+      while (!kernel.wait_for(std::chrono::milliseconds(20)))
+        sweep::stop_if_cancelled(&cancellation);
+      return kernel;
+    });
+  }
+
+  // Each load has a connection of its own, so that threads and forked children share none.
+  Loaded& loaded_on(const Tensors& tensors) {
+    const Backend backend = tensors.place().backend;
+    if (stated_.backend != Backend::automatic && backend != stated_.backend)
+      reject(concat("'", tensors.all().at(0).name, "' is on ", tensors.place().text(), ", but ",
+                    entry_, " was compiled for ", to_string(stated_.backend)));
+    if (const auto found = loaded_.find({backend, runtime::current_context_id(backend)});
+        found != loaded_.end())
+      return found->second;
+    const LoadedKernel kernel = [&] {
+      const nb::gil_scoped_release waiting;
+      Client client;
+      return LoadedKernel(
+          compile(client, stated_.arch.empty() ? current_target(backend) : stated_));
+    }();
+    return loaded_.try_emplace({backend, runtime::current_context_id(backend)}, Loaded{kernel})
+        .first->second;
+  }
+
+  Source source_;
+  std::string entry_;
+  CompileOptions options_;
+  Target stated_;
+  Target target_;  // of the first compile
+  KernelInfo info_;
+  std::vector<KernelParameter> parameters_;
+  std::map<std::pair<Backend, std::uint64_t>, Loaded> loaded_;  // by context
+};
+
+// kernel[grid, block]
+struct KernelWithGeometry {
+  nb::object owner;
+  AnyDeviceKernel* kernel;
+  Geometry geometry;
+};
+
+std::int64_t to_size(nb::handle object, const char* what) {
+  std::int64_t size = 0;
+  if (!nb::try_cast(object, size))
+    reject(concat(what, " has ", nb::repr(object).c_str(), ", but should have whole numbers"));
+  return size;
+}
+
+Dim3 to_dim3(nb::handle object, const char* what) {
+  if (!nb::isinstance<nb::tuple>(object) && !nb::isinstance<nb::list>(object))
+    return to_size(object, what);
+  const std::size_t count = nb::len(object);
+  if (count < 1 || count > 3)
+    reject(concat(what, " has ", count, " sizes, but should have one to three"));
+  const auto size = [&](std::size_t i) { return i < count ? to_size(object[i], what) : 1; };
+  return {size(0), size(1), size(2)};
+}
+
+KernelWithGeometry with_geometry(nb::pointer_and_handle<AnyDeviceKernel> self, nb::handle key) {
+  const std::size_t count = nb::isinstance<nb::tuple>(key) ? nb::len(key) : 1;
+  if (count < 2 || count > 4)
+    reject("expected kernel[grid, block], and then perhaps shared_bytes and cluster");
+  const auto items = nb::borrow<nb::tuple>(key);
+  return {nb::borrow(self.h),
+          self.p,
+          {to_dim3(items[0], "the grid"), to_dim3(items[1], "the block"),
+           count > 2 ? to_size(items[2], "shared_bytes") : 0,
+           count > 3 ? to_dim3(items[3], "the cluster") : Dim3()}};
+}
+
+}  // namespace
+
+void define_kernel(nb::module_& module) {
+  using Texts = std::vector<std::string>;
+  nb::class_<KernelWithGeometry>(module, "Launcher")
+      .def("__call__", [](const KernelWithGeometry& bound, const nb::args& arguments) {
+        bound.kernel->launch(bound.geometry, arguments);
+      });
+  nb::class_<AnyDeviceKernel>(module, "Kernel")
+      .def("__init__",
+           [](AnyDeviceKernel* self, const std::string& path, const std::string& entry,
+              const std::map<std::string, std::string>& defines, const Texts& include_dirs,
+              const Texts& flags, const std::string& compiler, const std::string& backend,
+              const std::string& arch) {
+             CompileOptions options{
+                 .include_dirs = include_dirs,
+                 .flags = flags,
+                 .compiler = parse_choice("compiler", compiler, CompilerKind::hipcc)};
+             for (const auto& [name, value] : defines) options.defines.push_back({name, value});
+             new (self) AnyDeviceKernel(path, entry, options,
+                                        {parse_choice("backend", backend, Backend::host), arch});
+           })
+      .def("__getitem__", &with_geometry)
+      .def_prop_ro("log", [](const AnyDeviceKernel& kernel) { return to_str(kernel.info().log); })
+      .def_prop_ro("compiler", [](const AnyDeviceKernel& kernel) { return kernel.info().compiler; })
+      .def_prop_ro("cache_hit",
+                   [](const AnyDeviceKernel& kernel) { return kernel.info().cache_hit; })
+      .def_prop_ro("registers",
+                   [](const AnyDeviceKernel& kernel) { return kernel.info().registers; })
+      .def_prop_ro("spill_bytes",
+                   [](const AnyDeviceKernel& kernel) { return kernel.info().spill_bytes; })
+      .def_prop_ro("shared_bytes",
+                   [](const AnyDeviceKernel& kernel) { return kernel.info().shared_bytes; });
+}
+
+}  // namespace kjit::python

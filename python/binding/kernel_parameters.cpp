@@ -1,0 +1,132 @@
+#include "python/binding/kernel_parameters.hpp"
+
+#include <map>
+
+#include "base/scope_exit.hpp"
+#include "client/expr/elements.hpp"
+#include "client/plan/parameter_types.hpp"
+#include "python/binding/arguments.hpp"
+
+namespace kjit::python {
+namespace {
+
+std::optional<ElementType> element_type_of(const std::string& declared) {
+  using enum ElementType;
+  static const std::map<std::string, ElementType> others{{"bool", u8},
+                                                         {"char", i8},
+                                                         {"signed char", i8},
+                                                         {"unsigned char", u8},
+                                                         {"short", i16},
+                                                         {"unsigned short", u16},
+                                                         {"unsigned int", u32},
+                                                         {"long", i64},
+                                                         {"long long", i64},
+                                                         {"unsigned long", u64},
+                                                         {"unsigned long long", u64},
+                                                         {"size_t", u64},
+                                                         {"Half", f16},
+                                                         {"BFloat16", bf16},
+                                                         {"Float8_e4m3fn", f8e4m3},
+                                                         {"Float8_e5m2", f8e5m2}};
+  std::string name = declared;
+  for (const char* space : {"std::", "c10::", "at::", "kjit_emulated::", "kjit::narrow::"})
+    name = replace_all(name, space, "");
+  // The host back end's own types.
+  for (const auto& [format, type] : {std::pair("HalfFormat", f16),
+                                     {"Format<8,7,", bf16},
+                                     {"Format<4,3,", f8e4m3},
+                                     {"Format<5,2,", f8e5m2}}) {
+    if (replace_all(name, " ", "").starts_with(concat("Small<", format))) return type;
+  }
+  return others.contains(name) ? others.at(name) : sweep::parse_element_type(name);
+}
+
+// Kernels read packed data of any type through these.
+bool is_raw_storage(ElementType type) { return type == ElementType::i8 || type >= ElementType::u8; }
+
+std::string bytes_of(runtime::Address address) {
+  return {reinterpret_cast<const char*>(&address), sizeof address};
+}
+
+std::optional<std::string> contents_of(nb::handle object) {
+  Py_buffer view;
+  if (PyObject_GetBuffer(object.ptr(), &view, PyBUF_SIMPLE) != 0) {
+    PyErr_Clear();
+    return std::nullopt;
+  }
+  const ScopeExit release([&] { PyBuffer_Release(&view); });
+  return std::string(static_cast<const char*>(view.buf), view.len);
+}
+
+// A mangled name has the types, and only the source has the names.
+std::vector<Parameter> as_in_source(const std::vector<Signature>& kernels, const std::string& entry,
+                                    std::size_t count) {
+  const std::string_view name = trim(std::string_view(entry).substr(0, entry.find('<')));
+  for (const Signature& kernel : kernels) {
+    if (kernel.name == name && kernel.arguments.size() == count) return kernel.arguments;
+  }
+  return std::vector<Parameter>(count);
+}
+
+}  // namespace
+
+std::string KernelParameter::encode(nb::handle object) const {
+  const auto refuse = [&](std::string_view wanted) {
+    reject(concat("'", name, "' is a ", nb::inst_name(object).c_str(), ", but should be ", wanted));
+  };
+  if (object.is_none() && (is_pointer || !type)) return bytes_of(0);
+  if (is_pointer || type == ElementType::u64) {
+    if (runtime::Address whole = 0; PyIndex_Check(object.ptr()) != 0 && nb::try_cast(object, whole))
+      return bytes_of(whole);
+  }
+  if (type && !is_pointer && PyNumber_Check(object.ptr()) != 0) {
+    const sweep::Value value = to_value(name, object);
+    if (!is_floating(*type) && !value.is_whole()) refuse(concat("a whole number, for ", declared));
+    try {
+      return sweep::encode_element(*type, value);
+    } catch (const Error& error) {
+      reject(concat("'", name, "': ", error.what()));
+    }
+  }
+  const std::optional<std::string> contents = contents_of(object);
+  if (contents && contents->size() == bytes) return *contents;
+  if (is_pointer) refuse("a tensor, an address or None");
+  if (type) refuse(concat("a number, for ", declared));
+  refuse(concat("the ", bytes, " bytes of ", declared.empty() ? "the parameter" : declared,
+                ", as a NumPy scalar, a ctypes value or bytes"));
+  return {};
+}
+
+std::string KernelParameter::encode(const Tensor& tensor) const {
+  if (!is_pointer && (type || bytes != sizeof tensor.address))
+    reject(concat("'", name, "' is a tensor, but should be ", type ? "a number, for " : "a ",
+                  declared.empty() ? "value" : declared));
+  if (type && !is_raw_storage(*type) &&
+      (!tensor.type || !dispatch::can_stand_for(*tensor.type, *type)))
+    reject(concat("'", name, "' has ",
+                  tensor.type ? concat("the type ", to_string(*tensor.type)) : "an unknown type",
+                  ", but should have ", to_string(*type)));
+  if (is_written) tensor.require_writable();
+  return bytes_of(tensor.address);
+}
+
+std::vector<KernelParameter> parameters_of(const KernelInfo& info, const std::string& entry,
+                                           const std::string& source) {
+  const std::size_t count = info.parameter_bytes.size();
+  const std::vector<Signature> kernels = outline_source(source).kernels;
+  const std::vector<Parameter> named = as_in_source(kernels, entry, count);
+  std::vector<Parameter> typed = sweep::parameters_of(info.lowered_name, kernels);
+  if (typed.size() != count) typed.assign(count, {});
+  std::vector<KernelParameter> parameters;
+  for (std::size_t i = 0; i < count; ++i) {
+    const Parameter& declared = typed[i];
+    KernelParameter& parameter = parameters.emplace_back(
+        KernelParameter{named[i].name.empty() ? concat("argument ", i + 1) : named[i].name,
+                        declared.type, info.parameter_bytes[i], declared.pointers > 0,
+                        declared.pointers > 0 && !declared.is_const});
+    if (declared.pointers <= 1) parameter.type = element_type_of(declared.type);
+  }
+  return parameters;
+}
+
+}  // namespace kjit::python

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <chrono>
+#include <future>
+#include <memory>
+#include <string_view>
+
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "kjit/sweep.hpp"
+
+// What the parts of the module share. python/kjit/_core.pyi lists what they define.
+namespace kjit::python {
+
+namespace nb = nanobind;
+
+void define_errors();
+void define_kernel(nb::module_& module);
+void define_op(nb::module_& module);
+void define_results(nb::module_& module);
+void define_rules(nb::module_& module);
+void define_sweep(nb::module_& module);
+
+// Bytes that are not UTF-8, as a compiler's log may have, are replaced.
+nb::str to_str(std::string_view text);
+inline nb::bytes to_bytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+
+// For what a graph may still launch, and for what a forked child must not destroy.
+void keep_forever(std::shared_ptr<void> object);
+
+// `name` must be how one of the values up to `last` prints.
+template <class Enum>
+Enum parse_choice(const char* option, std::string_view name, Enum last) {
+  std::vector<std::string_view> names;
+  for (int value = 0; value <= static_cast<int>(last); ++value) {
+    if (names.emplace_back(to_string(static_cast<Enum>(value))) == name)
+      return static_cast<Enum>(value);
+  }
+  reject(concat(option, " is '", name, "', but should be one of ", join(names, ", ")));
+}
+
+// Runs `work(cancellation)` on another thread, while this one handles Python's signals and calls
+// `tick` with the GIL. If either throws, as Ctrl-C makes them, the work is cancelled. Call it
+// without the GIL.
+template <class Work, class Tick>
+auto interruptibly(const Work& work, const Tick& tick) {
+  sweep::Cancellation cancellation;
+  auto result = std::async(std::launch::async, [&] { return work(cancellation); });
+  try {
+    while (result.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+      const nb::gil_scoped_acquire gil;
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      tick();
+    }
+  } catch (const std::exception&) {
+    cancellation.request();
+    result.wait();
+    throw;
+  }
+  return result.get();
+}
+
+template <class Work>
+auto interruptibly(const Work& work) {
+  return interruptibly(work, [] {});
+}
+
+}  // namespace kjit::python

@@ -1,0 +1,364 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "client/plan/keys.hpp"
+#include "python/binding/arguments.hpp"
+#include "python/binding/planner.hpp"
+
+namespace kjit::python {
+namespace {
+
+using dispatch::ShapeRules;
+using dispatch::TensorShape;
+
+constexpr std::size_t max_remembered_calls = 16384;
+
+unsigned forks = 0;  // between the process that imported kjit and this one
+
+// What Op.prepare gives.
+struct PreparedTensors {
+  Prepared prepared;
+  nb::dict tensors;                 // those that the launch reads
+  std::vector<TensorShape> shapes;  // of the set-up's arguments, which the launch's must agree with
+  sweep::Settings shape;
+  Place place;
+  std::string key;
+};
+
+// A buffer that kjit allocates unless the caller passes it.
+struct Allocation {
+  std::string name;
+  nb::tuple shape;
+  nb::str type;
+};
+
+// A call, and all that launching it needs to know of the arguments that it was planned for.
+struct PlannedLaunch {
+  using ScratchByStream = std::map<runtime::Stream, Tensors::Allocated>;
+  struct Output {
+    Allocation allocation;
+    std::optional<std::size_t> passed;  // its index among the tensors
+  };
+
+  Call call;
+  sweep::Settings shape;
+  std::vector<std::size_t> written{};  // among the tensors
+  std::vector<Output> outputs{};
+  std::vector<std::pair<Allocation, ScratchByStream*>> scratch{};
+};
+
+Allocation allocation_of(const BufferInfo& buffer) {
+  return {buffer.name, to_tuple(buffer.shape), to_str(to_string(buffer.type))};
+}
+
+std::optional<std::size_t> index_of(const Tensors& tensors, std::string_view name) {
+  const auto found = std::ranges::find(tensors.all(), name, &Tensor::name);
+  return found == tensors.all().end() ? std::nullopt : std::optional(found - tensors.all().begin());
+}
+
+// Equal for arguments that get the same plan.
+std::string key_of(const Arguments& arguments, const PreparedTensors* prepared) {
+  std::string key;
+  key.reserve(256);
+  const auto add = [&](const auto& value) {
+    key.append(reinterpret_cast<const char*>(&value), sizeof value);
+  };
+  const Backend backend = arguments.tensors.place().backend;
+  add(backend);
+  add(runtime::current_context_id(backend));
+  for (const Tensor& tensor : arguments.tensors.all()) {
+    key.append(tensor.name).push_back('\0');
+    add(tensor.type ? static_cast<int>(*tensor.type) : -1);
+    add(tensor.sizes.size());
+    for (const std::int64_t size : tensor.sizes) add(size);
+  }
+  if (!arguments.stated.empty()) key += sweep::key_of(arguments.stated);
+  if (prepared != nullptr) key += prepared->key;
+  return key;
+}
+
+std::vector<BufferAddress> addresses_of(const Tensors& tensors) {
+  std::vector<BufferAddress> addresses;
+  addresses.reserve(tensors.all().size() + 4);
+  for (const Tensor& tensor : tensors.all())
+    addresses.emplace_back(tensor.name, runtime::as_pointer(tensor.address));
+  return addresses;
+}
+
+// The base of kjit.Op, which runs the sweeps.
+class TensorOp {
+ public:
+  TensorOp(Origin origin, ShapeRules rules)
+      : origin_(std::make_shared<const Origin>(std::move(origin))), rules_(std::move(rules)) {}
+
+  const ShapeRules& rules() const { return rules_; }
+  std::string bundle(bool force) { return state()->planner.bundle(force); }
+  void forget() { state_.reset(); }
+
+  nb::object call(nb::handle self, const PreparedTensors* prepared, const nb::dict& keywords) {
+    const Arguments arguments(rules_, keywords);
+    const Tensors& tensors = arguments.tensors;
+    if (prepared != nullptr && !prepared->place.is_same(tensors.place()))
+      reject(concat("'", tensors.all()[0].name, "' is on ", tensors.place().text(),
+                    ", but the prepared data is on ", prepared->place.text()));
+    const runtime::Owned device = tensors.place().make_current();
+    const std::shared_ptr<State> current = state();
+    const bool is_capturing = tensors.is_capturing();
+    if (is_capturing && !std::exchange(current->is_in_graph, true)) keep_forever(current);
+
+    std::string key = key_of(arguments, prepared);
+    if (const auto found = current->launches.find(key); found != current->launches.end())
+      return launch(*std::shared_ptr(found->second), tensors, prepared, is_capturing);
+    bool was_tuned = false;
+    const auto planned = std::make_shared<PlannedLaunch>(
+        plan(self, *current, arguments, keywords, prepared, was_tuned));
+    describe_launch(*planned, *current, tensors, prepared != nullptr);
+    if (current->launches.size() >= max_remembered_calls) current->launches.clear();
+    // A shape that is owed a sweep gets it at its next call outside a graph.
+    if (!is_capturing || origin_->tuning != Tuning::every_shape) current->launches[key] = planned;
+    if (was_tuned && prepared == nullptr) self.attr("_after_tuning")(keywords);
+    return launch(*planned, tensors, prepared, is_capturing);
+  }
+
+  PreparedTensors prepare(nb::handle self, const std::vector<std::string>& to_allocate,
+                          const nb::dict& keywords) {
+    const Arguments arguments(rules_, keywords);
+    const Tensors& tensors = arguments.tensors;
+    const runtime::Owned device = tensors.place().make_current();
+    bool was_tuned = false;
+    const PlannedLaunch planned = plan(self, *state(), arguments, keywords, nullptr, was_tuned);
+    for (const std::string& name : to_allocate) planned.call.buffer(name);
+    std::vector<BufferAddress> addresses = addresses_of(tensors);
+    std::vector<TensorShape> shapes;
+    nb::dict kept;
+    nb::list temporary;
+    for (const BufferInfo& buffer : planned.call.buffers()) {
+      if (!buffer.in_setup) continue;
+      nb::object object;
+      if (const auto passed = index_of(tensors, buffer.name)) {
+        object = nb::borrow(tensors.all()[*passed].object);
+        shapes.push_back(arguments.shapes()[*passed]);
+      } else if (buffer.role == BufferRole::scratch ||
+                 std::ranges::count(to_allocate, buffer.name) > 0) {
+        const Allocation allocation = allocation_of(buffer);
+        const Tensors::Allocated made =
+            tensors.allocate(buffer.name, allocation.shape, allocation.type, true);
+        addresses.emplace_back(buffer.name, runtime::as_pointer(made.address));
+        temporary.append(object = made.object);
+      } else {
+        reject(concat("the set-up needs '", buffer.name, "'; pass it",
+                      buffer.in_launch ? concat(", or have it allocated with prepare(\"",
+                                                buffer.name, "\", ...)")
+                                       : ""));
+      }
+      if (buffer.in_launch) kept[to_str(buffer.name)] = object;
+    }
+    const Prepared prepared = [&] {
+      const nb::gil_scoped_release launching;
+      return planned.call.prepare(addresses, tensors.stream());
+    }();
+    return {prepared,        kept,
+            shapes,          planned.shape,
+            tensors.place(), prepared.layout() + sweep::key_of(planned.shape)};
+  }
+
+  nb::tuple pick(nb::handle self, const PreparedTensors* prepared, const nb::dict& keywords) {
+    const Arguments arguments(rules_, keywords);
+    const runtime::Owned device = arguments.tensors.place().make_current();
+    bool was_tuned = false;
+    const PlannedLaunch planned = plan(self, *state(), arguments, keywords, prepared, was_tuned);
+    sweep::Settings params;
+    for (const auto& [name, text] : planned.call.params())
+      params.push_back({name, sweep::read_literal(text)});
+    return nb::make_tuple(planned.call.kernel(), to_dict(params), to_dict(planned.shape),
+                          planned.call.checked());
+  }
+
+ private:
+  struct State {
+    Planner planner;
+    unsigned forks_before = forks;
+    bool is_in_graph = false;
+    std::unordered_map<std::string, std::shared_ptr<PlannedLaunch>> launches{};
+    std::map<std::string, PlannedLaunch::ScratchByStream> scratch{};
+  };
+
+  // A forked child starts afresh. Its parent's state has a socket, and may have locks that are
+  // held.
+  std::shared_ptr<State> state() {
+    if (state_ && state_->forks_before != forks) keep_forever(std::move(state_));
+    if (!state_) state_.reset(new State{Planner(origin_)});
+    return state_;
+  }
+
+  PlannedLaunch plan(nb::handle self, State& current, const Arguments& arguments,
+                     const nb::dict& keywords, const PreparedTensors* prepared, bool& was_tuned) {
+    const Place& place = arguments.tensors.place();
+    if (origin_->backend != Backend::automatic && place.backend != origin_->backend)
+      reject(concat("'", arguments.tensors.all()[0].name, "' is on ", place.text(), ", but ",
+                    origin_->name, " is for ", to_string(origin_->backend)));
+    const std::vector<TensorShape> passed = arguments.shapes();
+    std::vector<TensorShape> known =
+        prepared != nullptr ? prepared->shapes : std::vector<TensorShape>();
+    known.insert(known.end(), passed.begin(), passed.end());
+    const sweep::Settings shape = rules_.infer(
+        known, arguments.stated, prepared != nullptr ? prepared->shape : sweep::Settings());
+    const Planner::Tune tune = [&](SweepJob job) {
+      self.attr("_tune")(std::move(job), keywords);
+      was_tuned = true;
+    };
+    const bool is_capturing = arguments.tensors.is_capturing();
+    try {
+      const Call call = current.planner.plan(
+          place.backend, shape, prepared != nullptr ? &prepared->prepared.layout() : nullptr,
+          is_capturing ? nullptr : tune);
+      for (const TensorShape& tensor : passed) {
+        const auto used = std::ranges::find(call.buffers(), tensor.buffer, &BufferInfo::name);
+        if (used != call.buffers().end())
+          rules_.require_fit(tensor, {used->name, used->type, used->shape});
+      }
+      return {call, shape};
+    } catch (const Error& error) {
+      if (!is_capturing || origin_->tuning == Tuning::never) throw;
+      throw Error(
+          error.code(),
+          concat(error.what(),
+                 "\nNothing is tuned while a graph is being captured; call it once before."));
+    }
+  }
+
+  // Shapes share scratch if the configuration and the size are the same, as in a Call.
+  void describe_launch(PlannedLaunch& planned, State& current, const Tensors& tensors,
+                       bool is_prepared) const {
+    const Call& call = planned.call;
+    if (!call.layout().empty() && !is_prepared)
+      reject(concat(call.kernel(),
+                    " has a set-up; run it with op.prepare, and pass the result first"));
+    for (const ShapeRules::Buffer& declared : rules_.buffers()) {
+      const auto buffer =
+          std::ranges::find(call.buffers(), declared.declared->name, &BufferInfo::name);
+      if (buffer == call.buffers().end() || !buffer->in_launch) continue;
+      const std::optional<std::size_t> passed = index_of(tensors, buffer->name);
+      if (passed && buffer->role != BufferRole::in) planned.written.push_back(*passed);
+      if (buffer->in_setup) continue;
+      if (buffer->role == BufferRole::out)
+        planned.outputs.push_back({allocation_of(*buffer), passed});
+      if (buffer->role != BufferRole::scratch || passed) continue;
+      const std::string key =
+          concat(runtime::current_context_id(tensors.place().backend), " ", call.kernel(),
+                 join(call.params(), " ", [](const NamedValue& param) { return param.value; }), " ",
+                 buffer->name, " ", buffer->size_bytes);
+      const Allocation bytes{buffer->name, nb::make_tuple(buffer->size_bytes), nb::str("u8")};
+      planned.scratch.emplace_back(bytes, &current.scratch[key]);
+    }
+  }
+
+  static nb::object launch(const PlannedLaunch& planned, const Tensors& tensors,
+                           const PreparedTensors* prepared, bool is_capturing) {
+    for (const std::size_t index : planned.written) tensors.all()[index].require_writable();
+    std::vector<BufferAddress> addresses = addresses_of(tensors);
+    std::vector<nb::object> objects;  // the outputs, and then the scratch of this launch alone
+    const auto allocate = [&](const Allocation& what, bool zeroed) {
+      return tensors.allocate(what.name, what.shape, what.type, zeroed);
+    };
+    const auto pass = [&](const Allocation& what, const Tensors::Allocated& made) {
+      addresses.emplace_back(what.name, runtime::as_pointer(made.address));
+      objects.push_back(made.object);
+    };
+    for (const auto& [output, passed] : planned.outputs) {
+      if (passed) {
+        objects.push_back(nb::borrow(tensors.all()[*passed].object));
+      } else {
+        pass(output, allocate(output, false));
+      }
+    }
+    const runtime::Stream stream = tensors.stream();
+    for (const auto& [scratch, kept] : planned.scratch) {
+      if (const auto found = kept->find(stream); found != kept->end()) {
+        pass(scratch, found->second);
+      } else if (dispatch::is_per_thread(tensors.place().backend, stream)) {
+        pass(scratch, allocate(scratch, true));
+      } else if (!is_capturing) {  // a graph would zero it at every replay, so it gets the Call's
+                                   // own
+        pass(scratch, kept->emplace(stream, allocate(scratch, true)).first->second);
+      }
+    }
+    {
+      const nb::gil_scoped_release launching;
+      prepared != nullptr ? planned.call.launch(prepared->prepared, addresses, stream)
+                          : planned.call.launch(addresses, stream);
+    }
+    objects.resize(planned.outputs.size());
+    if (objects.size() <= 1) return objects.empty() ? nb::none() : objects[0];
+    return nb::tuple(nb::cast(objects));
+  }
+
+  std::shared_ptr<const Origin> origin_;
+  ShapeRules rules_;
+  std::shared_ptr<State> state_;
+};
+
+const PreparedTensors* prepared_among(const nb::args& positional) {
+  const PreparedTensors* prepared = nullptr;
+  if (positional.size() > 1 || (positional.size() == 1 && !nb::try_cast(positional[0], prepared)))
+    reject("pass tensors by the names of their buffers, as in op(x=x)");
+  return prepared;
+}
+
+Tuning parse_tuning(const std::string& name) {
+  if (name == "if_unserved") return Tuning::if_unserved;
+  if (name == "every_shape") return Tuning::every_shape;
+  if (name == "never") return Tuning::never;
+  reject(concat("tuning is '", name, "', but should be one of if_unserved, every_shape, never"));
+}
+
+void from_bundle(TensorOp* self, const nb::bytes& bytes, const std::string& name, bool any_model) {
+  dispatch::Bundle bundle = dispatch::read_bundle({bytes.c_str(), bytes.size()}, name);
+  ShapeRules rules(bundle.parts[0].catalog.spec, "");
+  dispatch::WinnerSource source = winners_in(std::move(bundle), name, {any_model});
+  new (self) TensorOp({name, source.backend, source}, std::move(rules));
+}
+
+void from_sweep(TensorOp* self, const SweepJob& job, const std::string& kernel, bool only_checked,
+                const std::string& tuning) {
+  const sweep::StoredWinners::Filter filter{kernel, only_checked};
+  sweep::StoredWinners::require_usable(job.loaded, filter);
+  new (self) TensorOp({job.loaded.spec.name, job.loaded.job.options.backend, std::nullopt, job,
+                       filter, parse_tuning(tuning)},
+                      job.rules(kernel));
+}
+
+}  // namespace
+
+void define_op(nb::module_& module) {
+  using Self = nb::pointer_and_handle<TensorOp>;
+  ::pthread_atfork(nullptr, nullptr, [] { ++forks; });
+  nb::class_<PreparedTensors>(module, "Prepared")
+      .def_ro("tensors", &PreparedTensors::tensors)
+      .def_prop_ro("shape",
+                   [](const PreparedTensors& prepared) { return to_dict(prepared.shape); });
+  nb::class_<TensorOp>(module, "Op")
+      .def("__init__", &from_bundle)
+      .def("__init__", &from_sweep)
+      .def("__call__",
+           [](Self self, const nb::args& positional, const nb::kwargs& keywords) {
+             return self.p->call(self.h, prepared_among(positional), keywords);
+           })
+      .def("_prepare",
+           [](Self self, const std::vector<std::string>& to_allocate, const nb::dict& keywords) {
+             return self.p->prepare(self.h, to_allocate, keywords);
+           })
+      .def("_pick",
+           [](Self self, const nb::args& positional, const nb::kwargs& keywords) {
+             return self.p->pick(self.h, prepared_among(positional), keywords);
+           })
+      .def("_bundle", [](TensorOp& op, bool force) { return to_bytes(op.bundle(force)); })
+      .def("_forget", &TensorOp::forget)
+      .def_prop_ro("_rules", &TensorOp::rules);
+}
+
+}  // namespace kjit::python

@@ -1,0 +1,47 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "client/engine/stored_winners.hpp"
+#include "client/report/html.hpp"
+#include "client/report/ranking.hpp"
+#include "client/results/verdict.hpp"
+#include "python/binding/module.hpp"
+
+namespace kjit::python {
+
+void define_results(nb::module_& module) {
+  using sweep::SweepResult;
+  nb::class_<SweepResult>(module, "Results")
+      .def_static("read", &sweep::read_whole_results)
+      .def("json", [](const SweepResult& results) { return to_str(to_json(results)); })
+      .def("html", [](const SweepResult& results) { return to_str(report::render_html(results)); })
+      .def("table",
+           [](const SweepResult& results, std::size_t top, const std::string& pivot) {
+             return to_str(report::render_ranking(results, {top, pivot}, report::Style()));
+           })
+      .def("markdown",
+           [](const SweepResult& results, std::size_t top) {
+             return to_str(report::render_markdown(results, top));
+           })
+      .def("bundle",
+           [](const SweepResult& results, const std::string& kernel, bool force) {
+             const std::string bytes = [&] {
+               const nb::gil_scoped_release waiting;
+               return sweep::make_bundle({results}, {.kernel = kernel, .force = force});
+             }();
+             return to_bytes(bytes);
+           })
+      .def("require_winner", &sweep::require_winner)
+      .def("add_baseline",
+           [](SweepResult& results, const std::string& name, const std::vector<double>& samples_us,
+              const std::vector<double>& winner_samples_us) {
+             add_baseline(results.problems.at(0), name, samples_us, winner_samples_us);
+           });
+  nb::class_<report::ProgressBar>(module, "ProgressBar")
+      .def(nb::init<>())
+      .def("show", [](report::ProgressBar& bar, const std::string& stage, std::size_t finished,
+                      std::size_t total) { bar.show(stage, finished, total); })
+      .def("erase", &report::ProgressBar::erase);
+}
+
+}  // namespace kjit::python

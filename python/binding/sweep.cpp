@@ -1,0 +1,171 @@
+#include "python/binding/sweep.hpp"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <mutex>
+
+#include "base/files.hpp"
+#include "client/engine/sweep_run.hpp"
+#include "python/binding/arguments.hpp"
+
+namespace kjit::python {
+namespace {
+
+// Hands a sweep's progress from its thread to Python's.
+class SharedProgress final : public sweep::Observer {
+ public:
+  void note(const std::string& line) override {
+    const std::scoped_lock lock(mutex_);
+    latest_.notes.push_back(line);
+  }
+
+  void progress(sweep::Stage stage, std::size_t finished, std::size_t total) override {
+    const std::scoped_lock lock(mutex_);
+    latest_ = {stage, finished, total, std::move(latest_.notes)};
+  }
+
+  // `display` is a kjit._progress.Display.
+  void show(nb::handle display) {
+    std::unique_lock lock(mutex_);
+    const State state = latest_;
+    latest_.notes.clear();
+    lock.unlock();
+    for (const std::string& line : state.notes) display.attr("note")(to_str(line));
+    if (state.total > 0)
+      display.attr("show")(to_str(to_string(state.stage)), state.finished, state.total);
+  }
+
+ private:
+  struct State {
+    sweep::Stage stage = sweep::Stage::compiling;
+    std::size_t finished = 0;
+    std::size_t total = 0;
+    std::vector<std::string> notes{};
+  };
+
+  std::mutex mutex_;
+  State latest_;
+};
+
+sweep::SweepResult run_job(const SweepJob& job, bool resume, nb::handle display) {
+  SharedProgress progress;
+  sweep::SweepResult results = [&] {
+    const nb::gil_scoped_release waiting;
+    return interruptibly(
+        [&](const sweep::Cancellation& cancellation) {
+          return run_sweep(job.loaded, {&progress, &cancellation, job.device, resume});
+        },
+        [&] { progress.show(display); });
+  }();
+  progress.show(display);
+  return results;
+}
+
+std::map<std::string, sweep::Data> copy_to_host(const SweepJob& job, const nb::dict& tensors) {
+  const dispatch::ShapeRules rules = job.rules();
+  std::map<std::string, sweep::Data> copies;
+  for (const auto& [name, object] : tensors) {
+    nb::dict alone;  // a reference may give its result on another device
+    alone[name] = object;
+    const Arguments arguments(rules, alone);
+    const dispatch::TensorShape shape = arguments.shapes().at(0);
+    rules.infer({shape}, job.shape);
+    std::size_t bytes = size_of(shape.type);
+    for (const std::int64_t size : shape.sizes) bytes *= size;
+    const Tensors& one = arguments.tensors;
+    const nb::gil_scoped_release waiting;
+    const runtime::Owned device = one.place().make_current();
+    copies[shape.buffer] = std::make_shared<const std::string>(
+        runtime::download(one.place().backend, one.all()[0].address, bytes, one.stream()));
+  }
+  return copies;
+}
+
+SweepJob on_tensors(const SweepJob& job, const nb::dict& keywords) {
+  const dispatch::ShapeRules rules = job.rules();
+  const Arguments arguments(rules, keywords);
+  const Place& place = arguments.tensors.place();
+  const runtime::Owned device = place.make_current();
+  if (arguments.tensors.is_capturing()) reject("nothing is tuned while a graph is being captured");
+  return job.on(rules.infer(arguments.shapes(), arguments.stated), place.backend,
+                runtime::use_current_context(place.backend)->driver().device().index);
+}
+
+template <class Enum>
+std::optional<Enum> parse_optional(const char* option, const std::optional<std::string>& name,
+                                   Enum last) {
+  return name ? std::optional(parse_choice(option, *name, last)) : std::nullopt;
+}
+
+void define_options(nb::module_& module) {
+  using Text = std::optional<std::string>;
+  nb::class_<sweep::SweepOptions>(module, "SweepOptions")
+      .def(
+          "__init__",
+          [](sweep::SweepOptions* self, const std::vector<std::string>& overrides,
+             const std::string& backend, const std::string& arch, bool compile_only,
+             std::optional<std::uint64_t> seed, std::optional<double> timeout, const Text& cache,
+             const Text& strategy, const std::string& budget, bool sanitize,
+             const std::string& compiler) {
+            new (self)
+                sweep::SweepOptions{overrides,
+                                    parse_choice("backend", backend, Backend::host),
+                                    arch,
+                                    compile_only,
+                                    seed,
+                                    timeout,
+                                    parse_optional("cache", cache, CacheMode::flush),
+                                    parse_optional("strategy", strategy, sweep::Strategy::guided),
+                                    budget,
+                                    sanitize,
+                                    parse_choice("compiler", compiler, CompilerKind::hipcc)};
+          },
+          nb::arg("overrides") = std::vector<std::string>(), nb::arg("backend") = "auto",
+          nb::arg("arch") = "", nb::arg("compile_only") = false, nb::arg("seed") = nb::none(),
+          nb::arg("timeout") = nb::none(), nb::arg("cache") = nb::none(),
+          nb::arg("strategy") = nb::none(), nb::arg("budget") = "", nb::arg("sanitize") = false,
+          nb::arg("compiler") = "auto");
+}
+
+}  // namespace
+
+SweepJob SweepJob::on(const sweep::Settings& only_shape, Backend backend,
+                      std::uint32_t index) const {
+  SweepJob one{loaded, index, only_shape};
+  one.loaded.job.options.backend = backend;
+  set_only_problem(one.loaded.spec, only_shape);
+  return one;
+}
+
+void define_sweep(nb::module_& module) {
+  define_options(module);
+  nb::class_<SweepJob>(module, "Sweep")
+      .def_static(
+          "from_file",
+          [](const std::string& path, const sweep::SweepOptions& options, std::uint32_t device) {
+            return SweepJob{sweep::Sweep::file(path, options).loaded(), device};
+          })
+      // Its winners belong to the folder of its source, wherever the program is started.
+      .def_static(
+          "from_text",
+          [](const std::string& text, const std::string& path, const sweep::SweepOptions& options) {
+            SweepJob job{sweep::Sweep::text(text, path, options).loaded()};
+            sweep::SweepSpec& spec = job.loaded.spec;
+            if (const std::string& source = spec.kernels[0].steps[0].program.source;
+                !source.empty())
+              spec.folder = parent_path(source);
+            return job;
+          })
+      .def_prop_ro("rules", [](const SweepJob& job) { return job.rules(); })
+      .def_prop_ro("shape", [](const SweepJob& job) { return to_dict(job.shape); })
+      .def("on", &on_tensors)
+      .def("use_data",
+           [](SweepJob& job, const nb::dict& inputs, const nb::dict& expected) {
+             use_data(job.loaded.spec, copy_to_host(job, inputs), copy_to_host(job, expected));
+           })
+      .def("run", &run_job);
+}
+
+}  // namespace kjit::python

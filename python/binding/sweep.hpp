@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+
+#include "client/engine/loaded_sweep.hpp"
+#include "client/op/shape_rules.hpp"
+
+namespace kjit::python {
+
+// Python's _core.Sweep.
+struct SweepJob {
+  sweep::LoadedSweep loaded;
+  std::uint32_t device = 0;
+  sweep::Settings shape{};  // of the result of `on`
+
+  // The same for one shape, on one device.
+  SweepJob on(const sweep::Settings& only_shape, Backend backend, std::uint32_t index) const;
+
+  dispatch::ShapeRules rules(const std::string& kernel = "") const {
+    return {std::make_shared<const sweep::SweepSpec>(loaded.spec), kernel};
+  }
+};
+
+}  // namespace kjit::python

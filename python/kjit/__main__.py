@@ -1,0 +1,18 @@
+"""The `kjit` command."""
+
+import os
+import signal
+import sys
+
+from . import _installation
+
+
+def main() -> None:
+    if folders := _installation.package_folders():
+        os.environ["PYTHONPATH"] = folders
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would keep that
+    os.execv(_installation.programs / "kjit", ["kjit", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

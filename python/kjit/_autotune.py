@@ -1,0 +1,147 @@
+"""Tunes a kernel on copies of the caller's tensors."""
+
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from . import _core
+from ._errors import ArgumentError
+from ._frameworks import Torch, framework_of
+from ._op import Op
+from ._reference import Function, bind, expected_outputs, identity_of, name_of
+from ._results import Results
+from ._sweep import inputs_among
+from ._sweep_text import write_sweep
+
+Shape = Sequence[int | str] | int | str
+
+_FILE_NAME = "<autotune>"
+
+
+def out(
+    shape: Shape | None = None, type: str | None = None, *, like: str | None = None, **keys: Any
+) -> dict[str, Any]:
+    """A buffer that the kernel writes in full. `like` names an input of its shape and type."""
+    return {"role": "out", "shape": shape, "type": type, "like": like, **keys}
+
+
+def inout(shape: Shape, type: str | None = None, **keys: Any) -> dict[str, Any]:
+    """A buffer that the kernel changes in place."""
+    return {"role": "inout", "shape": shape, "type": type, **keys}
+
+
+def scratch(shape: Shape, type: str | None = None, **keys: Any) -> dict[str, Any]:
+    """Working memory, which starts as zeros and is never checked."""
+    return {"role": "scratch", "shape": shape, "type": type, **keys}
+
+
+@contextmanager
+def _without_line_numbers() -> Iterator[None]:
+    """They are those of a sweep file that the user never sees."""
+    try:
+        yield
+    except ArgumentError as error:
+        error.args = (re.sub(rf"^.*{_FILE_NAME}[:0-9]*", "kjit.autotune:", str(error)),)
+        raise
+
+
+class AutotunedOp(Op):
+    _reference: Function | None = None
+    _baseline: Function | None = None
+    _has_reference = False
+
+    def _tune(self, job: _core.Sweep, arguments: dict[str, Any]) -> None:
+        inputs = inputs_among(job, arguments)
+        doubt = self._tune_on(job, inputs)
+        if doubt and self._has_reference:  # as for the zeros of a warm-up
+            random = {name: framework_of(one).randomize(one) for name, one in inputs.items()}
+            doubt = self._tune_on(job, random)
+        if doubt and self._has_reference:
+            raise ArgumentError(
+                f"the reference cannot tell a right kernel from a wrong one: {doubt}"
+            )
+        if doubt:
+            warnings.warn(
+                "kjit.autotune has no reference, so its winner may be wrong", stacklevel=2
+            )
+
+    def _tune_on(self, job: _core.Sweep, inputs: dict[str, Any]) -> str:
+        """Returns why the winner is unchecked, if it is."""
+        expected = expected_outputs(self._reference, job, inputs) if self._reference else {}
+        try:
+            job.use_data(inputs, expected)
+        except ArgumentError as error:
+            raise ArgumentError(f"in the reference's result, {error}") from None
+        with _without_line_numbers():
+            super()._tune(job, inputs)
+        assert self.results is not None
+        problem = self.results.problems[0]
+        if problem.best is None or problem.best.checked:
+            return ""
+        return problem.results[problem.best.index].message or "there is no reference"
+
+    def _after_tuning(self, arguments: dict[str, Any]) -> None:
+        if self._baseline is None or self._sweep is None or self.results is None:
+            return
+        job = self._sweep.on(arguments)
+        inputs, shape = inputs_among(job, arguments), job.shape
+        if not all(isinstance(framework_of(tensor), Torch) for tensor in inputs.values()):
+            raise ArgumentError("a baseline needs PyTorch's tensors")
+        from ._baseline import time_arms
+
+        problem = self.results.problems[0]
+        assert problem.best is not None
+        best = problem.results[problem.best.index]
+        rotated = {buffer.name for buffer in job.rules.buffers if buffer.rotate}
+        arms = [bind(self._baseline, inputs, shape), lambda tensors: self(**tensors, **shape)]
+        theirs, ours = time_arms(arms, inputs, rotated, best.copies, best.launches_per_sample)
+        results = self.results._results
+        results.add_baseline("baseline", theirs, ours)
+        self.results = Results(results)
+        if self._progress:
+            ratio = self.results.problems[0].comparisons[-1].ratio.value
+            print(
+                f"kjit: {name_of(self._baseline)} takes {ratio:.2f} times as long as {best.kernel}",
+                file=sys.stderr,
+            )
+
+
+def autotune(
+    *,
+    buffers: Mapping[str, Shape | Mapping[str, Any]],
+    reference: Function | Mapping[str, Any] | None = None,
+    baseline: Function | None = None,
+    tuning: str = "if_unserved",
+    strategy: str | None = None,
+    budget: int | str = "",
+    progress: bool = True,
+    **keys: Any,
+) -> Op:
+    """An Op that tunes at its first call, in kjit's worker, on copies of that call's tensors.
+
+    The keys are those of a sweep file and its kernel, such as `source`, `entry`, `params`, `grid`,
+    `block`, `args`, `where` and `rtol`. An input in `buffers` may be just its shape, as in
+    {"x": ["M", "W"]}. `problem` gives further dimensions, such as scalars, with their defaults.
+
+    `reference` takes the inputs and returns the outputs. `baseline` takes the same, and is timed
+    against the winner. `tuning` is as in `kjit.load`. Winners last until the code or these
+    arguments change.
+    """
+    function = reference if callable(reference) else None
+    text = write_sweep({"buffers": buffers, "reference": None if function else reference, **keys})
+    stem = re.search(
+        r"\w+", keys.get("name") or keys.get("entry") or keys.get("launcher") or "autotune"
+    )
+    digest = _core.digest(text + (identity_of(function) if function else ""))
+    text = f'name = "{stem[0] if stem else "autotune"}-{digest[:10]}"\n{text}'
+    options = _core.SweepOptions(strategy=strategy, budget=str(budget))
+    with _without_line_numbers():
+        job = _core.Sweep.from_text(text, os.path.abspath(_FILE_NAME), options)
+        op = AutotunedOp(job, "", reference is not None, tuning)
+    op._sweep, op._progress = job, progress
+    op._reference, op._baseline, op._has_reference = function, baseline, reference is not None
+    return op

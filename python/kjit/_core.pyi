@@ -1,0 +1,129 @@
+import os
+from typing import Any, overload
+
+from ._progress import Display
+
+_Value = bool | int | float | str
+_Sizes = int | tuple[int, ...] | list[int]
+
+version: str
+
+def set_installation(daemon: str, package_folders: str, /) -> None: ...
+def digest(text: str, /) -> str: ...
+def cache_folder() -> str: ...
+def read_file(path: str, /) -> bytes: ...
+def write_file(
+    path: str | os.PathLike[str], contents: bytes, make_folder: bool = False
+) -> None: ...
+
+class Launcher:
+    def __call__(self, *arguments: Any) -> None: ...
+
+class Kernel:
+    """Launch it as `kernel[grid, block](...)`, or with `[grid, block, shared_bytes, cluster]`."""
+
+    log: str
+    compiler: str
+    cache_hit: bool
+    registers: int
+    spill_bytes: int
+    shared_bytes: int
+    def __init__(
+        self,
+        path: str,
+        entry: str,
+        defines: dict[str, str],
+        include_dirs: list[str],
+        flags: list[str],
+        compiler: str,
+        backend: str,
+        arch: str,
+        /,
+    ) -> None: ...
+    def __getitem__(self, geometry: tuple[_Sizes, ...], /) -> Launcher: ...
+
+class Axis:
+    text: str
+    dimensions: set[str]
+
+class Buffer:
+    name: str
+    role: str
+    rotate: bool
+    axes: list[Axis]
+    is_flat: bool
+
+class Rules:
+    buffers: list[Buffer]
+    dimensions: dict[str, _Value]  # each with one of its values
+    def shapes(
+        self,
+        tensors: dict[str, tuple[str, list[int]]],
+        stated: dict[str, Any],
+        fallback: dict[str, Any],
+        /,
+    ) -> dict[str, tuple[str, tuple[int, ...]]]: ...
+
+class ProgressBar:
+    def show(self, stage: str, finished: int, total: int, /) -> None: ...
+    def erase(self) -> None: ...
+
+class Results:
+    @staticmethod
+    def read(path: str, /) -> Results: ...
+    def json(self) -> str: ...
+    def html(self) -> str: ...
+    def table(self, top: int, pivot: str, /) -> str: ...
+    def markdown(self, top: int, /) -> str: ...
+    def bundle(self, kernel: str, force: bool, /) -> bytes: ...
+    def require_winner(self) -> None: ...
+    def add_baseline(
+        self, name: str, samples_us: list[float], winner_samples_us: list[float], /
+    ) -> None: ...
+
+class SweepOptions:
+    def __init__(
+        self,
+        overrides: list[str] = ...,
+        backend: str = "auto",
+        arch: str = "",
+        compile_only: bool = False,
+        seed: int | None = None,
+        timeout: float | None = None,
+        cache: str | None = None,
+        strategy: str | None = None,
+        budget: str = "",
+        sanitize: bool = False,
+        compiler: str = "auto",
+    ) -> None: ...
+
+class Sweep:
+    rules: Rules
+    shape: dict[str, _Value]
+    @staticmethod
+    def from_file(path: str, options: SweepOptions, device: int, /) -> Sweep: ...
+    @staticmethod
+    def from_text(text: str, path: str, options: SweepOptions, /) -> Sweep: ...
+    def on(self, arguments: dict[str, Any], /) -> Sweep: ...
+    def use_data(self, inputs: dict[str, Any], expected: dict[str, Any], /) -> None: ...
+    def run(self, resume: bool, display: Display, /) -> Results: ...
+
+class Prepared:
+    """The tensors that an Op's set-ups have filled."""
+
+    tensors: dict[str, Any]
+    shape: dict[str, _Value]
+
+class Op:
+    _rules: Rules
+    @overload
+    def __init__(self, bundle: bytes, name: str, any_model: bool, /) -> None: ...
+    @overload
+    def __init__(self, job: Sweep, kernel: str, only_checked: bool, tuning: str, /) -> None: ...
+    def __call__(self, /, *prepared: Prepared, **arguments: Any) -> Any: ...
+    def _prepare(self, allocate: list[str], arguments: dict[str, Any], /) -> Prepared: ...
+    def _pick(
+        self, /, *prepared: Prepared, **arguments: Any
+    ) -> tuple[str, dict[str, _Value], dict[str, _Value], bool]: ...
+    def _bundle(self, force: bool, /) -> bytes: ...
+    def _forget(self) -> None: ...

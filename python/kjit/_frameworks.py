@@ -1,0 +1,232 @@
+"""What kjit needs of each tensor library. None is imported until one of its tensors is passed."""
+
+import sys
+from typing import Any, NamedTuple
+
+# By kjit's name. PyTorch, CuPy and NumPy agree on theirs.
+DTYPES = {
+    "f64": "float64",
+    "f32": "float32",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "f8e4m3": "float8_e4m3fn",
+    "f8e5m2": "float8_e5m2",
+    "f8e4m3fnuz": "float8_e4m3fnuz",
+    "i8": "int8",
+    "i16": "int16",
+    "i32": "int32",
+    "i64": "int64",
+    "u8": "uint8",
+    "u16": "uint16",
+    "u32": "uint32",
+    "u64": "uint64",
+}
+TYPES = {dtype: name for name, dtype in DTYPES.items()} | {"bool": "u8"}
+
+_DLPACK_CUDA = 2
+_DLPACK_ROCM = 10
+_DLPACK_MANAGED = 13
+_LEGACY_STREAM = 1  # how DLPack spells CUDA's default stream
+
+
+class ArrayInterface(NamedTuple):
+    address: int
+    is_read_only: bool
+    is_on_gpu: bool
+    type: str  # kjit's name, or one that it does not know
+    item_bytes: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...] | None
+    stream: int  # on which it may still be written, or 0
+
+
+def _read_interface(
+    interface: dict[str, Any], is_on_gpu: bool, type: str | None = None
+) -> ArrayInterface:
+    order, kind, size = interface["typestr"][0], interface["typestr"][1], interface["typestr"][2:]
+    item_bytes = int(size) if size.isdigit() else 0
+    if order == ">" or interface.get("mask") is not None:
+        type = "unknown"
+    address, is_read_only = interface["data"]
+    return ArrayInterface(
+        address,
+        bool(is_read_only),
+        is_on_gpu,
+        type or f"{kind.replace('b', 'u')}{8 * item_bytes}",
+        item_bytes,
+        interface["shape"],
+        interface.get("strides"),
+        interface.get("stream") or 0,
+    )
+
+
+class Framework:
+    """Any library that has DLPack or the CUDA array interface. kjit cannot allocate in it."""
+
+    rank = 0  # in a launch, the highest gives the stream and allocates
+    is_immutable = False
+
+    def stream(self, tensor: Any) -> int:
+        if hasattr(tensor, "__dlpack__"):
+            return 0
+        return tensor.__cuda_array_interface__.get("stream") or 0
+
+    def export(self, tensor: Any, stream: int) -> object:
+        """A DLPack capsule or an ArrayInterface, for use on `stream`."""
+        if not hasattr(tensor, "__dlpack__"):
+            return _read_interface(tensor.__cuda_array_interface__, True)
+        streams = {
+            _DLPACK_CUDA: stream or _LEGACY_STREAM,
+            _DLPACK_MANAGED: stream or _LEGACY_STREAM,
+            _DLPACK_ROCM: stream,
+        }
+        consumer = streams.get(tensor.__dlpack_device__()[0])
+        try:
+            return tensor.__dlpack__(stream=consumer, max_version=(1, 0))
+        except TypeError:  # it predates DLPack 1.0
+            return tensor.__dlpack__(stream=consumer)
+
+    def allocate(self, like: Any, shape: tuple[int, ...], type: str, zeroed: bool) -> Any:
+        return None
+
+    def copy(self, tensor: Any) -> Any:
+        """One that a reference may change."""
+        import copy
+
+        return copy.deepcopy(tensor)
+
+    def convert(self, tensor: Any, type: str) -> Any:
+        """Contiguous, and of this type."""
+        return tensor
+
+    def randomize(self, tensor: Any) -> Any:
+        """One like it, from -1 to 1. Integers stay as they are, since they may be indices."""
+        return tensor
+
+
+class Jax(Framework):
+    is_immutable = True
+
+    def copy(self, tensor: Any) -> Any:
+        return tensor
+
+    def convert(self, tensor: Any, type: str) -> Any:
+        return tensor.astype(DTYPES[type])
+
+
+class NumPy(Framework):
+    rank = 1
+
+    def __init__(self, library: str = "numpy") -> None:
+        self.library = sys.modules[library]
+
+    def dtype(self, type: str) -> Any:
+        if type == "bf16" or type.startswith("f8"):
+            import ml_dtypes
+
+            return getattr(ml_dtypes, DTYPES[type])
+        return DTYPES[type]
+
+    def stream(self, tensor: Any) -> int:
+        return 0
+
+    def export(self, tensor: Any, stream: int) -> object:
+        # NumPy's DLPack lacks the types of ml_dtypes.
+        return _read_interface(
+            tensor.__array_interface__, False, TYPES.get(tensor.dtype.name, "unknown")
+        )
+
+    def allocate(self, like: Any, shape: tuple[int, ...], type: str, zeroed: bool) -> Any:
+        return (self.library.zeros if zeroed else self.library.empty)(shape, self.dtype(type))
+
+    def copy(self, tensor: Any) -> Any:
+        return tensor.copy()
+
+    def convert(self, tensor: Any, type: str) -> Any:
+        return self.library.asarray(tensor).astype(self.dtype(type), order="C")
+
+    def randomize(self, tensor: Any) -> Any:
+        if tensor.dtype.kind in "biu":
+            return tensor
+        return (2 * self.library.random.default_rng().random(tensor.shape) - 1).astype(tensor.dtype)
+
+
+class CuPy(NumPy):
+    rank = 2
+
+    def __init__(self) -> None:
+        super().__init__("cupy")
+
+    def stream(self, tensor: Any) -> int:
+        return int(self.library.cuda.get_current_stream(tensor.device.id).ptr)
+
+    def export(self, tensor: Any, stream: int) -> object:
+        with tensor.device:
+            return Framework.export(self, tensor, stream)
+
+    def allocate(self, like: Any, shape: tuple[int, ...], type: str, zeroed: bool) -> Any:
+        with like.device:
+            return super().allocate(like, shape, type, zeroed)
+
+
+class Torch(Framework):
+    rank = 3
+
+    def __init__(self) -> None:
+        self.library = torch = sys.modules["torch"]
+        self.dtypes = {type: getattr(torch, dtype, None) for type, dtype in DTYPES.items()}
+
+    # A PyTorch that has DLPack's C interface needs neither `stream` nor `export`.
+    def stream(self, tensor: Any) -> int:
+        return self.library.cuda.current_stream(tensor.device).cuda_stream if tensor.is_cuda else 0
+
+    def export(self, tensor: Any, stream: int) -> object:
+        return self.library.utils.dlpack.to_dlpack(tensor.detach())
+
+    def allocate(self, like: Any, shape: tuple[int, ...], type: str, zeroed: bool) -> Any:
+        return (like.new_zeros if zeroed else like.new_empty)(shape, dtype=self.dtypes[type])
+
+    def copy(self, tensor: Any) -> Any:
+        return tensor.detach().clone()
+
+    def convert(self, tensor: Any, type: str) -> Any:
+        return tensor.detach().to(self.dtypes[type]).contiguous()
+
+    def randomize(self, tensor: Any) -> Any:
+        if not tensor.is_floating_point():
+            return tensor
+        generator = self.library.Generator(tensor.device)  # the caller's sequence is not disturbed
+        generator.seed()
+        values = tensor.new_empty(tensor.shape, dtype=self.library.float32)
+        return values.uniform_(-1, 1, generator=generator).to(tensor.dtype)
+
+
+_KINDS: dict[str, type[Framework]] = {
+    "torch": Torch,
+    "cupy": CuPy,
+    "numpy": NumPy,
+    "jax": Jax,
+    "jaxlib": Jax,
+}
+_frameworks: dict[type[Framework], Framework] = {}
+
+
+def is_tensor(value: object) -> bool:
+    return hasattr(value, "__dlpack__") or hasattr(value, "__cuda_array_interface__")
+
+
+def framework_of(tensor: object) -> Framework:
+    libraries = (base.__module__.partition(".")[0] for base in type(tensor).__mro__)
+    kind = next((_KINDS[name] for name in libraries if name in _KINDS), Framework)
+    if kind not in _frameworks:
+        _frameworks[kind] = kind()
+    return _frameworks[kind]
+
+
+def default_stream() -> int:
+    """For a launch that has only plain addresses."""
+    torch = sys.modules.get("torch")
+    if torch is not None and torch.cuda.is_initialized():
+        return int(torch.cuda.current_stream().cuda_stream)
+    cupy = sys.modules.get("cupy")
+    return 0 if cupy is None else int(cupy.cuda.get_current_stream().ptr)

@@ -1,0 +1,51 @@
+"""One kernel, launched as it is."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from . import _core
+from ._core import Kernel as Kernel
+
+PathLike = str | os.PathLike[str]
+
+
+def as_cxx(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _as_list(items: PathLike | Sequence[PathLike]) -> list[str]:
+    return [
+        os.fspath(item) for item in ([items] if isinstance(items, str | os.PathLike) else items)
+    ]
+
+
+def compile(
+    source: PathLike,
+    entry: str,
+    *,
+    defines: Mapping[str, object] | None = None,
+    include_dirs: Sequence[PathLike] = (),
+    options: Sequence[str] = (),
+    compiler: str = "auto",
+    backend: str = "auto",
+    arch: str = "",
+) -> Kernel:
+    """Compiles a kernel of a .cu, .hip or .ptx file, to launch as `kernel[grid, block](...)`.
+
+    `entry` has any template arguments, as in "scale<4>". The kernel runs where its tensors are, on
+    their framework's current stream. Raises a CompileError, which has the compiler's log.
+    """
+    macros = {name: as_cxx(value) for name, value in (defines or {}).items()}
+    folders = [os.path.abspath(folder) for folder in _as_list(include_dirs)]
+    return Kernel(
+        os.path.abspath(source), entry, macros, folders, _as_list(options), compiler, backend, arch
+    )
+
+
+def inline(text: str) -> Path:
+    """Saves source text in kjit's cache, and returns a path that can be given as a `source`."""
+    path = Path(_core.cache_folder(), "inline", _core.digest(text), "kernel.cu")
+    if not path.is_file():
+        _core.write_file(path, text.encode(), make_folder=True)
+    return path

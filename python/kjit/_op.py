@@ -1,0 +1,99 @@
+"""A sweep's winners, called on tensors."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from . import _core
+from ._errors import ArgumentError
+from ._kernel import PathLike
+from ._results import Results, Value
+from ._sweep import as_overrides, run
+
+
+class Pick(NamedTuple):
+    kernel: str
+    params: dict[str, Value]
+    shape: dict[str, Value]
+    checked: bool
+
+
+class Op(_core.Op):
+    """Runs the fastest right configuration for the shape of its tensors.
+
+    Call it with tensors by buffer name, as in `op(w=w, x=x)`, and with any dimension that their
+    shapes do not give. It allocates the outputs that are not passed, and returns the outputs.
+    """
+
+    results: Results | None = None
+    """Of the last sweep that this Op ran; None if it has only used stored winners."""
+
+    _sweep: _core.Sweep | None = None
+    _progress = True
+
+    def prepare(self, /, *allocate: str, **arguments: Any) -> _core.Prepared:
+        """Runs the kernel's set-ups. Pass the result first to each call: `op(prepared, x=x)`.
+
+        `allocate` names the buffers that the set-ups fill, such as repacked weights.
+        """
+        return self._prepare(list(allocate), arguments)
+
+    def pick(self, /, *prepared: _core.Prepared, **arguments: Any) -> Pick:
+        """The configuration that a call with these arguments would run. It may tune."""
+        return Pick(*self._pick(*prepared, **arguments))
+
+    def tune(self, /, **arguments: Any) -> Results:
+        """Runs a sweep for the shape of these arguments, even if a stored winner serves it."""
+        if self._sweep is None:
+            raise ArgumentError("a bundle cannot tune; load its sweep file")
+        self._tune(self._sweep.on(arguments), arguments)
+        self._forget()
+        self._after_tuning(arguments)
+        assert self.results is not None
+        return self.results
+
+    def save_bundle(self, path: PathLike, *, force: bool = False) -> None:
+        """Writes all the stored winners for the last device that it ran on, for `kjit.load`.
+
+        `force` accepts unchecked winners, and those that were timed on the CPU.
+        """
+        _core.write_file(path, self._bundle(force))
+
+    # The base class calls these two, for a shape that needs a sweep.
+    def _tune(self, job: _core.Sweep, arguments: dict[str, Any]) -> None:
+        results = run(job, self._progress)
+        self.results = Results(results)
+        results.require_winner()
+
+    def _after_tuning(self, arguments: dict[str, Any]) -> None:
+        pass
+
+
+def load(
+    file: PathLike | bytes,
+    *,
+    set: Mapping[str, object] | None = None,
+    kernel: str = "",
+    backend: str = "auto",
+    tuning: str = "if_unserved",
+    any_model: bool = False,
+    progress: bool = True,
+) -> Op:
+    """The winners of a sweep file (.toml or .json), or of a bundle or its bytes.
+
+    A sweep file uses the winners that are stored on this machine. `tuning` says when a call runs a
+    sweep: "if_unserved" if no winner can run on its shape, "every_shape", or "never".
+    A bundle needs no daemon or compiler. With `any_model`, it also runs on other GPU models of the
+    same architecture.
+    """
+    if isinstance(file, bytes):
+        return Op(file, "the bundle", any_model)
+    path = os.path.abspath(file)
+    if not path.lower().endswith((".toml", ".json")):
+        if kernel or set:
+            raise ArgumentError("`kernel` and `set` are for sweep files, and this is a bundle")
+        return Op(_core.read_file(path), os.fspath(file), any_model)
+    job = _core.Sweep.from_file(path, _core.SweepOptions(as_overrides(set), backend), 0)
+    op = Op(job, kernel, False, tuning)
+    op._sweep, op._progress = job, progress
+    return op

@@ -1,0 +1,77 @@
+"""Runs sweep files."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from . import _core
+from ._kernel import PathLike, as_cxx
+from ._progress import open_display
+from ._results import Results
+
+
+def run(job: _core.Sweep, progress: bool, resume: bool = False) -> _core.Results:
+    display = open_display(progress)
+    try:
+        return job.run(resume, display)
+    finally:
+        display.close()
+
+
+def inputs_among(job: _core.Sweep, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """In the order in which the buffers are declared."""
+    names = [buffer.name for buffer in job.rules.buffers if buffer.role in ("in", "inout")]
+    return {name: arguments[name] for name in names if arguments.get(name) is not None}
+
+
+def as_overrides(values: Mapping[str, object] | None) -> list[str]:
+    def listed(value: object) -> Iterable[object]:
+        return value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+    return [
+        f"{name}={','.join(map(as_cxx, listed(value)))}" for name, value in (values or {}).items()
+    ]
+
+
+def sweep(
+    file: PathLike,
+    *,
+    set: Mapping[str, object] | None = None,
+    tensors: Mapping[str, Any] | None = None,
+    backend: str = "auto",
+    device: int = 0,
+    arch: str = "",
+    compiler: str = "auto",
+    compile_only: bool = False,
+    cache: str | None = None,
+    seed: int | None = None,
+    timeout: float | None = None,
+    strategy: str | None = None,
+    budget: int | str = "",
+    sanitize: bool = False,
+    resume: bool = False,
+    progress: bool = True,
+) -> Results:
+    """Checks and times a sweep file's configurations. The options are those of `kjit sweep`.
+
+    `set` replaces the values of dimensions or parameters, as in {"N": [4096, 8192]}. With
+    `tensors`, by buffer name, the sweep runs on copies of them, for their shape and device.
+    """
+    options = _core.SweepOptions(
+        as_overrides(set),
+        backend,
+        arch,
+        compile_only,
+        seed,
+        timeout,
+        cache,
+        strategy,
+        str(budget),
+        sanitize,
+        compiler,
+    )
+    job = _core.Sweep.from_file(os.fspath(file), options, device)
+    if tensors is not None:
+        job = job.on(dict(tensors))
+        job.use_data(inputs_among(job, tensors), {})
+    return Results(run(job, progress, resume))

@@ -1,0 +1,111 @@
+"""Writes the arguments of kjit.autotune as a sweep file, so that one reader checks both."""
+
+import os
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+from ._errors import ArgumentError
+
+_FILE_KEYS = ("seed", "timeout", "cache", "include", "template")
+_TOLERANCE_KEYS = ("rtol", "atol", "exact")
+
+
+def _as_toml(value: object) -> str:
+    import json
+
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, Integral):
+        return str(int(value))
+    if isinstance(value, Real):
+        return repr(float(value))
+    if isinstance(value, str | os.PathLike):
+        return json.dumps(os.fspath(value), ensure_ascii=False)
+    if isinstance(value, Mapping):
+        members = (
+            f"{_as_toml(key)} = {_as_toml(item)}" for key, item in value.items() if item is not None
+        )
+        return f"{{ {', '.join(members)} }}"
+    if isinstance(value, Iterable):
+        return f"[{', '.join(map(_as_toml, value))}]"
+    raise ArgumentError(
+        f"kjit.autotune: {value!r} is not a number, a string, a list or a dictionary"
+    )
+
+
+def _is_input(buffer: Mapping[str, Any]) -> bool:
+    return buffer.get("role", "in") in ("in", "inout") and "pointers" not in buffer
+
+
+def _complete_buffers(
+    declared: Mapping[str, Any], tolerance: dict[str, Any]
+) -> dict[str, dict[str, Any]]:
+    """An input's type defaults to its tensor's, and any other buffer's to the first input's."""
+    buffers = {
+        name: {key: item for key, item in value.items() if item is not None}
+        if isinstance(value, Mapping)
+        else {"shape": value}
+        for name, value in declared.items()
+    }
+    inputs = [name for name, buffer in buffers.items() if _is_input(buffer)]
+    for name in inputs:
+        buffers[name].setdefault("type", f"{{{name}_type}}")
+    for name, buffer in buffers.items():
+        if (model := buffer.pop("like", None)) is not None:
+            if model not in inputs:
+                raise ArgumentError(
+                    f"kjit.autotune: '{name}' is like '{model}', which is not an input"
+                )
+            sizes = () if {"shape", "count"} & buffer.keys() else ("shape", "count")
+            buffers[name] = buffer = {
+                key: buffers[model][key] for key in ("type", *sizes) if key in buffers[model]
+            } | buffer
+        if inputs and "pointers" not in buffer:
+            buffer.setdefault("type", buffers[inputs[0]]["type"])
+        if buffer.get("role") in ("out", "inout") and not buffer.keys() & _TOLERANCE_KEYS:
+            buffer |= tolerance
+    return buffers
+
+
+def _dimensions(
+    buffers: dict[str, dict[str, Any]], kernels: list[dict[str, Any]]
+) -> dict[str, Any]:
+    """The names that stand alone in the inputs' shapes. Their values come with the tensors."""
+    defined = {
+        name
+        for kernel in kernels
+        for key in ("params", "derive", "constants")
+        for name in kernel.get(key, {})
+    }
+    defined |= {
+        name for kernel in kernels for config in kernel.get("configs", []) for name in config
+    }
+    dimensions: dict[str, Any] = {}
+    for name, buffer in buffers.items():
+        if not _is_input(buffer):
+            continue
+        shape = buffer.get("shape", buffer.get("count"))
+        for axis in shape if isinstance(shape, list | tuple) else [shape]:
+            if isinstance(axis, str) and axis.isidentifier() and axis not in defined:
+                dimensions[axis] = 1
+        if buffer["type"] == f"{{{name}_type}}":
+            dimensions[f"{name}_type"] = ["f32"]
+    return dimensions
+
+
+def write_sweep(keys: dict[str, Any]) -> str:
+    """With `kernel`, a list, the other keys of a kernel are what its entries share."""
+    shared = {key: value for key, value in keys.items() if value is not None}
+    top = {key: shared.pop(key) for key in _FILE_KEYS if key in shared}
+    tolerance = {key: shared.pop(key) for key in _TOLERANCE_KEYS if key in shared}
+    buffers = _complete_buffers(shared.pop("buffers"), tolerance)
+    problem = shared.pop("problem", {})
+    own = shared.pop("kernel", {})
+    kernels = [shared | dict(one) for one in ([own] if isinstance(own, Mapping) else own)]
+    top |= {"problem": _dimensions(buffers, kernels) | dict(problem), "buffers": buffers}
+
+    def lines(table: dict[str, Any]) -> str:
+        return "".join(f"{_as_toml(key)} = {_as_toml(value)}\n" for key, value in table.items())
+
+    return lines(top) + "".join(f"[[kernel]]\n{lines(kernel)}" for kernel in kernels)

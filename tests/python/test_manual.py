@@ -1,0 +1,15 @@
+import re
+import shutil
+
+import pytest
+from conftest import PROJECT
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/python-migrating.md"])
+def test_the_examples_of_a_page_run(torch, page):
+    shutil.copy(PROJECT / "examples/python/rmsnorm.cu", ".")
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (PROJECT / page).read_text(), re.DOTALL):
+        exec(block, names)
+    ops = [value for value in names.values() if isinstance(value, names["kjit"].Op)]
+    assert any(op.results is not None and op.results.problems[0].best.checked for op in ops)

@@ -1,0 +1,74 @@
+import importlib.util
+
+from conftest import PROJECT
+from kernels import twice, write_gemv
+
+import kjit
+
+
+def compiled(torch, function, device, **options):
+    """Inductor's kernels for the CPU take long to build, and are not what is tested."""
+    backend = "inductor" if device == "cuda" else "aot_eager"
+    return torch.compile(function, fullgraph=True, backend=backend, **options)
+
+
+def test_outputs_come_from_the_framework(torch, device):
+    w, x = torch.rand(3, 5, device=device), torch.rand(5, device=device)
+    y = kjit.load(write_gemv())(w=torch.nn.Parameter(w), x=x)
+    assert type(y) is torch.Tensor and y.device == x.device
+    torch.testing.assert_close(y, w @ x)
+
+
+def test_a_custom_op_is_traced_once_for_every_size(torch, device):
+    gemv = kjit.custom_op(f"test::gemv_{device}", kjit.load(write_gemv()))
+    function = compiled(torch, lambda w, x: gemv(w=w + 1, x=x).sin(), device, dynamic=True)
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        for n, k in [(3, 5), (7, 4), (20, 6)]:
+            w, x = torch.rand(n, k, device=device), torch.rand(k, device=device)
+            torch.testing.assert_close(function(w, x), ((w + 1) @ x).sin())
+    torch.library.opcheck(gemv, (w, x))
+
+
+def test_a_custom_op_changes_a_tensor_in_place(torch, device):
+    op = twice(buffers={"x": kjit.inout(["N"])}, args=["x", "x", "i32(MODE)"])
+    double = kjit.custom_op(f"test::double_{device}", op)
+
+    def function(x):
+        y = x + 1
+        double(x=y)
+        return y + 1
+
+    assert compiled(torch, function, device)(torch.arange(3.0, device=device)).tolist() == [3, 5, 7]
+
+
+def test_an_output_size_that_no_input_has_is_traced_again(torch, device):
+    op = twice(
+        buffers={"x": ["N"], "y": kjit.out(["N // 2"])},
+        grid="N // 2",
+        reference=lambda x, N: 2 * x[: N // 2],
+    )
+    half = kjit.custom_op(f"test::half_{device}", op)
+    function = compiled(torch, lambda x: half(x=x) + 1, device, dynamic=True)
+    for size in (4, 6):
+        assert function(torch.ones(size, device=device)).tolist() == [3] * (size // 2)
+
+
+def test_the_mlp_example_matches_torch(torch, device):
+    found = importlib.util.spec_from_file_location("mlp", PROJECT / "examples/python/mlp.py")
+    mlp = importlib.util.module_from_spec(found)
+    found.loader.exec_module(mlp)
+    one = {"DWN": 4, "KS": 2, "DEPTH": 128, "STAGES": 4, "CLUSTER": False}
+    gemm = kjit.load(kjit.kernel_sources / "quantized/int4.toml", set=one)
+    torch.manual_seed(0)
+    weights = mlp.random_layer(256, 256, device)
+    gate_up, down = (
+        mlp.Int4Linear(gemm, weights[0], 3),
+        mlp.Int4Linear(gemm, weights[1], 3, gated=True),
+    )
+    x = torch.randn(3, 256, device=device).bfloat16()
+    expected = mlp.dequantized_mlp(x, gate_up, down)
+    assert mlp.error_of(down(gate_up(x)), expected) < 0.01
+    traced = kjit.custom_op(f"test::int4_{device}", gemm, down.weights)
+    codes, scales = x.to(torch.float8_e4m3fn), torch.ones(3, device=device)
+    product = compiled(torch, lambda: traced(A=codes, row_scales=scales), device)()
+    assert mlp.error_of(product, codes.float() @ down.dequantized.T) < 0.01
