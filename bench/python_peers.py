@@ -4,6 +4,7 @@ Run: python3 bench/python_peers.py [PART...]
 """
 
 import itertools
+import multiprocessing
 import os
 import statistics
 import subprocess
@@ -11,9 +12,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import torch
 from harness import BENCH, report
 
 EXAMPLES = BENCH.parent / "examples" / "python"
@@ -47,8 +50,6 @@ def triton_launch(y: Any, x: Any) -> Launch:
 
 
 def kjit_rmsnorm(x: Any, w: Any, y: Any, grid: list[list[int]]) -> Launch:
-    import torch
-
     import kjit
 
     rms = kjit.autotune(
@@ -88,22 +89,22 @@ def triton_rmsnorm(x: Any, w: Any, y: Any, grid: list[list[int]]) -> Launch:
 
 
 def rmsnorm_operands(rows: int, width: int) -> list[Any]:
-    import torch
-
     return [
         torch.randn(shape, device="cuda").bfloat16()
         for shape in [(rows, width), (width,), (rows, width)]
     ]
 
 
-def in_new_process(name: str, caches: Path, *arguments: str) -> float:
-    """Seconds that a function of this file reports."""
-    environment = os.environ | {
-        variable: str(caches / variable)
-        for variable in ["KJIT_HOME", "TRITON_CACHE_DIR", "CUPY_CACHE_DIR", "CUDA_CACHE_PATH"]
-    }
-    code = f"import python_peers; print(python_peers.{name}(*{arguments!r}))"
-    return float(subprocess.check_output([sys.executable, "-c", code], env=environment, cwd=BENCH))
+def in_new_process(function: Callable[..., float], caches: Path, *arguments: str) -> float:
+    """It is forked after PyTorch is imported, and has imported none of the peers."""
+
+    def use_caches() -> None:
+        for variable in ["KJIT_HOME", "TRITON_CACHE_DIR", "CUPY_CACHE_DIR", "CUDA_CACHE_PATH"]:
+            os.environ[variable] = str(caches / variable)
+
+    assert not {"kjit", "cupy", "triton"} & set(sys.modules)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork"), use_caches) as process:
+        return process.submit(function, *arguments).result()
 
 
 def stop_daemon(caches: Path) -> None:
@@ -117,8 +118,6 @@ def stop_daemon(caches: Path) -> None:
 
 
 def time_first_launch(peer: str) -> float:
-    import torch
-
     x, y = torch.ones(1024, device="cuda"), torch.zeros(1024, device="cuda")
     torch.cuda.synchronize()
     start = time.perf_counter()
@@ -130,8 +129,6 @@ def time_first_launch(peer: str) -> float:
 
 
 def time_autotune(peer: str) -> float:
-    import torch
-
     x, w, y = rmsnorm_operands(4096, 4096)
     torch.cuda.synchronize()
     start = time.perf_counter()
@@ -153,8 +150,6 @@ def compare(what: str, ours: float, theirs: float, unit: str, target: str) -> No
 
 
 def launch(folder: Path) -> None:
-    import torch
-
     os.environ["KJIT_HOME"] = str(folder / "KJIT_HOME")
     x, y = torch.ones(1024, device="cuda"), torch.zeros(1024, device="cuda")
     operands, few = rmsnorm_operands(8, 512), [[8], [64, 128], [1]]
@@ -182,11 +177,11 @@ def first_launch(folder: Path) -> None:
     for caches in (folder / str(run) for run in range(3)):
         for peer, state in itertools.product(["kjit", "cupy", "triton"], ["cold", "warm"]):
             times.setdefault(f"{peer} {state}", []).append(
-                in_new_process("time_first_launch", caches / peer, peer)
+                in_new_process(time_first_launch, caches / peer, peer)
             )
         stop_daemon(caches / "kjit")
         times.setdefault("no daemon", []).append(
-            in_new_process("time_first_launch", caches / "kjit", "kjit")
+            in_new_process(time_first_launch, caches / "kjit", "kjit")
         )
         stop_daemon(caches / "kjit")
     median = {name: statistics.median(seconds) for name, seconds in times.items()}
@@ -207,13 +202,13 @@ def first_launch(folder: Path) -> None:
 
 
 def autotune(folder: Path) -> None:
-    ours, theirs = (in_new_process("time_autotune", folder, peer) for peer in ("kjit", "triton"))
+    ours, theirs = (in_new_process(time_autotune, folder, peer) for peer in ("kjit", "triton"))
     stop_daemon(folder)
     compare("autotuning 112 from cold, Triton / kjit", theirs, ours, "s", ">= 5")
 
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (first_launch, autotune, launch)}
-    for name in sys.argv[1:] or parts:
+    for name in (name for name in parts if name in (sys.argv[1:] or parts)):  # launch must be last
         with tempfile.TemporaryDirectory() as temporary:
             parts[name](Path(temporary))

@@ -13,7 +13,7 @@ target_compile_options(${libraries} PRIVATE -w)
 kjit_may_include(kjit_python python/binding)
 kjit_use_folders(kjit_python base protocol runtime client/src client/expr client/spec client/plan
   client/results client/policy client/op client/engine client/report)
-target_link_libraries(kjit_python PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(kjit_python PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 target_compile_definitions(kjit_python PRIVATE KJIT_VERSION="${PROJECT_VERSION}")
 # The interpreter may have loaded an older libstdc++, as conda's do.
 target_link_options(kjit_python PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)

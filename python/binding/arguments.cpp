@@ -108,7 +108,8 @@ std::vector<dispatch::TensorShape> Arguments::shapes() const {
       reject(concat("'", tensor.name, "' has the type ",
                     nb::str(nb::getattr(tensor.object, "dtype", nb::none())).c_str(),
                     ", but should have one of ", join(sweep::element_type_names(), ", ")));
-    shapes.push_back({std::string(tensor.name), *tensor.type, tensor.sizes});
+    shapes.push_back(
+        {std::string(tensor.name), *tensor.type, {tensor.sizes.begin(), tensor.sizes.end()}});
   }
   return shapes;
 }

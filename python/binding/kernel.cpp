@@ -2,6 +2,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <cstring>
 #include <map>
 
 #include "client/engine/progress.hpp"
@@ -45,13 +46,13 @@ class AnyDeviceKernel {
 
   const KernelInfo& info() const { return info_; }
 
-  void launch(const Geometry& geometry, const nb::args& arguments) {
+  void launch(const Geometry& geometry, const nb::tuple& arguments) {
     if (arguments.size() != parameters_.size())
       reject(concat(entry_, " takes ", parameters_.size(), " arguments (",
                     join(parameters_, ", ", [](const KernelParameter& one) { return one.name; }),
                     "), but got ", arguments.size()));
     Tensors tensors;
-    std::vector<std::string> encoded(parameters_.size());
+    ShortList<std::string> encoded(parameters_.size());
     for (std::size_t i = 0; i < encoded.size(); ++i) {
       const nb::handle argument = arguments[i];
       const bool is_plain =
@@ -61,9 +62,8 @@ class AnyDeviceKernel {
     }
     tensors.read();
     if (tensors.all().empty()) tensors.use_default_stream(target_.backend);
-    std::vector<std::string_view> views;
-    views.reserve(encoded.size());
-    auto tensor = tensors.all().begin();
+    ShortList<std::string_view> views;
+    const Tensor* tensor = tensors.all().data();
     for (std::size_t i = 0; i < encoded.size(); ++i)
       views.emplace_back(encoded[i].empty() ? encoded[i] = parameters_[i].encode(*tensor++)
                                             : encoded[i]);
@@ -75,7 +75,7 @@ class AnyDeviceKernel {
       keep_forever(std::make_shared<LoadedKernel>(loaded.kernel));
     }
     const nb::gil_scoped_release launching;
-    loaded.kernel.launch_bytes(geometry, tensors.stream(), views);
+    loaded.kernel.launch_bytes(geometry, tensors.stream(), {views.data(), views.size()});
   }
 
  private:
@@ -123,10 +123,15 @@ class AnyDeviceKernel {
 };
 
 // kernel[grid, block]
-struct KernelWithGeometry {
-  nb::object owner;
-  AnyDeviceKernel* kernel;
+struct Launcher {
+  std::shared_ptr<AnyDeviceKernel> kernel;
   Geometry geometry;
+};
+
+// Python's Kernel. A loop usually asks for the same geometry again.
+struct KernelObject {
+  std::shared_ptr<AnyDeviceKernel> kernel;
+  nb::object last_launcher{};
 };
 
 std::int64_t to_size(nb::handle object, const char* what) {
@@ -146,29 +151,55 @@ Dim3 to_dim3(nb::handle object, const char* what) {
   return {size(0), size(1), size(2)};
 }
 
-KernelWithGeometry with_geometry(nb::pointer_and_handle<AnyDeviceKernel> self, nb::handle key) {
+Geometry to_geometry(nb::handle key) {
   const std::size_t count = nb::isinstance<nb::tuple>(key) ? nb::len(key) : 1;
   if (count < 2 || count > 4)
     reject("expected kernel[grid, block], and then perhaps shared_bytes and cluster");
   const auto items = nb::borrow<nb::tuple>(key);
-  return {nb::borrow(self.h),
-          self.p,
-          {to_dim3(items[0], "the grid"), to_dim3(items[1], "the block"),
-           count > 2 ? to_size(items[2], "shared_bytes") : 0,
-           count > 3 ? to_dim3(items[3], "the cluster") : Dim3()}};
+  return {to_dim3(items[0], "the grid"), to_dim3(items[1], "the block"),
+          count > 2 ? to_size(items[2], "shared_bytes") : 0,
+          count > 3 ? to_dim3(items[3], "the cluster") : Dim3()};
+}
+
+PyObject* get_launcher(PyObject* self, PyObject* key) {
+  return in_slot([&] {
+    auto& [kernel, last] = nb::cast<KernelObject&>(nb::handle(self));
+    const Geometry geometry = to_geometry(key);
+    static_assert(std::has_unique_object_representations_v<Geometry>);
+    if (!last ||
+        std::memcmp(&nb::inst_ptr<Launcher>(last)->geometry, &geometry, sizeof geometry) != 0)
+      last = nb::cast(Launcher{kernel, geometry});
+    return last;
+  });
+}
+
+PyObject* call_launcher(PyObject* self, PyObject* arguments, PyObject* keywords) {
+  return in_slot([&] {
+    if (keywords != nullptr && nb::len(keywords) > 0)
+      reject("a kernel takes its arguments in order, and not by name");
+    const auto& [kernel, geometry] = nb::cast<const Launcher&>(nb::handle(self));
+    kernel->launch(geometry, nb::borrow<nb::tuple>(arguments));
+    return nb::none();
+  });
+}
+
+template <class Member>
+auto info_getter(Member KernelInfo::*member) {
+  return [member](const KernelObject& self) { return self.kernel->info().*member; };
 }
 
 }  // namespace
 
 void define_kernel(nb::module_& module) {
   using Texts = std::vector<std::string>;
-  nb::class_<KernelWithGeometry>(module, "Launcher")
-      .def("__call__", [](const KernelWithGeometry& bound, const nb::args& arguments) {
-        bound.kernel->launch(bound.geometry, arguments);
-      });
-  nb::class_<AnyDeviceKernel>(module, "Kernel")
+  static const PyType_Slot launcher_slots[]{{Py_tp_call, reinterpret_cast<void*>(call_launcher)},
+                                            {}};
+  static const PyType_Slot kernel_slots[]{{Py_mp_subscript, reinterpret_cast<void*>(get_launcher)},
+                                          {}};
+  const nb::class_<Launcher> launcher(module, "Launcher", nb::type_slots(launcher_slots));
+  nb::class_<KernelObject>(module, "Kernel", nb::type_slots(kernel_slots))
       .def("__init__",
-           [](AnyDeviceKernel* self, const std::string& path, const std::string& entry,
+           [](KernelObject* self, const std::string& path, const std::string& entry,
               const std::map<std::string, std::string>& defines, const Texts& include_dirs,
               const Texts& flags, const std::string& compiler, const std::string& backend,
               const std::string& arch) {
@@ -177,20 +208,16 @@ void define_kernel(nb::module_& module) {
                  .flags = flags,
                  .compiler = parse_choice("compiler", compiler, CompilerKind::hipcc)};
              for (const auto& [name, value] : defines) options.defines.push_back({name, value});
-             new (self) AnyDeviceKernel(path, entry, options,
-                                        {parse_choice("backend", backend, Backend::host), arch});
+             const Target target{parse_choice("backend", backend, Backend::host), arch};
+             new (self)
+                 KernelObject{std::make_shared<AnyDeviceKernel>(path, entry, options, target)};
            })
-      .def("__getitem__", &with_geometry)
-      .def_prop_ro("log", [](const AnyDeviceKernel& kernel) { return to_str(kernel.info().log); })
-      .def_prop_ro("compiler", [](const AnyDeviceKernel& kernel) { return kernel.info().compiler; })
-      .def_prop_ro("cache_hit",
-                   [](const AnyDeviceKernel& kernel) { return kernel.info().cache_hit; })
-      .def_prop_ro("registers",
-                   [](const AnyDeviceKernel& kernel) { return kernel.info().registers; })
-      .def_prop_ro("spill_bytes",
-                   [](const AnyDeviceKernel& kernel) { return kernel.info().spill_bytes; })
-      .def_prop_ro("shared_bytes",
-                   [](const AnyDeviceKernel& kernel) { return kernel.info().shared_bytes; });
+      .def_prop_ro("log", [](const KernelObject& self) { return to_str(self.kernel->info().log); })
+      .def_prop_ro("compiler", info_getter(&KernelInfo::compiler))
+      .def_prop_ro("cache_hit", info_getter(&KernelInfo::cache_hit))
+      .def_prop_ro("registers", info_getter(&KernelInfo::registers))
+      .def_prop_ro("spill_bytes", info_getter(&KernelInfo::spill_bytes))
+      .def_prop_ro("shared_bytes", info_getter(&KernelInfo::shared_bytes));
 }
 
 }  // namespace kjit::python

@@ -2,6 +2,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <boost/container/small_vector.hpp>
 #include <chrono>
 #include <future>
 #include <memory>
@@ -16,6 +17,10 @@ namespace kjit::python {
 
 namespace nb = nanobind;
 
+// A launch allocates no memory for lists of the usual length.
+template <class Item>
+using ShortList = boost::container::small_vector<Item, 8>;
+
 void define_errors();
 void define_kernel(nb::module_& module);
 void define_op(nb::module_& module);
@@ -26,6 +31,18 @@ void define_sweep(nb::module_& module);
 // Bytes that are not UTF-8, as a compiler's log may have, are replaced.
 nb::str to_str(std::string_view text);
 inline nb::bytes to_bytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+
+// Sets Python's error from the C++ exception that is being handled.
+void set_python_error() noexcept;
+
+// For a slot of a type, which saves a launch the cost of nanobind's dispatch.
+template <class Work>
+PyObject* in_slot(const Work& work) noexcept try {
+  return nb::object(work()).release().ptr();
+} catch (const std::exception&) {
+  set_python_error();
+  return nullptr;
+}
 
 // For what a graph may still launch, and for what a forked child must not destroy.
 void keep_forever(std::shared_ptr<void> object);

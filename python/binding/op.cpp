@@ -61,9 +61,10 @@ std::optional<std::size_t> index_of(const Tensors& tensors, std::string_view nam
 }
 
 // Equal for arguments that get the same plan.
-std::string key_of(const Arguments& arguments, const PreparedTensors* prepared) {
-  std::string key;
-  key.reserve(256);
+// The result is valid until the next call.
+const std::string& key_of(const Arguments& arguments, const PreparedTensors* prepared) {
+  static std::string key;  // it keeps its memory, and the GIL guards it
+  key.clear();
   const auto add = [&](const auto& value) {
     key.append(reinterpret_cast<const char*>(&value), sizeof value);
   };
@@ -81,9 +82,8 @@ std::string key_of(const Arguments& arguments, const PreparedTensors* prepared) 
   return key;
 }
 
-std::vector<BufferAddress> addresses_of(const Tensors& tensors) {
-  std::vector<BufferAddress> addresses;
-  addresses.reserve(tensors.all().size() + 4);
+ShortList<BufferAddress> addresses_of(const Tensors& tensors) {
+  ShortList<BufferAddress> addresses;
   for (const Tensor& tensor : tensors.all())
     addresses.emplace_back(tensor.name, runtime::as_pointer(tensor.address));
   return addresses;
@@ -110,8 +110,8 @@ class TensorOp {
     const bool is_capturing = tensors.is_capturing();
     if (is_capturing && !std::exchange(current->is_in_graph, true)) keep_forever(current);
 
-    std::string key = key_of(arguments, prepared);
-    if (const auto found = current->launches.find(key); found != current->launches.end())
+    if (const auto found = current->launches.find(key_of(arguments, prepared));
+        found != current->launches.end())
       return launch(*std::shared_ptr(found->second), tensors, prepared, is_capturing);
     bool was_tuned = false;
     const auto planned = std::make_shared<PlannedLaunch>(
@@ -119,7 +119,8 @@ class TensorOp {
     describe_launch(*planned, *current, tensors, prepared != nullptr);
     if (current->launches.size() >= max_remembered_calls) current->launches.clear();
     // A shape that is owed a sweep gets it at its next call outside a graph.
-    if (!is_capturing || origin_->tuning != Tuning::every_shape) current->launches[key] = planned;
+    if (!is_capturing || origin_->tuning != Tuning::every_shape)
+      current->launches[key_of(arguments, prepared)] = planned;
     if (was_tuned && prepared == nullptr) self.attr("_after_tuning")(keywords);
     return launch(*planned, tensors, prepared, is_capturing);
   }
@@ -132,7 +133,7 @@ class TensorOp {
     bool was_tuned = false;
     const PlannedLaunch planned = plan(self, *state(), arguments, keywords, nullptr, was_tuned);
     for (const std::string& name : to_allocate) planned.call.buffer(name);
-    std::vector<BufferAddress> addresses = addresses_of(tensors);
+    ShortList<BufferAddress> addresses = addresses_of(tensors);
     std::vector<TensorShape> shapes;
     nb::dict kept;
     nb::list temporary;
@@ -159,7 +160,7 @@ class TensorOp {
     }
     const Prepared prepared = [&] {
       const nb::gil_scoped_release launching;
-      return planned.call.prepare(addresses, tensors.stream());
+      return planned.call.prepare({addresses.data(), addresses.size()}, tensors.stream());
     }();
     return {prepared,        kept,
             shapes,          planned.shape,
@@ -260,8 +261,8 @@ class TensorOp {
   static nb::object launch(const PlannedLaunch& planned, const Tensors& tensors,
                            const PreparedTensors* prepared, bool is_capturing) {
     for (const std::size_t index : planned.written) tensors.all()[index].require_writable();
-    std::vector<BufferAddress> addresses = addresses_of(tensors);
-    std::vector<nb::object> objects;  // the outputs, and then the scratch of this launch alone
+    ShortList<BufferAddress> addresses = addresses_of(tensors);
+    ShortList<nb::object> objects;  // the outputs, and then the scratch of this launch alone
     const auto allocate = [&](const Allocation& what, bool zeroed) {
       return tensors.allocate(what.name, what.shape, what.type, zeroed);
     };
@@ -289,12 +290,13 @@ class TensorOp {
     }
     {
       const nb::gil_scoped_release launching;
-      prepared != nullptr ? planned.call.launch(prepared->prepared, addresses, stream)
-                          : planned.call.launch(addresses, stream);
+      const Items<BufferAddress> all(addresses.data(), addresses.size());
+      prepared != nullptr ? planned.call.launch(prepared->prepared, all, stream)
+                          : planned.call.launch(all, stream);
     }
     objects.resize(planned.outputs.size());
     if (objects.size() <= 1) return objects.empty() ? nb::none() : objects[0];
-    return nb::tuple(nb::cast(objects));
+    return nb::tuple(nb::cast(std::vector(objects.begin(), objects.end())));
   }
 
   std::shared_ptr<const Origin> origin_;
@@ -302,11 +304,19 @@ class TensorOp {
   std::shared_ptr<State> state_;
 };
 
-const PreparedTensors* prepared_among(const nb::args& positional) {
+const PreparedTensors* prepared_among(const nb::tuple& positional) {
   const PreparedTensors* prepared = nullptr;
   if (positional.size() > 1 || (positional.size() == 1 && !nb::try_cast(positional[0], prepared)))
     reject("pass tensors by the names of their buffers, as in op(x=x)");
   return prepared;
+}
+
+PyObject* call_op(PyObject* self, PyObject* positional, PyObject* keywords) {
+  return in_slot([&] {
+    return nb::cast<TensorOp&>(nb::handle(self))
+        .call(self, prepared_among(nb::borrow<nb::tuple>(positional)),
+              keywords != nullptr ? nb::borrow<nb::dict>(keywords) : nb::dict());
+  });
 }
 
 Tuning parse_tuning(const std::string& name) {
@@ -341,13 +351,10 @@ void define_op(nb::module_& module) {
       .def_ro("tensors", &PreparedTensors::tensors)
       .def_prop_ro("shape",
                    [](const PreparedTensors& prepared) { return to_dict(prepared.shape); });
-  nb::class_<TensorOp>(module, "Op")
+  static const PyType_Slot slots[]{{Py_tp_call, reinterpret_cast<void*>(call_op)}, {}};
+  nb::class_<TensorOp>(module, "Op", nb::type_slots(slots))
       .def("__init__", &from_bundle)
       .def("__init__", &from_sweep)
-      .def("__call__",
-           [](Self self, const nb::args& positional, const nb::kwargs& keywords) {
-             return self.p->call(self.h, prepared_among(positional), keywords);
-           })
       .def("_prepare",
            [](Self self, const std::vector<std::string>& to_allocate, const nb::dict& keywords) {
              return self.p->prepare(self.h, to_allocate, keywords);

@@ -82,7 +82,7 @@ Place place_of(const dlpack::Tensor& tensor, std::string_view name) {
   reject(concat("'", name, "' should be on the CPU, or on a CUDA or ROCm GPU"));
 }
 
-bool is_row_major(const std::vector<std::int64_t>& sizes, const std::int64_t* strides,
+bool is_row_major(const ShortList<std::int64_t>& sizes, const std::int64_t* strides,
                   std::int64_t unit) {
   if (strides == nullptr || std::ranges::count(sizes, 0) > 0) return true;
   for (std::size_t axis = sizes.size(); axis-- > 0; unit *= sizes[axis]) {
@@ -123,9 +123,9 @@ void read_interface(Tensor& tensor, nb::handle interface, runtime::Stream stream
   tensor.is_read_only = is_read_only;
   tensor.place = is_on_gpu ? Place{Backend::cuda} : Place{Backend::host, 0};
   tensor.type = sweep::parse_element_type(type);
-  tensor.sizes = sizes;
+  tensor.sizes.assign(sizes.begin(), sizes.end());
   tensor.is_contiguous = !strides || (strides->size() == sizes.size() &&
-                                      is_row_major(sizes, strides->data(), item_bytes));
+                                      is_row_major(tensor.sizes, strides->data(), item_bytes));
   if (own_stream == 0 || own_stream == std::max<runtime::Address>(runtime::as_address(stream), 1))
     return;
   const nb::gil_scoped_release waiting;
@@ -204,7 +204,7 @@ bool Tensors::add(std::string_view name, nb::handle object) {
   if (framework == nullptr) return false;
   if (!tensors_.empty() && framework->rank > tensors_[lead_].framework->rank)
     lead_ = tensors_.size();
-  tensors_.push_back({name, object, framework});
+  tensors_.emplace_back(name, object, framework);
   return true;
 }
 

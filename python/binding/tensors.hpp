@@ -2,7 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "python/binding/module.hpp"
 #include "runtime/context.hpp"
@@ -29,13 +28,16 @@ struct Place {
 struct Framework;
 
 struct Tensor {
+  Tensor(std::string_view argument, nb::handle passed, const Framework* its_framework)
+      : name(argument), object(passed), framework(its_framework) {}
+
   std::string_view name;  // of the argument
   nb::handle object;
   const Framework* framework;
   runtime::Address address = 0;
   Place place{};
   std::optional<ElementType> type{};  // empty if kjit has no name for it
-  std::vector<std::int64_t> sizes{};
+  ShortList<std::int64_t> sizes{};
   bool is_contiguous = true;
   bool is_read_only = false;
   nb::object capsule{};  // which keeps the address valid
@@ -46,15 +48,13 @@ struct Tensor {
 // The tensors of one launch. The caller keeps their names and objects alive.
 class Tensors {
  public:
-  Tensors() { tensors_.reserve(8); }
-
   // Returns false, and adds nothing, if the object is not a tensor.
   bool add(std::string_view name, nb::handle object);
 
   // Finds the stream and reads the tensors. Throws unless they are contiguous, and on one device.
   void read();
 
-  const std::vector<Tensor>& all() const { return tensors_; }
+  const ShortList<Tensor>& all() const { return tensors_; }
   // With no tensors, the back end is `automatic`.
   const Place& place() const { return place_; }
   runtime::Stream stream() const { return stream_; }
@@ -75,7 +75,7 @@ class Tensors {
   Allocated allocate(std::string_view name, nb::handle shape, nb::handle type, bool zeroed) const;
 
  private:
-  std::vector<Tensor> tensors_;
+  ShortList<Tensor> tensors_;
   std::size_t lead_ = 0;  // whose framework gives the stream, and allocates
   Place place_;
   runtime::Stream stream_ = nullptr;

@@ -39,7 +39,8 @@ class ThreadsExecutor {
  private:
   // A forked child lacks the helper threads, so it can neither use nor stop them.
   void abandon_if_forked() {
-    if (std::exchange(process_, ::getpid()) != ::getpid()) std::ignore = executor_.release();
+    if (const pid_t now = ::getpid(); std::exchange(process_, now) != now)
+      std::ignore = executor_.release();
   }
 
   pid_t process_ = ::getpid();
