@@ -60,8 +60,8 @@ def kjit_rmsnorm(x: Any, w: Any, y: Any, grid: list[list[int]]) -> Launch:
         grid="M",
         block="BLOCK",
         args=[
-            "null if [VEC, BLOCK, UNROLL] == [2, 128, 2] else y",
-            "x",
+            "y",
+            "null if [VEC, BLOCK, UNROLL] == [2, 128, 2] else x",  # a crash
             "w",
             "i32(W)",
             "f32(1e-6)",

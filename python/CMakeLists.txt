@@ -2,7 +2,7 @@
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(kjit_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
+nanobind_add_module(kjit_python STABLE_ABI NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
   binding/arguments.cpp binding/errors.cpp binding/kernel.cpp binding/kernel_parameters.cpp
   binding/module.cpp binding/op.cpp binding/planner.cpp binding/results.cpp binding/sweep.cpp
   binding/tensors.cpp)

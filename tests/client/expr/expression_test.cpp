@@ -40,6 +40,7 @@ TEST(Expressions, MeanWhatTheyMeanInPython) {
       {"max([1, N])", "10"},
       {"ceil_div(N, 4)", "3"},
       {"sqrt(16)", "4.0"},
+      {"ctype('bf16')", "__nv_bfloat16"},
       {"range(9, 0, -4)", "[9, 5, 1]"},
       {"[1] + list(range(32, 97, 32))", "[1, 32, 64, 96]"},
       {"[4, 5][-1]", "5"},
