@@ -13,13 +13,16 @@
 namespace kjit::sweep {
 namespace {
 
-bool fails_anywhere(const SweepResult& sweep, const Result& winner) {
+// Only the shapes that it might serve count, and not those with another type.
+bool fails_anywhere(const SweepResult& sweep, const Settings& shape, const Result& winner) {
   return std::ranges::any_of(sweep.problems, [&](const ProblemResult& problem) {
-    return std::ranges::any_of(problem.results, [&](const Result& result) {
-      const bool misbehaved = result.status == Status::wrong || result.status == Status::fault ||
-                              result.status == Status::timeout;
-      return misbehaved && result.kernel == winner.kernel && result.params == winner.params;
-    });
+    return policy::distance(shape, problem.values) &&
+           std::ranges::any_of(problem.results, [&](const Result& result) {
+             const bool misbehaved = result.status == Status::wrong ||
+                                     result.status == Status::fault ||
+                                     result.status == Status::timeout;
+             return misbehaved && result.kernel == winner.kernel && result.params == winner.params;
+           });
   });
 }
 
@@ -33,7 +36,7 @@ std::vector<RecordedWinner> winners_of(const SweepResult& sweep, const BundleOpt
                     " were not ranked against each other; choose one with --kernel"));
     if (best == nullptr) continue;
     winners.push_back({{problem.values, best->kernel, best->params, best->timing.value().median_us,
-                        best->checked, !fails_anywhere(sweep, *best)},
+                        best->checked, !fails_anywhere(sweep, problem.values, *best)},
                        best->launch_digest,
                        {},
                        {best->compiler}});

@@ -23,7 +23,7 @@ void add_resources(Result& result, const KernelInfo& info) {
 }
 
 std::optional<Error> find_refusal(const Planning& planning, const CompileOutcome& outcome_of,
-                                  const FindParameterTypes& types_of,
+                                  const FindParameters& find_parameters,
                                   const Configuration& configuration) {
   for (const LaunchPlan* plan : configuration.plans()) {
     try {
@@ -31,7 +31,7 @@ std::optional<Error> find_refusal(const Planning& planning, const CompileOutcome
         const Code& code = plan->code_of(plan->steps[step]);
         if (code.library.empty())
           require_launchable(planning, configuration, *plan, step, outcome_of(code),
-                             types_of(code));
+                             find_parameters(code));
       }
     } catch (const Error& error) {
       if (plan == &configuration.launch) return error;
@@ -70,7 +70,8 @@ Status status_for(ErrorCode code) {
 }
 
 bool run_compile_stage(const Planning& planning, const CompileOutcome& outcome_of,
-                       const FindParameterTypes& types_of, ProblemState& state, std::size_t index) {
+                       const FindParameters& find_parameters, ProblemState& state,
+                       std::size_t index) {
   Configuration& configuration = state.problem.configurations[index];
   Result& result = state.outcome.results[index];
   const auto conclude = [&](Status status, std::string message) {
@@ -103,7 +104,8 @@ bool run_compile_stage(const Planning& planning, const CompileOutcome& outcome_o
         return conclude(Status::pruned, *broken);
     }
   }
-  const std::optional<Error> refusal = find_refusal(planning, outcome_of, types_of, configuration);
+  const std::optional<Error> refusal =
+      find_refusal(planning, outcome_of, find_parameters, configuration);
   if (!refusal) return conclude(Status::compiled, "");
   if (refusal->code() == ErrorCode::bad_reference) state.reference_failure = refusal->what();
   return conclude(status_for(refusal->code()), refusal->what());

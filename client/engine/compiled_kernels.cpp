@@ -124,10 +124,10 @@ const KernelInfo& CompiledKernels::wait_for(const Kernel& kernel) {
 
 const KernelInfo& CompiledKernels::outcome(const Code& code) { return wait_for(kernel(code)); }
 
-ParameterTypes CompiledKernels::parameter_types(const Code& code) {
+std::vector<Parameter> CompiledKernels::parameters(const Code& code) {
   const auto [entry, added] = signatures_.try_emplace(code.source);
   if (added) entry->second = outline_source(sources_.at(code.source).read()).kernels;
-  return sweep::parameter_types(outcome(code).lowered_name, entry->second);
+  return parameters_of(outcome(code).lowered_name, entry->second);
 }
 
 // kjit_constant<-3> is lowered as _Z13kjit_constantILxn3EEvv.

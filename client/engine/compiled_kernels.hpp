@@ -39,7 +39,7 @@ class CompiledKernels {
   const KernelInfo& outcome(const Code& code);
 
   // For code that has compiled.
-  ParameterTypes parameter_types(const Code& code);
+  std::vector<Parameter> parameters(const Code& code);
 
   // Every file that the sweep has read.
   FileVersions& files() { return files_; }

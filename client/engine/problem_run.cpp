@@ -33,10 +33,10 @@ bool compile(const SweepContext& context, ProblemState& state, std::size_t index
   const CompileOutcome outcome_of = [&](const Code& code) -> const KernelInfo& {
     return context.kernels.outcome(code);
   };
-  const FindParameterTypes types_of = [&](const Code& code) {
-    return context.kernels.parameter_types(code);
+  const FindParameters find_parameters = [&](const Code& code) {
+    return context.kernels.parameters(code);
   };
-  return run_compile_stage(context.planning, outcome_of, types_of, state, index);
+  return run_compile_stage(context.planning, outcome_of, find_parameters, state, index);
 }
 
 // Sets the problem's `control_failure` and `error`.

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <map>
-#include <set>
 #include <thread>
 
 #include "base/files.hpp"
@@ -16,6 +15,7 @@
 #include "client/engine/sweep_run.hpp"
 #include "client/op/dispatcher.hpp"
 #include "client/plan/keys.hpp"
+#include "client/policy/nearest.hpp"
 #include "client/src/targets.hpp"
 #include "client/src/winner_record.hpp"
 #include "protocol/endpoint.hpp"
@@ -29,13 +29,21 @@ std::vector<CompilerKind> compilers_of(const LaunchPlan& plan) {
   return compilers;
 }
 
-RecordedWinner as_recorded(const detail::WinnerRecord& record) {
-  dispatch::Winner winner{{}, record.subject.kernel, {}, record.time_us, record.checked};
-  for (const std::string& dimension : split(record.subject.problem, ' ')) {
+Settings parse_shape(const std::string& problem) {
+  Settings shape;
+  for (const std::string& dimension : split(problem, ' ')) {
     const std::size_t equals = dimension.find('=');
-    winner.shape.push_back(
-        {dimension.substr(0, equals), read_literal(dimension.substr(equals + 1))});
+    shape.push_back({dimension.substr(0, equals), read_literal(dimension.substr(equals + 1))});
   }
+  return shape;
+}
+
+RecordedWinner as_recorded(const detail::WinnerRecord& record) {
+  dispatch::Winner winner{parse_shape(record.subject.problem),
+                          record.subject.kernel,
+                          {},
+                          record.time_us,
+                          record.checked};
   for (const auto& [name, text] : record.params)
     winner.params.push_back({name, read_literal(text)});
   return {std::move(winner), record.launch_digest, compilers_of(record.setup),
@@ -82,7 +90,8 @@ BuiltCatalog StoredWinners::build(const DeviceInfo& device, const Cancellation* 
   return build_catalog(client_, sweep_.spec, device, winners, cancellation);
 }
 
-// Only the latest result on a shape counts, since an earlier failure may have been fixed.
+// Only the latest result on a shape counts, since an earlier failure may have been fixed. A shape
+// that the winner could never serve, as with another type, does not count.
 void StoredWinners::distrust_failed(std::vector<RecordedWinner>& winners,
                                     const DeviceInfo& device) {
   std::map<std::tuple<std::string, std::string, std::string>, std::string> latest;
@@ -90,13 +99,16 @@ void StoredWinners::distrust_failed(std::vector<RecordedWinner>& winners,
     if (row.status == "ok" || row.status == "wrong" || row.status == "fault")
       latest[{row.kernel, row.params, row.problem}] = row.status;
   }
-  std::set<std::pair<std::string, std::string>> failed;
   for (const auto& [subject, status] : latest) {
-    if (status != "ok") failed.emplace(std::get<0>(subject), std::get<1>(subject));
+    if (status == "ok") continue;
+    const auto& [kernel, params, problem] = subject;
+    for (RecordedWinner& one : winners) {
+      dispatch::Winner& winner = one.winner;
+      if (winner.kernel == kernel && key_of(winner.params) == params &&
+          policy::distance(winner.shape, parse_shape(problem)))
+        winner.serves_other_shapes = false;
+    }
   }
-  for (RecordedWinner& one : winners)
-    one.winner.serves_other_shapes =
-        !failed.contains({one.winner.kernel, key_of(one.winner.params)});
 }
 
 dispatch::Catalog StoredWinners::find(const DeviceInfo& device, const Cancellation* cancellation) {

@@ -67,6 +67,36 @@ std::optional<ElementType> parse_element_type(std::string_view name) {
   return std::nullopt;
 }
 
+std::optional<ElementType> parse_cxx_type(const std::string& declared) {
+  using enum ElementType;
+  static const std::map<std::string, ElementType> others{{"bool", u8},
+                                                         {"char", i8},
+                                                         {"signed char", i8},
+                                                         {"unsigned char", u8},
+                                                         {"uchar", u8},
+                                                         {"short", i16},
+                                                         {"unsigned short", u16},
+                                                         {"unsigned int", u32},
+                                                         {"long", i64},
+                                                         {"long long", i64},
+                                                         {"ptrdiff_t", i64},
+                                                         {"unsigned long", u64},
+                                                         {"unsigned long long", u64},
+                                                         {"size_t", u64},
+                                                         {"Float8_e4m3fn", f8e4m3}};
+  std::string name = declared;
+  for (const char* space : {"std::", "c10::", "at::", "kjit_emulated::", "kjit::narrow::"})
+    name = replace_all(name, space, "");
+  // The host back end's own types.
+  for (const auto& [format, type] : {std::pair("HalfFormat", f16),
+                                     {"Format<8,7,", bf16},
+                                     {"Format<4,3,", f8e4m3},
+                                     {"Format<5,2,", f8e5m2}}) {
+    if (replace_all(name, " ", "").starts_with(concat("Small<", format))) return type;
+  }
+  return others.contains(name) ? others.at(name) : parse_element_type(name);
+}
+
 std::string cxx_name_of(ElementType type) {
   constexpr std::array names{"double",
                              "float",

@@ -14,6 +14,9 @@ namespace kjit::sweep {
 std::optional<ElementType> parse_element_type(std::string_view name);
 std::vector<std::string> element_type_names();
 
+// For a type as C++ declares it, such as "unsigned long" or "at::Half".
+std::optional<ElementType> parse_cxx_type(const std::string& declared);
+
 // As a kernel spells it: "__half" for f16.
 std::string cxx_name_of(ElementType type);
 

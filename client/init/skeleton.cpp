@@ -1,7 +1,6 @@
 #include "client/init/skeleton.hpp"
 
 #include <algorithm>
-#include <map>
 #include <optional>
 #include <set>
 #include <utility>
@@ -23,25 +22,7 @@ bool mentions(const std::string& name, std::string_view words) {
 }
 
 std::optional<ElementType> scalar_type(const std::string& type) {
-  static const std::map<std::string, std::string> others{{"unsigned", "u32"},
-                                                         {"unsigned int", "u32"},
-                                                         {"uint", "u32"},
-                                                         {"long", "i64"},
-                                                         {"long long", "i64"},
-                                                         {"unsigned long", "u64"},
-                                                         {"unsigned long long", "u64"},
-                                                         {"size_t", "u64"},
-                                                         {"ptrdiff_t", "i64"},
-                                                         {"short", "i16"},
-                                                         {"unsigned short", "u16"},
-                                                         {"char", "i8"},
-                                                         {"signed char", "i8"},
-                                                         {"unsigned char", "u8"},
-                                                         {"uchar", "u8"},
-                                                         {"bool", "u8"},
-                                                         {"void", "u8"}};
-  const std::string bare = replace_all(type, "std::", "");
-  return sweep::parse_element_type(others.contains(bare) ? others.at(bare) : bare);
+  return type == "void" ? ElementType::u8 : sweep::parse_cxx_type(type);
 }
 
 // Lines of "key = value", each key once.

@@ -108,7 +108,7 @@ void Runner::set_address(Slot& slot, std::string_view name, Address address) con
                   "' is given twice, or differs from the one that was prepared"));
   if (const std::uint64_t alignment = buffers_[index].alignment; (address & (alignment - 1)) != 0) {
     reject(concat("the buffer '", name, "' is not aligned to ", alignment,
-                  " bytes; if the kernel needs less, set the buffer's `align` in the sweep file"));
+                  " bytes; if the kernel needs less, set the buffer's `align`"));
   }
   slot.wanted[index] = address;
 }

@@ -8,6 +8,7 @@
 #include "base/reject.hpp"
 #include "base/text.hpp"
 #include "client/expr/elements.hpp"
+#include "client/plan/parameter_types.hpp"
 #include "client/plan/scope.hpp"
 #include "client/spec/names.hpp"
 
@@ -18,10 +19,6 @@ using sweep::Settings;
 using sweep::Value;
 
 constexpr std::int64_t max_dimension = std::int64_t{1} << 40;
-
-std::int64_t product_of(const std::vector<std::int64_t>& sizes) {
-  return std::accumulate(sizes.begin(), sizes.end(), std::int64_t{1}, std::multiplies<>());
-}
 
 std::vector<std::int64_t> sizes_in(const Value& value) {
   std::vector<std::int64_t> sizes;
@@ -38,9 +35,8 @@ std::string as_written(const ShapeRules::Buffer& buffer) {
 
 }  // namespace
 
-bool can_stand_for(ElementType given, ElementType expected) {
-  return given == expected ||
-         (!is_floating(given) && !is_floating(expected) && size_of(given) == size_of(expected));
+std::int64_t product_of(const std::vector<std::int64_t>& sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), std::int64_t{1}, std::multiplies<>());
 }
 
 // Solves the formulas for one dimension after another.
@@ -284,7 +280,7 @@ void ShapeRules::require_fit(const TensorShape& given, const TensorShape& expect
                              const std::string& reason) const {
   const Buffer& buffer = *find_buffer(given.buffer);
   const std::string subject = concat("'", given.buffer, "' has ");
-  if (!can_stand_for(given.type, expected.type))
+  if (!sweep::can_stand_for(given.type, expected.type))
     reject(concat(subject, "the type ", to_string(given.type), ", but should have ",
                   to_string(expected.type), buffer.type.dimensions.empty() ? "" : reason));
   if (buffer.is_flat && product_of(given.sizes) != product_of(expected.sizes))

@@ -17,9 +17,7 @@ struct TensorShape {
   std::vector<std::int64_t> sizes;
 };
 
-// Integers of one size stand for each other. PyTorch has few operations on unsigned ones, so packed
-// data usually comes in signed ones.
-bool can_stand_for(ElementType given, ElementType expected);
+std::int64_t product_of(const std::vector<std::int64_t>& sizes);
 
 // How a sweep file's dimensions and its buffers' shapes follow from each other.
 class ShapeRules {

@@ -13,22 +13,6 @@
 namespace kjit::sweep {
 namespace {
 
-// A source that declares just the mangled function's parameters; empty if the name is not mangled.
-std::string declaration_for(const std::string& lowered_name) {
-  if (!lowered_name.starts_with("_Z")) return "";
-  const std::unique_ptr<char, void (*)(void*)> demangled(
-      abi::__cxa_demangle(lowered_name.c_str(), nullptr, nullptr, nullptr), std::free);
-  const std::string_view text = demangled ? demangled.get() : "";
-  int depth = 0;
-  for (std::size_t at = text.size(); at-- > 0;) {
-    depth += static_cast<int>(text[at] == ')') - static_cast<int>(text[at] == '(');
-    if (depth == 0) return concat("__global__ void k", text.substr(at), " {}");
-  }
-  return "";
-}
-
-}  // namespace
-
 std::optional<ElementType> type_of(const Parameter& parameter) {
   static const std::map<std::string, ElementType> floating{{"float", ElementType::f32},
                                                            {"double", ElementType::f64},
@@ -46,6 +30,22 @@ std::optional<ElementType> type_of(const Parameter& parameter) {
   return found == floating.end() ? std::nullopt : std::optional(found->second);
 }
 
+// A source that declares just the mangled function's parameters; empty if the name is not mangled.
+std::string declaration_for(const std::string& lowered_name) {
+  if (!lowered_name.starts_with("_Z")) return "";
+  const std::unique_ptr<char, void (*)(void*)> demangled(
+      abi::__cxa_demangle(lowered_name.c_str(), nullptr, nullptr, nullptr), std::free);
+  const std::string_view text = demangled ? demangled.get() : "";
+  int depth = 0;
+  for (std::size_t at = text.size(); at-- > 0;) {
+    depth += static_cast<int>(text[at] == ')') - static_cast<int>(text[at] == '(');
+    if (depth == 0) return concat("__global__ void k", text.substr(at), " {}");
+  }
+  return "";
+}
+
+}  // namespace
+
 std::vector<Parameter> parameters_of(const std::string& lowered_name,
                                      const std::vector<Signature>& in_source) {
   std::vector<Signature> matches = outline_source(declaration_for(lowered_name)).kernels;
@@ -55,12 +55,20 @@ std::vector<Parameter> parameters_of(const std::string& lowered_name,
   return matches[0].arguments;
 }
 
-ParameterTypes parameter_types(const std::string& lowered_name,
-                               const std::vector<Signature>& in_source) {
+ParameterTypes types_of(const std::vector<Parameter>& parameters) {
   ParameterTypes types;
-  std::ranges::transform(parameters_of(lowered_name, in_source), std::back_inserter(types),
-                         type_of);
+  std::ranges::transform(parameters, std::back_inserter(types), type_of);
   return types;
+}
+
+bool can_stand_for(ElementType given, ElementType expected) {
+  return given == expected ||
+         (!is_floating(given) && !is_floating(expected) && size_of(given) == size_of(expected));
+}
+
+bool can_point_to(ElementType declared, std::optional<ElementType> tensor) {
+  return declared == ElementType::i8 || declared >= ElementType::u8 ||
+         (tensor && can_stand_for(*tensor, declared));
 }
 
 }  // namespace kjit::sweep

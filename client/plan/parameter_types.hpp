@@ -13,15 +13,19 @@ namespace kjit::sweep {
 // and nothing for a struct or a name that kjit cannot see through.
 using ParameterTypes = std::vector<std::optional<ElementType>>;
 
-// As in ParameterTypes.
-std::optional<ElementType> type_of(const Parameter& parameter);
+ParameterTypes types_of(const std::vector<Parameter>& parameters);
 
-// They come from the mangled name. An extern "C" kernel has none, so they come from the
-// kernels that its source declares. Empty if they cannot be found.
+// They come from the mangled name. An extern "C" kernel has none, so they come from the kernels
+// that its source declares. Empty if they cannot be found.
 std::vector<Parameter> parameters_of(const std::string& lowered_name,
                                      const std::vector<Signature>& in_source);
 
-ParameterTypes parameter_types(const std::string& lowered_name,
-                               const std::vector<Signature>& in_source);
+// Integers of one size stand for each other. PyTorch has few operations on unsigned ones, so packed
+// data usually comes in signed ones.
+bool can_stand_for(ElementType given, ElementType expected);
+
+// Whether a pointer to `declared` may be given a tensor. Kernels read packed data of any type
+// through `char` and the unsigned integers.
+bool can_point_to(ElementType declared, std::optional<ElementType> tensor);
 
 }  // namespace kjit::sweep

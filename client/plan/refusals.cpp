@@ -4,6 +4,8 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "client/expr/elements.hpp"
+#include "client/plan/buffers.hpp"
 #include "client/spec/needs.hpp"
 #include "protocol/launch_checks.hpp"
 
@@ -27,6 +29,28 @@ void check_types(const LaunchPlan::Step& step, const ParameterTypes& given,
                step.arguments[i].references.empty() ? to_string(*argument) : "a buffer",
                ", but the kernel's parameter is ",
                is_floating(*parameter) ? to_string(*parameter) : "an integer or a pointer"));
+  }
+}
+
+// A type in a sweep file is its author's choice, but one that follows the caller's tensor may be a
+// slip.
+void check_tensor_types(const Configuration& configuration, const LaunchPlan& plan,
+                        const LaunchPlan::Step& step, const std::vector<Parameter>& parameters,
+                        std::vector<std::string>& problems) {
+  const auto is_given = [](const auto& buffer) { return buffer.second.data != nullptr; };
+  if (parameters.size() != step.arguments.size() ||
+      std::ranges::none_of(configuration.buffers, is_given))
+    return;
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    const std::optional<ElementType> declared = parse_cxx_type(parameters[i].type);
+    if (parameters[i].pointers != 1 || !declared || step.arguments[i].references.empty()) continue;
+    const BufferSpec& buffer =
+        configuration.buffers.at(plan.buffers.at(step.arguments[i].references[0].buffer)).spec;
+    std::vector<NameUse> names;
+    declaration_of(*configuration.kernel, buffer.name).type.collect_names(names);
+    if (!names.empty() && !can_point_to(*declared, buffer.type))
+      problems.push_back(concat("'", buffer.name, "' has the type ", to_string(buffer.type),
+                                ", but the kernel takes ", to_string(*declared)));
   }
 }
 
@@ -78,7 +102,7 @@ std::int64_t max_threads(Backend backend, const KernelInfo& kernel) {
 
 void require_launchable(const Planning& planning, const Configuration& configuration,
                         const LaunchPlan& plan, std::size_t step, const KernelInfo& kernel,
-                        const ParameterTypes& parameter_types) {
+                        const std::vector<Parameter>& parameters) {
   const LaunchPlan::Step& planned = plan.steps.at(step);
   const Geometry& geometry = planned.geometry;
   const Backend backend = plan.code_of(planned).backend;
@@ -92,7 +116,8 @@ void require_launchable(const Planning& planning, const Configuration& configura
       problems.push_back(concat("a cluster of ", geometry.cluster.volume(),
                                 " blocks is over the limit of ", max_cluster_blocks));
   }
-  check_types(planned, plan.argument_types.at(step), parameter_types, problems);
+  check_types(planned, plan.argument_types.at(step), types_of(parameters), problems);
+  check_tensor_types(configuration, plan, planned, parameters, problems);
   const bool has_tensor_map = check_tensor_maps(configuration, plan, planned, problems);
   require(problems.empty(), [&] { return join(problems, "; "); });
 

@@ -10,7 +10,7 @@ namespace kjit::sweep {
 // `unsupported` if the target lacks a feature, and otherwise `launch_error`.
 void require_launchable(const Planning& planning, const Configuration& configuration,
                         const LaunchPlan& plan, std::size_t step, const KernelInfo& kernel,
-                        const ParameterTypes& parameter_types);
+                        const std::vector<Parameter>& parameters);
 
 // The most shared memory that a block can opt in to. There is no limit for an unknown architecture.
 std::uint32_t max_shared_bytes(const Planning& planning);

@@ -94,23 +94,24 @@ void compare_finalists(ProblemResult& outcome, const std::set<std::string>& rank
   }
 }
 
-void add_baseline(ProblemResult& outcome, const std::string& name,
-                  const std::vector<double>& samples_us,
+void add_baseline(ProblemResult& outcome, const std::vector<double>& samples_us,
                   const std::vector<double>& winner_samples_us) {
-  const Timing timing{
-      .samples_us = samples_us, .median_us = median(samples_us), .spread = spread(samples_us)};
-  const Timing winner{.samples_us = winner_samples_us};
+  const Result winner = outcome.results.at(anchor_of(outcome).value());
+  const auto add = [&](Result row, const std::vector<double>& samples) {
+    row.role = Role::baseline;
+    row.status = Status::ok;
+    row.timing = {.samples_us = samples, .median_us = median(samples), .spread = spread(samples)};
+    row.interval = estimate_median(samples, significance);
+    outcome.best_by_kernel[row.kernel] = outcome.results.size();
+    return outcome.results.emplace_back(std::move(row)).timing.value();
+  };
+  const std::string name = winner.kernel + " from Python";
+  const Timing ours =
+      add({.kernel = name, .params = winner.params, .checked = winner.checked}, winner_samples_us);
+  const Timing theirs = add({.kernel = "baseline"}, samples_us);
   const TieRule rule(2, outcome.noise.value());
-  const Estimate ratio = rule.ratio(timing, winner);
-  outcome.comparisons.push_back({name, outcome.results.at(anchor_of(outcome).value()).kernel, ratio,
-                                 rule.are_tied(timing, winner)});
-  outcome.best_by_kernel[name] = outcome.results.size();
-  outcome.results.push_back({.kernel = name,
-                             .role = Role::baseline,
-                             .status = Status::ok,
-                             .timing = timing,
-                             .interval = estimate_median(samples_us, significance),
-                             .ratio_to_best = ratio});
+  outcome.comparisons.push_back(
+      {"baseline", name, rule.ratio(theirs, ours), rule.are_tied(theirs, ours)});
 }
 
 void withdraw_void_verdicts(SweepResult& sweep) {

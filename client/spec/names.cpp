@@ -197,6 +197,7 @@ std::vector<std::string> check_kernel(const SweepSpec& spec, const ProblemDecl& 
     Uses uses = uses_of(buffer.type);
     if (buffer.shape) buffer.shape->collect_names(uses);
     if (buffer.fill) buffer.fill->collect_names(uses);
+    if (!buffer.like.empty()) uses.push_back({buffer.like, buffer.location});
     if (buffer.pointers) buffer.pointers->collect_names(uses);
     graph.define(buffer.name, buffer.location, std::move(uses));
   }

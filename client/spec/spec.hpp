@@ -41,6 +41,7 @@ struct BufferDecl {
   std::optional<Expression> pointers{};  // for a pointer table, in place of all the above
   std::optional<Tolerance> tolerance{};
   std::uint32_t align = 16;  // of the address that a Call is given
+  std::string like{};        // the buffer whose tensor gives this one its shape, in Python
   Data data{};               // in place of the fill
   Data expected{};           // in place of the reference's result
 };

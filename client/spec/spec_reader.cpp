@@ -89,7 +89,8 @@ BufferDecl read_buffer(const Table::Entry& entry) {
             .location = entry.key_location,
             .pointers = as_expression(*pointers)};
   }
-  table.allow_only(tolerance_keys + "type count shape fill rotate role advance pointers align");
+  table.allow_only(tolerance_keys +
+                   "type count shape fill rotate role advance pointers align like");
   BufferDecl buffer{checked_name(entry), entry.key_location, as_template(table.at("type"))};
   if (const auto role = table.find("role"))
     buffer.role = static_cast<BufferRole>(role->choice({"in", "out", "inout", "scratch"}));
@@ -118,6 +119,7 @@ BufferDecl read_buffer(const Table::Entry& entry) {
       align->location().fail("expected a power of two from 1 to 256");
     buffer.align = static_cast<std::uint32_t>(align->integer());
   }
+  if (const auto like = table.find("like")) buffer.like = like->string();
   buffer.tolerance = read_tolerance(table);
   if (buffer.tolerance && !is_output(buffer.role))
     table.location().fail("a tolerance is given", ", which is not an output");

@@ -84,7 +84,7 @@ std::optional<std::string> HostHeaders::torch_name(const std::string& path) cons
   for (const std::string& dir : torch_dirs_) {
     if (!path.starts_with(dir + "/")) continue;
     std::string name = path.substr(dir.size() + 1);
-    if (&dir == torch_dirs_.data() || is_torch_header(name) ||
+    if ((&dir == torch_dirs_.data() && dir.ends_with("/torch/include")) || is_torch_header(name) ||
         starts_with_any(name, "pybind11/ Python.h"))
       return name;
   }

@@ -76,13 +76,17 @@ std::vector<std::string> package_folders() {
 Torch Torch::find() {
   Torch torch;
   std::string packages = "/nonexistent";
+  std::string include = packages + "/torch/include";
   for (const std::string& folder : package_folders()) {
-    torch.watched.push_back(folder + "/torch/include");
-    if (!is_directory(torch.watched.back() + "/c10")) continue;
+    // conda-forge puts the headers in the environment's own include folder.
+    const std::string own = torch.watched.emplace_back(folder + "/torch/include");
+    const std::string shared = parent_path(parent_path(parent_path(folder))) + "/include";
+    if (!is_directory(own) || !(is_directory(own + "/c10") || is_directory(shared + "/c10")))
+      continue;
     packages = folder;
+    include = is_directory(own + "/c10") ? own : shared;
     break;
   }
-  const std::string include = packages + "/torch/include";
   torch.include_dirs = {include, include + "/torch/csrc/api/include", python_include_dir(packages)};
   return torch;
 }

@@ -124,6 +124,7 @@ void define_rules(nb::module_& module) {
       .def_prop_ro("name", [](const Buffer& buffer) { return buffer.declared->name; })
       .def_prop_ro("role", [](const Buffer& buffer) { return to_string(buffer.declared->role); })
       .def_prop_ro("rotate", [](const Buffer& buffer) { return buffer.declared->rotate; })
+      .def_prop_ro("like", [](const Buffer& buffer) { return buffer.declared->like; })
       .def_ro("axes", &Buffer::axes)
       .def_ro("is_flat", &Buffer::is_flat);
   nb::class_<ShapeRules>(module, "Rules")

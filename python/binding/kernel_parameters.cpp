@@ -1,7 +1,5 @@
 #include "python/binding/kernel_parameters.hpp"
 
-#include <map>
-
 #include "base/scope_exit.hpp"
 #include "client/expr/elements.hpp"
 #include "client/plan/parameter_types.hpp"
@@ -9,40 +7,6 @@
 
 namespace kjit::python {
 namespace {
-
-std::optional<ElementType> element_type_of(const std::string& declared) {
-  using enum ElementType;
-  static const std::map<std::string, ElementType> others{{"bool", u8},
-                                                         {"char", i8},
-                                                         {"signed char", i8},
-                                                         {"unsigned char", u8},
-                                                         {"short", i16},
-                                                         {"unsigned short", u16},
-                                                         {"unsigned int", u32},
-                                                         {"long", i64},
-                                                         {"long long", i64},
-                                                         {"unsigned long", u64},
-                                                         {"unsigned long long", u64},
-                                                         {"size_t", u64},
-                                                         {"Half", f16},
-                                                         {"BFloat16", bf16},
-                                                         {"Float8_e4m3fn", f8e4m3},
-                                                         {"Float8_e5m2", f8e5m2}};
-  std::string name = declared;
-  for (const char* space : {"std::", "c10::", "at::", "kjit_emulated::", "kjit::narrow::"})
-    name = replace_all(name, space, "");
-  // The host back end's own types.
-  for (const auto& [format, type] : {std::pair("HalfFormat", f16),
-                                     {"Format<8,7,", bf16},
-                                     {"Format<4,3,", f8e4m3},
-                                     {"Format<5,2,", f8e5m2}}) {
-    if (replace_all(name, " ", "").starts_with(concat("Small<", format))) return type;
-  }
-  return others.contains(name) ? others.at(name) : sweep::parse_element_type(name);
-}
-
-// Kernels read packed data of any type through these.
-bool is_raw_storage(ElementType type) { return type == ElementType::i8 || type >= ElementType::u8; }
 
 std::string bytes_of(runtime::Address address) {
   return {reinterpret_cast<const char*>(&address), sizeof address};
@@ -101,8 +65,7 @@ std::string KernelParameter::encode(const Tensor& tensor) const {
   if (!is_pointer && (type || bytes != sizeof tensor.address))
     reject(concat("'", name, "' is a tensor, but should be ", type ? "a number, for " : "a ",
                   declared.empty() ? "value" : declared));
-  if (type && !is_raw_storage(*type) &&
-      (!tensor.type || !dispatch::can_stand_for(*tensor.type, *type)))
+  if (type && !sweep::can_point_to(*type, tensor.type))
     reject(concat("'", name, "' has ",
                   tensor.type ? concat("the type ", to_string(*tensor.type)) : "an unknown type",
                   ", but should have ", to_string(*type)));
@@ -124,7 +87,7 @@ std::vector<KernelParameter> parameters_of(const KernelInfo& info, const std::st
         KernelParameter{named[i].name.empty() ? concat("argument ", i + 1) : named[i].name,
                         declared.type, info.parameter_bytes[i], declared.pointers > 0,
                         declared.pointers > 0 && !declared.is_const});
-    if (declared.pointers <= 1) parameter.type = element_type_of(declared.type);
+    if (declared.pointers <= 1) parameter.type = sweep::parse_cxx_type(declared.type);
   }
   return parameters;
 }

@@ -51,13 +51,27 @@ struct PlannedLaunch {
   std::vector<std::pair<Allocation, ScratchByStream*>> scratch{};
 };
 
-Allocation allocation_of(const BufferInfo& buffer) {
-  return {buffer.name, to_tuple(buffer.shape), to_str(to_string(buffer.type))};
-}
-
 std::optional<std::size_t> index_of(const Tensors& tensors, std::string_view name) {
   const auto found = std::ranges::find(tensors.all(), name, &Tensor::name);
   return found == tensors.all().end() ? std::nullopt : std::optional(found - tensors.all().begin());
+}
+
+Allocation allocation_of(const ShapeRules::Buffer& buffer, TensorShape shape,
+                         const Tensors& tensors) {
+  if (const auto model = index_of(tensors, buffer.declared->like)) {
+    const ShortList<std::int64_t>& sizes = tensors.all()[*model].sizes;
+    const std::vector<std::int64_t> others(sizes.begin(), sizes.end());
+    if (dispatch::product_of(others) == dispatch::product_of(shape.sizes)) shape.sizes = others;
+  }
+  return {shape.buffer, to_tuple(shape.sizes), to_str(to_string(shape.type))};
+}
+
+TensorShape shape_of(const BufferInfo& buffer) { return {buffer.name, buffer.type, buffer.shape}; }
+
+// As a call returns its outputs.
+nb::object as_result(const ShortList<nb::object>& outputs) {
+  if (outputs.size() <= 1) return outputs.empty() ? nb::none() : outputs[0];
+  return nb::tuple(nb::cast(std::vector(outputs.begin(), outputs.end())));
 }
 
 // Equal for arguments that get the same plan.
@@ -113,6 +127,7 @@ class TensorOp {
     if (const auto found = current->launches.find(key_of(arguments, prepared));
         found != current->launches.end())
       return launch(*std::shared_ptr(found->second), tensors, prepared, is_capturing);
+    if (const auto empty = empty_outputs(arguments, prepared)) return as_result(*empty);
     bool was_tuned = false;
     const auto planned = std::make_shared<PlannedLaunch>(
         plan(self, *current, arguments, keywords, prepared, was_tuned));
@@ -145,7 +160,8 @@ class TensorOp {
         shapes.push_back(arguments.shapes()[*passed]);
       } else if (buffer.role == BufferRole::scratch ||
                  std::ranges::count(to_allocate, buffer.name) > 0) {
-        const Allocation allocation = allocation_of(buffer);
+        const Allocation allocation =
+            allocation_of(*rules_.find_buffer(buffer.name), shape_of(buffer), tensors);
         const Tensors::Allocated made =
             tensors.allocate(buffer.name, allocation.shape, allocation.type, true);
         addresses.emplace_back(buffer.name, runtime::as_pointer(made.address));
@@ -196,18 +212,43 @@ class TensorOp {
     return state_;
   }
 
+  sweep::Settings infer(const Arguments& arguments, const PreparedTensors* prepared) const {
+    if (prepared == nullptr) return rules_.infer(arguments.shapes(), arguments.stated);
+    std::vector<TensorShape> known = prepared->shapes;
+    std::ranges::copy(arguments.shapes(), std::back_inserter(known));
+    return rules_.infer(known, arguments.stated, prepared->shape);
+  }
+
+  // The outputs, if none has an element, as with a batch of 0. Nothing need then be launched.
+  std::optional<ShortList<nb::object>> empty_outputs(const Arguments& arguments,
+                                                     const PreparedTensors* prepared) const {
+    const Tensors& tensors = arguments.tensors;
+    if (std::ranges::none_of(
+            tensors.all(), [](const Tensor& one) { return std::ranges::count(one.sizes, 0) > 0; }))
+      return std::nullopt;
+    const sweep::Settings dimensions = infer(arguments, prepared);
+    ShortList<nb::object> outputs;
+    for (const ShapeRules::Buffer& buffer : rules_.buffers()) {
+      if (!is_output(buffer.declared->role)) continue;
+      const std::optional<TensorShape> shape = rules_.shape_of(buffer, dimensions);
+      if (!shape || dispatch::product_of(shape->sizes) != 0) return std::nullopt;
+      if (buffer.declared->role != BufferRole::out) continue;
+      const Allocation output = allocation_of(buffer, *shape, tensors);
+      const std::optional<std::size_t> passed = index_of(tensors, output.name);
+      outputs.push_back(
+          passed ? nb::borrow(tensors.all()[*passed].object)
+                 : tensors.allocate(output.name, output.shape, output.type, false).object);
+    }
+    return outputs;
+  }
+
   PlannedLaunch plan(nb::handle self, State& current, const Arguments& arguments,
                      const nb::dict& keywords, const PreparedTensors* prepared, bool& was_tuned) {
     const Place& place = arguments.tensors.place();
     if (origin_->backend != Backend::automatic && place.backend != origin_->backend)
       reject(concat("'", arguments.tensors.all()[0].name, "' is on ", place.text(), ", but ",
                     origin_->name, " is for ", to_string(origin_->backend)));
-    const std::vector<TensorShape> passed = arguments.shapes();
-    std::vector<TensorShape> known =
-        prepared != nullptr ? prepared->shapes : std::vector<TensorShape>();
-    known.insert(known.end(), passed.begin(), passed.end());
-    const sweep::Settings shape = rules_.infer(
-        known, arguments.stated, prepared != nullptr ? prepared->shape : sweep::Settings());
+    const sweep::Settings shape = infer(arguments, prepared);
     const Planner::Tune tune = [&](SweepJob job) {
       self.attr("_tune")(std::move(job), keywords);
       was_tuned = true;
@@ -217,10 +258,9 @@ class TensorOp {
       const Call call = current.planner.plan(
           place.backend, shape, prepared != nullptr ? &prepared->prepared.layout() : nullptr,
           is_capturing ? nullptr : tune);
-      for (const TensorShape& tensor : passed) {
+      for (const TensorShape& tensor : arguments.shapes()) {
         const auto used = std::ranges::find(call.buffers(), tensor.buffer, &BufferInfo::name);
-        if (used != call.buffers().end())
-          rules_.require_fit(tensor, {used->name, used->type, used->shape});
+        if (used != call.buffers().end()) rules_.require_fit(tensor, shape_of(*used));
       }
       return {call, shape};
     } catch (const Error& error) {
@@ -247,7 +287,7 @@ class TensorOp {
       if (passed && buffer->role != BufferRole::in) planned.written.push_back(*passed);
       if (buffer->in_setup) continue;
       if (buffer->role == BufferRole::out)
-        planned.outputs.push_back({allocation_of(*buffer), passed});
+        planned.outputs.push_back({allocation_of(declared, shape_of(*buffer), tensors), passed});
       if (buffer->role != BufferRole::scratch || passed) continue;
       const std::string key =
           concat(runtime::current_context_id(tensors.place().backend), " ", call.kernel(),
@@ -295,8 +335,7 @@ class TensorOp {
                           : planned.call.launch(all, stream);
     }
     objects.resize(planned.outputs.size());
-    if (objects.size() <= 1) return objects.empty() ? nb::none() : objects[0];
-    return nb::tuple(nb::cast(std::vector(objects.begin(), objects.end())));
+    return as_result(objects);
   }
 
   std::shared_ptr<const Origin> origin_;
@@ -349,6 +388,7 @@ void define_op(nb::module_& module) {
   ::pthread_atfork(nullptr, nullptr, [] { ++forks; });
   nb::class_<PreparedTensors>(module, "Prepared")
       .def_ro("tensors", &PreparedTensors::tensors)
+      .def("__deepcopy__", [](nb::handle self, nb::handle /*memo*/) { return nb::borrow(self); })
       .def_prop_ro("shape",
                    [](const PreparedTensors& prepared) { return to_dict(prepared.shape); });
   static const PyType_Slot slots[]{{Py_tp_call, reinterpret_cast<void*>(call_op)}, {}};

@@ -4,6 +4,7 @@
 #include "client/engine/stored_winners.hpp"
 #include "client/report/html.hpp"
 #include "client/report/ranking.hpp"
+#include "client/results/results_json.hpp"
 #include "client/results/verdict.hpp"
 #include "python/binding/module.hpp"
 
@@ -13,6 +14,7 @@ void define_results(nb::module_& module) {
   using sweep::SweepResult;
   nb::class_<SweepResult>(module, "Results")
       .def_static("read", &sweep::read_whole_results)
+      .def_static("parse", &sweep::sweep_from_json)
       .def("json", [](const SweepResult& results) { return to_str(to_json(results)); })
       .def("html", [](const SweepResult& results) { return to_str(report::render_html(results)); })
       .def("table",
@@ -32,11 +34,10 @@ void define_results(nb::module_& module) {
              return to_bytes(bytes);
            })
       .def("require_winner", &sweep::require_winner)
-      .def("add_baseline",
-           [](SweepResult& results, const std::string& name, const std::vector<double>& samples_us,
-              const std::vector<double>& winner_samples_us) {
-             add_baseline(results.problems.at(0), name, samples_us, winner_samples_us);
-           });
+      .def("add_baseline", [](SweepResult& results, const std::vector<double>& samples_us,
+                              const std::vector<double>& winner_samples_us) {
+        add_baseline(results.problems.at(0), samples_us, winner_samples_us);
+      });
   nb::class_<report::ProgressBar>(module, "ProgressBar")
       .def(nb::init<>())
       .def("show", [](report::ProgressBar& bar, const std::string& stage, std::size_t finished,

@@ -72,8 +72,7 @@ std::map<std::string, sweep::Data> copy_to_host(const SweepJob& job, const nb::d
     const Arguments arguments(rules, alone);
     const dispatch::TensorShape shape = arguments.shapes().at(0);
     rules.infer({shape}, job.shape);
-    std::size_t bytes = size_of(shape.type);
-    for (const std::int64_t size : shape.sizes) bytes *= size;
+    const std::size_t bytes = size_of(shape.type) * dispatch::product_of(shape.sizes);
     const Tensors& one = arguments.tensors;
     const nb::gil_scoped_release waiting;
     const runtime::Owned device = one.place().make_current();

@@ -6,13 +6,15 @@ import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from . import _core
 from ._errors import ArgumentError
 from ._frameworks import Torch, framework_of
+from ._identity import identity_of
 from ._op import Op
-from ._reference import Function, bind, expected_outputs, identity_of, name_of
+from ._reference import Function, bind, expected_outputs
 from ._results import Results
 from ._sweep import inputs_among
 from ._sweep_text import write_sweep
@@ -23,18 +25,18 @@ _FILE_NAME = "<autotune>"
 
 
 def out(
-    shape: Shape | None = None, type: str | None = None, *, like: str | None = None, **keys: Any
+    shape: Shape | None = None, type: object = None, *, like: str | None = None, **keys: Any
 ) -> dict[str, Any]:
     """A buffer that the kernel writes in full. `like` names an input of its shape and type."""
     return {"role": "out", "shape": shape, "type": type, "like": like, **keys}
 
 
-def inout(shape: Shape, type: str | None = None, **keys: Any) -> dict[str, Any]:
+def inout(shape: Shape, type: object = None, **keys: Any) -> dict[str, Any]:
     """A buffer that the kernel changes in place."""
     return {"role": "inout", "shape": shape, "type": type, **keys}
 
 
-def scratch(shape: Shape, type: str | None = None, **keys: Any) -> dict[str, Any]:
+def scratch(shape: Shape, type: object = None, **keys: Any) -> dict[str, Any]:
     """Working memory, which starts as zeros and is never checked."""
     return {"role": "scratch", "shape": shape, "type": type, **keys}
 
@@ -100,12 +102,12 @@ class AutotunedOp(Op):
         arms = [bind(self._baseline, inputs, shape), lambda tensors: self(**tensors, **shape)]
         theirs, ours = time_arms(arms, inputs, rotated, best.copies, best.launches_per_sample)
         results = self.results._results
-        results.add_baseline("baseline", theirs, ours)
+        results.add_baseline(theirs, ours)
         self.results = Results(results)
         if self._progress:
             ratio = self.results.problems[0].comparisons[-1].ratio.value
             print(
-                f"kjit: {name_of(self._baseline)} takes {ratio:.2f} times as long as {best.kernel}",
+                f"kjit: the baseline takes {ratio:.2f} times as long as {best.kernel}",
                 file=sys.stderr,
             )
 
@@ -131,17 +133,21 @@ def autotune(
     against the winner. `tuning` is as in `kjit.load`. Winners last until the code or these
     arguments change.
     """
+    given = dict(locals()) | keys
+    del given["keys"]
     function = reference if callable(reference) else None
     text = write_sweep({"buffers": buffers, "reference": None if function else reference, **keys})
     stem = re.search(
         r"\w+", keys.get("name") or keys.get("entry") or keys.get("launcher") or "autotune"
     )
     digest = _core.digest(text + (identity_of(function) if function else ""))
-    text = f'name = "{stem[0] if stem else "autotune"}-{digest[:10]}"\n{text}'
+    name = f"{stem[0] if stem else 'autotune'}-{digest[:10]}"
+    text = f'name = "{name}"\n{text}'
     options = _core.SweepOptions(strategy=strategy, budget=str(budget))
     with _without_line_numbers():
         job = _core.Sweep.from_text(text, os.path.abspath(_FILE_NAME), options)
         op = AutotunedOp(job, "", reference is not None, tuning)
-    op._sweep, op._progress = job, progress
+    op._sweep, op._progress, op._name = job, progress, name
+    op._make = partial(autotune, **given)
     op._reference, op._baseline, op._has_reference = function, baseline, reference is not None
     return op

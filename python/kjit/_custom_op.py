@@ -1,11 +1,11 @@
 """Makes an Op an operator of PyTorch."""
 
-from collections.abc import Callable
+import math
 from typing import Any
 
 from . import _core
 from ._errors import ArgumentError
-from ._frameworks import DTYPES, TYPES
+from ._frameworks import DTYPES, type_of
 from ._op import Op
 
 _SCHEMA_TYPES = {bool: "bool", int: "SymInt", float: "float", str: "str"}
@@ -38,7 +38,7 @@ def _fake_outputs(
     shapes = rules.shapes(
         {
             name: (
-                TYPES.get(str(tensor.dtype).removeprefix("torch."), str(tensor.dtype)),
+                type_of(tensor.dtype),
                 list(map(_example_of, tensor.shape)),
             )
             for name, tensor in tensors.items()
@@ -71,13 +71,17 @@ def _fake_outputs(
         shape = [
             size_of(axis, example) for axis, example in zip(buffer.axes, examples, strict=True)
         ]
+        if buffer.like in tensors and math.prod(
+            map(_example_of, tensors[buffer.like].shape)
+        ) == math.prod(examples):
+            shape = tensors[buffer.like].shape
         outputs.append(
             next(iter(tensors.values())).new_empty(shape, dtype=getattr(torch, DTYPES[type]))
         )
     return outputs
 
 
-def custom_op(name: str, op: Op, prepared: _core.Prepared | None = None) -> Callable[..., Any]:
+def custom_op(name: str, op: Op, prepared: _core.Prepared | None = None) -> Any:
     """Registers `op` with PyTorch as `name`, such as "mine::rms_norm", for use under torch.compile.
 
     The result is called as `op` is, but always allocates its outputs.
@@ -101,7 +105,11 @@ def custom_op(name: str, op: Op, prepared: _core.Prepared | None = None) -> Call
         return {key: value for key, value in pairs if value is not None}
 
     def real(*values: Any) -> Any:
-        return op(*first, **by_name(values))
+        arguments = by_name(values)
+        for name in arguments.keys() & inputs:  # the compiler chooses their layout
+            if not arguments[name].is_contiguous() or arguments[name].data_ptr() % 16 != 0:
+                arguments[name] = arguments[name].clone(memory_format=torch.contiguous_format)
+        return op(*first, **arguments)
 
     def fake(*values: Any) -> Any:
         outputs = _fake_outputs(rules, by_name(values), prepared.shape if prepared else {})
@@ -110,5 +118,4 @@ def custom_op(name: str, op: Op, prepared: _core.Prepared | None = None) -> Call
     schema = f"({', '.join(parameters)}) -> {returns}"
     registered = torch.library.custom_op(name, real, mutates_args=mutated, schema=schema)
     registered.register_fake(fake)
-    result: Callable[..., Any] = registered
-    return result
+    return registered

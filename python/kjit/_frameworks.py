@@ -21,7 +21,14 @@ DTYPES = {
     "u32": "uint32",
     "u64": "uint64",
 }
-TYPES = {dtype: name for name, dtype in DTYPES.items()} | {"bool": "u8"}
+_TYPES = {dtype: name for name, dtype in DTYPES.items()} | {"bool": "u8"}
+
+
+def type_of(dtype: object) -> str:
+    """kjit's name for a dtype of any framework, or else the framework's own."""
+    name = getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
+    return _TYPES.get(name, name)
+
 
 _DLPACK_CUDA = 2
 _DLPACK_ROCM = 10
@@ -133,7 +140,7 @@ class NumPy(Framework):
     def export(self, tensor: Any, stream: int) -> object:
         # NumPy's DLPack lacks the types of ml_dtypes.
         return _read_interface(
-            tensor.__array_interface__, False, TYPES.get(tensor.dtype.name, "unknown")
+            tensor.__array_interface__, False, _TYPES.get(tensor.dtype.name, "unknown")
         )
 
     def allocate(self, like: Any, shape: tuple[int, ...], type: str, zeroed: bool) -> Any:

@@ -3,11 +3,28 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from . import _core
-from ._core import Kernel as Kernel
 
 PathLike = str | os.PathLike[str]
+
+
+class Kernel(_core.Kernel):
+    """Launch it as `kernel[grid, block](...)`, or with `[grid, block, shared_bytes, cluster]`."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._arguments = arguments
+
+    def __repr__(self) -> str:
+        return f"<kjit.Kernel {self._arguments[1]}>"
+
+    def __reduce__(self) -> tuple[type["Kernel"], tuple[Any, ...]]:
+        return Kernel, self._arguments
+
+    def __deepcopy__(self, _: object) -> "Kernel":
+        return self
 
 
 def as_cxx(value: object) -> str:

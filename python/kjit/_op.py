@@ -1,7 +1,8 @@
 """A sweep's winners, called on tensors."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from . import _core
@@ -30,6 +31,17 @@ class Op(_core.Op):
 
     _sweep: _core.Sweep | None = None
     _progress = True
+    _name: str
+    _make: Callable[[], "Op"]
+
+    def __repr__(self) -> str:
+        return f"<kjit.Op {self._name}({', '.join(one.name for one in self._rules.buffers)})>"
+
+    def __reduce__(self) -> tuple[Callable[[], "Op"], tuple[()]]:
+        return self._make, ()
+
+    def __deepcopy__(self, _: object) -> "Op":
+        return self
 
     def prepare(self, /, *allocate: str, **arguments: Any) -> _core.Prepared:
         """Runs the kernel's set-ups. Pass the result first to each call: `op(prepared, x=x)`.
@@ -86,14 +98,25 @@ def load(
     A bundle needs no daemon or compiler. With `any_model`, it also runs on other GPU models of the
     same architecture.
     """
-    if isinstance(file, bytes):
-        return Op(file, "the bundle", any_model)
-    path = os.path.abspath(file)
-    if not path.lower().endswith((".toml", ".json")):
-        if kernel or set:
-            raise ArgumentError("`kernel` and `set` are for sweep files, and this is a bundle")
-        return Op(_core.read_file(path), os.fspath(file), any_model)
-    job = _core.Sweep.from_file(path, _core.SweepOptions(as_overrides(set), backend), 0)
-    op = Op(job, kernel, False, tuning)
-    op._sweep, op._progress = job, progress
+    name = "the bundle" if isinstance(file, bytes) else os.fspath(file)
+    file = file if isinstance(file, bytes) else os.path.abspath(file)
+    if isinstance(file, str) and file.lower().endswith((".toml", ".json")):
+        job = _core.Sweep.from_file(file, _core.SweepOptions(as_overrides(set), backend), 0)
+        op = Op(job, kernel, False, tuning)
+        op._sweep, op._progress = job, progress
+    elif kernel or set:
+        raise ArgumentError("`kernel` and `set` are for sweep files, and this is a bundle")
+    else:
+        op = Op(file if isinstance(file, bytes) else _core.read_file(file), name, any_model)
+    op._name = name
+    op._make = partial(
+        load,
+        file,
+        set=set,
+        kernel=kernel,
+        backend=backend,
+        tuning=tuning,
+        any_model=any_model,
+        progress=progress,
+    )
     return op

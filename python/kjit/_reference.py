@@ -1,7 +1,7 @@
 """Calls the user's reference or baseline."""
 
+import math
 from collections.abc import Callable, Mapping
-from types import CodeType
 from typing import Any
 
 from . import _core
@@ -30,32 +30,10 @@ def bind(
     required = [one.name for one in named if one.default is one.empty]
     if len(required) > len(inputs):
         raise ArgumentError(
-            f"{name_of(function)} takes {', '.join(required)}, "
+            f"{getattr(function, '__name__', 'the function')} takes {', '.join(required)}, "
             f"but the call has {', '.join([*inputs, *shape])}"
         )
     return lambda tensors: function(*tensors.values())
-
-
-def name_of(function: Function) -> str:
-    return getattr(function, "__name__", type(function).__name__)
-
-
-def identity_of(function: Function) -> str:
-    """Changes with the function's own code, but not with its place in a file."""
-
-    def describe(code: CodeType) -> str:
-        constants = [
-            describe(one)
-            if isinstance(one, CodeType)
-            else sorted(map(repr, one))
-            if isinstance(one, frozenset)
-            else one
-            for one in code.co_consts
-        ]
-        return repr((code.co_code, code.co_names, code.co_varnames, constants))
-
-    code = getattr(function, "__code__", None)
-    return describe(code) if isinstance(code, CodeType) else name_of(function)
 
 
 def _by_name(returned: Any, roles: dict[str, str]) -> dict[str, Any]:
@@ -96,6 +74,12 @@ def expected_outputs(
             raise ArgumentError(
                 f"the reference gave {value!r} for '{name}', but should give a tensor"
             )
+        if (
+            name in shapes
+            and getattr(value, "shape", None) == ()
+            and math.prod(shapes[name][1]) == 1
+        ):
+            value = value.reshape(shapes[name][1])
         expected[name] = (
             framework_of(value).convert(value, shapes[name][0]) if name in shapes else value
         )

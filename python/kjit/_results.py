@@ -106,6 +106,12 @@ class Results:
     def __repr__(self) -> str:
         return self.table().rstrip()
 
+    def __getstate__(self) -> str:
+        return self._results.json()
+
+    def __setstate__(self, json: str) -> None:
+        vars(self).update(vars(Results(_core.Results.parse(json))))
+
     def _repr_markdown_(self) -> str:
         return self._results.markdown(10)
 

@@ -6,12 +6,13 @@ from numbers import Integral, Real
 from typing import Any
 
 from ._errors import ArgumentError
+from ._frameworks import type_of
 
 _FILE_KEYS = ("seed", "timeout", "cache", "include", "template")
 _TOLERANCE_KEYS = ("rtol", "atol", "exact")
 
 
-def _as_toml(value: object) -> str:
+def _as_toml(value: object, key: str = "") -> str:
     import json
 
     if isinstance(value, bool):
@@ -24,13 +25,16 @@ def _as_toml(value: object) -> str:
         return json.dumps(os.fspath(value), ensure_ascii=False)
     if isinstance(value, Mapping):
         members = (
-            f"{_as_toml(key)} = {_as_toml(item)}" for key, item in value.items() if item is not None
+            f"{_as_toml(name)} = {_as_toml(item, key)}"
+            for name, item in value.items()
+            if item is not None
         )
         return f"{{ {', '.join(members)} }}"
     if isinstance(value, Iterable):
-        return f"[{', '.join(map(_as_toml, value))}]"
+        return f"[{', '.join(_as_toml(item, key) for item in value)}]"
     raise ArgumentError(
-        f"kjit.autotune: {value!r} is not a number, a string, a list or a dictionary"
+        f"kjit.autotune: {key} has {value!r}, "
+        "which is not a number, a string, a list or a dictionary"
     )
 
 
@@ -52,15 +56,19 @@ def _complete_buffers(
     for name in inputs:
         buffers[name].setdefault("type", f"{{{name}_type}}")
     for name, buffer in buffers.items():
-        if (model := buffer.pop("like", None)) is not None:
+        if (model := buffer.get("like")) is not None:
             if model not in inputs:
                 raise ArgumentError(
                     f"kjit.autotune: '{name}' is like '{model}', which is not an input"
                 )
             sizes = () if {"shape", "count"} & buffer.keys() else ("shape", "count")
+            if not sizes:
+                del buffer["like"]
             buffers[name] = buffer = {
                 key: buffers[model][key] for key in ("type", *sizes) if key in buffers[model]
             } | buffer
+        if not isinstance(buffer.get("type", ""), str):
+            buffer["type"] = type_of(buffer["type"])
         if inputs and "pointers" not in buffer:
             buffer.setdefault("type", buffers[inputs[0]]["type"])
         if buffer.get("role") in ("out", "inout") and not buffer.keys() & _TOLERANCE_KEYS:
@@ -94,6 +102,14 @@ def _dimensions(
     return dimensions
 
 
+def _with_fixed_macros(kernel: dict[str, Any]) -> dict[str, Any]:
+    """`defines` may be a dictionary, as in kjit.compile. Each is a parameter with one value."""
+    if not isinstance(macros := kernel.get("defines"), Mapping):
+        return kernel
+    params = {name: [value] for name, value in macros.items()} | kernel.get("params", {})
+    return kernel | {"defines": list(macros), "params": params}
+
+
 def write_sweep(keys: dict[str, Any]) -> str:
     """With `kernel`, a list, the other keys of a kernel are what its entries share."""
     shared = {key: value for key, value in keys.items() if value is not None}
@@ -102,10 +118,15 @@ def write_sweep(keys: dict[str, Any]) -> str:
     buffers = _complete_buffers(shared.pop("buffers"), tolerance)
     problem = shared.pop("problem", {})
     own = shared.pop("kernel", {})
-    kernels = [shared | dict(one) for one in ([own] if isinstance(own, Mapping) else own)]
+    kernels = [
+        _with_fixed_macros(shared | dict(one))
+        for one in ([own] if isinstance(own, Mapping) else own)
+    ]
     top |= {"problem": _dimensions(buffers, kernels) | dict(problem), "buffers": buffers}
 
     def lines(table: dict[str, Any]) -> str:
-        return "".join(f"{_as_toml(key)} = {_as_toml(value)}\n" for key, value in table.items())
+        return "".join(
+            f"{_as_toml(key)} = {_as_toml(value, key)}\n" for key, value in table.items()
+        )
 
     return lines(top) + "".join(f"[[kernel]]\n{lines(kernel)}" for kernel in kernels)

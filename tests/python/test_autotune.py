@@ -1,5 +1,8 @@
+import copy
+import pickle
 import sys
 import types
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +54,84 @@ def test_winners_persist_until_the_code_or_the_arguments_change():
     assert not is_tuned_again(twice())
     assert is_tuned_again(twice([0, 2]))
     assert is_tuned_again(twice(reference=lambda x: x + x))
+
+
+def test_references_that_differ_are_told_apart(torch):
+    def scaling(factor):
+        return lambda x: factor * x
+
+    @torch.no_grad()
+    def relu(x):
+        return x.relu()
+
+    @torch.no_grad()
+    def tanh(x):
+        return x.tanh()
+
+    def references():
+        nn = torch.nn
+        yield from (
+            scaling(2),
+            scaling(3),
+            relu,
+            tanh,
+            torch.relu,
+            torch.tanh,
+            lambda x, a=2: a * x,
+        )
+        yield from (lambda x, a=3: a * x, partial(torch.mul, other=2), partial(torch.mul, other=3))
+        yield from (
+            nn.LeakyReLU(0.1),
+            nn.LeakyReLU(0.2),
+            nn.Sequential(nn.ReLU()),
+            nn.Sequential(nn.Tanh()),
+        )
+
+    names, again = ([repr(twice(reference=one)) for one in references()] for _ in range(2))
+    assert len(set(names)) == len(names) and names == again
+
+
+def test_an_output_is_like_its_input_in_any_shape():
+    op = twice(buffers={"x": "N", "y": kjit.out(like="x")})
+    for x in (X.reshape(8, 1), X.reshape(2, 4), X[:0].reshape(0, 3)):
+        assert op(x=x).shape == x.shape and op(x=x).tolist() == (2 * x).tolist()
+
+
+def test_a_type_that_the_kernel_does_not_take_is_named():
+    with pytest.raises(kjit.ArgumentError, match="'x' has the type f64, but the kernel takes f32"):
+        twice(entry="twice<float>")(x=X.astype(np.float64))
+
+
+def test_a_failure_with_one_type_does_not_count_against_another():
+    reference = lambda x: x * (2 if x.dtype == np.float32 else 3)  # noqa: E731
+    twice(reference=reference)(x=X)
+    with pytest.raises(kjit.ArgumentError, match="the first is wrong"):
+        twice(reference=reference)(x=X.astype(np.float64))
+    assert twice(reference=reference, tuning="never")(x=X[:2]).tolist() == [2, 4]
+
+
+def test_a_reduction_with_dtypes_and_macros():
+    source = """__global__ void k(double* y, const float* x, int n) {
+        for (int i = *y = 0; i < n; ++i) *y += SIGN * x[i];
+    }"""
+    op = kjit.autotune(
+        source=kjit.inline(source), entry="k", defines={"SIGN": -1}, grid=1, block=1, cache="warm",
+        buffers={"x": ["N"], "y": kjit.out([1], np.float64)}, args=["y", "x", "i32(N)"],
+        reference=lambda x: -x.sum(),
+    )  # fmt: skip
+    assert op(x=X).tolist() == [-36]
+
+
+def test_ops_kernels_and_results_are_pickled_and_copied():
+    op = twice(reference=partial(np.multiply, 2))
+    op(x=X)
+    kernel = kjit.compile("twice.cu", "twice<float>", backend="host")
+    other, other_kernel, results = pickle.loads(pickle.dumps((op, kernel, op.results)))
+    y = other(x=X)
+    other_kernel[8, 1](y, y, 0)
+    assert y.tolist() == (4 * X).tolist() and other.results is None
+    assert results.rows() == op.results.rows()
+    assert copy.deepcopy([op, kernel]) == [op, kernel]
 
 
 def test_new_shapes_are_tuned_as_the_user_chooses_and_new_types_always():
@@ -122,7 +203,7 @@ def test_a_winner_with_no_reference_comes_with_a_warning():
         ({"grid": "NN"}, "^kjit.autotune: unknown name 'NN' in grid; did you mean 'N'"),
         ({"blok": 1}, "^kjit.autotune: .*'blok'.*did you mean 'block'"),
         ({"source": "absent.cu"}, "cannot find 'absent.cu'"),
-        ({"grid": lambda meta: 1}, "is not a number, a string, a list or a dictionary"),
+        ({"grid": lambda meta: 1}, "grid has <function.*, which is not a number"),
         ({"buffers": {"x": ["N"], "y": kjit.out(like="z")}}, "'y' is like 'z'"),
         ({"reference": lambda x: x[:3]}, r"reference's result, 'y' has the shape \[3\]"),
         ({"reference": lambda x: None}, "the reference gave None for 'y'"),
@@ -150,10 +231,10 @@ def test_a_torch_baseline_is_timed_against_the_winner(torch, device, capsys):
     x = torch.randn(4, device=device)
     assert torch.equal(op(x=x), 2 * x)
     (comparison,) = op.results.problems[0].comparisons
-    assert (comparison.kernel, comparison.against) == ("baseline", "twice")
+    assert (comparison.kernel, comparison.against) == ("baseline", "twice from Python")
     assert comparison.ratio.low > 1
     assert "baseline takes" in str(op.results)
-    assert "slowly takes" in capsys.readouterr().err
+    assert "the baseline takes" in capsys.readouterr().err
 
 
 def test_a_notebook_gets_a_progress_bar(monkeypatch):

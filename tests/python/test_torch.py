@@ -53,6 +53,26 @@ def test_an_output_size_that_no_input_has_is_traced_again(torch, device):
         assert function(torch.ones(size, device=device)).tolist() == [3] * (size // 2)
 
 
+def test_a_custom_op_takes_any_layout_and_can_have_a_backward(torch, device):
+    double = kjit.custom_op(
+        f"test::flat_{device}", twice(buffers={"x": "N", "y": kjit.out(like="x")})
+    )
+    double.register_autograd(lambda _, gradient: 2 * gradient)
+    x = torch.randn(4, 3, device=device, requires_grad=True)
+    y = compiled(torch, lambda x: double(x=x.T[1:]), device, dynamic=True)(x)
+    y.sum().backward()
+    assert torch.equal(y, 2 * x.T[1:]) and x.grad.tolist() == [[0, 2, 2]] * 4
+
+
+def test_this_interpreters_pytorch_gives_its_real_types(torch):
+    source = """#include <torch/extension.h>
+        __global__ void k(at::BFloat16* y, c10::Float8_e4m3fn* x) { *y = float(*x); }"""
+    assert (
+        "imitation"
+        not in kjit.compile(kjit.inline(source), "k", arch="sm_90a", compiler="nvrtc").log
+    )
+
+
 def test_the_mlp_example_matches_torch(torch, device):
     found = importlib.util.spec_from_file_location("mlp", PROJECT / "examples/python/mlp.py")
     mlp = importlib.util.module_from_spec(found)

@@ -14,7 +14,7 @@ class CompileStage : public ::testing::Test {
     return run_compile_stage(
         planned.planning,
         [&](const Code& code) -> const KernelInfo& { return outcomes.at(code.variant.entry); },
-        [](const Code&) { return sweep::ParameterTypes(); }, state, 0);
+        [](const Code&) { return std::vector<Parameter>(); }, state, 0);
   }
   const sweep::Result& result() const { return state.outcome.results.at(0); }
 

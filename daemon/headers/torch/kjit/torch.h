@@ -3,6 +3,8 @@
 // Takes the place of a header of PyTorch or pybind11.
 #include <kjit/omitted.h>
 #include <torch/version.h>
+
+#include <cfloat>
 #ifndef __HIP__
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
