@@ -124,7 +124,10 @@ std::optional<std::string> HostHeaders::replacement(const std::string& path,
   if (!with_torch_types_) return "#include <kjit/torch.h>\n";
   if (is_installed && serves_device_code(*name, text)) return std::nullopt;
   if (!name_included(path)) return "#include <kjit/torch.h>\n";
-  return is_installed ? "#include <kjit/torch_types.h>\n" : "#include <kjit/torch_imitation.h>\n";
+  // An installed PyTorch may lack a header that an older one had.
+  const bool has_torch = std::ranges::any_of(
+      torch_dirs_, [](const std::string& dir) { return is_directory(dir + "/c10"); });
+  return has_torch ? "#include <kjit/torch_types.h>\n" : "#include <kjit/torch_imitation.h>\n";
 }
 
 void HostHeaders::note_includes(const Sources& own) {

@@ -66,6 +66,7 @@ def test_a_custom_op_takes_any_layout_and_can_have_a_backward(torch, device):
 
 def test_this_interpreters_pytorch_gives_its_real_types(torch):
     source = """#include <torch/extension.h>
+        #include <THC/THCDeviceTensor.cuh>  // which is long gone
         __global__ void k(at::BFloat16* y, c10::Float8_e4m3fn* x) { *y = float(*x); }"""
     assert (
         "imitation"
