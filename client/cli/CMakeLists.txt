@@ -1,7 +1,7 @@
 kjit_program(kjit
   bundle_command.cpp cache_command.cpp cluster_commands.cpp compile_command.cpp daemon_commands.cpp export_command.cpp
   init_command.cpp main.cpp output.cpp results_commands.cpp self_description.cpp smoke_command.cpp
-  sweep_command.cpp)
+  sweep_command.cpp watch.cpp)
 # It sees expr/, spec/, plan/, search/ and engine/ only through <kjit/sweep.hpp>.
 kjit_may_include(kjit client/cli)
 kjit_use_folders(kjit

@@ -23,10 +23,13 @@ struct SweepCommand {
   cluster::SlurmOptions slurm;
   std::string replay;
   bool dry_run = false;
+  bool watch = false;
   report::Layout layout;
   std::string json;
 };
 int run(const SweepCommand& command);
+// Runs it again whenever one of its files is saved. Only a signal ends it.
+[[noreturn]] void watch(const SweepCommand& command);
 
 struct MergeCommand {
   std::vector<std::string> files;

@@ -105,6 +105,13 @@ CLI::App& declare(CLI::App& parent, SweepCommand& command) {
       ->excludes("--compile-only", "--sanitize");
   app.add_flag("--resume", command.run.resume, "Reuse stored measurements that still hold");
   add_cluster_options(app, command);
+  add_repeated(app, "--kernel", command.options.kernels, "NAME",
+               "Run only this kernel, and the controls");
+  app.add_flag("--check-only", command.run.check_only,
+               "Check every configuration, and time none; the exit status is 1 if any fails")
+      ->excludes("--compile-only", "--replay", "--resume", "--shard", "--devices", "--slurm");
+  app.add_flag("--watch", command.watch, "Run again whenever a file behind the sweep is saved")
+      ->excludes("--dry-run", "--replay", "--shard", "--devices", "--slurm");
   app.add_option("--top", command.layout.top, "Configurations to show in each table (default 10)");
   app.add_option(
          "--pivot", command.layout.pivot,

@@ -24,7 +24,7 @@ class Output {
 };
 
 // Shows a sweep's progress on standard error.
-class TerminalObserver final : public sweep::Observer {
+class TerminalObserver : public sweep::Observer {
  public:
   void note(const std::string& line) override {
     bar_.erase();
@@ -34,6 +34,8 @@ class TerminalObserver final : public sweep::Observer {
   void progress(sweep::Stage stage, std::size_t finished, std::size_t total) override {
     bar_.show(to_string(stage), finished, total);
   }
+
+  void erase_progress() { bar_.erase(); }
 
  private:
   report::ProgressBar bar_;

@@ -47,6 +47,7 @@ sweep::SweepResult measure(const SweepCommand& command, const sweep::Sweep& job)
 }  // namespace
 
 int run(const SweepCommand& command) {
+  if (command.watch) watch(command);
   const Output output(command.json);
   const sweep::Sweep job = sweep::Sweep::file(command.file, command.options);
   if (!command.layout.pivot.empty()) require_dimension(job, command.layout.pivot);

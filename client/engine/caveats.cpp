@@ -63,6 +63,15 @@ void flag_results(SweepResult& sweep) {
         result.flags.push_back(fmt::format("starved grid: {} blocks for {} multiprocessors",
                                            timing.blocks, device.multiprocessors));
       }
+      const Resources resources = result.resources.value_or(Resources());
+      if (resources.spill_bytes > 0) {
+        result.flags.push_back(concat("spills: ", resources.spill_bytes,
+                                      " bytes of each thread's registers go to local memory"));
+      } else if (resources.stack_bytes > 0) {
+        result.flags.push_back(
+            concat("stack: each thread keeps ", resources.stack_bytes,
+                   " bytes in local memory, as for an array whose index is not a constant"));
+      }
       if (ceiling > 0 && timing.gb_per_s > ceiling) {
         result.flags.push_back(fmt::format(
             "above the peak of {:.0f} GB/s: data stays cached, or `bytes` is too high", ceiling));

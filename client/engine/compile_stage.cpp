@@ -11,7 +11,7 @@ namespace kjit::sweep {
 namespace {
 
 // A launch of several steps is reported with the most of each resource that any step uses.
-void add_resources(Result& result, const KernelInfo& info) {
+void add_resources(Result& result, const KernelInfo& info, const Geometry& geometry) {
   if (result.fingerprint.empty()) {
     result.fingerprint = info.fingerprint;
     result.compiler = info.compiler_kind;
@@ -19,7 +19,9 @@ void add_resources(Result& result, const KernelInfo& info) {
   const Resources most = result.resources.value_or(Resources());
   result.resources = {
       std::max(most.registers, info.registers), std::max(most.stack_bytes, info.stack_bytes),
-      std::max(most.spill_bytes, info.spill_bytes), std::max(most.shared_bytes, info.shared_bytes)};
+      std::max(most.spill_bytes, info.spill_bytes), std::max(most.shared_bytes, info.shared_bytes),
+      std::max(most.dynamic_shared_bytes, static_cast<std::uint32_t>(std::clamp<std::int64_t>(
+                                              geometry.shared_bytes, 0, UINT32_MAX)))};
 }
 
 std::optional<Error> find_refusal(const Planning& planning, const CompileOutcome& outcome_of,
@@ -99,7 +101,7 @@ bool run_compile_stage(const Planning& planning, const CompileOutcome& outcome_o
       code.compiled_by = info.compiler_kind;
       code.machine_code = info.machine_code;
       if (plan != &configuration.launch || !code.library.empty()) continue;
-      add_resources(result, info);
+      add_resources(result, info, step.geometry);
       if (auto broken = broken_limit(planning, state.problem, configuration, step, info))
         return conclude(Status::pruned, *broken);
     }

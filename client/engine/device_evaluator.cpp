@@ -1,6 +1,7 @@
 #include "client/engine/device_evaluator.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.hpp"
 #include "client/engine/compile_stage.hpp"
@@ -8,6 +9,10 @@
 
 namespace kjit::sweep {
 namespace {
+
+// Explaining a failure downloads a whole output or starts a tool, so it is limited on each problem.
+constexpr std::size_t max_explained_configurations = 10;
+constexpr std::uint64_t max_explained_elements = 1 << 25;
 
 // Adds a line for each output that only the kernel or only its reference has.
 void add_one_sided_outputs(const Configuration& configuration, const CheckReport& report,
@@ -62,6 +67,13 @@ void DeviceEvaluator::fail(std::size_t index, const Error& error) {
   Result& failed = state_.outcome.results[index];
   failed.status = status_for(error.code());
   failed.message = error.what();
+  if (error.code() == ErrorCode::fault && context_.sanitizer &&
+      ++explained_ <= max_explained_configurations) {
+    if (const std::string place =
+            context_.sanitizer->locate_fault(state_.problem.configurations[index]);
+        !place.empty())
+      failed.message += "; memcheck: " + place;
+  }
   failed.timing.reset();
   failed.interval.reset();
   if (error.code() == ErrorCode::bad_reference) state_.reference_failure = error.what();
@@ -78,6 +90,37 @@ void DeviceEvaluator::mark_wrong(std::size_t index, const std::string& message,
   wrong.timing.reset();
   wrong.interval.reset();
   store({index});
+}
+
+// Launching again is safe only if the kernel kept to its outputs. A race may give other errors this
+// time, and those are not reported.
+void DeviceEvaluator::explain_mismatches(std::size_t index, CheckReport& report) try {
+  const Configuration& configuration = state_.problem.configurations[index];
+  std::vector<std::string> outputs;
+  for (const Finding& finding : report.findings) {
+    if (finding.defect == Defect::out_of_bounds || finding.defect == Defect::input_changed) return;
+    if (finding.defect == Defect::differs &&
+        configuration.buffers.at(finding.buffer).spec.count <= max_explained_elements)
+      outputs.push_back(finding.buffer);
+  }
+  if (outputs.empty() || !configuration.kernel->must_differ.empty() ||
+      ++explained_ > max_explained_configurations)
+    return;
+  for (Mismatch& mismatch : context_.workspace.find_mismatches(configuration, outputs)) {
+    const auto find = [&](Defect defect) {
+      return std::ranges::find_if(report.findings, [&](const Finding& one) {
+        return one.buffer == mismatch.map.buffer && one.defect == defect;
+      });
+    };
+    Finding& finding = *find(Defect::differs);
+    if (finding.count != mismatch.count ||
+        std::cmp_not_equal(finding.first_index, mismatch.first_index))
+      continue;
+    finding.message += "; " + describe(mismatch, find(Defect::unwritten) == report.findings.end());
+    state_.outcome.results[index].error_maps.push_back(std::move(mismatch.map));
+  }
+} catch (const Error& error) {
+  if (ends_sweep(error)) throw;
 }
 
 bool DeviceEvaluator::check(std::size_t index, std::uint32_t launches) {
@@ -102,6 +145,7 @@ bool DeviceEvaluator::check(std::size_t index, std::uint32_t launches) {
     result.message = join(doubts, "; ");
     return true;
   }
+  explain_mismatches(index, report);
   mark_wrong(index, report.message(), report.findings);
   // A write that reached a guard may also have damaged other buffers.
   if (std::ranges::count(report.findings, Defect::out_of_bounds, &Finding::defect) > 0)
@@ -176,7 +220,6 @@ RecheckedTimings DeviceEvaluator::time_and_recheck(const std::vector<std::size_t
   });
 }
 
-// Returns whether all of them pass.
 bool DeviceEvaluator::sanitize(const std::vector<std::size_t>& indices) {
   if (!context_.sanitizer) return true;
   std::vector<std::size_t> pending;

@@ -32,6 +32,9 @@ class DeviceEvaluator final : public Evaluator {
   std::optional<std::vector<Timing>> time_finalists(const std::vector<std::size_t>& indices,
                                                     const TimeOptions& options) override;
 
+  // With a sanitizer, runs these under it. Returns whether all of them pass.
+  bool sanitize(const std::vector<std::size_t>& indices);
+
   // Stores the results of these as they are now.
   void store(const std::vector<std::size_t>& indices);
 
@@ -39,9 +42,9 @@ class DeviceEvaluator final : public Evaluator {
   template <class Work>
   std::optional<Error> attempt(Work work);
   void fail(std::size_t index, const Error& error);
+  void explain_mismatches(std::size_t index, CheckReport& report);
   void mark_wrong(std::size_t index, const std::string& message,
                   const std::vector<Finding>& findings);
-  bool sanitize(const std::vector<std::size_t>& indices);
   std::vector<Launch> launches_of(const std::vector<std::size_t>& indices);
   RecheckedTimings time_and_recheck(const std::vector<std::size_t>& indices,
                                     const TimeOptions& options);
@@ -55,6 +58,7 @@ class DeviceEvaluator final : public Evaluator {
   const Cancellation* cancellation_;
   std::set<std::size_t> sanitized_;
   std::uint64_t timing_requests_ = 0;  // each gets a seed of its own
+  std::size_t explained_ = 0;
 };
 
 }  // namespace kjit::sweep

@@ -20,6 +20,7 @@ class FileVersions {
   // Reads the file only if no version of it has been seen yet.
   const std::string& digest_of(const std::string& path);
 
+  const FileDigests& all() const { return digests_; }
   FileDigests relative_to(const std::string& folder) const;
 
  private:

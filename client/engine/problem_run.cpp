@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "client/engine/compile_stage.hpp"
 #include "client/engine/decision.hpp"
 #include "client/engine/resume.hpp"
@@ -109,6 +110,32 @@ ProblemResult compile_problem(const SweepContext& context, Problem& problem,
   context.progress.report(Stage::compiling, problem.configurations.size());
   conclude(context.planning.spec, state, true);
   return std::move(state.outcome);
+}
+
+ProblemResult check_problem(const SweepContext& context, DeviceContext& device, Problem& problem,
+                            const ExtendProblem& extend) {
+  ProblemState state(problem);
+  DeviceEvaluator evaluator(device, context.planning.spec, state, context.options.cancellation);
+  std::vector<std::size_t> passed;
+  do {
+    visit_new(context, state, Stage::checking, [&](std::size_t index) {
+      if (!compile(context, state, index)) return;
+      state.keys[index] = device.journal.key_for(problem.configurations[index]);
+      if (evaluator.check(index, min_check_launches)) passed.push_back(index);
+      device.workspace.trim();
+    });
+  } while (extend(state.outcome));
+  device.workspace.clear();
+  evaluator.sanitize(passed);
+  conclude(context.planning.spec, state, false);
+  ProblemResult& outcome = state.outcome;
+  const auto failed = std::ranges::count_if(outcome.results, [](const Result& result) {
+    return result.role != Role::control && !is_sound(result) && result.status != Status::pruned &&
+           result.status != Status::skipped;
+  });
+  if (failed > 0 && outcome.error.empty())
+    outcome.error = concat(failed, " of ", outcome.results.size(), " configurations failed");
+  return std::move(outcome);
 }
 
 ProblemResult measure_problem(const SweepContext& context, DeviceContext& device, Problem& problem,

@@ -29,4 +29,8 @@ ProblemResult compile_problem(const SweepContext& context, Problem& problem,
 ProblemResult measure_problem(const SweepContext& context, DeviceContext& device, Problem& problem,
                               const ExtendProblem& extend);
 
+// Checks each configuration, and times none.
+ProblemResult check_problem(const SweepContext& context, DeviceContext& device, Problem& problem,
+                            const ExtendProblem& extend);
+
 }  // namespace kjit::sweep

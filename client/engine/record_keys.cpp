@@ -59,15 +59,9 @@ std::string job_identity(const LoadedSweep& sweep) {
                             to_string(spec.search.strategy()), " ", options.budget, " ",
                             options.compile_only, options.sanitize ? " sanitize" : "");
   if (options.compiler != CompilerKind::automatic) text += to_string(options.compiler);
-  const auto add_sources = [&](const std::vector<StepDecl>& steps) {
-    for (const StepDecl& step : steps) {
-      if (is_file(step.program.source)) text += digest(read_file(step.program.source));
-    }
-  };
-  for (const KernelDecl& kernel : spec.kernels) {
-    add_sources(kernel.steps);
-    add_sources(kernel.setup);
-    if (kernel.reference) add_sources(kernel.reference->steps);
+  text += join(options.kernels, "\n");
+  for (const std::string& source : sources_of(spec)) {
+    if (is_file(source)) text += digest(read_file(source));
   }
   for (const std::string& included : spec.included) text += digest(read_file(included));
   return digest(text);

@@ -3,6 +3,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
@@ -45,6 +47,15 @@ std::string first_report(const std::string& output) {
   return lines.empty() ? concat("it ended with no summary: ", trim(output)) : join(lines, " ");
 }
 
+// The machine code stays the same.
+Configuration with_line_numbers(Configuration configuration) {
+  for (Code& code : configuration.launch.functions) {
+    if (code.library.empty() && std::ranges::count(code.flags, "-lineinfo") == 0)
+      code.flags.emplace_back("-lineinfo");
+  }
+  return configuration;
+}
+
 }  // namespace
 
 Sanitizer::Sanitizer(Client& client, CompiledKernels& kernels, DeviceInfo device,
@@ -85,6 +96,14 @@ std::string Sanitizer::run_tool(const std::string& tool,
   if (failure->code() == ErrorCode::fault) return failure->what();
   throw Error(failure->code(),
               concat("under ", tool, ": ", failure->what(), "; try a smaller problem"));
+}
+
+std::string Sanitizer::locate_fault(const Configuration& configuration) try {
+  const Configuration with_lines = with_line_numbers(configuration);
+  return run_tool("memcheck", {&with_lines});
+} catch (const Error& error) {
+  if (ends_sweep(error)) throw;
+  return "";
 }
 
 // Starting the tool takes seconds, so all run together, and one at a time only after a finding.

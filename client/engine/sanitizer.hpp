@@ -19,6 +19,10 @@ class Sanitizer {
   // is none. Throws `unavailable` if the tool does not work even with no kernel to run.
   std::vector<std::string> run(const std::vector<const Configuration*>& configurations);
 
+  // memcheck's report on a configuration that faults, with its line and thread. Empty if it has
+  // none.
+  std::string locate_fault(const Configuration& configuration);
+
  private:
   std::string run_tool(const std::string& tool,
                        const std::vector<const Configuration*>& configurations);

@@ -9,6 +9,7 @@
 #include "client/engine/dry_run.hpp"
 #include "client/engine/replay.hpp"
 #include "client/engine/sweep_run.hpp"
+#include "client/plan/keys.hpp"
 #include "client/spec/limits.hpp"
 
 namespace kjit::sweep {
@@ -37,6 +38,21 @@ std::vector<std::string> Sweep::dimensions() const {
     }
   }
   return names;
+}
+
+std::string digest_of_file(const std::string& path) try {
+  return digest(read_file(path));
+} catch (const Error&) {
+  return "";
+}
+
+FileDigests Sweep::files() const {
+  const SweepSpec& spec = loaded_->spec;
+  FileDigests files{{resolve_path(current_directory(), spec.path), digest(loaded_->text)}};
+  for (const std::vector<std::string>& paths : {spec.included, sources_of(spec)}) {
+    for (const std::string& path : paths) files.try_emplace(path, digest_of_file(path));
+  }
+  return files;
 }
 
 const std::vector<std::string>& Sweep::warnings() const { return loaded_->spec.warnings; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/reject.hpp"
+#include "base/scope_exit.hpp"
 #include "base/text.hpp"
 #include "client/engine/caveats.hpp"
 #include "client/engine/code_digests.hpp"
@@ -53,10 +54,14 @@ class SweepRun {
                               ResultKeys(result_.device, sweep.spec.cache, kernels_.files()))});
     if (sweep.job.options.sanitize)
       device_->sanitizer.emplace(client, kernels_, result_.device, sweep.spec.timeout);
+    result_.check_only = options.check_only;
     result_.sanitized = sweep.job.options.sanitize;
   }
 
   SweepResult run(const std::optional<Selection>& selection) {
+    const ScopeExit tell_files([&] {
+      if (options_.observer != nullptr) options_.observer->files_read(kernels_.files().all());
+    });
     Work work = plan_work(planning_, kernels_.announcer(), options_.shard, selection);
     const bool is_whole = !options_.shard && !selection;
     run_problems(work, is_whole);
@@ -68,7 +73,7 @@ class SweepRun {
       result_.file_digests = kernels_.files().relative_to(sweep_.spec.folder);
     }
     result_.seconds = std::chrono::duration<double>(Clock::now() - started_).count();
-    if (is_whole) store_run(client_, result_);
+    if (is_whole && !options_.check_only) store_run(client_, result_);
     add_storage_warnings();
     return std::move(result_);
   }
@@ -87,7 +92,7 @@ class SweepRun {
       Problem& problem = work.problems[i];
       ProblemResult outcome = run_problem(context, problem, work.spaces[i], seconds);
       progress.finish(outcome);
-      if (problem.range_values.size() > 1 && device_ && is_whole) {
+      if (problem.range_values.size() > 1 && device_ && is_whole && !options_.check_only) {
         add_stretch(context, problem, std::move(outcome), seconds);
         continue;
       }
@@ -128,15 +133,17 @@ class SweepRun {
           add_configurations(planning_, space, chosen, kernels_.announcer(), problem);
         });
     const ExtendProblem extend = [&](const ProblemResult& so_far) { return search.extend(so_far); };
-    ProblemResult outcome = device_ ? measure_problem(context, *device_, problem, extend)
-                                    : compile_problem(context, problem, extend);
+    ProblemResult outcome = !device_ ? compile_problem(context, problem, extend)
+                            : options_.check_only
+                                ? check_problem(context, *device_, problem, extend)
+                                : measure_problem(context, *device_, problem, extend);
     outcome.space_size = search.space_size();
     return outcome;
   }
 
   void add_caveats(const std::vector<Problem>& problems) {
     try {
-      if (device_ && states_bytes(problems))
+      if (device_ && !options_.check_only && states_bytes(problems))
         result_.measured_gb_per_s = device_->device.measure_bandwidth();
     } catch (const Error& error) {
       result_.warn_once(concat("the peak bandwidth could not be measured: ", error.what()));

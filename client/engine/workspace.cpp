@@ -283,6 +283,26 @@ std::vector<std::string> Workspace::weaknesses(const Configuration& configuratio
   return lines;
 }
 
+std::vector<Mismatch> Workspace::find_mismatches(const Configuration& configuration,
+                                                 const std::vector<std::string>& outputs) {
+  const Buffers shared = buffers_for(configuration, configuration.launch);
+  Buffers own;
+  add_buffers(device_, configuration, configuration.launch, own, [&](const std::string& name) {
+    const PlannedBuffer& planned = configuration.buffers.at(name);
+    return planned.spec.role == BufferRole::in ? shared.at(name) : make_buffer(planned);
+  });
+  device_.launch(bind(configuration.launch, own));
+  std::vector<Mismatch> mismatches;
+  for (const std::string& name : outputs) {
+    if (!own.contains(name)) continue;  // only a table from a set-up leads to it
+    mismatches.push_back(find_mismatch(name, configuration.buffers.at(name).sizes(),
+                                       fetcher(own.at(name)),
+                                       fetcher(expected_values(configuration).at(name)),
+                                       criterion(configuration, name).tolerance));
+  }
+  return mismatches;
+}
+
 Recheck Workspace::with_fresh_inputs(const Configuration& configuration) {
   Configuration fresh = configuration;
   for (auto& [name, buffer] : fresh.buffers) {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "client/engine/compiled_kernels.hpp"
-#include "client/engine/criteria.hpp"
+#include "client/engine/mismatch.hpp"
 #include "client/plan/configuration.hpp"
 #include "kjit/client.hpp"
 
@@ -30,6 +30,10 @@ class Workspace {
   // Its launch and reference on other random inputs. It has the same inputs if they are not random,
   // or if its reference is a file.
   Recheck with_fresh_inputs(const Configuration& configuration);
+
+  // Launches it once more, on new outputs, and compares these on the CPU.
+  std::vector<Mismatch> find_mismatches(const Configuration& configuration,
+                                        const std::vector<std::string>& outputs);
 
   // How long its reference takes on the CPU; 0 unless it is a CPU oracle.
   double oracle_us(const Configuration& configuration);

@@ -5,7 +5,6 @@
 
 #include "base/reject.hpp"
 #include "base/text.hpp"
-#include "client/plan/buffers.hpp"
 #include "client/plan/configure.hpp"
 #include "client/plan/keys.hpp"
 #include "client/plan/plan.hpp"
@@ -54,14 +53,6 @@ Pick make_pick(const Catalog& catalog, const DeviceInfo& device, const Winner& w
       if (const auto broken = broken_limit(planning, problem, configuration, plan->steps[i], info))
         reject("it " + *broken);
     }
-  }
-  const Scope scope(planning, problem.values_with(winner.params), configuration.kernel);
-  for (const auto& [name, buffer] : configuration.buffers) {
-    std::vector<std::int64_t>& sizes = pick.buffer_shapes[name];
-    const std::optional<Expression>& declared = declaration_of(*configuration.kernel, name).shape;
-    for (const Value& size : declared ? declared->list(scope.lookup())
-                                      : List{{static_cast<std::int64_t>(buffer.spec.count)}})
-      sizes.push_back(size.integer());
   }
   if (std::ranges::find_first_of(configuration.setup.buffers, configuration.launch.buffers) !=
       configuration.setup.buffers.end())

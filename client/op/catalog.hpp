@@ -52,7 +52,6 @@ struct Pick {
   const Catalog* catalog;
   const Winner* winner;
   sweep::Configuration configuration;
-  std::map<std::string, std::vector<std::int64_t>> buffer_shapes{};
   std::string layout{};  // of the data that its set-ups prepare for it; empty if there are none
 };
 

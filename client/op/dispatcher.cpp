@@ -70,7 +70,7 @@ PlannedCall::PlannedCall(std::shared_ptr<DeviceState> loaded_in, Catalogs picked
     const bool in_setup = setup && std::ranges::count(configuration.setup.buffers, name) > 0;
     const bool in_launch = std::ranges::count(configuration.launch.buffers, name) > 0;
     if (!in_setup && !in_launch) continue;
-    buffers.push_back({name, buffer.spec.type, buffer.spec.role, pick.buffer_shapes.at(name),
+    buffers.push_back({name, buffer.spec.type, buffer.spec.role, buffer.sizes(),
                        buffer.spec.size_bytes(), declaration_of(*configuration.kernel, name).align,
                        in_setup, in_launch});
   }

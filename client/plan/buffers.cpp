@@ -82,7 +82,7 @@ PlannedBuffer evaluate_buffer(const BufferDecl& buffer, const Scope& scope) {
       for (const Value& size : buffer.shape->list(lookup)) {
         if (size.integer() < 1)
           reject(concat(buffer.name, " needs at least one element, not ", size.text()));
-        count = apply_binary("*", count, {size.integer()});
+        count = apply_binary("*", count, {planned.shape.emplace_back(size.integer())});
       }
       return count.integer();
     });

@@ -14,9 +14,14 @@ namespace kjit::sweep {
 
 struct PlannedBuffer {
   BufferSpec spec{};
-  std::string file{};               // a .npy file, in place of the fill
-  std::vector<Pointer> pointers{};  // the contents of a pointer table
-  Data data{};                      // in place of the fill
+  std::string file{};                 // a .npy file, in place of the fill
+  std::vector<Pointer> pointers{};    // the contents of a pointer table
+  Data data{};                        // in place of the fill
+  std::vector<std::int64_t> shape{};  // empty if it has only a count from a file or a table
+
+  std::vector<std::int64_t> sizes() const {
+    return shape.empty() ? std::vector{static_cast<std::int64_t>(spec.count)} : shape;
+  }
 };
 
 // An output that is compared with the reference.

@@ -95,7 +95,8 @@ Table table_of_times(const SweepResult& sweep, const ProblemResult& problem, std
                                     ">TFLOP/s",
                                     ">blocks",
                                     ">occ",
-                                    ">regs"};
+                                    ">regs",
+                                    ">shared"};
   for (const std::string& name : columns) headings.push_back(">" + name);
   headings.emplace_back();
   Table table(headings);
@@ -106,6 +107,9 @@ Table table_of_times(const SweepResult& sweep, const ProblemResult& problem, std
     if (rank >= top && (own_best == problem.best_by_kernel.end() || own_best->second != index))
       continue;
     const Timing& timing = result.timing.value();
+    const sweep::Resources resources = result.resources.value_or(sweep::Resources());
+    const std::uint64_t shared_bytes =
+        std::uint64_t{resources.shared_bytes} + resources.dynamic_shared_bytes;
     shown.push_back(index);
     std::vector<std::string> cells{
         std::to_string(rank + 1),
@@ -121,7 +125,8 @@ Table table_of_times(const SweepResult& sweep, const ProblemResult& problem, std
         figure(timing.tflop_per_s),
         count_or_blank(timing.blocks),
         percent(timing.occupancy),
-        count_or_blank(result.resources.value_or(sweep::Resources()).registers)};
+        count_or_blank(resources.registers),
+        shared_bytes == 0 ? "" : describe_bytes(shared_bytes)};
     for (const std::string& name : columns) cells.push_back(cell_of(result.columns, name));
     cells.push_back(remarks(sweep, problem, index));
     table.add(std::move(cells));
@@ -146,6 +151,16 @@ std::string render_times(const SweepResult& sweep, const ProblemResult& problem,
   return text + render_rest(problem, shown.size());
 }
 
+// How many others of its kernel failed in the same words.
+std::string render_alike(const ProblemResult& problem, const Result& result,
+                         const std::string& reason) {
+  const auto others = std::ranges::count_if(problem.results, [&](const Result& other) {
+    return &other != &result && other.status == result.status && other.kernel == result.kernel &&
+           first_error_line(other.message) == reason;
+  });
+  return others == 0 ? "" : concat(" and ", others, others == 1 ? " other" : " others");
+}
+
 std::string render_failures(const ProblemResult& problem, std::size_t top, const Style& style) {
   std::map<Status, std::size_t> counts;
   std::map<Status, std::size_t> shown;
@@ -158,15 +173,14 @@ std::string render_failures(const ProblemResult& problem, std::size_t top, const
       text += concat("  ", style.caution("unchecked"), " ", printable(result.kernel), ": ",
                      printable(result.message), "\n");
     if (result.status == Status::ok || result.status == Status::compiled) continue;
-    // A kernel that the device cannot run is shown once, however many configurations it has.
-    if (result.status == Status::skipped && !reasons.insert(result.kernel + result.message).second)
-      continue;
+    const std::string reason = first_error_line(result.message);
+    if (!reasons.insert(concat(result.kernel, to_string(result.status), reason)).second) continue;
     if (++shown[result.status] > top) continue;
     const bool as_meant = result.role == sweep::Role::control && problem.control_failure.empty();
     const std::string status(to_string(result.status));
     text +=
         fmt::format("  {} {}: {}\n", as_meant ? "control, wrong as it must be:" : style.bad(status),
-                    name_of(result), printable(first_error_line(result.message)));
+                    name_of(result) + render_alike(problem, result, reason), printable(reason));
   }
   const auto describe_count = [](const auto& count) {
     return concat(count.second, " ", to_string(count.first));
@@ -245,7 +259,8 @@ std::string render_heading(const SweepResult& sweep) {
              device.backend == Backend::host ? " cores" : " multiprocessors");
   if (sweep.measured_gb_per_s > 0)
     text += concat(", reads ", figure(sweep.measured_gb_per_s), " GB/s");
-  return concat(text, "), cache mode ", to_string(sweep.cache));
+  return concat(text, sweep.check_only ? "), checked and not timed"
+                                       : concat("), cache mode ", to_string(sweep.cache)));
 }
 
 std::string render_footer(const SweepResult& sweep, const Style& style) {

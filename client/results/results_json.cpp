@@ -66,6 +66,7 @@ void members(Resources& r, Visit visit) {
   visit("stack_bytes", r.stack_bytes);
   visit("spill_bytes", r.spill_bytes);
   visit("shared_bytes", r.shared_bytes);
+  visit("dynamic_shared_bytes", r.dynamic_shared_bytes);
 }
 
 template <class Visit>
@@ -129,6 +130,8 @@ Json write(const Result& result) {
          {"first_index", finding.first_index},
          {"max_error", finding.max_error}});
   }
+  for (const auto& [buffer, shape, rows] : result.error_maps)
+    object["error_maps"].push_back({{"buffer", buffer}, {"shape", shape}, {"rows", rows}});
   if (result.resources) write_members(*result.resources, object);
   if (result.timing) write_members(*result.timing, object);
   return object;
@@ -167,6 +170,8 @@ Result read_result(const Json& object) {
                                finding.at("buffer"), finding.at("count"), finding.at("first_index"),
                                read_number(finding.at("max_error"))});
   }
+  for (const Json& map : object.value("error_maps", Json::array()))
+    result.error_maps.push_back({map.at("buffer"), map.at("shape"), map.at("rows")});
   if (object.contains("registers")) result.resources = read_members<Resources>(object);
   if (!object.value("time_us", Json()).is_null()) result.timing = read_members<Timing>(object);
   if (result.timing && !(result.timing->median_us > 0)) reject("a time is not above zero");
@@ -218,6 +223,7 @@ Json write(const Job& job) {
               {"arch", options.arch},
               {"compile_only", options.compile_only}};
   if (options.sanitize) object["sanitize"] = true;
+  if (!options.kernels.empty()) object["kernels"] = options.kernels;
   if (options.compiler != CompilerKind::automatic) object["compiler"] = to_string(options.compiler);
   if (options.seed) object["seed"] = *options.seed;
   if (options.timeout_seconds) object["timeout"] = *options.timeout_seconds;
@@ -235,6 +241,7 @@ Job read_job(const Json& object) {
       .budget = object.at("budget"),
       .sanitize = object.value("sanitize", false),
       .compiler = read_enum<CompilerKind>(object.value("compiler", Json("auto")), compiler_names)};
+  if (object.contains("kernels")) object.at("kernels").get_to(options.kernels);
   if (object.contains("seed")) options.seed = object.at("seed").get<std::uint64_t>();
   if (object.contains("timeout")) options.timeout_seconds = object.at("timeout").get<double>();
   if (object.contains("cache"))
@@ -268,6 +275,7 @@ Json write(const SweepResult& sweep) {
     object["ranges"].push_back({{"dimension", dimension}, {"from", from}, {"to", to}});
   if (sweep.job) object["job"] = write(*sweep.job);
   if (sweep.sanitized) object["sanitized"] = true;
+  if (sweep.check_only) object["check_only"] = true;
   for (const ProblemResult& problem : sweep.problems) {
     Json& written = object["problems"].emplace_back(write(problem));
     if (sweep.origin) written.update({{"place", problem.ordinal}, {"parts", problem.shard_count}});
@@ -354,7 +362,8 @@ SweepResult read_sweep(const Json& object) {
       .seconds = object.value("seconds", 0.0),
       .warnings = object.value("warnings", std::vector<std::string>()),
       .sanitized = object.value("sanitized", false),
-      .compiler_notes = object.value("compiler_notes", std::vector<std::string>())};
+      .compiler_notes = object.value("compiler_notes", std::vector<std::string>()),
+      .check_only = object.value("check_only", false)};
   for (const Json& problem : object.at("problems")) {
     for (Result& result : sweep.problems.emplace_back(read_problem(problem)).results) {
       if (result.timing) result.timing->cpu_time = sweep.device.backend == Backend::host;

@@ -27,6 +27,18 @@ void set_compiler(SweepSpec& spec, CompilerKind compiler) {
   }
 }
 
+void keep_kernels(SweepSpec& spec, const std::vector<std::string>& wanted) {
+  std::vector<std::string> names;
+  for (const KernelDecl& kernel : spec.kernels) names.push_back(kernel.name);
+  for (const std::string& name : wanted) {
+    if (std::ranges::count(names, name) == 0)
+      throw FileError(concat("--kernel ", name, ": ", spec.path, " has only ", join(names, ", ")));
+  }
+  std::erase_if(spec.kernels, [&](const KernelDecl& kernel) {
+    return kernel.role != Role::control && std::ranges::count(wanted, kernel.name) == 0;
+  });
+}
+
 }  // namespace
 
 std::vector<Range> ranges_of(const SweepSpec& spec) {
@@ -35,6 +47,21 @@ std::vector<Range> ranges_of(const SweepSpec& spec) {
     if (problem.range) ranges.push_back(*problem.range);
   }
   return ranges;
+}
+
+std::vector<std::string> sources_of(const SweepSpec& spec) {
+  std::vector<std::string> sources;
+  const auto add = [&](const std::vector<StepDecl>& steps) {
+    for (const StepDecl& step : steps) {
+      if (!step.program.source.empty()) sources.push_back(step.program.source);
+    }
+  };
+  for (const KernelDecl& kernel : spec.kernels) {
+    add(kernel.steps);
+    add(kernel.setup);
+    if (kernel.reference) add(kernel.reference->steps);
+  }
+  return sources;
 }
 
 std::chrono::milliseconds timeout_from_seconds(double seconds) {
@@ -59,6 +86,7 @@ SweepSpec load_spec(std::string_view text, const std::string& path, const SweepO
   spec.folder = parent_path(resolve_path(current_directory(), path));
   for (const std::string& assignment : options.overrides) apply_override(spec, assignment);
   check_names(spec);
+  if (!options.kernels.empty()) keep_kernels(spec, options.kernels);
   if (options.compiler != CompilerKind::automatic) set_compiler(spec, options.compiler);
   if (options.strategy == Strategy::exhaustive) spec.search = {};  // drops a T1 file's budget too
   if (options.strategy) spec.search.stated_strategy = options.strategy;

@@ -140,6 +140,9 @@ struct SweepSpec {
 
 std::vector<Range> ranges_of(const SweepSpec& spec);
 
+// Of every step, whether or not the file exists. One may be listed several times.
+std::vector<std::string> sources_of(const SweepSpec& spec);
+
 // Throws if `seconds` is not a usable time limit.
 std::chrono::milliseconds timeout_from_seconds(double seconds);
 

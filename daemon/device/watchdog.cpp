@@ -7,8 +7,11 @@
 
 #include <array>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 
+#include "base/files.hpp"
+#include "base/text.hpp"
 #include "protocol/channel.hpp"
 
 namespace kjit::device {
@@ -47,6 +50,18 @@ std::string describe(const Crash& crash) {
   return fmt::format("the kernel stopped: {}", ::strsignal(crash.signal));
 }
 
+// The C library and the GPU's driver both print a failed assertion on standard error, which for a
+// worker is a file of its own.
+std::string failed_assertion() {
+  constexpr const char* errors = "/proc/self/fd/2";
+  std::fflush(stderr);
+  for (const std::string& line : split(is_file(errors) ? read_file(errors) : "", '\n')) {
+    if (contains(lowercase(line), "assertion `"))
+      return line.starts_with("kjitd: ") ? line.substr(line.find(' ') + 1) : line;
+  }
+  return "";
+}
+
 }  // namespace
 
 Watchdog::Watchdog(const Fd& client) : client_(client) {
@@ -79,7 +94,11 @@ Watchdog::Watch::~Watch() {
 }
 
 void Watchdog::report_and_exit(const protocol::Failure& cause) const {
-  protocol::send_some(client_.get(), protocol::encode(0, cause));
+  protocol::Failure told = cause;
+  if (const std::string assertion = cause.code == ErrorCode::fault ? failed_assertion() : "";
+      !assertion.empty())
+    told.message = assertion;
+  protocol::send_some(client_.get(), protocol::encode(0, told));
   ::_exit(1);  // a driver's exit handlers would wait for the kernel
 }
 

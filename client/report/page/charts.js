@@ -67,6 +67,16 @@ function heatMap(timed, across, down) {
     valuesOf(down).map((y) => html("tr", {}, html("th", {}, String(y)), columns.map((x) => cell(x, y))))));
 }
 
+function errorMap({ buffer, shape, rows }) {
+  const [across, down] = [rows[0].length, rows.length];
+  const cell = (level, x, y) => level !== "0" && svg("rect", { x, y, width: 1, height: 1, fill: "#c0392b", opacity: 0.28 + 0.08 * Number(level) });
+  const layout = shape.length > 1 ? "Columns run across, and rows down." : "Its elements run across.";
+  return html("figure", { class: "error-map" },
+    svg("svg", { viewBox: `0 0 ${across} ${down}`, preserveAspectRatio: "none", "shape-rendering": "crispEdges", width: 384, height: down > 1 ? 256 : 24 },
+      rows.map((row, y) => [...row].map((level, x) => cell(level, x, y)))),
+    remark(`Where ${buffer} [${shape.join(", ")}] is wrong. ${layout} Darker has more errors.`));
+}
+
 // All the parameters share one axis, so that their effects can be compared.
 function effectCharts(timed, names) {
   const best = timed[0].time_us;

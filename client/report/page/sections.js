@@ -54,7 +54,9 @@ function ranking(problem, timed) {
     { title: "", cell: (result) => intervalBar(result, best.time_us) },
     { title: "vs best", key: (result) => result.time_us, cell: (result) => (result.time_us / best.time_us).toFixed(3) },
     numberColumn("GB/s", (result) => result.gb_per_s), numberColumn("TFLOP/s", (result) => result.tflop_per_s),
-    countColumn("blocks"), countColumn("registers"), ...named("columns"),
+    countColumn("blocks"), countColumn("registers"),
+    numberColumn("shared KiB", (result) => ((result.shared_bytes ?? 0) + (result.dynamic_shared_bytes ?? 0)) / 1024),
+    ...named("columns"),
     { title: "", text: true, cell: notes },
   ];
   const holder = html("div");
@@ -125,7 +127,7 @@ function failures(problem) {
   const counts = [...groupBy(problem.results, (result) => result.status)].map(([status, all]) => `${all.length} ${status}`);
   const entry = (result) => html("details", {},
     html("summary", {}, html("span", { class: "failed" }, result.status), " ", nameOf(result), result.role === "control" && " (a control)"),
-    html("pre", {}, result.message));
+    html("pre", {}, result.message), (result.error_maps ?? []).map(errorMap));
   return section("failures", "Failures", remark(counts.join(", ")), paged(failed, 20, (page) => html("div", {}, page.map(entry))));
 }
 

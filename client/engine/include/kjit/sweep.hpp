@@ -41,6 +41,10 @@ class Observer {
 
   // The verdict is provisional: a control that fails on a later problem voids it.
   virtual void problem_finished(const ProblemResult& /*problem*/) {}
+
+  // The sources, headers and data files that the run read. It is called last, even if the run
+  // fails.
+  virtual void files_read(const FileDigests& /*by_absolute_path*/) {}
 };
 
 // Asks a running sweep to stop. Any thread or signal handler may call `request`.
@@ -61,7 +65,11 @@ struct RunOptions {
   bool resume = false;           // reuse stored measurements that still hold
   std::optional<Shard> shard{};  // run only this shard, for `kjit merge`
   bool time_oracles = false;     // fill in Result::oracle_us for each kernel's best
+  bool check_only = false;       // time nothing; a problem fails if any of its configurations does
 };
+
+// As in FileDigests; empty if the file cannot be read.
+std::string digest_of_file(const std::string& path);
 
 struct LoadedSweep;
 
@@ -79,6 +87,8 @@ class Sweep {
   const std::string& name() const;
   // The names of its problems' dimensions, each once.
   std::vector<std::string> dimensions() const;
+  // Its own file, those that it includes and its kernels' sources, as they are now.
+  FileDigests files() const;
   // What the file asks for and will not get. A run's results repeat these.
   const std::vector<std::string>& warnings() const;
 

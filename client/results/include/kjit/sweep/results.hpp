@@ -35,6 +35,7 @@ struct Resources {
   std::uint32_t stack_bytes = 0;
   std::uint32_t spill_bytes = 0;
   std::uint32_t shared_bytes = 0;
+  std::uint32_t dynamic_shared_bytes = 0;
 };
 
 // A value with its confidence interval.
@@ -42,6 +43,14 @@ struct Estimate {
   double value = 0;
   double low = 0;
   double high = 0;
+};
+
+// Where an output differs from its reference. The last axis runs across, and all others down.
+struct ErrorMap {
+  std::string buffer{};
+  std::vector<std::int64_t> shape{};
+  // Each character is a block of elements: '0' if all are right, and up to '9' if all are wrong.
+  std::vector<std::string> rows{};
 };
 
 // One configuration on one problem.
@@ -75,6 +84,7 @@ struct Result {
   // of the grid, three of the block, the shared bytes and three of the cluster.
   std::vector<NamedValue> derived{};
   std::vector<std::vector<std::string>> geometries{};
+  std::vector<ErrorMap> error_maps{};  // of the first few that are wrong
 
   bool is_finalist() const { return interval.has_value(); }
 };
@@ -145,6 +155,7 @@ struct SweepResult {
   std::optional<Job>
       job{};  // for `kjit bundle`; absent in a replay and in results of release 0.1.0
   std::vector<Range> ranges{};  // of its problems
+  bool check_only = false;      // nothing was timed
 
   // Whether a control failed, so that no problem has a winner.
   bool is_void() const;

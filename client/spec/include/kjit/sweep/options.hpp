@@ -37,6 +37,7 @@ struct SweepOptions {
   std::string budget{};                             // "200", "90s" or "10m"
   bool sanitize = false;                            // run the finalists under compute-sanitizer
   CompilerKind compiler = CompilerKind::automatic;  // if set, replaces the file's choices
+  std::vector<std::string> kernels{};               // if not empty, only these and the controls run
 };
 
 // A dimension that is tuned for every value from `from` to `to`.
