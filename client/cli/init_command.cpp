@@ -11,7 +11,8 @@
 namespace kjit::cli {
 
 int run(const InitCommand& command) {
-  SourceOutline outline = outline_source(Source::file(command.file).read());
+  const std::string text = Source::file(command.file).read();
+  SourceOutline outline = outline_source(text);
   if (outline.kernels.empty())
     reject(concat("there is no __global__ function with a body in ", command.file,
                   "; one that a macro makes is not seen"));
@@ -36,8 +37,10 @@ int run(const InitCommand& command) {
   if (!command.force && is_file(path)) reject(path + " exists; --force replaces it");
   const fs::path source =
       fs::canonical(fs::absolute(command.file).parent_path()) / file_name(command.file);
-  write_output(path, init::write_skeleton(outline, source.lexically_relative(fs::weakly_canonical(
-                                                       fs::absolute(path).parent_path()))));
+  write_output(
+      path, init::write_skeleton(
+                outline, text,
+                source.lexically_relative(fs::weakly_canonical(fs::absolute(path).parent_path()))));
   if (path != "-") {
     const std::string found =
         join(outline.kernels, ", ", [](const Signature& kernel) { return kernel.name; });

@@ -77,6 +77,47 @@ TEST_P(Init, CopesWithAwkwardNamesAndTypes) {
   EXPECT_EQ(results["problems"][0]["best"]["checked"], true);
 }
 
+TEST_P(Init, TakesTheLaunchFromTheFileAndNeverSweepsAFunction) {
+  const std::string text = read_file(case_file("diagnosis/launch-site/k.cu"));
+  kjit({"init", write("k.cu", text)});
+  EXPECT_THAT(
+      read_file(path("k.toml")),
+      AllOf(HasSubstr("grid = [\"tokens\"]\nblock = [\"256\"]"),
+            HasSubstr(R"(FN = ["twice<float>"])"),
+            HasSubstr(
+                "# launcher = \"run\"\n# args = [\"out\", \"in_\", \"i32(tokens)\", \"i32(d)\"]")));
+  EXPECT_THAT(column(sweep("k.toml", {"--set", "tokens=2", "--cache", "warm"}), "status"),
+              ElementsAre("ok"));
+  EXPECT_THAT(
+      kjit({"init", write("bare.cu", text.substr(0, text.find("void run"))), "-o", "-"}).out,
+      HasSubstr(R"(FN = ["FILL_IN_FN"])"));
+}
+
+TEST_P(Init, FollowsTheHostsVariablesToALaunch) {
+  write("k.cu", R"(
+    #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
+    constexpr int ROWS = 2;
+    template <int WIDE> __global__ void copy(float* y, const float* x, int height, int width) {
+      const int row = blockIdx.y * ROWS + threadIdx.y, column = blockIdx.x * WIDE + threadIdx.x;
+      if (row < height && column < width) y[row * width + column] = x[row * width + column];
+    }
+    void run(torch::Tensor y, torch::Tensor x) {
+      const int m = x.size(0), n = x.size(1);
+      constexpr int threads = 32;
+      dim3 block(threads, ROWS), grid((n + block.x - 1) / block.x, CEIL_DIV(m, ROWS));
+      if (m > 0) {
+        copy<threads><<<grid, block, threads * sizeof(float), stream()>>>(y.data_ptr<float>(), x.data_ptr<float>(), m, (int)n);
+      }
+    })");
+  EXPECT_THAT(
+      kjit({"init", "k.cu", "-o", "-"}).out,
+      AllOf(HasSubstr(R"*(entry = "copy<{threads}>")*"),
+            HasSubstr(R"*(grid = ["(n + threads - 1) // threads", "ceil_div(m, 2)"])*"),
+            HasSubstr(R"(block = ["threads", "2"])"), HasSubstr(R"(shared_bytes = "threads * 4")"),
+            HasSubstr(R"*("i32(m)", "i32(n)"])*"), HasSubstr("threads = [32]"),
+            Not(HasSubstr("launcher"))));
+}
+
 KJIT_FOR_EACH_DEVICE(Init);
 
 }  // namespace
