@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "base/declarations.hpp"
+#include "base/scope_exit.hpp"
 #include "base/text.hpp"
 #include "client/expr/elements.hpp"
 #include "client/expr/expression.hpp"
@@ -12,6 +14,7 @@ namespace kjit::init {
 namespace {
 
 constexpr int max_nesting = 8;  // of names that are defined by others
+constexpr int max_steps = 1000;
 
 struct Untranslatable {};
 
@@ -46,7 +49,11 @@ class Translator {
   // `before` ends at the launch, and the host function's body starts at `body` in it.
   Translator(std::string_view source, Tokens before, std::size_t body,
              const std::vector<Parameter>& macros, LaunchSite& site)
-      : before_(before), body_(body), macros_(macros), site_(site) {
+      : before_(before),
+        visible_(before.size() - std::min<std::size_t>(before.size(), 2)),
+        body_(body),
+        macros_(macros),
+        site_(site) {
     for (const Token& token : lex(source)) {
       if (token.kind != Token::Kind::directive) continue;
       const std::vector<Token> words = lex_directive(token);
@@ -76,9 +83,14 @@ class Translator {
     }
   }
 
+  // While the result lives, a definition sees only those before it, as in `n = 2 * n`.
+  auto look_before(std::size_t definition) {
+    return ScopeExit([this, outer = std::exchange(visible_, definition)] { visible_ = outer; });
+  }
+
   // The index of the name in its last `name = ...` or `dim3 name(...)`.
   std::optional<std::size_t> find_definition(std::string_view name) const {
-    for (std::size_t at = before_.size() - std::min<std::size_t>(before_.size(), 2); at-- > 1;) {
+    for (std::size_t at = visible_; at-- > 1;) {
       if (before_[at] != name || is_one_of(before_[at - 1], ". -> ::")) continue;
       const bool is_assigned = before_[at + 1] == "=" && before_[at + 2] != "=";
       const bool is_constructed =
@@ -93,6 +105,7 @@ class Translator {
     if (tokens.empty() || nesting > max_nesting) throw Untranslatable();
     if (tokens[0] == "dim3") tokens = tokens.subspan(1);
     if (const auto at = tokens.size() == 1 ? find_definition(tokens[0].text) : std::nullopt) {
+      const auto scope = look_before(*at);
       if (before_[*at + 1] != "=") return translate_list(before_.subspan(*at + 1), nesting);
       const Tokens value = first_expression(before_.subspan(*at + 2));
       if (!value.empty() && is_one_of(value[0], "dim3 {"))
@@ -125,8 +138,9 @@ class Translator {
     if (has_name(macros_, name)) return name;
     if (has_name(site_.host.templates, name))
       return add_parameter(*std::ranges::find(site_.host.templates, name, &Parameter::name));
-    const std::optional<std::size_t> at =
-        has_name(site_.host.arguments, name) ? std::nullopt : find_definition(name);
+    std::optional<std::size_t> at = find_definition(name);
+    if (at && *at < body_ && has_name(site_.host.arguments, name)) at.reset();
+    const auto scope = look_before(at.value_or(visible_));
     const Tokens value = at                        ? first_expression(before_.subspan(*at + 2))
                          : defines_.contains(name) ? Tokens(defines_.at(name))
                                                    : Tokens();
@@ -172,7 +186,7 @@ class Translator {
   }
 
   std::string translate(Tokens tokens, int nesting) {
-    if (tokens.empty() || nesting > max_nesting) throw Untranslatable();
+    if (tokens.empty() || nesting > max_nesting || ++steps_ > max_steps) throw Untranslatable();
     std::string text;
     while (!tokens.empty()) {
       const Token token = tokens[0];
@@ -208,6 +222,8 @@ class Translator {
   }
 
   Tokens before_;
+  std::size_t visible_;  // definitions from here on do not count
+  int steps_ = 0;
   std::size_t body_;
   const std::vector<Parameter>& macros_;
   LaunchSite& site_;

@@ -57,11 +57,14 @@ void fuzz_host_code(std::string_view input) {
   }
 
   const SourceOutline outline = outline_source(input);
-  if (!outline.kernels.empty()) init::write_skeleton(outline, "k.cu");
+  if (!outline.kernels.empty()) init::write_skeleton(outline, input, "k.cu");
 }
 
 Seeds host_code_seeds() {
-  Seeds seeds{"namespace a { struct X : Y { int f(); } x; } __global__ void k(X x) {}"};
+  Seeds seeds{
+      "namespace a { struct X : Y { int f(); } x; } __global__ void k(X x) {}",
+      "template <int B> __global__ void k(float* y, int n) {} template <int B> void f(float* y, "
+      "int n) { dim3 b(B, 2), g = {(n + b.x - 1) / b.x}; k<B><<<g, b, sizeof(int)>>>(y, n); }"};
   for (const std::string& path : source_files("tests", ".cu")) seeds.push_back(read_file(path));
   return seeds;
 }

@@ -102,7 +102,8 @@ TEST_P(Init, FollowsTheHostsVariablesToALaunch) {
       if (row < height && column < width) y[row * width + column] = x[row * width + column];
     }
     void run(torch::Tensor y, torch::Tensor x) {
-      const int m = x.size(0), n = x.size(1);
+      int m = x.size(0), n = x.size(1);
+      n = n * 2;
       constexpr int threads = 32;
       dim3 block(threads, ROWS), grid((n + block.x - 1) / block.x, CEIL_DIV(m, ROWS));
       if (m > 0) {
@@ -112,9 +113,9 @@ TEST_P(Init, FollowsTheHostsVariablesToALaunch) {
   EXPECT_THAT(
       kjit({"init", "k.cu", "-o", "-"}).out,
       AllOf(HasSubstr(R"*(entry = "copy<{threads}>")*"),
-            HasSubstr(R"*(grid = ["(n + threads - 1) // threads", "ceil_div(m, 2)"])*"),
+            HasSubstr(R"*(grid = ["((n * 2) + threads - 1) // threads", "ceil_div(m, 2)"])*"),
             HasSubstr(R"(block = ["threads", "2"])"), HasSubstr(R"(shared_bytes = "threads * 4")"),
-            HasSubstr(R"*("i32(m)", "i32(n)"])*"), HasSubstr("threads = [32]"),
+            HasSubstr(R"*("i32(m)", "i32((n * 2))"])*"), HasSubstr("threads = [32]"),
             Not(HasSubstr("launcher"))));
 }
 
