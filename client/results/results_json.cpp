@@ -66,7 +66,6 @@ void members(Resources& r, Visit visit) {
   visit("stack_bytes", r.stack_bytes);
   visit("spill_bytes", r.spill_bytes);
   visit("shared_bytes", r.shared_bytes);
-  visit("dynamic_shared_bytes", r.dynamic_shared_bytes);
 }
 
 template <class Visit>
@@ -133,6 +132,8 @@ Json write(const Result& result) {
   for (const auto& [buffer, shape, rows] : result.error_maps)
     object["error_maps"].push_back({{"buffer", buffer}, {"shape", shape}, {"rows", rows}});
   if (result.resources) write_members(*result.resources, object);
+  if (result.resources && result.resources->dynamic_shared_bytes > 0)
+    object["dynamic_shared_bytes"] = result.resources->dynamic_shared_bytes;
   if (result.timing) write_members(*result.timing, object);
   return object;
 }
@@ -172,7 +173,10 @@ Result read_result(const Json& object) {
   }
   for (const Json& map : object.value("error_maps", Json::array()))
     result.error_maps.push_back({map.at("buffer"), map.at("shape"), map.at("rows")});
-  if (object.contains("registers")) result.resources = read_members<Resources>(object);
+  if (object.contains("registers")) {
+    result.resources.emplace(read_members<Resources>(object)).dynamic_shared_bytes =
+        object.value("dynamic_shared_bytes", 0U);
+  }
   if (!object.value("time_us", Json()).is_null()) result.timing = read_members<Timing>(object);
   if (result.timing && !(result.timing->median_us > 0)) reject("a time is not above zero");
   return result;

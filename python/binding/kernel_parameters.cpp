@@ -53,7 +53,8 @@ std::string KernelParameter::encode(nb::handle object) const {
     }
   }
   const std::optional<std::string> contents = contents_of(object);
-  if (contents && contents->size() == bytes) return *contents;
+  if (contents && contents->size() == bytes && !(is_pointer && PyFloat_Check(object.ptr())))
+    return *contents;
   if (is_pointer) refuse("a tensor, an address or None");
   if (type) refuse(concat("a number, for ", declared));
   refuse(concat("the ", bytes, " bytes of ", declared.empty() ? "the parameter" : declared,

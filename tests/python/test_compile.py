@@ -40,6 +40,7 @@ def read_only(array):
         (1, np.zeros(4), "'x' has the type f64, but should have f32"),
         (1, np.zeros(4, ">f4"), "'x' has an unknown type"),
         (1, np.zeros(8, np.float32)[::2], "'x' has strides, but should be contiguous"),
+        (1, np.float64(1), "'x' is a float64, but should be a tensor"),
         (1, [1.0], "'x' is a list, but should be a tensor"),
         (0, read_only(np.zeros(4, np.float32)), "'y' is read-only"),
         (2, np.zeros(1, np.float32), "'factor' is a tensor, but should be a number"),
