@@ -1,6 +1,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/fd.hpp"
 #include "base/process.hpp"
 #include "base/scope_exit.hpp"
 #include "tests/support/sweeping.hpp"
