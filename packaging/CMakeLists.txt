@@ -1,8 +1,9 @@
-# An installation can be moved: everything in it finds the rest by relative paths. So the programs and
-# the kernels are always in bin and share.
+# An installation can be moved: everything in it finds the rest by relative paths. So the programs, the
+# kernels and the library for `kjit capture` are always in bin, share and lib.
 include(CMakePackageConfigHelpers)
 
 install(TARGETS kjit kjitd DESTINATION bin)
+install(TARGETS kjit_injected DESTINATION lib/kjit)
 install(DIRECTORY ../kernel_sources DESTINATION share/kjit)
 install(DIRECTORY ../docs ../examples DESTINATION share/doc/kjit)
 install(FILES ../README.md DESTINATION share/doc/kjit)

@@ -55,7 +55,7 @@ KJIT_BIND_TABLE(Shutdown);
 KJIT_BIND_TABLE(Retire);
 KJIT_BIND_TABLE(ListDevices);
 KJIT_BIND_TABLE(DeviceInfo, backend, index, name, arch, uuid, driver, memory_bytes, cache_bytes,
-                multiprocessors, max_shared_bytes, peak_gb_per_s, exclusive);
+                multiprocessors, max_shared_bytes, peak_gb_per_s, exclusive, clock_mhz);
 KJIT_BIND_TABLE(DeviceList, devices, unavailable);
 KJIT_BIND_TABLE(OpenDevice, backend, index);
 KJIT_BIND_TABLE(DeviceOpened, info, passed_over);

@@ -37,6 +37,14 @@ struct Code {
             .compiler = compiled_by != CompilerKind::automatic ? compiled_by : compiler,
             .launcher = is_launcher};
   }
+
+  // For CUDA. The machine code stays the same, and the binary also holds the PTX.
+  Code with_line_numbers() const {
+    Code annotated = *this;
+    if (library.empty() && std::ranges::count(flags, "-lineinfo") == 0)
+      annotated.flags.emplace_back("-lineinfo");
+    return annotated;
+  }
 };
 
 // Any other library is named by the path of a shared object.

@@ -29,6 +29,9 @@ inline constexpr std::uint32_t current_revision = 2;
 // For a source and its in-memory headers together.
 inline constexpr std::size_t max_source_bytes = std::size_t{64} << 20;
 
+// A source may be a cubin, which is then used as it is.
+inline bool is_binary(std::string_view source) { return source.starts_with("\177ELF"); }
+
 // A client splits a larger set, because the daemon looks up all of a request's variants at once
 // while other clients' look-ups wait.
 inline constexpr std::size_t max_variants_per_request = 256;

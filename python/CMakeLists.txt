@@ -20,4 +20,5 @@ target_link_options(kjit_python PRIVATE -static-libstdc++ LINKER:--exclude-libs,
 
 install(TARGETS kjit_python DESTINATION kjit)
 install(TARGETS kjit kjitd DESTINATION kjit/bin)
+install(TARGETS kjit_injected DESTINATION kjit/lib/kjit)
 install(DIRECTORY ../kernel_sources DESTINATION kjit/share/kjit)

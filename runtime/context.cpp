@@ -70,4 +70,12 @@ std::string download(Backend backend, Address address, std::size_t bytes, Stream
   return copy;
 }
 
+void upload(Backend backend, Address address, std::string_view bytes, Stream stream) {
+  if (backend == Backend::cuda) cuda::api().upload(address, bytes.data(), bytes.size(), stream);
+  if (backend == Backend::hip)
+    hip::api().upload(as_pointer(address), bytes.data(), bytes.size(), stream);
+  if (backend == Backend::host) std::memcpy(as_pointer(address), bytes.data(), bytes.size());
+  synchronize(backend, stream);
+}
+
 }  // namespace kjit::runtime

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "runtime/driver.hpp"
 #include "runtime/vendor_api.hpp"
@@ -22,6 +23,9 @@ class Context {
 
   // While the result lives, this thread may load and allocate even if a stream is being captured.
   virtual Owned allow_during_capture() { return nullptr; }
+
+  // One that does not wait for the default stream. Null on the host.
+  virtual Owned create_stream() { return nullptr; }
 
   // It waits only for its own work, and never for the caller's streams.
   virtual Owned allocate_zeros(std::uint64_t bytes) = 0;
@@ -47,5 +51,8 @@ void synchronize(Backend backend, Stream stream);
 
 // Copies device memory, as the work that is queued on the stream leaves it.
 std::string download(Backend backend, Address address, std::size_t bytes, Stream stream);
+
+// Returns once the copy is done.
+void upload(Backend backend, Address address, std::string_view bytes, Stream stream);
 
 }  // namespace kjit::runtime

@@ -1,14 +1,15 @@
 kjit_program(kjit
-  bundle_command.cpp cache_command.cpp cluster_commands.cpp compile_command.cpp daemon_commands.cpp export_command.cpp
-  init_command.cpp main.cpp output.cpp results_commands.cpp self_description.cpp smoke_command.cpp
+  bundle_command.cpp cache_command.cpp capture_command.cpp cluster_commands.cpp compile_command.cpp daemon_commands.cpp
+  diagnosis_commands.cpp export_command.cpp init_command.cpp main.cpp output.cpp results_commands.cpp self_description.cpp smoke_command.cpp
   sweep_command.cpp watch.cpp)
 # It sees expr/, spec/, plan/, search/ and engine/ only through <kjit/sweep.hpp>.
 kjit_may_include(kjit client/cli)
 kjit_use_folders(kjit
-  base client/src client/results client/policy client/report client/cluster client/init client/smoke)
+  base protocol client/src client/results client/policy client/report client/cluster client/init client/capture
+  client/diagnosis client/smoke)
 target_link_libraries(kjit PRIVATE kjit::client kjit_fmt CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(kjit PRIVATE KJIT_VERSION="${PROJECT_VERSION}")
-add_dependencies(kjit kjitd)
+add_dependencies(kjit kjitd kjit_injected)
 
 # kjit finds the shipped kernels beside its own folder, here as in an installation.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/kjit)

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "client/capture/recording.hpp"
 #include "client/cluster/slurm.hpp"
 #include "client/report/ranking.hpp"
 #include "kjit/sweep.hpp"
@@ -31,6 +32,26 @@ int run(const SweepCommand& command);
 // Runs it again whenever one of its files is saved. Only a signal ends it.
 [[noreturn]] void watch(const SweepCommand& command);
 
+// What `kjit run` and `kjit explain` share.
+struct ConfigurationCommand {
+  std::string file;
+  sweep::SweepOptions options;
+  std::uint32_t device = 0;
+  std::vector<std::string> configs;
+};
+
+struct RunCommand : ConfigurationCommand {
+  std::string dump;
+};
+int run(const RunCommand& command);
+
+struct ExplainCommand : ConfigurationCommand {
+  bool machine_code = false;
+  bool ptx = false;
+  bool no_ncu = false;
+};
+int run(const ExplainCommand& command);
+
 struct MergeCommand {
   std::vector<std::string> files;
   std::string output;
@@ -55,6 +76,18 @@ struct InitCommand {
   bool force = false;
 };
 int run(const InitCommand& command);
+
+struct CaptureCommand {
+  std::vector<std::string> command;
+  std::string pattern;
+  std::string source;
+  std::string output;
+  capture::Limits limits;
+  std::uint32_t device = 0;
+  std::size_t top = 20;
+  bool force = false;
+};
+int run(const CaptureCommand& command);
 
 struct ReportCommand {
   std::string file;

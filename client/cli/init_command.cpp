@@ -35,12 +35,8 @@ int run(const InitCommand& command) {
                                ? fs::path(command.file).replace_extension(".toml").string()
                                : command.output;
   if (!command.force && is_file(path)) reject(path + " exists; --force replaces it");
-  const fs::path source =
-      fs::canonical(fs::absolute(command.file).parent_path()) / file_name(command.file);
-  write_output(
-      path, init::write_skeleton(
-                outline, text,
-                source.lexically_relative(fs::weakly_canonical(fs::absolute(path).parent_path()))));
+  write_output(path, init::write_skeleton(
+                         outline, text, path_from(fs::absolute(path).parent_path(), command.file)));
   if (path != "-") {
     const std::string found =
         join(outline.kernels, ", ", [](const Signature& kernel) { return kernel.name; });

@@ -49,6 +49,23 @@ void add_repeated(CLI::App& app, const std::string& name, std::vector<std::strin
 
 CLI::Validator within(double low, double high) { return CLI::Range(low, high).description(""); }
 
+void add_sweep_file(CLI::App& app, std::string& file, sweep::SweepOptions& options,
+                    std::uint32_t& device) {
+  app.add_option("FILE", file, "A sweep file, or a T1 file")->required();
+  add_target(app, options.backend, options.arch, options.compiler);
+  app.add_option("--device", device, "Which of the back end's devices, from 0");
+  add_repeated(app, "--set", options.overrides, "NAME=V1,V2",
+               "Replace a dimension's or a parameter's values");
+  app.add_option("--seed", options.seed, "Of the data, the search and the order of timing")
+      ->check(within(0, 1.8e19));
+}
+
+void add_configuration(CLI::App& app, ConfigurationCommand& command) {
+  add_sweep_file(app, command.file, command.options, command.device);
+  add_repeated(app, "--config", command.configs, "[KERNEL,]A=1,B=2",
+               "A value for each parameter that has several; a dimension picks a problem");
+}
+
 void add_cluster_options(CLI::App& app, SweepCommand& command) {
   app.add_option("--devices", command.devices, "Use every local device that is like the chosen one")
       ->transform(CLI::IsMember({"all"}, CLI::ignore_case))
@@ -73,17 +90,11 @@ CLI::App& declare(CLI::App& parent, SweepCommand& command) {
   CLI::App& app =
       *parent.add_subcommand("sweep", "Check and time every configuration in a sweep file");
   app.footer("Example:\n  kjit sweep gemv.toml --set N=4096,8192 --json results.json");
-  app.add_option("FILE", command.file, "A sweep file, or a T1 file")->required();
-  add_target(app, command.options.backend, command.options.arch, command.options.compiler);
-  app.add_option("--device", command.run.device, "Which of the back end's devices, from 0");
+  add_sweep_file(app, command.file, command.options, command.run.device);
   app.add_flag("--compile-only", command.options.compile_only, "Run nothing; needs no GPU");
   app.add_flag("--sanitize", command.options.sanitize,
                "Run the finalists under compute-sanitizer, and fail those with findings")
       ->excludes("--compile-only");
-  add_repeated(app, "--set", command.options.overrides, "NAME=V1,V2",
-               "Replace a dimension's or a parameter's values");
-  app.add_option("--seed", command.options.seed, "Of the data, the search and the order of timing")
-      ->check(within(0, 1.8e19));
   app.add_option("--timeout", command.options.timeout_seconds,
                  "Seconds that one configuration may run (default 10)")
       ->check(within(1e-3, 1e6));
@@ -121,6 +132,28 @@ CLI::App& declare(CLI::App& parent, SweepCommand& command) {
   return app;
 }
 
+CLI::App& declare(CLI::App& parent, RunCommand& command) {
+  CLI::App& app = *parent.add_subcommand(
+      "run", "Launch one configuration in this process, for printf, a debugger or a profiler");
+  app.footer("Example:\n  compute-sanitizer kjit run gemv.toml --config WARPS=4 --dump outputs");
+  add_configuration(app, command);
+  app.add_option("--dump", command.dump, "Write the actual and expected outputs as .npy files")
+      ->type_name("DIR");
+  return app;
+}
+
+CLI::App& declare(CLI::App& parent, ExplainCommand& command) {
+  CLI::App& app = *parent.add_subcommand(
+      "explain", "Show configurations side by side: time, resources, occupancy and instructions");
+  app.footer("Example:\n  kjit explain gemv.toml --config WARPS=2 --config WARPS=8");
+  add_configuration(app, command);
+  app.add_flag("--compile-only", command.options.compile_only, "Run nothing; needs no GPU");
+  app.add_flag("--sass,--isa", command.machine_code, "Print the machine code");
+  app.add_flag("--ptx", command.ptx, "Print the PTX");
+  app.add_flag("--no-ncu", command.no_ncu, "Do not profile with Nsight Compute");
+  return app;
+}
+
 CLI::App& declare(CLI::App& parent, MergeCommand& command) {
   CLI::App& app = *parent.add_subcommand("merge", "Join the results of a sweep's shards");
   app.footer("Example:\n  kjit merge shard-*.json -o results.json");
@@ -155,6 +188,35 @@ CLI::App& declare(CLI::App& parent, InitCommand& command) {
                  "The default is beside the source; - for standard output")
       ->type_name("PATH");
   app.add_flag("--force", command.force, "Replace a file that exists");
+  return app;
+}
+
+CLI::App& declare(CLI::App& parent, CaptureCommand& command) {
+  CLI::App& app = *parent.add_subcommand(
+      "capture", "Write a sweep file from the launches of a running CUDA or PyTorch program");
+  app.footer(
+      "Example:\n  kjit capture -- python train.py\n"
+      "  kjit capture --kernel rmsnorm --source rmsnorm.cu -o captured -- python train.py");
+  app.positionals_at_end();
+  app.add_option("COMMAND", command.command, "The program and its arguments, after --")->required();
+  app.add_option("-o,--output", command.output, "For the sweep files and their data")
+      ->type_name("DIR");
+  app.add_option("--kernel", command.pattern,
+                 "Capture the kernels that match; without it, list all")
+      ->type_name("REGEX")
+      ->needs("--output");
+  app.add_option("--source", command.source, "The file that defines the kernel, to tune it")
+      ->type_name("FILE")
+      ->needs("--kernel");
+  app.add_option("--max-shapes", command.limits.shapes, "Problems for each kernel (default 8)")
+      ->check(within(1, 1000));
+  app.add_option("--max-size", command.limits.bytes,
+                 "Of all captured buffers together (default 2G)")
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->type_name("SIZE");
+  app.add_option("--device", command.device, "Which GPU replays the capture, from 0");
+  app.add_option("--top", command.top, "Kernels to list (default 20)");
+  app.add_flag("--force", command.force, "Replace an earlier capture in the folder");
   return app;
 }
 
@@ -244,7 +306,7 @@ CLI::App& declare(CLI::App& parent, SmokeCommand& command) {
 CLI::App& declare(CLI::App& parent, CompileCommand& command) {
   CLI::App& app = *parent.add_subcommand("compile", "Compile one kernel and report its resources");
   app.footer("Example:\n  kjit compile gemv.cu --entry 'gemv<4, 2>' --arch sm_90a -o gemv.cubin");
-  app.add_option("FILE", command.file, "CUDA, HIP or PTX")->required();
+  app.add_option("FILE", command.file, "CUDA, HIP, PTX or a cubin")->required();
   app.add_option("--entry", command.entry, "The kernel, with its template arguments")
       ->type_name("EXPR")
       ->required();
@@ -357,10 +419,11 @@ int report_error(const std::exception& failure) {
 
 int main(int argc, char** argv) try {
   using namespace kjit::cli;
-  return parse_and_run(argc, argv, SmokeCommand(), InitCommand(), SweepCommand(), MergeCommand(),
-                       ReportCommand(), CompareCommand(), HistoryCommand(), BundleCommand(),
-                       ExportCommand(), CompileCommand(), DevicesCommand(), DaemonCommand(),
-                       CacheCommand(), SlurmTaskCommand());
+  return parse_and_run(argc, argv, SmokeCommand(), InitCommand(), CaptureCommand(), SweepCommand(),
+                       RunCommand(), ExplainCommand(), MergeCommand(), ReportCommand(),
+                       CompareCommand(), HistoryCommand(), BundleCommand(), ExportCommand(),
+                       CompileCommand(), DevicesCommand(), DaemonCommand(), CacheCommand(),
+                       SlurmTaskCommand());
 } catch (const std::exception& failure) {
   return kjit::cli::report_error(failure);
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
 
 #include "base/fd.hpp"
 #include "base/files.hpp"
@@ -42,6 +43,12 @@ void Output::text(const std::string& text) const { print(text_stream(), text); }
 void Output::json(const std::string& json) const {
   if (json_path_.empty()) return;
   write_output(json_path_, json.ends_with('\n') ? json : json + "\n");
+}
+
+std::string path_from(const std::string& folder, const std::string& file) {
+  namespace fs = std::filesystem;
+  return (fs::canonical(fs::absolute(file).parent_path()) / fs::path(file).filename())
+      .lexically_relative(fs::weakly_canonical(fs::absolute(folder)));
 }
 
 }  // namespace kjit::cli

@@ -46,4 +46,7 @@ void write_output(const std::string& path, const std::string& text);
 
 void require_writable(const std::string& path);
 
+// How a sweep file in `folder` names `file`.
+std::string path_from(const std::string& folder, const std::string& file);
+
 }  // namespace kjit::cli

@@ -1,7 +1,7 @@
 kjit_folder(kjit_engine
   SOURCES bundling.cpp catalog_builder.cpp caveats.cpp code_digests.cpp compile_stage.cpp compiled_kernels.cpp criteria.cpp
     decision.cpp device_choice.cpp device_evaluator.cpp dry_run.cpp file_versions.cpp history.cpp
-    journal.cpp mismatch.cpp problem_run.cpp race.cpp range_tuning.cpp
+    journal.cpp mismatch.cpp peaks.cpp problem_run.cpp race.cpp range_tuning.cpp
     record_keys.cpp records.cpp replay.cpp resume.cpp
     sanitizer.cpp screening.cpp stored_winners.cpp sweep.cpp sweep_run.cpp work.cpp workspace.cpp
   USES base protocol runtime client/src client/expr client/spec client/plan client/results

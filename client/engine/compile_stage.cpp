@@ -113,4 +113,11 @@ bool run_compile_stage(const Planning& planning, const CompileOutcome& outcome_o
   return conclude(status_for(refusal->code()), refusal->what());
 }
 
+bool run_compile_stage(const Planning& planning, CompiledKernels& kernels, ProblemState& state,
+                       std::size_t index) {
+  return run_compile_stage(
+      planning, [&](const Code& code) -> const KernelInfo& { return kernels.outcome(code); },
+      [&](const Code& code) { return kernels.parameters(code); }, state, index);
+}
+
 }  // namespace kjit::sweep

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 
+#include "client/engine/compiled_kernels.hpp"
 #include "client/engine/problem_state.hpp"
 #include "client/plan/parameter_types.hpp"
 #include "client/plan/scope.hpp"
@@ -19,6 +20,10 @@ using FindParameters = std::function<std::vector<Parameter>(const Code&)>;
 // configuration cannot run. It throws where nothing could compile, as with no compiler.
 bool run_compile_stage(const Planning& planning, const CompileOutcome& outcome_of,
                        const FindParameters& find_parameters, ProblemState& state,
+                       std::size_t index);
+
+// The same, with real compilers.
+bool run_compile_stage(const Planning& planning, CompiledKernels& kernels, ProblemState& state,
                        std::size_t index);
 
 // The status of a configuration that met this error.

@@ -126,7 +126,9 @@ const KernelInfo& CompiledKernels::outcome(const Code& code) { return wait_for(k
 
 std::vector<Parameter> CompiledKernels::parameters(const Code& code) {
   const auto [entry, added] = signatures_.try_emplace(code.source);
-  if (added) entry->second = outline_source(sources_.at(code.source).read()).kernels;
+  if (const std::string text = added ? sources_.at(code.source).read() : "";
+      !protocol::is_binary(text))
+    std::ranges::move(outline_source(text).kernels, std::back_inserter(entry->second));
   return parameters_of(outcome(code).lowered_name, entry->second);
 }
 

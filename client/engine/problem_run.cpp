@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "client/engine/compile_stage.hpp"
 #include "client/engine/decision.hpp"
+#include "client/engine/peaks.hpp"
 #include "client/engine/resume.hpp"
 #include "client/engine/screening.hpp"
 #include "client/plan/constraints.hpp"
@@ -31,13 +32,7 @@ void visit_new(const SweepContext& context, ProblemState& state, Stage stage, Vi
 }
 
 bool compile(const SweepContext& context, ProblemState& state, std::size_t index) {
-  const CompileOutcome outcome_of = [&](const Code& code) -> const KernelInfo& {
-    return context.kernels.outcome(code);
-  };
-  const FindParameters find_parameters = [&](const Code& code) {
-    return context.kernels.parameters(code);
-  };
-  return run_compile_stage(context.planning, outcome_of, find_parameters, state, index);
+  return run_compile_stage(context.planning, context.kernels, state, index);
 }
 
 // Sets the problem's `control_failure` and `error`.
@@ -149,6 +144,9 @@ ProblemResult measure_problem(const SweepContext& context, DeviceContext& device
 
   std::vector<Result>& results = state.outcome.results;
   for (std::size_t i = 0; i < results.size(); ++i) {
+    if (const std::optional<Timing>& timing = results[i].timing)
+      results[i].arithmetic_peak =
+          arithmetic_peak(device.device.info(), problem.configurations[i], timing->tflop_per_s);
     if (!results[i].is_finalist()) continue;
     Generalisation general = generalise(
         context.planning, problem, problem.configurations[i],

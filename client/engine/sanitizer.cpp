@@ -13,6 +13,7 @@
 #include "client/engine/progress.hpp"
 #include "client/engine/workspace.hpp"
 #include "client/src/daemon_start.hpp"
+#include "runtime/cuda/toolkits.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -23,10 +24,7 @@ std::string find_sanitizer(const DeviceInfo& device) {
   if (device.backend != Backend::cuda)
     reject(concat("--sanitize needs an NVIDIA GPU, and this is the ", to_string(device.backend),
                   " back end"));
-  for (const std::string& folder : {environment_variable("CUDA_HOME") + "/bin/", std::string(),
-                                    std::string("/usr/local/cuda/bin/")}) {
-    if (std::string path = find_program(folder + "compute-sanitizer"); !path.empty()) return path;
-  }
+  if (std::string path = runtime::cuda::find_tool("compute-sanitizer"); !path.empty()) return path;
   throw Error(ErrorCode::unavailable,
               "--sanitize needs compute-sanitizer, which is not in $CUDA_HOME/bin, on PATH or in "
               "/usr/local/cuda/bin");
@@ -45,15 +43,6 @@ std::string first_report(const std::string& output) {
     if (!text.empty()) lines.push_back(text);
   }
   return lines.empty() ? concat("it ended with no summary: ", trim(output)) : join(lines, " ");
-}
-
-// The machine code stays the same.
-Configuration with_line_numbers(Configuration configuration) {
-  for (Code& code : configuration.launch.functions) {
-    if (code.library.empty() && std::ranges::count(code.flags, "-lineinfo") == 0)
-      code.flags.emplace_back("-lineinfo");
-  }
-  return configuration;
 }
 
 }  // namespace
@@ -99,7 +88,8 @@ std::string Sanitizer::run_tool(const std::string& tool,
 }
 
 std::string Sanitizer::locate_fault(const Configuration& configuration) try {
-  const Configuration with_lines = with_line_numbers(configuration);
+  Configuration with_lines = configuration;
+  for (Code& code : with_lines.launch.functions) code = code.with_line_numbers();
   return run_tool("memcheck", {&with_lines});
 } catch (const Error& error) {
   if (ends_sweep(error)) throw;

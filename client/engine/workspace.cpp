@@ -18,12 +18,6 @@ using namespace std::chrono_literals;
 // References and set-ups are written to be simple, not fast, so they get a longer time limit.
 constexpr int long_timeout_factor = 10;
 
-std::string contents_of(const AnyBuffer& buffer) {
-  std::string bytes(buffer.spec().size_bytes(), '\0');
-  buffer.download_bytes(bytes.data(), bytes.size());
-  return bytes;
-}
-
 // Whether the kernel itself caused the error, so that trying again would fail again.
 bool is_kernels_fault(const Error& error) {
   return !ends_sweep(error) && error.code() != ErrorCode::connection_lost &&
@@ -63,6 +57,12 @@ void add_buffers(Device& device, const Configuration& configuration, const Launc
 }
 
 }  // namespace
+
+std::string contents_of(const AnyBuffer& buffer) {
+  std::string bytes(buffer.spec().size_bytes(), '\0');
+  buffer.download_bytes(bytes.data(), bytes.size());
+  return bytes;
+}
 
 Workspace::Workspace(Client& client, Device& device, CompiledKernels& kernels,
                      std::chrono::milliseconds timeout)
@@ -118,6 +118,10 @@ AnyBuffer Workspace::make_buffer(const PlannedBuffer& planned) {
     made.upload_bytes(bytes.data(), bytes.size());
   }
   return made;
+}
+
+std::string Workspace::initial_contents(const PlannedBuffer& planned) {
+  return contents_of(make_buffer(planned));
 }
 
 // A set-up may write to any of its buffers, so it shares none with other configurations.

@@ -11,6 +11,8 @@
 
 namespace kjit::sweep {
 
+std::string contents_of(const AnyBuffer& buffer);
+
 // Turns plans into buffers, launches and reference outputs on a device. Configurations share those
 // that have the same key. After a fault, all of them are made again.
 class Workspace {
@@ -34,6 +36,9 @@ class Workspace {
   // Launches it once more, on new outputs, and compares these on the CPU.
   std::vector<Mismatch> find_mismatches(const Configuration& configuration,
                                         const std::vector<std::string>& outputs);
+
+  // What a buffer holds before any set-up or launch.
+  std::string initial_contents(const PlannedBuffer& planned);
 
   // How long its reference takes on the CPU; 0 unless it is a CPU oracle.
   double oracle_us(const Configuration& configuration);

@@ -305,6 +305,10 @@ std::string to_text(const Node& node) {
   return text;
 }
 
+bool is_reserved_word(std::string_view word) {
+  return is_among(word, keywords) || parse_expression(word).kind == Node::Kind::literal;
+}
+
 Node parse_expression(std::string_view text) { return Parser(text).parse(); }
 
 }  // namespace kjit::sweep

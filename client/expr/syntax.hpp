@@ -41,6 +41,9 @@ struct SyntaxError {
 // Parses a subset of Python's expressions. Throws a SyntaxError.
 Node parse_expression(std::string_view text);
 
+// Whether the word is an operator or a literal, and so cannot be a name.
+bool is_reserved_word(std::string_view word);
+
 // The inverse of `parse_expression`.
 std::string to_text(const Node& node);
 

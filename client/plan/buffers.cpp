@@ -53,7 +53,7 @@ const BufferDecl& declaration_of(const KernelDecl& kernel, const std::string& na
 
 std::string npy_for(BufferSpec& spec, const std::string& name, const Location& location) {
   std::string path = location.resolve(name);
-  const std::uint64_t count = count_npy(path);
+  const std::uint64_t count = count_npy(path, spec.type);
   if (spec.count != 0 && spec.count != count)
     reject(concat(name, " has ", count, " elements, but ", spec.name, " has ", spec.count));
   spec.count = count;

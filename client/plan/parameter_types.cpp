@@ -1,13 +1,10 @@
 #include "client/plan/parameter_types.hpp"
 
-#include <cxxabi.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <map>
-#include <memory>
 #include <set>
 
+#include "base/demangle.hpp"
 #include "base/text.hpp"
 
 namespace kjit::sweep {
@@ -32,10 +29,8 @@ std::optional<ElementType> type_of(const Parameter& parameter) {
 
 // A source that declares just the mangled function's parameters; empty if the name is not mangled.
 std::string declaration_for(const std::string& lowered_name) {
-  if (!lowered_name.starts_with("_Z")) return "";
-  const std::unique_ptr<char, void (*)(void*)> demangled(
-      abi::__cxa_demangle(lowered_name.c_str(), nullptr, nullptr, nullptr), std::free);
-  const std::string_view text = demangled ? demangled.get() : "";
+  const std::string text = demangle(lowered_name);
+  if (text == lowered_name) return "";
   int depth = 0;
   for (std::size_t at = text.size(); at-- > 0;) {
     depth += static_cast<int>(text[at] == ')') - static_cast<int>(text[at] == '(');

@@ -91,8 +91,8 @@ Table table_of_times(const SweepResult& sweep, const ProblemResult& problem, std
                                     ">spread",
                                     ">vs best",
                                     ">GB/s",
-                                    ">of peak",
                                     ">TFLOP/s",
+                                    ">of peak",
                                     ">blocks",
                                     ">occ",
                                     ">regs",
@@ -121,8 +121,8 @@ Table table_of_times(const SweepResult& sweep, const ProblemResult& problem, std
         result.interval ? percent(timing.spread, 1) : "",
         fmt::format("{:.3f}", timing.median_us / time_of(problem.best.value_or(order[0]))),
         figure(timing.gb_per_s),
-        percent(result.share_of_peak),
         figure(timing.tflop_per_s),
+        share_of_nearest_peak(result),
         count_or_blank(timing.blocks),
         percent(timing.occupancy),
         count_or_blank(resources.registers),
@@ -282,6 +282,13 @@ std::string render_footer(const SweepResult& sweep, const Style& style) {
 }
 
 }  // namespace
+
+std::string share_of_nearest_peak(const Result& result) {
+  const std::optional<sweep::ArithmeticPeak>& peak = result.arithmetic_peak;
+  const double share = peak && result.timing ? result.timing->tflop_per_s / peak->tflop_per_s : 0;
+  if (peak && share > result.share_of_peak) return concat(percent(share), " ", peak->name);
+  return result.share_of_peak == 0 ? "" : percent(result.share_of_peak) + " memory";
+}
 
 std::string render_ranking(const SweepResult& sweep, const Layout& layout, const Style& style) {
   std::string text = style.bold(printable(render_heading(sweep))) + "\n";

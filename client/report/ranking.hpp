@@ -20,4 +20,7 @@ std::string render_ranking(const sweep::SweepResult& sweep, const Layout& layout
 // The same, to paste into a review.
 std::string render_markdown(const sweep::SweepResult& sweep, std::size_t top);
 
+// "85% memory" or "60% f32", whichever is the larger share. Empty if neither is known.
+std::string share_of_nearest_peak(const sweep::Result& result);
+
 }  // namespace kjit::report

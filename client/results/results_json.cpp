@@ -119,6 +119,8 @@ Json write(const Result& result) {
                                        {"steps", result.geometries}};
     for (const auto& [name, formula] : result.derived) launch["derived"][name] = formula;
   }
+  if (const auto& peak = result.arithmetic_peak)
+    object["arithmetic_peak"] = {{"name", peak->name}, {"tflop_per_s", peak->tflop_per_s}};
   if (!result.columns.empty()) object["columns"] = to_json(result.columns);
   if (result.constraints) object["constraints"] = *result.constraints;
   for (const Finding& finding : result.findings) {
@@ -158,6 +160,8 @@ Result read_result(const Json& object) {
       .flags = object.value("flags", std::vector<std::string>()),
       .ordinal = object.value("place", std::size_t{0}),
       .compiler = read_enum<CompilerKind>(object.value("compiler", Json("auto")), compiler_names)};
+  if (const Json peak = object.value("arithmetic_peak", Json()); !peak.is_null())
+    result.arithmetic_peak = {peak.at("name"), peak.at("tflop_per_s")};
   if (object.contains("launch")) {
     const Json& launch = object.at("launch");
     result.launch_digest = launch.at("digest");

@@ -77,6 +77,15 @@ Header parse_header(std::string_view contents) {
   return header;
 }
 
+// Opaque bytes make elements of any size.
+Header regrouped(Header header, ElementType type) {
+  if (header.kind == 'V' && header.item_bytes == 1 && header.count % size_of(type) == 0) {
+    header.item_bytes = size_of(type);
+    header.count /= size_of(type);
+  }
+  return header;
+}
+
 void require_size(const Header& header, std::uint64_t file_bytes) {
   if (file_bytes < header.data_offset ||
       (file_bytes - header.data_offset) / header.item_bytes != header.count) {
@@ -106,20 +115,20 @@ auto with_path_in_errors(const std::string& path, Work work) {
 
 }  // namespace
 
-std::uint64_t count_npy(const std::string& path) {
+std::uint64_t count_npy(const std::string& path, ElementType type) {
   return with_path_in_errors(path, [&] {
     const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     std::string start(max_preamble_bytes + max_npy_header_bytes, '\0');
     const ssize_t count = file ? ::read(file.get(), start.data(), start.size()) : -1;
     if (count < 0) throw_errno("cannot read it");
-    const Header header = parse_header(start.substr(0, count));
+    const Header header = regrouped(parse_header(start.substr(0, count)), type);
     require_size(header, ::lseek(file.get(), 0, SEEK_END));
     return header.count;
   });
 }
 
 std::string decode_npy(std::string_view contents, ElementType type) {
-  const Header header = parse_header(contents);
+  const Header header = regrouped(parse_header(contents), type);
   require_size(header, contents.size());
   const std::string_view data = contents.substr(header.data_offset);
   const bool same_size = header.item_bytes == size_of(type);
@@ -145,6 +154,19 @@ std::string decode_npy(std::string_view contents, ElementType type) {
 
 std::string decode_npy_file(const std::string& path, std::string_view contents, ElementType type) {
   return with_path_in_errors(path, [&] { return decode_npy(contents, type); });
+}
+
+std::string encode_npy(std::string_view data, std::optional<ElementType> type,
+                       const std::vector<std::int64_t>& shape) {
+  const std::size_t item_bytes = type ? size_of(*type) : 1;
+  const std::string_view name = type ? to_string(*type) : "";
+  const bool numpy_has_it = type && name.substr(1) == std::to_string(8 * item_bytes);
+  std::string dict = concat("{'descr': '<", numpy_has_it ? name.substr(0, 1) : "V", item_bytes,
+                            "', 'fortran_order': False, 'shape': (", join(shape, ", "), ",), }");
+  dict.append(63 - (dict.size() + 10) % 64, ' ');  // the data starts at a multiple of 64 bytes
+  dict += '\n';
+  return concat(std::string_view("\x93NUMPY\x01\x00", 8),
+                encode_element(ElementType::u16, {std::ssize(dict)}), dict, data);
 }
 
 }  // namespace kjit::sweep

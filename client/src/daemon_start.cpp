@@ -37,11 +37,27 @@ std::vector<std::string> daemons_by_run_path() {
   return daemons;
 }
 
+// By ncu, nsys, compute-sanitizer or `kjit capture`.
+bool is_set_by_tool(std::string_view variable) {
+  const auto prefixes = {"CUDA_INJECTION", "NV_COMPUTE_PROFILER", "NV_NSIGHT", "NV_SANITIZER",
+                         "NV_TPS",         "KJIT_CAPTURE"};
+  return std::ranges::any_of(prefixes,
+                             [&](const char* prefix) { return variable.starts_with(prefix); });
+}
+
+// Such a tool waits for every process that its program started, even a detached one.
+std::vector<std::string> daemon_command() {
+  if (std::ranges::any_of(current_environment(), is_set_by_tool))
+    return {find_daemon(), "--detach", "--idle-seconds", "1"};
+  return {find_daemon(), "--detach"};
+}
+
 bool is_passed_to_workers(std::string_view name) {
   const auto prefixes = {"CUDA_", "NV_", "CUBLAS", "HIP_", "ROCM_", "ROCR_", "HSA_", "KJIT_"};
   const auto names = {"PATH", "LD_LIBRARY_PATH",   "CONDA_PREFIX", "VIRTUAL_ENV", "PYTHONPATH",
                       "HOME", "GPU_DEVICE_ORDINAL"};
   if (name == "KJIT_HOME" || name == "KJIT_DAEMON") return false;
+  if (is_set_by_tool(name)) return false;  // workers are shared with other programs
   return name.ends_with("SAN_OPTIONS") ||
          std::find(names.begin(), names.end(), name) != names.end() ||
          std::any_of(prefixes.begin(), prefixes.end(),
@@ -78,7 +94,7 @@ Fd connect_or_start(const protocol::Locations& locations) {
   for (auto pause = 1ms; std::chrono::steady_clock::now() < deadline;
        pause = std::min(2 * pause, 200ms)) {
     if (Fd socket = protocol::connect_to(locations)) return socket;
-    const Output started = run_and_capture({{find_daemon(), "--detach"}});
+    const Output started = run_and_capture({daemon_command()});
     const bool is_first_kill = WIFSIGNALED(started.status) && !std::exchange(was_killed, true);
     if (started.status != 0 && !is_first_kill) {
       throw Error(ErrorCode::unavailable,

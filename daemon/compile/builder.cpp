@@ -108,8 +108,17 @@ protocol::Built Builder::build(const protocol::Build& request) {
   const auto started = std::chrono::steady_clock::now();
   const protocol::Program& program = request.program;
   FileTracker files(program.path, current_directory() + "/");
-  Adapter adapter(*compiler_, toolchain_, headers_.include_dir, request, files);
-  CompileResult result = adapter.compile();
+  CompileResult result;
+  Sources compiled;
+  if (protocol::is_binary(program.text)) {
+    if (request.entries.size() > 1) return {.inseparable = true};
+    files.start();
+    result = compiler_->adopt(program.text, request.entries.at(0));
+  } else {
+    Adapter adapter(*compiler_, toolchain_, headers_.include_dir, request, files);
+    result = adapter.compile();
+    compiled = adapter.compiled_texts();
+  }
   if (result.binary.empty()) {
     throw_if_system_error(result.log);
     for (const std::string& dir : toolchain_.library_dirs)
@@ -127,7 +136,6 @@ protocol::Built Builder::build(const protocol::Build& request) {
     result.kernels.assign(request.entries.size(),
                           {.error = ErrorCode::compile_error, .log = result.log});
 
-  Sources compiled = adapter.compiled_texts();
   built.uncacheable = why_uncacheable(compiled, files);
   const bool pinned = depends_on_location(program, std::move(compiled), result);
   built.manifest =

@@ -49,6 +49,11 @@ class Compiler {
   // An error in the source gives a result with no binary. Any other failure is thrown.
   virtual CompileResult compile(const Job& job) = 0;
 
+  // For a source that is a binary already.
+  virtual CompileResult adopt(const std::string& /*binary*/, const std::string& /*entry*/) const {
+    return {.log = "a compiled binary can be a source only on the cuda back end"};
+  }
+
   // Rewrites one of the user's files into a form that this compiler accepts.
   virtual std::string translate(std::string text, const CompileOptions& /*options*/) const {
     return text;

@@ -107,8 +107,8 @@ void normalize(protocol::Program& program, const std::string& working_dir) {
     require(false, program.path, " is over the limit of ",
             describe_bytes(protocol::max_source_bytes), ", with its in-memory headers");
   }
-  require(!contains(program.text, std::string_view("\0", 1)), program.path,
-          " holds a NUL byte: it is not text, or is UTF-16; save it as UTF-8");
+  require(protocol::is_binary(program.text) || !contains(program.text, std::string_view("\0", 1)),
+          program.path, " holds a NUL byte: it is not text, or is UTF-16; save it as UTF-8");
   program.path = resolve_path(working_dir, program.path);
 
   CompileOptions& options = program.options;

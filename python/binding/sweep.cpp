@@ -49,13 +49,17 @@ class SharedProgress final : public sweep::Observer {
   State latest_;
 };
 
-sweep::SweepResult run_job(const SweepJob& job, bool resume, nb::handle display) {
+sweep::SweepResult run_job(const SweepJob& job, bool resume, bool check_only, nb::handle display) {
   SharedProgress progress;
   sweep::SweepResult results = [&] {
     const nb::gil_scoped_release waiting;
     return interruptibly(
         [&](const sweep::Cancellation& cancellation) {
-          return run_sweep(job.loaded, {&progress, &cancellation, job.device, resume});
+          return run_sweep(job.loaded, {.observer = &progress,
+                                        .cancellation = &cancellation,
+                                        .device = job.device,
+                                        .resume = resume,
+                                        .check_only = check_only});
         },
         [&] { progress.show(display); });
   }();
@@ -107,7 +111,7 @@ void define_options(nb::module_& module) {
              const std::string& backend, const std::string& arch, bool compile_only,
              std::optional<std::uint64_t> seed, std::optional<double> timeout, const Text& cache,
              const Text& strategy, const std::string& budget, bool sanitize,
-             const std::string& compiler) {
+             const std::string& compiler, const std::vector<std::string>& kernels) {
             new (self)
                 sweep::SweepOptions{overrides,
                                     parse_choice("backend", backend, Backend::host),
@@ -119,13 +123,14 @@ void define_options(nb::module_& module) {
                                     parse_optional("strategy", strategy, sweep::Strategy::guided),
                                     budget,
                                     sanitize,
-                                    parse_choice("compiler", compiler, CompilerKind::hipcc)};
+                                    parse_choice("compiler", compiler, CompilerKind::hipcc),
+                                    kernels};
           },
           nb::arg("overrides") = std::vector<std::string>(), nb::arg("backend") = "auto",
           nb::arg("arch") = "", nb::arg("compile_only") = false, nb::arg("seed") = nb::none(),
           nb::arg("timeout") = nb::none(), nb::arg("cache") = nb::none(),
           nb::arg("strategy") = nb::none(), nb::arg("budget") = "", nb::arg("sanitize") = false,
-          nb::arg("compiler") = "auto");
+          nb::arg("compiler") = "auto", nb::arg("kernels") = std::vector<std::string>());
 }
 
 }  // namespace

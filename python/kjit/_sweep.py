@@ -10,10 +10,12 @@ from ._progress import open_display
 from ._results import Results
 
 
-def run(job: _core.Sweep, progress: bool, resume: bool = False) -> _core.Results:
+def run(
+    job: _core.Sweep, progress: bool, resume: bool = False, check_only: bool = False
+) -> _core.Results:
     display = open_display(progress)
     try:
-        return job.run(resume, display)
+        return job.run(resume, check_only, display)
     finally:
         display.close()
 
@@ -50,6 +52,8 @@ def sweep(
     budget: int | str = "",
     sanitize: bool = False,
     resume: bool = False,
+    kernel: str | Iterable[str] = (),
+    check_only: bool = False,
     progress: bool = True,
 ) -> Results:
     """Checks and times a sweep file's configurations. The options are those of `kjit sweep`.
@@ -69,9 +73,10 @@ def sweep(
         str(budget),
         sanitize,
         compiler,
+        [kernel] if isinstance(kernel, str) else list(kernel),
     )
     job = _core.Sweep.from_file(os.fspath(file), options, device)
     if tensors is not None:
         job = job.on(dict(tensors))
         job.use_data(inputs_among(job, tensors), {})
-    return Results(run(job, progress, resume))
+    return Results(run(job, progress, resume, check_only))

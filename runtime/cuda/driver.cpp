@@ -179,6 +179,8 @@ DeviceInfo describe_gpu(int index) {
     uuid +=
         fmt::format("{}{:02x}", i == 0 || (i >= 4 && i <= 10 && i % 2 == 0) ? "-" : "", bytes[i]);
   }
+  int clock_khz = 0;  // which NVIDIA has deprecated
+  api().device_attribute.unchecked(&clock_khz, DriverApi::clock_khz, gpu.handle);
   const double transfers_per_s = 2 * 1e3 * gpu.attribute(DriverApi::memory_clock_khz);
   return {
       .backend = Backend::cuda,
@@ -195,7 +197,8 @@ DeviceInfo describe_gpu(int index) {
       .max_shared_bytes =
           static_cast<std::uint32_t>(gpu.attribute(DriverApi::max_shared_bytes_opt_in)),
       .peak_gb_per_s = transfers_per_s * gpu.attribute(DriverApi::memory_bus_bits) / 8 / 1e9,
-      .exclusive = gpu.attribute(DriverApi::compute_mode) != 0};
+      .exclusive = gpu.attribute(DriverApi::compute_mode) != 0,
+      .clock_mhz = static_cast<std::uint32_t>(clock_khz / 1000)};
 }
 
 void start_driver() {
@@ -222,10 +225,14 @@ class CudaContext final : public Context {
             }};
   }
 
+  Owned create_stream() override {
+    return own(api().create_stream.get(DriverApi::stream_non_blocking),
+               context_api().destroy_stream);
+  }
+
   Owned allocate_zeros(std::uint64_t bytes) override {
     const Owned relaxed = allow_during_capture();
-    const Owned stream =
-        own(api().create_stream.get(DriverApi::stream_non_blocking), context_api().destroy_stream);
+    const Owned stream = create_stream();
     Owned memory(as_pointer(api().allocate.get(bytes)),
                  [](void* owned) { api().free.unchecked(as_address(owned)); });
     api().set(as_address(memory.get()), 0, bytes, stream.get());

@@ -15,6 +15,7 @@ class DriverApi final : public VendorApi {
 
   enum Constant : int {
     // CUdevice_attribute
+    clock_khz = 13,
     multiprocessor_count = 16,
     compute_mode = 20,
     memory_clock_khz = 36,

@@ -113,7 +113,8 @@ DeviceInfo describe_amd_gpu(int index) {
           .memory_bytes = gpu.memory_bytes,
           .cache_bytes = last_level_bytes(gpu.arch.data(), gpu.l2_cache_bytes),
           .multiprocessors = static_cast<std::uint32_t>(gpu.multiprocessors),
-          .max_shared_bytes = static_cast<std::uint32_t>(gpu.shared_bytes_per_block)};
+          .max_shared_bytes = static_cast<std::uint32_t>(gpu.shared_bytes_per_block),
+          .clock_mhz = static_cast<std::uint32_t>(gpu.clock_khz / 1000)};
 }
 
 class HipContext final : public Context {
@@ -130,10 +131,13 @@ class HipContext final : public Context {
             [mode](void* /*nothing*/) mutable { api().exchange_capture_mode.unchecked(&mode); }};
   }
 
+  Owned create_stream() override {
+    return own(api().create_stream.get(RuntimeApi::stream_non_blocking), api().destroy_stream);
+  }
+
   Owned allocate_zeros(std::uint64_t bytes) override {
     const Owned relaxed = allow_during_capture();
-    const Owned stream =
-        own(api().create_stream.get(RuntimeApi::stream_non_blocking), api().destroy_stream);
+    const Owned stream = create_stream();
     Owned memory = own(api().allocate.get(bytes), api().free);
     api().set(memory.get(), 0, bytes, stream.get());
     api().synchronize(stream.get());

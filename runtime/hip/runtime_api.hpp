@@ -39,7 +39,8 @@ class RuntimeApi final : public VendorApi {
     std::size_t shared_bytes_per_block;
     int registers_per_block;
     int wavefront_size;
-    std::array<int, 8> limits_and_clock;
+    std::array<int, 7> limits;
+    int clock_khz;
     int memory_clock_khz;
     int memory_bus_bits;
     std::size_t constant_bytes;

@@ -11,7 +11,8 @@ void fuzz_npy(std::string_view input) {
                                              (static_cast<std::size_t>(ElementType::u64) + 1));
   // A buffer is sized by the header alone, long before it is filled.
   std::uint64_t count = 0;
-  const bool has_count = succeeds([&] { count = sweep::count_npy(ScratchFile(input).path()); });
+  const bool has_count =
+      succeeds([&] { count = sweep::count_npy(ScratchFile(input).path(), type); });
   const std::string elements = sweep::decode_npy(input, type);
   require(has_count && elements.size() == count * size_of(type),
           "a file has as many elements as its header says");

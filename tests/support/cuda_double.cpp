@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -23,6 +24,7 @@ struct CUfunc_st {
   CUcontext context;
   unsigned max_dynamic_shared = 48 << 10;
   bool non_portable_clusters = false;
+  CUmodule module = nullptr;
 };
 struct CUmod_st {
   char table[64];  // its one __constant__ variable
@@ -45,6 +47,8 @@ namespace {
 
 constexpr size_t memory_bytes = size_t{1} << 30;
 size_t allocated_bytes = 0;
+std::map<CUdeviceptr, size_t> allocations;
+std::map<CUfunction, std::vector<size_t>> parameter_sizes;
 std::deque<CUstream_st> streams;
 std::deque<CUevent_st> events;
 std::array<CUctx_st, 2> contexts{{{0}, {1}}};  // the second is of a GPU that is not listed
@@ -124,6 +128,8 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice) {
   switch (which) {
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
       return give(value, 132);
+    case CU_DEVICE_ATTRIBUTE_CLOCK_RATE:
+      return give(value, 2'000'000);
     case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE:
       return give(value, CU_COMPUTEMODE_DEFAULT);
     case CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE:
@@ -164,19 +170,23 @@ CUresult cuStreamDestroy(CUstream) { return CUDA_SUCCESS; }
 CUresult cuMemGetInfo(size_t* free, size_t* total) {
   return give(free, (*total = memory_bytes) - allocated_bytes);
 }
-// An allocation's size is kept in front of it.
 CUresult cuMemAlloc(CUdeviceptr* memory, size_t bytes) {
   if (current == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
   if (bytes > memory_bytes - allocated_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
-  auto* block = static_cast<size_t*>(std::calloc(bytes + 2 * sizeof bytes, 1));
-  allocated_bytes += * block = bytes;
-  return give(memory, block + 2);
+  give(memory, std::calloc(bytes, 1));
+  allocated_bytes += allocations[*memory] = bytes;
+  return CUDA_SUCCESS;
 }
 CUresult cuMemFree(CUdeviceptr memory) {
-  size_t* block = reinterpret_cast<size_t*>(memory) - 2;
-  allocated_bytes -= *block;
-  std::free(block);
+  allocated_bytes -= allocations.extract(memory).mapped();
+  std::free((void*)memory);
   return CUDA_SUCCESS;
+}
+CUresult cuMemGetAddressRange(CUdeviceptr* start, size_t* bytes, CUdeviceptr address) {
+  for (const auto& [first, size] : allocations) {
+    if (address - first < size) return give(start, first), give(bytes, size);
+  }
+  return CUDA_ERROR_NOT_FOUND;
 }
 CUresult cuMemAllocHost(void** memory, size_t bytes) { return give(memory, std::malloc(bytes)); }
 CUresult cuMemFreeHost(void* memory) {
@@ -206,7 +216,8 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 }
 CUresult cuModuleUnload(CUmodule module) { return destroy(module); }
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
-  return give(function, &module->functions.emplace_back(CUfunc_st{name, current}));
+  return give(function, &module->functions.emplace_back(
+                            CUfunc_st{.name = name, .context = current, .module = module}));
 }
 CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule module, const char* name) {
   if (std::strcmp(name, "table") != 0) return CUDA_ERROR_NOT_FOUND;
@@ -216,6 +227,23 @@ CUresult cuModuleGetGlobal(CUdeviceptr* address, size_t* bytes, CUmodule module,
 CUresult cuFuncGetAttribute(int* value, CUfunction_attribute which, CUfunction function) {
   if (which != CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK) return CUDA_ERROR_INVALID_VALUE;
   return give(value, launch_bound(function));
+}
+// The double does not read cubins, so a test tells it each parameter's size.
+void add_parameter(CUfunction function, size_t bytes) {
+  parameter_sizes[function].push_back(bytes);
+}
+CUresult cuFuncGetParamInfo(CUfunction function, size_t index, size_t* offset, size_t* bytes) {
+  const std::vector<size_t>& sizes = parameter_sizes[function];
+  if (index >= sizes.size()) return CUDA_ERROR_INVALID_VALUE;
+  *offset = 0;
+  return give(bytes, sizes[index]);
+}
+CUresult cuKernelGetParamInfo(CUkernel, size_t, size_t*, size_t*) {
+  return CUDA_ERROR_INVALID_HANDLE;
+}
+CUresult cuKernelGetFunction(CUfunction*, CUkernel) { return CUDA_ERROR_INVALID_HANDLE; }
+CUresult cuFuncGetModule(CUmodule* module, CUfunction function) {
+  return give(module, function->module);
 }
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int value) {
   if (which == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)
@@ -266,6 +294,7 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuui
   if (reinterpret_cast<size_t>(map) % 64 != 0 || strides == nullptr ||
       std::count(steps, steps + rank, 1U) != rank)
     return CUDA_ERROR_INVALID_VALUE;
+  std::memset(map, 0xff, sizeof *map);
   std::memcpy(map, &address, sizeof address);
   return record("map %s shape%s strides%s box%s swizzle %s promotion %s\n",
                 type == CU_TENSOR_MAP_DATA_TYPE_FLOAT16 ? "f16" : "other",

@@ -19,7 +19,7 @@ struct KernelState;
 
 class Source {
  public:
-  // A CUDA, HIP or PTX file. It is read again for each compile.
+  // A CUDA, HIP or PTX file, or a cubin. It is read again for each compile.
   static Source file(std::string path) { return {std::move(path), std::nullopt}; }
 
   // `path` names the source in diagnostics, and its folder is searched for headers.

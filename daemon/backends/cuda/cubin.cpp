@@ -56,28 +56,58 @@ T read_at(std::string_view bytes, std::size_t offset) {
   return value;
 }
 
-// A kernel's .nv.info section is a sequence of records: a format byte, an attribute byte, and two
-// bytes that are the payload's size where the format is `sized`. A parameter's payload has its
-// ordinal at byte 4, and its size in the word at byte 8.
-void read_attributes(std::string_view info, KernelInfo& kernel) {
+// An .nv.info section is a sequence of records: a format byte, an attribute byte, and two bytes
+// that are the payload's size where the format is `sized`.
+template <class Visit>
+void for_each_attribute(std::string_view info, Visit visit) {
   constexpr char sized = 0x04;
+  while (info.size() >= 4) {
+    const std::size_t length = info[0] == sized ? read_at<std::uint16_t>(info, 2) : 0;
+    const std::string_view payload = info.substr(4, length);
+    visit(info[1], payload);
+    info.remove_prefix(4 + payload.size());
+  }
+}
+
+// From the kernel's own section. A parameter's payload has its ordinal at byte 4, and its size in
+// the word at byte 8.
+void read_attributes(std::string_view info, KernelInfo& kernel) {
   constexpr char parameter = 0x17;        // the size is in the top 14 bits
   constexpr char large_parameter = 0x45;  // for over 4 KB of parameters; size in the low 16 bits
   constexpr char launch_bounds = 0x05;    // three words: x, y and z
   std::vector<std::uint32_t>& sizes = kernel.parameter_bytes;
-  while (info.size() >= 4) {
-    const std::size_t length = info[0] == sized ? read_at<std::uint16_t>(info, 2) : 0;
-    const std::string_view payload = info.substr(4, length);
-    if (info[1] == parameter || info[1] == large_parameter) {
+  for_each_attribute(info, [&](char attribute, std::string_view payload) {
+    if (attribute == parameter || attribute == large_parameter) {
       const std::size_t ordinal = read_at<std::uint16_t>(payload, 4);
       const auto word = read_at<std::uint32_t>(payload, 8);
       sizes.resize(std::max(sizes.size(), ordinal + 1));
-      sizes[ordinal] = info[1] == parameter ? word >> 18 : word & 0xffff;
-    } else if (info[1] == launch_bounds) {
+      sizes[ordinal] = attribute == parameter ? word >> 18 : word & 0xffff;
+    } else if (attribute == launch_bounds) {
       const auto [x, y, z] = read_at<std::array<std::uint32_t, 3>>(payload, 0);
       kernel.max_threads = x * y * z;
     }
-    info.remove_prefix(4 + payload.size());
+  });
+}
+
+// In the section that all kernels share, a payload is the index of a symbol and then a value.
+void read_resources(const runtime::ElfFile& cubin, KernelInfo& kernel) {
+  constexpr char stack_size = 0x12;
+  constexpr char register_count = 0x2f;
+  const std::vector<runtime::ElfFile::Symbol> symbols = cubin.symbols();
+  for_each_attribute(
+      cubin.section(".nv.info").value_or(""), [&](char attribute, std::string_view payload) {
+        const auto [symbol, value] = read_at<std::array<std::uint32_t, 2>>(payload, 0);
+        if (symbol >= symbols.size() || symbols[symbol].name != kernel.lowered_name) return;
+        if (attribute == stack_size) kernel.stack_bytes = value;
+        if (attribute == register_count) kernel.registers = value;
+      });
+  // Where the system reserves part of a block's shared memory, the section includes that part.
+  const std::uint64_t reserved =
+      1024 * std::ranges::count(cubin.sections(), ".nv.shared.reserved.0",
+                                &runtime::ElfFile::Section::name);
+  for (const runtime::ElfFile::Section& section : cubin.sections()) {
+    if (section.name == ".nv.shared." + kernel.lowered_name && section.size > reserved)
+      kernel.shared_bytes = static_cast<std::uint32_t>(section.size - reserved);
   }
 }
 
@@ -107,6 +137,17 @@ compile::CompileResult describe_cubin(std::string cubin, std::string_view log,
   }
   result.binary = std::move(cubin);
   return result;
+}
+
+compile::CompileResult describe_cubin(const std::string& cubin,
+                                      const std::string& lowered_name) try {
+  compile::CompileResult result = describe_cubin(cubin, "", {&lowered_name, 1}, {&lowered_name, 1});
+  if (result.kernels.empty())
+    return {.log = concat("error: the cubin has no kernel whose mangled name is ", lowered_name)};
+  read_resources(runtime::ElfFile(cubin), result.kernels[0]);
+  return result;
+} catch (const Error& error) {
+  return {.log = concat("error: this is not a cubin: ", error.what())};
 }
 
 KernelInfo most_resources(std::string_view log) {

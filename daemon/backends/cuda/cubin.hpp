@@ -15,6 +15,9 @@ compile::CompileResult describe_cubin(std::string cubin, std::string_view log,
                                       std::span<const std::string> entries,
                                       std::span<const std::string> lowered_names);
 
+// The same from the cubin alone, which does not tell spills from the rest of the stack.
+compile::CompileResult describe_cubin(const std::string& cubin, const std::string& lowered_name);
+
 // The most of each resource that any function in the log of `ptxas -v` uses.
 KernelInfo most_resources(std::string_view log);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/backends/cuda/cubin.hpp"
 #include "daemon/backends/cuda/toolkit.hpp"
 #include "daemon/compile/compiler.hpp"
 
@@ -16,6 +17,9 @@ class NvccCompiler final : public compile::Compiler {
   }
   bool takes_host_code() const override { return true; }
   compile::CompileResult compile(const compile::Job& job) override;
+  compile::CompileResult adopt(const std::string& binary, const std::string& entry) const override {
+    return describe_cubin(binary, entry);
+  }
 
  private:
   std::vector<std::string> command(const compile::Job& job, std::vector<std::string> action) const;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "daemon/backends/cuda/compiler_apis.hpp"
+#include "daemon/backends/cuda/cubin.hpp"
 #include "daemon/backends/cuda/precompiled_header.hpp"
 #include "daemon/backends/cuda/toolkit.hpp"
 #include "daemon/compile/compiler.hpp"
@@ -18,6 +19,9 @@ class NvrtcCompiler final : public compile::Compiler {
     return {"nvrtc", "cuda", "rtc", "cuda_api", "hip_api", "torch", "common"};
   }
   compile::CompileResult compile(const compile::Job& job) override;
+  compile::CompileResult adopt(const std::string& binary, const std::string& entry) const override {
+    return describe_cubin(binary, entry);
+  }
   std::string translate(std::string text, const CompileOptions& options) const override;
 
  private:

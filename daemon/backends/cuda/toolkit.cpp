@@ -11,6 +11,7 @@
 #include "base/text.hpp"
 #include "daemon/compile/installations.hpp"
 #include "kjit/error.hpp"
+#include "runtime/cuda/toolkits.hpp"
 #include "runtime/vendor_api.hpp"
 
 namespace kjit::backends::cuda {
@@ -19,16 +20,8 @@ namespace {
 constexpr int newest_major = 13;
 
 std::vector<std::string> candidate_prefixes() {
-  std::vector<std::string> prefixes = runtime::prefixes_from({"KJIT_CUDA_PATH"});
-  if (!prefixes.empty()) return prefixes;
-  prefixes = runtime::prefixes_from({"CUDA_HOME", "CUDA_PATH"});
-  if (const std::string nvcc = find_program("nvcc"); !nvcc.empty()) {
-    prefixes.push_back(parent_path(parent_path(real_path(nvcc))));
-  }
-  for (const std::string& prefix : runtime::prefixes_from({"CONDA_PREFIX"}))
-    prefixes.push_back(prefix);
-  prefixes.insert(prefixes.end(),
-                  {"/usr/local/cuda", "/opt/cuda", runtime::bundled_prefix("cuda"), "/usr"});
+  std::vector<std::string> prefixes = runtime::cuda::toolkit_prefixes();
+  if (!environment_variable("KJIT_CUDA_PATH").empty()) return prefixes;
   for (const std::string& folder : compile::package_folders())
     prefixes.insert(prefixes.end(), {folder + "/nvidia/cu13", folder + "/nvidia"});
   for (const std::string& prefix : compile::environment_prefixes()) prefixes.push_back(prefix);

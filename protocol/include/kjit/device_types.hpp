@@ -22,6 +22,7 @@ struct DeviceInfo {
   std::uint32_t max_shared_bytes = 0;  // per block, static and dynamic together
   double peak_gb_per_s = 0;            // from the memory's clock and width; 0 where unknown
   bool exclusive = false;              // only one process can use the device at a time
+  std::uint32_t clock_mhz = 0;         // of the multiprocessors, at most; 0 where unknown
 };
 
 struct DeviceList {

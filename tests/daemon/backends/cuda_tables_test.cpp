@@ -1,3 +1,4 @@
+#include "client/capture/injected/apis.hpp"
 #include "daemon/backends/cuda/compiler_apis.hpp"
 #include "daemon/backends/cuda/cublas_apis.hpp"
 #include "daemon/backends/cuda/nvml.hpp"
@@ -40,6 +41,24 @@ TEST(CudaTables, ContextCallsMatchTheirHeader) {
   EXPECT_EQ(checked, api.size());
 #else
   lacking("cuda.h was not found");
+#endif
+}
+
+TEST(CudaTables, InspectionCallsMatchTheirHeader) {
+#if defined(CUDA_VERSION) && CUDA_VERSION >= 12040
+  using capture::InspectionApi;
+  const InspectionApi api(DriverApi::no_library);
+  std::size_t checked = 0;
+  KJIT_EXPECT_CALL_IS(api.address_range, cuMemGetAddressRange);
+  KJIT_EXPECT_CALL_IS(api.function_parameter, cuFuncGetParamInfo);
+  KJIT_EXPECT_CALL_IS(api.kernel_parameter, cuKernelGetParamInfo);
+  KJIT_EXPECT_CALL_IS(api.function_of_kernel, cuKernelGetFunction);
+  KJIT_EXPECT_CALL_IS(api.module_of_function, cuFuncGetModule);
+  EXPECT_EQ(checked, api.size());
+  KJIT_SAME_VALUE(InspectionApi::launch_cooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
+  KJIT_SAME_VALUE(InspectionApi::extra_buffer, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT);
+#else
+  lacking("cuda.h of CUDA 12.4 or later was not found");
 #endif
 }
 
@@ -93,6 +112,7 @@ TEST(CudaTables, DriverMatchesItsHeader) {
   EXPECT_EQ(checked + 1, api.size());
 
   KJIT_SAME_VALUE(DriverApi::multiprocessor_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  KJIT_SAME_VALUE(DriverApi::clock_khz, CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
   KJIT_SAME_VALUE(DriverApi::compute_mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE);
   KJIT_SAME_VALUE(DriverApi::memory_clock_khz, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
   KJIT_SAME_VALUE(DriverApi::memory_bus_bits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH);

@@ -53,6 +53,12 @@ struct ErrorMap {
   std::vector<std::string> rows{};
 };
 
+// The fastest that a device can do the arithmetic of a kernel's inputs.
+struct ArithmeticPeak {
+  std::string name{};  // "f32", "f16 tensor"
+  double tflop_per_s = 0;
+};
+
 // One configuration on one problem.
 struct Result {
   std::string kernel{};
@@ -84,7 +90,8 @@ struct Result {
   // of the grid, three of the block, the shared bytes and three of the cluster.
   std::vector<NamedValue> derived{};
   std::vector<std::vector<std::string>> geometries{};
-  std::vector<ErrorMap> error_maps{};  // of the first few that are wrong
+  std::vector<ErrorMap> error_maps{};               // of the first few that are wrong
+  std::optional<ArithmeticPeak> arithmetic_peak{};  // if it states `flops`, and the GPU is known
 
   bool is_finalist() const { return interval.has_value(); }
 };

@@ -1,0 +1,30 @@
+namespace ops {
+struct Params {
+  const float *x, *bias;
+  float* y;
+  int n;
+  float scale;
+  unsigned char flags[2];
+};
+
+template <int BLOCK, class T, bool ADD>
+__global__ void axpy(Params p, T offset) {
+  const int i = blockIdx.x * BLOCK + threadIdx.x;
+  if (i < p.n) p.y[i] = p.scale * p.x[i] + (ADD ? offset : 0) + (p.bias ? p.bias[i] : 0) + p.flags[1];
+}
+}  // namespace ops
+
+__constant__ float table[16];
+
+extern "C" __global__ void shift(float* to, int in, const float* from, float limit) {
+  if (threadIdx.x < in) to[threadIdx.x] = fminf(limit, from[threadIdx.x] + table[3]);
+}
+
+extern "C" __global__ void accumulate(float* sum, int n, const float* x) {
+  if (threadIdx.x < n) sum[threadIdx.x] += x[threadIdx.x];
+}
+
+struct alignas(64) Map {
+  char bytes[128];
+};
+extern "C" __global__ void tiles(Map map, int n, float* y) {}
