@@ -2,6 +2,7 @@
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <charconv>
@@ -16,6 +17,7 @@
 #include "daemon/worker/worker.hpp"
 #include "protocol/endpoint.hpp"
 #include "protocol/messages.hpp"
+#include "protocol/tool_variables.hpp"
 
 namespace kjit {
 namespace {
@@ -27,6 +29,7 @@ Compiles, caches and runs kernels for kjit's clients, which start it when they n
 
   --detach             return once it is listening, and go on in the background
   --end-with-parent    end as soon as the process that started it does
+  --leave-tool         if started under ncu or compute-sanitizer, run outside it
   --idle-seconds N     exit after so long without a client (default 1800; 0 for never)
   --release-seconds N  end idle workers, and hang up on a client that reads nothing, after so
                        long (default 120)
@@ -38,12 +41,17 @@ Example:
 struct Options {
   bool detach = false;
   bool ends_with_parent = false;
+  bool leaves_tool = false;
   server::IdleTimeouts timeouts;
 };
 
 std::optional<Options> parse(const std::vector<std::string>& arguments) {
   Options options;
   for (auto argument = arguments.begin(); argument != arguments.end(); ++argument) {
+    if (*argument == "--leave-tool") {
+      options.leaves_tool = true;
+      continue;
+    }
     if (*argument == "--detach" || *argument == "--end-with-parent") {
       (*argument == "--detach" ? options.detach : options.ends_with_parent) = true;
       if (options.detach && options.ends_with_parent) return std::nullopt;
@@ -71,6 +79,22 @@ void detach() {
   ::setsid();
   const Fd null(::open("/dev/null", O_RDWR));
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(null.get(), stream);
+}
+
+// A tool follows a process into all its children. It hooks the C library's exec functions to put
+// itself back, so this uses the system call.
+void leave_tool(char** argv) {
+  std::vector<char*> kept;
+  bool is_watched = false;
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    if (protocol::is_set_by_tool(*variable)) {
+      is_watched = true;
+    } else if (!std::string_view(*variable).starts_with("LD_PRELOAD=")) {
+      kept.push_back(*variable);
+    }
+  }
+  kept.push_back(nullptr);
+  if (is_watched) ::syscall(SYS_execve, own_executable().c_str(), argv, kept.data());
 }
 
 int run_daemon(const Options& options) {
@@ -120,7 +144,10 @@ int main(int argc, char** argv) try {
     std::printf("kjitd %s, revision %u\n", KJIT_VERSION, kjit::protocol::current_revision);
     return 0;
   }
-  if (const auto options = kjit::parse(arguments)) return kjit::run_daemon(*options);
+  if (const auto options = kjit::parse(arguments)) {
+    if (options->leaves_tool) kjit::leave_tool(argv);
+    return kjit::run_daemon(*options);
+  }
   const bool asked = arguments[0] == "--help" || arguments[0] == "-h";
   std::fputs(kjit::usage, asked ? stdout : stderr);
   return asked ? 0 : 2;

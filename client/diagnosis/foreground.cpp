@@ -13,6 +13,7 @@
 #include "client/expr/elements.hpp"
 #include "client/plan/keys.hpp"
 #include "client/spec/npy.hpp"
+#include "client/src/daemon_start.hpp"
 #include "runtime/context.hpp"
 #include "runtime/launch.hpp"
 #include "runtime/library_function.hpp"
@@ -135,6 +136,7 @@ bool run_in_foreground(const Sweep& job, const ForegroundOptions& options,
                        const std::function<void(const std::string& line)>& print) {
   const SweepOptions& given = job.loaded().job.options;
   if (!options.dump_folder.empty()) make_directories(options.dump_folder);
+  detail::hide_workers_from_tools();
   Client client;
   Device device = open_device(client, given, options.run);
   CompiledKernels kernels(client, as_targeted(device.info(), given));

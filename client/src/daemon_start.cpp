@@ -13,6 +13,7 @@
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "protocol/tool_variables.hpp"
 
 namespace kjit::detail {
 namespace {
@@ -20,6 +21,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto start_limit = 30s;
+
+bool hides_workers = false;
 
 // An installed kjit's CMake and pkg-config files put its library folder on a program's run path.
 std::vector<std::string> daemons_by_run_path() {
@@ -37,19 +40,13 @@ std::vector<std::string> daemons_by_run_path() {
   return daemons;
 }
 
-// By ncu, nsys, compute-sanitizer or `kjit capture`.
-bool is_set_by_tool(std::string_view variable) {
-  const auto prefixes = {"CUDA_INJECTION", "NV_COMPUTE_PROFILER", "NV_NSIGHT", "NV_SANITIZER",
-                         "NV_TPS",         "KJIT_CAPTURE"};
-  return std::ranges::any_of(prefixes,
-                             [&](const char* prefix) { return variable.starts_with(prefix); });
-}
-
-// Such a tool waits for every process that its program started, even a detached one.
+// A tool such as ncu waits for every process that its program started, even a detached one.
 std::vector<std::string> daemon_command() {
-  if (std::ranges::any_of(current_environment(), is_set_by_tool))
-    return {find_daemon(), "--detach", "--idle-seconds", "1"};
-  return {find_daemon(), "--detach"};
+  std::vector<std::string> command{find_daemon(), "--detach"};
+  if (std::ranges::none_of(current_environment(), protocol::is_set_by_tool)) return command;
+  command.insert(command.end(), {"--idle-seconds", "1"});
+  if (hides_workers) command.emplace_back("--leave-tool");
+  return command;
 }
 
 bool is_passed_to_workers(std::string_view name) {
@@ -57,7 +54,7 @@ bool is_passed_to_workers(std::string_view name) {
   const auto names = {"PATH", "LD_LIBRARY_PATH",   "CONDA_PREFIX", "VIRTUAL_ENV", "PYTHONPATH",
                       "HOME", "GPU_DEVICE_ORDINAL"};
   if (name == "KJIT_HOME" || name == "KJIT_DAEMON") return false;
-  if (is_set_by_tool(name)) return false;  // workers are shared with other programs
+  if (hides_workers && protocol::is_set_by_tool(name)) return false;
   return name.ends_with("SAN_OPTIONS") ||
          std::find(names.begin(), names.end(), name) != names.end() ||
          std::any_of(prefixes.begin(), prefixes.end(),
@@ -65,6 +62,8 @@ bool is_passed_to_workers(std::string_view name) {
 }
 
 }  // namespace
+
+void hide_workers_from_tools() { hides_workers = true; }
 
 PythonInstallation& python_installation() {
   static PythonInstallation installation;

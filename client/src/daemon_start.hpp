@@ -25,4 +25,8 @@ std::uint32_t installed_revision();
 // This process's working folder, and those of its variables that pick a toolkit or devices.
 protocol::Hello make_hello();
 
+// Call this before connecting, in a program that launches in its own process. A profiler or a
+// sanitizer that watches the program then sees only those launches.
+void hide_workers_from_tools();
+
 }  // namespace kjit::detail

@@ -176,6 +176,15 @@ TEST_F(Explain, ACubinIsASourceWithTheSameResources) {
               HasSubstr("only on the cuda back end"));
 }
 
+TEST_F(Explain, ADaemonLeavesTheToolThatWatchesItsClient) {
+  set_environment("NV_SANITIZER_INJECTION_PORT_BASE", "49152");
+  set_environment("LD_PRELOAD", is_sanitized ? "" : "libm.so.6");
+  ASSERT_EQ(run_and_capture({{built_file("kjitd"), "--detach", "--leave-tool"}}).status, 0);
+  EXPECT_THAT(
+      read_file(concat("/proc/", client().status().pid, "/environ")),
+      AllOf(HasSubstr("KJIT_HOME="), Not(HasSubstr("NV_SANITIZER")), Not(HasSubstr("LD_PRELOAD"))));
+}
+
 // ncu waits for every process that its program started.
 TEST_F(Explain, ADaemonThatStartsUnderAToolSoonExits) {
   set_environment("NV_NSIGHT_INJECTION_PORT_BASE", "49152");

@@ -119,6 +119,7 @@ package() {
     test -s "$usr/share/$file"
   done
   test -z "$(find root -type l)"
+  expect "did not start CUDA" "$("$usr/bin/kjit" capture -- true 2>&1)"
   expect "status=pass" "$("$usr/bin/kjit" smoke --backend host)"
   expect "Best: gemv" "$("$usr/bin/kjit" sweep "$usr/share/kjit/kernel_sources/gemv/split_k.toml" \
     --backend host --cache warm --set N=64 --set K=2048 --set DWN=2 --set TILE=1)"

@@ -46,6 +46,15 @@ def test_a_sweep_runs_on_given_tensors():
     assert not kjit.sweep(file, tensors=zeros).problems[0].best.checked
 
 
+def test_a_sweep_can_check_one_kernel_and_time_nothing():
+    file = write_gemv()
+    results = kjit.sweep(file, kernel="gemv", check_only=True).problems[0].results
+    assert results and all(result.checked for result in results)
+    assert kjit.sweep(file, check_only=True).problems[0].best is None
+    with pytest.raises(kjit.Error, match="gemm"):
+        kjit.sweep(file, kernel=["gemm"])
+
+
 def test_mistakes_in_files_and_options_are_named():
     Path("bad.toml").write_text("kernal = 1")
     with pytest.raises(kjit.ArgumentError, match="bad.toml:1:1.*did you mean 'kernel'"):
