@@ -41,6 +41,12 @@ std::vector<Parameter> find_macros(const std::vector<Token>& tokens) {
   return macros;
 }
 
+bool is_standard_macro(const std::string& name) {
+  return name == "NULL" || name == "NAN" || name == "INFINITY" ||
+         std::ranges::any_of(split("EXIT_ FLT_ DBL_ INT_ UINT_ M_PI M_SQRT CUDART_", ' '),
+                             [&](const std::string& prefix) { return name.starts_with(prefix); });
+}
+
 // A name counts as defined if it follows `define` or a type, or is assigned to.
 std::vector<std::string> find_undefined(std::string_view source) {
   const std::vector<Token> tokens = lex_through_directives(source);
@@ -51,8 +57,8 @@ std::vector<std::string> find_undefined(std::string_view source) {
     const bool is_capitals =
         name.size() > 2 &&
         name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == std::string::npos;
-    if (!tokens[i].is_identifier() || name.starts_with('_') || tokens[i + 1] == "(" ||
-        !(is_capitals || contains(name, "_size_")))
+    if (!tokens[i].is_identifier() || name.starts_with('_') || is_standard_macro(name) ||
+        tokens[i + 1] == "(" || !(is_capitals || contains(name, "_size_")))
       continue;
     const bool follows_type =
         tokens[i - 1].is_identifier() && !is_one_of(tokens[i - 1], "if elif return unroll case");

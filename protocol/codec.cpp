@@ -92,7 +92,7 @@ KJIT_BIND_TABLE(Release, handle);
 KJIT_BIND_TABLE(LoadKernel, function, info, binary);
 KJIT_BIND_TABLE(LoadLibrary, function, library, entry);
 KJIT_BIND_TABLE(Dim3, x, y, z);
-KJIT_BIND_TABLE(Geometry, grid, block, shared_bytes, cluster);
+KJIT_BIND_TABLE(Geometry, grid, block, shared_bytes, cluster, pdl, cooperative, carve_out);
 KJIT_BIND_TABLE(TensorMap, shape, box, strides, swizzle_bytes, l2_promotion_bytes);
 using BufferReference = LaunchPlan::BufferReference;
 using Argument = LaunchPlan::Argument;
@@ -102,7 +102,7 @@ KJIT_BIND_TABLE(BufferReference, buffer, position, offset_bytes, tensor_map);
 KJIT_BIND_TABLE(Upload, buffer, offset_bytes, bytes, references);
 KJIT_BIND_TABLE(Argument, bytes, references);
 KJIT_BIND_TABLE(Symbol, name, buffer);
-KJIT_BIND_TABLE(Step, function, geometry, arguments, symbols);
+KJIT_BIND_TABLE(Step, function, geometry, arguments, symbols, early);
 KJIT_BIND_TABLE(Arm, steps, bytes, flops);
 KJIT_BIND_TABLE(Run, arm, wait);
 KJIT_BIND_TABLE(Synchronize);
@@ -114,13 +114,14 @@ KJIT_BIND_TABLE(Check, arm, expectations, options, capture);
 KJIT_BIND_TABLE(Finding, defect, buffer, count, first_index, max_error, message);
 KJIT_BIND_TABLE(CheckReport, findings, compared, max_error, uncompared, unreached);
 KJIT_BIND_TABLE(TimeOptions, cache, rounds, sample_time, warm_up, budget, min_rounds, seed,
-                give_up_us);
+                give_up_us, energy_rounds);
 KJIT_BIND_TABLE(Recheck, arm, expectations);
 KJIT_BIND_TABLE(Time, arms, options, rechecks);
 KJIT_BIND_TABLE(Conditions, min_clock_mhz, max_clock_mhz, memory_clock_mhz, retaken_rounds,
                 throttled_rounds, other_processes);
 KJIT_BIND_TABLE(Timing, label, samples_us, places, median_us, spread, gb_per_s, tflop_per_s,
-                launches_per_sample, copies, cache_note, blocks, occupancy, cpu_time, conditions);
+                launches_per_sample, copies, cache_note, blocks, occupancy, cpu_time, conditions,
+                chained, samples_joules);
 KJIT_BIND_TABLE(TimeReport, timings, rechecks);
 KJIT_BIND_TABLE(MeasureBandwidth);
 KJIT_BIND_TABLE(Bandwidth, gb_per_s);

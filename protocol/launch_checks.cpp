@@ -32,7 +32,11 @@ void check_arguments(const std::vector<LaunchPlan::Argument>& arguments, const K
 }
 
 void check_dimensions(const Geometry& geometry, std::vector<std::string>& problems) {
-  const auto& [grid, block, shared_bytes, cluster] = geometry;
+  const Dim3& grid = geometry.grid;
+  const Dim3& block = geometry.block;
+  const Dim3& cluster = geometry.cluster;
+  if (geometry.carve_out < -1 || geometry.carve_out > 100)
+    problems.push_back(concat("the carve-out ", geometry.carve_out, " is not a percentage"));
   if (!is_within(grid, {INT_MAX, 65535, 65535})) {
     problems.push_back(concat("the grid ", describe(grid),
                               " is not within (1, 1, 1) and (2147483647, 65535, 65535)"));
@@ -112,6 +116,11 @@ TensorMap checked_tensor_map(TensorMap map, std::uint64_t count, const std::stri
     last += (map.shape[i] - 1.0L) * (i + 1 < rank ? map.strides[i] : 1);
   require(last < count, complaint("reaches past the buffer's end"));
   return map;
+}
+
+std::string too_large_to_cooperate(std::int64_t blocks, std::int64_t resident_blocks) {
+  return concat("a cooperative grid must be resident at once, but it has ", blocks,
+                " blocks and the GPU holds ", resident_blocks, " of them");
 }
 
 }  // namespace kjit

@@ -33,4 +33,6 @@ std::string block_too_large(std::int64_t threads, std::int64_t max_threads);
 // `buffer`.
 TensorMap checked_tensor_map(TensorMap map, std::uint64_t count, const std::string& buffer);
 
+std::string too_large_to_cooperate(std::int64_t blocks, std::int64_t resident_blocks);
+
 }  // namespace kjit

@@ -84,6 +84,7 @@ struct LaunchPlan {
     Geometry geometry{};
     std::vector<Argument> arguments{};
     std::vector<Symbol> symbols{};
+    std::vector<Id> early{};  // with `pdl`, the buffers that it may read before it waits
   };
 
   std::vector<Step> steps{};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,8 +30,9 @@ struct Region {
 
 // Conditions that a correct kernel does not notice, but that make a faulty one give wrong results.
 struct Perturbation {
-  std::uint8_t shared_poison = 0;  // the byte that each block's shared memory starts as
-  std::uint32_t thread_order = 0;  // 0 is ascending, 1 is descending, and others seed a shuffle
+  std::uint8_t shared_poison = 0;   // the byte that each block's shared memory starts as
+  std::uint32_t thread_order = 0;   // 0 is ascending, 1 is descending, and others seed a shuffle
+  std::function<void()> on_wait{};  // called whenever a thread waits for the kernel ahead of it
 };
 
 // A loaded kernel, or a library function that is launched like one.
@@ -70,6 +72,9 @@ class Driver {
   const DeviceInfo& device() const { return device_; }
 
   virtual std::unique_ptr<Function> load(const std::string& binary, const KernelInfo& kernel) = 0;
+
+  // Whether `Geometry::pdl` lets launches overlap.
+  virtual bool has_pdl() const { return false; }
 
   // Queues a copy within the device's memory.
   virtual void copy(Address to, Region from, Stream stream) = 0;

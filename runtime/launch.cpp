@@ -157,8 +157,11 @@ void Launch::apply(const Patch& patch, Address address, Packed& packed) const {
 }
 
 void Launch::run(Packed& packed, Stream stream) const {
-  for (std::size_t i = 0; i < steps_.size(); ++i)
-    functions_[i]->launch(steps_[i].geometry, packed[i], stream);
+  for (std::size_t i = 0; i < steps_.size(); ++i) run_step(i, packed, stream);
+}
+
+void Launch::run_step(std::size_t step, Packed& packed, Stream stream) const {
+  functions_[step]->launch(steps_[step].geometry, packed[step], stream);
 }
 
 Launch::Size Launch::size() const {

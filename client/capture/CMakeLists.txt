@@ -1,5 +1,5 @@
 kjit_folder(kjit_capture
-  SOURCES capture.cpp captured_sweep.cpp kernel_name.cpp members.cpp recording.cpp
+  SOURCES capture.cpp captured_sweep.cpp kernel_name.cpp layout.cpp members.cpp recording.cpp
   USES base protocol client/expr client/spec client/plan)
 target_link_libraries(kjit_capture PRIVATE kjit_fmt nlohmann_json::nlohmann_json)
 # The injected library takes these two files, and none of the rest.

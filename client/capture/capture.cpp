@@ -30,7 +30,7 @@ std::string injected_library() {
 std::string structure_of(const RecordedLaunch& launch) {
   std::string key =
       concat(launch.symbol, " ", std::hash<std::string>()(read_file(launch.cubin_file())),
-             join(launch.attributes, ","));
+             launch.geometry.pdl, launch.geometry.cooperative, launch.geometry.carve_out);
   for (const RecordedBuffer& buffer : launch.buffers)
     key += concat(" ", buffer.variable, buffer.type ? to_string(*buffer.type) : "");
   for (const LaunchPlan::Argument& argument : launch.arguments) {
@@ -56,9 +56,6 @@ std::string likely_cause(const CapturedSweep& sweep) {
       return concat(sweep.buffers()[i].name,
                     " holds pointers, and the memory that they point to is not captured");
   }
-  if (!first.attributes.empty())
-    return concat("The program uses ", join(first.attributes, " and "),
-                  ", which the sweep file does not");
   return "The kernel may use pointers in device memory or textures, which are not captured, or its "
          "results may vary from run to run";
 }

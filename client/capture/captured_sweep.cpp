@@ -19,6 +19,9 @@ namespace {
 
 constexpr std::size_t line_width = 100;
 
+// It numbers the problems, and so their data files.
+constexpr const char* launch_dimension = "launch";
+
 // A JSON string is also a valid TOML string.
 std::string toml_string(const std::string& text) { return dump_json(text, -1); }
 
@@ -44,12 +47,15 @@ std::string toml_list(const std::vector<std::string>& items, const std::string& 
 
 // A mangled name spells an unsigned 4 as "4u", and a bool as true or false.
 std::string toml_template_argument(const std::string& spelling) {
+  // "&(float silu<float>(float))" is a function.
+  if (spelling.starts_with("&("))
+    return toml_string(instance_in(spelling.substr(2, spelling.size() - 3)));
   const std::string digits = spelling.substr(0, spelling.find_last_not_of("ul") + 1);
   if (is_digits(digits.starts_with('-') ? digits.substr(1) : digits)) return digits;
   return spelling == "true" || spelling == "false" ? spelling : toml_string(spelling);
 }
 
-std::string_view bytes_of(const RecordedLaunch& launch, std::size_t argument, std::size_t position,
+std::string_view bytes_at(const RecordedLaunch& launch, std::size_t argument, std::size_t position,
                           ElementType type) {
   return std::string_view(launch.arguments[argument].bytes).substr(position, size_of(type));
 }
@@ -86,7 +92,7 @@ std::string CapturedSweep::value(const std::string& name, Get get) {
   Column values = column(get);
   if (std::ranges::count(values, values[0]) == std::ssize(values)) return values[0];
   for (const auto& [known, its_values] : dimensions_) {
-    if (its_values == values) return known;
+    if (its_values == values && known != launch_dimension) return known;
   }
   return add_dimension(name, std::move(values));
 }
@@ -113,7 +119,7 @@ std::string CapturedSweep::unused_name(std::string name) {
 CapturedSweep::CapturedSweep(std::string name, std::vector<RecordedLaunch> launches,
                              const KernelSource& source)
     : name_(std::move(name)), launches_(std::move(launches)) {
-  add_dimension("launch",
+  add_dimension(launch_dimension,
                 column([&](const RecordedLaunch& one) { return &one - launches_.data() + 1; }));
   const std::vector<TypedArgument> arguments = type_arguments(launches_[0], source.text);
   name_buffers(arguments);
@@ -152,7 +158,7 @@ void CapturedSweep::name_buffers(const std::vector<TypedArgument>& arguments) {
   }
 }
 
-// Where two of the kernel's arguments multiply to the count, it is written as their product.
+// The count is written as a dimension, or as a product of two, if only one such formula fits.
 std::string CapturedSweep::write_count(std::size_t buffer) {
   const auto count_in = [&](const RecordedLaunch& launch) {
     return launch.buffers[buffer].bytes / size_of(buffers_[buffer].type.value_or(ElementType::u8));
@@ -165,14 +171,14 @@ std::string CapturedSweep::write_count(std::size_t buffer) {
              std::stod(a[i]) * std::stod(b[i]) == std::stod(counts[i]);
     });
   };
+  std::vector<std::string> formulas;
   for (auto a = dimensions_.begin() + 1; a != dimensions_.end(); ++a) {
-    if (a->second == counts) return a->first;
-  }
-  for (auto a = dimensions_.begin() + 1; a != dimensions_.end(); ++a) {
+    if (a->second == counts) formulas.push_back(a->first);
     for (auto b = a + 1; b != dimensions_.end(); ++b) {
-      if (is_product(a->second, b->second)) return concat(a->first, " * ", b->first);
+      if (is_product(a->second, b->second)) formulas.push_back(concat(a->first, " * ", b->first));
     }
   }
+  if (formulas.size() == 1) return formulas[0];
   return value(buffers_[buffer].name + "_count", count_in);
 }
 
@@ -181,7 +187,7 @@ std::string CapturedSweep::write_count(std::size_t buffer) {
 std::string CapturedSweep::write_number(std::size_t argument, const Member& member) {
   ElementType type = member.is_pointer ? ElementType::u64 : member.type.value();
   const auto spelled = [&](const RecordedLaunch& launch) {
-    return spell_number(type, bytes_of(launch, argument, member.position, type));
+    return spell_number(type, bytes_at(launch, argument, member.position, type));
   };
   const auto has = [&](std::string_view part) { return contains(join(column(spelled), ""), part); };
   if (member.is_pointer && column(spelled) == Column(launches_.size(), "0"))
@@ -262,9 +268,25 @@ std::string CapturedSweep::write_geometry() {
     const std::string listed = list(key, rank, sizes);
     if (member != &Geometry::cluster || listed != "[1]") text += concat(key, " = ", listed, "\n");
   }
+  const Geometry& first = launches_[0].geometry;
+  if (first.cooperative) text += "cooperative = true\n";
+  if (first.carve_out >= 0) text += concat("carve_out = ", first.carve_out, "\n");
   const std::string shared =
       value("dynamic_shared", [](const auto& one) { return one.geometry.shared_bytes; });
   return shared == "0" ? text : concat(text, "shared_bytes = ", toml_expression(shared), "\n");
+}
+
+// A recording does not show what a kernel read before it waited, so every input is allowed.
+std::string CapturedSweep::write_pdl() const {
+  if (!launches_[0].geometry.pdl) return "";
+  std::vector<std::string> inputs;
+  for (const Buffer& buffer : buffers_) {
+    if (buffer.role == BufferRole::in) inputs.push_back(toml_string(buffer.name));
+  }
+  return concat(
+      "pdl = true\n# Keep only the inputs that the kernel ahead of this one never writes.\nearly "
+      "= ",
+      toml_list(inputs, ""), "\n");
 }
 
 std::string CapturedSweep::write_candidate(const KernelSource& source) {
@@ -281,8 +303,16 @@ std::string CapturedSweep::write_candidate(const KernelSource& source) {
   }
   const std::string instance =
       join(names, ", ", [](const std::string& one) { return concat("{", one, "}"); });
-  return concat("source = ", toml_string(source.path), "\nentry = \"", signature->name,
-                names.empty() ? "" : concat("<", instance, ">"), "\"\n", params);
+  std::string entry = concat(signature->name, names.empty() ? "" : concat("<", instance, ">"));
+  std::string name;
+  if (names.empty() &&
+      std::ranges::count(outline_source(source.text).kernels, entry, &Signature::name) > 1) {
+    name = concat("name = ", toml_string(entry), "\n");
+    entry = concat("static_cast<void (*)", KernelName(launches_[0].symbol).parameters, ">(", entry,
+                   ")");
+  }
+  return concat(name, "source = ", toml_string(source.path), "\nentry = ", toml_string(entry), "\n",
+                params);
 }
 
 std::string CapturedSweep::data_file(const Buffer& buffer, std::string_view launch,
@@ -321,11 +351,12 @@ std::string CapturedSweep::text() const {
     text += concat(
         "\n# To tune this, add values to its parameters, and write the grid and the block in\n"
         "# terms of them.\n[[kernel]]\n",
-        candidate_, launch_keys_);
+        candidate_, launch_keys_, write_pdl());
   }
   return concat(text, "\n# The program's own machine code.\n[[kernel]]\nname = \"", baseline_name,
                 "\"\nrole = \"baseline\"\nneeds = \"cuda\"\nsource = \"", name_, "/", baseline_name,
-                ".cubin\"\nentry = ", toml_string(launches_[0].symbol), "\n", launch_keys_);
+                ".cubin\"\nentry = ", toml_string(launches_[0].symbol), "\n", launch_keys_,
+                write_pdl());
 }
 
 void CapturedSweep::write_data(const std::string& folder) const {

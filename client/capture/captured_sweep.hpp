@@ -62,6 +62,7 @@ class CapturedSweep {
   std::string write_reference(std::size_t argument, std::size_t index);
   std::string write_arguments(const std::vector<TypedArgument>& arguments);
   std::string write_geometry();
+  std::string write_pdl() const;
   std::string write_candidate(const KernelSource& source);
   std::string data_file(const Buffer& buffer, std::string_view launch, bool is_expected) const;
 

@@ -34,9 +34,14 @@ std::string last_word(const std::string& text) {
 
 }  // namespace
 
+std::string instance_in(const std::string& declaration) {
+  return last_word(declaration.substr(0, start_of_last_bracket(declaration, '(', ')')));
+}
+
 KernelName::KernelName(const std::string& symbol) {
   const std::string whole = replace_all(demangle(symbol), "(anonymous namespace)::", "");
-  instance = last_word(whole.substr(0, start_of_last_bracket(whole, '(', ')')));
+  instance = instance_in(whole);
+  parameters = whole.substr(start_of_last_bracket(whole, '(', ')'));
   qualified = instance.substr(0, start_of_last_bracket(instance, '<', '>'));
   plain = qualified.substr(qualified.rfind(':') + 1);
   const std::vector<Token> tokens = lex(std::string_view(instance).substr(qualified.size()));
@@ -47,7 +52,7 @@ KernelName::KernelName(const std::string& symbol) {
 // std::regex recurses for each character, and a name from a template library has thousands.
 struct KernelPattern::Compiled : regex_t {};
 
-KernelPattern::KernelPattern(const std::string& pattern) {
+KernelPattern::KernelPattern(const std::string& pattern) : text_(pattern) {
   Compiled compiled{};
   if (const int error = ::regcomp(&compiled, pattern.c_str(), REG_EXTENDED | REG_NOSUB);
       error != 0) {
@@ -62,7 +67,8 @@ KernelPattern::KernelPattern(const std::string& pattern) {
 }
 
 bool KernelPattern::matches(const std::string& symbol) const {
-  return ::regexec(compiled_.get(), KernelName(symbol).instance.c_str(), 0, nullptr, 0) == 0;
+  const std::string name = KernelName(symbol).instance;
+  return contains(name, text_) || ::regexec(compiled_.get(), name.c_str(), 0, nullptr, 0) == 0;
 }
 
 }  // namespace kjit::capture

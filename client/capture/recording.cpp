@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
 #include <map>
 
 #include "base/files.hpp"
@@ -25,7 +26,8 @@ struct adl_serializer<std::optional<T>> {
 
 namespace kjit {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Dim3, x, y, z)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, grid, block, shared_bytes, cluster)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, grid, block, shared_bytes, cluster, pdl, cooperative,
+                                   carve_out)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TensorMap, shape, box, strides, swizzle_bytes,
                                    l2_promotion_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaunchPlan::BufferReference, buffer, position, offset_bytes,
@@ -38,8 +40,7 @@ namespace kjit::capture {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Limits, shapes, bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, folder, pattern, limits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RecordedBuffer, bytes, changed, holds_pointers, type, variable)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RecordedLaunch, folder, symbol, geometry, arguments, buffers,
-                                   attributes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RecordedLaunch, folder, symbol, geometry, arguments, buffers)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelTime, symbol, launches, total_ns)
 
 namespace {
@@ -81,7 +82,12 @@ std::string RecordedLaunch::shape() const {
   std::string key = concat(symbol, nlohmann::json(geometry).dump());
   for (const RecordedBuffer& buffer : buffers) key += concat(" ", buffer.bytes);
   for (const LaunchPlan::Argument& argument : arguments) {
-    if (argument.bytes.size() == 4 || argument.bytes.size() == 8) key += argument.bytes;
+    // The bits of any normal float are a larger number than this.
+    constexpr std::uint64_t max_size = 1 << 23;
+    std::uint64_t number = max_size;
+    if (argument.bytes.size() == 4 || argument.bytes.size() == 8)
+      std::memcpy(&number, argument.bytes.data(), argument.bytes.size());
+    if (number < max_size) key += concat(" ", number);
   }
   return key;
 }

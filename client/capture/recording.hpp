@@ -44,13 +44,12 @@ struct RecordedLaunch {
   // A reference's id is an index into `buffers`, and its place in the bytes holds zeros.
   std::vector<LaunchPlan::Argument> arguments{};
   std::vector<RecordedBuffer> buffers{};
-  std::vector<std::string> attributes{};  // in words; those that a sweep file cannot state
 
   std::string cubin_file() const { return folder + "/cubin"; }
   std::string before_file(std::size_t buffer) const;
   std::string after_file(std::size_t buffer) const;
 
-  // Launches that differ only in their data, or within their structs, have the same shape.
+  // Its geometry, its buffers' sizes, and those of its arguments that look like sizes.
   std::string shape() const;
 };
 

@@ -89,10 +89,6 @@ void report_sweep(const CaptureCommand& command, const capture::CapturedSweep& j
           ? concat(heading,
                    "\nThe launch changed no buffer that was captured, so nothing can be checked")
           : concat(heading, "; its replay matches the program's ", join(outputs, ", "));
-  if (const std::vector<std::string>& attributes = job.launches()[0].attributes;
-      !attributes.empty())
-    text +=
-        concat("\nThe program uses ", join(attributes, " and "), ", which the sweep file does not");
   if (!command.source.empty() && !job.has_candidate())
     text +=
         concat("\n", command.source, " does not define this kernel, so the sweep has no candidate");

@@ -121,6 +121,10 @@ CLI::App& declare(CLI::App& parent, SweepCommand& command) {
   app.add_flag("--check-only", command.run.check_only,
                "Check every configuration, and time none; the exit status is 1 if any fails")
       ->excludes("--compile-only", "--replay", "--resume", "--shard", "--devices", "--slurm");
+  add_choice(app, "--objective", command.options.objective,
+             {sweep::Objective::time, sweep::Objective::energy},
+             "What ranks the finalists; energy needs an NVIDIA GPU");
+  app.get_option("--objective")->excludes("--replay");
   app.add_flag("--watch", command.watch, "Run again whenever a file behind the sweep is saved")
       ->excludes("--dry-run", "--replay", "--shard", "--devices", "--slurm");
   app.add_option("--top", command.layout.top, "Configurations to show in each table (default 10)");

@@ -90,15 +90,16 @@ class Watcher final : public TerminalObserver {
     const report::Style style(output_.text_stream());
     output_.json(to_json(result));
     output_.text(report::render_ranking(result, command_.layout, style));
+    std::string changes = last_ ? report::render_status_changes(*last_, result) : "";
     try {
       if (last_ && !result.compile_only && !result.check_only)
-        output_.text(
-            "\nSince the last run:\n" +
-            report::render_changes(
-                report::compare_runs(*last_, result, CompareCommand().threshold_percent / 100),
-                style));
-    } catch (const Error&) {  // the two runs have nothing in common
+        changes += report::render_changes(
+            report::compare_runs(*last_, result, CompareCommand().threshold_percent / 100), style);
+    } catch (const Error&) {  // the two runs have no time in common
     }
+    if (last_)
+      output_.text(
+          concat("\nSince the last run:\n", changes.empty() ? "  no status changed\n" : changes));
     last_ = std::move(result);
   }
 

@@ -34,6 +34,11 @@ Wanted parse_config(std::string_view text) {
     text = before.substr(0, name);
   }
   wanted.kernel = without_separators(text);
+  for (const auto& [name, value] : wanted.values) {
+    if (value.empty()) reject(concat("--config gives no value for ", name));
+    if (std::ranges::count(wanted.values, name, &NamedValue::name) > 1)
+      reject(concat("--config gives ", name, " twice"));
+  }
   return wanted;
 }
 
@@ -115,7 +120,10 @@ Choice choose(const Sweep& job, const std::string& config, CompiledKernels& kern
 
   auto spec = std::make_unique<SweepSpec>(job.loaded().spec);
   keep_one_kernel(*spec, wanted, known_dimensions);
-  for (const auto& [name, value] : wanted.values) apply_override(*spec, concat(name, "=", value));
+  for (const auto& [name, value] : wanted.values) {
+    const bool is_cxx = value.find_first_of("([<") != std::string::npos;  // such as (Mode)1
+    apply_override(*spec, concat(name, "=", is_cxx ? concat("['", value, "']") : value));
+  }
   require_runnable(*spec);
   const Planning planning = kernels.planning_for(*spec);
   std::vector<Problem> problems = list_problems(planning);

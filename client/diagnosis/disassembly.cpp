@@ -134,14 +134,17 @@ std::vector<NamedValue> instruction_mix(const std::string& listing) {
   return mix;
 }
 
-std::string embedded_ptx(const std::string& cubin) {
+std::string embedded_ptx(const std::string& cubin, const std::string& lowered_name) {
   const runtime::ElfFile elf(cubin);
   std::string ptx;
   for (const runtime::ElfFile::Section& section : elf.sections()) {
     if (section.name.starts_with(".nv_debug_ptx_txt"))
       ptx += join(split(section.contents, '\0'), "\n");
   }
-  return ptx;
+  const std::size_t start = ptx.find(concat(".entry ", lowered_name, "("));
+  if (start == std::string::npos) return "";
+  const std::size_t next = std::min(ptx.find(".entry ", start + 1), ptx.size());
+  return ptx.substr(start, ptx.rfind('}', next) + 1 - start);
 }
 
 }  // namespace kjit::diagnosis

@@ -16,7 +16,7 @@ std::string disassemble(Backend backend, const std::string& binary,
 // The first is the total. A kind that the listing lacks has an empty value.
 std::vector<NamedValue> instruction_mix(const std::string& listing);
 
-// From a cubin that was compiled with -lineinfo. Empty if it has none.
-std::string embedded_ptx(const std::string& cubin);
+// One kernel's PTX, from a cubin that was compiled with -lineinfo. Empty if it has none.
+std::string embedded_ptx(const std::string& cubin, const std::string& lowered_name);
 
 }  // namespace kjit::diagnosis

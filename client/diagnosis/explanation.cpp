@@ -10,13 +10,13 @@
 #include "client/diagnosis/choice.hpp"
 #include "client/diagnosis/disassembly.hpp"
 #include "client/diagnosis/ncu.hpp"
-#include "client/diagnosis/occupancy.hpp"
 #include "client/engine/compile_stage.hpp"
 #include "client/engine/device_choice.hpp"
 #include "client/engine/loaded_sweep.hpp"
 #include "client/engine/peaks.hpp"
 #include "client/engine/progress.hpp"
 #include "client/engine/workspace.hpp"
+#include "client/plan/occupancy.hpp"
 #include "client/plan/refusals.hpp"
 #include "client/report/ranking.hpp"
 #include "client/results/statistics.hpp"
@@ -86,8 +86,8 @@ class Explainer {
     const Reference reference = workspace.reference(choice.configuration);
     const CheckReport report = device.check(workspace.launch(choice.configuration), reference, {4});
     choice.result.status = report.ok() ? Status::ok : Status::wrong;
-    choice.result.message =
-        report.ok() ? join(workspace.weaknesses(choice.configuration), "; ") : report.message();
+    choice.result.message = report.ok() ? join(workspace.weaknesses(choice.configuration), "; ")
+                                        : report.message() + "; kjit run shows the values";
     choice.result.checked = report.compared > 0 && choice.result.message.empty();
     if (!report.ok()) workspace.clear();
   } catch (const Error& error) {
@@ -184,7 +184,8 @@ class Explainer {
     const std::string heading = concat("\n// ", choice.name, ": ", code.variant.entry, "\n");
     if (options_.with_ptx && code.backend != Backend::cuda) note("Only the cuda back end has PTX.");
     if (options_.with_ptx && code.backend == Backend::cuda) {
-      const std::string ptx = embedded_ptx(kernels_.kernel(code.with_line_numbers()).binary());
+      const std::string ptx = embedded_ptx(kernels_.kernel(code.with_line_numbers()).binary(),
+                                           kernel.info().lowered_name);
       if (ptx.empty()) note(concat(choice.name, ": its binary holds no PTX"));
       if (!ptx.empty()) listings_ += concat(heading, ptx, "\n");
     }
@@ -208,6 +209,9 @@ class Explainer {
                 {"grid", code.is_launcher ? "" : sizes(geometry.grid)},
                 {"block", code.is_launcher ? "" : sizes(geometry.block)},
                 {"cluster", geometry.cluster.volume() > 1 ? sizes(geometry.cluster) : ""},
+                {"pdl", geometry.pdl ? "yes" : ""},
+                {"cooperative", geometry.cooperative ? "yes" : ""},
+                {"carve-out", geometry.carve_out >= 0 ? concat(geometry.carve_out, "%") : ""},
                 {"registers", kernel.registers > 0 ? concat(kernel.registers) : ""},
                 {"stack", bytes_or_blank(kernel.stack_bytes)},
                 {"spills", bytes_or_blank(kernel.spill_bytes)},
@@ -215,7 +219,10 @@ class Explainer {
                 {"dynamic shared", bytes_or_blank(geometry.shared_bytes)}};
     add_occupancy(choice, kernel, geometry, facts);
     if (code.is_launcher || code.backend == Backend::host) {
-      note("Instructions are shown only for a GPU kernel that has an `entry`.");
+      note(
+          code.is_launcher
+              ? "A launcher's instructions are not shown."
+              : "To see the instructions for a GPU, add --compile-only --arch sm_90a or the like.");
     } else {
       add_instructions(choice, code, facts);
     }

@@ -164,7 +164,8 @@ bool run_in_foreground(const Sweep& job, const ForegroundOptions& options,
     local.run(configuration.launch, configuration.launch.steps);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::invalid_argument) throw;
-    print(concat(to_string(status_for(error.code())), ": ", error.what()));
+    print(concat(to_string(status_for(error.code())), ": ", error.what(),
+                 workspace.hint_for_fault(configuration)));
     return false;
   }
 

@@ -63,6 +63,9 @@ void flag_results(SweepResult& sweep) {
         result.flags.push_back(fmt::format("starved grid: {} blocks for {} multiprocessors",
                                            timing.blocks, device.multiprocessors));
       }
+      if (timing.chained)
+        result.flags.emplace_back(
+            "pdl chain: each launch started while the one before it was ending");
       const Resources resources = result.resources.value_or(Resources());
       if (resources.spill_bytes > 0) {
         result.flags.push_back(concat("spills: ", resources.spill_bytes,

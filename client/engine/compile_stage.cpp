@@ -104,6 +104,8 @@ bool run_compile_stage(const Planning& planning, const CompileOutcome& outcome_o
       add_resources(result, info, step.geometry);
       if (auto broken = broken_limit(planning, state.problem, configuration, step, info))
         return conclude(Status::pruned, *broken);
+      if (auto refusal = cooperative_refusal(planning, info, step.geometry))
+        return conclude(Status::pruned, *refusal);
     }
   }
   const std::optional<Error> refusal =

@@ -124,6 +124,13 @@ const KernelInfo& CompiledKernels::wait_for(const Kernel& kernel) {
 
 const KernelInfo& CompiledKernels::outcome(const Code& code) { return wait_for(kernel(code)); }
 
+bool CompiledKernels::mentions_grid_sync(const Code& code) {
+  std::string text = sources_.contains(code.source) ? sources_.at(code.source).read() : "";
+  for (const NamedValue& header : outcome(code).headers)
+    text += is_file(header.name) ? read_file(header.name) : "";
+  return contains(text, "this_grid");
+}
+
 std::vector<Parameter> CompiledKernels::parameters(const Code& code) {
   const auto [entry, added] = signatures_.try_emplace(code.source);
   if (const std::string text = added ? sources_.at(code.source).read() : "";

@@ -41,6 +41,9 @@ class CompiledKernels {
   // For code that has compiled.
   std::vector<Parameter> parameters(const Code& code);
 
+  // Whether its source, or one of the user's headers, synchronises the whole grid.
+  bool mentions_grid_sync(const Code& code);
+
   // Every file that the sweep has read.
   FileVersions& files() { return files_; }
 

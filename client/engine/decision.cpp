@@ -7,14 +7,16 @@
 namespace kjit::sweep {
 
 std::vector<std::size_t> decide(ProblemResult& outcome, const std::set<std::string>& ranked,
-                                Evaluator& evaluator, double contention_ratio) try {
+                                Evaluator& evaluator, double contention_ratio,
+                                Objective objective) try {
   while (true) {
-    const Finals finals = run_race(contenders_of(outcome), evaluator, contention_ratio);
+    const Finals finals = run_race(contenders_of(outcome), evaluator, contention_ratio, objective);
     if (finals.empty()) return {};
 
     // On a copy, since the winner may still fail while its noise is measured.
     ProblemResult decided = outcome;
-    std::vector<std::size_t> finalists = fastest_first(finals);
+    std::vector<std::size_t> finalists =
+        objective == Objective::time ? fastest_first(finals) : least_energy_first(finals);
     record_finals(decided, finals);
     pick_winners(decided, finalists, ranked);
     decided.noise = measure_noise(anchor_of(decided).value(), evaluator);

@@ -12,6 +12,7 @@ namespace kjit::sweep {
 // measures the noise and works out the ties. `outcome` holds the evaluator's results, and `ranked`
 // names the kernels that may be best overall. Returns the finalists.
 std::vector<std::size_t> decide(ProblemResult& outcome, const std::set<std::string>& ranked,
-                                Evaluator& evaluator, double contention_ratio);
+                                Evaluator& evaluator, double contention_ratio,
+                                Objective objective = Objective::time);
 
 }  // namespace kjit::sweep

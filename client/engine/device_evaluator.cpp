@@ -67,6 +67,8 @@ void DeviceEvaluator::fail(std::size_t index, const Error& error) {
   Result& failed = state_.outcome.results[index];
   failed.status = status_for(error.code());
   failed.message = error.what();
+  if (error.code() == ErrorCode::fault)
+    failed.message += context_.workspace.hint_for_fault(state_.problem.configurations[index]);
   if (error.code() == ErrorCode::fault && context_.sanitizer &&
       ++explained_ <= max_explained_configurations) {
     if (const std::string place =

@@ -81,15 +81,18 @@ void reach_verdict(const SweepContext& context, DeviceContext& device, ProblemSt
                    DeviceEvaluator& evaluator) {
   Journal& journal = device.journal;
   ProblemResult& outcome = state.outcome;
-  if (context.options.resume && !device.sanitizer && is_resumable(outcome)) {
+  const Objective objective = context.planning.spec.objective;
+  if (context.options.resume && !device.sanitizer && objective == Objective::time &&
+      is_resumable(outcome)) {
     if (std::optional<ProblemResult> stored = journal.find_verdict(state.keys, outcome))
       return resume_verdict(outcome, std::move(*stored));
   }
   const std::vector<std::size_t> finalists =
       decide(outcome, ranked_kernels(state.problem.configurations), evaluator,
-             contention_ratio(context.planning.backend));
+             contention_ratio(context.planning.backend), objective);
   conclude(context.planning.spec, state, false);
-  if (outcome.error.empty()) journal.add_verdict(state.keys, outcome);
+  if (outcome.error.empty() && objective == Objective::time)
+    journal.add_verdict(state.keys, outcome);
   evaluator.store(finalists);
 }
 
@@ -117,6 +120,8 @@ ProblemResult check_problem(const SweepContext& context, DeviceContext& device, 
       if (!compile(context, state, index)) return;
       state.keys[index] = device.journal.key_for(problem.configurations[index]);
       if (evaluator.check(index, min_check_launches)) passed.push_back(index);
+      if (Result& result = state.outcome.results[index]; !result.checked && result.message.empty())
+        result.message = "there is no reference";
       device.workspace.trim();
     });
   } while (extend(state.outcome));

@@ -14,6 +14,7 @@ using Contenders = std::vector<Contender*>;
 // How many of one kernel's configurations enter the race.
 constexpr std::size_t min_entries = 3;
 constexpr std::size_t max_entries = 96;
+constexpr std::size_t energy_entries = 8;
 
 constexpr int max_eliminations = 2;
 constexpr std::size_t max_direct_finalists = 6;  // with so few, elimination would save no time
@@ -29,6 +30,16 @@ TimeOptions elimination_options() {
   return {.rounds = 8, .sample_time = 200us, .warm_up = 5ms, .budget = 1s, .min_rounds = 4};
 }
 
+// Long samples leave the GPU little idle time between them.
+TimeOptions energy_options() {
+  return {.rounds = 24,
+          .sample_time = 5ms,
+          .warm_up = 5ms,
+          .budget = 2s,
+          .min_rounds = 8,
+          .energy_rounds = 8};
+}
+
 std::vector<std::size_t> indices_of(const Contenders& contenders) {
   std::vector<std::size_t> indices;
   for (const Contender* contender : contenders) indices.push_back(contender->index);
@@ -37,10 +48,12 @@ std::vector<std::size_t> indices_of(const Contenders& contenders) {
 
 class Race {
  public:
-  Race(std::vector<Contender> contenders, Evaluator& evaluator, double contention_ratio)
+  Race(std::vector<Contender> contenders, Evaluator& evaluator, double contention_ratio,
+       Objective objective)
       : contenders_(std::move(contenders)),
         evaluator_(evaluator),
-        contention_ratio_(contention_ratio) {
+        contention_ratio_(contention_ratio),
+        is_for_energy_(objective == Objective::energy) {
     // Noise only ever adds time, so the fastest sample is the safest guide to which might win.
     std::stable_sort(
         contenders_.begin(), contenders_.end(),
@@ -53,7 +66,7 @@ class Race {
     while (true) {
       Contenders entries = choose_entries();
       if (entries.empty()) return {};
-      if (!eliminate(entries)) continue;
+      if (!is_for_energy_ && !eliminate(entries)) continue;
       if (std::optional<Finals> finals = run_final(entries)) return *finals;
     }
   }
@@ -67,7 +80,10 @@ class Race {
       Contenders& of_kernel = by_kernel[contender.kernel];
       const bool is_close = !of_kernel.empty() &&
                             contender.fastest_us <= contention_ratio_ * of_kernel[0]->fastest_us;
-      if (of_kernel.size() >= (is_close ? max_entries : min_entries)) continue;
+      if (of_kernel.size() >= (is_for_energy_ ? energy_entries
+                               : is_close     ? max_entries
+                                              : min_entries))
+        continue;
       of_kernel.push_back(&contender);
       entries.push_back(&contender);
     }
@@ -120,13 +136,15 @@ class Race {
       for (const Contender* contender : entries) {
         if (rechecked_.insert(contender->index).second && !recheck(*contender)) all_sound = false;
       }
-      const auto timings = all_sound
-                               ? evaluator_.time_finalists(indices_of(entries), final_options())
-                               : std::nullopt;
+      const auto timings =
+          all_sound ? evaluator_.time_finalists(indices_of(entries),
+                                                is_for_energy_ ? energy_options() : final_options())
+                    : std::nullopt;
       if (!timings) return std::nullopt;
 
       Finals finals;
       for (std::size_t i = 0; i < entries.size(); ++i) finals[entries[i]->index] = (*timings)[i];
+      if (is_for_energy_) return finals;
       const auto leader_of = leaders(entries, *timings);
       for (Contender& contender : contenders_) {
         if (finals.contains(contender.index) || !is_sound(evaluator_.result(contender.index)))
@@ -141,6 +159,7 @@ class Race {
   std::vector<Contender> contenders_;
   Evaluator& evaluator_;
   double contention_ratio_;
+  bool is_for_energy_;
   std::set<std::size_t> rechecked_;
 };
 
@@ -165,8 +184,9 @@ std::vector<Contender> contenders_of(const ProblemResult& outcome) {
   return contenders;
 }
 
-Finals run_race(std::vector<Contender> contenders, Evaluator& evaluator, double contention_ratio) {
-  return Race(std::move(contenders), evaluator, contention_ratio).run();
+Finals run_race(std::vector<Contender> contenders, Evaluator& evaluator, double contention_ratio,
+                Objective objective) {
+  return Race(std::move(contenders), evaluator, contention_ratio, objective).run();
 }
 
 std::optional<Estimate> measure_noise(std::size_t index, Evaluator& evaluator) {

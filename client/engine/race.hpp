@@ -24,7 +24,11 @@ std::vector<Contender> contenders_of(const ProblemResult& outcome);
 // The third stage: finds each kernel's fastest configurations. Those within `contention_ratio` of
 // their kernel's best enter, and short elimination runs drop the clear losers. The rest are checked
 // again and timed afresh in a final. Empty where no contender stays sound.
-Finals run_race(std::vector<Contender> contenders, Evaluator& evaluator, double contention_ratio);
+//
+// A slower configuration may use less energy. So for that objective each kernel's fastest few all
+// reach the final, which also measures their energy.
+Finals run_race(std::vector<Contender> contenders, Evaluator& evaluator, double contention_ratio,
+                Objective objective = Objective::time);
 
 // Times a configuration against itself. A difference below that ratio cannot be told from noise.
 // Nothing where the configuration fails.

@@ -59,6 +59,7 @@ std::string job_identity(const LoadedSweep& sweep) {
                             to_string(spec.search.strategy()), " ", options.budget, " ",
                             options.compile_only, options.sanitize ? " sanitize" : "");
   if (options.compiler != CompilerKind::automatic) text += to_string(options.compiler);
+  if (options.objective != Objective::time) text += to_string(options.objective);
   text += join(options.kernels, "\n");
   for (const std::string& source : sources_of(spec)) {
     if (is_file(source)) text += digest(read_file(source));

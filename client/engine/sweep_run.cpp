@@ -48,6 +48,9 @@ class SweepRun {
     result_.ranges = ranges_of(sweep.spec);
     if (options.shard) result_.origin = {*options.shard, sweep.job, job_identity(sweep)};
     if (device == nullptr) return;
+    if (sweep.spec.objective == Objective::energy && result_.device.backend != Backend::cuda)
+      reject(concat("--objective energy needs an NVIDIA GPU, and this is the ",
+                    to_string(result_.device.backend), " back end"));
     device_.emplace(
         DeviceContext{*device, Workspace(client, *device, kernels_, sweep.spec.timeout),
                       Journal(client, sweep.spec, result_.device,

@@ -166,6 +166,7 @@ Launch Workspace::bind(const LaunchPlan& plan, const Buffers& buffers) {
       }
     }
     for (const auto& [name, id] : planned.symbols) step.symbols.emplace_back(name, buffer(id));
+    for (const LaunchPlan::Id id : planned.early) step.early.push_back(buffer(id));
   }
   return launch;
 }
@@ -305,6 +306,17 @@ std::vector<Mismatch> Workspace::find_mismatches(const Configuration& configurat
                                        criterion(configuration, name).tolerance));
   }
   return mismatches;
+}
+
+std::string Workspace::hint_for_fault(const Configuration& configuration) {
+  const auto may_need_cooperation = [&](const LaunchPlan::Step& step) {
+    const Code& code = configuration.launch.code_of(step);
+    return !step.geometry.cooperative && code.backend == Backend::cuda && !code.is_launcher &&
+           code.library.empty() && kernels_.mentions_grid_sync(code);
+  };
+  return std::ranges::any_of(configuration.launch.steps, may_need_cooperation)
+             ? "; if the kernel synchronises its grid, add `cooperative = true`"
+             : "";
 }
 
 Recheck Workspace::with_fresh_inputs(const Configuration& configuration) {

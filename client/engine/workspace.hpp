@@ -43,6 +43,9 @@ class Workspace {
   // How long its reference takes on the CPU; 0 unless it is a CPU oracle.
   double oracle_us(const Configuration& configuration);
 
+  // What to try if the configuration faults; empty if kjit has no advice.
+  std::string hint_for_fault(const Configuration& configuration);
+
   // Frees what has not been used since the last call.
   void trim();
   void clear();

@@ -145,7 +145,8 @@ void add_conditions(Specialiser& specialiser, const KernelDecl& kernel, const Sc
 
 // Returns the step's geometry, and adds the limits on it to the constraints.
 std::vector<std::string> generalise_step(Specialiser& specialiser, const StepDecl& step,
-                                         const Planning& planning, const KernelInfo& kernel) {
+                                         const Planning& planning, const KernelInfo& kernel,
+                                         const Geometry& tuned) {
   const std::vector<std::string> grid = specialiser.sizes(step.grid);
   const std::vector<std::string> block = specialiser.sizes(step.block);
   const std::vector<std::string> cluster = specialiser.sizes(step.cluster);
@@ -159,8 +160,23 @@ std::vector<std::string> generalise_step(Specialiser& specialiser, const StepDec
                          std::min<std::int64_t>(1024, max_threads(planning.backend, kernel))));
   specialiser.add(
       concat("0 <= (", shared_bytes, ") <= ", max_shared_bytes(planning) - kernel.shared_bytes));
-  return {grid[0],  grid[1],      grid[2],    block[0],   block[1],
-          block[2], shared_bytes, cluster[0], cluster[1], cluster[2]};
+  std::vector<std::string> geometry{grid[0],  grid[1],      grid[2],    block[0],   block[1],
+                                    block[2], shared_bytes, cluster[0], cluster[1], cluster[2]};
+  if (step.attributes().empty()) return geometry;
+  for (const std::optional<Expression>* attribute :
+       {&step.pdl, &step.cooperative, &step.carve_out}) {
+    geometry.push_back(attribute->has_value() ? specialiser.formula(attribute->value().tree())
+                       : attribute == &step.carve_out ? "-1"
+                                                      : "0");
+  }
+  // A larger block would change how many are resident.
+  if (const auto most =
+          step.cooperative ? resident_blocks(planning, kernel, tuned) : std::nullopt) {
+    specialiser.add(concat("not (", geometry[11], ") or ((", join(grid, ") * ("), ") <= ", *most,
+                           " and (", join(block, ") * ("), ") <= ", tuned.block.volume(), " and (",
+                           shared_bytes, ") <= ", tuned.shared_bytes, ")"));
+  }
+  return geometry;
 }
 
 }  // namespace
@@ -187,8 +203,9 @@ Generalisation generalise(const Planning& planning, const Problem& problem,
   for (std::size_t i = 0; i < kernel.steps.size(); ++i) {
     const Code& code = configuration.launch.code_of(configuration.launch.steps.at(i));
     if (code.library.empty() && !code.is_launcher)
-      general.geometries.push_back(
-          generalise_step(specialiser, kernel.steps[i], planning, info_of(code)));
+      general.geometries.push_back(generalise_step(specialiser, kernel.steps[i], planning,
+                                                   info_of(code),
+                                                   configuration.launch.steps[i].geometry));
   }
   general.constraints = specialiser.constraints();
   for (const Definitions* definitions : {&kernel.derive, &planning.spec.derive}) {

@@ -26,6 +26,7 @@ Formulas formulas_of(const Configuration& configuration) {
     for (const StepDecl& step : *steps) {
       all.insert(all.end(),
                  {&step.entry, &step.grid, &step.block, &step.shared_bytes, &step.cluster});
+      for (const Expression* attribute : step.attributes()) all.push_back(attribute);
       for (const ArgumentDecl& argument : step.arguments) add_argument(all, argument);
     }
   }

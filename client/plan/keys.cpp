@@ -70,7 +70,7 @@ std::string key_of(const std::optional<Tolerance>& stated) {
 
 std::string step_key(const Configuration& configuration, const LaunchPlan& plan,
                      const LaunchPlan::Step& step) {
-  const auto& [grid, block, shared_bytes, cluster] = step.geometry;
+  const auto& [grid, block, shared_bytes, cluster, pdl, cooperative, carve_out] = step.geometry;
   const std::string arguments = join(step.arguments, ",", [&](const LaunchPlan::Argument& one) {
     return argument_key(configuration, plan, one);
   });
@@ -78,7 +78,11 @@ std::string step_key(const Configuration& configuration, const LaunchPlan& plan,
     return framed(symbol.name) + framed(plan.buffers.at(symbol.buffer));
   });
   return concat("<", size_key(grid), ",", size_key(block), ",", shared_bytes, ",",
-                size_key(cluster), ">(", arguments, ")", symbols, ";");
+                size_key(cluster), pdl ? ",pdl" : "", cooperative ? ",cooperative" : "",
+                carve_out >= 0 ? concat(",", carve_out, "%") : "", ">(", arguments, ")", symbols,
+                join(step.early, "",
+                     [&](LaunchPlan::Id id) { return "early" + framed(plan.buffers.at(id)); }),
+                ";");
 }
 
 std::string plan_key(const Configuration& configuration, const LaunchPlan& plan) {

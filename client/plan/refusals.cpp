@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "client/expr/elements.hpp"
 #include "client/plan/buffers.hpp"
+#include "client/plan/occupancy.hpp"
 #include "client/spec/needs.hpp"
 #include "protocol/launch_checks.hpp"
 
@@ -100,6 +101,25 @@ std::int64_t max_threads(Backend backend, const KernelInfo& kernel) {
   return most;
 }
 
+std::optional<std::int64_t> resident_blocks(const Planning& planning, const KernelInfo& kernel,
+                                            const Geometry& geometry) {
+  const std::optional<Occupancy> occupancy =
+      occupancy_of(planning.arch, planning.max_shared_bytes, kernel, geometry);
+  if (planning.max_shared_bytes == 0 || !occupancy) return std::nullopt;
+  return occupancy->blocks * planning.multiprocessors;
+}
+
+std::optional<std::string> cooperative_refusal(const Planning& planning, const KernelInfo& kernel,
+                                               const Geometry& geometry) {
+  // A launch with other problems has sizes that may overflow, and is refused for those.
+  if (!geometry.cooperative ||
+      !launch_problems({.geometry = geometry}, {}, max_shared_bytes(planning)).empty())
+    return std::nullopt;
+  const std::optional<std::int64_t> most = resident_blocks(planning, kernel, geometry);
+  if (!most || *most == 0 || geometry.grid.volume() <= *most) return std::nullopt;
+  return too_large_to_cooperate(geometry.grid.volume(), *most);
+}
+
 void require_launchable(const Planning& planning, const Configuration& configuration,
                         const LaunchPlan& plan, std::size_t step, const KernelInfo& kernel,
                         const std::vector<Parameter>& parameters) {
@@ -116,11 +136,15 @@ void require_launchable(const Planning& planning, const Configuration& configura
       problems.push_back(concat("a cluster of ", geometry.cluster.volume(),
                                 " blocks is over the limit of ", max_cluster_blocks));
   }
+  if (const auto refusal = cooperative_refusal(planning, kernel, geometry))
+    problems.push_back(*refusal);
   check_types(planned, plan.argument_types.at(step), types_of(parameters), problems);
   check_tensor_types(configuration, plan, planned, parameters, problems);
   const bool has_tensor_map = check_tensor_maps(configuration, plan, planned, problems);
   require(problems.empty(), [&] { return join(problems, "; "); });
 
+  if (geometry.cooperative && backend != Backend::cuda)
+    throw Error(ErrorCode::unsupported, "cooperative launches need the cuda back end");
   if (backend == Backend::cuda && compute_capability(planning.arch) >= 90) return;
   if (geometry.cluster.volume() > 1 || has_tensor_map) {
     throw Error(ErrorCode::unsupported,

@@ -3,6 +3,7 @@
 #include "base/reject.hpp"
 #include "base/text.hpp"
 #include "client/spec/needs.hpp"
+#include "protocol/option_files.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -68,8 +69,8 @@ Code Scope::code(const ProgramDecl& program, std::string entry) {
   }
   for (const auto& [backend, option] : program.options) {
     if (backend != Backend::automatic && backend != backend_) continue;
-    if (std::string flag = option.text(lookup_); !flag.empty())
-      code.flags.push_back(std::move(flag));
+    if (const std::string flag = option.text(lookup_); !flag.empty())
+      code.flags.push_back(protocol::with_absolute_paths(flag, option.location().resolve(".")));
   }
   if (is_cpu_reference_) code.flags.emplace_back("-fno-sanitize=alignment");  // no GPU will run it
   return code;

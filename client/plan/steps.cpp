@@ -82,7 +82,10 @@ class PlanBuilder {
     LaunchPlan::Step step{
         plan_.functions.size(),
         {dimensions(declared.grid, lookup), dimensions(declared.block, lookup),
-         declared.shared_bytes.integer(lookup), dimensions(declared.cluster, lookup)}};
+         declared.shared_bytes.integer(lookup), dimensions(declared.cluster, lookup),
+         declared.pdl && scope_.holds(*declared.pdl),
+         declared.cooperative && scope_.holds(*declared.cooperative),
+         declared.carve_out ? one_size<std::int32_t>(*declared.carve_out, lookup) : -1}};
     std::vector<std::string> type_names;
     auto& types = plan_.argument_types.emplace_back();
     for (const ArgumentDecl& argument : declared.arguments) {
@@ -98,6 +101,7 @@ class PlanBuilder {
       if (pointer.offset != 0) buffer.location().fail("a symbol takes a whole buffer");
       step.symbols.push_back({name, reference_to(pointer).buffer});
     }
+    for (const Expression& buffer : declared.early) add_early(buffer, step);
     plan_.functions.push_back(std::move(code));
     plan_.steps.push_back(std::move(step));
   }
@@ -105,6 +109,17 @@ class PlanBuilder {
   LaunchPlan finish() { return std::move(plan_); }
 
  private:
+  // A buffer that this configuration does not pass needs no permission.
+  void add_early(const Expression& buffer, LaunchPlan::Step& step) {
+    const std::string name = buffer_named_by(buffer, buffer.evaluate(scope_.lookup())).buffer;
+    const auto passed = std::ranges::find(plan_.buffers, name);
+    if (passed == plan_.buffers.end()) return;
+    if (use_buffer_(name).spec.role != BufferRole::in)
+      buffer.location().fail(concat("'", name, "' cannot be early"),
+                             "; only a buffer whose role is in can");
+    if (step.geometry.pdl) step.early.push_back(passed - plan_.buffers.begin());
+  }
+
   LaunchPlan::BufferReference reference_to(const Pointer& pointer) {
     const auto known = std::ranges::find(plan_.buffers, pointer.buffer);
     const auto id = static_cast<LaunchPlan::Id>(known - plan_.buffers.begin());

@@ -21,6 +21,9 @@ struct Step {{
   long long block[3];
   long long shared_bytes;
   long long cluster[3];
+  bool pdl;
+  bool cooperative;
+  long long carve_out;  // -1 leaves it to the driver
 }};
 
 struct Launch {{
@@ -58,15 +61,18 @@ std::string size_in_cxx(const std::string& formula, const Shape& shape) {
   return value.is_whole() ? text : concat("static_cast<long long>(", text, ")");
 }
 
-std::string step_in_cxx(const std::vector<std::string>& geometry, const Shape& shape) {
-  if (geometry.size() != 10) reject("a step of the results does not have ten sizes");
+std::string step_in_cxx(std::vector<std::string> geometry, const Shape& shape) {
+  if (geometry.size() == 10) geometry.insert(geometry.end(), {"0", "0", "-1"});
+  if (geometry.size() != 13) reject("a step of the results does not have ten sizes");
   std::vector<std::string> sizes(geometry.size());
   std::ranges::transform(geometry, sizes.begin(),
                          [&](const std::string& formula) { return size_in_cxx(formula, shape); });
   const auto three = [&](std::size_t first) {
     return concat("{", sizes[first], ", ", sizes[first + 1], ", ", sizes[first + 2], "}");
   };
-  return concat("{", three(0), ", ", three(3), ", ", sizes[6], ", ", three(7), "}");
+  return concat("{", three(0), ", ", three(3), ", ", sizes[6], ", ", three(7),
+                ", static_cast<bool>(", sizes[10], "), static_cast<bool>(", sizes[11], "), ",
+                sizes[12], "}");
 }
 
 }  // namespace

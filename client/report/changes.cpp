@@ -128,6 +128,29 @@ Changes compare_runs(const sweep::SweepResult& before, const sweep::SweepResult&
   return changes;
 }
 
+std::string render_status_changes(const sweep::SweepResult& before,
+                                  const sweep::SweepResult& after) {
+  constexpr std::size_t max_lines = 10;
+  const auto statuses_of = [](const sweep::SweepResult& run) {
+    std::map<std::string, sweep::Status> statuses;
+    for (const sweep::ProblemResult& problem : run.problems) {
+      for (const sweep::Result& result : problem.results)
+        statuses[concat(result.kernel, " ", describe(result.params), " ", title_of(run, problem))] =
+            result.status;
+    }
+    return statuses;
+  };
+  const auto old = statuses_of(before);
+  std::string text;
+  std::size_t changed = 0;
+  for (const auto& [name, status] : statuses_of(after)) {
+    if (!old.contains(name) || old.at(name) == status || ++changed > max_lines) continue;
+    text += concat("  ", printable(join(split(name, ' '), " ")), " was ", to_string(old.at(name)),
+                   ", and is now ", to_string(status), "\n");
+  }
+  return changed > max_lines ? concat(text, "  ... and ", changed - max_lines, " more\n") : text;
+}
+
 std::string render_changes(const Changes& changes, const Style& style) {
   Table table({"problem", "kernel", ">old us", ">new us", ">change", "", ""});
   std::map<Change::Kind, std::size_t> counts;

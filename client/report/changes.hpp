@@ -33,6 +33,10 @@ struct Changes {
 Changes compare_runs(const sweep::SweepResult& before, const sweep::SweepResult& after,
                      double threshold);
 
+// A line for each of the first few configurations whose status has changed.
+std::string render_status_changes(const sweep::SweepResult& before,
+                                  const sweep::SweepResult& after);
+
 std::string render_changes(const Changes& changes, const Style& style);
 std::string changes_to_json(const Changes& changes);
 

@@ -90,6 +90,9 @@ Table table_of_times(const SweepResult& sweep, const ProblemResult& problem, std
                                     ">99% interval",
                                     ">spread",
                                     ">vs best",
+                                    ">mJ",
+                                    ">99% interval",
+                                    ">W",
                                     ">GB/s",
                                     ">TFLOP/s",
                                     ">of peak",
@@ -120,6 +123,11 @@ Table table_of_times(const SweepResult& sweep, const ProblemResult& problem, std
                         : "",
         result.interval ? percent(timing.spread, 1) : "",
         fmt::format("{:.3f}", timing.median_us / time_of(problem.best.value_or(order[0]))),
+        result.joules ? figure(1e3 * result.joules->value) : "",
+        result.joules
+            ? concat(figure(1e3 * result.joules->low), "-", figure(1e3 * result.joules->high))
+            : "",
+        result.joules ? figure(1e6 * result.joules->value / timing.median_us) : "",
         figure(timing.gb_per_s),
         figure(timing.tflop_per_s),
         share_of_nearest_peak(result),
@@ -200,6 +208,7 @@ std::string render_verdict(const SweepResult& sweep, const ProblemResult& proble
     const auto ties = std::count_if(problem.results.begin(), problem.results.end(),
                                     [](const Result& result) { return result.tied_with_best; });
     text += concat("  ", style.good("Best: " + name_of(best)), ", ",
+                   best.joules ? figure(1e3 * best.joules->value) + " mJ in " : "",
                    figure(best.timing.value().median_us), " us, ",
                    sweep.replay ? "as recorded"
                    : best.checked

@@ -25,6 +25,7 @@ constexpr std::array<std::string_view, 4> backend_names{"replay", "cuda", "hip",
 constexpr std::array<std::string_view, 5> compiler_names{"auto", "nvrtc", "nvcc", "hiprtc",
                                                          "hipcc"};
 constexpr std::array<std::string_view, 3> strategy_names{"exhaustive", "random", "guided"};
+constexpr std::array<std::string_view, 2> objective_names{"time", "energy"};
 constexpr std::array<std::string_view, 3> cache_names{"rotate", "warm", "flush"};
 
 template <class Enum, std::size_t Count>
@@ -137,6 +138,10 @@ Json write(const Result& result) {
   if (result.resources && result.resources->dynamic_shared_bytes > 0)
     object["dynamic_shared_bytes"] = result.resources->dynamic_shared_bytes;
   if (result.timing) write_members(*result.timing, object);
+  if (result.timing && result.timing->chained) object["chained"] = true;
+  if (result.timing && result.joules)
+    object.update(
+        {{"joules", write(result.joules)}, {"samples_joules", result.timing->samples_joules}});
   return object;
 }
 
@@ -181,7 +186,12 @@ Result read_result(const Json& object) {
     result.resources.emplace(read_members<Resources>(object)).dynamic_shared_bytes =
         object.value("dynamic_shared_bytes", 0U);
   }
-  if (!object.value("time_us", Json()).is_null()) result.timing = read_members<Timing>(object);
+  if (!object.value("time_us", Json()).is_null()) {
+    Timing& timing = result.timing.emplace(read_members<Timing>(object));
+    timing.chained = object.value("chained", false);
+    timing.samples_joules = object.value("samples_joules", std::vector<double>());
+    result.joules = read_estimate(object.value("joules", Json()));
+  }
   if (result.timing && !(result.timing->median_us > 0)) reject("a time is not above zero");
   return result;
 }
@@ -231,6 +241,7 @@ Json write(const Job& job) {
               {"arch", options.arch},
               {"compile_only", options.compile_only}};
   if (options.sanitize) object["sanitize"] = true;
+  if (options.objective != Objective::time) object["objective"] = to_string(options.objective);
   if (!options.kernels.empty()) object["kernels"] = options.kernels;
   if (options.compiler != CompilerKind::automatic) object["compiler"] = to_string(options.compiler);
   if (options.seed) object["seed"] = *options.seed;
@@ -250,6 +261,8 @@ Job read_job(const Json& object) {
       .sanitize = object.value("sanitize", false),
       .compiler = read_enum<CompilerKind>(object.value("compiler", Json("auto")), compiler_names)};
   if (object.contains("kernels")) object.at("kernels").get_to(options.kernels);
+  options.objective =
+      read_enum<Objective>(object.value("objective", Json("time")), objective_names);
   if (object.contains("seed")) options.seed = object.at("seed").get<std::uint64_t>();
   if (object.contains("timeout")) options.timeout_seconds = object.at("timeout").get<double>();
   if (object.contains("cache"))

@@ -12,6 +12,9 @@ namespace {
 // difference below this says nothing about the kernels.
 constexpr double least_difference = 0.005;
 
+// A step of the energy counter is placed to within a few milliseconds, in a sample of 400.
+constexpr double least_energy_difference = 0.02;
+
 }  // namespace
 
 TieRule::TieRule(std::size_t finalists, const Estimate& noise)
@@ -27,7 +30,10 @@ Estimate TieRule::ratio(const Timing& a, const Timing& b) const {
 }
 
 bool TieRule::ties_with_winner(const Timing& timing, const Timing& winner) const {
-  return !is_slower(ratio(timing, winner), margin_);
+  if (timing.samples_joules.empty() || winner.samples_joules.empty())
+    return !is_slower(ratio(timing, winner), margin_);
+  return !is_slower(estimate_ratio(timing.samples_joules, winner.samples_joules, alpha_),
+                    least_energy_difference);
 }
 
 bool TieRule::are_tied(const Timing& a, const Timing& b) const {

@@ -16,7 +16,8 @@ class TieRule {
 
   Estimate ratio(const Timing& a, const Timing& b) const;
 
-  // Whether `timing` is not shown to be slower than the winner's.
+  // Whether `timing` is not shown to be slower than the winner's, or to use more energy if both
+  // have that measured.
   bool ties_with_winner(const Timing& timing, const Timing& winner) const;
   // The same where neither is known to be the winner.
   bool are_tied(const Timing& a, const Timing& b) const;

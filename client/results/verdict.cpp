@@ -33,12 +33,21 @@ std::vector<std::size_t> fastest_first(const Finals& finals) {
   return indices;
 }
 
+std::vector<std::size_t> least_energy_first(const Finals& finals) {
+  std::vector<std::size_t> indices = fastest_first(finals);
+  std::ranges::stable_sort(indices, {},
+                           [&](std::size_t i) { return median(finals.at(i).samples_joules); });
+  return indices;
+}
+
 void record_finals(ProblemResult& outcome, const Finals& finals) {
   for (const auto& [index, timing] : finals) {
     Result& result = outcome.results.at(index);
     result.timing = timing;
     result.interval =
         estimate_median(timing.samples_us, significance / static_cast<double>(finals.size()));
+    if (!timing.samples_joules.empty())
+      result.joules = estimate_median(timing.samples_joules, significance);
     outcome.conditions = timing.conditions;
   }
 }

@@ -29,8 +29,9 @@ void require_sound_result(ProblemResult& outcome, bool has_candidates);
 using Finals = std::map<std::size_t, Timing>;
 
 std::vector<std::size_t> fastest_first(const Finals& finals);
+std::vector<std::size_t> least_energy_first(const Finals& finals);
 
-// Gives the finalists their times and intervals.
+// Gives the finalists their times and intervals, and their energy if that was measured.
 void record_finals(ProblemResult& outcome, const Finals& finals);
 
 // Each kernel's best is its first result in `by_speed`, with checked results before the others. The

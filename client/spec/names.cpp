@@ -39,6 +39,8 @@ void collect(const std::vector<StepDecl>& steps, Uses& uses) {
     for (const Expression* part :
          {&step.entry, &step.grid, &step.block, &step.shared_bytes, &step.cluster})
       part->collect_names(uses);
+    for (const Expression* attribute : step.attributes()) attribute->collect_names(uses);
+    for (const Expression& buffer : step.early) buffer.collect_names(uses);
     for (const ArgumentDecl& argument : step.arguments) collect(argument, uses);
     for (const Definition& symbol : step.symbols) symbol.value.collect_names(uses);
   }

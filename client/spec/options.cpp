@@ -8,6 +8,10 @@
 
 namespace kjit::sweep {
 
+std::string_view to_string(Objective objective) {
+  return objective == Objective::time ? "time" : "energy";
+}
+
 std::string_view to_string(Strategy strategy) {
   return std::array<std::string_view, 3>{"exhaustive", "random", "guided"}.at(
       static_cast<std::size_t>(strategy));

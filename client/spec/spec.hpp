@@ -79,6 +79,17 @@ struct StepDecl {
   std::vector<ArgumentDecl> arguments{};
   Definitions symbols{};
   bool is_launcher = false;  // then `entry` is a host function
+  std::optional<Expression> pdl{}, cooperative{}, carve_out{};
+  std::vector<Expression> early{};
+
+  // Those of the three that the file states.
+  std::vector<const Expression*> attributes() const {
+    std::vector<const Expression*> stated;
+    for (const std::optional<Expression>* attribute : {&pdl, &cooperative, &carve_out}) {
+      if (attribute->has_value()) stated.push_back(&attribute->value());
+    }
+    return stated;
+  }
 };
 
 // The parts that kernels and references have in common.
@@ -136,6 +147,7 @@ struct SweepSpec {
   SearchPlan search{};
   std::vector<std::string> warnings{};  // about settings in the file that kjit ignores
   std::string folder{};                 // the absolute path of the file's folder
+  Objective objective = Objective::time;
 };
 
 std::vector<Range> ranges_of(const SweepSpec& spec);

@@ -11,8 +11,9 @@ namespace kjit::sweep {
 namespace {
 
 const std::string program_keys = "source defines options include_dirs pre_includes compiler ";
+const std::string attribute_keys = "pdl early cooperative carve_out ";
 const std::string step_keys =
-    "library launcher entry grid block shared_bytes cluster args symbols ";
+    attribute_keys + "library launcher entry grid block shared_bytes cluster args symbols ";
 const std::string launch_keys = program_keys + step_keys + "derive constants launch ";
 const std::string kernel_keys = launch_keys +
                                 "name extends role needs params configs where require bytes flops "
@@ -250,7 +251,7 @@ Expression read_library(const Field& field, ProgramDecl& program) {
 
 StepDecl read_launcher(const Table& table, ProgramDecl program) {
   for (const std::string& key :
-       split("library entry grid block shared_bytes cluster symbols", ' ')) {
+       split(attribute_keys + "library entry grid block shared_bytes cluster symbols", ' ')) {
     if (const auto field = table.find(key))
       field->location().fail(concat("'", key, "' is given beside a launcher"),
                              "; the launcher makes its own launches");
@@ -270,6 +271,21 @@ StepDecl read_launcher(const Table& table, ProgramDecl program) {
   return step;
 }
 
+void read_attributes(const Table& table, StepDecl& step) {
+  for (const std::string& key : split(attribute_keys, ' ')) {
+    if (const auto field = table.find(key); field && step.library)
+      field->location().fail(concat("'", key, "' is given beside a library"),
+                             "; the library makes its own launches");
+  }
+  if (const auto field = table.find("pdl")) step.pdl = as_expression(*field);
+  if (const auto field = table.find("cooperative")) step.cooperative = as_expression(*field);
+  if (const auto field = table.find("carve_out")) step.carve_out = as_expression(*field);
+  for (const Field& item : table.items("early")) {
+    if (!step.pdl) item.location().fail("'early' needs the key 'pdl'");
+    step.early.push_back(as_expression(item));
+  }
+}
+
 StepDecl read_step(const Table& table, ProgramDecl program) {
   if (table.find("launcher")) return read_launcher(table, std::move(program));
   StepDecl step{.program = std::move(program), .entry = as_template(table.at("entry"))};
@@ -283,6 +299,7 @@ StepDecl read_step(const Table& table, ProgramDecl program) {
   }
   step.shared_bytes = expression_or(table, "shared_bytes", constant(0, table));
   step.cluster = expression_or(table, "cluster", constant(1, table));
+  read_attributes(table, step);
   for (const Field& item : table.items("args")) step.arguments.push_back(read_argument(item));
   for (const auto& [name, where, buffer] : table.entries("symbols"))
     step.symbols.push_back({name, where, as_expression(buffer)});

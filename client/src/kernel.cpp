@@ -89,6 +89,12 @@ Launch Launch::with_symbol(std::string name, AnyBuffer contents) const {
   return launch;
 }
 
+Launch Launch::with_early(std::vector<AnyBuffer> inputs) const {
+  Launch launch = *this;
+  launch.steps.at(steps.size() - 1).early = std::move(inputs);
+  return launch;
+}
+
 Launch Launch::with_work(double bytes_moved, double operations) const {
   return {steps, label, bytes_moved, operations};
 }

@@ -15,7 +15,24 @@ NLOHMANN_JSON_SERIALIZE_ENUM(CompilerKind, {{CompilerKind::automatic, "auto"},
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NamedValue, name, value)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Variant, entry, defines)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Dim3, x, y, z)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, grid, block, shared_bytes, cluster)
+
+// Attributes are written only where they are used.
+void to_json(nlohmann::json& object, const Geometry& geometry) {
+  object = {{"grid", geometry.grid},
+            {"block", geometry.block},
+            {"shared_bytes", geometry.shared_bytes},
+            {"cluster", geometry.cluster}};
+  if (geometry.pdl) object["pdl"] = true;
+  if (geometry.cooperative) object["cooperative"] = true;
+  if (geometry.carve_out >= 0) object["carve_out"] = geometry.carve_out;
+}
+
+void from_json(const nlohmann::json& object, Geometry& geometry) {
+  geometry = {object.at("grid").get<Dim3>(), object.at("block").get<Dim3>(),
+              object.at("shared_bytes"),     object.at("cluster").get<Dim3>(),
+              object.value("pdl", false),    object.value("cooperative", false),
+              object.value("carve_out", -1)};
+}
 
 namespace detail {
 namespace {

@@ -12,6 +12,7 @@
 #include "daemon/compile/adapter.hpp"
 #include "daemon/compile/installations.hpp"
 #include "daemon/compile/request.hpp"
+#include "protocol/option_files.hpp"
 #include "runtime/machine_code.hpp"
 
 namespace kjit::compile {
@@ -108,6 +109,12 @@ protocol::Built Builder::build(const protocol::Build& request) {
   const auto started = std::chrono::steady_clock::now();
   const protocol::Program& program = request.program;
   FileTracker files(program.path, current_directory() + "/");
+  // ptxas and the like read these out of the tracker's sight.
+  for (const std::string& flag : program.options.flags) {
+    for (const std::string& path : protocol::paths_in(flag)) {
+      if (!is_directory(path)) files.examine(path);
+    }
+  }
   CompileResult result;
   Sources compiled;
   if (protocol::is_binary(program.text)) {

@@ -6,6 +6,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "protocol/option_files.hpp"
 #include "runtime/host/driver.hpp"
 
 namespace kjit::compile {
@@ -113,6 +114,7 @@ void normalize(protocol::Program& program, const std::string& working_dir) {
 
   CompileOptions& options = program.options;
   extract_inputs_from_flags(options);
+  for (std::string& flag : options.flags) flag = protocol::with_absolute_paths(flag, working_dir);
   for (std::string& dir : options.include_dirs) dir = resolve_path(working_dir, dir);
   options.defines = merge_defines({}, options.defines);
   for (const auto& [name, text] : options.headers) {

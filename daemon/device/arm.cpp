@@ -53,4 +53,16 @@ bool Arm::uses_shared_memory() const {
   });
 }
 
+bool Arm::uses_pdl() const {
+  return std::ranges::any_of(request_.steps,
+                             [](const LaunchPlan::Step& step) { return step.geometry.pdl; });
+}
+
+bool Arm::may_read_early(std::size_t step, const Buffer& buffer) const {
+  return buffer.spec().role == BufferRole::in &&
+         std::ranges::any_of(request_.steps[step].early, [&](protocol::Handle handle) {
+           return &resources_.buffer(handle) == &buffer;
+         });
+}
+
 }  // namespace kjit::device

@@ -27,6 +27,8 @@ class Arm {
   bool has_table_in_symbol() const;
 
   bool uses_shared_memory() const;
+  bool uses_pdl() const;
+  bool may_read_early(std::size_t step, const Buffer& buffer) const;
 
   // `address_of(buffer)` chooses between the original of a buffer and its copies.
   template <class AddressOf>
@@ -41,6 +43,9 @@ class Arm {
 
   void set_symbols() const { launch_.set_symbols(stream_); }
   void launch(Packed& packed) const { launch_.run(packed, stream_); }
+  void launch_step(std::size_t step, Packed& packed) const {
+    launch_.run_step(step, packed, stream_);
+  }
   runtime::Launch::Size size() const { return launch_.size(); }
 
  private:

@@ -47,6 +47,7 @@ protocol::Compile builtins_request(const Target& target) {
   } else {
     request.variants.push_back({"kjit::builtin::poison_shared<>"});
   }
+  if (target.backend == Backend::cuda) request.variants.push_back({"kjit::builtin::write_late<>"});
   return request;
 }
 
@@ -94,6 +95,14 @@ void Builtins::poison_shared_memory(std::uint8_t byte) {
   Arguments arguments = Arguments::of(unsigned{byte}, info.max_shared_bytes / 4);
   kernels_.at(poison_shared_kernel)
       ->launch({info.multiprocessors, 1024, info.max_shared_bytes}, arguments, device_.stream());
+}
+
+// It takes few blocks, so that most multiprocessors are free for the next kernel.
+void Builtins::write_late(Region copies) {
+  Arguments arguments =
+      Arguments::of(copies.address, static_cast<int>(copies.bytes / sizeof(builtin::Copy)));
+  kernels_.at(write_late_kernel)
+      ->launch({device_.info().multiprocessors / 8 + 1, 512}, arguments, device_.stream());
 }
 
 Builtins::CountIndex Builtins::compare(Region actual, Address expected, ElementType type,

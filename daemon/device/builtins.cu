@@ -228,4 +228,25 @@ __global__ void poison_shared(unsigned byte, unsigned words) {
   for (unsigned i = threadIdx.x; i < words; i += blockDim.x) kept[i] = byte * 0x01010101;
 }
 
+#ifdef __CUDA_ARCH__
+// Lets the next kernel start at once, and only some 200 us later makes the copies.
+template <class = void>
+__global__ void write_late(const Copy* copies, int count) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+  for (const long long start = clock64(); clock64() - start < 400000;) {
+  }
+  for (const Copy* copy = copies; copy != copies + count; ++copy) {
+    const Wide words = copy->bytes / 16;
+    for_each_index(words, [&](Wide i) {
+      static_cast<uint4*>(copy->to)[i] = static_cast<const uint4*>(copy->from)[i];
+    });
+    for_each_index(copy->bytes % 16, [&](Wide i) {
+      store(copy->to, 1, 16 * words + i, load(copy->from, 1, 16 * words + i));
+    });
+  }
+}
+#endif
+
 }  // namespace kjit::builtin

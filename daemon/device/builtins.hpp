@@ -36,6 +36,9 @@ class Builtins {
   void read(Region region);
   // For GPUs only. On the host, a runtime::Perturbation does this for every block.
   void poison_shared_memory(std::uint8_t byte);
+  // For NVIDIA GPUs only. `copies` is an array of builtin::Copy, which are made well after a
+  // following kernel with `pdl` may have started.
+  void write_late(Region copies);
 
   CountIndex compare(Region actual, Address expected, ElementType type, const Tolerance& tolerance);
   // Counts the elements whose bytes all equal `byte`. If `earlier` is given, an element counts only
@@ -48,7 +51,14 @@ class Builtins {
   std::vector<Count> collect();
 
  private:
-  enum Kernel { fill_kernel, compare_kernel, census_kernel, read_kernel, poison_shared_kernel };
+  enum Kernel {
+    fill_kernel,
+    compare_kernel,
+    census_kernel,
+    read_kernel,
+    poison_shared_kernel,
+    write_late_kernel
+  };
 
   Address next_tally();
   void launch(Kernel kernel, std::uint64_t items, runtime::Arguments arguments);

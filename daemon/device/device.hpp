@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -75,6 +76,9 @@ class Device {
   }
 
   virtual Clocks clocks() { return {}; }
+
+  // A counter of the energy that the whole device has used. Any thread may read it.
+  virtual std::optional<double> joules() { return std::nullopt; }
 
   // How many processes are using the device, this one included.
   virtual std::uint32_t processes() { return 0; }

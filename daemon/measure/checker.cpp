@@ -8,6 +8,7 @@
 #include "base/scope_exit.hpp"
 #include "daemon/device/arm.hpp"
 #include "daemon/measure/inspector.hpp"
+#include "daemon/measure/late_producer.hpp"
 #include "daemon/measure/poison.hpp"
 
 namespace kjit::measure {
@@ -31,22 +32,39 @@ class Checker {
 
   CheckReport run() {
     CheckReport& report = inspector_.report();
-    for (std::uint32_t launch = 0; launch < std::max(request_.options.launches, 1U) && report.ok();
-         ++launch) {
-      fill_guards(launch);
-      reset_and_launch(launch);
-      if (request_.capture) capture_outputs();
-      inspector_.inspect(launch, [this](std::uint32_t again) { reset_and_launch(again); });
-      if (launch == 0 || report.ok()) continue;
+    std::uint32_t launch = 0;
+    while (launch < std::max(request_.options.launches, 1U) && report.ok())
+      launch_and_inspect(launch++);
+    if (launch > 1 && !report.ok()) {
       report.findings.back().message += fmt::format(
           ", on launch {}: a race, state that is not restored, or a read out of bounds or of "
           "memory that was not written",
-          launch + 1);
+          launch);
     }
+    if (report.ok() && arm_.uses_pdl() && !request_.capture && LateProducer::works_on(device_))
+      check_waiting(launch);
     return report;
   }
 
  private:
+  void launch_and_inspect(std::uint32_t launch) {
+    fill_guards(launch);
+    reset_and_launch(launch);
+    if (request_.capture) capture_outputs();
+    inspector_.inspect(launch, [this](std::uint32_t again) { reset_and_launch(again); });
+  }
+
+  void check_waiting(std::uint32_t first_launch) {
+    constexpr std::uint32_t poisons = 3;
+    CheckReport& report = inspector_.report();
+    late_producer_.emplace(context_, arm_, inspector_.subjects());
+    for (std::uint32_t i = 0; i < poisons && report.ok(); ++i) launch_and_inspect(first_launch + i);
+    if (report.ok()) return;
+    report.findings.back().message +=
+        ", but only behind a producer that writes late: the kernel touches a buffer outside "
+        "`early` before cudaGridDependencySynchronize()";
+  }
+
   void prepare(Inspector::Subject& subject) {
     const BufferRole role = subject.spec().role;
     if (role != BufferRole::out) subject.buffer->refresh_copies();
@@ -84,11 +102,16 @@ class Checker {
       if (launch % 2 == 1) context_.flusher()();
       context_.builtins().poison_shared_memory(shared_poison);
     }
-    device_.driver().perturb(runtime::Perturbation{shared_poison, launch});
+    const runtime::Perturbation perturbation{shared_poison, launch};
+    device_.driver().perturb(perturbation);
     const ScopeExit restore([&] { device_.driver().perturb(std::nullopt); });
     context_.watchdog().watch([&] {
       arm_.set_symbols();
-      arm_.launch(packed_);
+      if (late_producer_) {
+        late_producer_->launch(packed_, launch, perturbation);
+      } else {
+        arm_.launch(packed_);
+      }
       device_.synchronize();
     });
   }
@@ -107,6 +130,7 @@ class Checker {
   Inspector inspector_;
   device::Arm::Packed packed_;
   std::deque<device::Memory> relocated_tables_;
+  std::optional<LateProducer> late_producer_;
 };
 
 }  // namespace

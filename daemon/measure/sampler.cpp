@@ -68,6 +68,7 @@ void Sampler::describe(Timing& timing) const {
   const runtime::Launch::Size size = arm_.size();
   timing.blocks = size.blocks;
   timing.occupancy = size.occupancy;
+  timing.chained = arm_.uses_pdl() && device_.driver().has_pdl() && launches_ > 1;
   timing.cpu_time = device_.info().backend == Backend::host;
 }
 

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "daemon/measure/copies.hpp"
+#include "daemon/measure/energy.hpp"
 #include "daemon/measure/recheck.hpp"
 #include "daemon/measure/rounds.hpp"
 
@@ -45,6 +46,14 @@ protocol::TimeReport time(Context& context, device::Resources& resources,
   std::vector<Timing> timings = sample_in_rounds(
       arms.size(), options, take_sample, [&] { return context.device().clocks(); }, pilots_us);
   for (std::size_t i = 0; i < arms.size(); ++i) samplers[i].describe(timings[i]);
+  // The order turns round in every other round, so that heating favours no arm.
+  for (std::uint32_t round = 0; round < options.energy_rounds; ++round) {
+    for (std::size_t place = 0; place < arms.size(); ++place) {
+      const std::size_t i = round % 2 == 0 ? place : arms.size() - 1 - place;
+      timings[i].samples_joules.push_back(
+          sample_joules([&] { return take_sample(i); }, [&] { return context.device().joules(); }));
+    }
+  }
   return {std::move(timings), recheck(context, resources, samplers, request.rechecks)};
 }
 

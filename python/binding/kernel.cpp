@@ -151,23 +151,46 @@ Dim3 to_dim3(nb::handle object, const char* what) {
   return {size(0), size(1), size(2)};
 }
 
+void set_attributes(const nb::dict& attributes, Geometry& geometry) {
+  for (const auto& [key, value] : attributes) {
+    const std::string name = nb::str(key).c_str();
+    if (name == "carve_out") {
+      geometry.carve_out = static_cast<std::int32_t>(
+          std::clamp<std::int64_t>(to_size(value, "carve_out"), INT32_MIN, INT32_MAX));
+    } else if (name == "pdl" || name == "cooperative") {
+      (name == "pdl" ? geometry.pdl : geometry.cooperative) = static_cast<bool>(nb::bool_(value));
+    } else {
+      reject(concat("there is no launch attribute '", name,
+                    "'; there are pdl, cooperative and carve_out"));
+    }
+  }
+}
+
 Geometry to_geometry(nb::handle key) {
-  const std::size_t count = nb::isinstance<nb::tuple>(key) ? nb::len(key) : 1;
+  std::size_t count = nb::isinstance<nb::tuple>(key) ? nb::len(key) : 1;
+  const auto items = nb::borrow<nb::tuple>(key);
+  const bool has_attributes = count > 2 && nb::isinstance<nb::dict>(items[count - 1]);
+  count -= static_cast<std::size_t>(has_attributes);
   if (count < 2 || count > 4)
     reject("expected kernel[grid, block], and then perhaps shared_bytes and cluster");
-  const auto items = nb::borrow<nb::tuple>(key);
-  return {to_dim3(items[0], "the grid"), to_dim3(items[1], "the block"),
-          count > 2 ? to_size(items[2], "shared_bytes") : 0,
-          count > 3 ? to_dim3(items[3], "the cluster") : Dim3()};
+  Geometry geometry{to_dim3(items[0], "the grid"), to_dim3(items[1], "the block"),
+                    count > 2 ? to_size(items[2], "shared_bytes") : 0,
+                    count > 3 ? to_dim3(items[3], "the cluster") : Dim3()};
+  if (has_attributes) set_attributes(nb::borrow<nb::dict>(items[count]), geometry);
+  return geometry;
+}
+
+auto members_of(const Geometry& geometry) {
+  const auto& [grid, block, shared_bytes, cluster, pdl, cooperative, carve_out] = geometry;
+  return std::tuple(grid.x, grid.y, grid.z, block.x, block.y, block.z, shared_bytes, cluster.x,
+                    cluster.y, cluster.z, pdl, cooperative, carve_out);
 }
 
 PyObject* get_launcher(PyObject* self, PyObject* key) {
   return in_slot([&] {
     auto& [kernel, last] = nb::cast<KernelObject&>(nb::handle(self));
     const Geometry geometry = to_geometry(key);
-    static_assert(std::has_unique_object_representations_v<Geometry>);
-    if (!last ||
-        std::memcmp(&nb::inst_ptr<Launcher>(last)->geometry, &geometry, sizeof geometry) != 0)
+    if (!last || members_of(nb::inst_ptr<Launcher>(last)->geometry) != members_of(geometry))
       last = nb::cast(Launcher{kernel, geometry});
     return last;
   });

@@ -111,7 +111,8 @@ void define_options(nb::module_& module) {
              const std::string& backend, const std::string& arch, bool compile_only,
              std::optional<std::uint64_t> seed, std::optional<double> timeout, const Text& cache,
              const Text& strategy, const std::string& budget, bool sanitize,
-             const std::string& compiler, const std::vector<std::string>& kernels) {
+             const std::string& compiler, const std::vector<std::string>& kernels,
+             const std::string& objective) {
             new (self)
                 sweep::SweepOptions{overrides,
                                     parse_choice("backend", backend, Backend::host),
@@ -124,13 +125,15 @@ void define_options(nb::module_& module) {
                                     budget,
                                     sanitize,
                                     parse_choice("compiler", compiler, CompilerKind::hipcc),
-                                    kernels};
+                                    kernels,
+                                    parse_choice("objective", objective, sweep::Objective::energy)};
           },
           nb::arg("overrides") = std::vector<std::string>(), nb::arg("backend") = "auto",
           nb::arg("arch") = "", nb::arg("compile_only") = false, nb::arg("seed") = nb::none(),
           nb::arg("timeout") = nb::none(), nb::arg("cache") = nb::none(),
           nb::arg("strategy") = nb::none(), nb::arg("budget") = "", nb::arg("sanitize") = false,
-          nb::arg("compiler") = "auto", nb::arg("kernels") = std::vector<std::string>());
+          nb::arg("compiler") = "auto", nb::arg("kernels") = std::vector<std::string>(),
+          nb::arg("objective") = "time");
 }
 
 }  // namespace

@@ -95,6 +95,7 @@ class SweepOptions:
         sanitize: bool = False,
         compiler: str = "auto",
         kernels: list[str] = ...,
+        objective: str = "time",
     ) -> None: ...
 
 class Sweep:

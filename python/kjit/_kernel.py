@@ -11,7 +11,10 @@ PathLike = str | os.PathLike[str]
 
 
 class Kernel(_core.Kernel):
-    """Launch it as `kernel[grid, block](...)`, or with `[grid, block, shared_bytes, cluster]`."""
+    """Launch it as `kernel[grid, block](...)`, or with `[grid, block, shared_bytes, cluster]`.
+
+    The last item may be a dict of launch attributes, as in `kernel[grid, block, {"pdl": True}]`.
+    """
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)

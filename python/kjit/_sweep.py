@@ -54,6 +54,7 @@ def sweep(
     resume: bool = False,
     kernel: str | Iterable[str] = (),
     check_only: bool = False,
+    objective: str = "time",
     progress: bool = True,
 ) -> Results:
     """Checks and times a sweep file's configurations. The options are those of `kjit sweep`.
@@ -74,6 +75,7 @@ def sweep(
         sanitize,
         compiler,
         [kernel] if isinstance(kernel, str) else list(kernel),
+        objective,
     )
     job = _core.Sweep.from_file(os.fspath(file), options, device)
     if tensors is not None:

@@ -63,15 +63,30 @@ class CudaKernel final : public Function {
 
   void launch(const Geometry& geometry, Arguments& arguments, Stream stream) override {
     allow(geometry);
-    DriverApi::LaunchAttribute cluster{DriverApi::launch_cluster_dimension, {}};
-    std::copy_n(as_unsigned(geometry.cluster).begin(), 3, cluster.value.begin());
+    std::array<DriverApi::LaunchAttribute, 4> attributes;  // only those in use are set
+    unsigned count = 0;
+    const auto add = [&](int id, std::array<unsigned, 3> value) {
+      attributes[count++] = {id, {value[0], value[1], value[2]}};
+    };
+    if (geometry.cluster.volume() > 1)
+      add(DriverApi::launch_cluster_dimension, as_unsigned(geometry.cluster));
+    if (geometry.pdl && gpu_.is_hopper_or_later) add(DriverApi::launch_programmatic, {1});
+    if (geometry.cooperative) add(DriverApi::launch_cooperative, {1});
+    if (geometry.carve_out >= 0)
+      add(DriverApi::launch_carve_out, {static_cast<unsigned>(geometry.carve_out)});
     const DriverApi::LaunchConfig config{as_unsigned(geometry.grid),
                                          as_unsigned(geometry.block),
                                          static_cast<unsigned>(geometry.shared_bytes),
                                          stream,
-                                         &cluster,
-                                         geometry.cluster.volume() > 1 ? 1U : 0U};
-    api().launch(&config, function_, arguments.pointers(), nullptr);
+                                         attributes.data(),
+                                         count};
+    if (!api().launch.unless(DriverApi::error_too_large_to_cooperate, &config, function_,
+                             arguments.pointers(), nullptr)) {
+      throw Error(ErrorCode::launch_error,
+                  too_large_to_cooperate(
+                      geometry.grid.volume(),
+                      resident_blocks(geometry) * gpu_.attribute(DriverApi::multiprocessor_count)));
+    }
   }
 
   void allow(const Geometry& geometry) override {
@@ -105,12 +120,17 @@ class CudaKernel final : public Function {
 
   double occupancy(const Geometry& geometry) override {
     const auto threads = static_cast<int>(geometry.block.volume());
-    const int blocks = api().resident_blocks.get(function_, threads, geometry.shared_bytes);
     const int whole_warps = (threads + 31) / 32 * 32;
-    return 1.0 * blocks * whole_warps / gpu_.attribute(DriverApi::max_threads_per_multiprocessor);
+    return static_cast<double>(resident_blocks(geometry) * whole_warps) /
+           gpu_.attribute(DriverApi::max_threads_per_multiprocessor);
   }
 
  private:
+  std::int64_t resident_blocks(const Geometry& geometry) const {
+    return api().resident_blocks.get(function_, static_cast<int>(geometry.block.volume()),
+                                     geometry.shared_bytes);
+  }
+
   const Gpu& gpu_;
   Owned module_;
   void* function_;
@@ -133,6 +153,8 @@ class CudaDriver final : public Driver {
     }
     return std::make_unique<CudaKernel>(gpu_, binary, kernel);
   }
+
+  bool has_pdl() const override { return gpu_.is_hopper_or_later; }
 
   void copy(Address to, Region from, Stream stream) override {
     api().copy(to, from.address, from.bytes, stream);

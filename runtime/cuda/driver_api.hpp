@@ -33,7 +33,11 @@ class DriverApi final : public VendorApi {
     stream_non_blocking = 1,
     capture_relaxed = 2,
     event_record_external = 1,
+    // CUlaunchAttributeID
+    launch_cooperative = 2,
     launch_cluster_dimension = 4,
+    launch_programmatic = 6,
+    launch_carve_out = 14,
     // CUtensorMapDataType
     map_u8 = 0,
     map_u16 = 1,
@@ -46,6 +50,7 @@ class DriverApi final : public VendorApi {
     // CUresult
     error_out_of_memory = 2,
     error_not_found = 500,
+    error_too_large_to_cooperate = 720,
   };
 
   // After any of these errors, CUDA is unusable in the process. The tests give their names.

@@ -23,9 +23,11 @@ class HipKernel final : public Function {
         max_threads_(api().function_attribute.get(RuntimeApi::function_max_threads, function_)) {}
 
   void allow(const Geometry& geometry) override {
-    const auto& [grid, block, shared_bytes, cluster] = geometry;
-    if (cluster.volume() > 1) throw Error(ErrorCode::unsupported, "HIP has no clusters");
-    if (grid.x * block.x > UINT_MAX) {
+    const Dim3& block = geometry.block;
+    if (geometry.cluster.volume() > 1) throw Error(ErrorCode::unsupported, "HIP has no clusters");
+    if (geometry.cooperative)
+      throw Error(ErrorCode::unsupported, "cooperative launches need the cuda back end");
+    if (geometry.grid.x * block.x > UINT_MAX) {
       throw Error(ErrorCode::launch_error, "HIP allows fewer than 2^32 threads along a dimension");
     }
     // Checked here because HIP would return hipErrorLaunchFailure, which it also uses for a fault.
@@ -38,10 +40,11 @@ class HipKernel final : public Function {
 
   void launch(const Geometry& geometry, Arguments& arguments, Stream stream) override {
     allow(geometry);
-    const auto& [grid, block, shared_bytes, cluster] = geometry;
+    const Dim3& grid = geometry.grid;
+    const Dim3& block = geometry.block;
     const auto narrow = [](std::int64_t size) { return static_cast<unsigned>(size); };
     api().launch(function_, narrow(grid.x), narrow(grid.y), narrow(grid.z), narrow(block.x),
-                 narrow(block.y), narrow(block.z), narrow(shared_bytes), stream,
+                 narrow(block.y), narrow(block.z), narrow(geometry.shared_bytes), stream,
                  arguments.pointers(), nullptr);
   }
 

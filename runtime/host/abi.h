@@ -26,6 +26,7 @@ struct Runtime {
   void (*yield)();
   void (*refuse_block)(long long max_threads);  // the block is over the kernel's launch bounds
   void* dynamic_shared;                         // never moves
+  void (*wait_for_producer)();
 };
 
 // The kernel's side: where its built-in variables are, for the same CPU thread.

@@ -94,6 +94,10 @@ BlockRunner::BlockRunner()
   runtime_.exchange = [](unsigned mask, unsigned long long value, int source_lane) {
     return this_runner->exchange(mask, value, source_lane);
   };
+  runtime_.wait_for_producer = [] {
+    const std::optional<Perturbation>& perturbation = this_runner->launch_->perturbation;
+    if (perturbation && perturbation->on_wait) perturbation->on_wait();
+  };
   runtime_.yield = [] {
     this_runner->runnable_.push_back(this_runner->current_);
     this_runner->suspend();
@@ -121,7 +125,7 @@ void BlockRunner::begin(const HostLaunch& launch) {
 }
 
 void BlockRunner::choose_thread_order() {
-  const std::uint32_t choice = launch_->perturbation.value_or(Perturbation()).thread_order;
+  const std::uint32_t choice = launch_->perturbation ? launch_->perturbation->thread_order : 0;
   order_.resize(threads_.size());
   std::iota(order_.begin(), order_.end(), 0);
   if (choice == 1) std::ranges::reverse(order_);

@@ -101,7 +101,8 @@ TEST_P(Diagnosis, AWatchRunsAgainAtEachSaveAndOutlivesMistakes) {
   write("value.h", "constexpr int value = 7;");
   EXPECT_THAT(next_run(), HasSubstr("did you mean 'seed'"));
   write("job.toml", sweep_file);
-  EXPECT_THAT(next_run(), HasSubstr("Best: good"));
+  EXPECT_THAT(next_run(),
+              AllOf(HasSubstr("Best: good"), HasSubstr("was compile_error, and is now ok")));
 }
 
 KJIT_FOR_EACH_DEVICE(Diagnosis);

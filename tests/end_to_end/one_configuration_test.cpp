@@ -68,13 +68,22 @@ TEST_P(Foreground, SaysWhyAConfigurationCannotBeChosen) {
         {"BUGG=0", "did you mean 'BUG'"},
         {"BUG=0,N=12", "no problem has N=12; to make one, use --set N=12"},
         {"BUG=3", "`where` condition"},
+        {"BUG=0,BUG=1", "gives BUG twice"},
+        {"BUG=", "no value for BUG"},
         {"other,BUG=0", "there is no kernel 'other'"}}) {
     const Finished finished = with("run", {"--config", config});
     EXPECT_EQ(finished.status, 2);
     EXPECT_THAT(finished.err, HasSubstr(message));
   }
+  EXPECT_EQ(with("run", {"--config", "BUG=0,T=decltype(char(1))"}).status, 0);
   EXPECT_THAT(with("run", {"--config", "BUG=0,T=nothing"}).out, HasSubstr("compile_error: "));
   EXPECT_THAT(with("run", {"--config", "BUG=0", "--set", "N=12"}).out, HasSubstr("for N=12\n"));
+}
+
+TEST_P(Foreground, ACheckWithNoReferenceSaysSo) {
+  write("s.toml", replace_all(read_file("s.toml"), "reference =", "# "));
+  EXPECT_THAT(with("sweep", {"--check-only"}).out, HasSubstr("unchecked k: there is no reference"));
+  EXPECT_THAT(with("run", {"--config", "BUG=1"}).out, HasSubstr("unchecked: y has no reference"));
 }
 
 TEST_P(Foreground, ExplainTimesOnlyWhatPasses) {

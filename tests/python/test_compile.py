@@ -18,6 +18,16 @@ def test_numpy_arrays_run_on_the_host(scale):
     assert y.tolist() == [*(3 * x[:99]), 0]
 
 
+def test_launch_attributes_go_last(scale):
+    x, y = np.ones(4, np.float32), np.zeros(4, np.float32)
+    scale[1, 4, {"pdl": True, "carve_out": 50}](y, x, 3, 4)
+    assert y.tolist() == [3] * 4
+    with pytest.raises(kjit.Error, match="cooperative launches need"):
+        scale[1, 4, 0, {"cooperative": True}](y, x, 3, 4)
+    with pytest.raises(kjit.Error, match="no launch attribute 'pld'"):
+        scale[1, 4, {"pld": True}]
+
+
 def test_a_compile_error_carries_its_log():
     with pytest.raises(kjit.CompileError) as raised:
         kjit.compile(kjit.inline("__global__ void k() { missing_name = 1; }"), "k")

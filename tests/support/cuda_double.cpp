@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -36,6 +38,7 @@ struct CUevent_st {
 // A graph's nodes: an event, or else a kernel that takes this long.
 struct CUgraph_st {
   std::vector<std::pair<CUevent, double>> nodes;
+  unsigned watts = 0;  // one for each thread of its last kernel's blocks
 };
 struct CUgraphExec_st : CUgraph_st {};
 struct CUstream_st {
@@ -55,6 +58,7 @@ std::array<CUctx_st, 2> contexts{{{0}, {1}}};  // the second is of a GPU that is
 CUcontext current = nullptr;
 CUresult sticky_error = CUDA_SUCCESS;
 double clock_ms = 0;
+std::atomic<unsigned> watts = 0;
 
 template <class... Values>
 CUresult record(const char* format, Values... values) {
@@ -260,10 +264,22 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
                           void** extra) {
   if (function->context != current) return CUDA_ERROR_INVALID_HANDLE;
   unsigned cluster[3] = {1, 1, 1};
+  std::string attributes;
   for (unsigned i = 0; i < config->numAttrs; ++i) {
-    if (config->attrs[i].id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION || major_version() < 9)
+    const auto& [id, padding, value] = config->attrs[i];
+    if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && major_version() >= 9) {
+      std::memcpy(cluster, &value.clusterDim, sizeof cluster);
+    } else if (id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
+               major_version() >= 9) {
+      attributes += value.programmaticStreamSerializationAllowed == 1 ? " pdl" : "";
+    } else if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
+      if (config->gridDimX > 8 * 132) return CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE;
+      attributes += value.cooperative == 1 ? " cooperative" : "";
+    } else if (id == CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT) {
+      attributes += " carve-out " + std::to_string(value.sharedMemCarveout);
+    } else {
       return CUDA_ERROR_INVALID_VALUE;
-    std::memcpy(cluster, &config->attrs[i].value.clusterDim, sizeof cluster);
+    }
   }
   if (cluster[0] * cluster[1] * cluster[2] > (function->non_portable_clusters ? 16 : 8))
     return CUDA_ERROR_INVALID_CLUSTER_SIZE;
@@ -279,11 +295,12 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, voi
   if (capture != nullptr) capture->nodes.emplace_back(nullptr, time_us / 1e3);
   if (function->name == "crash") sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
   if (is_builtin) return record("%s\n", name);
-  return record("%s %s stream %d grid%s block%s cluster%s shared %u n %d at %p\n",
-                capture != nullptr ? "capture" : "launch", name, config->hStream->number,
-                listed(&config->gridDimX, 3).c_str(), listed(&config->blockDimX, 3).c_str(),
-                listed(cluster, 3).c_str(), config->sharedMemBytes, time_us,
-                *static_cast<void**>(arguments[0]));
+  if (capture != nullptr) capture->watts = config->blockDimX;
+  return record("%s %s%s stream %d grid%s block%s cluster%s shared %u n %d at %p\n",
+                capture != nullptr ? "capture" : "launch", name, attributes.c_str(),
+                config->hStream->number, listed(&config->gridDimX, 3).c_str(),
+                listed(&config->blockDimX, 3).c_str(), listed(cluster, 3).c_str(),
+                config->sharedMemBytes, time_us, *static_cast<void**>(arguments[0]));
 }
 
 CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank,
@@ -324,6 +341,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* instance, CUgraph graph, unsig
 // Each replay starts late, so a timer whose events were outside the graph would be far off.
 CUresult cuGraphLaunch(CUgraphExec instance, CUstream) {
   clock_ms += 1;
+  watts = instance->watts;
   for (const auto& [event, ms] : instance->nodes) {
     clock_ms += ms;
     if (event != nullptr) event->ms = clock_ms;
@@ -341,6 +359,24 @@ CUresult cuEventRecordWithFlags(CUevent event, CUstream stream, unsigned flags) 
 }
 CUresult cuEventElapsedTime(float* ms, CUevent start, CUevent stop) {
   return give(ms, stop->ms - start->ms);
+}
+
+// Under a second name, this file is NVML too. Its GPU is a MIG instance, and its energy counter
+// steps every 100 ms.
+int nvmlInit_v2() { return 0; }
+int nvmlDeviceGetHandleByUUID(const char* uuid, void**) {
+  return std::strncmp(uuid, "MIG-", 4) == 0 ? 0 : 6;
+}
+int nvmlDeviceGetClockInfo(void*, int, unsigned* mhz) { return give(mhz, 1234); }
+int nvmlDeviceGetCurrentClocksThrottleReasons(void*, unsigned long long*) { return 0; }
+int nvmlDeviceGetComputeRunningProcesses_v3(void*, unsigned*, void*) { return 0; }
+int nvmlDeviceGetTotalEnergyConsumption(void*, unsigned long long* millijoules) {
+  const auto step =
+      std::chrono::steady_clock::now().time_since_epoch() / std::chrono::milliseconds(100);
+  static auto last_step = step;
+  static unsigned long long total = 0;
+  total += (step - std::exchange(last_step, step)) * 100 * watts;
+  return give(millijoules, total);
 }
 
 }  // extern "C"

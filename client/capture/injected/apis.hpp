@@ -15,10 +15,6 @@ class InspectionApi final : public runtime::VendorApi {
   explicit InspectionApi(const std::string& library = "libcuda.so.1") : VendorApi(library) {}
 
   enum Constant : int {
-    // CUlaunchAttributeID
-    launch_cooperative = 2,
-    launch_programmatic = 6,
-    launch_carve_out = 14,
     // in the `extra` list of a launch
     extra_buffer = 1,
     // CUstream

@@ -65,12 +65,11 @@ Dim3 as_size(const unsigned* sizes) { return {sizes[0], sizes[1], sizes[2]}; }
 void add_attribute(LaunchCall& call, const DriverApi::LaunchAttribute& attribute) {
   if (attribute.id == DriverApi::launch_cluster_dimension && attribute.value[0] != 0)
     call.geometry.cluster = as_size(attribute.value.data());
-  if (attribute.id == InspectionApi::launch_cooperative && attribute.value[0] != 0)
-    call.attributes.emplace_back("a cooperative launch");
-  if (attribute.id == InspectionApi::launch_programmatic && attribute.value[0] != 0)
-    call.attributes.emplace_back("programmatic dependent launch");
-  if (attribute.id == InspectionApi::launch_carve_out)
-    call.attributes.push_back(concat("a shared-memory carve-out of ", attribute.value[0], "%"));
+  if (attribute.id == DriverApi::launch_cooperative)
+    call.geometry.cooperative = attribute.value[0] != 0;
+  if (attribute.id == DriverApi::launch_programmatic) call.geometry.pdl = attribute.value[0] != 0;
+  if (attribute.id == DriverApi::launch_carve_out)
+    call.geometry.carve_out = static_cast<std::int32_t>(attribute.value[0]);
 }
 
 LaunchCall read_launch(unsigned id, const CuptiApi::DriverCall& made) {
@@ -96,7 +95,7 @@ LaunchCall read_launch(unsigned id, const CuptiApi::DriverCall& made) {
     if (id == CuptiApi::launch || id == CuptiApi::launch_per_thread) {
       call.extra = plain.extra;
     } else {
-      add_attribute(call, {InspectionApi::launch_cooperative, {1}});
+      call.geometry.cooperative = true;
     }
   }
   if (call.stream == nullptr &&

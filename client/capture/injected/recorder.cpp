@@ -128,11 +128,11 @@ bool Recorder::admit(const RecordedLaunch& launch) {
   if (kernel.shapes.contains(launch.shape())) return false;
   if (kernel.shapes.empty() && recorded_kernels_ == max_kernels) {
     kernel.is_full = true;
-    reject(concat("only the first ", max_kernels, " kernels are; narrow --kernel"));
+    reject(concat("only ", max_kernels, " kernels can be; narrow --kernel"));
   }
   if (kernel.shapes.size() == request_.limits.shapes) {
     kernel.is_full = true;
-    reject(concat("it has more shapes than --max-shapes, which is ", request_.limits.shapes));
+    reject(concat("further shapes, since --max-shapes is ", request_.limits.shapes));
   }
   std::uint64_t bytes = 0;
   for (const RecordedBuffer& buffer : launch.buffers) bytes += buffer.bytes;
@@ -151,13 +151,11 @@ std::optional<PendingLaunch> Recorder::begin(const LaunchCall& call) try {
   if (!is_wanted(call.symbol)) return std::nullopt;
   if (runtime::is_capturing(Backend::cuda, call.stream))
     reject("it went into a CUDA graph; run the program with its graphs turned off");
-  PendingLaunch pending{{.symbol = call.symbol,
-                         .geometry = call.geometry,
-                         .arguments = read_arguments(call),
-                         .attributes = call.attributes},
-                        {},
-                        call.function,
-                        call.stream};
+  PendingLaunch pending{
+      {.symbol = call.symbol, .geometry = call.geometry, .arguments = read_arguments(call)},
+      {},
+      call.function,
+      call.stream};
   RecordedLaunch& launch = pending.launch;
   Allocations allocations(api_);
   if (!is_new_call(launch, allocations)) return std::nullopt;
@@ -171,7 +169,7 @@ std::optional<PendingLaunch> Recorder::begin(const LaunchCall& call) try {
   }
   return pending;
 } catch (const Error& error) {
-  note(call.symbol, concat("a launch was not captured: ", error.what()));
+  note(call.symbol, concat("not captured: ", error.what()));
   return std::nullopt;
 }
 
@@ -227,7 +225,7 @@ void Recorder::finish(PendingLaunch pending) try {
   save_variables(pending, cubin);
   save(launch);
 } catch (const Error& error) {
-  note(pending.launch.symbol, concat("a launch was not captured: ", error.what()));
+  note(pending.launch.symbol, concat("not captured: ", error.what()));
 }
 
 }  // namespace kjit::capture

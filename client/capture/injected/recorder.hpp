@@ -22,7 +22,6 @@ struct LaunchCall {
   runtime::Stream stream = nullptr;
   void** arguments = nullptr;
   void** extra = nullptr;
-  std::vector<std::string> attributes{};
 };
 
 // A launch whose inputs have been saved.

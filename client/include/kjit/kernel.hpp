@@ -101,6 +101,7 @@ struct Step {
   std::vector<Argument> arguments{};
   // __constant__ or __device__ variables, set from buffers before the launch's first step.
   std::vector<std::pair<std::string, AnyBuffer>> symbols{};
+  std::vector<AnyBuffer> early{};  // with `pdl`, the inputs that it may read before it waits
 };
 
 // The steps that are checked and timed together. Usually there is only one.
@@ -116,6 +117,7 @@ struct Launch {
 
   Launch then(const Launch& next) const;
   Launch with_symbol(std::string name, AnyBuffer contents) const;  // of the last step's kernel
+  Launch with_early(std::vector<AnyBuffer> inputs) const;          // likewise
   Launch with_work(double bytes_moved, double operations = 0) const;
   Launch named(std::string name) const;
 };

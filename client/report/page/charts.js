@@ -105,6 +105,16 @@ function sizesChart(winners, count, kernels, unit) {
   }));
 }
 
+function energyChart(finalists, kernels) {
+  const x = logScale(finalists.map((result) => result.time_us), 40, 580);
+  const y = logScale(finalists.flatMap(({ joules }) => [1e3 * joules.low, 1e3 * joules.high]), 198, 18);
+  return plot(580, 230, x, y, "\u00b5s", "mJ a launch", finalists.map((result) => {
+    const [across, colour] = [x(result.time_us), colourAt(kernels.indexOf(result.kernel))];
+    return [svg("line", { x1: across, x2: across, y1: y(1e3 * result.joules.low), y2: y(1e3 * result.joules.high), stroke: colour }),
+      dot(across, y(1e3 * result.joules.value), result.tied_with_best ? 5 : 3, colour, nameOf(result))];
+  }));
+}
+
 // The sloped roof is the measured bandwidth. No flat one is drawn, since the peak rate is not known.
 function roofline(winners, others, kernels, bandwidth) {
   const intensity = (result) => (1e3 * result.tflop_per_s) / result.gb_per_s;

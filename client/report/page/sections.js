@@ -24,7 +24,7 @@ function verdict(problem) {
   const standing = sweep.replay ? "as recorded" : best?.checked ? "checked against the reference" : `UNCHECKED: ${best?.message || "there is no reference"}`;
   return [
     best && html("p", { class: "verdict" }, "Best: ", html("b", {}, nameOf(best)),
-      `, ${figure(best.time_us)} ${unit}, ${standing}${ties > 0 ? `; ${ties} tied with it` : ""}.`),
+      `, ${best.joules ? `${figure(1e3 * best.joules.value)} mJ in ` : ""}${figure(best.time_us)} ${unit}, ${standing}${ties > 0 ? `; ${ties} tied with it` : ""}.`),
     [problem.error, problem.control_failure, problem.unconfirmed && "Unconfirmed: these times are from different devices, and name no winner."]
       .filter(Boolean).map((text) => html("p", { class: "failed" }, text)),
     problem.comparisons.map(({ kernel, against, ratio, tied }) =>
@@ -53,6 +53,7 @@ function ranking(problem, timed) {
     { title: "99% interval", cell: ({ interval_us: range }) => (range ? `${figure(range.low)}\u2013${figure(range.high)}` : "") },
     { title: "", cell: (result) => intervalBar(result, best.time_us) },
     { title: "vs best", key: (result) => result.time_us, cell: (result) => (result.time_us / best.time_us).toFixed(3) },
+    ...(timed.some((result) => result.joules) ? [numberColumn("mJ", (result) => 1e3 * (result.joules?.value ?? 0))] : []),
     numberColumn("GB/s", (result) => result.gb_per_s), numberColumn("TFLOP/s", (result) => result.tflop_per_s),
     countColumn("blocks"), countColumn("registers"),
     numberColumn("shared KiB", (result) => ((result.shared_bytes ?? 0) + (result.dynamic_shared_bytes ?? 0)) / 1024),
@@ -162,6 +163,8 @@ function showProblem(place) {
     problem && [
       section("ranking", sweep.problems.length > 1 ? picker("Ranking on", sweep.problems.map(titleOf), place, showProblem) : `Ranking on ${titleOf(problem)}`,
         verdict(problem), timed.length > 0 && ranking(problem, timed)),
+      timed.some((result) => result.joules) && section("energy", "Time against energy", legend(kernels),
+        energyChart(timed.filter((result) => result.joules), kernels), remark("Each dot is a finalist, with the 99% interval of its energy.")),
       timed.length > 0 && parameters(timed),
       winners.length > 0 && [limits(timed), acrossProblems(showProblem)],
       failures(problem), method(problem)]);

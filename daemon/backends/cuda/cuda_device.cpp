@@ -82,6 +82,7 @@ class CudaDevice final : public device::Device {
   }
 
   device::Clocks clocks() override { return monitor_.clocks(); }
+  std::optional<double> joules() override { return monitor_.joules(); }
   std::uint32_t processes() override { return monitor_.processes(); }
 
  private:

@@ -12,7 +12,9 @@ Monitor::Monitor(const std::string& uuid) {
   try {
     const NvmlApi& api = api_.emplace();
     api.init();
-    api.device_by_uuid(uuid.c_str(), &device_);
+    // CUDA does not say whether a device is a MIG instance, whose UUID NVML spells differently.
+    if (api.device_by_uuid.unchecked(uuid.c_str(), &device_) != 0)
+      api.device_by_uuid(replace_all(uuid, "GPU-", "MIG-").c_str(), &device_);
   } catch (const Error&) {
     api_.reset();
   }
@@ -29,6 +31,13 @@ device::Clocks Monitor::clocks() const {
       (reasons & (NvmlApi::power_cap | NvmlApi::hardware_slowdown | NvmlApi::software_thermal |
                   NvmlApi::hardware_thermal | NvmlApi::power_brake)) != 0;
   return clocks;
+}
+
+std::optional<double> Monitor::joules() const {
+  unsigned long long millijoules = 0;
+  if (!api_ || !api_->millijoules || api_->millijoules.unchecked(device_, &millijoules) != 0)
+    return std::nullopt;
+  return static_cast<double>(millijoules) / 1e3;
 }
 
 std::uint32_t Monitor::processes() const {

@@ -29,6 +29,8 @@ class NvmlApi final : public runtime::VendorApi {
   Call<int(void*, int, unsigned*)> clock_mhz{this, "nvmlDeviceGetClockInfo"};
   Call<int(void*, unsigned long long*)> throttle_reasons{
       this, "nvmlDeviceGetCurrentClocksThrottleReasons"};
+  Call<int(void*, unsigned long long*)> millijoules{this, "nvmlDeviceGetTotalEnergyConsumption",
+                                                    Need::optional};
   Call<int(void*, unsigned*, void*)> processes{this, "nvmlDeviceGetComputeRunningProcesses_v3"};
 
  private:
@@ -41,6 +43,7 @@ class Monitor {
   explicit Monitor(const std::string& uuid);
 
   device::Clocks clocks() const;
+  std::optional<double> joules() const;
   std::uint32_t processes() const;
 
  private:

@@ -51,6 +51,12 @@ struct Geometry {
   Dim3 block{};
   std::int64_t shared_bytes = 0;  // dynamic shared memory
   Dim3 cluster{};                 // in blocks
+  // Programmatic dependent launch: the kernel may start before the one ahead of it has ended.
+  // Devices before sm_90 ignore this, as do `hip` and `host`.
+  bool pdl = false;
+  bool cooperative = false;  // all blocks run at once, so that the grid can synchronise
+  // The percentage of the L1 cache that is preferred as shared memory; -1 leaves it to the driver.
+  std::int32_t carve_out = -1;
 };
 
 // A tiled TMA descriptor. Dimensions run from outermost to innermost, as a C array's do.

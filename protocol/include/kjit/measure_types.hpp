@@ -71,6 +71,8 @@ struct TimeOptions {
   // If set, an arm is left out of the remaining rounds once it has been measured at least twice,
   // and took longer than this every time.
   double give_up_us = 0;
+  // Further rounds that measure energy, on an NVIDIA GPU. Each runs each arm for about 0.6 s.
+  std::uint32_t energy_rounds = 0;
 };
 
 // The state of the device during a timing request, as far as the driver reports it.
@@ -99,6 +101,8 @@ struct Timing {
   double occupancy = 0;      // of that step: the fraction of a multiprocessor's threads it can use
   bool cpu_time = false;     // from the host back end, so not a GPU time
   Conditions conditions{};
+  bool chained = false;                  // its launches overlapped each other, through `pdl`
+  std::vector<double> samples_joules{};  // for one launch, by round; see `energy_rounds`
 };
 
 // In GB/s. The host's side is pinned memory.

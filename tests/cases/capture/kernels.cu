@@ -28,3 +28,26 @@ struct alignas(64) Map {
   char bytes[128];
 };
 extern "C" __global__ void tiles(Map map, int n, float* y) {}
+
+typedef struct {
+  float* data;
+} Array;
+struct Base {
+  using small_t = signed char;
+  Array x;
+  small_t tag;
+};
+struct Derived : public Base {
+  small_t flag;
+  float2 range;
+  Array y;
+};
+template <class T>
+__device__ T twice(const T& x) { return 2 * x; }
+template <float (*F)(const float&)>
+__global__ void nested(Derived d, float rate) {
+  d.y.data[threadIdx.x] = F(d.x.data[threadIdx.x]) + d.range.x;
+}
+
+__global__ void over(float* y, float value, int) { y[blockIdx.x] = value; }
+__global__ void over(float* y, int n) { y[blockIdx.x] = n; }

@@ -102,6 +102,28 @@ TEST_F(Capture, AStructGetsItsNamesAndEachShapeIsAProblem) {
   EXPECT_THAT(replay_on_host("axpy.toml"), HasSubstr("y: 1 of 100 elements"));
 }
 
+TEST_F(Capture, ReadsDerivedStructsVectorsAndFunctionArguments) {
+  const auto texts = capture_on_host(program("nested<twice<float>>", R"(
+x, y = floats([1, 2]), floats([0, 0])
+def work(): y[:] = [5, 7]
+for rate in 0.5, 0.25:
+    kernel.launch(1, 2, [pack('Qb7xb7xffQ', at(x), 1, 2, 3, 4, at(y)), pack('f', rate)], work))"));
+  EXPECT_THAT(texts, ElementsAre(AllOf(HasSubstr(R"(params.F = ["twice<float>"])"),
+                                       Not(HasSubstr("launch = 2")), HasSubstr(R"("x_data", )"),
+                                       HasSubstr(R"*("f32(3.0)", "f32(4.0)", "y_data")*"),
+                                       HasSubstr("tag = 1\nflag = 2\n"))));
+}
+
+TEST_F(Capture, AnOverloadIsNamedByACast) {
+  const auto texts = capture_on_host(program("static_cast<void (*)(float*, int)>(over)", R"(
+for n in 1, 2:
+    y = floats([0] * 4)
+    def work(): y[:n] = [n] * n
+    kernel.launch(n, 1, [pack('Q', at(y)), pack('i', n)], work))"));
+  EXPECT_THAT(texts, ElementsAre(AllOf(HasSubstr("static_cast<void (*)(float*, int)>(over)"),
+                                       HasSubstr(R"(grid = ["n"])"))));
+}
+
 TEST_F(Capture, LaunchesThatAliasDifferentlyGetFilesOfTheirOwn) {
   const auto texts = capture_on_host(axpy_program("axpy(100); axpy(101, has_bias=True)"));
   EXPECT_THAT(texts,
@@ -150,8 +172,9 @@ print('result')
 exit(7))"));
   EXPECT_EQ(finished.status, 7);
   EXPECT_EQ(finished.out, "result\n");
-  EXPECT_THAT(finished.err, AllOf(HasSubstr("wrote out/tiles.toml with 1 shape;"),
-                                  HasSubstr("programmatic dependent launch")));
+  EXPECT_THAT(finished.err, HasSubstr("wrote out/tiles.toml with 1 shape;"));
+  EXPECT_THAT(read_file("out/tiles.toml"),
+              AllOf(HasSubstr("pdl = true"), HasSubstr(R"(early = ["buffer0"])")));
   EXPECT_THAT(calls(),
               AllOf(HasSubstr("map f16 shape 64 16 strides 128 box 32 8 swizzle 64 promotion 256"),
                     HasSubstr("grid 4 1 1 block 32 1 1 cluster 2 1 1 shared 2048 n 5")));
@@ -167,13 +190,13 @@ TEST_F(Capture, SaysWhatItLeftOut) {
       capture_with({"--kernel", "axpy<64", "-o", "a", "--max-shapes", "2", "--max-size", "1K"},
                    command)
           .err,
-      AllOf(HasSubstr("its buffers hold 39.1 KiB"), HasSubstr("more shapes than --max-shapes"),
-            HasSubstr("with 2 shapes")));
+      AllOf(HasSubstr("its buffers hold 39.1 KiB"),
+            HasSubstr("further shapes, since --max-shapes is 2"), HasSubstr("with 2 shapes")));
   EXPECT_THAT(capture_with({"--kernel", "gemm", "-o", "b"}, command).err,
               HasSubstr("no launch matches 'gemm'"));
   EXPECT_THAT(
       capture_with({"--kernel", "axpy", "-o", "b"}, axpy_program("begin_graph(); axpy(10)")).err,
-      HasSubstr("axpy: a launch was not captured: it went into a CUDA graph"));
+      HasSubstr("axpy: not captured: it went into a CUDA graph"));
   EXPECT_THAT(capture_with({}, {"true"}).err, HasSubstr("did not start CUDA"));
   EXPECT_EQ(capture_with({}, {"sh", "-c", "kill -9 $$"}).status, 137);
   EXPECT_THAT(capture_with({"--kernel", "(", "-o", "b"}, command).err,

@@ -55,7 +55,6 @@ TEST(CudaTables, InspectionCallsMatchTheirHeader) {
   KJIT_EXPECT_CALL_IS(api.function_of_kernel, cuKernelGetFunction);
   KJIT_EXPECT_CALL_IS(api.module_of_function, cuFuncGetModule);
   EXPECT_EQ(checked, api.size());
-  KJIT_SAME_VALUE(InspectionApi::launch_cooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
   KJIT_SAME_VALUE(InspectionApi::extra_buffer, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT);
 #else
   lacking("cuda.h of CUDA 12.4 or later was not found");
@@ -113,6 +112,12 @@ TEST(CudaTables, DriverMatchesItsHeader) {
 
   KJIT_SAME_VALUE(DriverApi::multiprocessor_count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   KJIT_SAME_VALUE(DriverApi::clock_khz, CU_DEVICE_ATTRIBUTE_CLOCK_RATE);
+  KJIT_SAME_VALUE(DriverApi::launch_cooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE);
+  KJIT_SAME_VALUE(DriverApi::launch_programmatic,
+                  CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+  KJIT_SAME_VALUE(DriverApi::launch_carve_out,
+                  CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT);
+  KJIT_SAME_VALUE(DriverApi::error_too_large_to_cooperate, CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
   KJIT_SAME_VALUE(DriverApi::compute_mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE);
   KJIT_SAME_VALUE(DriverApi::memory_clock_khz, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE);
   KJIT_SAME_VALUE(DriverApi::memory_bus_bits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH);
@@ -227,6 +232,7 @@ TEST(CudaTables, NvmlMatchesItsHeader) {
   KJIT_EXPECT_CALL_IS(api.device_by_uuid, nvmlDeviceGetHandleByUUID);
   KJIT_EXPECT_CALL_IS(api.clock_mhz, nvmlDeviceGetClockInfo);
   KJIT_EXPECT_CALL_IS(api.throttle_reasons, nvmlDeviceGetCurrentClocksThrottleReasons);
+  KJIT_EXPECT_CALL_IS(api.millijoules, nvmlDeviceGetTotalEnergyConsumption);
   KJIT_EXPECT_CALL_IS(api.processes, nvmlDeviceGetComputeRunningProcesses);
   EXPECT_EQ(checked, api.size());
   KJIT_SAME_VALUE(NvmlApi::clock_sm, NVML_CLOCK_SM);

@@ -30,6 +30,12 @@ struct Elements {
   int size;
 };
 
+struct Copy {
+  void* to;
+  const void* from;
+  unsigned long long bytes;
+};
+
 // Starts as zeros, and only ever grows.
 struct Tally {
   unsigned long long count;

@@ -2,6 +2,7 @@
 
 #include <hip/hip_runtime.h>
 #include <kjit/basics.h>
+#include <kjit/pdl.h>
 #include <kjit/warp.h>
 
 #define __grid_constant__

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <kjit/basics.h>
+#include <kjit/pdl.h>
 #include <kjit/warp.h>
 
 #define __grid_constant__

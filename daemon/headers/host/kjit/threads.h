@@ -12,6 +12,9 @@ inline int __syncthreads_and(int predicate) { return __syncthreads_count(!predic
 inline void __threadfence_block() { __atomic_signal_fence(__ATOMIC_SEQ_CST); }
 inline void __threadfence() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
 inline void __threadfence_system() { __threadfence(); }
+inline void cudaGridDependencySynchronize() { kjit_host::runtime->wait_for_producer(); }
+inline void cudaTriggerProgrammaticLaunchCompletion() {}
+
 inline void __nanosleep(unsigned) { kjit_host::runtime->yield(); }
 [[noreturn]] inline void __trap() { __builtin_abort(); }
 

@@ -87,11 +87,13 @@ struct Result {
   // Of a finalist. The digest identifies the machine code and the launch that were checked.
   std::string launch_digest{};
   // Likewise, as expressions of the dimensions: its derived values, and for each step three sizes
-  // of the grid, three of the block, the shared bytes and three of the cluster.
+  // of the grid, three of the block, the shared bytes and three of the cluster. A step that states
+  // any attribute then has `pdl`, `cooperative` and `carve_out`.
   std::vector<NamedValue> derived{};
   std::vector<std::vector<std::string>> geometries{};
   std::vector<ErrorMap> error_maps{};               // of the first few that are wrong
   std::optional<ArithmeticPeak> arithmetic_peak{};  // if it states `flops`, and the GPU is known
+  std::optional<Estimate> joules{};  // for one launch; of a finalist, if the objective is energy
 
   bool is_finalist() const { return interval.has_value(); }
 };

@@ -16,6 +16,10 @@ enum class Strategy : std::uint8_t { exhaustive, random, guided };
 
 std::string_view to_string(Strategy strategy);
 
+enum class Objective : std::uint8_t { time, energy };
+
+std::string_view to_string(Objective objective);
+
 enum class Role : std::uint8_t {
   candidate,  // may win
   baseline,   // timed for comparison
@@ -38,6 +42,7 @@ struct SweepOptions {
   bool sanitize = false;                            // run the finalists under compute-sanitizer
   CompilerKind compiler = CompilerKind::automatic;  // if set, replaces the file's choices
   std::vector<std::string> kernels{};               // if not empty, only these and the controls run
+  Objective objective = Objective::time;            // what ranks the finalists
 };
 
 // A dimension that is tuned for every value from `from` to `to`.

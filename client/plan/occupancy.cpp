@@ -1,19 +1,19 @@
-#include "client/diagnosis/occupancy.hpp"
+#include "client/plan/occupancy.hpp"
 
 #include <algorithm>
 
 #include "client/plan/refusals.hpp"
 #include "client/spec/needs.hpp"
 
-namespace kjit::diagnosis {
+namespace kjit::sweep {
 namespace {
 
-struct Slots {
+struct MultiprocessorSlots {
   std::int64_t warps;
   std::int64_t blocks;
 };
 
-Slots slots_of_multiprocessor(std::int64_t capability) {
+MultiprocessorSlots slots_of_multiprocessor(std::int64_t capability) {
   if (capability == 75) return {32, 16};
   if (capability == 86 || capability == 87) return {48, 16};
   if (capability == 89 || capability == 101 || capability >= 110) return {48, 24};
@@ -24,9 +24,9 @@ Slots slots_of_multiprocessor(std::int64_t capability) {
 
 std::optional<Occupancy> occupancy_of(const std::string& arch, std::uint32_t max_shared_bytes,
                                       const KernelInfo& kernel, const Geometry& geometry) {
-  const std::int64_t capability = sweep::compute_capability(arch);
+  const std::int64_t capability = compute_capability(arch);
   if (capability < 70 || kernel.is_launcher || geometry.block.volume() < 1) return std::nullopt;
-  const Slots slots = slots_of_multiprocessor(capability);
+  const MultiprocessorSlots slots = slots_of_multiprocessor(capability);
   const std::int64_t warps = (geometry.block.volume() + 31) / 32;
   // From sm_80 on, the system takes 1 KiB of shared memory for each block.
   const std::int64_t reserved = capability >= 80 ? 1024 : 0;
@@ -34,8 +34,7 @@ std::optional<Occupancy> occupancy_of(const std::string& arch, std::uint32_t max
   const std::int64_t shared =
       (kernel.shared_bytes + geometry.shared_bytes + reserved + unit - 1) / unit * unit;
   const std::pair<std::int64_t, const char*> allowed[] = {
-      {sweep::max_threads(Backend::cuda, {.registers = kernel.registers}) / 32 / warps,
-       "registers"},
+      {max_threads(Backend::cuda, {.registers = kernel.registers}) / 32 / warps, "registers"},
       {shared == 0 ? INT64_MAX : (max_shared_bytes + reserved) / shared, "shared memory"},
       {slots.warps / warps, "warp slots"},
       {slots.blocks, "block slots"}};
@@ -49,4 +48,4 @@ std::optional<Occupancy> occupancy_of(const std::string& arch, std::uint32_t max
   return occupancy;
 }
 
-}  // namespace kjit::diagnosis
+}  // namespace kjit::sweep
