@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "base/fd.hpp"
+#include "base/file_system.hpp"
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "cache/compression.hpp"
@@ -21,6 +22,13 @@ std::int64_t now_us() {
   return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
 }
 
+// A cache that cannot be written, as in a container image, still serves its hits.
+Database::Access possible_access(const std::string& path, Database::Access wanted) {
+  const bool is_read_only =
+      is_file(path) && (::access(path.c_str(), W_OK) != 0 || !FileSystem::at(path).writable);
+  return is_read_only ? Database::Access::read_only : wanted;
+}
+
 Label read_label(const Rows& rows) {
   return {rows.text(0), rows.text(1), rows.text(2), rows.text(3)};
 }
@@ -28,7 +36,8 @@ Label read_label(const Rows& rows) {
 }  // namespace
 
 BinaryStore::BinaryStore(const std::string& path, Database::Access access)
-    : database_(path, binaries_schema, access), writable_(access == Database::Access::read_write) {}
+    : database_(path, binaries_schema, possible_access(path, access)),
+      writable_(possible_access(path, access) == Database::Access::read_write) {}
 
 template <class... Values>
 std::uint64_t BinaryStore::remove(const char* sql, const Values&... values) {
@@ -126,7 +135,7 @@ void BinaryStore::note_hit(const Fingerprint& fingerprint, std::chrono::microsec
 }
 
 void BinaryStore::flush() {
-  if (pending_uses_.empty() && pending_misses_ == 0) return;
+  if (!writable_ || (pending_uses_.empty() && pending_misses_ == 0)) return;
   database_.transaction([&] { write_pending_uses(); });
 }
 

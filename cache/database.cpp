@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "base/file_system.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 
 namespace kjit::cache {
@@ -42,6 +43,12 @@ void check(sqlite3* connection, int status) {
 }
 
 void check(sqlite3_stmt* statement, int status) { check(sqlite3_db_handle(statement), status); }
+
+std::string immutable_uri(const std::string& path) {
+  return concat(
+      "file:", replace_all(replace_all(replace_all(path, "%", "%25"), "?", "%3f"), "#", "%23"),
+      "?immutable=1");
+}
 
 // SQLite binds a null pointer as NULL, whatever the size.
 const char* never_null(std::string_view bytes) { return bytes.empty() ? "" : bytes.data(); }
@@ -100,8 +107,14 @@ Database::Database(std::string path, const Schema& schema, Access access) : path
   const int mode = access == Access::read_only ? SQLITE_OPEN_READONLY
                                                : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
   sqlite3* connection = nullptr;
+  // Reading a WAL database makes files beside it. Where nobody can do that, nobody can change it.
+  const bool is_immutable =
+      access == Access::read_only && !FileSystem::at(path_).writable && !is_file(path_ + "-wal");
   const int status =
-      sqlite3_open_v2(path_.c_str(), &connection, mode | SQLITE_OPEN_NOMUTEX, nullptr);
+      is_immutable
+          ? sqlite3_open_v2(immutable_uri(path_).c_str(), &connection,
+                            mode | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_URI, nullptr)
+          : sqlite3_open_v2(path_.c_str(), &connection, mode | SQLITE_OPEN_NOMUTEX, nullptr);
   connection_.reset(connection);
   if (status != SQLITE_OK) fail(connection, path_, status);
   sqlite3_busy_timeout(connection, busy_timeout_ms);

@@ -135,6 +135,7 @@ void allow_many_descriptors() {
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   kjit::allow_many_descriptors();
+  std::signal(SIGXFSZ, SIG_IGN);  // so that a write past `ulimit -f` is an error with a message
   if (arguments.size() == 3 && arguments[0].ends_with("-worker") && kjit::worker::has_daemon())
     kjit::worker::run(arguments[0], arguments[1], arguments[2]);
   if (arguments == std::vector<std::string>{"--serve-device"} &&

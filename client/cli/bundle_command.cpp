@@ -17,11 +17,8 @@ int run(const BundleCommand& command) {
   std::vector<sweep::SweepResult> sweeps;
   for (const std::string& file : command.files) {
     const sweep::SweepResult& results = sweeps.emplace_back(sweep::read_whole_results(file));
-    for (const std::string& input :
-         {file, command.options.sweep_file, results.job ? results.job->file : ""}) {
-      if (real_path(command.output) == real_path(input))
-        reject("the bundle would replace " + input + "; give -o another path");
-    }
+    require_apart(command.output,
+                  {file, command.options.sweep_file, results.job ? results.job->file : ""});
   }
   const std::string bundle = sweep::make_bundle(sweeps, command.options);
   write_file(command.output, bundle);

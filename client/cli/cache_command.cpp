@@ -72,7 +72,7 @@ std::pair<CacheChange, const char*> maintain(Cache& cache, const CacheCommand& c
 }  // namespace
 
 int run(const CacheCommand& command) {
-  const Output output(command.json);
+  const Output output(command.json, {command.file});
   Cache cache = Client().cache();
   if (command.action == "stats") {
     show_stats(cache, output);

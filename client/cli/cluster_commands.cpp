@@ -8,14 +8,12 @@
 namespace kjit::cli {
 
 int run(const MergeCommand& command) {
-  const Output output(command.output);
+  const Output output(command.output, command.files);
   std::vector<cluster::NamedResults> shards;
-  for (const std::string& file : command.files) {
-    if (real_path(file) == real_path(command.output))
-      reject("the merged results would replace " + file + "; give -o another path");
-    shards.push_back({file, sweep::read_results(file)});
-  }
+  shards.reserve(command.files.size());
+  for (const std::string& file : command.files) shards.push_back({file, sweep::read_results(file)});
   std::optional<sweep::ShardOrigin> origin = shards.at(0).results.origin;
+  require_apart(command.output, {command.sweep_file, origin ? origin->job.file : ""});
   sweep::SweepResult merged = cluster::merge(std::move(shards));
   if (command.no_confirm) {
     cluster::warn_of_unconfirmed(merged, "--no-confirm was given");
@@ -24,8 +22,9 @@ int run(const MergeCommand& command) {
     TerminalObserver observer;
     cluster::confirm(merged, origin.value(), command.device, observer);
   }
-  output.json(to_json(merged));
-  output.text(report::render_ranking(merged, command.layout, report::Style(output.text_stream())));
+  output.results(
+      report::render_ranking(merged, command.layout, report::Style(output.text_stream())),
+      to_json(merged));
   return merged.succeeded() ? done : job_failed;
 }
 

@@ -63,12 +63,17 @@ int run(const CompileCommand& command) {
   const Source source = Source::text(Source::file(command.file).read(), command.file);
   Client client;
   const Target target = detail::choose_target(client, command.backend, command.arch);
-  const Kernel kernel = client.compile(source, command.entry, target, options_of(command));
+  CompileOptions options = options_of(command);
+  options.list_headers = true;
+  const Kernel kernel = client.compile(source, command.entry, target, options);
   const KernelInfo& info = kernel.outcome();
   const bool failed =
       info.error == ErrorCode::compile_error || info.error == ErrorCode::compiler_crash;
   if (!failed && info.error != ErrorCode::none) throw Error(info.error, info.log);
 
+  std::vector<std::string> inputs{command.file};
+  for (const NamedValue& header : info.headers) inputs.push_back(header.name);
+  for (const std::string* path : {&command.output, &command.json}) require_apart(*path, inputs);
   if (!failed && !command.output.empty()) write_file(command.output, kernel.binary());
   output.json(dump_json(describe_compile(info, target), 1));
   for (const std::string* line : {&info.log, &info.warning}) {

@@ -12,8 +12,7 @@ namespace kjit::cli {
 
 int run(const ExportCommand& command) {
   const sweep::SweepResult results = sweep::read_whole_results(command.file);
-  if (real_path(command.output) == real_path(command.file))
-    reject("the header would replace the results; give -o another path");
+  require_apart(command.output, {command.file, results.job ? results.job->file : ""});
   if (results.is_void()) reject(command.file + " has no verdicts, because a control failed");
   const std::vector<policy::Policy> policies = policy::make_policies(results);
   if (policies.empty()) reject(command.file + " has no candidate that was timed");

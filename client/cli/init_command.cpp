@@ -34,6 +34,7 @@ int run(const InitCommand& command) {
   const std::string path = command.output.empty()
                                ? fs::path(command.file).replace_extension(".toml").string()
                                : command.output;
+  require_apart(path, {command.file});
   if (!command.force && is_file(path)) reject(path + " exists; --force replaces it");
   write_output(path, init::write_skeleton(
                          outline, text, path_from(fs::absolute(path).parent_path(), command.file)));

@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <csignal>
 #include <cstdio>
 #include <map>
 
@@ -139,7 +140,9 @@ CLI::App& declare(CLI::App& parent, SweepCommand& command) {
 CLI::App& declare(CLI::App& parent, RunCommand& command) {
   CLI::App& app = *parent.add_subcommand(
       "run", "Launch one configuration in this process, for printf, a debugger or a profiler");
-  app.footer("Example:\n  compute-sanitizer kjit run gemv.toml --config WARPS=4 --dump outputs");
+  app.footer(
+      "Example:\n  kjit run gemv.toml --config WARPS=4 --dump outputs\n"
+      "  compute-sanitizer kjit run gemv.toml --config WARPS=4");
   add_configuration(app, command);
   app.add_option("--dump", command.dump, "Write the actual and expected outputs as .npy files")
       ->type_name("DIR");
@@ -423,6 +426,7 @@ int report_error(const std::exception& failure) {
 
 int main(int argc, char** argv) try {
   using namespace kjit::cli;
+  std::signal(SIGXFSZ, SIG_IGN);  // so that a write past `ulimit -f` is an error with a message
   return parse_and_run(argc, argv, SmokeCommand(), InitCommand(), CaptureCommand(), SweepCommand(),
                        RunCommand(), ExplainCommand(), MergeCommand(), ReportCommand(),
                        CompareCommand(), HistoryCommand(), BundleCommand(), ExportCommand(),

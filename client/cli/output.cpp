@@ -3,10 +3,14 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <filesystem>
 
 #include "base/fd.hpp"
 #include "base/files.hpp"
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "protocol/endpoint.hpp"
 
 namespace kjit::cli {
 namespace {
@@ -15,6 +19,16 @@ void print(std::FILE* stream, const std::string& text) {
   if (std::fwrite(text.data(), 1, text.size(), stream) != text.size() || std::fflush(stream) != 0) {
     throw_errno("cannot write the output", ErrorCode::storage);
   }
+}
+
+// Says where.
+std::string keep_elsewhere(const std::string& json) try {
+  protocol::make_private_directory(protocol::user_temporary_dir());
+  const std::string path = concat(protocol::user_temporary_dir(), "/results-", ::getpid(), ".json");
+  write_file(path, json);
+  return "The results are kept in " + path;
+} catch (const Error&) {
+  return "kjit history may have the results";
 }
 
 }  // namespace
@@ -34,8 +48,18 @@ void write_output(const std::string& path, const std::string& text) {
   write_file(path, text);
 }
 
-Output::Output(std::string json_path) : json_path_(std::move(json_path)) {
+void require_apart(const std::string& output, const std::vector<std::string>& inputs) {
+  for (const std::string& input : inputs) {
+    std::error_code absent;
+    if (output != "-" && is_file(output) && std::filesystem::equivalent(output, input, absent))
+      reject(concat("the output would replace ", input, ", which is an input; name another path"));
+  }
+}
+
+Output::Output(std::string json_path, const std::vector<std::string>& inputs)
+    : json_path_(std::move(json_path)) {
   require_writable(json_path_);
+  require_apart(json_path_, inputs);
 }
 
 void Output::text(const std::string& text) const { print(text_stream(), text); }
@@ -43,6 +67,21 @@ void Output::text(const std::string& text) const { print(text_stream(), text); }
 void Output::json(const std::string& json) const {
   if (json_path_.empty()) return;
   write_output(json_path_, json.ends_with('\n') ? json : json + "\n");
+}
+
+void Output::results(const std::string& table, const std::string& results_json,
+                     const std::vector<std::string>& inputs) const {
+  // Standard output may be a closed pipe, and that must not cost the file either.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::fputs(table.c_str(), text_stream());
+  std::fflush(text_stream());
+  try {
+    require_apart(json_path_, inputs);
+    json(results_json);
+  } catch (const Error& error) {
+    throw Error(error.code(), concat(error.what(), "\n", keep_elsewhere(results_json)));
+  }
+  if (std::ferror(text_stream()) != 0) throw Error(ErrorCode::storage, "cannot write the output");
 }
 
 std::string path_from(const std::string& folder, const std::string& file) {

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <string>
+#include <vector>
 
 #include "client/report/terminal.hpp"
 #include "kjit/sweep.hpp"
@@ -11,13 +12,18 @@ namespace kjit::cli {
 // Where a command's results go. With `--json -`, standard output gets the JSON and nothing else.
 class Output {
  public:
-  // Throws if the file is not writable, so that the user finds out before the work is done.
-  explicit Output(std::string json_path);
+  // Throws if the file is not writable or is one of the inputs, so that the user finds out before
+  // the work is done.
+  explicit Output(std::string json_path, const std::vector<std::string>& inputs = {});
 
   std::FILE* text_stream() const { return json_path_ == "-" ? stderr : stdout; }
 
   void text(const std::string& text) const;
   void json(const std::string& json) const;
+  // For results that took long to get. If their file cannot be written, or has turned out to be an
+  // input, they are kept elsewhere and the error says where.
+  void results(const std::string& table, const std::string& results_json,
+               const std::vector<std::string>& inputs = {}) const;
 
  private:
   std::string json_path_;
@@ -35,16 +41,25 @@ class TerminalObserver : public sweep::Observer {
     bar_.show(to_string(stage), finished, total);
   }
 
+  void files_read(const sweep::FileDigests& files) override {
+    for (const auto& [path, digest] : files) inputs_.push_back(path);
+  }
+
+  const std::vector<std::string>& inputs() const { return inputs_; }
   void erase_progress() { bar_.erase(); }
 
  private:
   report::ProgressBar bar_;
+  std::vector<std::string> inputs_;
 };
 
 // Writes to standard output if the path is "-".
 void write_output(const std::string& path, const std::string& text);
 
 void require_writable(const std::string& path);
+
+// Throws if writing the output would replace an input, under any of its names.
+void require_apart(const std::string& output, const std::vector<std::string>& inputs);
 
 // How a sweep file in `folder` names `file`.
 std::string path_from(const std::string& folder, const std::string& file);

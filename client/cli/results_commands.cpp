@@ -34,8 +34,7 @@ std::string local_time(std::chrono::seconds since_epoch) {
 
 int run(const ReportCommand& command) {
   const sweep::SweepResult results = sweep::read_results(command.file);
-  if (real_path(command.output) == real_path(command.file))
-    reject("the report would replace the results; give -o another path");
+  require_apart(command.output, {command.file, results.job ? results.job->file : ""});
   const std::string format = command.format.empty() ? format_for(command.output) : command.format;
   write_output(command.output, format == "html" ? report::render_html(results)
                                : format == "markdown"
@@ -46,7 +45,7 @@ int run(const ReportCommand& command) {
 }
 
 int run(const CompareCommand& command) {
-  const Output output(command.json);
+  const Output output(command.json, {command.before, command.after});
   const sweep::SweepResult before = sweep::read_whole_results(command.before);
   const sweep::SweepResult after = sweep::read_whole_results(command.after);
   const report::Changes changes =

@@ -6,7 +6,8 @@
 namespace kjit::cli {
 
 int run(const SmokeCommand& command) {
-  const Output output(command.json);
+  const Output output(command.json, {command.model});
+  require_apart(command.report, {command.model});
   require_writable(command.report);
   // The build folder has the same layout as an installation.
   const std::string folder =
@@ -18,9 +19,8 @@ int run(const SmokeCommand& command) {
     TerminalObserver observer;
     return smoke::run_smoke(client, folder, model, command.backend, command.device, observer);
   }();
-  output.json(render_json(findings));
+  output.results(render_text(findings, report::Style(output.text_stream())), render_json(findings));
   write_output(command.report, render_markdown(findings));
-  output.text(render_text(findings, report::Style(output.text_stream())));
   return findings.failures() == 0 ? done : job_failed;
 }
 

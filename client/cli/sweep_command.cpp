@@ -29,8 +29,8 @@ void require_dimension(const sweep::Sweep& job, const std::string& name) {
       concat("--pivot ", name, ": there is no dimension '", name, "'", did_you_mean(name, known)));
 }
 
-sweep::SweepResult measure(const SweepCommand& command, const sweep::Sweep& job) {
-  TerminalObserver observer;
+sweep::SweepResult measure(const SweepCommand& command, const sweep::Sweep& job,
+                           TerminalObserver& observer) {
   sweep::RunOptions options = command.run;
   options.observer = &observer;
   if (!command.shard.empty()) options.shard = sweep::parse_shard(command.shard);
@@ -48,8 +48,11 @@ sweep::SweepResult measure(const SweepCommand& command, const sweep::Sweep& job)
 
 int run(const SweepCommand& command) {
   if (command.watch) watch(command);
-  const Output output(command.json);
   const sweep::Sweep job = sweep::Sweep::file(command.file, command.options);
+  TerminalObserver observer;
+  observer.files_read(job.files());
+  require_apart(command.json, {command.replay});
+  const Output output(command.json, observer.inputs());
   if (!command.layout.pivot.empty()) require_dimension(job, command.layout.pivot);
   if (command.dry_run) {
     const std::vector<sweep::ProblemCounts> counts = job.dry_run(command.run.device);
@@ -60,9 +63,11 @@ int run(const SweepCommand& command) {
     return done;
   }
   const sweep::SweepResult result =
-      command.replay.empty() ? measure(command, job) : job.replay(command.replay);
-  output.json(to_json(result));
-  output.text(report::render_ranking(result, command.layout, report::Style(output.text_stream())));
+      command.replay.empty() ? measure(command, job, observer) : job.replay(command.replay);
+  observer.erase_progress();
+  output.results(
+      report::render_ranking(result, command.layout, report::Style(output.text_stream())),
+      to_json(result), observer.inputs());
   return result.succeeded() ? done : job_failed;
 }
 

@@ -48,7 +48,8 @@ std::string wait_for_change(const sweep::FileDigests& files) {
 
 class Watcher final : public TerminalObserver {
  public:
-  explicit Watcher(const SweepCommand& command) : command_(command), output_(command.json) {}
+  explicit Watcher(const SweepCommand& command)
+      : command_(command), output_(command.json, {command.file}) {}
 
   // A mistake in a file is shown, and the watch goes on. Files of earlier runs stay watched, since
   // a run that fails may not reach them.
@@ -88,8 +89,9 @@ class Watcher final : public TerminalObserver {
   void show(sweep::SweepResult result) {
     erase_progress();
     const report::Style style(output_.text_stream());
-    output_.json(to_json(result));
     output_.text(report::render_ranking(result, command_.layout, style));
+    for (const auto& [path, digest] : files_) require_apart(command_.json, {path});
+    output_.json(to_json(result));
     std::string changes = last_ ? report::render_status_changes(*last_, result) : "";
     try {
       if (last_ && !result.compile_only && !result.check_only)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstdlib>
 #include <set>
 #include <thread>
 
@@ -29,7 +30,24 @@ Output run_tool(const std::string& name, std::vector<std::string> arguments) {
   if (path.empty())
     throw Error(ErrorCode::unavailable, name + " is not on PATH; --slurm needs Slurm's commands");
   arguments.insert(arguments.begin(), path);
-  return run_and_capture({arguments});
+  // Variables such as SQUEUE_STATES would hide some of the sweep's jobs.
+  std::vector<std::string> environment = current_environment();
+  std::erase_if(environment,
+                [](const std::string& variable) { return variable.starts_with("SQUEUE_"); });
+  return run_and_capture({arguments, environment});
+}
+
+// Slurm's own message does not say what the limit is.
+std::string explain_array_limit(std::size_t shards) {
+  if (find_program("scontrol").empty()) return "";
+  for (const std::string& line : split(run_tool("scontrol", {"show", "config"}).text, '\n')) {
+    const std::vector<std::string> words = split(line, ' ');
+    if (words.size() == 3 && words[0] == "MaxArraySize" &&
+        std::strtoull(words[2].c_str(), nullptr, 10) < shards)
+      return concat("; this cluster's MaxArraySize is ", words[2],
+                    ", so --slurm can be at most that");
+  }
+  return "";
 }
 
 // "0-2,5"
@@ -87,6 +105,9 @@ class Submission {
   std::string file(const std::string& name) const { return concat(folder_.path, "/", name); }
   std::string job_ids() const { return is_file(file("jobs")) ? read_file(file("jobs")) : ""; }
 
+  // With --clusters, sbatch picks one. The other jobs must go there too, and be looked for there.
+  std::string cluster_option() const { return "--clusters=" + read_file(file("cluster")); }
+
   void start_afresh(const sweep::Job& job, const std::string& label) const {
     make_directories(folder_.path);
     for (const std::string& path : list_directory(folder_.path)) {
@@ -96,6 +117,7 @@ class Submission {
     }
     remove_tree(folder_.merged());
     remove_tree(file("jobs"));
+    remove_tree(file("cluster"));
     write_file(folder_.job(), to_json(job));
     write_file(file("task.sh"), "#!/bin/sh\nexec \"$@\"\n");
     write_file(file("identity"), label);
@@ -126,6 +148,7 @@ class Submission {
   std::string submit(const std::string& task, const std::vector<std::string>& own) const {
     std::vector<std::string> arguments{concat("--job-name=kjit-", name_)};
     arguments.insert(arguments.end(), options_.sbatch.begin(), options_.sbatch.end());
+    if (is_file(file("cluster"))) arguments.push_back(cluster_option());
     arguments.insert(arguments.end(), own.begin(), own.end());
     arguments.insert(arguments.end(),
                      {"--parsable", "--chdir=" + folder_.path, file("task.sh"), own_executable(),
@@ -133,9 +156,12 @@ class Submission {
     const Output output = run_tool("sbatch", arguments);
     for (const std::string& line : split(output.text, '\n')) {  // some sites print extra lines
       std::string id = line.substr(0, line.find(';'));
-      if (output.status == 0 && !id.empty() && std::ranges::all_of(id, ::isdigit)) return id;
+      if (output.status != 0 || id.empty() || !std::ranges::all_of(id, ::isdigit)) continue;
+      if (line != id) write_file(file("cluster"), trim(line.substr(id.size() + 1)));
+      return id;
     }
-    reject(concat("sbatch refused the ", task, ": ", trim(output.text)));
+    reject(concat("sbatch refused the ", task, ": ", trim(output.text),
+                  explain_array_limit(options_.shards)));
   }
 
   void submit_what_is_left() const {
@@ -158,8 +184,9 @@ class Submission {
   // Returns nullopt if Slurm's controller does not answer.
   std::optional<bool> is_queued() const {
     if (job_ids().empty()) return false;
-    const Output output =
-        run_tool("squeue", {"--noheader", "--format=job %i", "--jobs=" + job_ids()});
+    std::vector<std::string> arguments{"--noheader", "--format=job %i", "--jobs=" + job_ids()};
+    if (is_file(file("cluster"))) arguments.push_back(cluster_option());
+    const Output output = run_tool("squeue", arguments);
     if (output.status == 0) return contains("\n" + output.text, "\njob ");
     return contains(output.text, "Invalid job id") ? std::optional(false) : std::nullopt;
   }

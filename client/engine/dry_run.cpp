@@ -27,10 +27,11 @@ void count_memory(const Planning& planning, const KernelSpace& space, Problem pr
                   const AnnounceConstant& announce, KernelCounts& counts) {
   const std::size_t most =
       space.kernel->constants.empty() ? max_evaluated : max_evaluated_with_constants;
-  const std::vector<Settings> chosen = Search(*space.space, Strategy::random, 0)
-                                           .propose(space.space->size() <= static_cast<double>(most)
-                                                        ? most
-                                                        : std::min<std::size_t>(most, 2000));
+  const std::vector<Settings> chosen =
+      Search(*space.space, Strategy::random, 0)
+          .propose(space.space->size() <= static_cast<double>(most)
+                       ? most
+                       : std::min<std::size_t>(most, space.space->is_exact() ? 2000 : 200));
   add_configurations(planning, space, chosen, announce, problem);
   for (const Configuration& configuration : problem.configurations)
     counts.memory_bytes = std::max(counts.memory_bytes, memory_of(configuration));
@@ -55,7 +56,8 @@ KernelCounts count_kernel(const Planning& planning, const Problem& problem,
   const auto count_so_far = [&]() -> std::optional<Count> {
     try {
       if (applied == space.conditions) return count_of(*space.space);
-      return count_of(Space(planning, problem.values, *space.kernel, applied));
+      return count_of(
+          Space(planning, problem.values, *space.kernel, applied, !space.space->is_exact()));
     } catch (const FileError&) {
       return std::nullopt;
     }

@@ -1,8 +1,12 @@
 #include "client/engine/file_versions.hpp"
 
+#include <sys/stat.h>
+
+#include <ctime>
 #include <filesystem>
 
 #include "base/files.hpp"
+#include "base/text.hpp"
 #include "client/plan/keys.hpp"
 
 namespace kjit::sweep {
@@ -20,8 +24,18 @@ std::string FileVersions::read(const std::string& path, std::size_t max_bytes) {
   return contents;
 }
 
+void FileVersions::confirm(const std::string& path) {
+  struct stat status {};
+  ::stat(path.c_str(), &status);
+  const std::string stamp = concat(status.st_ino, " ", status.st_size, " ", status.st_ctim.tv_sec,
+                                   " ", status.st_ctim.tv_nsec);
+  if (stamps_[path] != stamp) note(path, file_digest(path));
+  // A file that changed within the last moments could change again and keep its stamp.
+  if (status.st_ctim.tv_sec + 2 < std::time(nullptr)) stamps_[path] = stamp;
+}
+
 const std::string& FileVersions::digest_of(const std::string& path) {
-  if (!digests_.contains(path)) read(path);
+  if (!digests_.contains(path)) confirm(path);
   return digests_.at(path);
 }
 

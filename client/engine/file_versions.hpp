@@ -17,6 +17,9 @@ class FileVersions {
 
   std::string read(const std::string& path, std::size_t max_bytes = SIZE_MAX);
 
+  // For a file that the caller reads in parts. A large one is read again only if it seems changed.
+  void confirm(const std::string& path);
+
   // Reads the file only if no version of it has been seen yet.
   const std::string& digest_of(const std::string& path);
 
@@ -25,6 +28,7 @@ class FileVersions {
 
  private:
   std::map<std::string, std::string> digests_;  // by absolute path
+  std::map<std::string, std::string> stamps_;
 };
 
 }  // namespace kjit::sweep

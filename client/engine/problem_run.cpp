@@ -1,6 +1,7 @@
 #include "client/engine/problem_run.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "base/text.hpp"
 #include "client/engine/compile_stage.hpp"
@@ -49,8 +50,17 @@ void conclude(const SweepSpec& spec, ProblemState& state, bool compile_only) {
 void screen(const SweepContext& context, DeviceContext& device, ProblemState& state,
             DeviceEvaluator& evaluator, const ExtendProblem& extend) {
   Screening screening(evaluator, contention_ratio(context.planning.backend));
+  // Configurations that are the same launch share one stored result, so they share this too.
+  std::map<std::string, double> screened_us;
   const auto time_batch = [&] {
-    evaluator.store(screening.time_batch());
+    const std::vector<std::size_t> timed = screening.time_batch();
+    for (const std::size_t index : timed) {
+      Result& result = state.outcome.results[index];
+      if (!context.planning.spec.search.budget().is_limited()) continue;
+      result.screened_us =
+          screened_us.try_emplace(state.keys[index], result.timing.value().median_us).first->second;
+    }
+    evaluator.store(timed);
     device.workspace.trim();
   };
   const auto screen_one = [&](std::size_t index) {

@@ -12,10 +12,12 @@ inline void stop_if_cancelled(const Cancellation* cancellation) {
     throw Error(ErrorCode::cancelled, "the sweep was cancelled");
 }
 
-// Whether an error stops the whole sweep, as opposed to failing one configuration or problem.
+// Whether an error stops the whole sweep, as opposed to failing one configuration or problem. A
+// failure of kjit's own must never become a kernel's status.
 inline bool ends_sweep(const Error& error) {
   return error.code() == ErrorCode::unavailable || error.code() == ErrorCode::version_mismatch ||
-         error.code() == ErrorCode::cancelled || error.code() == ErrorCode::file_changed;
+         error.code() == ErrorCode::cancelled || error.code() == ErrorCode::file_changed ||
+         error.code() == ErrorCode::internal || error.code() == ErrorCode::storage;
 }
 
 // Reports a sweep's progress to its observer, and gives the sweep the chance to be cancelled.

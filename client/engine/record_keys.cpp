@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "client/plan/keys.hpp"
+#include "client/spec/tensor_file.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -21,7 +22,8 @@ std::string compiled_plan_key(const Configuration& configuration, const LaunchPl
 }  // namespace
 
 std::string ResultKeys::digest_of_file(const std::string& path) {
-  return path.empty() ? "" : files_.digest_of(path);
+  const TensorName tensor(path);
+  return path.empty() ? "" : files_.digest_of(tensor.file) + tensor.name;
 }
 
 std::string ResultKeys::key_for(const Configuration& configuration) {
@@ -32,10 +34,15 @@ std::string ResultKeys::key_for(const Configuration& configuration) {
       compiled_plan_key(configuration, configuration.launch),
       compiled_plan_key(configuration, configuration.reference));
   for (const auto& [name, buffer] : configuration.buffers)
-    text += key_of(
-        PlannedBuffer{buffer.spec, digest_of_file(buffer.file), buffer.pointers, buffer.data});
+    text += key_of(PlannedBuffer{buffer.spec,
+                                 digest_of_file(buffer.file),
+                                 buffer.pointers,
+                                 buffer.data,
+                                 {},
+                                 buffer.generator});
   for (const auto& [name, output] : configuration.compared)
-    text += concat(name, " ", key_of(output.tolerance), " ", digest_of_file(output.file), ";");
+    text += concat(name, " ", key_of(output.tolerance), " ", digest_of_file(output.file),
+                   key_of(output.generator), ";");
   for (const NameUse& output : configuration.kernel->must_differ)
     text += concat(" differs ", output.name);
   return digest(text);

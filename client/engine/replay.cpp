@@ -23,8 +23,8 @@ std::string spelling(const Value& value) {
   return value.is_number() ? fmt::format("{}", value.number()) : value.text();
 }
 
-// The rows of one kernel on one problem, by their parameters. A row that names a dimension or a
-// kernel has to agree on it.
+// The rows of one kernel on one problem, by their parameters. A row that names a dimension, a
+// problem or a kernel has to agree on it.
 class RowIndex {
  public:
   RowIndex(const Recording& recording, const KernelDecl& kernel, Settings subject) {
@@ -135,7 +135,8 @@ SweepResult replay_sweep(const SweepSpec& spec, const std::string& t4_path) {
     std::map<const KernelDecl*, RowIndex> indices;
     for (const KernelSpace& space : spaces) {
       if (!spec.search.budget().is_limited()) space.space->require_listable();
-      indices.try_emplace(space.kernel, recording, *space.kernel, problem.values);
+      indices.try_emplace(space.kernel, recording, *space.kernel,
+                          problem.values_with({{"problem", {problem.name}}}));
     }
     ProblemSearch search(
         spec, spaces, problem, replay_batch,

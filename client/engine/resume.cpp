@@ -20,6 +20,7 @@ void resume_result(Result& result, const Result& stored) {
   result.max_error = stored.max_error;
   result.findings = stored.findings;
   result.timing = stored.timing;
+  result.screened_us = stored.screened_us;
   result.resumed = true;
 }
 

@@ -41,7 +41,7 @@ std::vector<std::string> Sweep::dimensions() const {
 }
 
 std::string digest_of_file(const std::string& path) try {
-  return digest(read_file(path));
+  return file_digest(path);
 } catch (const Error&) {
   return "";
 }

@@ -1,6 +1,7 @@
 #include "client/engine/workspace.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/scope_exit.hpp"
 #include "base/text.hpp"
@@ -8,7 +9,7 @@
 #include "client/engine/progress.hpp"
 #include "client/expr/elements.hpp"
 #include "client/plan/keys.hpp"
-#include "client/spec/npy.hpp"
+#include "client/spec/tensor_file.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -31,6 +32,18 @@ OutputValues::Fetch fetcher(const AnyBuffer& buffer) {
     buffer.download_range(bytes.data(), first * size_of(type), bytes.size());
     return decode_elements(type, bytes);
   };
+}
+
+std::string generate(const Expression& generator, const BufferSpec& spec) {
+  std::int64_t index = 0;
+  const Lookup lookup = [&](const std::string& /*i*/) { return Value{index}; };
+  std::string elements;
+  elements.reserve(spec.size_bytes());
+  generator.location().with_location([&] {
+    for (; std::cmp_less(index, spec.count); ++index)
+      elements += encode_element(spec.type, generator.evaluate(lookup));
+  });
+  return elements;
 }
 
 std::string expected_key(const Configuration& configuration) {
@@ -105,18 +118,23 @@ void Workspace::trim() {
 
 void Workspace::clear() { entries_.clear(); }
 
-std::string Workspace::read_npy(const std::string& path, ElementType type) {
-  return decode_npy_file(path, kernels_.files().read(path), type);
+// Nothing if the contents come from a fill.
+template <class Described>
+Data Workspace::given_contents(const Described& described, const BufferSpec& spec) {
+  if (described.generator != nullptr)
+    return std::make_shared<std::string>(generate(*described.generator, spec));
+  if (described.data || described.file.empty()) return described.data;
+  const std::string path = TensorName(described.file).file;
+  kernels_.files().confirm(path);
+  Data contents = std::make_shared<std::string>(read_tensor(described.file, spec.type));
+  kernels_.files().confirm(path);
+  return contents;
 }
 
 AnyBuffer Workspace::make_buffer(const PlannedBuffer& planned) {
   AnyBuffer made = device_.allocate(planned.spec);
-  if (planned.data) {
-    made.upload_bytes(planned.data->data(), planned.data->size());
-  } else if (!planned.file.empty()) {
-    const std::string bytes = read_npy(planned.file, planned.spec.type);
-    made.upload_bytes(bytes.data(), bytes.size());
-  }
+  if (const Data contents = given_contents(planned, planned.spec))
+    made.upload_bytes(contents->data(), contents->size());
   return made;
 }
 
@@ -229,10 +247,9 @@ Workspace::Buffers Workspace::compute_expected(const Configuration& configuratio
   if (configuration.reference.steps.empty()) {
     const Buffers outputs = buffers_for(configuration, configuration.launch);
     for (const auto& [name, output] : configuration.compared) {
-      const std::string bytes =
-          output.data ? *output.data : read_npy(output.file, outputs.at(name).spec().type);
+      const Data bytes = given_contents(output, outputs.at(name).spec());
       expected[name] =
-          device_.expect_bytes(outputs.at(name), bytes.data(), bytes.size(), {}).values;
+          device_.expect_bytes(outputs.at(name), bytes->data(), bytes->size(), {}).values;
     }
     return expected;
   }

@@ -66,7 +66,8 @@ class Workspace {
   AnyBuffer make_buffer(const PlannedBuffer& planned);
   const Buffers& expected_values(const Configuration& configuration);
   const Criterion& criterion(const Configuration& configuration, const std::string& output);
-  std::string read_npy(const std::string& path, ElementType type);
+  template <class Described>
+  Data given_contents(const Described& described, const BufferSpec& spec);
   Buffers prepare(const Configuration& configuration);
   Buffers compute_expected(const Configuration& configuration);
   Device& oracle();

@@ -1,12 +1,13 @@
 #include "client/plan/buffers.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/reject.hpp"
 #include "base/text.hpp"
 #include "client/expr/elements.hpp"
 #include "client/expr/operations.hpp"
-#include "client/spec/npy.hpp"
+#include "client/spec/tensor_file.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -24,6 +25,19 @@ Fill make_fill(const std::string& kind, const List& arguments) {
   return (kind == "uniform"  ? uniform
           : kind == "normal" ? normal
                              : randint)(arguments[0].number(), arguments[1].number());
+}
+
+// Whether one shape only joins neighbouring axes of the other, as [6, 4] does those of [2, 3, 4].
+bool is_regrouping(const std::vector<std::uint64_t>& stored,
+                   const std::vector<std::int64_t>& declared) {
+  const auto strides_of = [](const auto& shape) {
+    std::set<std::uint64_t> strides{1};
+    for (auto size = shape.rbegin(); size != shape.rend(); ++size)
+      strides.insert(*strides.rbegin() * *size);
+    return strides;
+  };
+  return std::ranges::includes(strides_of(stored), strides_of(declared)) ||
+         std::ranges::includes(strides_of(declared), strides_of(stored));
 }
 
 PlannedBuffer evaluate_table(const std::string& name, const Expression& pointers,
@@ -51,13 +65,21 @@ const BufferDecl& declaration_of(const KernelDecl& kernel, const std::string& na
                        [&](const BufferDecl& buffer) { return buffer.name == name; });
 }
 
-std::string npy_for(BufferSpec& spec, const std::string& name, const Location& location) {
-  std::string path = location.resolve(name);
-  const std::uint64_t count = count_npy(path, spec.type);
+std::string tensor_for(PlannedBuffer& buffer, const std::string& name, const Location& location) {
+  const TensorName given(name);
+  std::string tensor =
+      concat(location.resolve(given.file), given.name.empty() ? "" : ":", given.name);
+  BufferSpec& spec = buffer.spec;
+  const auto [count, shape] = measure_tensor(tensor, spec.type);
   if (spec.count != 0 && spec.count != count)
     reject(concat(name, " has ", count, " elements, but ", spec.name, " has ", spec.count));
+  if (!is_regrouping(shape, buffer.shape)) {
+    reject(concat(name, " has the shape [", join(shape, ", "), "], but ", spec.name, " has [",
+                  join(buffer.shape, ", "),
+                  "]; if its elements are in the right order, declare a count"));
+  }
   spec.count = count;
-  return path;
+  return tensor;
 }
 
 PlannedBuffer evaluate_buffer(const BufferDecl& buffer, const Scope& scope) {
@@ -91,6 +113,7 @@ PlannedBuffer evaluate_buffer(const BufferDecl& buffer, const Scope& scope) {
   if (buffer.role == BufferRole::in || buffer.role == BufferRole::inout)
     spec.fill = is_floating(*type) ? uniform(-1, 1) : bits();
   planned.data = buffer.data;
+  planned.generator = buffer.generator ? &*buffer.generator : nullptr;
   if (!buffer.fill || (buffer.data && buffer.shape)) return planned;
   buffer.fill->location().with_location([&] {
     const List arguments = buffer.fill->outer_arguments(lookup);
@@ -100,8 +123,9 @@ PlannedBuffer evaluate_buffer(const BufferDecl& buffer, const Scope& scope) {
     }
     if (arguments.size() != 1) reject("expected npy('file.npy')");
     spec.fill = {};
-    planned.file = npy_for(
-        spec, Expression::parse_template(arguments[0].text(), buffer.fill->location()).text(lookup),
+    planned.file = tensor_for(
+        planned,
+        Expression::parse_template(arguments[0].text(), buffer.fill->location()).text(lookup),
         buffer.fill->location());
   });
   return planned;

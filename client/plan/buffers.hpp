@@ -14,8 +14,8 @@ const BufferDecl& declaration_of(const KernelDecl& kernel, const std::string& na
 
 PlannedBuffer evaluate_buffer(const BufferDecl& buffer, const Scope& scope);
 
-// The path of the .npy file `name`. The file must have as many elements as the buffer, and sets its
-// count where it has none yet. Checking now finds a mistake before any work is done.
-std::string npy_for(BufferSpec& spec, const std::string& name, const Location& location);
+// The tensor `name`, with an absolute path. It must fit the buffer's shape, and sets its count if
+// it has none.
+std::string tensor_for(PlannedBuffer& buffer, const std::string& name, const Location& location);
 
 }  // namespace kjit::sweep

@@ -14,10 +14,11 @@ namespace kjit::sweep {
 
 struct PlannedBuffer {
   BufferSpec spec{};
-  std::string file{};                 // a .npy file, in place of the fill
-  std::vector<Pointer> pointers{};    // the contents of a pointer table
-  Data data{};                        // in place of the fill
-  std::vector<std::int64_t> shape{};  // empty if it has only a count from a file or a table
+  std::string file{};                     // a tensor in a file, in place of the fill
+  std::vector<Pointer> pointers{};        // the contents of a pointer table
+  Data data{};                            // in place of the fill
+  std::vector<std::int64_t> shape{};      // empty if it has only a count from a file or a table
+  const Expression* generator = nullptr;  // of the index `i`, in place of the fill
 
   std::vector<std::int64_t> sizes() const {
     return shape.empty() ? std::vector{static_cast<std::int64_t>(spec.count)} : shape;
@@ -26,9 +27,10 @@ struct PlannedBuffer {
 
 // An output that is compared with the reference.
 struct ComparedOutput {
-  std::optional<Tolerance> tolerance{};  // if none is stated, it follows the reference's values
-  std::string file{};                    // a .npy file, in place of the reference's launch
-  Data data{};                           // likewise
+  std::optional<Tolerance> tolerance{};   // if none is stated, it follows the reference's values
+  std::string file{};                     // a tensor, in place of the reference's launch
+  Data data{};                            // likewise
+  const Expression* generator = nullptr;  // likewise
 };
 
 // One choice of a kernel's parameters on one problem, with every expression evaluated.

@@ -51,7 +51,8 @@ void add_compared_outputs(Configuration& configuration, const ReferenceDecl& ref
   reachable.insert(reachable.end(), configuration.setup.buffers.begin(),
                    configuration.setup.buffers.end());
   for (const std::string& name : reachable) {
-    BufferSpec& spec = configuration.buffers.at(name).spec;
+    PlannedBuffer& planned = configuration.buffers.at(name);
+    const BufferSpec& spec = planned.spec;
     if (!is_output(spec.role)) continue;
     const BufferDecl& declared = declaration_of(kernel, name);
     ComparedOutput output{stated_tolerance(declared, spec.type, reference, any_floating), "",
@@ -59,9 +60,12 @@ void add_compared_outputs(Configuration& configuration, const ReferenceDecl& ref
     for (const Definition& file : reference.files) {
       if (file.name != name) continue;
       output.file = file.value.location().with_location(
-          [&] { return npy_for(spec, file.value.text(scope.lookup()), file.location); });
+          [&] { return tensor_for(planned, file.value.text(scope.lookup()), file.location); });
     }
-    if (output.data || !output.file.empty() ||
+    for (const Definition& generator : reference.generators) {
+      if (generator.name == name) output.generator = &generator.value;
+    }
+    if (output.data || !output.file.empty() || output.generator != nullptr ||
         std::ranges::count(configuration.reference.buffers, name) > 0)
       configuration.compared[name] = output;
   }

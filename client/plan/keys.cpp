@@ -6,12 +6,17 @@
 
 #include "base/text.hpp"
 #include "client/plan/formulas.hpp"
+#include "client/spec/binary_file.hpp"
 
 namespace kjit::sweep {
 namespace {
 
 // The length goes in front, so that no text can pass for the boundary between two others.
 std::string framed(std::string_view text) { return concat(text.size(), ":", text); }
+
+std::string in_hex(XXH128_hash_t hash) {
+  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+}
 
 std::string size_key(const Dim3& size) { return concat(size.x, "x", size.y, "x", size.z); }
 
@@ -31,9 +36,17 @@ std::string argument_key(const Configuration& configuration, const LaunchPlan& p
 
 }  // namespace
 
-std::string digest(std::string_view text) {
-  const XXH128_hash_t hash = XXH3_128bits(text.data(), text.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+std::string digest(std::string_view text) { return in_hex(XXH3_128bits(text.data(), text.size())); }
+
+std::string file_digest(const std::string& path) try {
+  const ReadBytes read = BinaryFile(path).reader_from(0);
+  XXH3_state_t state;
+  XXH3_128bits_reset(&state);
+  for (std::string piece; !(piece = read(1 << 20)).empty();)
+    XXH3_128bits_update(&state, piece.data(), piece.size());
+  return in_hex(XXH3_128bits_digest(&state));
+} catch (const Error& error) {
+  throw Error(error.code(), concat(path, ": ", error.what()));
 }
 
 std::string key_of(const Settings& settings) {
@@ -54,12 +67,16 @@ std::string key_of(const Code& code) {
               [](const NamedValue& define) { return framed(define.name) + framed(define.value); });
 }
 
+std::string key_of(const Expression* generator) {
+  return generator == nullptr ? "" : framed(generator->normal_form());
+}
+
 std::string key_of(const PlannedBuffer& buffer) {
   const auto& [name, type, count, role, fill, seed, rotate, advance] = buffer.spec;
   return fmt::format("{}:{}[{}],{},{}({},{}),{},{},{};", name, to_string(type), count,
                      to_string(role), to_string(fill.kind), fill.first, fill.second, seed, rotate,
                      framed(buffer.file)) +
-         (advance ? "advance;" : "") + (buffer.data ? "given;" : "") +
+         (advance ? "advance;" : "") + (buffer.data ? "given;" : "") + key_of(buffer.generator) +
          join(buffer.pointers, "",
               [](const Pointer& to) { return concat(to.buffer, "+", to.offset, ";"); });
 }
@@ -113,8 +130,9 @@ std::string launch_digest(const SweepSpec& spec, const Configuration& configurat
 std::string reference_key(const Configuration& configuration) {
   std::string key = plan_key(configuration, configuration.reference);
   for (const auto& [name, output] : configuration.compared) {
-    if (output.data || !output.file.empty())
-      key += key_of(configuration.buffers.at(name)) + framed(output.file);
+    if (output.data || !output.file.empty() || output.generator != nullptr)
+      key +=
+          key_of(configuration.buffers.at(name)) + framed(output.file) + key_of(output.generator);
   }
   return key;
 }

@@ -12,6 +12,8 @@ namespace kjit::sweep {
 
 // XXH3-128, in hexadecimal.
 std::string digest(std::string_view text);
+// The same of a file's contents, which may not fit in memory.
+std::string file_digest(const std::string& path);
 
 // "ROWS=2 VEC=4". Client::best reads this form too.
 std::string key_of(const Settings& settings);
@@ -19,6 +21,7 @@ std::string key_of(const Settings& settings);
 // All but the entry and the macros: what the variants of one compile request have in common.
 std::string program_key(const Code& code);
 std::string key_of(const Code& code);
+std::string key_of(const Expression* generator);  // empty if there is none
 std::string key_of(const PlannedBuffer& buffer);
 std::string key_of(const std::optional<Tolerance>& stated);
 

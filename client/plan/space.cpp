@@ -16,6 +16,7 @@ constexpr double few_steps = 1e5;  // a part this small is listed without estima
 constexpr std::uint32_t short_run = 12;
 constexpr int size_probes = 300;
 constexpr int sample_probes = 2000;
+constexpr std::size_t max_guesses = 32;
 constexpr std::uint32_t neighbour_reach = 32;  // in values along an axis
 
 bool is_in(std::size_t index, const std::vector<std::size_t>& indices) {
@@ -27,8 +28,8 @@ std::size_t random_below(std::size_t count, std::mt19937_64& random) { return ra
 }  // namespace
 
 Space::Space(const Planning& planning, Settings dimensions, const KernelDecl& kernel,
-             const std::vector<const Expression*>& conditions)
-    : planning_(planning), dimensions_(std::move(dimensions)), kernel_(kernel) {
+             const std::vector<const Expression*>& conditions, bool rough)
+    : planning_(planning), dimensions_(std::move(dimensions)), kernel_(kernel), is_rough_(rough) {
   if (kernel.params.size() > max_parameters) {
     kernel.params[max_parameters].location.fail(
         concat("at most ", max_parameters, " names can be crossed"));
@@ -199,6 +200,22 @@ bool Space::may_hold_within(const Part& part, std::size_t depth, std::span<const
          std::all_of(part.narrowed[depth].begin(), part.narrowed[depth].end(), may_hold);
 }
 
+// Whether the value at the end of `given` can still lead to a point.
+bool Space::is_allowed(const Part& part, std::size_t depth, const Settings& given) const {
+  const BoundsOfName of_name = [&](const std::string& name) { return bounds_of_name(name, given); };
+  const auto may_hold = [&](const Condition* condition) {
+    return bounds_of(condition->tree, of_name).may_be_true();
+  };
+  return with_values(given, [&] {
+    if (!std::ranges::all_of(part.narrowed[depth], may_hold)) return false;
+    if (part.decided[depth].empty()) return true;
+    const Scope scope(planning_, given, &kernel_);
+    return std::ranges::all_of(part.decided[depth], [&](const Condition* condition) {
+      return scope.holds(*condition->expression);
+    });
+  });
+}
+
 // Calls `visit(index)` for each value of the axis at this depth that can still lead to a point,
 // with that value at the end of `given`.
 template <class Visit>
@@ -208,20 +225,6 @@ void Space::for_each_child(const Part& part, std::size_t depth, Settings& given,
   const std::vector<Settings> own =
       axis.needs.empty() ? std::vector<Settings>() : evaluate_choices(axis, given);
   const std::vector<Settings>& choices = axis.needs.empty() ? axis.choices : own;
-  const BoundsOfName of_name = [&](const std::string& name) { return bounds_of_name(name, given); };
-  const auto is_allowed = [&] {
-    const auto& decided = part.decided[depth];
-    const auto& narrowed = part.narrowed[depth];
-    const auto may_hold = [&](const Condition* condition) {
-      return bounds_of(condition->tree, of_name).may_be_true();
-    };
-    if (!std::all_of(narrowed.begin(), narrowed.end(), may_hold)) return false;
-    if (decided.empty()) return true;
-    const Scope scope(planning_, given, &kernel_);
-    return std::all_of(decided.begin(), decided.end(), [&](const Condition* condition) {
-      return scope.holds(*condition->expression);
-    });
-  };
   // A long axis is halved, so that a whole run of its values can be ruled out at once.
   const auto go_through = [&](const auto& self, std::uint32_t first, std::uint32_t count) -> void {
     if (count > short_run && axis.values != nullptr) {
@@ -233,7 +236,7 @@ void Space::for_each_child(const Part& part, std::size_t depth, Settings& given,
     }
     for (std::uint32_t index = first; index < first + count && ++steps < max_steps; ++index) {
       given.insert(given.end(), choices[index].begin(), choices[index].end());
-      if (with_values(given, is_allowed)) visit(index);
+      if (is_allowed(part, depth, given)) visit(index);
       given.resize(given.size() - axis.names.size());
     }
   };
@@ -275,6 +278,38 @@ Space::Probe Space::probe(const Part& part, std::mt19937_64& random) const {
   return probe;
 }
 
+// Follows one random path down, as `probe` does, but without counting. So it first guesses at each
+// axis, and goes through all its values only if the guesses fail.
+std::optional<Point> Space::walk(const Part& part, std::mt19937_64& random, double& steps) const {
+  Point point(axes_.size());
+  Settings given = dimensions_;
+  for (std::size_t depth = 0; depth < part.axes.size(); ++depth) {
+    const std::vector<Settings>& choices = axes_[part.axes[depth]].choices;
+    std::optional<Settings> chosen;
+    for (std::size_t guess = 0; !chosen && guess < std::min(choices.size() / 4, max_guesses);
+         ++guess, ++steps) {
+      const std::size_t index = random_below(choices.size(), random);
+      Settings tried = given;
+      tried.insert(tried.end(), choices[index].begin(), choices[index].end());
+      point[part.axes[depth]] = static_cast<std::uint32_t>(index);
+      if (is_allowed(part, depth, tried)) chosen = std::move(tried);
+    }
+    if (!chosen) {
+      std::size_t children = 0;
+      double own_steps = 0;
+      for_each_child(part, depth, given, own_steps, [&](std::uint32_t index) {
+        if (random_below(++children, random) != 0) return;
+        point[part.axes[depth]] = index;
+        chosen = given;
+      });
+      steps += own_steps;
+    }
+    if (!chosen) return std::nullopt;
+    given = std::move(*chosen);
+  }
+  return point;
+}
+
 void Space::count_points(Part& part) const {
   const auto list_within = [&](double limit) {
     Settings given = dimensions_;
@@ -297,7 +332,7 @@ void Space::count_points(Part& part) const {
     part.size += one.points / size_probes;
     steps += one.steps / size_probes;
   }
-  if (part.size < 1.5 * max_listed && steps < max_steps) list_within(max_steps);
+  if (!is_rough_ && part.size < 1.5 * max_listed && steps < max_steps) list_within(max_steps);
 }
 
 double Space::size() const {
@@ -338,13 +373,13 @@ std::vector<Point> Space::list() const {
   return all;
 }
 
-std::optional<Point> Space::sample(std::mt19937_64& random) const {
+std::optional<Point> Space::sample(std::mt19937_64& random, double& steps) const {
   Point point(axes_.size());
   for (const Part& part : parts_) {
     std::optional<Point> own;
     if (part.points && !part.points->empty())
       own = (*part.points)[random_below(part.points->size(), random)];
-    for (int i = 0; i < sample_probes && !own && !part.points; ++i) own = probe(part, random).point;
+    for (int i = 0; i < sample_probes && !own && !part.points; ++i) own = walk(part, random, steps);
     if (!own) return std::nullopt;
     for (const std::size_t axis : part.axes) point[axis] = (*own)[axis];
   }

@@ -25,8 +25,9 @@ using Point = std::vector<std::uint32_t>;
 // list is sampled instead, and its size is estimated.
 class Space {
  public:
+  // A `rough` space estimates the size of any part that cannot be listed at once.
   Space(const Planning& planning, Settings dimensions, const KernelDecl& kernel,
-        const std::vector<const Expression*>& conditions);
+        const std::vector<const Expression*>& conditions, bool rough = false);
 
   Space(const Space&) = delete;
   Space& operator=(const Space&) = delete;
@@ -40,8 +41,13 @@ class Space {
   // All the points, in the order of the sweep file.
   std::vector<Point> list() const;
 
-  // Returns nullopt if many tries find no valid point in a part that is too large to list.
-  std::optional<Point> sample(std::mt19937_64& random) const;
+  // Returns nullopt if many tries find no valid point in a part that is too large to list. Adds
+  // the number of values that it tested to `steps`.
+  std::optional<Point> sample(std::mt19937_64& random, double& steps) const;
+  std::optional<Point> sample(std::mt19937_64& random) const {
+    double steps = 0;
+    return sample(random, steps);
+  }
 
   // Valid points that differ from `point` in one parameter.
   std::vector<Point> neighbours(const Point& point) const;
@@ -90,6 +96,8 @@ class Space {
 
   bool may_hold_within(const Part& part, std::size_t depth, std::span<const Settings> run,
                        const Settings& given) const;
+  bool is_allowed(const Part& part, std::size_t depth, const Settings& given) const;
+  std::optional<Point> walk(const Part& part, std::mt19937_64& random, double& steps) const;
   template <class Visit>
   void for_each_child(const Part& part, std::size_t depth, Settings& given, double& steps,
                       Visit visit) const;
@@ -100,6 +108,7 @@ class Space {
   const Planning& planning_;
   Settings dimensions_;
   const KernelDecl& kernel_;
+  bool is_rough_;
   std::vector<Axis> axes_;
   std::vector<Condition> conditions_;
   std::map<std::string, Node> derived_;

@@ -138,6 +138,8 @@ std::string render_t4(const sweep::SweepResult& sweep) {
   for (const sweep::ProblemResult& problem : sweep.problems) {
     for (const sweep::Result& result : problem.results) {
       Json subject = sweep.problems.size() > 1 ? sweep::to_json(problem.values) : Json::object();
+      if (std::ranges::count(sweep.problems, problem.values, &sweep::ProblemResult::values) > 1)
+        subject["problem"] = problem.name;
       if (kernels.size() > 1) subject["kernel"] = result.kernel;
       json["results"].push_back(t4_row(subject, result));
     }

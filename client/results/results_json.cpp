@@ -122,6 +122,7 @@ Json write(const Result& result) {
   }
   if (const auto& peak = result.arithmetic_peak)
     object["arithmetic_peak"] = {{"name", peak->name}, {"tflop_per_s", peak->tflop_per_s}};
+  if (result.screened_us > 0) object["screened_us"] = result.screened_us;
   if (!result.columns.empty()) object["columns"] = to_json(result.columns);
   if (result.constraints) object["constraints"] = *result.constraints;
   for (const Finding& finding : result.findings) {
@@ -165,6 +166,7 @@ Result read_result(const Json& object) {
       .flags = object.value("flags", std::vector<std::string>()),
       .ordinal = object.value("place", std::size_t{0}),
       .compiler = read_enum<CompilerKind>(object.value("compiler", Json("auto")), compiler_names)};
+  result.screened_us = object.value("screened_us", 0.0);
   if (const Json peak = object.value("arithmetic_peak", Json()); !peak.is_null())
     result.arithmetic_peak = {peak.at("name"), peak.at("tflop_per_s")};
   if (object.contains("launch")) {

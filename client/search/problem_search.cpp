@@ -51,9 +51,11 @@ bool ProblemSearch::extend(const ProblemResult& so_far) {
   if (kernels_.empty()) return false;
   for (; learnt_ < so_far.results.size(); ++learnt_) {
     const Result& result = so_far.results[learnt_];
+    const double time_us =
+        result.screened_us == 0 && result.timing ? result.timing->median_us : result.screened_us;
     for (KernelSearch& kernel : kernels_) {
       if (kernel.space->kernel->name == result.kernel)
-        kernel.search.learn({result.params, result.timing ? result.timing->median_us : 0});
+        kernel.search.learn({result.params, time_us});
     }
   }
   for (bool proposed = true; proposed && problem_.configurations.size() == learnt_;) {

@@ -12,6 +12,7 @@ namespace {
 // sample each time, and the neighbours of the fastest configurations so far.
 constexpr double max_whole_pool = 20'000;
 constexpr std::size_t sampled_pool = 2000;
+constexpr double max_draw_steps = 2e5;
 constexpr std::size_t fastest_count = 8;
 
 constexpr std::size_t random_start = 16;
@@ -43,10 +44,13 @@ void Search::add_to_pool(const Point& point) {
   if (pooled_or_proposed_.insert(point).second) pool_.push_back({point});
 }
 
-void Search::draw(std::size_t count) {
-  for (std::size_t tries = 0; pool_.size() < count && tries < 20 * count + 10 * proposed_.size();
+// Past `least`, it stops early where valid points take long to find.
+void Search::draw(std::size_t least, std::size_t count) {
+  double steps = 0;
+  for (std::size_t tries = 0; pool_.size() < (steps < max_draw_steps ? count : least) &&
+                              tries < 20 * count + 10 * proposed_.size();
        ++tries) {
-    const std::optional<Point> point = space_.sample(random_);
+    const std::optional<Point> point = space_.sample(random_, steps);
     if (!point) return;
     add_to_pool(*point);
   }
@@ -66,7 +70,7 @@ void Search::add_neighbours_of_fastest() {
 
 std::vector<std::size_t> Search::ask_model(std::size_t count) {
   if (!is_listed_) {
-    draw(sampled_pool);
+    draw(count, std::max(count, sampled_pool));
     add_neighbours_of_fastest();
   }
   std::vector<const Settings*> pool;
@@ -82,7 +86,7 @@ std::vector<Settings> Search::propose(std::size_t count) {
   if (is_ready_to_guide()) {
     picks = ask_model(count);
   } else {
-    if (!is_listed_) draw(count);
+    if (!is_listed_) draw(count, count);
     for (std::size_t i = 1; i <= std::min(count, pool_.size()); ++i)
       picks.push_back(pool_.size() - i);
   }

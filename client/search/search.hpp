@@ -29,7 +29,7 @@ class Search {
   };
 
   bool is_ready_to_guide() const;
-  void draw(std::size_t count);
+  void draw(std::size_t least, std::size_t count);
   void add_neighbours_of_fastest();
   void add_to_pool(const Point& point);
   std::vector<std::size_t> ask_model(std::size_t count);

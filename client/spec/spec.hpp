@@ -44,6 +44,7 @@ struct BufferDecl {
   std::string like{};        // the buffer whose tensor gives this one its shape, in Python
   Data data{};               // in place of the fill
   Data expected{};           // in place of the reference's result
+  std::optional<Expression> generator{};  // of the index `i`, in place of the fill
 };
 
 // How to compile. A step inherits from its kernel whatever it does not set.
@@ -102,7 +103,8 @@ struct LaunchDecl {
 
 struct ReferenceDecl : LaunchDecl {
   Location location{};
-  Definitions files{};  // an output, and the .npy file that it should equal
+  Definitions files{};       // an output, and the tensor in a file that it should equal
+  Definitions generators{};  // an output, and the value that its element `i` should have
   std::optional<Tolerance> tolerance{};
   bool on_host = false;
 };

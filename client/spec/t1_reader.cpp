@@ -2,9 +2,11 @@
 #include <cmath>
 
 #include "base/files.hpp"
+#include "base/reject.hpp"
 #include "base/text.hpp"
 #include "client/expr/elements.hpp"
 #include "client/expr/settings_json.hpp"
+#include "client/spec/names.hpp"
 #include "client/spec/spec.hpp"
 
 namespace kjit::sweep {
@@ -133,6 +135,19 @@ Node over_all_values(Node node, const Definitions& params) {
   return node;
 }
 
+// The value of element `i`. Nothing if the fill is not a generator.
+std::optional<Expression> read_generator(const Member& argument) {
+  if (argument.word("FillType") != "generator") return std::nullopt;
+  Expression generator = argument.at("DataSource").expression();
+  std::vector<NameUse> names;
+  generator.collect_names(names);
+  for (const auto& [name, location] : names) {
+    if (name != "i")
+      location.fail(concat("unknown name '", name, "'"), "; a generator can use only the index i");
+  }
+  return generator;
+}
+
 void read_t1_argument(const Member& argument, KernelDecl& kernel, StepDecl& step) {
   const auto mark_unrunnable = [&](const std::string& what) {
     if (!kernel.program.run_error)
@@ -158,7 +173,7 @@ void read_t1_argument(const Member& argument, KernelDecl& kernel, StepDecl& step
 
   const std::string name = argument.text_or("Name", concat("argument", step.arguments.size()));
   const std::string filling = argument.word("FillType");
-  if (filling != "random" && filling != "constant" && !filling.empty())
+  if (filling != "random" && filling != "constant" && filling != "generator" && !filling.empty())
     mark_unrunnable(concat("data of type '", filling, "'"));
   const std::string fill = filling != "random"     ? concat("constant(", value, ")")
                            : is_floating(*element) ? "normal(0, 1)"
@@ -178,9 +193,54 @@ void read_t1_argument(const Member& argument, KernelDecl& kernel, StepDecl& step
        Expression::from_tree(over_all_values(size.tree(), kernel.params), size.location()),
        Expression::parse(fill, argument.location(), {"constant", "normal", "randint"}),
        is_input ? BufferRole::in : BufferRole::inout});
+  try {
+    kernel.buffers.back().generator = read_generator(argument);
+  } catch (const FileError& error) {
+    kernel.program.run_error = error;
+  }
   const Expression buffer = Expression::from_tree({Node::Kind::name, 0, name}, argument.location());
   if (is_symbol) step.symbols.push_back({name, argument.location(), buffer});
   if (memory != "symbol") step.arguments.push_back({buffer});
+}
+
+// A reference that kjit cannot make leaves its output unchecked.
+void read_t1_reference(const Member& given, KernelDecl& kernel,
+                       std::vector<std::string>& warnings) try {
+  const std::string target = given.at("TargetName").text();
+  const auto buffer = std::ranges::find(kernel.buffers, target, &BufferDecl::name);
+  if (buffer == kernel.buffers.end() || buffer->role == BufferRole::in)
+    given.location().fail(concat("there is no output '", target, "'"));
+  const std::optional<Expression> values = given.word("FillType") == "constant"
+                                               ? given.parse(given.text_or("FillValue", "0"))
+                                               : read_generator(given);
+  if (!values)
+    given.location().fail(
+        concat("kjit cannot make a reference of type '", given.word("FillType"), "'"));
+  if (const std::optional<Member> stated = given.find("ValidationThreshold")) {
+    const double threshold = stated->expression().number(
+        [](const std::string& name) -> Value { reject(concat("unknown name '", name, "'")); });
+    buffer->tolerance = contains(given.word("ValidationMethod"), "relative")
+                            ? Tolerance{threshold, 0}
+                            : Tolerance{0, threshold};
+  }
+  if (!kernel.reference) kernel.reference.emplace().location = given.location();
+  kernel.reference.value().generators.push_back({target, given.location(), values.value()});
+} catch (const FileError& error) {
+  warnings.emplace_back(error.what());
+}
+
+// A replay needs only the parameters and conditions, so a stale name elsewhere stops only a run.
+void drop_launch_if_stale(SweepSpec& spec, const Member& launch) try {
+  check_names(spec);
+} catch (const FileError& error) {
+  KernelDecl& kernel = spec.kernels[0];
+  if (!kernel.program.run_error) kernel.program.run_error = error;
+  StepDecl& step = kernel.steps[0];
+  step.grid = step.block = step.shared_bytes = launch.parse("1");
+  step.arguments.clear();
+  step.symbols.clear();
+  kernel.buffers.clear();
+  kernel.reference.reset();
 }
 
 void read_t1_program(const Member& launch, KernelDecl& kernel) {
@@ -216,11 +276,13 @@ std::vector<std::string> unused_keys(const Member& file) {
   file.at("ConfigurationSpace").warn_of_others("TuningParameters Conditions", warnings);
   launch.warn_of_others(
       "Language CompilerOptions BenchmarkName KernelName KernelFile GlobalSizeType LocalSize "
-      "GlobalSize GridDivX GridDivY GridDivZ ProblemSize SharedMemory Stream Arguments",
+      "GlobalSize GridDivX GridDivY GridDivZ ProblemSize SharedMemory Stream Arguments "
+      "ReferenceArguments",
       warnings);
   for (const Member& argument : launch.items("Arguments"))
     argument.warn_of_others(
-        "Name Type MemoryType MemType AccessType FillType FillValue Size Output", warnings);
+        "Name Type MemoryType MemType AccessType FillType FillValue DataSource Size Output",
+        warnings);
   for (const Member& attribute : search_attributes(file)) {
     if (const std::string name = attribute.word("Name");
         name != "max_fevals" && name != "time_limit")
@@ -293,6 +355,9 @@ SweepSpec parse_t1(std::string_view text, const std::string& path) {
   for (const Member& argument : launch.items("Arguments")) read_t1_argument(argument, kernel, step);
   kernel.steps = {step};
   spec.warnings = unused_keys(file);
+  for (const Member& given : launch.items("ReferenceArguments"))
+    read_t1_reference(given, kernel, spec.warnings);
+  drop_launch_if_stale(spec, launch);
   return spec;
 }
 

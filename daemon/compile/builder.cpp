@@ -44,9 +44,10 @@ std::uint64_t max_compile_bytes() {
 
 // A compiler may report these errors as it would an error in the source, which would be cached.
 void throw_if_system_error(const std::string& log) {
-  for (const char* system_error : {"No space left on device", "Disk quota exceeded",
-                                   "Read-only file system", "Too many open files"}) {
-    if (contains(log, system_error)) throw Error(ErrorCode::compiler_crash, log);
+  for (const char* system_error :
+       {"No space left on device", "Disk quota exceeded", "Read-only file system",
+        "Too many open files", "File size limit exceeded", "File too large"}) {
+    if (contains(log, system_error)) throw Error(ErrorCode::storage, log);
   }
 }
 

@@ -101,16 +101,22 @@ std::uint64_t last_level_bytes(std::string_view arch, std::uint64_t l2_bytes) {
   return l2_bytes;
 }
 
+// ROCm calls every GPU that has no unique id "GPU-XX", and HIP's UUID is what follows "GPU-". Such
+// a GPU goes by its place on the bus, so that it does not share a lease with its twin.
+std::string identity_of(const RuntimeApi::Uuid& uuid, const RuntimeApi::Properties& gpu) {
+  if ((uuid[0] == 'X' && uuid[1] == 'X') || uuid == RuntimeApi::Uuid())
+    return "AMD-PCI-" + join(gpu.pci_address, "-");
+  return "AMD-" + join(uuid, "", [](unsigned char byte) { return fmt::format("{:02x}", byte); });
+}
+
 DeviceInfo describe_amd_gpu(int index) {
   const RuntimeApi::Properties gpu = api().properties.get(index);
   const int version = api().version.get();
-  std::string uuid = "AMD-";
-  for (const unsigned char byte : api().device_uuid.get(index)) uuid += fmt::format("{:02x}", byte);
   return {.backend = Backend::hip,
           .index = static_cast<std::uint32_t>(index),
           .name = gpu.name.data(),
           .arch = gpu.arch.data(),  // with its features: "gfx942:sramecc+:xnack-"
-          .uuid = uuid,
+          .uuid = identity_of(api().device_uuid.get(index), gpu),
           .driver = fmt::format("HIP {}.{}.{}", version / 10'000'000, version / 100'000 % 100,
                                 version % 100'000),
           .memory_bytes = gpu.memory_bytes,

@@ -48,7 +48,8 @@ class RuntimeApi final : public VendorApi {
     int multiprocessors;
     int l2_cache_bytes;
     int max_threads_per_multiprocessor;
-    std::array<int, 7> modes_and_address;
+    std::array<int, 4> modes;
+    std::array<int, 3> pci_address;  // domain, bus and device
     std::size_t shared_bytes_per_multiprocessor;
     std::array<int, 3> flags;
     std::array<char, 256> arch;

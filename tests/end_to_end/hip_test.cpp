@@ -156,6 +156,11 @@ TEST_F(HipDouble, LaunchesWithTheGeometryAndArgumentsGiven) {
                     HasSubstr("launch fine grid 2 3 4 block 64 2 1 shared 512 n 77")));
 }
 
+TEST_F(HipDouble, AGpuWithNoUniqueIdGoesByItsPlaceOnTheBus) {
+  set_environment("KJIT_HIP_DOUBLE_HAS_NO_ID", "1");
+  EXPECT_EQ(client().open_device(Backend::hip).info().uuid, "AMD-PCI-0-67-0");
+}
+
 TEST_F(HipDouble, ABundleLaunchesInTheCallersProcess) {
   write("k.cu", "extern \"C\" __global__ void fine(float* y, int n) { *y = n; }");
   const std::string file = write("job.toml", R"*(

@@ -1,5 +1,6 @@
 #include "client/spec/npy.hpp"
 
+#include "client/spec/tensor_file.hpp"
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/npy_file.hpp"
@@ -12,7 +13,7 @@ void fuzz_npy(std::string_view input) {
   // A buffer is sized by the header alone, long before it is filled.
   std::uint64_t count = 0;
   const bool has_count =
-      succeeds([&] { count = sweep::count_npy(ScratchFile(input).path(), type); });
+      succeeds([&] { count = sweep::measure_tensor(ScratchFile(input).path(), type).count; });
   const std::string elements = sweep::decode_npy(input, type);
   require(has_count && elements.size() == count * size_of(type),
           "a file has as many elements as its header says");

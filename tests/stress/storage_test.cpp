@@ -233,6 +233,33 @@ TEST_F(SmallDisk, ThatIsReadOnlyCostsOnlyCaching) {
   EXPECT_THAT(swept.out, AllOf(HasSubstr("not cached"), HasSubstr("were not stored")));
 }
 
+TEST_F(SmallDisk, ThatBecameReadOnlyServesItsHits) {
+  compile_for(client(), 1).info();
+  restart();
+  ASSERT_EQ(::mount(nullptr, path("home").c_str(), nullptr, MS_REMOUNT | MS_RDONLY, nullptr), 0);
+  const Kernel kernel = compile_for(client(), 1);
+  EXPECT_TRUE(kernel.info().cache_hit);
+  Device device = client().open_device(Backend::host);
+  EXPECT_EQ(run(device, kernel), 1);
+  EXPECT_THAT(compile_for(client(), 2).info().warning, HasSubstr("not cached"));
+  EXPECT_TRUE(compile_for(client(), 1).info().cache_hit);
+}
+
+TEST_F(Storage, AFileSizeLimitIsNeverAKernelsFault) {
+  for (const char* blocks : {"4", "16", "40"}) {
+    const Output swept =
+        run_and_capture({{"/bin/sh", "-c", R"(ulimit -f "$0"; exec "$@")", blocks,
+                          built_file("kjit"), "sweep", project_file("tests/cases/order.toml"),
+                          "--backend", "host", "--cache", "warm", "--set", "n=1000"}});
+    EXPECT_THAT(swept.text, ::testing::AnyOf(HasSubstr("File too large"),
+                                             HasSubstr("File size limit exceeded")))
+        << blocks;
+    EXPECT_THAT(swept.text, Not(::testing::ContainsRegex("  (fault|launch_error|compile_error) ")))
+        << blocks;
+    restart();
+  }
+}
+
 TEST_F(Storage, TwoHostsThatShareAHomeOnNfsShareItsCacheButNoSocketAndNoWal) {
   write("k.cu", source_for(1).read());
   const std::vector<std::string> compile{"compile",   "k.cu", "--entry", "k",

@@ -58,6 +58,7 @@ hipError_t hipGetDevicePropertiesR0000(hipDeviceProp_t* gpu, int) {
   gpu->totalGlobalMem = 1 << 30;
   gpu->sharedMemPerBlock = 65536;
   gpu->warpSize = 64;
+  gpu->pciBusID = 67;
   gpu->multiProcessorCount = 104;
   gpu->l2CacheSize = 1 << 20;
   gpu->maxThreadsPerMultiProcessor = 2048;
@@ -71,7 +72,10 @@ hipError_t hipInit(unsigned) { return hipSuccess; }
 hipError_t hipRuntimeGetVersion(int* version) { return give(version, 60342134); }
 hipError_t hipGetDeviceCount(int* count) { return give(count, 1); }
 hipError_t hipDeviceGetUuid(hipUUID* uuid, hipDevice_t) {
-  return copy(uuid, "kjit test double", sizeof *uuid);
+  const char anonymous[sizeof *uuid] = "XX";
+  return copy(uuid,
+              std::getenv("KJIT_HIP_DOUBLE_HAS_NO_ID") != nullptr ? anonymous : "kjit test double",
+              sizeof *uuid);
 }
 hipError_t hipSetDevice(int) { return hipSuccess; }
 hipError_t hipGetDevice(int* device) { return give(device, 0); }

@@ -129,6 +129,9 @@ TEST_F(Slurm, AnInterruptedSubmitterCanWaitAgainAndRefusedOptionsAreShown) {
   EXPECT_EQ(refused.status, 2);
   EXPECT_THAT(refused.err, HasSubstr("invalid partition"));
 
+  EXPECT_THAT(kjit(sweep_with({"--slurm", "1002"})).err, HasSubstr("MaxArraySize is 1001"));
+
+  set_environment("SQUEUE_STATES", "RUNNING");
   const pid_t submitter =
       start_kjit(sweep_with({"--slurm", "1", "--compile-only", "--sbatch=--hold"}));
   ASSERT_TRUE(eventually([] { return contains(read_file("kjit.err"), "0 of 1 shards"); }));
@@ -156,6 +159,17 @@ TEST_F(Slurm, ResultsForAnotherHeaderOrArchitectureAreNeverResumed) {
 }
 
 using WithoutSlurm = Sandbox;
+
+TEST_F(WithoutSlurm, JobsAreFollowedToTheClusterThatSbatchChose) {
+  ::chmod(write("bin/sbatch", "#!/bin/sh\necho \"$@\" >> sbatch.log; echo '7;west'").c_str(), 0755);
+  ::chmod(write("bin/squeue", "#!/bin/sh\necho \"$@\" >> squeue.log").c_str(), 0755);
+  set_environment("PATH", path("bin"));
+  kjit({"sweep", project_file("tests/cases/order.toml"), "--slurm", "2",
+        "--sbatch=--clusters=east,west"});
+  EXPECT_THAT(split(read_file("sbatch.log"), '\n').back(),
+              HasSubstr("--clusters=west --output=merge.log"));
+  EXPECT_THAT(read_file("squeue.log"), HasSubstr("--jobs=7,7 --clusters=west"));
+}
 
 TEST_F(WithoutSlurm, TheSweepSaysWhatIsMissingAndMakesNoFile) {
   set_environment("PATH", path(""));

@@ -17,7 +17,6 @@ TEST(Npy, ElementsAreTakenRoundedOrRefused) {
   };
   EXPECT_THAT(refusal(npy_file<int>("<i4", "(1,)", {300})), HasSubstr("does not fit"));
   EXPECT_THAT(refusal(npy_file<int>("<i4", "(3,)", {1, 2})), HasSubstr("does not match its shape"));
-  EXPECT_THAT(refusal(npy_file<int>("<i4", "(2, 2)", {1, 2, 3, 4}, true)), HasSubstr("Fortran"));
   EXPECT_THAT(refusal(npy_file<int>(">i4", "(1,)", {1})), HasSubstr("big-endian"));
   EXPECT_THAT(refusal("PK\3\4 an archive"), HasSubstr("not a .npy file"));
 }

@@ -84,6 +84,7 @@ TEST_F(HipTables, RuntimeMatchesItsHeaderAndTheRealLibrary) {
   static_assert(sizeof(RuntimeApi::Properties) >= sizeof(hipDeviceProp_t));
   KJIT_SAME_OFFSET(RuntimeApi::Properties, name, hipDeviceProp_t, name);
   KJIT_SAME_OFFSET(RuntimeApi::Properties, clock_khz, hipDeviceProp_t, clockRate);
+  KJIT_SAME_OFFSET(RuntimeApi::Properties, pci_address, hipDeviceProp_t, pciDomainID);
   KJIT_SAME_OFFSET(RuntimeApi::Properties, memory_bytes, hipDeviceProp_t, totalGlobalMem);
   KJIT_SAME_OFFSET(RuntimeApi::Properties, shared_bytes_per_block, hipDeviceProp_t,
                    sharedMemPerBlock);

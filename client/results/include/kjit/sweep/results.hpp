@@ -94,6 +94,9 @@ struct Result {
   std::vector<ErrorMap> error_maps{};               // of the first few that are wrong
   std::optional<ArithmeticPeak> arithmetic_peak{};  // if it states `flops`, and the GPU is known
   std::optional<Estimate> joules{};  // for one launch; of a finalist, if the objective is energy
+  // The time that a search learnt from. A resumed search must learn the same, to make the same
+  // choices.
+  double screened_us = 0;
 
   bool is_finalist() const { return interval.has_value(); }
 };

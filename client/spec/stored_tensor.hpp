@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kjit/buffer_types.hpp"
+
+namespace kjit::sweep {
+
+// Gives the next bytes of a file, and fewer only at its end.
+using ReadBytes = std::function<std::string(std::size_t bytes)>;
+
+// An array in a data file of any format, whose elements have not been read yet.
+struct StoredTensor {
+  std::optional<ElementType> type{};  // absent if the elements are opaque bit patterns
+  std::size_t item_bytes = 0;
+  std::vector<std::uint64_t> shape{};
+  bool is_fortran_order = false;
+  bool is_plain_bytes = false;  // they make elements of any size
+  ReadBytes read{};
+
+  // Throws unless the shape has exactly this many bytes, and at least one.
+  void require_bytes(std::uint64_t data_bytes) const;
+
+  // How many elements of `wanted` it gives.
+  std::uint64_t count_as(ElementType wanted) const;
+
+  // The elements as `wanted`, in C order. Floats are rounded, and integers must fit. It reads a
+  // piece at a time, so only the result is ever in memory.
+  std::string decode(ElementType wanted) const;
+};
+
+}  // namespace kjit::sweep

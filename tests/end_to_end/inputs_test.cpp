@@ -1,0 +1,200 @@
+#include <unistd.h>
+
+#include <random>
+
+#include "client/expr/elements.hpp"
+#include "client/spec/tensor_file.hpp"
+#include "tests/support/sweeping.hpp"
+
+namespace kjit::test {
+namespace {
+
+std::string data_file(const std::string& name) {
+  return project_file("tests/cases/inputs/data/" + name);
+}
+
+TEST(TensorFiles, EveryFormatGivesTheSameValues) {
+  for (const char* name :
+       {"fortran.npy", "e5m2.npy", "plain.npz:x", "compressed.npz", "model.safetensors:layers.0.w",
+        "model.safetensors:layers.0.b", "model.safetensors:fp8"}) {
+    EXPECT_THAT(sweep::decode_elements(ElementType::f32,
+                                       sweep::read_tensor(data_file(name), ElementType::f32)),
+                ElementsAre(0, 1, 2, 3, 4, 5))
+        << name;
+  }
+  EXPECT_EQ(sweep::read_tensor(data_file("e4m3.npy"), ElementType::f8e4m3),
+            sweep::read_tensor(data_file("fortran.npy"), ElementType::f8e4m3));
+}
+
+TEST(TensorFiles, MistakesAreNamed) {
+  for (const auto& [name, message] :
+       {std::pair("plain.npz", "name a tensor after a colon; it has twice, x"),
+        {"model.safetensors:layers.0.W", "did you mean 'layers.0."},
+        {"e4m3.npy", "its elements have 1 bytes, unlike f16"},
+        {"weights.pt:w", "torch.load"}}) {
+    const std::string tensor = data_file(name);
+    EXPECT_THAT(error_of([&] { sweep::measure_tensor(tensor, ElementType::f16); }).what(),
+                HasSubstr(message));
+  }
+}
+
+class Inputs : public Sweeping {};
+
+TEST_P(Inputs, ADamagedArchiveIsRefusedOrReadButNeverACrash) {
+  std::mt19937 random(1);
+  std::size_t refused = 0;
+  for (const std::string name : {"plain.npz:x", "compressed.npz:x", "model.safetensors:fp8"}) {
+    const std::string file = sweep::TensorName(name).file;
+    for (int trial = 0; trial < 300; ++trial) {
+      std::string bytes = read_file(data_file(file));
+      bytes[random() % bytes.size()] = static_cast<char>(random());
+      if (trial % 5 == 0) bytes.resize(random() % bytes.size());
+      write(file, bytes);
+      try {
+        EXPECT_EQ(sweep::read_tensor(path(name), ElementType::f32).size(), 24);
+      } catch (const Error& error) {
+        refused += static_cast<std::size_t>(error.code() == ErrorCode::invalid_argument);
+      }
+    }
+  }
+  EXPECT_GT(refused, 300);
+}
+
+TEST_P(Inputs, ArchivesFillAndCheckAndATransposedShapeIsNamed) {
+  write("k.cu",
+        "__global__ void k(float* y, const float* x) { y[threadIdx.x] = 2 * x[threadIdx.x]; }");
+  const auto file = [&](const std::string& size, const std::string& expected) {
+    return write("s.toml", concat("buffers.x = { type = 'f32', ", size, ", fill = \"npy('",
+                                  data_file("model.safetensors"),
+                                  ":layers.0.w')\" }\nbuffers.y = { type = 'f32', count = 6, role "
+                                  "= 'out' }\nreference.npy.y = '",
+                                  data_file("plain.npz:"), expected,
+                                  "'\nkernel = { source = 'k.cu', entry = 'k', grid = 1, block = "
+                                  "6, args = ['y', 'x'] }"));
+  };
+  for (const char* size : {"shape = [2, 3]", "shape = [1, 6]", "count = 6"})
+    EXPECT_THAT(column<bool>(sweep(file(size, "twice")), "checked"), ElementsAre(true));
+  EXPECT_THAT(column(sweep(file("count = 6", "x"), {"--cache", "warm", "--resume"}, 1), "status"),
+              ElementsAre("wrong"));
+  EXPECT_THAT(kjit(command(file("shape = [3, 2]", "twice"), {})).err,
+              HasSubstr("has the shape [2, 3], but x has [3, 2]"));
+}
+
+TEST_P(Inputs, AT1FileGeneratesItsInputsAndItsReference) {
+  write("k.cu", read_file(case_file("inputs/t1-generator/k.cu")));
+  Json t1 = Json::parse(read_file(case_file("inputs/t1-generator/t.json")));
+  const auto with_reference = [&](const char* values, double threshold) {
+    t1["KernelSpecification"]["ReferenceArguments"] = {
+        {{"Name", "r"},
+         {"TargetName", "p"},
+         {"FillType", "Generator"},
+         {"DataSource", values},
+         {"ValidationMethod", "SideBySideComparison"},
+         {"ValidationThreshold", threshold}}};
+    return write("t.json", t1.dump());
+  };
+  EXPECT_THAT(column<bool>(sweep(with_reference("0.5 * i + 1", 0)), "checked"),
+              ElementsAre(true, true));
+  EXPECT_THAT(
+      column(sweep(with_reference("0.5 * i + 1.1", 0.01), {"--cache", "warm", "--resume"}, 1),
+             "status"),
+      ElementsAre("wrong", "wrong"));
+  EXPECT_THAT(column(sweep(with_reference("0.5 * i + 1.1", 0.2)), "status"),
+              ElementsAre("ok", "ok"));
+  EXPECT_THAT(sweep(with_reference("j", 0))["warnings"].dump(), HasSubstr("only the index i"));
+}
+
+TEST_P(Inputs, AStaleLaunchSizeStopsARunButNotAReplay) {
+  Json t1 = Json::parse(read_file(case_file("inputs/t1-stale-name/t.json")));
+  t1["KernelSpecification"]["Language"] = "CUDA";
+  write("k.cu", "");
+  EXPECT_EQ(kjit({"sweep", write("t.json", t1.dump()), "--replay",
+                  case_file("inputs/t1-stale-name/t4.json")})
+                .status,
+            0);
+  EXPECT_THAT(kjit(command("t.json", {})).err, HasSubstr("unknown name 'block_size_x'"));
+}
+
+class Searches : public Sweeping {
+ protected:
+  std::string small_sweep(const std::string& problems) {
+    write("k.h", "");
+    write("k.cu",
+          "#include \"k.h\"\n__global__ void k(volatile float* y, int n) { for (int i = 0; i < n; "
+          "++i) *y = 1; }");
+    return write("s.toml", problems + R"*(
+        buffers.y = { type = "f32", count = 1, role = "out" }
+        kernel = { source = "k.cu", entry = "k", params = { A = "range(1, 30)", B = "range(1, 30)" }, grid = 1, block = 1, args = ["y", "i32(100 + A + B)"] })*");
+  }
+};
+
+TEST_P(Searches, ASpaceWithDivisibilityConditionsIsSampled) {
+  const std::string file = case_file("inputs/divisible-space/s.toml");
+  const Json results = sweep(file, {"--cache", "warm", "--budget", "24"});
+  ASSERT_EQ(column(results, "status").size(), 24);
+  for (const Json& params : column<Json>(results, "params")) {
+    EXPECT_EQ(params["A"].get<int>() % params["D"].get<int>(), 0);
+    EXPECT_EQ(params["C"].get<int>() % params["F"].get<int>(), 0);
+  }
+  EXPECT_THAT(kjit(command(file, {"--dry-run"})).err, HasSubstr("In all, about "));
+}
+
+TEST_P(Searches, ResumingAFinishedGuidedSearchMeasuresNothing) {
+  const std::string file = small_sweep("");
+  const Json first = sweep(file, {"--cache", "warm", "--budget", "60"});
+  const Json again = sweep(file, {"--cache", "warm", "--budget", "60", "--resume"});
+  EXPECT_THAT(column<bool>(again, "resumed"), ::testing::Each(true));
+  EXPECT_EQ(again["problems"][0]["best"], first["problems"][0]["best"]);
+}
+
+TEST_P(Searches, ProblemsThatDifferOnlyInNameReplayApart) {
+  const std::string file =
+      small_sweep("problem = [{ name = 'up', N = 1 }, { name = 'down', N = 1 }]");
+  const Json measured = sweep(file, {"--cache", "warm", "--set", "A=1", "--set", "B=1"});
+  ASSERT_EQ(kjit({"report", write("r.json", measured.dump()), "-o", "t4.json"}).status, 0);
+  const Json replayed = Json::parse(
+      kjit({"sweep", file, "--set", "A=1", "--set", "B=1", "--replay", "t4.json", "--json", "-"})
+          .out);
+  for (const std::size_t problem : {0, 1})
+    EXPECT_NEAR(column<double>(replayed, "time_us", problem)[0],
+                column<double>(measured, "time_us", problem)[0], 1e-9);
+}
+
+TEST_P(Searches, NoCommandReplacesAnInputAndResultsAreKept) {
+  const std::string text = read_file(small_sweep(""));
+  ASSERT_EQ(::link("s.toml", "alias.json"), 0);
+  const std::vector<std::string> one{"sweep", "s.toml", "--cache", "warm",  "--set",
+                                     "A=1",   "--set",  "B=1",     "--json"};
+  const auto sweep_into = [&](const std::string& output) {
+    std::vector<std::string> words = one;
+    words.push_back(output);
+    return kjit(words);
+  };
+  ASSERT_EQ(sweep_into("r.json").status, 0);
+  for (const Finished& refused : {sweep_into("alias.json"), sweep_into("k.cu"), sweep_into("k.h"),
+                                  kjit({"compile", "k.cu", "--entry", "k", "-o", "k.h"}),
+                                  kjit({"init", "k.cu", "-o", "k.cu", "--force"}),
+                                  kjit({"compare", "r.json", "r.json", "--json", "r.json"}),
+                                  kjit({"report", "r.json", "-o", "s.toml"})}) {
+    EXPECT_EQ(refused.status, 2);
+    EXPECT_THAT(refused.err, HasSubstr("which is an input"));
+    if (const std::size_t at = refused.err.find("kept in "); at != std::string::npos)
+      remove_tree(std::string(trim(refused.err.substr(at + 8))));
+  }
+  EXPECT_EQ(read_file("s.toml"), text);
+  EXPECT_EQ(read_file("k.h"), "");
+
+  const Finished full = sweep_into("/dev/full");
+  EXPECT_THAT(full.out, HasSubstr("Best: k"));
+  const std::string kept(trim(full.err.substr(full.err.find("kept in ") + 8)));
+  EXPECT_THAT(column(Json::parse(read_file(kept)), "status"), ElementsAre("ok"));
+  remove_tree(kept);
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, Inputs, ::testing::Values(Backend::host),
+                         ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Cpu, Searches, ::testing::Values(Backend::host),
+                         ::testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace kjit::test
