@@ -2,7 +2,7 @@
 
     python3 bench/diagnosis.py [--bin build/bin] [PART...]
 
-It needs a Hopper GPU, the CUDA toolkit with its tools, and PyTorch. docs/figures.md has the results.
+It needs a Hopper GPU, PyTorch and the whole CUDA toolkit. docs/figures.md has the results.
 """
 
 import difflib
@@ -99,7 +99,7 @@ def tools(bench: DiagnosisBench) -> None:
 
 def watch(bench: DiagnosisBench) -> None:
     folder = shutil.copytree(CASES / "diagnosis" / "why-slow", bench.folder / "watched")
-    command = [bench.programs / "kjit", "sweep", folder / "s.toml", "--set", "U=64", "--watch"]
+    command = [f"{bench.programs}/kjit", "sweep", f"{folder}/s.toml", "--set", "U=64", "--watch"]
     with subprocess.Popen(
         command, env=bench.environment(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as watching:

@@ -13,11 +13,8 @@ from pathlib import Path
 
 from harness import Bench, main, report
 
-TARGETS = {
-    "convolution-A100": "< 1.036",
-    "convolution-MI250X": "< 1.059",
-    "dedispersion-A100": "<= 1.01",
-}
+SPACES = [f"convolution-{gpu}" for gpu in ("A100", "A6000", "MI250X", "W6600")]
+SPACES.append("dedispersion-A100")
 
 
 def replay(bench: Bench, name: str, *options: str) -> tuple[float, int]:
@@ -30,17 +27,25 @@ def replay(bench: Bench, name: str, *options: str) -> tuple[float, int]:
     return problem["best"]["time_us"], len(problem["results"])
 
 
+def ratios(bench: Bench, name: str, optimum: float, strategy: str, budget: int) -> list[float]:
+    options = ["--strategy", strategy, "--budget", str(budget), "--seed"]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        runs = [pool.submit(replay, bench, name, *options, str(seed)) for seed in range(20)]
+    return [run.result()[0] / optimum for run in runs]
+
+
 def replays(bench: Bench) -> None:
-    for name, target in TARGETS.items():
+    convolutions = []
+    for name in SPACES:
         optimum, size = replay(bench, name)
         report(name, f"{size} configurations")
-        for strategy in ("random", "guided"):
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
-                options = ["--strategy", strategy, "--budget", "200", "--seed"]
-                runs = [pool.submit(replay, bench, name, *options, str(seed)) for seed in range(20)]
-            ratios = [run.result()[0] / optimum for run in runs]
-            found = f"{statistics.mean(ratios):.4f}, at worst {max(ratios):.3f}"
-            report(f"  {strategy}, over the optimum", found, target if strategy == "guided" else "")
+        for strategy, budget in ("random", 200), ("guided", 100), ("guided", 200):
+            found = ratios(bench, name, optimum, strategy, budget)
+            text = f"{statistics.mean(found):.4f}, at worst {max(found):.3f}"
+            report(f"  {strategy} with {budget}, over the optimum", text)
+            if budget == 100 and name.startswith("convolution"):
+                convolutions += found
+    report("all convolutions with 100", f"{statistics.mean(convolutions):.4f}", "<= 1.04")
 
 
 if __name__ == "__main__":

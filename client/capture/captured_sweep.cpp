@@ -50,7 +50,7 @@ std::string toml_template_argument(const std::string& spelling) {
   // "&(float silu<float>(float))" is a function.
   if (spelling.starts_with("&("))
     return toml_string(instance_in(spelling.substr(2, spelling.size() - 3)));
-  const std::string digits = spelling.substr(0, spelling.find_last_not_of("ul") + 1);
+  std::string digits = spelling.substr(0, spelling.find_last_not_of("ul") + 1);
   if (is_digits(digits.starts_with('-') ? digits.substr(1) : digits)) return digits;
   return spelling == "true" || spelling == "false" ? spelling : toml_string(spelling);
 }

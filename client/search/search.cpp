@@ -40,6 +40,11 @@ bool Search::is_ready_to_guide() const {
                        [](const Observation& one) { return one.time_us > 0; }) >= 2;
 }
 
+const Settings& Search::params_of(Candidate& candidate) const {
+  if (candidate.params.empty()) candidate.params = space_.params(candidate.point);
+  return candidate.params;
+}
+
 void Search::add_to_pool(const Point& point) {
   if (pooled_or_proposed_.insert(point).second) pool_.push_back({point});
 }
@@ -74,17 +79,31 @@ std::vector<std::size_t> Search::ask_model(std::size_t count) {
     add_neighbours_of_fastest();
   }
   std::vector<const Settings*> pool;
-  for (Candidate& candidate : pool_) {
-    if (candidate.params.empty()) candidate.params = space_.params(candidate.point);
-    pool.push_back(&candidate.params);
-  }
+  pool.reserve(pool_.size());
+  for (Candidate& candidate : pool_) pool.push_back(&params_of(candidate));
   return surrogate_.choose(seen_, pool, count);
+}
+
+// A random draw, in which a configuration's chance is the square of its prior weight.
+std::vector<std::size_t> Search::pick_start(std::size_t count) {
+  if (!is_listed_) draw(count, std::max(count, sampled_pool));
+  std::multimap<double, std::size_t> by_arrival;
+  for (std::size_t i = 0; i < pool_.size(); ++i) {
+    const double weight = prior_weight(params_of(pool_[i]));
+    by_arrival.emplace(std::exponential_distribution(weight * weight)(random_), i);
+  }
+  std::vector<std::size_t> picks;
+  for (auto next = by_arrival.begin(); next != by_arrival.end() && picks.size() < count; ++next)
+    picks.push_back(next->second);
+  return picks;
 }
 
 std::vector<Settings> Search::propose(std::size_t count) {
   std::vector<std::size_t> picks;
   if (is_ready_to_guide()) {
     picks = ask_model(count);
+  } else if (strategy_ == Strategy::guided) {
+    picks = pick_start(count);
   } else {
     if (!is_listed_) draw(count, count);
     for (std::size_t i = 1; i <= std::min(count, pool_.size()); ++i)

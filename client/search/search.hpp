@@ -32,6 +32,8 @@ class Search {
   void draw(std::size_t least, std::size_t count);
   void add_neighbours_of_fastest();
   void add_to_pool(const Point& point);
+  const Settings& params_of(Candidate& candidate) const;
+  std::vector<std::size_t> pick_start(std::size_t count);
   std::vector<std::size_t> ask_model(std::size_t count);
 
   const Space& space_;

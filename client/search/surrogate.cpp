@@ -36,8 +36,18 @@ constexpr float variance_inflation = 4;
 // The last picks differ from the best in most parameters, in case the best is only a local optimum.
 constexpr std::size_t far_picks = 2;
 
+// Tiles and blocks mostly divide a problem best if they are powers of two. Small counts, such as
+// those of stages, show no such preference.
+constexpr double max_small_count = 8;
+constexpr float odd_size_weight = 1.0F / 3;
+
 // Times above this quantile are clamped to it. A failure counts as that slow too.
 constexpr double slowest_quantile = 0.9;
+
+bool is_power_of_two(const Value& value) {
+  int exponent = 0;
+  return std::frexp(value.number(), &exponent) == 0.5;
+}
 
 // One measure of the distance between two configurations, from 0 to 1.
 struct Feature {
@@ -80,14 +90,11 @@ void add_features(const std::vector<const Settings*>& all, std::size_t param,
   add(" size", ranks.begin()->first.first > 0
                    ? table([](const Value& one) { return std::log(one.number()); })
                    : ranked);
-  add(" power", table([](const Value& one) {
-        int exponent = 0;
-        return std::frexp(one.number(), &exponent) == 0.5;
-      }));
+  add(" power", table(is_power_of_two));
 }
 
-// Speeds, scaled to a mean of 0 and a variance of 1. Speeds separate the fast configurations better
-// than times do.
+// The logarithms of the speeds, scaled to a mean of 0 and a variance of 1. The effects of
+// parameters tend to multiply.
 VectorXf targets_of(const std::vector<Observation>& seen) {
   std::vector<double> times;
   for (const Observation& one : seen) {
@@ -95,7 +102,8 @@ VectorXf targets_of(const std::vector<Observation>& seen) {
   }
   const double slowest = quantile(times, slowest_quantile);
   VectorXf speeds = VectorXf::NullaryExpr(std::ssize(seen), [&](Index i) {
-    return static_cast<float>(seen[i].time_us > 0 ? std::max(slowest / seen[i].time_us, 1.0) : 1.0);
+    return static_cast<float>(
+        seen[i].time_us > 0 ? std::log(std::max(slowest / seen[i].time_us, 1.0)) : 0);
   });
   speeds.array() -= speeds.mean();
   return speeds * std::sqrt(static_cast<float>(seen.size())) / (speeds.norm() + 1e-12F);
@@ -139,9 +147,10 @@ class GaussianProcess {
 
   const ArrayXf& log_weights() const { return log_weights_; }
 
-  // Picks by expected improvement. After each pick the model's variance is lowered for similar
-  // configurations, so a batch spreads out.
-  std::vector<std::size_t> pick(Index pool, std::size_t count) const {
+  // Picks by expected improvement, times each one's prior weight. After each pick the model's
+  // variance is lowered for similar configurations, so a batch spreads out.
+  std::vector<std::size_t> pick(const ArrayXf& priors, std::size_t count) const {
+    const Index pool = priors.size();
     MatrixXf cross_covariance(pool, count_);
     for (Index i = 0; i < count_; ++i) cross_covariance.col(i) = covariances(pool, i);
     const MatrixXf weighted = cross_covariance * inverse_;
@@ -172,6 +181,7 @@ class GaussianProcess {
         scores =
             (changes > changes.maxCoeff() / 2).select(upper_bounds - upper_bounds.minCoeff(), -1);
       }
+      scores = (scores > 0).select(scores * priors, scores);
       for (const std::size_t taken : picks) scores[static_cast<Index>(taken)] = -2;
       Index best = 0;
       scores.maxCoeff(&best);
@@ -243,6 +253,15 @@ class GaussianProcess {
 
 }  // namespace
 
+float prior_weight(const Settings& params) {
+  float weight = 1;
+  for (const auto& [name, value] : params) {
+    if (value.is_number() && value.number() > max_small_count && !is_power_of_two(value))
+      weight *= odd_size_weight;
+  }
+  return std::max(weight, 1e-6F);
+}
+
 std::vector<std::size_t> Surrogate::choose(std::vector<Observation> seen,
                                            const std::vector<const Settings*>& pool,
                                            std::size_t count) {
@@ -264,7 +283,9 @@ std::vector<std::size_t> Surrogate::choose(std::vector<Observation> seen,
       features, targets_of(seen),
       ArrayXf::NullaryExpr(std::ssize(stored), [&](Index i) { return *stored[i]; }));
   for (Index i = 0; i < std::ssize(stored); ++i) *stored[i] = process.log_weights()[i];
-  return process.pick(std::ssize(pool), count);
+  return process.pick(
+      ArrayXf::NullaryExpr(std::ssize(pool), [&](Index i) { return prior_weight(*pool[i]); }),
+      count);
 }
 
 }  // namespace kjit::sweep

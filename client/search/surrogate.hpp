@@ -14,6 +14,10 @@ struct Observation {
   double time_us;  // 0 if the configuration failed
 };
 
+// How likely a configuration is to be fast, before anything is measured: 1, or less for each large
+// size that is not a power of two.
+float prior_weight(const Settings& params);
+
 // A Gaussian process over configurations that predicts their speed. docs/search.md has the model.
 class Surrogate {
  public:

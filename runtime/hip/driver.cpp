@@ -104,7 +104,7 @@ std::uint64_t last_level_bytes(std::string_view arch, std::uint64_t l2_bytes) {
 // ROCm calls every GPU that has no unique id "GPU-XX", and HIP's UUID is what follows "GPU-". Such
 // a GPU goes by its place on the bus, so that it does not share a lease with its twin.
 std::string identity_of(const RuntimeApi::Uuid& uuid, const RuntimeApi::Properties& gpu) {
-  if ((uuid[0] == 'X' && uuid[1] == 'X') || uuid == RuntimeApi::Uuid())
+  if ((uuid[0] == 'X' && uuid[1] == 'X') || std::ranges::count(uuid, 0) == std::ssize(uuid))
     return "AMD-PCI-" + join(gpu.pci_address, "-");
   return "AMD-" + join(uuid, "", [](unsigned char byte) { return fmt::format("{:02x}", byte); });
 }

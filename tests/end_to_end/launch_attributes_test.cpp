@@ -122,7 +122,8 @@ TEST_F(Attributes, AGridTooLargeToCooperateIsPrunedAndNeverPicked) {
 
   ASSERT_EQ(kjit({"bundle", "r.json", "-o", "s.kjit", "--force"}).status, 0);
   EXPECT_EQ(client()
-                .best(client().open_device(Backend::cuda).info(), {.job = "s", .problem = "N=5", .cache = CacheMode::warm})
+                .best(client().open_device(Backend::cuda).info(),
+                      {.job = "s", .problem = "N=5", .cache = CacheMode::warm})
                 .value()
                 .steps.at(0)
                 .geometry.pdl,
