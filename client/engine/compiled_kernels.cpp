@@ -4,6 +4,7 @@
 #include <charconv>
 #include <utility>
 
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "client/engine/progress.hpp"
 #include "client/plan/keys.hpp"
