@@ -8,6 +8,7 @@
 #include <random>
 
 #include "base/files.hpp"
+#include "base/process.hpp"
 #include "base/text.hpp"
 #include "cache/schemas.hpp"
 #include "protocol/endpoint.hpp"
