@@ -1,3 +1,4 @@
 kjit_folder(kjit_base
-  SOURCES declarations.cpp demangle.cpp display.cpp fd.cpp file_system.cpp files.cpp json.cpp lexer.cpp process.cpp signatures.cpp text.cpp)
+  SOURCES declarations.cpp demangle.cpp display.cpp fd.cpp file_system.cpp files.cpp json.cpp lexer.cpp process.cpp signatures.cpp
+    stamp.cpp text.cpp)
 target_link_libraries(kjit_base PRIVATE nlohmann_json::nlohmann_json)

@@ -1,10 +1,10 @@
-#include <sys/stat.h>
-
 #include <algorithm>
+#include <map>
 #include <thread>
-#include <tuple>
+#include <utility>
 
 #include "base/files.hpp"
+#include "base/stamp.hpp"
 #include "base/text.hpp"
 #include "client/cli/commands.hpp"
 #include "client/cli/output.hpp"
@@ -17,20 +17,12 @@ namespace {
 // Polling sees a save on any file system, and whether or not the editor replaces the file.
 constexpr std::chrono::milliseconds poll_interval{20};
 
-using Stamp = std::tuple<ino_t, off_t, time_t, long>;
-
-Stamp stamp_of(const std::string& path) {
-  struct stat status {};
-  ::stat(path.c_str(), &status);
-  return {status.st_ino, status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
-}
-
 // Returns the first file whose contents are not as given, once its writer has paused.
 std::string wait_for_change(const sweep::FileDigests& files) {
   std::map<std::string, Stamp> unchanged;
   for (;; std::this_thread::sleep_for(poll_interval)) {
     for (const auto& [path, digest] : files) {
-      Stamp stamp = stamp_of(path);
+      Stamp stamp = Stamp::of(path);
       if (const auto known = unchanged.find(path);
           known != unchanged.end() && known->second == stamp)
         continue;
@@ -40,7 +32,7 @@ std::string wait_for_change(const sweep::FileDigests& files) {
       }
       do {
         std::this_thread::sleep_for(poll_interval);
-      } while (std::exchange(stamp, stamp_of(path)) != stamp_of(path));
+      } while (std::exchange(stamp, Stamp::of(path)) != Stamp::of(path));
       return path;
     }
   }

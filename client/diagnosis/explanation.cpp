@@ -10,8 +10,10 @@
 #include "client/diagnosis/choice.hpp"
 #include "client/diagnosis/disassembly.hpp"
 #include "client/diagnosis/ncu.hpp"
+#include "client/engine/checking.hpp"
 #include "client/engine/compile_stage.hpp"
 #include "client/engine/device_choice.hpp"
+#include "client/engine/evaluator.hpp"
 #include "client/engine/loaded_sweep.hpp"
 #include "client/engine/peaks.hpp"
 #include "client/engine/progress.hpp"
@@ -83,13 +85,10 @@ class Explainer {
   }
 
   void check(Device& device, Workspace& workspace, Choice& choice) try {
-    const Reference reference = workspace.reference(choice.configuration);
-    const CheckReport report = device.check(workspace.launch(choice.configuration), reference, {4});
-    choice.result.status = report.ok() ? Status::ok : Status::wrong;
-    choice.result.message = report.ok() ? join(workspace.weaknesses(choice.configuration), "; ")
-                                        : report.message() + "; kjit run shows the values";
-    choice.result.checked = report.compared > 0 && choice.result.message.empty();
-    if (!report.ok()) workspace.clear();
+    if (!check_configuration(device, workspace, choice.configuration, min_check_launches,
+                             choice.result)
+             .ok())
+      choice.result.message += "; kjit run shows the values";
   } catch (const Error& error) {
     if (ends_sweep(error)) throw;
     choice.result.status = status_for(error.code());

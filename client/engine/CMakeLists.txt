@@ -1,5 +1,6 @@
 kjit_folder(kjit_engine
-  SOURCES bundling.cpp catalog_builder.cpp caveats.cpp code_digests.cpp compile_stage.cpp compiled_kernels.cpp criteria.cpp
+  SOURCES bundling.cpp catalog_builder.cpp caveats.cpp checking.cpp
+    code_digests.cpp compile_stage.cpp compiled_kernels.cpp criteria.cpp
     decision.cpp device_choice.cpp device_evaluator.cpp dry_run.cpp file_versions.cpp history.cpp
     journal.cpp mismatch.cpp peaks.cpp problem_run.cpp race.cpp range_tuning.cpp
     record_keys.cpp records.cpp replay.cpp resume.cpp

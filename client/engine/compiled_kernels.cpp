@@ -134,9 +134,10 @@ bool CompiledKernels::mentions_grid_sync(const Code& code) {
 
 std::vector<Parameter> CompiledKernels::parameters(const Code& code) {
   const auto [entry, added] = signatures_.try_emplace(code.source);
-  if (const std::string text = added ? sources_.at(code.source).read() : "";
-      !protocol::is_binary(text))
-    std::ranges::move(outline_source(text).kernels, std::back_inserter(entry->second));
+  if (added) {
+    if (const std::string text = sources_.at(code.source).read(); !protocol::is_binary(text))
+      entry->second = outline_source(text).kernels;
+  }
   return parameters_of(outcome(code).lowered_name, entry->second);
 }
 

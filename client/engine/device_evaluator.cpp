@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "client/engine/checking.hpp"
 #include "client/engine/compile_stage.hpp"
 #include "client/engine/progress.hpp"
 
@@ -13,28 +14,6 @@ namespace {
 // Explaining a failure downloads a whole output or starts a tool, so it is limited on each problem.
 constexpr std::size_t max_explained_configurations = 10;
 constexpr std::uint64_t max_explained_elements = 1 << 25;
-
-// Adds a line for each output that only the kernel or only its reference has.
-void add_one_sided_outputs(const Configuration& configuration, const CheckReport& report,
-                           std::vector<std::string>& doubts) {
-  constexpr const char* advice =
-      R"(, so it was not compared; pass it to both, or give it role = "scratch" if it is not a result)";
-  std::vector<std::string> unreached = report.unreached;
-  for (const std::string& name : configuration.reference.buffers) {
-    if (is_output(configuration.buffers.at(name).spec.role) &&
-        !configuration.compared.contains(name))
-      unreached.push_back(name);
-  }
-  if (const std::optional<ReferenceDecl>& reference = configuration.kernel->reference) {
-    for (const Definition& file : reference->files) {
-      if (!configuration.compared.contains(file.name)) unreached.push_back(file.name);
-    }
-  }
-  for (const std::string& name : report.uncompared)
-    doubts.push_back(concat(name, ": the reference lacks this output", advice));
-  for (const std::string& name : unreached)
-    doubts.push_back(concat(name, ": only the reference has this output", advice));
-}
 
 }  // namespace
 
@@ -126,32 +105,19 @@ void DeviceEvaluator::explain_mismatches(std::size_t index, CheckReport& report)
 }
 
 bool DeviceEvaluator::check(std::size_t index, std::uint32_t launches) {
-  const Configuration& configuration = state_.problem.configurations[index];
   CheckReport report;
-  std::vector<std::string> doubts;
   const std::optional<Error> error = attempt([&] {
-    const Reference reference = context_.workspace.reference(configuration);
-    doubts = context_.workspace.weaknesses(configuration);
-    report = context_.device.check(context_.workspace.launch(configuration), reference, {launches});
+    report = check_configuration(context_.device, context_.workspace,
+                                 state_.problem.configurations[index], launches,
+                                 state_.outcome.results[index]);
   });
   if (error) {
     fail(index, *error);
     return false;
   }
-  if (report.compared > 0) add_one_sided_outputs(configuration, report, doubts);
-  Result& result = state_.outcome.results[index];
-  result.checked = report.compared > 0 && doubts.empty();
-  result.max_error = report.max_error;
-  if (report.ok()) {
-    result.status = Status::ok;
-    result.message = join(doubts, "; ");
-    return true;
-  }
+  if (report.ok()) return true;
   explain_mismatches(index, report);
   mark_wrong(index, report.message(), report.findings);
-  // A write that reached a guard may also have damaged other buffers.
-  if (std::ranges::count(report.findings, Defect::out_of_bounds, &Finding::defect) > 0)
-    context_.workspace.clear();
   return false;
 }
 

@@ -1,12 +1,8 @@
 #include "client/engine/file_versions.hpp"
 
-#include <sys/stat.h>
-
-#include <ctime>
 #include <filesystem>
 
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "client/plan/keys.hpp"
 
 namespace kjit::sweep {
@@ -25,13 +21,12 @@ std::string FileVersions::read(const std::string& path, std::size_t max_bytes) {
 }
 
 void FileVersions::confirm(const std::string& path) {
-  struct stat status {};
-  ::stat(path.c_str(), &status);
-  const std::string stamp = concat(status.st_ino, " ", status.st_size, " ", status.st_ctim.tv_sec,
-                                   " ", status.st_ctim.tv_nsec);
-  if (stamps_[path] != stamp) note(path, file_digest(path));
-  // A file that changed within the last moments could change again and keep its stamp.
-  if (status.st_ctim.tv_sec + 2 < std::time(nullptr)) stamps_[path] = stamp;
+  const Stamp stamp = Stamp::of(path);
+  if (const auto known = stamps_.find(path); known != stamps_.end() && known->second == stamp)
+    return;
+  const bool is_settled = stamp.is_settled();
+  note(path, file_digest(path));
+  if (is_settled) stamps_[path] = stamp;
 }
 
 const std::string& FileVersions::digest_of(const std::string& path) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "base/stamp.hpp"
 #include "kjit/sweep/results.hpp"
 
 namespace kjit::sweep {
@@ -28,7 +29,7 @@ class FileVersions {
 
  private:
   std::map<std::string, std::string> digests_;  // by absolute path
-  std::map<std::string, std::string> stamps_;
+  std::map<std::string, Stamp> stamps_;
 };
 
 }  // namespace kjit::sweep

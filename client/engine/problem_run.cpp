@@ -50,15 +50,18 @@ void conclude(const SweepSpec& spec, ProblemState& state, bool compile_only) {
 void screen(const SweepContext& context, DeviceContext& device, ProblemState& state,
             DeviceEvaluator& evaluator, const ExtendProblem& extend) {
   Screening screening(evaluator, contention_ratio(context.planning.backend));
+  const bool is_search = context.planning.spec.search.budget().is_limited();
   // Configurations that are the same launch share one stored result, so they share this too.
   std::map<std::string, double> screened_us;
   const auto time_batch = [&] {
     const std::vector<std::size_t> timed = screening.time_batch();
-    for (const std::size_t index : timed) {
-      Result& result = state.outcome.results[index];
-      if (!context.planning.spec.search.budget().is_limited()) continue;
-      result.screened_us =
-          screened_us.try_emplace(state.keys[index], result.timing.value().median_us).first->second;
+    if (is_search) {
+      for (const std::size_t index : timed) {
+        Result& result = state.outcome.results[index];
+        result.screened_us =
+            screened_us.try_emplace(state.keys[index], result.timing.value().median_us)
+                .first->second;
+      }
     }
     evaluator.store(timed);
     device.workspace.trim();
@@ -91,7 +94,7 @@ void reach_verdict(const SweepContext& context, DeviceContext& device, ProblemSt
                    DeviceEvaluator& evaluator) {
   Journal& journal = device.journal;
   ProblemResult& outcome = state.outcome;
-  const Objective objective = context.planning.spec.objective;
+  const Objective objective = context.objective;
   if (context.options.resume && !device.sanitizer && objective == Objective::time &&
       is_resumable(outcome)) {
     if (std::optional<ProblemResult> stored = journal.find_verdict(state.keys, outcome))

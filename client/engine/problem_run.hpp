@@ -16,6 +16,7 @@ struct SweepContext {
   const RunOptions& options;
   CompiledKernels& kernels;
   Progress& progress;
+  Objective objective;
 };
 
 // Adds configurations to the problem, given the results so far. Returns false if it added none.

@@ -11,11 +11,6 @@ namespace {
 using namespace std::chrono_literals;
 using Contenders = std::vector<Contender*>;
 
-// How many of one kernel's configurations enter the race.
-constexpr std::size_t min_entries = 3;
-constexpr std::size_t max_entries = 96;
-constexpr std::size_t energy_entries = 8;
-
 constexpr int max_eliminations = 2;
 constexpr std::size_t max_direct_finalists = 6;  // with so few, elimination would save no time
 
@@ -30,14 +25,27 @@ TimeOptions elimination_options() {
   return {.rounds = 8, .sample_time = 200us, .warm_up = 5ms, .budget = 1s, .min_rounds = 4};
 }
 
-// Long samples leave the GPU little idle time between them.
-TimeOptions energy_options() {
-  return {.rounds = 24,
-          .sample_time = 5ms,
-          .warm_up = 5ms,
-          .budget = 2s,
-          .min_rounds = 8,
-          .energy_rounds = 8};
+struct RaceSettings {
+  // How many of one kernel's configurations enter. Past the least, only those near its best do.
+  std::size_t min_entries;
+  std::size_t max_entries;
+  bool ranks_by_time;  // if not, being slow does not put an entry out, nor being fast bring one in
+  TimeOptions final;
+};
+
+RaceSettings settings_for(Objective objective) {
+  if (objective == Objective::time)
+    return {.min_entries = 3, .max_entries = 96, .ranks_by_time = true, .final = final_options()};
+  // Long samples leave the GPU little idle time between them.
+  return {.min_entries = 8,
+          .max_entries = 8,
+          .ranks_by_time = false,
+          .final = {.rounds = 24,
+                    .sample_time = 5ms,
+                    .warm_up = 5ms,
+                    .budget = 2s,
+                    .min_rounds = 8,
+                    .energy_rounds = 8}};
 }
 
 std::vector<std::size_t> indices_of(const Contenders& contenders) {
@@ -53,7 +61,7 @@ class Race {
       : contenders_(std::move(contenders)),
         evaluator_(evaluator),
         contention_ratio_(contention_ratio),
-        is_for_energy_(objective == Objective::energy) {
+        settings_(settings_for(objective)) {
     // Noise only ever adds time, so the fastest sample is the safest guide to which might win.
     std::stable_sort(
         contenders_.begin(), contenders_.end(),
@@ -66,7 +74,7 @@ class Race {
     while (true) {
       Contenders entries = choose_entries();
       if (entries.empty()) return {};
-      if (!is_for_energy_ && !eliminate(entries)) continue;
+      if (settings_.ranks_by_time && !eliminate(entries)) continue;
       if (std::optional<Finals> finals = run_final(entries)) return *finals;
     }
   }
@@ -80,10 +88,7 @@ class Race {
       Contenders& of_kernel = by_kernel[contender.kernel];
       const bool is_close = !of_kernel.empty() &&
                             contender.fastest_us <= contention_ratio_ * of_kernel[0]->fastest_us;
-      if (of_kernel.size() >= (is_for_energy_ ? energy_entries
-                               : is_close     ? max_entries
-                                              : min_entries))
-        continue;
+      if (of_kernel.size() >= (is_close ? settings_.max_entries : settings_.min_entries)) continue;
       of_kernel.push_back(&contender);
       entries.push_back(&contender);
     }
@@ -136,15 +141,14 @@ class Race {
       for (const Contender* contender : entries) {
         if (rechecked_.insert(contender->index).second && !recheck(*contender)) all_sound = false;
       }
-      const auto timings =
-          all_sound ? evaluator_.time_finalists(indices_of(entries),
-                                                is_for_energy_ ? energy_options() : final_options())
-                    : std::nullopt;
+      const auto timings = all_sound
+                               ? evaluator_.time_finalists(indices_of(entries), settings_.final)
+                               : std::nullopt;
       if (!timings) return std::nullopt;
 
       Finals finals;
       for (std::size_t i = 0; i < entries.size(); ++i) finals[entries[i]->index] = (*timings)[i];
-      if (is_for_energy_) return finals;
+      if (!settings_.ranks_by_time) return finals;
       const auto leader_of = leaders(entries, *timings);
       for (Contender& contender : contenders_) {
         if (finals.contains(contender.index) || !is_sound(evaluator_.result(contender.index)))
@@ -159,7 +163,7 @@ class Race {
   std::vector<Contender> contenders_;
   Evaluator& evaluator_;
   double contention_ratio_;
-  bool is_for_energy_;
+  RaceSettings settings_;
   std::set<std::size_t> rechecked_;
 };
 

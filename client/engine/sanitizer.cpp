@@ -25,9 +25,11 @@ std::string find_sanitizer(const DeviceInfo& device) {
     reject(concat("--sanitize needs an NVIDIA GPU, and this is the ", to_string(device.backend),
                   " back end"));
   if (std::string path = runtime::cuda::find_tool("compute-sanitizer"); !path.empty()) return path;
-  throw Error(ErrorCode::unavailable,
-              "--sanitize needs compute-sanitizer, which is not in $CUDA_HOME/bin, on PATH or in "
-              "/usr/local/cuda/bin");
+  throw Error(
+      ErrorCode::unavailable,
+      concat("--sanitize needs compute-sanitizer, which is not in $CUDA_HOME/bin, on PATH, or in ",
+             join(runtime::cuda::toolkit_prefixes(), ", ",
+                  [](const std::string& prefix) { return prefix + "/bin"; })));
 }
 
 // The start of the first report in the tool's output, on one line. Empty if its summary counts

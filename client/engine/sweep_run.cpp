@@ -48,7 +48,7 @@ class SweepRun {
     result_.ranges = ranges_of(sweep.spec);
     if (options.shard) result_.origin = {*options.shard, sweep.job, job_identity(sweep)};
     if (device == nullptr) return;
-    if (sweep.spec.objective == Objective::energy && result_.device.backend != Backend::cuda)
+    if (sweep.job.options.objective == Objective::energy && result_.device.backend != Backend::cuda)
       reject(concat("--objective energy needs an NVIDIA GPU, and this is the ",
                     to_string(result_.device.backend), " back end"));
     device_.emplace(
@@ -88,7 +88,8 @@ class SweepRun {
         kernels_.announce(configuration);
     }
     Progress progress(options_, work.configurations);
-    const SweepContext context{planning_, options_, kernels_, progress};
+    const SweepContext context{planning_, options_, kernels_, progress,
+                               sweep_.job.options.objective};
     for (std::size_t i = 0; i < work.problems.size(); ++i) {
       const double seconds =
           seconds_for_next(sweep_.spec.search.budget(), started_, work.problems.size() - i);

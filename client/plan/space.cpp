@@ -256,56 +256,61 @@ void Space::descend(Part& part, std::size_t depth, Settings& given, Point& point
   if (part.points.value().size() > max_listed) steps = max_steps;
 }
 
+// Draws one of the values that can still lead to a point, and adds it to `given` and `point`.
+// Returns how many there were.
+std::size_t Space::pick_child(const Part& part, std::size_t depth, Settings& given, Point& point,
+                              std::mt19937_64& random, double& steps) const {
+  std::size_t children = 0;
+  double own_steps = 0;
+  Settings chosen;
+  for_each_child(part, depth, given, own_steps, [&](std::uint32_t index) {
+    if (random_below(++children, random) != 0) return;
+    point[part.axes[depth]] = index;
+    chosen = given;
+  });
+  steps += own_steps;
+  given = std::move(chosen);
+  return children;
+}
+
+// The same, but it tests only a few values. Returns false if none of those can lead to a point.
+bool Space::guess_child(const Part& part, std::size_t depth, Settings& given, Point& point,
+                        std::mt19937_64& random, double& steps) const {
+  const std::vector<Settings>& choices = axes_[part.axes[depth]].choices;
+  for (std::size_t guess = 0; guess < std::min(choices.size() / 4, max_guesses); ++guess) {
+    ++steps;
+    const std::size_t index = random_below(choices.size(), random);
+    given.insert(given.end(), choices[index].begin(), choices[index].end());
+    point[part.axes[depth]] = static_cast<std::uint32_t>(index);
+    if (is_allowed(part, depth, given)) return true;
+    given.resize(given.size() - choices[index].size());
+  }
+  return false;
+}
+
 // Knuth's estimate of a search tree's size: follow one random path down, and multiply the numbers
 // of choices on the way.
 Space::Probe Space::probe(const Part& part, std::mt19937_64& random) const {
-  Probe probe{Point(axes_.size())};
+  Probe probe;
+  Point point(axes_.size());
   Settings given = dimensions_;
-  for (std::size_t depth = 0; depth < part.axes.size(); ++depth) {
-    std::size_t children = 0;
+  for (std::size_t depth = 0; depth < part.axes.size() && probe.points > 0; ++depth) {
     double steps = 0;
-    Settings chosen;
-    for_each_child(part, depth, given, steps, [&](std::uint32_t index) {
-      if (random_below(++children, random) != 0) return;
-      probe.point.value()[part.axes[depth]] = index;
-      chosen = given;
-    });
+    const std::size_t children = pick_child(part, depth, given, point, random, steps);
     probe.steps += probe.points * steps;
     probe.points *= static_cast<double>(children);
-    if (children == 0) return {std::nullopt, 0, probe.steps};
-    given = std::move(chosen);
   }
   return probe;
 }
 
-// Follows one random path down, as `probe` does, but without counting. So it first guesses at each
-// axis, and goes through all its values only if the guesses fail.
+// Follows one random path down. It need not count the choices, so it guesses first.
 std::optional<Point> Space::walk(const Part& part, std::mt19937_64& random, double& steps) const {
   Point point(axes_.size());
   Settings given = dimensions_;
   for (std::size_t depth = 0; depth < part.axes.size(); ++depth) {
-    const std::vector<Settings>& choices = axes_[part.axes[depth]].choices;
-    std::optional<Settings> chosen;
-    for (std::size_t guess = 0; !chosen && guess < std::min(choices.size() / 4, max_guesses);
-         ++guess, ++steps) {
-      const std::size_t index = random_below(choices.size(), random);
-      Settings tried = given;
-      tried.insert(tried.end(), choices[index].begin(), choices[index].end());
-      point[part.axes[depth]] = static_cast<std::uint32_t>(index);
-      if (is_allowed(part, depth, tried)) chosen = std::move(tried);
-    }
-    if (!chosen) {
-      std::size_t children = 0;
-      double own_steps = 0;
-      for_each_child(part, depth, given, own_steps, [&](std::uint32_t index) {
-        if (random_below(++children, random) != 0) return;
-        point[part.axes[depth]] = index;
-        chosen = given;
-      });
-      steps += own_steps;
-    }
-    if (!chosen) return std::nullopt;
-    given = std::move(*chosen);
+    if (!guess_child(part, depth, given, point, random, steps) &&
+        pick_child(part, depth, given, point, random, steps) == 0)
+      return std::nullopt;
   }
   return point;
 }

@@ -80,7 +80,6 @@ class Space {
   };
 
   struct Probe {
-    std::optional<Point> point{};
     // `points` estimates the part's size, and `steps` the work of listing it.
     double points = 1;
     double steps = 0;
@@ -101,6 +100,10 @@ class Space {
   template <class Visit>
   void for_each_child(const Part& part, std::size_t depth, Settings& given, double& steps,
                       Visit visit) const;
+  std::size_t pick_child(const Part& part, std::size_t depth, Settings& given, Point& point,
+                         std::mt19937_64& random, double& steps) const;
+  bool guess_child(const Part& part, std::size_t depth, Settings& given, Point& point,
+                   std::mt19937_64& random, double& steps) const;
   void descend(Part& part, std::size_t depth, Settings& given, Point& point, double& steps) const;
   Probe probe(const Part& part, std::mt19937_64& random) const;
   std::optional<Settings> settings_at(const Point& point) const;

@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "client/expr/settings_json.hpp"
 #include "client/report/terminal.hpp"
+#include "client/results/shared_shapes.hpp"
 
 namespace kjit::report {
 namespace {
@@ -135,11 +136,12 @@ std::string render_t4(const sweep::SweepResult& sweep) {
             {"metadata",
              {{"timeunit", "milliseconds"}, {"device", sweep.device.name}, {"cpu_times", on_cpu}}},
             {"results", Json::array()}};
-  for (const sweep::ProblemResult& problem : sweep.problems) {
+  const std::vector<bool> shares_shape = find_shared_shapes(sweep);
+  for (std::size_t i = 0; i < sweep.problems.size(); ++i) {
+    const sweep::ProblemResult& problem = sweep.problems[i];
+    Json subject = sweep.problems.size() > 1 ? sweep::to_json(problem.values) : Json::object();
+    if (shares_shape[i]) subject["problem"] = problem.name;
     for (const sweep::Result& result : problem.results) {
-      Json subject = sweep.problems.size() > 1 ? sweep::to_json(problem.values) : Json::object();
-      if (std::ranges::count(sweep.problems, problem.values, &sweep::ProblemResult::values) > 1)
-        subject["problem"] = problem.name;
       if (kernels.size() > 1) subject["kernel"] = result.kernel;
       json["results"].push_back(t4_row(subject, result));
     }

@@ -91,7 +91,6 @@ SweepSpec load_spec(std::string_view text, const std::string& path, const SweepO
   if (options.strategy == Strategy::exhaustive) spec.search = {};  // drops a T1 file's budget too
   if (options.strategy) spec.search.stated_strategy = options.strategy;
   if (!options.budget.empty()) spec.search.stated_budget = parse_budget(options.budget);
-  spec.objective = options.objective;
   spec.seed = options.seed.value_or(spec.seed);
   spec.cache = options.cache.value_or(spec.cache);
   if (options.timeout_seconds) {

@@ -149,7 +149,6 @@ struct SweepSpec {
   SearchPlan search{};
   std::vector<std::string> warnings{};  // about settings in the file that kjit ignores
   std::string folder{};                 // the absolute path of the file's folder
-  Objective objective = Objective::time;
 };
 
 std::vector<Range> ranges_of(const SweepSpec& spec);
