@@ -28,7 +28,7 @@ int run(const ExportCommand& command) {
     summary += concat(policy.kernel, ": ", join(summarise(policy), "\n  "), "\n");
   for (const sweep::ProblemResult& problem : results.problems) {
     if (!problem.error.empty())
-      summary += concat("Left out ", describe(problem.values), ": ", problem.error, "\n");
+      summary += concat("Left out ", title_of(results, problem), ": ", problem.error, "\n");
   }
   std::fputs(printable(summary).c_str(), command.output == "-" ? stderr : stdout);
   return done;

@@ -13,6 +13,7 @@
 #include "client/policy/cxx.hpp"
 #include "client/policy/header_launch.hpp"
 #include "client/policy/nearest.hpp"
+#include "client/results/shared_shapes.hpp"
 
 namespace kjit::policy {
 namespace {
@@ -130,7 +131,9 @@ std::string comment_text(const std::string& text) {
 // The members of a struct, and its rows of values in their order.
 class Record {
  public:
-  Record(const std::vector<Settings>& rows, const std::string& what) : rows_(rows) {
+  // A caller may leave the text member `optional` null.
+  Record(const std::vector<Settings>& rows, const std::string& what, std::string optional = "")
+      : rows_(rows), optional_(std::move(optional)) {
     for (const Setting& first : rows[0]) names_.push_back(first.name);
     for (const Settings& row : rows) {
       const auto is_known = [&](const Setting& one) {
@@ -144,13 +147,16 @@ class Record {
 
   const std::vector<std::string>& names() const { return names_; }
 
+  bool is_optional(const std::string& name) const { return name == optional_; }
+
   bool is_text(const std::string& name) const {
     return any(name, [](const Value& value) { return !value.is_number(); });
   }
 
   std::string members() const {
     return join(names_, "", [&](const std::string& name) {
-      return concat("  ", type_of(name), " ", cxx::identifier(name), ";\n");
+      return concat("  ", type_of(name), " ", cxx::identifier(name),
+                    is_optional(name) ? " = nullptr;\n" : ";\n");
     });
   }
 
@@ -184,8 +190,22 @@ class Record {
   }
 
   std::vector<Settings> rows_;
+  std::string optional_;
   std::vector<std::string> names_;
 };
+
+// The header's `Shape`. If some problems differ only in name, its last member is the name.
+Record shape_record(const sweep::SweepResult& sweep, const std::vector<Shape>& shapes) {
+  const bool has_names = std::ranges::count(find_shared_shapes(sweep), true) > 0;
+  std::string member = has_names ? "problem" : "";
+  while (has_names && find_value(shapes.at(0).values, member) != nullptr) member += '_';
+  std::vector<Settings> rows;
+  for (const Shape& shape : shapes) {
+    Settings& row = rows.emplace_back(shape.values);
+    if (has_names) row.push_back({member, {shape.problem}});
+  }
+  return {rows, "dimensions", member};
+}
 
 // A rule's constraints are the same at all its shapes, except those that pin a dimension.
 std::string condition_of(const Policy& policy, std::size_t rule) {
@@ -200,6 +220,7 @@ std::string condition_of(const Policy& policy, std::size_t rule) {
 }
 
 std::string test_for(const Settings& shape) {
+  if (shape.empty()) return "true";
   return join(shape, " && ", [&](const Setting& one) {
     return cxx::condition(concat(one.name, " == ", to_text(sweep::Node{.value = one.value})),
                           shape);
@@ -214,7 +235,9 @@ std::pair<std::string, std::string> compare_shapes(const Record& dimensions,
   std::vector<std::string> factors;
   for (const std::string& name : dimensions.names()) {
     const std::string both = fmt::format("(shape.{0}, other.shape.{0})", cxx::identifier(name));
-    if (dimensions.is_text(name)) {
+    if (dimensions.is_optional(name)) {
+      mismatches += concat("(shape.", name, " != nullptr && !detail::same", both, ") || ");
+    } else if (dimensions.is_text(name)) {
       mismatches += concat("!detail::same", both, " || ");
     } else {
       std::set<std::string> inside;
@@ -243,17 +266,17 @@ std::string render_choice(const sweep::SweepResult& sweep, const std::vector<Pol
   const auto is_alike = [&](const Policy& policy) {
     return names_of(policy) == names_of(policies[0]);
   };
-  std::vector<Settings> tuned;
+  std::vector<Shape> tuned;
   std::vector<std::string> winners;
   for (const sweep::ProblemResult& problem : sweep.problems) {
     if (const sweep::Result* winner = winner_of(problem, "")) {
-      tuned.push_back(problem.values);
+      tuned.push_back({.values = problem.values, .problem = problem.name});
       winners.push_back(spaces.at(winner->kernel));
     }
   }
   if (policies.size() < 2 || tuned.empty() || !std::ranges::all_of(policies, is_alike)) return "";
-  tuned.insert(tuned.begin(), policies[0].shapes[0].values);  // it sets the order of the members
-  const Record dimensions(tuned, "dimensions");
+  tuned.insert(tuned.begin(), policies[0].shapes[0]);  // it sets the order of the members
+  const Record dimensions = shape_record(sweep, tuned);
   std::string shapes;
   for (std::size_t i = 0; i < winners.size(); ++i)
     shapes += concat("    {", dimensions.row(i + 1), ", Kernel::", winners[i], "},\n");
@@ -275,9 +298,7 @@ std::string render_choice(const sweep::SweepResult& sweep, const std::vector<Pol
 
 std::string render_kernel(const sweep::SweepResult& sweep, const Policy& policy,
                           const std::string& space) {
-  std::vector<Settings> tuned;
-  for (const Shape& shape : policy.shapes) tuned.push_back(shape.values);
-  const Record dimensions(tuned, "dimensions");
+  const Record dimensions = shape_record(sweep, policy.shapes);
   const Record params(policy.rules, "parameters");
 
   std::string rules;

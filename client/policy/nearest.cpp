@@ -63,7 +63,9 @@ std::string describe_untuned_loss(const sweep::SweepResult& sweep, const std::st
       const auto timed = std::ranges::find_if(left_out->results, [&](const sweep::Result& result) {
         return result.timing && result.kernel == pick.kernel && result.params == pick.params;
       });
-      if (problems[index] == left_out || timed == left_out->results.end()) continue;
+      // A problem that differs only in name is left out with it.
+      if (distance(*shapes[index], left_out->values) == 1 || timed == left_out->results.end())
+        continue;
       losses.push_back(std::max(
           0.0,
           timed->timing.value().median_us / winner_of(*left_out, kernel)->timing.value().median_us -

@@ -103,9 +103,9 @@ Policy make_policy(const std::string& kernel, std::vector<ShapeResults> shapes) 
     const std::size_t rule =
         std::find(policy.rules.begin(), policy.rules.end(), result.params) - policy.rules.begin();
     if (rule == policy.rules.size()) policy.rules.push_back(result.params);
-    policy.shapes.push_back({shape.problem->values, rule,
-                             result.constraints.value_or(std::vector<std::string>()),
-                             result.timing.value().median_us, result.derived, result.geometries});
+    policy.shapes.push_back(
+        {shape.problem->values, rule, result.constraints.value_or(std::vector<std::string>()),
+         result.timing.value().median_us, result.derived, result.geometries, shape.problem->name});
     policy.worst_loss = std::max(policy.worst_loss, shape.loss(*params));
     policy.knows_constraints &= result.constraints.has_value();
     policy.checked &= result.checked;

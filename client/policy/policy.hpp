@@ -10,12 +10,13 @@
 namespace kjit::policy {
 
 struct Shape {
-  sweep::Settings values;
-  std::size_t rule;
-  std::vector<std::string> constraints;  // of the rule's configuration, as found at this shape
-  double time_us;
-  std::vector<NamedValue> derived;  // these two are as in sweep::Result
-  std::vector<std::vector<std::string>> geometries;
+  sweep::Settings values{};
+  std::size_t rule = 0;
+  std::vector<std::string> constraints{};  // of the rule's configuration, as found at this shape
+  double time_us = 0;
+  std::vector<NamedValue> derived{};  // these two are as in sweep::Result
+  std::vector<std::vector<std::string>> geometries{};
+  std::string problem{};  // its name
 };
 
 // The one configuration that would do best over all the shapes.
