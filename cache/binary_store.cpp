@@ -212,8 +212,7 @@ MaintenanceCounts BinaryStore::prune(std::optional<std::uint64_t> max_bytes,
     }
     counts.changed += evict_down_to(max_bytes.value_or(counter("limit_bytes")));
   });
-  database_.execute("PRAGMA incremental_vacuum");
-  database_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
+  database_.release_free_space();
   return counts;
 }
 

@@ -151,6 +151,11 @@ void Database::choose_journal(bool is_new) {
   run_script("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216");
 }
 
+void Database::release_free_space() {
+  execute("PRAGMA incremental_vacuum");
+  execute("PRAGMA wal_checkpoint(TRUNCATE)");
+}
+
 void Database::check_integrity() {
   Rows rows = query("PRAGMA integrity_check(1)");
   if (!rows.next() || rows.view(0) == "ok") return;

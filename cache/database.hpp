@@ -109,6 +109,9 @@ class Database {
     }
   }
 
+  // Shrinks the file and its log after rows were deleted.
+  void release_free_space();
+
   // Reads the whole file. Throws DamagedDatabase.
   void check_integrity();
 

@@ -1,6 +1,7 @@
 #include "cache/measurement_store.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "cache/schemas.hpp"
 
@@ -50,6 +51,60 @@ std::vector<StoredMeasurement> MeasurementStore::search(const Subject& subject,
     found.push_back(read_measurement(rows));
   }
   return found;
+}
+
+// A winner depends on the result that its record names, which another job may have stored since.
+// It also depends on every result of its parameters, as any failure among them counts against it.
+std::vector<MeasurementStore::RowSummary> MeasurementStore::oldest_first(const std::string& job) {
+  std::set<Fingerprint> named;
+  for (Rows rows = database_.query("SELECT json_extract(details, '$.key') FROM measurements "
+                                   "WHERE status = 'kjit:best' AND json_valid(details)");
+       rows.next();) {
+    named.insert(Fingerprint::of(rows.view(0)));
+  }
+  std::vector<RowSummary> summaries;
+  for (Rows rows = database_.query(
+           "SELECT rowid, recorded, "
+           "length(key) + length(job || device || problem || kernel || params || status) + "
+           "length(CAST(details AS BLOB)), key, (job, device, kernel, params) IN "
+           "(SELECT job, device, kernel, params FROM measurements WHERE status = 'kjit:best') "
+           "FROM measurements WHERE ? IN ('', job) ORDER BY recorded",
+           job);
+       rows.next();) {
+    summaries.push_back({rows.integer(0), rows.integer(1), rows.integer(2),
+                         rows.integer(4) != 0 || named.contains(rows.fingerprint(3))});
+  }
+  return summaries;
+}
+
+// The size becomes a time too, so that the rows that were stored together are removed together.
+PruneCounts MeasurementStore::prune(const PruneBounds& bounds) {
+  PruneCounts counts;
+  database_.transaction([&] {
+    std::vector<RowSummary> rows = oldest_first(bounds.job);
+    counts.examined = rows.size();
+    std::int64_t cutoff = bounds.recorded_by ? bounds.recorded_by->count() : INT64_MIN;
+    std::int64_t excess = -bounds.max_bytes.value_or(INT64_MAX);
+    for (const RowSummary& row : rows) excess += row.bytes;
+    for (const RowSummary& row : rows) {
+      if (excess <= 0 || (row.is_needed && !bounds.winners)) continue;
+      excess -= row.bytes;
+      cutoff = std::max(cutoff, row.recorded);
+    }
+    if (bounds.winners) {
+      counts.removed = database_.execute(
+          "DELETE FROM measurements WHERE status = 'kjit:best' AND ? IN ('', job) AND recorded <= "
+          "?",
+          bounds.job, cutoff);
+      rows = oldest_first(bounds.job);
+    }
+    for (const RowSummary& row : rows) {
+      if (row.recorded <= cutoff && !row.is_needed)
+        counts.removed += database_.execute("DELETE FROM measurements WHERE rowid = ?", row.id);
+    }
+  });
+  database_.release_free_space();
+  return counts;
 }
 
 std::size_t MeasurementStore::salvage(const std::string& path) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
@@ -29,7 +30,19 @@ struct StoredMeasurement {
   std::chrono::seconds recorded{};
 };
 
-// The user's measurements. Nothing here is ever evicted.
+struct PruneBounds {
+  std::string job{};  // empty for all
+  std::optional<std::int64_t> max_bytes{};
+  std::optional<std::chrono::seconds> recorded_by{};  // rows up to this time are removed
+  bool winners = false;
+};
+
+struct PruneCounts {
+  std::uint64_t examined = 0;
+  std::uint64_t removed = 0;
+};
+
+// The user's measurements. They stay until the user prunes them.
 class MeasurementStore {
  public:
   explicit MeasurementStore(const std::string& path);
@@ -40,10 +53,21 @@ class MeasurementStore {
   std::optional<StoredMeasurement> find(const Fingerprint& key);
   std::vector<StoredMeasurement> search(const Subject& subject, const std::string& status = "");
 
+  // Removes the oldest rows. A winner that stays keeps every row that says whether it is sound.
+  PruneCounts prune(const PruneBounds& bounds);
+
   // Copies in every row that can still be read from a damaged file, and returns how many.
   std::size_t salvage(const std::string& path);
 
  private:
+  struct RowSummary {
+    std::int64_t id;
+    std::int64_t recorded;
+    std::int64_t bytes;
+    bool is_needed;  // it is a winner, or a winner depends on it
+  };
+  std::vector<RowSummary> oldest_first(const std::string& job);
+
   Database database_;
 };
 

@@ -76,6 +76,7 @@ KJIT_BIND_TABLE(Measurement, key, job, device, problem, kernel, params, status, 
 KJIT_BIND_TABLE(RecordMeasurements, measurements);
 KJIT_BIND_TABLE(MeasurementQuery, keys, job, device, problem, kernel, status);
 KJIT_BIND_TABLE(MeasurementList, measurements);
+KJIT_BIND_TABLE(PruneMeasurements, job, max_bytes, max_age, winners);
 KJIT_BIND_TABLE(GetCacheStats);
 KJIT_BIND_TABLE(CacheStats, path, entries, stored_bytes, limit_bytes, hits, misses, time_saved);
 KJIT_BIND_TABLE(ListCache, limit);

@@ -96,6 +96,12 @@ struct RecordMeasurements {
 struct MeasurementList {
   std::vector<Measurement> measurements{};
 };
+struct PruneMeasurements {
+  std::string job{};
+  std::int64_t max_bytes = -1;
+  std::chrono::seconds max_age{-1};
+  bool winners = false;
+};
 struct GetCacheStats {};
 struct ListCache {
   std::uint64_t limit = 0;
@@ -230,7 +236,8 @@ using Message =
                  ListCache, CacheListing, MaintainCache, CacheChange, Allocate, FillBuffer, Upload,
                  Download, Release, LoadKernel, LoadLibrary, Run, Synchronize, SetTimeout, Check,
                  CheckReport, Time, TimeReport, MeasureBandwidth, Bandwidth, DescribeToolchain,
-                 Toolchain, Build, Built, Serve, MeasureCopies, CopyRates, Retire>;
+                 Toolchain, Build, Built, Serve, MeasureCopies, CopyRates, Retire,
+                 PruneMeasurements>;
 
 struct Envelope {
   std::uint64_t id = 0;

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <cmath>
-
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "client/cli/commands.hpp"
@@ -63,10 +61,7 @@ std::pair<CacheChange, const char*> maintain(Cache& cache, const CacheCommand& c
   if (command.action == "limit") return {cache.set_limit(command.max_bytes.value()), "removed"};
   if (command.action == "export") return {cache.export_to(command.file), "exported"};
   if (command.action == "import") return {cache.import_from(command.file), "imported"};
-  std::optional<std::chrono::seconds> max_idle;
-  if (command.max_idle_days)
-    max_idle = std::chrono::seconds(std::llround(*command.max_idle_days * 86400));
-  return {cache.prune(command.max_bytes, max_idle), "removed"};
+  return {cache.prune(command.max_bytes, command.max_idle), "removed"};
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -109,6 +110,8 @@ struct HistoryCommand {
   std::string id;
   std::string job;
   std::size_t rows = 30;
+  bool prunes = false;
+  PruneOptions prune;
   std::string json;
 };
 int run(const HistoryCommand& command);
@@ -166,7 +169,7 @@ struct CacheCommand {
   std::string file;
   std::uint64_t rows = 50;
   std::optional<std::uint64_t> max_bytes;
-  std::optional<double> max_idle_days;
+  std::optional<std::chrono::seconds> max_idle;
   std::string json;
 };
 int run(const CacheCommand& command);

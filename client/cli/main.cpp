@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <map>
@@ -49,6 +50,19 @@ void add_repeated(CLI::App& app, const std::string& name, std::vector<std::strin
 }
 
 CLI::Validator within(double low, double high) { return CLI::Range(low, high).description(""); }
+
+void add_prune_bounds(CLI::App& app, std::optional<std::uint64_t>& max_bytes,
+                      const std::string& size_help, std::optional<std::chrono::seconds>& max_age,
+                      const std::string& age_help) {
+  app.add_option("--max-size", max_bytes, size_help)
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->type_name("SIZE");
+  app.add_option_function<double>(
+         "--older-than",
+         [&max_age](double days) { max_age = std::chrono::seconds(std::llround(days * 86400)); },
+         age_help)
+      ->check(within(0, 1e6));
+}
 
 void add_sweep_file(CLI::App& app, std::string& file, sweep::SweepOptions& options,
                     std::uint32_t& device) {
@@ -255,12 +269,23 @@ CLI::App& declare(CLI::App& parent, CompareCommand& command) {
 }
 
 CLI::App& declare(CLI::App& parent, HistoryCommand& command) {
-  CLI::App& app = *parent.add_subcommand("history", "List stored runs, or show one again");
+  CLI::App& app =
+      *parent.add_subcommand("history", "List stored runs, show one again, or prune them");
   app.footer("Example:\n  kjit history --job gemv\n  kjit history 3f9c2a71b0e4 --json old.json");
   app.add_option("RUN", command.id, "From the list");
   app.add_option("--job", command.job, "List only this sweep's runs")->type_name("NAME");
   app.add_option("--rows", command.rows, "The default is 30");
   add_json(app, command.json);
+  CLI::App& prune =
+      *app.add_subcommand("prune", "Remove the oldest runs and measurements, but not the winners");
+  prune.footer("Example:\n  kjit history prune --older-than 30");
+  prune.callback([&command] { command.prunes = true; });
+  add_prune_bounds(prune, command.prune.max_bytes, "Such as 500M", command.prune.max_age,
+                   "Days since it was stored");
+  prune.add_option("--job", command.job, "Prune only this sweep's")->type_name("NAME");
+  prune.add_flag("--winners", command.prune.winners,
+                 "Remove the winners too; programs that use them must then tune again");
+  add_json(prune, command.json);
   return app;
 }
 
@@ -371,11 +396,8 @@ CLI::App& declare(CLI::App& parent, CacheCommand& command) {
       ->add_option("--rows", command.rows, "The default is 50");
   action("verify", "Check every entry, and remove the damaged");
   CLI::App* prune = action("prune", "Remove the least recently used entries", " --max-size 500M");
-  prune->add_option("--max-size", command.max_bytes, "Such as 500M; the default is the limit")
-      ->transform(size)
-      ->type_name("SIZE");
-  prune->add_option("--older-than", command.max_idle_days, "Days since the last use")
-      ->check(within(0, 1e6));
+  add_prune_bounds(*prune, command.max_bytes, "Such as 500M; the default is the limit",
+                   command.max_idle, "Days since the last use");
   action("limit", "Set the size past which entries are evicted", " 5G")
       ->add_option("SIZE", command.max_bytes, "Such as 5G")
       ->transform(size)

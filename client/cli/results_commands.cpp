@@ -30,6 +30,18 @@ std::string local_time(std::chrono::seconds since_epoch) {
   return text.data();
 }
 
+void prune_history(const HistoryCommand& command, const Output& output) {
+  if (!command.id.empty()) reject("prune takes no run; it removes by age or size");
+  PruneOptions options = command.prune;
+  options.job = command.job;
+  if (!options.max_bytes && !options.max_age)
+    reject("say what to prune, with --older-than DAYS or --max-size SIZE");
+  const CacheChange change = Client().prune_measurements(options);
+  output.json(dump_json({{"examined", change.examined}, {"removed", change.changed}}, 1));
+  output.text(concat(change.changed, " of ", change.examined, " records removed",
+                     options.winners ? "\n" : "; the winners were kept\n"));
+}
+
 }  // namespace
 
 int run(const ReportCommand& command) {
@@ -57,6 +69,10 @@ int run(const CompareCommand& command) {
 
 int run(const HistoryCommand& command) {
   const Output output(command.json);
+  if (command.prunes) {
+    prune_history(command, output);
+    return done;
+  }
   Client client;
   if (!command.id.empty()) {
     const sweep::SweepResult results = sweep::load_run(client, command.id);

@@ -114,6 +114,12 @@ std::vector<Measurement> Client::measurements(const MeasurementQuery& query) {
   return found;
 }
 
+CacheChange Client::prune_measurements(const PruneOptions& options) {
+  return link_->call<CacheChange>(protocol::PruneMeasurements{
+      options.job, options.max_bytes ? as_bound(*options.max_bytes) : -1,
+      options.max_age.value_or(std::chrono::seconds(-1)), options.winners});
+}
+
 DaemonStatus Client::status() { return link_->call<DaemonStatus>(protocol::GetStatus{}); }
 
 void Client::stop_daemon() { link_->shut_down(); }

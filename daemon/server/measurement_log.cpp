@@ -11,11 +11,15 @@ Measurement to_message(std::string key, const cache::StoredMeasurement& stored) 
           stored.params,  stored.status, stored.time_us, stored.details, stored.recorded};
 }
 
+std::chrono::seconds seconds_since_epoch() {
+  return std::chrono::floor<std::chrono::seconds>(
+      std::chrono::system_clock::now().time_since_epoch());
+}
+
 }  // namespace
 
 protocol::Done MeasurementLog::handle(const protocol::RecordMeasurements& request) {
-  const auto now =
-      std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now().time_since_epoch());
+  const std::chrono::seconds now = seconds_since_epoch();
   std::vector<cache::StoredMeasurement> stored;
   for (const Measurement& given : request.measurements) {
     if (std::isnan(given.time_us))
@@ -46,6 +50,15 @@ protocol::MeasurementList MeasurementLog::handle(const MeasurementQuery& query) 
     }
     return list;
   });
+}
+
+CacheChange MeasurementLog::handle(const protocol::PruneMeasurements& request) {
+  cache::PruneBounds bounds{.job = request.job, .winners = request.winners};
+  if (request.max_bytes >= 0) bounds.max_bytes = request.max_bytes;
+  if (request.max_age.count() >= 0) bounds.recorded_by = seconds_since_epoch() - request.max_age;
+  const auto [examined, removed] =
+      store_.use([&](cache::MeasurementStore& store) { return store.prune(bounds); });
+  return {examined, removed};
 }
 
 }  // namespace kjit::server

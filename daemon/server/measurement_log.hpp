@@ -15,6 +15,7 @@ class MeasurementLog {
 
   protocol::Done handle(const protocol::RecordMeasurements& request);
   protocol::MeasurementList handle(const MeasurementQuery& query);
+  CacheChange handle(const protocol::PruneMeasurements& request);
 
  private:
   ManagedStore<cache::MeasurementStore> store_;

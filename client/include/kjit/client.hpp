@@ -38,6 +38,14 @@ class Cache {
   std::shared_ptr<detail::DaemonLink> link_;
 };
 
+// Which stored measurements and runs to remove. Those that either bound selects are removed.
+struct PruneOptions {
+  std::optional<std::uint64_t> max_bytes{};  // the oldest go, until the rest fit
+  std::optional<std::chrono::seconds> max_age{};
+  std::string job{};     // if set, other jobs' rows are neither counted nor removed
+  bool winners = false;  // remove even the winners that `best` and `op` read
+};
+
 // A connection to kjitd. A Client and the objects that it creates may be used by only one thread at
 // a time, and may be destroyed in any order. The working folder and the environment are read when
 // the Client is constructed.
@@ -66,6 +74,7 @@ class Client {
 
   void record(const std::vector<Measurement>& measurements);
   std::vector<Measurement> measurements(const MeasurementQuery& query = {});
+  CacheChange prune_measurements(const PruneOptions& options);
 
   // The fastest winner that sweeps have stored for this model of device, or nullopt if there is
   // none. Throws if the code has changed since, so the binary is always the one that was checked.
