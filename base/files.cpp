@@ -10,6 +10,7 @@
 
 #include "base/fd.hpp"
 #include "base/text.hpp"
+#include "base/write_in_pieces.hpp"
 
 namespace kjit {
 namespace {
@@ -35,21 +36,7 @@ std::string read_file(const std::string& path, std::size_t max_bytes) {
 }
 
 void write_file(const std::string& path, std::string_view data) {
-  const mode_t type = file_type(path);
-  const bool in_place = type != 0 && type != S_IFREG;  // /dev/stdout, or a pipe
-  const std::string target = in_place ? path : real_path(path);
-  const std::string temporary = in_place ? path : concat(target, ".", ::getpid(), ".tmp");
-  const Fd file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (!file) throw_errno("cannot write " + path, ErrorCode::storage);
-  try {
-    write_all(file, data);
-    if (!in_place && ::rename(temporary.c_str(), target.c_str()) != 0) {
-      throw_errno("cannot replace", ErrorCode::storage);
-    }
-  } catch (const Error& error) {
-    if (!in_place) ::unlink(temporary.c_str());
-    throw Error(error.code(), concat(path, ": ", error.what()));
-  }
+  write_in_pieces(path, [&](const WritePiece& write) { write(data); });
 }
 
 bool is_file(const std::string& path) { return file_type(path) == S_IFREG; }

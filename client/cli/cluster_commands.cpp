@@ -4,6 +4,7 @@
 #include "client/cli/output.hpp"
 #include "client/cluster/confirm.hpp"
 #include "client/cluster/merge.hpp"
+#include "client/results/results_json.hpp"
 
 namespace kjit::cli {
 
@@ -24,7 +25,7 @@ int run(const MergeCommand& command) {
   }
   output.results(
       report::render_ranking(merged, command.layout, report::Style(output.text_stream())),
-      to_json(merged));
+      [&](const WritePiece& write) { write_json(merged, write); });
   return merged.succeeded() ? done : job_failed;
 }
 

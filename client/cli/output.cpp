@@ -15,17 +15,17 @@
 namespace kjit::cli {
 namespace {
 
-void print(std::FILE* stream, const std::string& text) {
+void print(std::FILE* stream, std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stream) != text.size() || std::fflush(stream) != 0) {
     throw_errno("cannot write the output", ErrorCode::storage);
   }
 }
 
 // Says where.
-std::string keep_elsewhere(const std::string& json) try {
+std::string keep_elsewhere(const Pieces& json) try {
   protocol::make_private_directory(protocol::user_temporary_dir());
   const std::string path = concat(protocol::user_temporary_dir(), "/results-", ::getpid(), ".json");
-  write_file(path, json);
+  write_in_pieces(path, json);
   return "The results are kept in " + path;
 } catch (const Error&) {
   return "kjit history may have the results";
@@ -43,9 +43,13 @@ void require_writable(const std::string& path) {
 }
 
 void write_output(const std::string& path, const std::string& text) {
+  write_output(path, [&](const WritePiece& write) { write(text); });
+}
+
+void write_output(const std::string& path, const Pieces& text) {
   require_writable(path);
-  if (path == "-") return print(stdout, text);
-  write_file(path, text);
+  if (path != "-") return write_in_pieces(path, text);
+  text([](std::string_view piece) { print(stdout, piece); });
 }
 
 void require_apart(const std::string& output, const std::vector<std::string>& inputs) {
@@ -69,7 +73,7 @@ void Output::json(const std::string& json) const {
   write_output(json_path_, json.ends_with('\n') ? json : json + "\n");
 }
 
-void Output::results(const std::string& table, const std::string& results_json,
+void Output::results(const std::string& table, const Pieces& results_json,
                      const std::vector<std::string>& inputs) const {
   // Standard output may be a closed pipe, and that must not cost the file either.
   std::signal(SIGPIPE, SIG_IGN);
@@ -77,7 +81,7 @@ void Output::results(const std::string& table, const std::string& results_json,
   std::fflush(text_stream());
   try {
     require_apart(json_path_, inputs);
-    json(results_json);
+    if (!json_path_.empty()) write_output(json_path_, results_json);
   } catch (const Error& error) {
     throw Error(error.code(), concat(error.what(), "\n", keep_elsewhere(results_json)));
   }

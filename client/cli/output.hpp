@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/write_in_pieces.hpp"
 #include "client/report/terminal.hpp"
 #include "kjit/sweep.hpp"
 
@@ -22,7 +23,7 @@ class Output {
   void json(const std::string& json) const;
   // For results that took long to get. If their file cannot be written, or has turned out to be an
   // input, they are kept elsewhere and the error says where.
-  void results(const std::string& table, const std::string& results_json,
+  void results(const std::string& table, const Pieces& results_json,
                const std::vector<std::string>& inputs = {}) const;
 
  private:
@@ -55,6 +56,7 @@ class TerminalObserver : public sweep::Observer {
 
 // Writes to standard output if the path is "-".
 void write_output(const std::string& path, const std::string& text);
+void write_output(const std::string& path, const Pieces& text);
 
 void require_writable(const std::string& path);
 

@@ -19,7 +19,8 @@ int run(const SmokeCommand& command) {
     TerminalObserver observer;
     return smoke::run_smoke(client, folder, model, command.backend, command.device, observer);
   }();
-  output.results(render_text(findings, report::Style(output.text_stream())), render_json(findings));
+  output.results(render_text(findings, report::Style(output.text_stream())),
+                 [&](const WritePiece& write) { write(render_json(findings) + "\n"); });
   write_output(command.report, render_markdown(findings));
   return findings.failures() == 0 ? done : job_failed;
 }

@@ -9,6 +9,7 @@
 #include "client/cluster/devices.hpp"
 #include "client/report/dry_run.hpp"
 #include "client/report/ranking.hpp"
+#include "client/results/results_json.hpp"
 
 namespace kjit::cli {
 namespace {
@@ -21,6 +22,23 @@ void on_interrupt(int signal) {
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }
+
+// Takes the results of a large sweep, and keeps them on disk if their JSON is wanted.
+class SpoolingObserver final : public TerminalObserver {
+ public:
+  explicit SpoolingObserver(bool wants_json) : wants_json_(wants_json) {}
+
+  bool take_results(const sweep::ProblemResult& batch) override {
+    if (wants_json_) spool_results(batch, spool_);
+    return true;
+  }
+
+  const sweep::ResultSpool& spool() const { return spool_; }
+
+ private:
+  bool wants_json_;
+  sweep::ResultSpool spool_;
+};
 
 void require_dimension(const sweep::Sweep& job, const std::string& name) {
   const std::vector<std::string> known = job.dimensions();
@@ -49,7 +67,7 @@ sweep::SweepResult measure(const SweepCommand& command, const sweep::Sweep& job,
 int run(const SweepCommand& command) {
   if (command.watch) watch(command);
   const sweep::Sweep job = sweep::Sweep::file(command.file, command.options);
-  TerminalObserver observer;
+  SpoolingObserver observer(!command.json.empty());
   observer.files_read(job.files());
   require_apart(command.json, {command.replay});
   const Output output(command.json, observer.inputs());
@@ -67,7 +85,8 @@ int run(const SweepCommand& command) {
   observer.erase_progress();
   output.results(
       report::render_ranking(result, command.layout, report::Style(output.text_stream())),
-      to_json(result), observer.inputs());
+      [&](const WritePiece& write) { write_json(result, write, observer.spool()); },
+      observer.inputs());
   return result.succeeded() ? done : job_failed;
 }
 

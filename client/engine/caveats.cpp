@@ -49,6 +49,25 @@ void warn_of_conditions(SweepResult& sweep) {
         concat("the GPU was throttled in ", throttled, " of the final rounds"));
 }
 
+void warn_of_crowded_finals(SweepResult& sweep) {
+  std::size_t left_out = 0;
+  for (const ProblemResult& problem : sweep.problems) {
+    for (const Result& result : problem.results) {
+      const auto best = problem.best_by_kernel.find(result.kernel);
+      if (!result.timing || result.is_finalist() || best == problem.best_by_kernel.end()) continue;
+      const Result& winner = problem.results[best->second];
+      if (!winner.joules && result.checked == winner.checked &&
+          result.timing->median_us < winner.timing.value().median_us)
+        ++left_out;
+    }
+  }
+  if (left_out > 0)
+    sweep.warnings.push_back(concat(
+        "the final was full, and left out ", left_out,
+        " whose rough time is below the winner's; either very many are tied, or the device slowed "
+        "down during the sweep"));
+}
+
 void flag_results(SweepResult& sweep) {
   const DeviceInfo& device = sweep.device;
   const double ceiling =

@@ -133,12 +133,14 @@ bool CompiledKernels::mentions_grid_sync(const Code& code) {
 }
 
 std::vector<Parameter> CompiledKernels::parameters(const Code& code) {
+  const KernelInfo& info = outcome(code);
+  if (const auto known = parameters_.find(&info); known != parameters_.end()) return known->second;
   const auto [entry, added] = signatures_.try_emplace(code.source);
   if (added) {
     if (const std::string text = sources_.at(code.source).read(); !protocol::is_binary(text))
       entry->second = outline_source(text).kernels;
   }
-  return parameters_of(outcome(code).lowered_name, entry->second);
+  return parameters_[&info] = parameters_of(info.lowered_name, entry->second);
 }
 
 // kjit_constant<-3> is lowered as _Z13kjit_constantILxn3EEvv.
@@ -161,13 +163,11 @@ bool CompiledKernels::is_ready(const Configuration& configuration) {
   });
 }
 
-CompiledKernels::Totals CompiledKernels::totals() {
+void CompiledKernels::count_kernels() {
   submit();
-  Totals totals;
-  std::set<std::string> compilers;
-  std::set<std::string> failed_with;
-  std::map<std::string, std::string> notes;  // by the kernel's name
+  auto& [totals, counted, compilers, failed_with, notes] = tally_;
   for (const auto& [key, kernel] : kernels_) {
+    if (!counted.insert(std::hash<std::string>()(key)).second) continue;
     const KernelInfo& info = wait_for(kernel.value());
     const std::string& entry = kernel.value().entry();
     if (info.fingerprint.empty() || entry.starts_with("kjit_constant<")) continue;
@@ -180,9 +180,23 @@ CompiledKernels::Totals CompiledKernels::totals() {
       notes.try_emplace(name, concat(name, " was compiled with ", to_string(info.compiler_kind),
                                      ", because ", info.compiler_reason));
   }
-  totals.compiler = join(compilers.empty() ? failed_with : compilers, ", and ");
-  for (auto& [name, note] : notes) totals.compiler_notes.push_back(std::move(note));
+}
+
+CompiledKernels::Totals CompiledKernels::totals() {
+  count_kernels();
+  Totals totals = tally_.totals;
+  totals.compiler =
+      join(tally_.compilers.empty() ? tally_.failed_with : tally_.compilers, ", and ");
+  for (const auto& [name, note] : tally_.notes) totals.compiler_notes.push_back(note);
   return totals;
+}
+
+void CompiledKernels::forget_if_over(std::size_t count) {
+  if (kernels_.size() <= count) return;
+  count_kernels();
+  kernels_.clear();
+  noted_.clear();
+  parameters_.clear();
 }
 
 }  // namespace kjit::sweep

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "client/engine/file_versions.hpp"
@@ -60,6 +61,10 @@ class CompiledKernels {
   // Waits for every kernel.
   Totals totals();
 
+  // If there are more kernels than this, frees them all. They still count in the totals, and one
+  // that is needed again comes from the daemon's cache.
+  void forget_if_over(std::size_t count);
+
  private:
   // The compiler for all configurations of one step.
   struct Choice {
@@ -67,6 +72,16 @@ class CompiledKernels {
     std::vector<Kernel> trial{};  // the latest request, while that is not known
   };
 
+  // What the totals are made from.
+  struct Tally {
+    Totals totals{};
+    std::unordered_set<std::size_t> counted{};  // hashes of keys
+    std::set<std::string> compilers{};
+    std::set<std::string> failed_with{};
+    std::map<std::string, std::string> notes{};  // by the kernel's name
+  };
+
+  void count_kernels();
   void submit();
   Choice& choice_for(const Code& code);
   void request(const std::vector<Code>& codes);
@@ -83,6 +98,8 @@ class CompiledKernels {
   FileVersions files_;
   std::set<const KernelInfo*> noted_;                         // those whose headers are in `files_`
   std::map<std::string, std::vector<Signature>> signatures_;  // by source
+  std::map<const KernelInfo*, std::vector<Parameter>> parameters_;
+  Tally tally_;
 };
 
 }  // namespace kjit::sweep

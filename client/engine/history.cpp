@@ -43,9 +43,10 @@ void store_run(Client& client, SweepResult& sweep) try {
 
   std::random_device random;
   const std::string id = fmt::format("{:08x}{:04x}", random(), random() % 0x10000);
-  client.record(
-      {to_row(StoredRun{id, sweep.name, sweep.device.name, summary_of(sweep), sweep.seconds}),
-       to_row(RunResultsRecord{id, sweep})});
+  std::vector rows{
+      to_row(StoredRun{id, sweep.name, sweep.device.name, summary_of(sweep), sweep.seconds})};
+  rows.push_back(to_row(RunResultsRecord{id, sweep}));
+  client.record(rows);
 } catch (const Error& error) {
   sweep.warn_once(not_stored_warning(error));
 }

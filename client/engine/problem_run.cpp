@@ -9,6 +9,7 @@
 #include "client/engine/peaks.hpp"
 #include "client/engine/resume.hpp"
 #include "client/engine/screening.hpp"
+#include "client/engine/work.hpp"
 #include "client/plan/constraints.hpp"
 #include "client/plan/keys.hpp"
 #include "client/plan/ranked_kernels.hpp"
@@ -121,6 +122,35 @@ ProblemResult compile_problem(const SweepContext& context, Problem& problem,
   context.progress.report(Stage::compiling, problem.configurations.size());
   conclude(context.planning.spec, state, true);
   return std::move(state.outcome);
+}
+
+ProblemResult compile_in_batches(const SweepContext& context, Problem& problem,
+                                 const std::vector<KernelSpace>& spaces, std::size_t max_kept,
+                                 const std::function<void(const Problem& batch)>& inspect) {
+  ProblemState whole(problem);
+  std::map<std::pair<std::string, Status>, std::size_t> counts;
+  Observer* observer = context.options.observer;
+  const auto compile_batch = [&](Problem& batch) {
+    ProblemState state(batch);
+    visit_new(context, state, Stage::compiling,
+              [&](std::size_t index) { compile(context, state, index); });
+    inspect(batch);
+    context.progress.finish_batch(batch.configurations.size());
+    context.kernels.forget_if_over(compile_batch_size);
+    if (!state.reference_failure.empty()) whole.reference_failure = state.reference_failure;
+    const bool is_taken = observer != nullptr && observer->take_results(state.outcome);
+    for (Result& result : state.outcome.results) {
+      if (is_taken && ++counts[{result.kernel, result.status}] > max_kept) {
+        ++whole.outcome.omitted[result.status];
+      } else {
+        whole.outcome.results.push_back(std::move(result));
+      }
+    }
+  };
+  for_each_batch(context.planning, context.kernels.announcer(), spaces, problem, compile_batch_size,
+                 compile_batch);
+  conclude(context.planning.spec, whole, true);
+  return std::move(whole.outcome);
 }
 
 ProblemResult check_problem(const SweepContext& context, DeviceContext& device, Problem& problem,

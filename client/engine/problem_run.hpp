@@ -26,6 +26,12 @@ using ExtendProblem = std::function<bool(const ProblemResult& so_far)>;
 ProblemResult compile_problem(const SweepContext& context, Problem& problem,
                               const ExtendProblem& extend);
 
+// The same, with a batch of the spaces' configurations at a time, which `inspect` sees once they
+// are compiled. If the observer takes the results, `max_kept` of each kernel and status are kept.
+ProblemResult compile_in_batches(const SweepContext& context, Problem& problem,
+                                 const std::vector<KernelSpace>& spaces, std::size_t max_kept,
+                                 const std::function<void(const Problem& batch)>& inspect);
+
 // Compiles, screens and decides.
 ProblemResult measure_problem(const SweepContext& context, DeviceContext& device, Problem& problem,
                               const ExtendProblem& extend);

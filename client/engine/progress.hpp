@@ -25,17 +25,21 @@ class Progress {
  public:
   Progress(const RunOptions& options, std::size_t total) : options_(options), total_(total) {}
 
-  // `finished` counts the configurations of the current problem.
+  // `finished` counts the configurations of the current problem, or of its current batch.
   void report(Stage stage, std::size_t finished) const {
     if (options_.observer != nullptr)
-      options_.observer->progress(stage, in_earlier_problems_ + finished, total_);
+      options_.observer->progress(stage, in_earlier_problems_ + in_earlier_batches_ + finished,
+                                  total_);
     stop_if_cancelled(options_.cancellation);
   }
 
   void add_to_total(std::size_t configurations) { total_ += configurations; }
 
+  void finish_batch(std::size_t configurations) { in_earlier_batches_ += configurations; }
+
   void finish(const ProblemResult& problem) {
-    in_earlier_problems_ += problem.results.size();
+    in_earlier_problems_ += problem.tried();
+    in_earlier_batches_ = 0;
     if (options_.observer != nullptr) options_.observer->problem_finished(problem);
     stop_if_cancelled(options_.cancellation);
   }
@@ -44,6 +48,7 @@ class Progress {
   const RunOptions& options_;
   std::size_t total_;
   std::size_t in_earlier_problems_ = 0;
+  std::size_t in_earlier_batches_ = 0;
 };
 
 }  // namespace kjit::sweep

@@ -134,8 +134,10 @@ class Race {
   }
 
   // A contender whose earlier time beats the final time of its kernel's winner is added to the
-  // finalists, and the final is run again.
+  // finalists, and the final is run again. Their number is limited: if the device has slowed
+  // since screening, or thousands are tied, nearly every contender has such a time.
   std::optional<Finals> run_final(Contenders entries) {
+    std::map<std::string, std::size_t> added;  // by kernel
     while (true) {
       bool all_sound = true;
       for (const Contender* contender : entries) {
@@ -153,7 +155,8 @@ class Race {
       for (Contender& contender : contenders_) {
         if (finals.contains(contender.index) || !is_sound(evaluator_.result(contender.index)))
           continue;
-        if (contender.median_us < (*timings)[leader_of.at(contender.kernel)].median_us)
+        if (contender.median_us < (*timings)[leader_of.at(contender.kernel)].median_us &&
+            added[contender.kernel]++ < settings_.max_entries)
           entries.push_back(&contender);
       }
       if (entries.size() == finals.size()) return finals;

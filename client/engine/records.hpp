@@ -52,7 +52,7 @@ StoredRun stored_run_from_row(const Measurement& row);
 
 Measurement to_row(const ResultRecord& record);
 Measurement to_row(const VerdictRecord& record);
-Measurement to_row(RunResultsRecord record);
+Measurement to_row(const RunResultsRecord& record);
 Measurement to_row(const StoredRun& run);
 
 }  // namespace kjit::sweep

@@ -1,6 +1,7 @@
 #include "client/engine/sweep_run.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/reject.hpp"
 #include "base/scope_exit.hpp"
@@ -65,7 +66,7 @@ class SweepRun {
     const ScopeExit tell_files([&] {
       if (options_.observer != nullptr) options_.observer->files_read(kernels_.files().all());
     });
-    Work work = plan_work(planning_, kernels_.announcer(), options_.shard, selection);
+    Work work = plan_work(planning_, kernels_.announcer(), options_.shard, selection, !device_);
     const bool is_whole = !options_.shard && !selection;
     run_problems(work, is_whole);
     withdraw_void_verdicts(result_);
@@ -94,7 +95,9 @@ class SweepRun {
       const double seconds =
           seconds_for_next(sweep_.spec.search.budget(), started_, work.problems.size() - i);
       Problem& problem = work.problems[i];
-      ProblemResult outcome = run_problem(context, problem, work.spaces[i], seconds);
+      ProblemResult outcome = work.is_in_batches
+                                  ? compile_large_problem(context, work, i)
+                                  : run_problem(context, problem, work.spaces[i], seconds);
       progress.finish(outcome);
       if (problem.range_values.size() > 1 && device_ && is_whole && !options_.check_only) {
         add_stretch(context, problem, std::move(outcome), seconds);
@@ -105,6 +108,17 @@ class SweepRun {
             "a shard tunes only the largest value of each stretch of a range, and checks no edges");
       result_.problems.push_back(std::move(outcome));
     }
+  }
+
+  ProblemResult compile_large_problem(const SweepContext& context, Work& work, std::size_t index) {
+    const std::size_t max_kept =
+        std::max<std::size_t>(1, compile_batch_size / work.problems.size());
+    bool is_first = index == 0;
+    return compile_in_batches(context, work.problems[index], work.spaces[index], max_kept,
+                              [&](const Problem& batch) {
+                                if (std::exchange(is_first, false))
+                                  warn_of_duplicates(batch, result_);
+                              });
   }
 
   void add_stretch(const SweepContext& context, const Problem& point, ProblemResult tuned,
@@ -159,6 +173,7 @@ class SweepRun {
     }
     flag_results(result_);
     warn_of_conditions(result_);
+    warn_of_crowded_finals(result_);
   }
 
   void add_compile_totals() {

@@ -15,4 +15,8 @@ inline constexpr std::size_t max_listed = 1'000'000;
 inline constexpr std::size_t max_problems = 100'000;
 inline constexpr std::size_t max_planned = 10'000'000;
 
+// Of one run or shard, which holds a few kilobytes for each configuration. A run that compiles in
+// batches holds none, and so has no such limit.
+inline constexpr std::size_t max_held = 1'000'000;
+
 }  // namespace kjit::sweep

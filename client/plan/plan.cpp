@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/text.hpp"
 #include "client/plan/configure.hpp"
@@ -63,25 +64,37 @@ std::vector<Settings> every_point(const Space& space) {
   return all;
 }
 
-// The points of one kernel's space that this run evaluates on one problem.
+// Points of one kernel's space that this run evaluates on one problem.
 struct ChosenPoints {
-  Problem& problem;
-  KernelSpace space;
-  std::size_t first_ordinal;
+  const KernelSpace* space;
   std::vector<Settings> params{};
   std::vector<std::size_t> ordinals{};
 
-  void choose() {
-    std::size_t ordinal = first_ordinal;
-    for (const Point& point : space.space->list()) {
-      if (problem.includes(ordinal) || space.kernel->role == Role::control) {
-        params.push_back(space.space->params(point));
-        ordinals.push_back(ordinal);
-      }
-      ++ordinal;
+  void add_to(const Planning& planning, Problem& problem) const {
+    for (std::size_t i = 0; i < params.size(); ++i) {
+      if (add_configuration(planning, *space, params[i], problem))
+        problem.configurations.back().ordinal = ordinals[i];
     }
   }
 };
+
+// Calls `visit` with the points that the problem includes, at most `most` at a time.
+void choose_points(const std::vector<KernelSpace>& spaces, const Problem& problem, std::size_t most,
+                   const std::function<void(ChosenPoints)>& visit) {
+  std::size_t ordinal = 0;
+  for (const KernelSpace& space : spaces) {
+    ChosenPoints chosen{&space};
+    for (const Point& point : space.space->list()) {
+      if (problem.includes(ordinal) || space.kernel->role == Role::control) {
+        chosen.params.push_back(space.space->params(point));
+        chosen.ordinals.push_back(ordinal);
+      }
+      ++ordinal;
+      if (chosen.params.size() == most) visit(std::exchange(chosen, {&space}));
+    }
+    if (!chosen.params.empty()) visit(std::move(chosen));
+  }
+}
 
 }  // namespace
 
@@ -153,16 +166,12 @@ void add_configurations(const Planning& planning, const KernelSpace& space,
   for (const Settings& params : chosen) add_configuration(planning, space, params, problem);
 }
 
-void add_all_configurations(const Planning& planning, const AnnounceConstant& announce,
-                            std::vector<Problem>& problems) {
-  std::vector<ChosenPoints> all;
+ProblemSpaces listable_spaces(const Planning& planning, const std::vector<Problem>& problems) {
+  ProblemSpaces all;
   double total = 0;
-  for (Problem& problem : problems) {
-    std::size_t first_ordinal = 0;
-    for (const KernelSpace& space : spaces_of(planning, problem)) {
+  for (const Problem& problem : problems) {
+    for (const KernelSpace& space : all.emplace_back(spaces_of(planning, problem))) {
       space.space->require_listable();
-      all.push_back({problem, space, first_ordinal});
-      first_ordinal += static_cast<std::size_t>(space.space->size());
       total += space.space->size();
     }
     if (total > max_planned) {
@@ -171,15 +180,35 @@ void add_all_configurations(const Planning& planning, const AnnounceConstant& an
           " configurations in all; narrow them with where or --set, or search them with --budget"));
     }
   }
-  for (ChosenPoints& chosen : all) chosen.choose();
-  for (const ChosenPoints& chosen : all)
-    announce_constants(planning, chosen.space, chosen.problem, chosen.params, announce);
-  for (const ChosenPoints& chosen : all) {
-    for (std::size_t i = 0; i < chosen.params.size(); ++i) {
-      if (add_configuration(planning, chosen.space, chosen.params[i], chosen.problem))
-        chosen.problem.configurations.back().ordinal = chosen.ordinals[i];
-    }
+  return all;
+}
+
+void add_all_configurations(const Planning& planning, const AnnounceConstant& announce,
+                            std::vector<Problem>& problems) {
+  add_all_configurations(planning, announce, listable_spaces(planning, problems), problems);
+}
+
+void add_all_configurations(const Planning& planning, const AnnounceConstant& announce,
+                            const ProblemSpaces& spaces, std::vector<Problem>& problems) {
+  std::vector<std::pair<Problem*, ChosenPoints>> all;
+  for (std::size_t i = 0; i < problems.size(); ++i) {
+    choose_points(spaces[i], problems[i], SIZE_MAX, [&](ChosenPoints chosen) {
+      announce_constants(planning, *chosen.space, problems[i], chosen.params, announce);
+      all.emplace_back(&problems[i], std::move(chosen));
+    });
   }
+  for (const auto& [problem, chosen] : all) chosen.add_to(planning, *problem);
+}
+
+void for_each_batch(const Planning& planning, const AnnounceConstant& announce,
+                    const std::vector<KernelSpace>& spaces, const Problem& problem,
+                    std::size_t batch_size, const std::function<void(Problem&)>& visit) {
+  choose_points(spaces, problem, batch_size, [&](const ChosenPoints& chosen) {
+    Problem batch = problem;
+    announce_constants(planning, *chosen.space, batch, chosen.params, announce);
+    chosen.add_to(planning, batch);
+    visit(batch);
+  });
 }
 
 std::optional<std::string> broken_limit(const Planning& planning, const Problem& problem,

@@ -40,10 +40,22 @@ void add_configurations(const Planning& planning, const KernelSpace& space,
                         const std::vector<Settings>& chosen, const AnnounceConstant& announce,
                         Problem& problem);
 
+// The spaces of each problem. Throws if they have too many configurations to go through.
+using ProblemSpaces = std::vector<std::vector<KernelSpace>>;
+ProblemSpaces listable_spaces(const Planning& planning, const std::vector<Problem>& problems);
+
 // Gives each problem every configuration that it includes and that `where` allows. Controls are in
 // every shard. Any mistake in the file is thrown from here, before any kernel runs.
 void add_all_configurations(const Planning& planning, const AnnounceConstant& announce,
                             std::vector<Problem>& problems);
+void add_all_configurations(const Planning& planning, const AnnounceConstant& announce,
+                            const ProblemSpaces& spaces, std::vector<Problem>& problems);
+
+// The same configurations, for a problem that has too many to hold. Each call of `visit` gets a
+// copy of the problem with the next `batch_size` or fewer.
+void for_each_batch(const Planning& planning, const AnnounceConstant& announce,
+                    const std::vector<KernelSpace>& spaces, const Problem& problem,
+                    std::size_t batch_size, const std::function<void(Problem&)>& visit);
 
 // The first of the kernel's `require` limits that a compiled step breaks, in words.
 std::optional<std::string> broken_limit(const Planning& planning, const Problem& problem,

@@ -185,6 +185,7 @@ Space::Part Space::order_axes(Indices axes, bool looks_ahead) const {
 
 bool Space::may_hold_within(const Part& part, std::size_t depth, std::span<const Settings> run,
                             const Settings& given) const {
+  if (part.decided[depth].empty() && part.narrowed[depth].empty()) return true;
   Bounds range = bounds_of(run[0][0].value);
   for (const Settings& choice : run) range = hull(range, bounds_of(choice[0].value));
   const BoundsOfName of_name = [&](const std::string& name) {
@@ -328,7 +329,13 @@ void Space::count_points(Part& part) const {
       part.points.reset();
     }
   };
-  list_within(few_steps);
+  double combinations = 1;
+  for (const std::size_t axis : part.axes)
+    combinations *=
+        axes_[axis].needs.empty() ? static_cast<double>(axes_[axis].choices.size()) : HUGE_VAL;
+  // Each probe goes through whole axes, so an estimate of a long one costs more than its list.
+  const bool is_surely_listed = combinations <= max_listed && (!is_rough_ || part.axes.size() == 1);
+  list_within(is_surely_listed ? max_steps : few_steps);
   if (part.points) return;
   std::mt19937_64 random(0);  // NOLINT(cert-msc51-cpp): an estimate should not change between runs
   double steps = 0;

@@ -166,11 +166,13 @@ std::string render_alike(const ProblemResult& problem, const Result& result,
     return &other != &result && other.status == result.status && other.kernel == result.kernel &&
            first_error_line(other.message) == reason;
   });
+  if (problem.omitted.contains(result.status))
+    return others == 0 ? "" : concat(" and at least ", others, " others");
   return others == 0 ? "" : concat(" and ", others, others == 1 ? " other" : " others");
 }
 
 std::string render_failures(const ProblemResult& problem, std::size_t top, const Style& style) {
-  std::map<Status, std::size_t> counts;
+  std::map<Status, std::size_t> counts = problem.omitted;
   std::map<Status, std::size_t> shown;
   std::set<std::string> reasons;
   std::string text;

@@ -7,6 +7,12 @@
 
 namespace kjit::sweep {
 
+std::size_t ProblemResult::tried() const {
+  std::size_t count = results.size();
+  for (const auto& [status, more] : omitted) count += more;
+  return count;
+}
+
 bool SweepResult::is_void() const {
   return std::any_of(problems.begin(), problems.end(),
                      [](const ProblemResult& problem) { return !problem.control_failure.empty(); });

@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "client/expr/settings_json.hpp"
+#include "client/results/json_stream.hpp"
 #include "client/results/results_format.hpp"
 #include "client/results/results_json.hpp"
 
@@ -79,17 +80,23 @@ Json write_winner(const ProblemResult& problem, std::size_t index) {
           {"index", index}};
 }
 
+Json write_row(const ProblemResult& problem, const Result& result) {
+  Json row = write(result);
+  if (problem.shard_count > 1) row["place"] = result.ordinal;
+  return row;
+}
+
+// Without its results.
 Json write(const ProblemResult& problem) {
-  Json object{
-      {"name", problem.name},
-      {"values", to_json(problem.values)},
-      {"best", problem.best ? write_winner(problem, *problem.best) : Json()},
-      {"best_by_kernel", Json::object()},
-      {"comparisons", Json::array()},
-      {"noise", write(problem.noise)},
-      {"space_size", std::max(problem.space_size, static_cast<double>(problem.results.size()))},
-      {"error", problem.error},
-      {"control_failure", problem.control_failure}};
+  Json object{{"name", problem.name},
+              {"values", to_json(problem.values)},
+              {"best", problem.best ? write_winner(problem, *problem.best) : Json()},
+              {"best_by_kernel", Json::object()},
+              {"comparisons", Json::array()},
+              {"noise", write(problem.noise)},
+              {"space_size", std::max(problem.space_size, static_cast<double>(problem.tried()))},
+              {"error", problem.error},
+              {"control_failure", problem.control_failure}};
   for (const auto& [kernel, index] : problem.best_by_kernel)
     object["best_by_kernel"][kernel] = write_winner(problem, index);
   for (const auto& [kernel, against, ratio, tied] : problem.comparisons) {
@@ -97,11 +104,7 @@ Json write(const ProblemResult& problem) {
         {{"kernel", kernel}, {"against", against}, {"ratio", write(ratio)}, {"tied", tied}});
   }
   write_members(problem.conditions, object["conditions"]);
-  Json& results = object["results"] = Json::array();
-  for (const Result& result : problem.results) {
-    results.push_back(write(result));
-    if (problem.shard_count > 1) results.back()["place"] = result.ordinal;
-  }
+  object["results"] = Json::array();
   if (problem.unconfirmed) object["unconfirmed"] = true;
   return object;
 }
@@ -125,6 +128,7 @@ Json write(const Job& job) {
   return object;
 }
 
+// Without its problems.
 Json write(const SweepResult& sweep) {
   Json object{{"format", results_format},
               {"name", sweep.name},
@@ -148,10 +152,6 @@ Json write(const SweepResult& sweep) {
   if (sweep.job) object["job"] = write(*sweep.job);
   if (sweep.sanitized) object["sanitized"] = true;
   if (sweep.check_only) object["check_only"] = true;
-  for (const ProblemResult& problem : sweep.problems) {
-    Json& written = object["problems"].emplace_back(write(problem));
-    if (sweep.origin) written.update({{"place", problem.ordinal}, {"parts", problem.shard_count}});
-  }
   if (const auto& origin = sweep.origin) {
     object["shard"] = {{"index", origin->shard.index}, {"count", origin->shard.count},
                        {"identity", origin->identity}, {"witnesses", sweep.code_digests},
@@ -159,6 +159,42 @@ Json write(const SweepResult& sweep) {
   }
   if (sweep.device.backend == Backend::automatic) object["device"]["backend"] = "replay";
   return object;
+}
+
+enum class Form : bool { compact, full };
+
+void stream_sweep(const SweepResult& sweep, Form form, const ResultSpool& spool,
+                  const WritePiece& write_piece) {
+  JsonStream stream(write_piece, form == Form::full);
+  const auto add_results = [&](const ProblemResult& problem) {
+    if (spool.has(problem.ordinal)) {
+      return spool.for_each(problem.ordinal, [&](std::string_view row) {
+        stream.next_item();
+        stream.text(row);
+      });
+    }
+    for (const Result& result : problem.results) {
+      Json row = write_row(problem, result);
+      if (form == Form::compact && result.timing && !result.is_finalist())
+        row["samples_us"].clear();
+      stream.next_item();
+      stream.value(row);
+    }
+  };
+  stream.object(write(sweep), "problems", [&] {
+    for (const ProblemResult& problem : sweep.problems) {
+      Json object = write(problem);
+      if (sweep.origin) object.update({{"place", problem.ordinal}, {"parts", problem.shard_count}});
+      stream.next_item();
+      stream.object(object, "results", [&] { add_results(problem); });
+    }
+  });
+}
+
+std::string joined(const Pieces& pieces) {
+  std::string text;
+  pieces([&](std::string_view piece) { text += piece; });
+  return text;
 }
 
 }  // namespace
@@ -182,20 +218,38 @@ Json to_json(const DeviceInfo& device) {
           {"cpu_times", device.backend == Backend::host}};
 }
 
-std::string to_json(const SweepResult& sweep) { return dump_json(write(sweep), 1) + "\n"; }
+void spool_results(const ProblemResult& batch, ResultSpool& spool) {
+  for (const Result& result : batch.results)
+    spool.add(batch.ordinal, dump_json(write_row(batch, result), -1));
+}
 
-std::string to_compact_json(SweepResult sweep) {
-  for (ProblemResult& problem : sweep.problems) {
-    for (Result& result : problem.results) {
-      if (result.timing && !result.is_finalist()) result.timing->samples_us.clear();
-    }
-  }
-  return dump_json(write(sweep), -1);
+void write_json(const SweepResult& sweep, const WritePiece& write, const ResultSpool& spool) {
+  stream_sweep(sweep, Form::full, spool, write);
+  write("\n");
+}
+
+std::string to_json(const SweepResult& sweep) {
+  return joined([&](const WritePiece& write_piece) { write_json(sweep, write_piece); });
+}
+
+std::string to_compact_json(const SweepResult& sweep) {
+  return joined(
+      [&](const WritePiece& write_piece) { stream_sweep(sweep, Form::compact, {}, write_piece); });
 }
 
 std::string to_json(const Result& result) { return dump_json(write(result), -1); }
 
-std::string to_json(const ProblemResult& problem) { return dump_json(write(problem), -1); }
+std::string to_json(const ProblemResult& problem) {
+  return joined([&](const WritePiece& write_piece) {
+    JsonStream stream(write_piece, false);
+    stream.object(write(problem), "results", [&] {
+      for (const Result& result : problem.results) {
+        stream.next_item();
+        stream.value(write_row(problem, result));
+      }
+    });
+  });
+}
 
 std::string to_json(const Job& job) { return dump_json(write(job), 1); }
 

@@ -42,6 +42,11 @@ class Observer {
   // The verdict is provisional: a control that fails on a later problem voids it.
   virtual void problem_finished(const ProblemResult& /*problem*/) {}
 
+  // A large `compile_only` sweep offers each problem's results here, a batch at a time. If this
+  // returns true, the sweep keeps only the first few of each kernel and status, and counts the rest
+  // in ProblemResult::omitted. Its memory then does not grow with its size.
+  virtual bool take_results(const ProblemResult& /*batch*/) { return false; }
+
   // The sources, headers and data files that the run read. It is called last, even if the run
   // fails.
   virtual void files_read(const FileDigests& /*by_absolute_path*/) {}

@@ -128,6 +128,12 @@ struct ProblemResult {
   std::size_t shard_count = 1;             // how many shards its configurations were split over
   bool unconfirmed = false;                // those shards' finalists have not been timed together
   std::vector<Measurement> winner_rows{};  // stored for Client::best if no control fails
+
+  // How many results of each status are not in `results`; see Observer::take_results.
+  std::map<Status, std::size_t> omitted{};
+
+  // How many configurations it tried, counting the omitted.
+  std::size_t tried() const;
 };
 
 // For each kernel, a digest of the binaries of one fixed configuration. Shards compile different
