@@ -66,6 +66,11 @@ std::vector<std::string> launch_problems(const LaunchPlan::Step& step, const Ker
   return problems;
 }
 
+void require_cooperative_support(Backend backend, const Geometry& geometry) {
+  if (geometry.cooperative && backend != Backend::cuda)
+    throw Error(ErrorCode::unsupported, "cooperative launches need the cuda back end");
+}
+
 LaunchPlan::Argument with_wide_tensor_maps(LaunchPlan::Argument argument) {
   const auto padding = [](std::size_t at) {
     return (tensor_map_bytes - at % tensor_map_bytes) % tensor_map_bytes;

@@ -22,11 +22,14 @@ void require(bool holds, MakeMessage make_message) {
 std::vector<std::string> launch_problems(const LaunchPlan::Step& step, const KernelInfo& kernel,
                                          std::uint32_t max_shared_bytes);
 
-// The message for a block with more threads than its kernel can run.
+// Throws `unsupported` for a cooperative launch on a back end that has none.
+void require_cooperative_support(Backend backend, const Geometry& geometry);
+
 // A struct is laid out with its tensor maps aligned to 64 bytes, but CUDA 13 aligns CUtensorMap to
 // 128. This gives that layout, which is used if the kernel's parameter has its size.
 LaunchPlan::Argument with_wide_tensor_maps(LaunchPlan::Argument argument);
 
+// The message for a block with more threads than its kernel can run.
 std::string block_too_large(std::int64_t threads, std::int64_t max_threads);
 
 // Returns `map` with its strides filled in. The map must lie within the `count` elements of

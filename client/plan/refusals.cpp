@@ -143,8 +143,7 @@ void require_launchable(const Planning& planning, const Configuration& configura
   const bool has_tensor_map = check_tensor_maps(configuration, plan, planned, problems);
   require(problems.empty(), [&] { return join(problems, "; "); });
 
-  if (geometry.cooperative && backend != Backend::cuda)
-    throw Error(ErrorCode::unsupported, "cooperative launches need the cuda back end");
+  require_cooperative_support(backend, geometry);
   if (backend == Backend::cuda && compute_capability(planning.arch) >= 90) return;
   if (geometry.cluster.volume() > 1 || has_tensor_map) {
     throw Error(ErrorCode::unsupported,

@@ -6,6 +6,7 @@
 #include <climits>
 
 #include "base/text.hpp"
+#include "protocol/launch_checks.hpp"
 #include "runtime/hip/runtime_api.hpp"
 #include "runtime/launcher.hpp"
 
@@ -25,8 +26,7 @@ class HipKernel final : public Function {
   void allow(const Geometry& geometry) override {
     const Dim3& block = geometry.block;
     if (geometry.cluster.volume() > 1) throw Error(ErrorCode::unsupported, "HIP has no clusters");
-    if (geometry.cooperative)
-      throw Error(ErrorCode::unsupported, "cooperative launches need the cuda back end");
+    require_cooperative_support(Backend::hip, geometry);
     if (geometry.grid.x * block.x > UINT_MAX) {
       throw Error(ErrorCode::launch_error, "HIP allows fewer than 2^32 threads along a dimension");
     }

@@ -66,8 +66,7 @@ class HostKernel final : public Function {
 
   void launch(const Geometry& geometry, Arguments& arguments, Stream /*stream*/) override {
     if (geometry.cluster.volume() > 1) throw Error(ErrorCode::unsupported, "host has no clusters");
-    if (geometry.cooperative)
-      throw Error(ErrorCode::unsupported, "cooperative launches need the cuda back end");
+    require_cooperative_support(Backend::host, geometry);
     executor_of(threads_).run({attach_, run_thread_, arguments.pointers(), geometry, perturbation_,
                                library_.handle(), static_shared_});
   }
