@@ -123,6 +123,8 @@ CLI::App& declare(CLI::App& parent, SweepCommand& command) {
          "--budget", command.options.budget,
          "Configurations for each kernel and problem, or a time for the sweep: 200, 90s, 10m")
       ->type_name("N|TIME");
+  add_repeated(app, "--start-from", command.options.start_from, "history|FILE",
+               "Begin the search with what was fast on other shapes or devices");
   app.add_flag("--dry-run", command.dry_run,
                "Only count the configurations, and the memory that they need");
   app.add_option("--replay", command.replay,

@@ -70,6 +70,7 @@ int run(const SweepCommand& command) {
   SpoolingObserver observer(!command.json.empty());
   observer.files_read(job.files());
   require_apart(command.json, {command.replay});
+  require_apart(command.json, command.options.start_from);
   const Output output(command.json, observer.inputs());
   if (!command.layout.pivot.empty()) require_dimension(job, command.layout.pivot);
   if (command.dry_run) {

@@ -42,13 +42,6 @@ Wanted parse_config(std::string_view text) {
   return wanted;
 }
 
-std::vector<std::string> parameter_names(const KernelDecl& kernel) {
-  std::vector<std::string> names;
-  for (const Setting& setting : kernel.configs[0]) names.push_back(setting.name);
-  for (const Definition& parameter : kernel.params) names.push_back(parameter.name);
-  return names;
-}
-
 // Without a name, it is the kernel that has all the parameters, and a candidate if any is.
 void keep_one_kernel(SweepSpec& spec, const Wanted& wanted, std::vector<std::string> known) {
   std::vector<std::string> kernels;

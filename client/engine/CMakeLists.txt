@@ -4,7 +4,8 @@ kjit_folder(kjit_engine
     decision.cpp device_choice.cpp device_evaluator.cpp dry_run.cpp file_versions.cpp history.cpp
     journal.cpp mismatch.cpp peaks.cpp problem_run.cpp race.cpp range_tuning.cpp
     record_keys.cpp records.cpp replay.cpp resume.cpp
-    sanitizer.cpp screening.cpp stored_winners.cpp sweep.cpp sweep_run.cpp work.cpp workspace.cpp
+    sanitizer.cpp screening.cpp stored_winners.cpp sweep.cpp sweep_run.cpp
+    warm_start.cpp work.cpp workspace.cpp
   USES base protocol runtime client/src client/expr client/spec client/plan client/results
     client/policy client/op client/search)
 target_link_libraries(kjit_engine PRIVATE kjit_fmt nlohmann_json::nlohmann_json)

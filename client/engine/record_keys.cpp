@@ -68,6 +68,8 @@ std::string job_identity(const LoadedSweep& sweep) {
   if (options.compiler != CompilerKind::automatic) text += to_string(options.compiler);
   if (options.objective != Objective::time) text += to_string(options.objective);
   text += join(options.kernels, "\n");
+  for (const std::string& start : options.start_from)
+    text += start != stored_history && is_file(start) ? file_digest(start) : start;
   for (const std::string& source : sources_of(spec)) {
     if (is_file(source)) text += digest(read_file(source));
   }

@@ -1,8 +1,19 @@
 #include "client/engine/records.hpp"
 
+#include "base/text.hpp"
 #include "client/results/results_json.hpp"
+#include "client/spec/spec.hpp"
 
 namespace kjit::sweep {
+
+Settings parse_shape(const std::string& problem) {
+  Settings shape;
+  for (const std::string& dimension : split(problem, ' ')) {
+    const std::size_t equals = dimension.find('=');
+    shape.push_back({dimension.substr(0, equals), read_literal(dimension.substr(equals + 1))});
+  }
+  return shape;
+}
 
 Measurement to_row(const ResultRecord& record) {
   const Result& result = record.result;

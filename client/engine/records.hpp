@@ -47,6 +47,9 @@ struct RunResultsRecord {
   static RunResultsRecord from_row(const Measurement& row);
 };
 
+// The dimensions in a row's `problem` column.
+Settings parse_shape(const std::string& problem);
+
 inline constexpr const char* stored_run_status = "kjit:run";
 StoredRun stored_run_from_row(const Measurement& row);
 

@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/reject.hpp"
 #include "base/text.hpp"
+#include "client/engine/warm_start.hpp"
 #include "client/plan/configure.hpp"
 #include "client/plan/constraints.hpp"
 #include "client/plan/ranked_kernels.hpp"
@@ -27,9 +28,8 @@ std::string spelling(const Value& value) {
 // problem or a kernel has to agree on it.
 class RowIndex {
  public:
-  RowIndex(const Recording& recording, const KernelDecl& kernel, Settings subject) {
-    for (const Setting& setting : kernel.configs[0]) names_.push_back(setting.name);
-    for (const Definition& param : kernel.params) names_.push_back(param.name);
+  RowIndex(const Recording& recording, const KernelDecl& kernel, Settings subject)
+      : names_(parameter_names(kernel)) {
     subject.push_back({"kernel", {kernel.name}});
     for (const Recording::Row& row : recording.rows) {
       const auto agrees = [&](const Setting& ours) {
@@ -114,7 +114,8 @@ std::set<std::string> ranked_in_replay(const Planning& planning, const Problem& 
 
 }  // namespace
 
-SweepResult replay_sweep(const SweepSpec& spec, const std::string& t4_path) {
+SweepResult replay_sweep(const SweepSpec& spec, const std::string& t4_path,
+                         const std::vector<std::string>& start_from) {
   const Recording recording = read_recording(t4_path);
   const auto started = std::chrono::steady_clock::now();
   SweepResult sweep{
@@ -130,6 +131,7 @@ SweepResult replay_sweep(const SweepSpec& spec, const std::string& t4_path) {
                             reject("a replay has no compiler for constants");
                           }};
   std::vector<Problem> problems = list_problems(planning);
+  WarmStart warm_start(planning, start_from, sweep.device);
   for (Problem& problem : problems) {
     const std::vector<KernelSpace> spaces = spaces_of(planning, problem);
     std::map<const KernelDecl*, RowIndex> indices;
@@ -144,7 +146,8 @@ SweepResult replay_sweep(const SweepSpec& spec, const std::string& t4_path) {
         [&](const KernelSpace& space, const std::vector<Settings>& chosen) {
           for (const Settings& params : chosen)
             problem.configurations.push_back({space.kernel, params});
-        });
+        },
+        [&](const KernelSpace& space) { return warm_start.points(space, problem, sweep); });
     ProblemResult& outcome = sweep.problems.emplace_back(ProblemResult{
         .name = problem.name, .values = problem.values, .space_size = search.space_size()});
     while (search.extend(outcome)) {
@@ -153,6 +156,7 @@ SweepResult replay_sweep(const SweepSpec& spec, const std::string& t4_path) {
         outcome.results.push_back(indices.at(next.kernel).answer(*next.kernel, next.params));
       }
     }
+    warm_start.add_finished(outcome);
     pick_winners(outcome, timed_by_speed(outcome), ranked_in_replay(planning, problem, sweep));
     for (const auto& [kernel, index] : outcome.best_by_kernel)
       outcome.results[index].constraints =

@@ -12,6 +12,7 @@
 #include "base/text.hpp"
 #include "client/engine/bundling.hpp"
 #include "client/engine/progress.hpp"
+#include "client/engine/records.hpp"
 #include "client/engine/sweep_run.hpp"
 #include "client/op/dispatcher.hpp"
 #include "client/plan/keys.hpp"
@@ -27,15 +28,6 @@ std::vector<CompilerKind> compilers_of(const LaunchPlan& plan) {
   std::vector<CompilerKind> compilers(plan.functions.size());
   std::ranges::transform(plan.functions, compilers.begin(), &Code::compiled_by);
   return compilers;
-}
-
-Settings parse_shape(const std::string& problem) {
-  Settings shape;
-  for (const std::string& dimension : split(problem, ' ')) {
-    const std::size_t equals = dimension.find('=');
-    shape.push_back({dimension.substr(0, equals), read_literal(dimension.substr(equals + 1))});
-  }
-  return shape;
 }
 
 RecordedWinner as_recorded(const detail::WinnerRecord& record) {

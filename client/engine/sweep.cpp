@@ -64,7 +64,7 @@ SweepResult Sweep::run(Device& device, const RunOptions& options) const {
 }
 
 SweepResult Sweep::replay(const std::string& t4_path) const {
-  return replay_sweep(loaded_->spec, t4_path);
+  return replay_sweep(loaded_->spec, t4_path, loaded_->job.options.start_from);
 }
 
 std::vector<ProblemCounts> Sweep::dry_run(std::uint32_t device) const {

@@ -11,6 +11,7 @@
 #include "client/engine/device_choice.hpp"
 #include "client/engine/problem_run.hpp"
 #include "client/engine/range_tuning.hpp"
+#include "client/engine/warm_start.hpp"
 #include "client/results/verdict.hpp"
 #include "client/search/problem_search.hpp"
 
@@ -44,7 +45,8 @@ class SweepRun {
                 .strategy = sweep.spec.search.strategy(),
                 .warnings = sweep.spec.warnings},
         kernels_(client, result_.device, options.cancellation),
-        planning_(kernels_.planning_for(sweep.spec)) {
+        planning_(kernels_.planning_for(sweep.spec)),
+        warm_start_(planning_, sweep.job.options.start_from, result_.device) {
     result_.job = sweep.job;
     result_.ranges = ranges_of(sweep.spec);
     if (options.shard) result_.origin = {*options.shard, sweep.job, job_identity(sweep)};
@@ -147,15 +149,18 @@ class SweepRun {
                             const std::vector<KernelSpace>& spaces, double seconds) {
     ProblemSearch search(
         sweep_.spec, spaces, problem, std::max<std::size_t>(daemon_.compile_slots, replay_batch),
-        seconds, [&](const KernelSpace& space, const std::vector<Settings>& chosen) {
+        seconds,
+        [&](const KernelSpace& space, const std::vector<Settings>& chosen) {
           add_configurations(planning_, space, chosen, kernels_.announcer(), problem);
-        });
+        },
+        [&](const KernelSpace& space) { return warm_start_.points(space, problem, result_); });
     const ExtendProblem extend = [&](const ProblemResult& so_far) { return search.extend(so_far); };
     ProblemResult outcome = !device_ ? compile_problem(context, problem, extend)
                             : options_.check_only
                                 ? check_problem(context, *device_, problem, extend)
                                 : measure_problem(context, *device_, problem, extend);
     outcome.space_size = search.space_size();
+    warm_start_.add_finished(outcome);
     return outcome;
   }
 
@@ -201,6 +206,7 @@ class SweepRun {
   SweepResult result_;
   CompiledKernels kernels_;
   Planning planning_;
+  WarmStart warm_start_;
   std::optional<DeviceContext> device_;
 };
 

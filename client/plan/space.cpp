@@ -411,26 +411,46 @@ std::optional<Settings> Space::settings_at(const Point& point) const {
   return given;
 }
 
-std::vector<Point> Space::neighbours(const Point& point) const {
-  const auto is_allowed = [&](const Point& other) {
-    try {
-      const std::optional<Settings> given = settings_at(other);
-      if (!given) return false;
-      const Scope scope(planning_, *given, &kernel_);
-      return std::all_of(conditions_.begin(), conditions_.end(), [&](const Condition& condition) {
-        return scope.holds(*condition.expression);
-      });
-    } catch (const FileError&) {  // the point is invalid in a way that makes evaluation fail
-      return false;
-    }
+bool Space::is_valid(const Point& point) const try {
+  const std::optional<Settings> given = settings_at(point);
+  if (!given) return false;
+  const Scope scope(planning_, *given, &kernel_);
+  return std::ranges::all_of(
+      conditions_, [&](const Condition& condition) { return scope.holds(*condition.expression); });
+} catch (const FileError&) {  // the point is invalid in a way that makes evaluation fail
+  return false;
+}
+
+std::optional<Point> Space::find(const Settings& values) const try {
+  const auto is_wanted = [&](const Setting& setting) {
+    const Value* wanted = find_value(values, setting.name);
+    return wanted != nullptr && *wanted == setting.value;
   };
+  Point point;
+  Settings given = dimensions_;
+  for (const Axis& axis : axes_) {
+    const std::vector<Settings> own =
+        axis.needs.empty() ? std::vector<Settings>() : evaluate_choices(axis, given);
+    const std::vector<Settings>& choices = axis.needs.empty() ? axis.choices : own;
+    const auto found = std::ranges::find_if(
+        choices, [&](const Settings& choice) { return std::ranges::all_of(choice, is_wanted); });
+    if (found == choices.end()) return std::nullopt;
+    point.push_back(static_cast<std::uint32_t>(found - choices.begin()));
+    given.insert(given.end(), found->begin(), found->end());
+  }
+  return is_valid(point) ? std::optional(point) : std::nullopt;
+} catch (const FileError&) {  // a condition would have ruled out the values before this axis
+  return std::nullopt;
+}
+
+std::vector<Point> Space::neighbours(const Point& point) const {
   std::vector<Point> found;
   for (std::size_t axis = 0; axis < axes_.size(); ++axis) {
     const std::size_t end = axes_[axis].needs.empty() ? axes_[axis].choices.size() : SIZE_MAX;
     Point other = point;
     for (other[axis] -= std::min(point[axis], neighbour_reach);
          other[axis] < end && other[axis] <= point[axis] + neighbour_reach; ++other[axis]) {
-      if (other != point && is_allowed(other)) found.push_back(other);
+      if (other != point && is_valid(other)) found.push_back(other);
     }
   }
   return found;

@@ -54,6 +54,9 @@ class Space {
 
   Settings params(const Point& point) const;
 
+  // The valid point with these values, if there is one. Other names are ignored.
+  std::optional<Point> find(const Settings& values) const;
+
  private:
   using Indices = std::vector<std::size_t>;
 
@@ -106,6 +109,7 @@ class Space {
                    std::mt19937_64& random, double& steps) const;
   void descend(Part& part, std::size_t depth, Settings& given, Point& point, double& steps) const;
   Probe probe(const Part& part, std::mt19937_64& random) const;
+  bool is_valid(const Point& point) const;
   std::optional<Settings> settings_at(const Point& point) const;
 
   const Planning& planning_;

@@ -108,7 +108,7 @@ Recording parse_recording(std::string_view text) try {
 Recording read_recording(const std::string& path) try {
   return parse_recording(read_maybe_gzipped(path));
 } catch (const Error& error) {
-  reject(concat("cannot replay ", path, " as a T4 file: ", error.what()));
+  reject(concat("cannot read ", path, " as a T4 file: ", error.what()));
 }
 
 }  // namespace kjit::sweep

@@ -107,6 +107,7 @@ Job read_job(const Json& object) {
       .sanitize = object.value("sanitize", false),
       .compiler = read_enum<CompilerKind>(object.value("compiler", Json("auto")), compiler_names)};
   if (object.contains("kernels")) object.at("kernels").get_to(options.kernels);
+  options.start_from = object.value("start_from", std::vector<std::string>());
   options.objective =
       read_enum<Objective>(object.value("objective", Json("time")), objective_names);
   if (object.contains("seed")) options.seed = object.at("seed").get<std::uint64_t>();

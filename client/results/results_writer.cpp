@@ -116,6 +116,9 @@ Json write(const Job& job) {
               {"budget", options.budget},
               {"arch", options.arch},
               {"compile_only", options.compile_only}};
+  for (const std::string& start : options.start_from)
+    object["start_from"].push_back(
+        start == stored_history ? start : resolve_path(current_directory(), start));
   if (options.sanitize) object["sanitize"] = true;
   if (options.objective != Objective::time) object["objective"] = to_string(options.objective);
   if (!options.kernels.empty()) object["kernels"] = options.kernels;

@@ -25,7 +25,7 @@ std::size_t ProblemSearch::max_tries(const Budget& budget, const Space& space) {
 
 ProblemSearch::ProblemSearch(const SweepSpec& spec, const std::vector<KernelSpace>& spaces,
                              Problem& problem, std::size_t batch, double seconds,
-                             AddConfigurations add)
+                             AddConfigurations add, const StartPoints& start_points)
     : problem_(problem), add_(std::move(add)), seconds_(seconds) {
   const Budget budget = spec.search.budget();
   for (const KernelSpace& space : spaces) {
@@ -38,6 +38,7 @@ ProblemSearch::ProblemSearch(const SweepSpec& spec, const std::vector<KernelSpac
     kernels_.push_back(
         {&space, Search(*space.space, strategy, spec.seed), most,
          adapts ? std::min(batch, std::max(most / min_batches, min_batch_size)) : most});
+    if (strategy == Strategy::guided) kernels_.back().search.start_with(start_points(space));
   }
 }
 
@@ -51,11 +52,9 @@ bool ProblemSearch::extend(const ProblemResult& so_far) {
   if (kernels_.empty()) return false;
   for (; learnt_ < so_far.results.size(); ++learnt_) {
     const Result& result = so_far.results[learnt_];
-    const double time_us =
-        result.screened_us == 0 && result.timing ? result.timing->median_us : result.screened_us;
     for (KernelSearch& kernel : kernels_) {
       if (kernel.space->kernel->name == result.kernel)
-        kernel.search.learn({result.params, time_us});
+        kernel.search.learn({result.params, time_for_search(result)});
     }
   }
   for (bool proposed = true; proposed && problem_.configurations.size() == learnt_;) {
@@ -72,6 +71,10 @@ bool ProblemSearch::extend(const ProblemResult& so_far) {
     }
   }
   return problem_.configurations.size() > learnt_;
+}
+
+double time_for_search(const Result& result) {
+  return result.screened_us == 0 && result.timing ? result.timing->median_us : result.screened_us;
 }
 
 double seconds_for_next(const Budget& budget, std::chrono::steady_clock::time_point started,

@@ -22,9 +22,13 @@ class ProblemSearch {
   // compiled constant.
   using AddConfigurations = std::function<void(const KernelSpace&, const std::vector<Settings>&)>;
 
+  // The points that a guided search of this space tries first.
+  using StartPoints = std::function<std::vector<Point>(const KernelSpace&)>;
+
   // `seconds` is this problem's share of a time budget.
   ProblemSearch(const SweepSpec& spec, const std::vector<KernelSpace>& spaces, Problem& problem,
-                std::size_t batch, double seconds, AddConfigurations add);
+                std::size_t batch, double seconds, AddConfigurations add,
+                const StartPoints& start_points);
 
   // Learns from any new results, and adds the next batch. Returns false once there is nothing more
   // to try.
@@ -50,6 +54,9 @@ class ProblemSearch {
   std::deque<KernelSearch> kernels_;
   std::size_t learnt_ = 0;
 };
+
+// The time that a search learns from a result; 0 if it has none.
+double time_for_search(const Result& result);
 
 // What is left of the sweep's duration, shared evenly among the problems to come.
 double seconds_for_next(const Budget& budget, std::chrono::steady_clock::time_point started,

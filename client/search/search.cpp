@@ -84,6 +84,16 @@ std::vector<std::size_t> Search::ask_model(std::size_t count) {
   return surrogate_.choose(seen_, pool, count);
 }
 
+std::vector<std::size_t> Search::pick_given(std::size_t count) {
+  std::vector<std::size_t> picks;
+  for (; picks.size() < count && !given_start_.empty(); given_start_.erase(given_start_.begin())) {
+    if (!is_listed_) add_to_pool(given_start_.front());
+    picks.push_back(std::ranges::find(pool_, given_start_.front(), &Candidate::point) -
+                    pool_.begin());
+  }
+  return picks;
+}
+
 // A random draw, in which a configuration's chance is the square of its prior weight.
 std::vector<std::size_t> Search::pick_start(std::size_t count) {
   if (!is_listed_) draw(count, std::max(count, sampled_pool));
@@ -100,7 +110,9 @@ std::vector<std::size_t> Search::pick_start(std::size_t count) {
 
 std::vector<Settings> Search::propose(std::size_t count) {
   std::vector<std::size_t> picks;
-  if (is_ready_to_guide()) {
+  if (!given_start_.empty()) {
+    picks = pick_given(count);
+  } else if (is_ready_to_guide()) {
     picks = ask_model(count);
   } else if (strategy_ == Strategy::guided) {
     picks = pick_start(count);

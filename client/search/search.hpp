@@ -17,6 +17,9 @@ class Search {
  public:
   Search(const Space& space, Strategy strategy, std::uint64_t seed);
 
+  // These distinct, valid points are proposed first, in order. Call it before `propose`.
+  void start_with(std::vector<Point> points) { given_start_ = std::move(points); }
+
   // Never proposes a configuration twice. Returns none once the space is exhausted.
   std::vector<Settings> propose(std::size_t count);
 
@@ -33,6 +36,7 @@ class Search {
   void add_neighbours_of_fastest();
   void add_to_pool(const Point& point);
   const Settings& params_of(Candidate& candidate) const;
+  std::vector<std::size_t> pick_given(std::size_t count);
   std::vector<std::size_t> pick_start(std::size_t count);
   std::vector<std::size_t> ask_model(std::size_t count);
 
@@ -42,6 +46,7 @@ class Search {
   bool is_listed_;
   // If `is_listed_`, all the remaining points, with the next one last.
   std::vector<Candidate> pool_;
+  std::vector<Point> given_start_;  // those not proposed yet
   std::set<Point> pooled_or_proposed_;
   std::map<std::string, Point> proposed_;
   std::vector<Observation> seen_;

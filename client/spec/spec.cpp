@@ -41,6 +41,13 @@ void keep_kernels(SweepSpec& spec, const std::vector<std::string>& wanted) {
 
 }  // namespace
 
+std::vector<std::string> parameter_names(const KernelDecl& kernel) {
+  std::vector<std::string> names;
+  for (const Setting& setting : kernel.configs[0]) names.push_back(setting.name);
+  for (const Definition& parameter : kernel.params) names.push_back(parameter.name);
+  return names;
+}
+
 std::vector<Range> ranges_of(const SweepSpec& spec) {
   std::vector<Range> ranges;
   for (const ProblemDecl& problem : spec.problems) {
@@ -91,6 +98,8 @@ SweepSpec load_spec(std::string_view text, const std::string& path, const SweepO
   if (options.strategy == Strategy::exhaustive) spec.search = {};  // drops a T1 file's budget too
   if (options.strategy) spec.search.stated_strategy = options.strategy;
   if (!options.budget.empty()) spec.search.stated_budget = parse_budget(options.budget);
+  if (!options.start_from.empty() && spec.search.strategy() != Strategy::guided)
+    reject("--start-from needs a guided search; give --budget, and no other --strategy");
   spec.seed = options.seed.value_or(spec.seed);
   spec.cache = options.cache.value_or(spec.cache);
   if (options.timeout_seconds) {

@@ -151,6 +151,9 @@ struct SweepSpec {
   std::string folder{};                 // the absolute path of the file's folder
 };
 
+// Those of `configs`, then those of `params`.
+std::vector<std::string> parameter_names(const KernelDecl& kernel);
+
 std::vector<Range> ranges_of(const SweepSpec& spec);
 
 // Of every step, whether or not the file exists. One may be listed several times.

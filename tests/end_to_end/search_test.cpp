@@ -1,5 +1,7 @@
 #include <zlib.h>
 
+#include <set>
+
 #include "base/process.hpp"
 #include "tests/support/sweeping.hpp"
 
@@ -96,6 +98,30 @@ TEST_F(Replays, ASeedDecidesASearch) {
             122U);
 }
 
+TEST_F(Replays, ASearchStartsFromTheValidBestOfResultsOrOfAT4File) {
+  write("earlier.json", replay({}).dump());
+  // The fastest of all has y = 1, which this space lacks.
+  for (const std::string source : {"earlier.json", "times.gz"}) {
+    const Json tried = replay(
+        {"--budget", "20", "--set", "y=2,4,8", "--start-from", source})["problems"][0]["results"];
+    EXPECT_EQ(tried.at(0)["params"], (Json{{"x", 24}, {"y", 2}, {"on", false}})) << source;
+    std::set<Json> distinct;
+    for (const Json& result : tried) distinct.insert(result["params"]);
+    EXPECT_EQ(distinct.size(), 20U);
+  }
+  const auto refusal = [&](const std::string& source, const std::string& strategy = "guided") {
+    return kjit({"sweep", "space.json", "--replay", "times.gz", "--strategy", strategy,
+                 "--start-from", source})
+        .err;
+  };
+  EXPECT_THAT(refusal("times.gz", "random"), HasSubstr("needs a guided search"));
+  EXPECT_THAT(refusal("space.json"), HasSubstr("takes history, a T4 file or a results file"));
+  EXPECT_THAT(
+      refusal(write("other.json",
+                    R"({"results": [{"configuration": {"x": 1}, "times": {"runtimes": [2]}}]})")),
+      HasSubstr("other.json: it has no time for a kernel"));
+}
+
 TEST_F(Replays, DamagedFilesAreNamed) {
   const std::string whole = read_file(path("times.gz"));
   for (const std::string& text : {whole.substr(0, whole.size() / 2), std::string("{}"),
@@ -172,6 +198,27 @@ TEST_P(Searching, ABudgetBoundsASweepOfAHugeSpaceAndFailuresDoNotEndIt) {
   EXPECT_EQ(kjit(command("k.toml", {})).status, 2);
 }
 
+TEST_P(Searching, StartsFromTheHistoryOfOtherShapesAndResumesWithNothingToDo) {
+  write("k.cu", "__global__ void k(int* y, int a, int n) { *y = a + n; }");
+  write("k.toml", R"*(cache = "warm"
+    problem.N = 1
+    buffers.y = { type = "i32", count = 1, role = "out" }
+    kernel = { source = "k.cu", entry = "k", params.A = "range(100000)", grid = 1, block = 1, args = ["y", "i32(A)", "i32(N)"] })*");
+  const auto tried = [](const Json& results) {
+    std::set<Json> params;
+    for (const Json& one : column<Json>(results, "params")) params.insert(one);
+    return params;
+  };
+  const Json first = sweep("k.toml", {"--budget", "4", "--start-from", "history"});
+  EXPECT_THAT(first["warnings"].dump(), HasSubstr("started at random"));
+  std::vector<std::string> options{"--budget", "4",     "--seed",       "9",
+                                   "--set",    "N=2,3", "--start-from", "history"};
+  EXPECT_EQ(tried(sweep("k.toml", options)), tried(first));
+  options.emplace_back("--resume");
+  EXPECT_THAT(column<bool>(sweep("k.toml", options), "resumed", 1),
+              ElementsAre(true, true, true, true));
+}
+
 TEST_P(Searching, ADryRunAndACompileOnlyRunPlanForTheDevicesMultiprocessors) {
   write("k.cu", "template <int N> __global__ void k(int* y) { *y = N; }");
   write("k.toml", R"*(
@@ -190,6 +237,44 @@ TEST_P(Searching, ADryRunAndACompileOnlyRunPlanForTheDevicesMultiprocessors) {
 }
 
 KJIT_FOR_EACH_DEVICE(Searching);
+
+class LargeSweeps : public Sandbox {
+ protected:
+  // A block of no threads is refused, so each value of A has one configuration that fails.
+  LargeSweeps() {
+    write("k.cu", "__global__ void k(int a) {}");
+    write("k.toml", R"*(
+      problem.N = [1, 2]
+      kernel = { source = "k.cu", entry = "k", params = { A = "range(3)", B = "range(5)" }, grid = 1, block = "B", args = ["i32(A)"] })*");
+  }
+
+  Finished sweep(std::vector<std::string> options) const {
+    options.insert(options.begin(), {"sweep", "k.toml", "--backend", "host"});
+    return kjit(options);
+  }
+};
+
+TEST_F(LargeSweeps, CompileInBatchesAndStillReportEveryResult) {
+  const Finished finished = sweep({"--compile-only", "--set", "A=range(2001)", "--json", "-"});
+  EXPECT_THAT(finished.err, AllOf(HasSubstr("8004 compiled, 2001 launch_error"),
+                                  HasSubstr("1 compiled, 0 from the cache")));
+  const Json large = Json::parse(finished.out)["problems"];
+  const Json small = Json::parse(sweep({"--compile-only", "--json", "-"}).out)["problems"];
+  for (const int problem : {0, 1}) {
+    const Json& results = large[problem]["results"];
+    ASSERT_EQ(results.size(), 10'005U);
+    EXPECT_EQ(large[problem]["space_size"], 10'005);
+    EXPECT_EQ(Json(results.begin(), results.begin() + 15), small[problem]["results"]);
+    EXPECT_EQ(results.back()["params"], (Json{{"A", 2000}, {"B", 4}}));
+  }
+}
+
+TEST_F(LargeSweeps, PastTheLimitOfOneRunAreRefused) {
+  EXPECT_THAT(sweep({"--set", "A=range(100001)"}).err,
+              AllOf(HasSubstr("at most 1000000 configurations"), HasSubstr("--shard")));
+  EXPECT_THAT(sweep({"--set", "A=range(100001)", "--budget", "600000"}).err,
+              HasSubstr("lower --budget"));
+}
 
 }  // namespace
 }  // namespace kjit::test

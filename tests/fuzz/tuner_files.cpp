@@ -12,7 +12,7 @@ namespace {
 
 void replay_t4(std::string_view t4) {
   static const sweep::SweepSpec spec = sweep::parse_t1(seed_file("space.t1.json"), "space.t1.json");
-  const sweep::SweepResult replay = sweep::replay_sweep(spec, ScratchFile(t4).path());
+  const sweep::SweepResult replay = sweep::replay_sweep(spec, ScratchFile(t4).path(), {});
   for (const sweep::Result& result : replay.problems.at(0).results) {
     const double time_us = result.timing ? result.timing->median_us : 0;
     require((result.status == sweep::Status::ok) == (time_us > 0 && std::isfinite(time_us)),

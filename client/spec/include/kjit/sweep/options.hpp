@@ -28,6 +28,9 @@ enum class Role : std::uint8_t {
 
 std::string_view to_string(Role role);
 
+// As a source for SweepOptions::start_from: the measurements that kjitd has stored.
+inline constexpr std::string_view stored_history = "history";
+
 // Options that override the sweep file. Each is also an option of `kjit sweep`.
 struct SweepOptions {
   std::vector<std::string> overrides{};  // as --set: "N=4096,8192"
@@ -43,6 +46,8 @@ struct SweepOptions {
   CompilerKind compiler = CompilerKind::automatic;  // if set, replaces the file's choices
   std::vector<std::string> kernels{};               // if not empty, only these and the controls run
   Objective objective = Objective::time;            // what ranks the finalists
+  // What a guided search starts from: results files, T4 files, and `stored_history`.
+  std::vector<std::string> start_from{};
 };
 
 // A dimension that is tuned for every value from `from` to `to`.
