@@ -72,7 +72,7 @@ def measure(bench: Bench, parameter: str, count: int, options: list[str]) -> Cos
 def tenfold(bench: Bench, what: str, parameter: str, count: int, options: list[str]) -> None:
     small, large = (measure(bench, parameter, size, options) for size in (count, 10 * count))
     report(f"{count} {what}", str(small))
-    report(f"{10 * count} {what}", str(large), "a million in 1 GB")
+    report(f"{10 * count} {what}", str(large))
     wall, cpu = large.wall_seconds / small.wall_seconds, large.cpu_seconds / small.cpu_seconds
     report("  the ratio", f"{wall:.1f} in wall time, {cpu:.1f} in CPU time", "<= 12")
 

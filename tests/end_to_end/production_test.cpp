@@ -49,6 +49,18 @@ class Exports : public Sandbox {
   }
 };
 
+TEST_F(Exports, ProblemsThatDifferOnlyInNameStayApart) {
+  std::vector<Json> problems{problem({{"M", 8}}, {timed(1, 10, true), timed(2, 20, false)}),
+                             problem({{"M", 8}}, {timed(2, 10, true), timed(1, 20, false)}),
+                             problem({{"M", 64}}, {timed(3, 10, true)})};
+  problems[0]["name"] = "up";
+  problems[1]["name"] = problems[2]["name"] = "down";
+  EXPECT_THAT(export_of(problems).out, HasSubstr("not tuned is unknown"));
+  expect_at_compile_time({R"(tile({8, "up"}) == 1)", R"(tile({8, "down"}) == 2)",
+                          R"(tile({64, "up"}) == 1)", R"(tile({8, "other"}) == 0)",
+                          "tile({8}) == 1", "tile({64}) == 3"});
+}
+
 TEST_F(Exports, TiesBuyFewerRulesAndTheLossIsStated) {
   const Finished exported = export_of(
       {problem({{"M", 8}}, {timed(1, 10, true), timed(2, 10.04, true), timed(3, 20, false)}),

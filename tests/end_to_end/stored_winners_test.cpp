@@ -52,6 +52,24 @@ TEST_F(StoredWinners, ProjectsWhoseSweepsShareANameAreKeptApart) {
   EXPECT_EQ(best(), "0");
 }
 
+TEST_F(StoredWinners, PruningKeepsThemAndWhatDisprovesThemUnlessAsked) {
+  const auto prune = [&](std::vector<std::string> options) {
+    options.insert(options.begin(), {"history", "prune", "--json", "-"});
+    return Json::parse(kjit(options).out).at("removed").get<int>();
+  };
+  tune("a", "1e-2");
+  tune("a", "1e-5");
+  EXPECT_THAT(kjit({"history", "prune"}).err, HasSubstr("--older-than DAYS or --max-size SIZE"));
+  EXPECT_EQ(prune({"--older-than", "1", "--max-size", "1M"}), 0);
+  EXPECT_EQ(prune({"--older-than", "0", "--job", "another", "--winners"}), 0);
+  EXPECT_EQ(prune({"--max-size", "1"}), 6);  // for each sweep, a verdict and the run's two rows
+  EXPECT_THAT(kjit({"history"}).out, HasSubstr("No run"));
+  EXPECT_EQ(best(), "0");
+  EXPECT_GT(prune({"--older-than", "0", "--winners"}), 0);
+  EXPECT_THAT(client().measurements(), IsEmpty());
+  EXPECT_THAT(client().measurements({.status = "kjit:best"}), IsEmpty());
+}
+
 // Only the last configurations include extra.h.
 TEST_F(StoredWinners, ShardsThatReadDifferentFilesAreNotMerged) {
   write("k.cu",

@@ -33,6 +33,16 @@ TEST(Races, ALeaderThatFailsItsRecheckGivesWayToThoseItHadBeaten) {
   EXPECT_EQ(race(evaluator).at(0), 4U);
 }
 
+TEST(Races, ADeviceThatSlowsAfterScreeningDoesNotPutEverythingInTheFinal) {
+  SyntheticEvaluator evaluator(std::vector<double>(2000, 10), 1);
+  evaluator.screen_all();
+  std::vector<sweep::Contender> contenders = contenders_of(evaluator.outcome);
+  for (sweep::Contender& contender : contenders) contender.median_us /= 2;
+  const std::size_t finalists = run_race(contenders, evaluator, 1.12).size();
+  EXPECT_GT(finalists, 96U);
+  EXPECT_LE(finalists, 2 * 96U);
+}
+
 TEST(Races, EachKernelHasItsOwnSearch) {
   SyntheticEvaluator evaluator({1, 90, 2, 80, 3, 70, 4, 60, 5, 50}, 1, 2);
   EXPECT_THAT(race(evaluator), ::testing::IsSupersetOf({0, 9}));
