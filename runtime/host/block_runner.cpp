@@ -14,6 +14,15 @@
 #include "protocol/launch_checks.hpp"
 
 namespace kjit::runtime::host {
+
+// The loader's own look-up of a thread-local variable. RTLD_DI_TLS_DATA would not do: it can give
+// null for a library that uses TLS descriptors, as libraries on aarch64 do.
+struct ThreadLocalIndex {
+  std::size_t module;
+  std::size_t offset;
+};
+void* thread_local_address(ThreadLocalIndex* index) asm("__tls_get_addr");
+
 namespace {
 
 namespace context = boost::context;
@@ -135,10 +144,12 @@ void BlockRunner::choose_thread_order() {
 
 void BlockRunner::poison_shared_memory(std::uint8_t byte) {
   std::memset(dynamic_shared_->bytes.data(), byte, launch_->geometry.shared_bytes);
-  char* storage = nullptr;  // this CPU thread's, which `attach` has made the loader allocate
-  ::dlinfo(launch_->library, RTLD_DI_TLS_DATA, &storage);
-  for (const auto& [offset, bytes] : launch_->static_shared)
-    std::memset(storage + offset, byte, bytes);
+  std::size_t module = 0;
+  ::dlinfo(launch_->library, RTLD_DI_TLS_MODID, &module);
+  for (const auto& [offset, bytes] : launch_->static_shared) {
+    ThreadLocalIndex index{module, offset};
+    std::memset(thread_local_address(&index), byte, bytes);
+  }
 }
 
 void BlockRunner::run_block(std::int64_t number) {

@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "base/text.hpp"
+#include "daemon/backends/host/cpu_name.hpp"
 #include "tests/support/sandbox.hpp"
 
 namespace kjit::test {
@@ -265,6 +266,36 @@ TEST_P(Devices, APipelineRunsEachLaunchOnceAndStopsAtABadOne) {
 }
 
 KJIT_FOR_EACH_DEVICE(Devices);
+
+using HostCpu = Sandbox;
+
+TEST_F(HostCpu, IsNamedByItsModelOrOnArmByItsPartNumber) {
+  using backends::host::cpu_name;
+  EXPECT_EQ(cpu_name("model\t\t: 17\nmodel name\t: AMD EPYC 9654\n"), "AMD EPYC 9654");
+  EXPECT_EQ(cpu_name("CPU implementer\t: 0x41\nCPU part\t: 0xd4f\n"), "Arm Neoverse V2");
+  EXPECT_EQ(cpu_name("CPU implementer\t: 0xc0\nCPU part\t: 0xd4f\n"),
+            "Arm CPU (implementer 0xc0, part 0xd4f)");
+}
+
+// They are the default on aarch64.
+TEST_F(HostCpu, SharedMemoryIsPoisonedInAKernelThatUsesTlsDescriptors) {
+  Device device = client().open_device(Backend::host);
+  const auto y = device.output<int>(1);
+  CompileOptions options;
+  if (!is_aarch64) options.flags = {"-mtls-dialect=gnu2"};
+  const Source source = Source::text(R"(template <bool SETS> __global__ void k(int* y) {
+    __shared__ volatile int s;
+    if (SETS) s = 0;
+    *y = s;
+  })");
+  const auto launch = [&](const char* entry) {
+    return client().compile(source, entry, device.target(), options).bind({}, y);
+  };
+  const Reference reference{device.expect(
+      y, [](std::size_t) { return 0; }, exact())};
+  EXPECT_TRUE(device.check(launch("k<true>"), reference).ok());
+  EXPECT_FALSE(device.check(launch("k<false>"), reference).ok());
+}
 
 }  // namespace
 }  // namespace kjit::test

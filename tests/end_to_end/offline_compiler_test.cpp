@@ -201,7 +201,8 @@ TEST_F(Toolkits, ACuda12FromPipIsFoundForADriverThatNeedsIt) {
   if (IsSkipped()) return;
   const std::string wheels = "env/lib/python3.12/site-packages/nvidia/";
   link(toolchain_file("cuda-12/lib"), wheels + "cuda_nvrtc/lib");
-  link(toolchain_file("cuda-12/targets/x86_64-linux/include"), wheels + "cuda_runtime/include");
+  link(toolchain_file(concat("cuda-12/targets/", is_aarch64 ? "sbsa" : "x86_64", "-linux/include")),
+       wheels + "cuda_runtime/include");
   set_environment("PATH", path("env/bin") + ":" + environment_variable("PATH"));
   const KernelInfo info = compile();
   EXPECT_EQ(info.compiler, "NVRTC 12.9") << info.log;

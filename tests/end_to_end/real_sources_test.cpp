@@ -164,10 +164,20 @@ TEST_P(NvrtcSources, LayoutsAndMacrosAreThoseOfNvcc) {
       {"struct S { char c; int i; } __attribute__((packed));", 5},
       {"#define WIDE __attribute__((aligned(32)))\ntypedef union { int i; } WIDE S;", 32},
       {"#ifndef M_PI\n#define M_PI 3.14f\n#endif\nusing S = decltype(M_PI);", 8},
-      {"#if defined(__x86_64__) && defined(__SIZEOF_INT128__)\nusing S = __int128;\n#endif", 16}};
+      {concat("#if defined(", is_aarch64 ? "__aarch64__" : "__x86_64__",
+              ") && defined(__SIZEOF_INT128__)\nusing S = __int128;\n#endif"),
+       16}};
   for (const auto& [text, size] : sizes)
     EXPECT_THAT(compile(text + "\n__global__ void k(S) {}").parameter_bytes, ElementsAre(size))
         << text;
+}
+
+TEST_P(NvrtcSources, OnAnArmHostTheMacrosAreThoseOfArm) {
+  const Source source = Source::text(R"(#include <cuda_fp16.h>
+    #if defined(__aarch64__) && !defined(__x86_64__)
+    __global__ void k(__half) {}
+    #endif)");
+  EXPECT_EQ(compile(source, "k", {.flags = {"-Xcudafe=-D__KJIT_AARCH64__"}}).log, "");
 }
 
 TEST_P(NvrtcSources, AMacroOfALeftOutLibraryMayOnlyChooseHostCode) {

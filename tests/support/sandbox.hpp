@@ -24,6 +24,12 @@ inline constexpr bool is_sanitized = true;  // which makes any figure for memory
 inline constexpr bool is_sanitized = false;
 #endif
 
+#ifdef __aarch64__
+inline constexpr bool is_aarch64 = true;
+#else
+inline constexpr bool is_aarch64 = false;
+#endif
+
 using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;

@@ -125,6 +125,9 @@ compile::CompileResult NvrtcCompiler::run(const compile::Job& job, RuntimeProgra
   compile::add_default(options, "-default-device", {"-default-device", "--device-as-default"});
   options.push_back("--gpu-architecture=" + job.program.target.arch);
   options.emplace_back("--ptxas-options=-v");
+#ifdef __aarch64__
+  options.emplace_back("-D__KJIT_AARCH64__");  // for kjit/gnu.h
+#endif
   // NVRTC's own cache would start the driver in this process, and can leave the log empty.
   if (std::pair(major_, minor_) >= std::pair(12, 9)) options.emplace_back("--no-cache");
   for (const std::string& dir : job.include_dirs) options.push_back("-I" + dir);

@@ -10,6 +10,7 @@
 #include "base/text.hpp"
 #include "daemon/backends/backends.hpp"
 #include "daemon/backends/compiler_process.hpp"
+#include "daemon/backends/host/cpu_name.hpp"
 #include "daemon/backends/host/host_compiler.hpp"
 #include "runtime/host/driver.hpp"
 
@@ -79,13 +80,6 @@ class HostDevice final : public device::Device {
   std::uint64_t allocated_bytes_ = 0;
 };
 
-std::string cpu_name() {
-  for (const std::string& line : split(read_file("/proc/cpuinfo"), '\n')) {
-    if (line.starts_with("model name")) return std::string(trim(line.substr(line.find(':') + 1)));
-  }
-  return "CPU";
-}
-
 // The size of the last-level cache that one core can use. The C library would give the sum over all
 // of a processor's dies.
 std::uint64_t last_level_cache_bytes() {
@@ -107,7 +101,7 @@ std::vector<DeviceInfo> list_cpus() {
   const auto count = static_cast<unsigned>(number_in_environment("KJIT_HOST_DEVICES", 1, 64));
   std::vector<DeviceInfo> devices(
       count, {.backend = Backend::host,
-              .name = cpu_name(),
+              .name = cpu_name(read_file("/proc/cpuinfo")),
               .arch = runtime::host::native_arch(),
               .uuid = "host",
               .driver = concat("Linux ", system.release),

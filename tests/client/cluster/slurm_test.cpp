@@ -7,6 +7,7 @@
 #include <deque>
 #include <random>
 
+#include "runtime/host/driver.hpp"
 #include "tests/support/server.hpp"
 #include "tests/support/stress.hpp"
 #include "tests/support/verdicts.hpp"
@@ -149,13 +150,14 @@ TEST_F(Slurm, ResultsForAnotherHeaderOrArchitectureAreNeverResumed) {
   write("k.h", "");
   write("k.cu", "#include \"k.h\"\n__global__ void k() {}");
   write("k.toml", "[[kernel]]\nsource = 'k.cu'\nentry = 'k'\ngrid = 1\nblock = 1\n");
-  const auto resume = [&](const char* arch) {
+  const auto resume = [&](const std::string& arch) {
     return kjit({"sweep", "k.toml", "--compile-only", "--arch", arch, "--slurm", "1", "--resume"});
   };
-  for (int i = 0; i < 2; ++i) EXPECT_EQ(resume("x86-64").status, 0);
-  EXPECT_THAT(resume("x86-64-v2").err, HasSubstr("holds another job"));
+  const std::string own = runtime::host::native_arch();
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(resume(own).status, 0);
+  EXPECT_THAT(resume(is_aarch64 ? "armv8.1-a" : "x86-64-v2").err, HasSubstr("holds another job"));
   write("k.h", "// edited");
-  EXPECT_THAT(resume("x86-64").err, HasSubstr("a header of k has changed"));
+  EXPECT_THAT(resume(own).err, HasSubstr("a header of k has changed"));
 }
 
 using WithoutSlurm = Sandbox;

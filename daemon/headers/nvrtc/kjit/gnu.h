@@ -11,7 +11,11 @@
 #define __gnuc_patchlevel__ 0
 #define __sizeof_int128__ 16
 
+#ifdef __KJIT_AARCH64__
+#define __aarch64__ 1
+#else
 #define __x86_64__ 1
+#endif
 #define __linux__ 1
 #define __unix__ 1
 #define __ELF__ 1

@@ -76,8 +76,8 @@ extern "C" __device__ int printf(const char*, ...);
 #endif
 
 #ifndef CHAR_MIN
-#define CHAR_MIN SCHAR_MIN
-#define CHAR_MAX SCHAR_MAX
+#define CHAR_MIN ('\377' < 0 ? SCHAR_MIN : 0)
+#define CHAR_MAX ('\377' < 0 ? SCHAR_MAX : UCHAR_MAX)
 #endif
 
 #ifndef INT8_MIN

@@ -122,10 +122,12 @@ inline constexpr bool is_one_of = (is_same_v<remove_cv_t<Type>, Types> || ...);
 
 KJIT_PREDICATE(is_void, is_one_of<Type, void>);
 KJIT_PREDICATE(is_floating_point, is_one_of<Type, float, double, long double>);
-KJIT_PREDICATE(is_unsigned, is_one_of<Type, bool, unsigned char, unsigned short, unsigned,
-                                      unsigned long, unsigned long long>);
-KJIT_PREDICATE(is_signed, is_floating_point_v<Type> ||
-                              is_one_of<Type, char, signed char, short, int, long, long long>);
+// A plain char is unsigned where the host is aarch64.
+KJIT_PREDICATE(is_unsigned, (is_one_of<Type, char> && '\377' > 0) ||
+                                is_one_of<Type, bool, unsigned char, unsigned short, unsigned,
+                                          unsigned long, unsigned long long>);
+KJIT_PREDICATE(is_signed, (is_one_of<Type, char> && '\377' < 0) || is_floating_point_v<Type> ||
+                              is_one_of<Type, signed char, short, int, long, long long>);
 KJIT_PREDICATE(is_arithmetic, is_signed_v<Type> || is_unsigned_v<Type>);
 KJIT_PREDICATE(is_integral, is_arithmetic_v<Type> && !is_floating_point_v<Type>);
 KJIT_PREDICATE(is_const, !is_same_v<Type, remove_const_t<Type>>);
