@@ -61,10 +61,16 @@ if(KJIT_CUDA_INCLUDE_DIR)
 endif()
 if(KJIT_HIP_INCLUDE_DIR)
   kjit_test_module(hip_double)
+  target_link_options(hip_double PRIVATE -static-libstdc++)  # the real hipRTC needs a newer one
   foreach(target hip_double kjit_tests)
     target_include_directories(${target} SYSTEM PRIVATE ${KJIT_HIP_INCLUDE_DIR})
     target_compile_definitions(${target} PRIVATE __HIP_PLATFORM_AMD__ KJIT_HAS_HIP_HEADERS)
   endforeach()
+endif()
+if(KJIT_SMI_INCLUDE_DIR)
+  kjit_test_module(rocm_smi_double)
+  set_source_files_properties(support/rocm_smi_double.cpp daemon/backends/hip_tables_test.cpp
+    PROPERTIES COMPILE_OPTIONS "${KJIT_SMI_OPTIONS}")
 endif()
 
 add_library(public_headers_test OBJECT client/include/public_headers_test.cpp)

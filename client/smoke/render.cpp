@@ -57,6 +57,25 @@ Section machine_section(const Findings& findings) {
   return section;
 }
 
+Section timer_section(const Findings& findings) {
+  Section section{"The timer against kernels of known duration",
+                  Table({">known us", ">measured us", "verdict"})};
+  for (const auto& [known_us, measured_us, passed] : findings.timer.readings) {
+    const char* failure = measured_us < known_us ? "FAIL: too short" : "FAIL: too long";
+    section.table.add({figure(known_us), figure(measured_us), passed ? "pass" : failure});
+  }
+  if (!findings.timer.error.empty()) {
+    section.notes.push_back("FAIL: " + findings.timer.error);
+  } else if (!findings.timer.passed()) {
+    section.notes.emplace_back(
+        "Do not trust kjit's times on this device. If another program is using it, stop that and "
+        "try again.");
+  } else if (findings.device.backend == Backend::host) {
+    section.notes.emplace_back("On a CPU, which may be busy, only a time that is too short fails.");
+  }
+  return section;
+}
+
 Section operators_section(const Findings& findings) {
   Section section{"Operators against CPU oracles",
                   Table({"operator", ">device us", ">CPU us", ">speed-up", ">GB/s", ">TFLOP/s",
@@ -115,8 +134,8 @@ Section estimate_section(const Findings& findings) {
 }
 
 std::vector<Section> sections_of(const Findings& findings) {
-  std::vector<Section> sections{machine_section(findings), operators_section(findings),
-                                copies_section(findings)};
+  std::vector<Section> sections{machine_section(findings), timer_section(findings),
+                                operators_section(findings), copies_section(findings)};
   if (!findings.streaming.empty()) sections.push_back(streaming_section(findings));
   sections.push_back(estimate_section(findings));
   return sections;
@@ -135,12 +154,21 @@ std::string summary_line(const Findings& findings) {
       "SUMMARY: status={} backend={} device={} arch={} fingerprint={} operators={} passed={} "
       "failures={} "
       "h2d_gb_per_s={:.1f} d2h_gb_per_s={:.1f} d2d_gb_per_s={:.1f} estimated_step_ms={} "
-      "seconds={:.1f}\n",
+      "seconds={:.1f} timer={}\n",
       findings.failures() == 0 ? "pass" : "fail", to_string(findings.device.backend), name,
       findings.device.arch, findings.fingerprint, findings.operators.size(),
       std::count_if(findings.operators.begin(), findings.operators.end(), passed),
       findings.failures(), rates.to_device, rates.to_host, rates.on_device,
-      findings.estimate.empty() ? "none" : figure(findings.step_ms()), findings.seconds);
+      findings.estimate.empty() ? "none" : figure(findings.step_ms()), findings.seconds,
+      findings.timer.passed() ? "pass" : "fail");
+}
+
+Json timer_json(const TimerCheck& timer) {
+  Json json{{"passed", timer.passed()}, {"error", timer.error}, {"readings", Json::array()}};
+  for (const auto& [known_us, measured_us, passed] : timer.readings)
+    json["readings"].push_back(
+        {{"known_us", known_us}, {"measured_us", measured_us}, {"passed", passed}});
+  return json;
 }
 
 Json operator_json(const Result& result) {
@@ -183,6 +211,7 @@ std::string render_json(const Findings& findings) {
             {"compiler", findings.compiler},
             {"fingerprint", findings.fingerprint},
             {"unusable", Json::object()},
+            {"timer", timer_json(findings.timer)},
             {"operators", Json::array()},
             {"streaming", Json::array()},
             {"copies", Json::array()},

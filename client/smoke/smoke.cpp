@@ -63,7 +63,7 @@ bool passed(const sweep::Result& result) {
 }
 
 std::size_t Findings::failures() const {
-  return operators.size() + streaming.size() -
+  return (timer.passed() ? 0 : 1) + operators.size() + streaming.size() -
          std::count_if(operators.begin(), operators.end(), passed) -
          std::count_if(streaming.begin(), streaming.end(), passed);
 }
@@ -95,6 +95,8 @@ Findings run_smoke(Client& client, const std::string& folder, const Model& model
         .run();
   });
 
+  const Kernel spin = client.compile(Source::file(folder + "/spin.cu"), "spin", device.target());
+
   Findings findings{.device = device.info(), .model = model};
   for (const auto& [name, reason] : listed.get().unavailable)
     findings.unusable.push_back({name, reason, remedy_for(name)});
@@ -115,6 +117,7 @@ Findings run_smoke(Client& client, const std::string& folder, const Model& model
   };
   findings.operators = run(is_host ? "smoke_host.toml" : "smoke.toml", true);
   if (!is_host) findings.streaming = run("streaming.toml", false);
+  findings.timer = check_timer(device, spin);
   findings.fingerprint = capability_fingerprint(findings.device, findings.compiler);
 
   const std::uint64_t past_cache = std::max(256 * mebibyte, 4 * findings.device.cache_bytes);

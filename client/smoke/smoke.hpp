@@ -4,9 +4,11 @@
 #include <vector>
 
 #include "client/smoke/estimate.hpp"
+#include "client/smoke/timer_check.hpp"
 #include "kjit/sweep.hpp"
 
-// A first look at a machine: the sweeps of kernel_sources/operators, and the rates of its copies.
+// A first look at a machine: its timer, the sweeps of kernel_sources/operators, and the rates of
+// its copies.
 namespace kjit::smoke {
 
 struct Unusable {
@@ -25,6 +27,7 @@ struct Findings {
   std::string compiler{};
   std::string fingerprint{};  // equal for machines that should run kernels alike
   std::vector<Unusable> unusable{};
+  TimerCheck timer{};
   std::vector<sweep::Result> operators{};
   std::vector<sweep::Result> streaming{};  // some of them again, at sizes larger than a GPU's cache
   std::vector<Copies> copies{};            // the last is larger than the cache

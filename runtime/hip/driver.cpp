@@ -185,6 +185,13 @@ std::vector<DeviceInfo> list_devices() {
   return gpus;
 }
 
+int wall_clock_khz(const DeviceInfo& device) {
+  const int khz = api().device_attribute.get(RuntimeApi::attribute_wall_clock_khz,
+                                             static_cast<int>(device.index));
+  if (khz <= 0) throw Error(ErrorCode::unavailable, "HIP reports no rate for the GPU's wall clock");
+  return khz;
+}
+
 std::unique_ptr<Driver> make_driver(const DeviceInfo& device) {
   return std::make_unique<HipDriver>(device);
 }

@@ -12,6 +12,9 @@ std::vector<DeviceInfo> list_devices();
 
 std::unique_ptr<Driver> make_driver(const DeviceInfo& device);
 
+// The rate of the counter that a kernel reads with wall_clock64(). Throws if HIP does not know it.
+int wall_clock_khz(const DeviceInfo& device);
+
 // As the functions of the same names in context.hpp.
 std::uint64_t current_context_id();
 std::unique_ptr<Context> use_current_context();

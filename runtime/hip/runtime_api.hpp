@@ -23,6 +23,9 @@ class RuntimeApi final : public VendorApi {
     function_max_threads = 0,
     stream_non_blocking = 1,
     capture_relaxed = 2,
+    pinned_coherent = 0x40000000,
+    wait_at_least = 0,
+    attribute_wall_clock_khz = 10017,
     error_out_of_memory = 2,
     error_illegal_address = 700,
     error_launch_timeout = 702,
@@ -62,6 +65,7 @@ class RuntimeApi final : public VendorApi {
   Call<int(int*)> device_count{this, "hipGetDeviceCount"};
   Call<int(Properties*, int)> properties{this, "hipGetDevicePropertiesR0000"};
   Call<int(Uuid*, int)> device_uuid{this, "hipDeviceGetUuid"};
+  Call<int(int*, int, int)> device_attribute{this, "hipDeviceGetAttribute"};
   Call<int(int)> set_device{this, "hipSetDevice"};
   // Only an Op needs these four.
   Call<int(int*)> current_device{this, "hipGetDevice", Need::optional};
@@ -92,6 +96,8 @@ class RuntimeApi final : public VendorApi {
 
   Call<int(void**, unsigned)> create_stream{this, "hipStreamCreateWithFlags"};
   Call<int(void*)> synchronize{this, "hipStreamSynchronize"};
+  Call<int(void*, void*, unsigned, unsigned, unsigned)> wait_for_value{this,
+                                                                       "hipStreamWaitValue32"};
   Call<int(void*, int)> begin_capture{this, "hipStreamBeginCapture"};
   Call<int(void*, void**)> end_capture{this, "hipStreamEndCapture"};
   Call<int(void**, void*, unsigned long long)> instantiate{this, "hipGraphInstantiateWithFlags"};

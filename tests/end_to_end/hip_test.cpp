@@ -2,6 +2,7 @@
 
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "client/smoke/timer_check.hpp"
 #include "kjit/op.hpp"
 #include "kjit/sweep.hpp"
 #include "runtime/elf_file.hpp"
@@ -54,6 +55,16 @@ TEST_F(Hip, AMaskOf64BitsMeansTheWholeWavefront) {
   EXPECT_EQ(code_for("__shfl_down_sync(~0u, *y, 1)"), code_for("__shfl_down(*y, 1, 32)"));
 }
 
+TEST_F(Hip, TheStandardHeadersFollowACharThatIsUnsignedAsOnArm) {
+  const Source source = Source::text(R"(#include <climits>
+    #include <type_traits>
+    static_assert(CHAR_MIN == 0 && CHAR_MAX == 255 && std::is_integral_v<char>);
+    static_assert(std::is_unsigned_v<char> && !std::is_signed_v<char>);
+    __global__ void k() {})");
+  const CompileOptions options{.flags = {"-funsigned-char"}, .compiler = CompilerKind::hiprtc};
+  EXPECT_EQ(client().compile(source, "k", {Backend::hip, "gfx942"}, options).outcome().log, "");
+}
+
 TEST_F(Hip, AnotherRocmPathIsNotAStaleHit) {
   set_environment(
       "KJIT_HIP_PATH",
@@ -93,6 +104,19 @@ TEST_F(Hip, TheRealBf16AndFp8HeadersAreUsedWhereRocmHasThem) {
           .info()
           .lowered_name,
       HasSubstr("__hip_bfloat16"));
+}
+
+// The headers that HipTables uses are older than this attribute.
+TEST_F(Hip, TheWallClocksRateHasTheNumberThatRocmsHeaderGivesIt) {
+  if (!contains(environment_variable("KJIT_HIP_PATH"), "rocm-7"))
+    GTEST_SKIP() << "only ROCm 7 has headers here";
+  const Output checked = run_and_capture(
+      {{find_program("c++"), "-fsyntax-only", "-D__HIP_PLATFORM_AMD__", "-idirafter",
+        toolchain_file("rocm-7/usr/include"),
+        write("a.cpp", concat("#include <hip/hip_runtime_api.h>\n",
+                              "static_assert(hipDeviceAttributeWallClockRate == ",
+                              int{runtime::hip::RuntimeApi::attribute_wall_clock_khz}, ");"))}});
+  EXPECT_EQ(checked.status, 0) << checked.text;
 }
 
 TEST_F(Hip, AnAbortCostsOneRequestAndLeavesNoLitter) {
@@ -139,6 +163,19 @@ class HipDouble : public Hip {
     return client().compile(
         Source::text("extern \"C\" __global__ void " + name + "(float* y, int n) { *y = n; }"),
         name, device.target());
+  }
+
+  // The double's kernels last 4 us, and it takes 10 us to submit one.
+  Timing time_a_kernel(const TimeOptions& options) {
+    Device device = client().open_device(Backend::hip);
+    const auto y = device.buffer<float>(1);
+    return device.time({compile(device, "fine").bind({1, 64}, y, 1)}, options).at(0);
+  }
+
+  smoke::TimerCheck check_timer() {
+    Device device = client().open_device(Backend::hip);
+    const Source spin = Source::file(project_file("kernel_sources/operators/spin.cu"));
+    return smoke::check_timer(device, client().compile(spin, "spin", device.target()));
   }
 };
 
@@ -189,6 +226,57 @@ TEST_F(HipDouble, TimesRotatedGraphsWithTheSharedCode) {
     if (call.starts_with("capture")) distinct.insert(call);
   }
   EXPECT_EQ(distinct.size(), 6U);
+}
+
+TEST_F(HipDouble, TheTimeToSubmitIsNotCountedEvenForOneLaunch) {
+  EXPECT_NEAR(time_a_kernel({.cache = CacheMode::flush, .rounds = 5, .warm_up = {}}).median_us, 4,
+              0.01);
+}
+
+TEST_F(HipDouble, AGraphThatOverfillsTheQueueDoesNotHang) {
+  set_environment("KJIT_HIP_DOUBLE_QUEUE_SIZE", "16");
+  const Timing timing = time_a_kernel({.cache = CacheMode::warm, .rounds = 1, .warm_up = {}});
+  EXPECT_GT(timing.launches_per_sample, 16U);
+}
+
+TEST_F(HipDouble, SmokeFindsTheTimerRightOnlyWhereTheGateWorks) {
+  const smoke::TimerCheck gated = check_timer();
+  EXPECT_TRUE(gated.passed()) << gated.error;
+  EXPECT_NEAR(gated.readings.at(2).measured_us, 500, 0.1);
+
+  restart();
+  set_environment("KJIT_HIP_DOUBLE_CANNOT_WAIT", "1");
+  const smoke::TimerCheck ungated = check_timer();
+  EXPECT_FALSE(ungated.passed());
+  EXPECT_GT(ungated.readings.at(0).measured_us, 9);
+}
+
+TEST_F(HipDouble, ClocksAndThrottlingComeFromSmi) {
+  if (!is_file(built_file("librocm_smi_double.so"))) return lacking("ROCm SMI was not found");
+  replace_file(path("rocm/lib/librocm_smi64.so.7"), read_file(built_file("librocm_smi_double.so")));
+  const auto conditions_with = [&](const char* report) {
+    set_environment("KJIT_SMI_DOUBLE", report);
+    Client own;  // clients with different variables get different workers
+    Device device = own.open_device(Backend::hip);
+    const Source source = Source::text("__global__ void k(float*, int) {}");
+    const Launch launch =
+        own.compile(source, "k", device.target()).bind({}, device.buffer<float>(1), 1);
+    return device.time({launch}, {.cache = CacheMode::warm, .rounds = 3, .warm_up = {}})
+        .at(0)
+        .conditions;
+  };
+  const std::pair<const char*, unsigned> throttled_rounds[] = {{"power limit", 3},
+                                                               {"model's own reason", 3},
+                                                               {"hotspot", 0},
+                                                               {"steady count", 0},
+                                                               {"rising count", 2}};
+  for (const auto& [report, rounds] : throttled_rounds) {
+    const Conditions seen = conditions_with(report);
+    EXPECT_EQ(seen.throttled_rounds, rounds) << report;
+    EXPECT_EQ(seen.min_clock_mhz, 1700U);
+    EXPECT_EQ(seen.memory_clock_mhz, 1600U);
+  }
+  EXPECT_EQ(conditions_with("no driver").max_clock_mhz, 0U);
 }
 
 TEST_F(HipDouble, ABlockOverTheLaunchBoundsIsRefusedAndTheWorkerKept) {

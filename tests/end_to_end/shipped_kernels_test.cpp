@@ -147,13 +147,15 @@ TEST_P(ShippedKernels, SmokePassesAndReportsInEveryForm) {
   const Json findings = Json::parse(smoke.out);
   ASSERT_EQ(findings["operators"].size(), 15U);
   for (const Json& result : findings["operators"]) EXPECT_GT(result["cpu_time_us"], 0) << result;
+  EXPECT_GT(findings["timer"]["readings"][2]["measured_us"], 490);
   EXPECT_EQ(findings["copies"][0]["bytes"], 64 << 20);
   EXPECT_GT(findings["copies"][1]["bytes"], findings["device"]["cache_bytes"]);
   EXPECT_NEAR(findings["estimate"]["parameters"].get<double>(), 0.7e9, 0.01e9);
 }
 
-TEST_P(ShippedKernels, SmokeFailsOnAWrongOperatorAndGivesNoEstimate) {
+TEST_P(ShippedKernels, SmokeFailsOnAWrongOperatorOrTimeAndGivesNoEstimate) {
   copy_with("operators/softmax.cu", "gradient[i] - mean", "gradient[i]");
+  write("kernel_sources/operators/spin.cu", "__global__ void spin(long long) {}");
   make_directories(path("share/kjit"));
   std::filesystem::rename(path("kernel_sources"), path("share/kjit/kernel_sources"));
   make_directories(path("bin"));
@@ -164,6 +166,7 @@ TEST_P(ShippedKernels, SmokeFailsOnAWrongOperatorAndGivesNoEstimate) {
   EXPECT_EQ(WEXITSTATUS(smoke.status), 1);
   EXPECT_THAT(smoke.text, AllOf(HasSubstr("FAIL: wrong"), HasSubstr("softmax_backward: dlogits: "),
                                 HasSubstr("status=fail"), HasSubstr("estimated_step_ms=none")));
+  EXPECT_THAT(smoke.text, AllOf(HasSubstr("FAIL: too short"), HasSubstr("timer=fail")));
 }
 
 KJIT_FOR_EACH_DEVICE(ShippedKernels);

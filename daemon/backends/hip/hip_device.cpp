@@ -1,7 +1,10 @@
 #include "daemon/backends/backends.hpp"
 #include "daemon/backends/hip/hipcc_compiler.hpp"
 #include "daemon/backends/hip/hiprtc_compiler.hpp"
+#include "daemon/backends/hip/rocm_smi.hpp"
+#include "daemon/backends/hip/start_gate.hpp"
 #include "runtime/hip/driver.hpp"
+#include "runtime/hip/runtime_api.hpp"
 
 namespace kjit::backends::hip {
 namespace {
@@ -12,14 +15,20 @@ using runtime::as_pointer;
 using runtime::hip::api;
 using runtime::hip::RuntimeApi;
 
+void* open_stream(const DeviceInfo& info) {
+  api().set_device(static_cast<int>(info.index));
+  return api().create_stream.get(RuntimeApi::stream_non_blocking);
+}
+
 class HipDevice final : public device::Device {
  public:
-  explicit HipDevice(const DeviceInfo& info) : Device(runtime::hip::make_driver(info)) {
-    api().set_device(static_cast<int>(info.index));
-    stream_ = api().create_stream.get(RuntimeApi::stream_non_blocking);
-    start_ = api().create_event.get();
-    stop_ = api().create_event.get();
-  }
+  explicit HipDevice(const DeviceInfo& info)
+      : Device(runtime::hip::make_driver(info)),
+        stream_(open_stream(info)),
+        start_(api().create_event.get()),
+        stop_(api().create_event.get()),
+        gate_(stream_),
+        monitor_(api().properties.get(static_cast<int>(info.index)).pci_address) {}
 
   Address allocate(std::uint64_t bytes) override { return as_address(api().allocate.get(bytes)); }
   void free(device::Region region) noexcept override {
@@ -52,7 +61,8 @@ class HipDevice final : public device::Device {
   void synchronize() override { api().synchronize(stream_); }
   void* stream() override { return stream_; }
 
-  // The events are recorded outside the graph, so HIP's graphs need to support only kernel nodes.
+  // As nodes of the graph, the events would still be submitted one at a time. It is the gate that
+  // keeps a delay on the CPU from falling between them.
   device::Replay record(const device::Work& untimed, const device::Work& timed) override {
     void* graph = nullptr;
     api().begin_capture(stream_, RuntimeApi::capture_relaxed);
@@ -66,19 +76,25 @@ class HipDevice final : public device::Device {
     const runtime::Owned owner = runtime::own(graph, api().destroy_graph);
     return [this, untimed,
             instance = runtime::own(api().instantiate.get(graph, 0), api().destroy_instance)] {
-      untimed();
-      api().record_event(start_, stream_);
-      api().launch_graph(instance.get(), stream_);
-      api().record_event(stop_, stream_);
+      gate_.hold([&] {
+        untimed();
+        api().record_event(start_, stream_);
+        api().launch_graph(instance.get(), stream_);
+        api().record_event(stop_, stream_);
+      });
       synchronize();
       return std::chrono::duration<double, std::milli>(api().elapsed_ms.get(start_, stop_));
     };
   }
 
+  device::Clocks clocks() override { return monitor_.clocks(); }
+
  private:
-  void* stream_ = nullptr;
-  void* start_ = nullptr;
-  void* stop_ = nullptr;
+  void* stream_;
+  void* start_;
+  void* stop_;
+  StartGate gate_;
+  SmiMonitor monitor_;
 };
 
 }  // namespace

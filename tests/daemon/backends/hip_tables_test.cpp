@@ -1,4 +1,5 @@
 #include "daemon/backends/hip/hiprtc_compiler.hpp"
+#include "daemon/backends/hip/rocm_smi.hpp"
 #include "runtime/hip/runtime_api.hpp"
 #include "tests/support/sandbox.hpp"
 #include "tests/support/signatures.hpp"
@@ -8,6 +9,9 @@
 #ifdef KJIT_HAS_HIP_HEADERS
 #include <hip/hip_runtime_api.h>
 #include <hip/hiprtc.h>
+#endif
+#ifdef KJIT_HAS_SMI_HEADER
+#include <rocm_smi/rocm_smi.h>
 #endif
 
 namespace kjit::test {
@@ -34,6 +38,7 @@ TEST_F(HipTables, RuntimeMatchesItsHeaderAndTheRealLibrary) {
   KJIT_EXPECT_CALL_IS(api.version, hipRuntimeGetVersion);
   KJIT_EXPECT_CALL_IS(api.device_count, hipGetDeviceCount);
   KJIT_EXPECT_CALL_IS(api.device_uuid, hipDeviceGetUuid);
+  KJIT_EXPECT_CALL_IS(api.device_attribute, hipDeviceGetAttribute);
   KJIT_EXPECT_CALL_IS(api.set_device, hipSetDevice);
   KJIT_EXPECT_CALL_IS(api.current_device, hipGetDevice);
   KJIT_EXPECT_CALL_IS(api.exchange_capture_mode, hipThreadExchangeStreamCaptureMode);
@@ -55,6 +60,7 @@ TEST_F(HipTables, RuntimeMatchesItsHeaderAndTheRealLibrary) {
   KJIT_EXPECT_CALL_IS(api.launch, hipModuleLaunchKernel);
   KJIT_EXPECT_CALL_IS(api.create_stream, hipStreamCreateWithFlags);
   KJIT_EXPECT_CALL_IS(api.synchronize, hipStreamSynchronize);
+  KJIT_EXPECT_CALL_IS(api.wait_for_value, hipStreamWaitValue32);
   KJIT_EXPECT_CALL_IS(api.begin_capture, hipStreamBeginCapture);
   KJIT_EXPECT_CALL_IS(api.end_capture, hipStreamEndCapture);
   KJIT_EXPECT_CALL_IS(api.instantiate, hipGraphInstantiateWithFlags);
@@ -77,6 +83,8 @@ TEST_F(HipTables, RuntimeMatchesItsHeaderAndTheRealLibrary) {
   KJIT_SAME_VALUE(RuntimeApi::function_max_threads, HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK);
   KJIT_SAME_VALUE(RuntimeApi::stream_non_blocking, hipStreamNonBlocking);
   KJIT_SAME_VALUE(RuntimeApi::capture_relaxed, hipStreamCaptureModeRelaxed);
+  KJIT_SAME_VALUE(RuntimeApi::pinned_coherent, hipHostMallocCoherent);
+  KJIT_SAME_VALUE(RuntimeApi::wait_at_least, hipStreamWaitValueGte);
   KJIT_SAME_VALUE(RuntimeApi::error_launch_timeout, hipErrorLaunchTimeOut);
   KJIT_SAME_VALUE(RuntimeApi::error_assert, hipErrorAssert);
   KJIT_SAME_VALUE(RuntimeApi::error_launch_failure, hipErrorLaunchFailure);
@@ -118,6 +126,30 @@ TEST_F(HipTables, HiprtcMatchesItsHeaderAndTheRealLibrary) {
   KJIT_SAME_VALUE(HiprtcApi::compilation_failed, HIPRTC_ERROR_COMPILATION);
 #else
   lacking("HIP's headers were not found");
+#endif
+}
+
+TEST_F(HipTables, SmiMatchesItsHeaderAndTheRealLibrary) {
+#ifdef KJIT_HAS_SMI_HEADER
+  using backends::hip::SmiApi;
+  const SmiApi api(runtime::find_library({toolchain_file("rocm-smi")}, "librocm_smi64.so"));
+  EXPECT_TRUE(api.metrics);
+  std::size_t checked = 0;
+  KJIT_EXPECT_CALL_IS(api.init, rsmi_init);
+  KJIT_EXPECT_CALL_IS(api.device_count, rsmi_num_monitor_devices);
+  KJIT_EXPECT_CALL_IS(api.pci_id, rsmi_dev_pci_id_get);
+  KJIT_EXPECT_CALL_IS(api.metrics, rsmi_dev_gpu_metrics_info_get);
+  EXPECT_EQ(checked, api.size());
+  KJIT_SAME_VALUE(SmiApi::lock_threads_only, RSMI_INIT_FLAG_THRAD_ONLY_MUTEX);
+  static_assert(sizeof(SmiApi::Metrics) >= sizeof(rsmi_gpu_metrics_t));
+  KJIT_SAME_OFFSET(SmiApi::Metrics, core_mhz, rsmi_gpu_metrics_t, current_gfxclk);
+  KJIT_SAME_OFFSET(SmiApi::Metrics, memory_mhz, rsmi_gpu_metrics_t, current_uclk);
+  KJIT_SAME_OFFSET(SmiApi::Metrics, model_throttle_reasons, rsmi_gpu_metrics_t, throttle_status);
+  KJIT_SAME_OFFSET(SmiApi::Metrics, throttle_reasons, rsmi_gpu_metrics_t, indep_throttle_status);
+  KJIT_SAME_OFFSET(SmiApi::Metrics, throttled_cycles, rsmi_gpu_metrics_t, prochot_residency_acc);
+  KJIT_SAME_OFFSET(SmiApi::Metrics, unread, rsmi_gpu_metrics_t, num_partition);
+#else
+  lacking("ROCm SMI's header was not found");
 #endif
 }
 
