@@ -90,7 +90,7 @@ TEST_F(Help, BashCompletesCommandsOptionsAndChoices) {
         .text;
   };
   EXPECT_EQ(complete("kjit s"), "smoke sweep\n");
-  EXPECT_EQ(complete("kjit sweep a.toml --st"), "--strategy\n");
+  EXPECT_EQ(complete("kjit sweep a.toml --str"), "--strategy\n");
   EXPECT_EQ(complete("kjit sweep --strategy g"), "guided\n");
   EXPECT_EQ(complete("kjit cache prune --o"), "--older-than\n");
   EXPECT_EQ(complete("kjit daemon sta"), "start status\n");
