@@ -28,6 +28,7 @@ std::vector<kjit::Launch> sound_arms(kjit::Client& client, kjit::Device& device,
   const std::size_t tiles = ceil_div(n, 16);
   const std::size_t groups = ceil_div(k, 128);
   const int tm = std::min(ceil_div(m, 16), 8);
+  const int stage_groups = tm <= 4 ? 2 : 1;  // two groups of a taller tile would spill registers
   const int row_blocks = ceil_div(m, 16 * tm);
   const auto record_bytes = static_cast<int>(256 * format.bits);
 
@@ -57,8 +58,8 @@ std::vector<kjit::Launch> sound_arms(kjit::Client& client, kjit::Device& device,
       const kjit::Geometry geometry{
           .grid = {row_blocks, ceil_div(n, 16 * dwn), ks},
           .block = 32 * dwn + (has_tma ? 32 : 0),
-          .shared_bytes = 3 * 2 * (2048 * tm + dwn * record_bytes) + 64 * tm + 272};
-      arms.push_back(compile("gemm.cu", "gemm", dwn, ks, tm, 256, 3)
+          .shared_bytes = 3 * stage_groups * (2048 * tm + dwn * record_bytes) + 64 * tm + 272};
+      arms.push_back(compile("gemm.cu", "gemm", dwn, ks, tm, 128 * stage_groups, 3)
                          .bind(geometry, c, rows, row_scales, packed, partials, arrivals, m, n, k)
                          .with_work(format.bits / 8 * n * k));
     }

@@ -7,22 +7,26 @@ has the results.
 """
 
 import json
+import shutil
 import statistics
 import sys
 from collections.abc import Iterator
 from typing import Any
 
-from harness import KERNELS, Bench, main, report
+from harness import BENCH, KERNELS, Bench, main, report
 
 
-def winners(bench: Bench, file: str, *options: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each problem's title, and each kernel's best result on it."""
+def title_of(problem: Any) -> str:
+    return " ".join(f"{name}={value}" for name, value in problem["values"].items())
+
+
+def winners(bench: Bench, file: str, *options: str) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """Each problem, and each kernel's best result on it."""
     results, _ = bench.sweep(KERNELS / file, *options)
     require_sound(results)
     for problem in results["problems"]:
-        values = " ".join(f"{name}={value}" for name, value in problem["values"].items())
         best = problem["best_by_kernel"]
-        yield values, {kernel: problem["results"][best[kernel]["index"]] for kernel in best}
+        yield problem, {kernel: problem["results"][best[kernel]["index"]] for kernel in best}
 
 
 def require_sound(results: Any) -> None:
@@ -64,18 +68,70 @@ def int4(bench: Bench) -> None:
     )
 
 
+READ_TARGETS = {
+    ("int4", "gate_up"): "<= 1",
+    ("int4", "down"): "<= 1",
+    ("int4", "out"): "<= 1.1",
+    ("mxfp4", "gate_up"): "<= 1.08",
+    ("mxfp4", "down"): "<= 1.08",
+}
+
+
 def baselines(bench: Bench) -> None:
-    for title, best in winners(bench, "quantized/baselines.toml"):
+    times = {}
+    for problem, best in winners(bench, "quantized/baselines.toml"):
+        title, layer = title_of(problem), problem["name"]
         for kernel in ("int4", "mxfp4"):
             if f"read_{kernel}" in best:
-                report(f"{title}, {kernel} / read", ratio(best, kernel, f"read_{kernel}"))
-        report(f"{title}, int4 / cuBLASLt", ratio(best, "int4", "cublaslt_fp8"), "< 1")
+                target = READ_TARGETS.get((kernel, layer), "")
+                report(f"{title}, {kernel} / read", ratio(best, kernel, f"read_{kernel}"), target)
+                report(f"{title}, {kernel} / PDL read", ratio(best, kernel, f"read_{kernel}_pdl"))
+        report(f"{title}, int4 / cuBLASLt", ratio(best, "int4", "cublaslt_fp8"))
+        times[layer, problem["values"]["M"]] = best["int4"]["time_us"]
+    for layer in ("gate_up", "down"):
+        report(f"{layer}, M=128 / M=64", f"{times[layer, 128] / times[layer, 64]:.3f}", "<= 1.3")
+
+
+def early_reads(bench: Bench) -> None:
+    """The shipped GEMMs, and a copy whose feeder fetches the activations without waiting."""
+    planted = shutil.copytree(KERNELS, bench.folder / "planted") / "quantized"
+    staging = planted / "staging.cuh"
+    staging.write_text(staging.read_text().replace("wait_for_previous_kernel();", ""))
+    file = planted / "early.toml"
+    file.write_text(
+        f"""include = {json.dumps(str(KERNELS / "quantized/common.toml"))}
+        problem = {{ M = 8, N = 5120, K = 5120, BITS = 2 }}
+        template.gemm.params = {{ DWN = [4, 12], KS = [1, 3], DEPTH = 128, STAGES = 4 }}
+        kernel = [
+          {{ extends = "int4" }}, {{ extends = "mxfp4" }}, {{ extends = "trellis" }},
+          {{ extends = "int4", name = "planted", source = "gemm.cu" }},
+        ]"""
+    )
+    sweeps = [bench.sweep(file, "--seed", str(seed))[0]["problems"][0] for seed in range(20)]
+
+    def statuses(problem: Any, is_planted: bool) -> set[str]:
+        return {r["status"] for r in problem["results"] if (r["kernel"] == "planted") == is_planted}
+
+    caught = sum(statuses(problem, True) == {"wrong"} for problem in sweeps)
+    blamed = sum(statuses(problem, False) != {"ok"} for problem in sweeps)
+    report("sweeps that call the planted GEMM wrong", f"{caught} of {len(sweeps)}", "all")
+    report("sweeps that fail a shipped GEMM", f"{blamed} of {len(sweeps)}", "none")
+
+
+def energy(bench: Bench) -> None:
+    results, _ = bench.sweep(BENCH / "kernels/energy.toml", "--objective", "energy")
+    joules = {r["kernel"]: r["joules"] for r in results["problems"][0]["results"]}
+    for kernel, one in joules.items():
+        report(f"  {kernel}", "{value:.4f} J ({low:.4f} to {high:.4f})".format(**one))
+    for kernel, target in [("same", "0.97 to 1.03"), ("double", "about 2")]:
+        times = joules[kernel]["value"] / joules["once"]["value"]
+        report(f"energy, {kernel} / once", f"{times:.3f}", target)
 
 
 def formats(bench: Bench) -> None:
     for file, rate in [("formats", "gb_per_s"), ("prefill", "tflop_per_s")]:
-        for title, best in winners(bench, f"quantized/{file}.toml"):
-            report(f"{title}, trellis / MXFP4", ratio(best, "trellis", "mxfp4"))
+        for problem, best in winners(bench, f"quantized/{file}.toml"):
+            report(f"{title_of(problem)}, trellis / MXFP4", ratio(best, "trellis", "mxfp4"))
             for kernel, result in best.items():
                 report(
                     f"  {kernel}",
@@ -84,8 +140,8 @@ def formats(bench: Bench) -> None:
 
 
 def ladder(bench: Bench) -> None:
-    for title, best in winners(bench, "gemm/ladder.toml"):
-        print(title)
+    for problem, best in winners(bench, "gemm/ladder.toml"):
+        print(title_of(problem))
         for kernel, result in sorted(best.items(), key=lambda item: -item[1]["time_us"]):
             share = best["cublas"]["time_us"] / result["time_us"]
             report(
@@ -96,11 +152,11 @@ def ladder(bench: Bench) -> None:
 
 def training(bench: Bench) -> None:
     speeds = []
-    for title, best in winners(bench, "gemm/training_shapes.toml"):
+    for problem, best in winners(bench, "gemm/training_shapes.toml"):
         speeds.append(best["cublas"]["time_us"] / best["hopper"]["time_us"])
         top = best["hopper"]
         report(
-            f"{title}, cuBLAS / top rung",
+            f"{title_of(problem)}, cuBLAS / top rung",
             f"{ratio(best, 'cublas', 'hopper')}, {top['tflop_per_s']:.0f} TFLOP/s, {params(top)}",
         )
     report("geometric mean", f"{statistics.geometric_mean(speeds):.3f}", ">= 0.95")
@@ -134,4 +190,8 @@ def smoke(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, Bench, [smoke, int4, baselines, formats, ladder, training, recurrence])
+    main(
+        __doc__,
+        Bench,
+        [smoke, int4, baselines, early_reads, energy, formats, ladder, training, recurrence],
+    )

@@ -33,6 +33,17 @@ __device__ void wgmma_wait() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(PENDING) : "memory");
 }
 
+// A block starts with its registers shared evenly. With these, whole warpgroups trade them.
+template <int REGISTERS>
+__device__ void lower_registers_to() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(REGISTERS));
+}
+
+template <int REGISTERS>
+__device__ void raise_registers_to() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(REGISTERS));
+}
+
 // Keeps the compiler from moving a use of these registers across a fence or a wait.
 template <int COUNT>
 __device__ void pin(float (&values)[COUNT]) {

@@ -1,7 +1,8 @@
 #pragma once
 
-// An engine has one function, `multiply(products, weights, rows)`: one group of a warp's decoded
-// weights by TM fragments of e4m3 activations in shared memory.
+// An engine multiplies one group of a warp's decoded weights by TM fragments of e4m3 activations in
+// shared memory. `start(products, weights, rows)` begins that, and `finish<LATER>(products)` waits
+// for it, leaving the LATER groups that were started after it to run.
 
 #include "fragments.cuh"
 
@@ -37,8 +38,8 @@ struct WgmmaEngine {
     }
   }
 
-  __device__ static void multiply(float (&products)[TM * fragment_sums], Weights& weights,
-                                  const unsigned char* rows) {
+  __device__ static void start(float (&products)[TM * fragment_sums], Weights& weights,
+                               const unsigned char* rows) {
     const unsigned long long b = swizzled_matrix(rows);
 #pragma unroll
     for (auto& words : weights.words) pin(words);
@@ -48,7 +49,11 @@ struct WgmmaEngine {
     for (int step = 1; step < group_steps; ++step)
       issue<true, TM>(products, weights.words[step], advance(b, step * step_depth));
     wgmma_commit();
-    wgmma_wait<0>();
+  }
+
+  template <int LATER>
+  __device__ static void finish(float (&products)[TM * fragment_sums]) {
+    wgmma_wait<LATER>();
     pin(products);
   }
 };
@@ -65,8 +70,8 @@ struct WgmmaEngine {
 // NVIDIA's tensor cores, a warp at a time.
 template <bool E5M2, int TM>
 struct WarpEngine {
-  __device__ static void multiply(float (&products)[TM * fragment_sums], Weights& weights,
-                                  const unsigned char* rows) {
+  __device__ static void start(float (&products)[TM * fragment_sums], Weights& weights,
+                               const unsigned char* rows) {
     const int lane = threadIdx.x % warp_lanes;
 #pragma unroll
     for (float& product : products) product = 0;
@@ -100,8 +105,8 @@ struct WarpEngine {
   using Bytes = int __attribute__((ext_vector_type(2)));
   using Sums = float __attribute__((ext_vector_type(fragment_sums)));
 
-  __device__ static void multiply(float (&products)[TM * fragment_sums], Weights& weights,
-                                  const unsigned char* rows) {
+  __device__ static void start(float (&products)[TM * fragment_sums], Weights& weights,
+                               const unsigned char* rows) {
     const int lane = threadIdx.x % warp_lanes;
 #pragma unroll
     for (int fragment = 0; fragment < TM; ++fragment) {
@@ -149,8 +154,8 @@ struct WarpEngine {
     return sum;
   }
 
-  __device__ static void multiply(float (&products)[TM * fragment_sums], Weights& weights,
-                                  const unsigned char* rows) {
+  __device__ static void start(float (&products)[TM * fragment_sums], Weights& weights,
+                               const unsigned char* rows) {
     const int lane = threadIdx.x % warp_lanes;
 #pragma unroll 1
     for (int i = 0; i < TM * fragment_sums; ++i) {
@@ -164,7 +169,10 @@ struct WarpEngine {
 #endif
 
 template <bool E5M2, int TM, bool HAS_WARPGROUPS>
-struct Engine : WarpEngine<E5M2, TM> {};
+struct Engine : WarpEngine<E5M2, TM> {
+  template <int LATER>
+  __device__ static void finish(float (&)[TM * fragment_sums]) {}  // `start` did it all
+};
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 template <bool E5M2, int TM>

@@ -1,10 +1,9 @@
 // C = A W' for fp8 activations and quantised weights: one main loop for every format and engine.
-#include <cuda_bf16.h>
-
 #include "engines.cuh"
 #include "formats.cuh"
 #include "split_k.cuh"
 #include "staging.cuh"
+#include "store.cuh"
 
 // packed  [ceil(K / 128), ceil(N / 16)] records
 // codes, scales  in the format's plain layout
@@ -16,42 +15,49 @@ __global__ void repack(typename Format::Record* packed, const unsigned* codes, c
                        int N, int K) {
   Format::pack(packed[size_t(blockIdx.y) * gridDim.x + blockIdx.x],
                {codes, scales, N, K, int(blockIdx.x), int(blockIdx.y)}, threadIdx.x);
+  __threadfence();  // a GEMM right behind this kernel reads `packed` without waiting for it
 }
 
-// One instruction. As a branch, with its address worked out inside, it is ten.
-__device__ inline void store_if(bool wanted, __nv_bfloat16* to, int offset, __nv_bfloat162 pair) {
-#ifdef __CUDA_ARCH__
-  asm volatile(
-      "{ .reg .pred wanted; .reg .u64 place; setp.ne.b32 wanted, %0, 0; mad.wide.s32 place, %2, 2, "
-      "%1; @wanted st.global.b32 [place], %3; }" ::"r"(int(wanted)),
-      "l"(to), "r"(offset), "r"(reinterpret_cast<const unsigned&>(pair)));
-#else
-  if (wanted) *reinterpret_cast<__nv_bfloat162*>(to + offset) = pair;
+// Adds GROUPS groups to a warp's sums. While the tensor cores multiply one, the warp scales the
+// products of the one before, and decodes the next. That takes registers for two groups.
+template <class Format, int GROUPS, int DWN, int TM>
+__device__ void accumulate(float (&sums)[TM * fragment_sums],
+                           const typename Format::Record (*records)[DWN],
+                           const unsigned char (*activations)[TM * fragment_rows * group_depth],
+                           int warp) {
+  using Multiplier = Engine<Format::is_e5m2, TM, DWN % 4 == 0>;
+  Weights weights[GROUPS];
+  float products[GROUPS][TM * fragment_sums];
+  const auto add = [&](int i) {
+#pragma unroll
+    for (int j = 0; j < TM * fragment_sums; ++j)
+      sums[j] = fmaf(products[i][j], weights[i].scales[Place::slot_of_sum(j)], sums[j]);
+  };
+#pragma unroll
+  for (int i = 0; i < GROUPS; ++i) {
+    Format::decode(weights[i], records[i][warp], threadIdx.x % warp_lanes);
+    Multiplier::start(products[i], weights[i], activations[i]);
+    if (i == 0) continue;
+    Multiplier::template finish<1>(products[i - 1]);
+    add(i - 1);
+  }
+  Multiplier::template finish<0>(products[GROUPS - 1]);
+  add(GROUPS - 1);
+}
+
+// The feeder's warpgroup keeps the fewest registers that it can, and the others share the rest.
+template <int DWN>
+__device__ void trade_registers(bool is_feeder) {
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+  constexpr int warpgroups = DWN / 4 + 1;
+  constexpr int at_start = 512 / warpgroups / 8 * 8;
+  constexpr int fewest = 24;
+  if (is_feeder) {
+    lower_registers_to<fewest>();
+  } else {
+    raise_registers_to<(warpgroups * at_start - fewest) / (warpgroups - 1) / 8 * 8>();
+  }
 #endif
-}
-
-// `to` is the lane's first column in the block's first row, from which `columns` remain.
-template <int COUNT>
-__device__ void store(__nv_bfloat16* to, const float (&sums)[COUNT], const float* row_scales,
-                      int rows, int columns, int N) {
-  const int lane = threadIdx.x % warp_lanes;
-  if (columns <= 0) return;
-  if (Place::slot_of_sum(2) == 1 && N % 2 == 0) {  // sums i and i + 2 are an aligned pair
-#pragma unroll
-    for (int i = 0; i < COUNT; ++i) {
-      if (Place::slot_of_sum(i) == 1) continue;
-      const int row = Place::row_of_sum(lane, i);
-      store_if(row < rows, to, row * N,
-               __floats2bfloat162_rn(sums[i] * row_scales[row], sums[i ^ 2] * row_scales[row]));
-    }
-    return;
-  }
-#pragma unroll
-  for (int i = 0; i < COUNT; ++i) {
-    const int row = Place::row_of_sum(lane, i);
-    if (row < rows && Place::slot_of_sum(i) < columns)
-      to[row * N + Place::slot_of_sum(i)] = __float2bfloat16(sums[i] * row_scales[row]);
-  }
 }
 
 // DWN      warps a block that multiply, each with 16 columns; on Hopper a multiple of 4 uses wgmma
@@ -60,22 +66,25 @@ __device__ void store(__nv_bfloat16* to, const float (&sums)[COUNT], const float
 // DEPTH    of K staged a round, a multiple of 128
 // STAGES   rounds in shared memory, from 2 to 16
 // CLUSTER  the slices are a cluster, and are added up in shared memory
+// FEEDERS  more warps, from sm_90 on: 1, or with DWN of 8 or 12, 4 that give away their registers
 //
 // C           [M, N]
 // A           [M, K] e4m3, with K a multiple of 16; from sm_90 on, as a tensor map
 // row_scales  [M]
-// packed      from `repack`
+// packed      from `repack`; with `pdl`, it is read early
 // partials    [blocks, 16 * TM, 16 * DWN]  unused where KS is 1, or with CLUSTER
 // arrivals    [blocks / KS]                likewise; zero before and after
 //
 // The grid is (ceil(M / (16 * TM)), ceil(N / (16 * DWN)), KS). common.toml has the rest of the
 // launch.
-template <class Format, int DWN, int KS, int TM, int DEPTH, int STAGES, bool CLUSTER = false>
-__global__ void __launch_bounds__((DWN + feeder_warps) * warp_lanes, 1)
+template <class Format, int DWN, int KS, int TM, int DEPTH, int STAGES, bool CLUSTER = false,
+          int FEEDERS = 1>
+__global__ void __launch_bounds__((DWN + has_feeder * FEEDERS) * warp_lanes, 1)
     gemm(__nv_bfloat16* C, const __grid_constant__ Activations A, const float* row_scales,
          const typename Format::Record* packed, float4* partials, unsigned* arrivals, int M, int N,
          int K) {
   static_assert(DEPTH % group_depth == 0 && (KS > 1 || !CLUSTER));
+  static_assert(FEEDERS == 1 || (FEEDERS == 4 && (DWN == 8 || DWN == 12)));
   using Record = typename Format::Record;
   constexpr int round_groups = DEPTH / group_depth;
   constexpr int block_rows = TM * fragment_rows;
@@ -110,28 +119,28 @@ __global__ void __launch_bounds__((DWN + feeder_warps) * warp_lanes, 1)
   }
   __syncthreads();
   shared.slices.announce();
-  if (warp == DWN) {
-    if (elect_one()) shared.staging.feed(share);
+  if (warp >= DWN) {
+    if constexpr (FEEDERS == 4) trade_registers<DWN>(true);
+    if (warp == DWN && elect_one()) shared.staging.feed(share);
     return;
   }
+  if constexpr (FEEDERS == 4) trade_registers<DWN>(false);
+  shared.slices.meet();
 #endif
+  wait_for_previous_kernel();
 #pragma unroll 1
   for (int row = threadIdx.x; row < share.rows; row += DWN * warp_lanes)
     shared.row_scales[row] = row_scales[first_row + row] * Format::unit;
 
   float sums[TM * fragment_sums] = {};
   shared.staging.for_each_round(share, [&](int stage, int groups_left) {
-#pragma unroll
-    for (int i = 0; i < round_groups && (i == 0 || i < groups_left); ++i) {
-      Weights weights;
-      float products[TM * fragment_sums];
-      Format::decode(weights, shared.staging.records[stage][i][warp], lane);
-      Engine<Format::is_e5m2, TM, DWN % 4 == 0>::multiply(products, weights,
-                                                          shared.staging.activations[stage][i]);
-#pragma unroll
-      for (int j = 0; j < TM * fragment_sums; ++j)
-        sums[j] = fmaf(products[j], weights.scales[Place::slot_of_sum(j)], sums[j]);
-    }
+    const auto* records = shared.staging.records[stage];
+    const auto* activations = shared.staging.activations[stage];
+    if (round_groups == 1 || groups_left >= round_groups)
+      return accumulate<Format, round_groups, DWN, TM>(sums, records, activations, warp);
+#pragma unroll 1
+    for (int i = 0; i < groups_left; ++i)
+      accumulate<Format, 1, DWN, TM>(sums, records + i, activations + i, warp);
   });
 
   if (KS > 1 && !shared.slices.join(sums, partials, arrivals, share.rows)) return;

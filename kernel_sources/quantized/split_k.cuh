@@ -14,6 +14,7 @@ struct Slices {
 
   __device__ void open() {}
   __device__ void announce() {}
+  __device__ void meet() {}
 
   __device__ bool join(float (&sums)[TM * fragment_sums], float4* partials, unsigned* arrivals,
                        int rows) {
@@ -65,13 +66,14 @@ struct Slices<DWN, KS, TM, true> {
     landed.arrive_expecting(ceil_div(DWN - blockIdx.z, KS) * sizeof inbox[0]);
   }
 
+  // A block may be sent to only once it has started. These are the halves of a barrier for that.
   __device__ void announce() { arrive_in_cluster(); }
+  __device__ void meet() { wait_for_cluster(); }
 
   __device__ bool join(float (&sums)[TM * fragment_sums], float4*, unsigned*, int) {
     const int lane = threadIdx.x % warp_lanes;
     const unsigned warp = warp_in_block();
     auto& parts = inbox[warp / KS];
-    wait_for_cluster();
     if (const int distance = (blockIdx.z + KS - warp % KS) % KS; distance > 0) {
 #pragma unroll
       for (int quad = 0; quad < quads; ++quad)

@@ -6,16 +6,17 @@
 
 #include "../common/async_copy.cuh"
 #include "../common/cursor.cuh"
+#include "../common/pdl.cuh"
 #include "fragments.cuh"
 
 #if __CUDA_ARCH__ >= 900
 #include "../common/tensor_copy.cuh"
 
 using Activations = CUtensorMap;  // [M, K] in boxes of [16 * TM, 128], with the 128-byte swizzle
-constexpr int feeder_warps = 1;
+constexpr bool has_feeder = true;
 #else
 using Activations = const unsigned char*;
-constexpr int feeder_warps = 0;
+constexpr bool has_feeder = false;
 #endif
 
 template <class Record>
@@ -37,11 +38,12 @@ struct Staging {
   Record records[STAGES][GROUPS][DWN];
 
 #if __CUDA_ARCH__ >= 900
-  // One more warp drives the copy engine, so those that multiply never wait for each other.
+  // A thread of another warp, the feeder, drives the copy engine. So the warps that multiply never
+  // wait for each other.
   Barrier full[max_stages];
   Barrier empty[max_stages];
 
-  // For the first thread of the feeder, before a barrier of the whole block.
+  // For the feeder, before a barrier of the whole block.
   __device__ void open(const Share<Record>& share) {
     prefetch_map(share.activations);
     for (int stage = 0; stage < STAGES; ++stage) {
@@ -51,26 +53,44 @@ struct Staging {
     Barrier::publish();
   }
 
+  __device__ void fetch_weights(const Share<Record>& share, int stage, int first) {
+    const int groups = min(share.end_group - first, GROUPS);
+    const unsigned bytes = share.tiles * sizeof(Record);
+    full[stage].arrive_expecting(groups * (bytes + rows * group_depth));
+#pragma unroll
+    for (int i = 0; i < GROUPS && i < groups; ++i)
+      copy_bulk(records[stage][i], share.records + (first + i) * share.group_stride, bytes,
+                full[stage]);
+  }
+
+  __device__ void fetch_activations(const Share<Record>& share, int stage, int first) {
+#pragma unroll
+    for (int i = 0; i < GROUPS && first + i < share.end_group; ++i)
+      load_box(activations[stage][i], share.activations, share.first_row, (first + i) * group_depth,
+               full[stage]);
+  }
+
+  // The weights do not depend on the previous kernel, so they fill the ring while it still runs.
   __device__ void feed(const Share<Record>& share) {
-    const unsigned record_bytes = share.tiles * sizeof(Record);
+    int next = share.first_group;
+#pragma unroll 1
+    for (int stage = 0; stage < STAGES && next < share.end_group; ++stage, next += GROUPS)
+      fetch_weights(share, stage, next);
+    wait_for_previous_kernel();
+    let_next_kernel_start();
     Cursor<STAGES> at;
 #pragma unroll 1
     for (int first = share.first_group; first < share.end_group; first += GROUPS, at.advance()) {
-      const int groups = min(share.end_group - first, GROUPS);
-      empty[at.stage].wait(at.parity ^ 1);
-      full[at.stage].arrive_expecting(groups * (record_bytes + rows * group_depth));
-#pragma unroll 1
-      for (int i = 0; i < groups; ++i) {
-        copy_bulk(records[at.stage][i], share.records + (first + i) * share.group_stride,
-                  record_bytes, full[at.stage]);
-        load_box(activations[at.stage][i], share.activations, share.first_row,
-                 (first + i) * group_depth, full[at.stage]);
+      if (first >= next) {
+        empty[at.stage].wait(at.parity ^ 1);
+        fetch_weights(share, at.stage, first);
       }
+      fetch_activations(share, at.stage, first);
     }
   }
 
-  // Calls `use(stage, groups)` for each round, once it is there. What a thread wrote before this,
-  // the others see after it.
+  // Calls `use(stage, groups_left)` for each round, once it is there. What a thread wrote before
+  // this, the others see after it.
   template <class Use>
   __device__ void for_each_round(const Share<Record>& share, Use use) {
     asm volatile("bar.sync 1, %0;" ::"n"(DWN * warp_lanes) : "memory");

@@ -10,6 +10,7 @@ namespace kjit::test {
 namespace {
 
 using ::testing::Each;
+using ::testing::SizeIs;
 
 std::string shipped(const std::string& name) { return project_file("kernel_sources/" + name); }
 
@@ -31,6 +32,17 @@ TEST_P(ShippedKernels, QuantisedGemmsMatchTheirReferencesOnRaggedShapes) {
     EXPECT_THAT(column<bool>(results, "checked", problem), Each(true));
     EXPECT_EQ(results["problems"][problem]["best_by_kernel"].size(), 3U);
   }
+}
+
+TEST_P(ShippedKernels, QuantisedGemmsThatTradeRegistersMatchTheirReferences) {
+  if (device().info().arch != "sm_90a") GTEST_SKIP() << "only Hopper trades registers";
+  const std::string file =
+      write("tall.toml", concat("include = '", shipped("quantized/common.toml"), R"('
+    problem = { M = 121, N = 214, K = 1168 }
+    [kernel]
+    extends = "int4"
+    params = { ROWS = 128, DWN = [8, 12], KS = [1, 3], DEPTH = "256 if DWN == 8 else 128" })"));
+  EXPECT_THAT(column(sweep(file, {"--cache", "warm"}), "status"), AllOf(SizeIs(6), Each("ok")));
 }
 
 TEST_P(ShippedKernels, Mxfp4HoldsScalesThatAreFarApart) {
@@ -213,6 +225,7 @@ TEST_F(ShippedSweeps, AllCompileForNvidia) {
   for (const char* name : {"int4", "baselines", "formats", "prefill"})
     compile(concat("quantized/", name, ".toml"), "sm_90a",
             {"M=16", "DWN=4", "KS=2", "DEPTH=128", "STAGES=4", "CLUSTER=true"});
+  compile("quantized/int4.toml", "sm_90a", {"M=128", "ROWS=128", "DWN=12", "KS=1", "DEPTH=128"});
   compile("quantized/edges.toml", "sm_89", {"M=5", "DWN=2"});
   compile("gemm/ladder.toml", "sm_90a", {"SIZE=128", "hopper.BM=128", "hopper.BN=256", "BOXES=2"});
   EXPECT_EQ(compile("gemm/training_shapes.toml", "sm_90a", {"BM=128", "BN=256", "BOXES=2"}).size(),
