@@ -81,8 +81,6 @@ END
   expect "$work/user/.local/bin/kjitd 42 3" "$(by_cmake/my_benchmark)"
 }
 
-# This is not a unity build, so it also shows that each file of the library and of kjitd compiles
-# alone.
 fetched() {
   make_repository
   build_with_cmake FetchContent -DKJIT_URL="file://$work/repository"

@@ -5,7 +5,7 @@ source=$(realpath "$(dirname "$0")/../..")
 toolchains=$source/build/toolchains
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-wheel=$("$source/scripts/wheel")
+wheel=$("$source/scripts/wheel" -Ccmake.build-type=None) # optimising would double the time
 
 cd "$work"
 if [[ -e $toolchains/pytorch/.complete ]]; then
