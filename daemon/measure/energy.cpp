@@ -12,9 +12,9 @@ namespace kjit::measure {
 namespace {
 
 // The counter steps every 100 ms on an H100, and more often on some GPUs. The power is taken
-// between two of its steps, once that of earlier work has faded.
+// over several of its steps, once that of earlier work has faded.
 constexpr std::chrono::milliseconds settling_time{150};
-constexpr std::chrono::milliseconds measuring_time{350};
+constexpr std::chrono::milliseconds measuring_time{450};
 constexpr std::chrono::seconds longest_step{2};
 
 struct Reading {
@@ -22,10 +22,9 @@ struct Reading {
   double joules;
 };
 
-Reading next_step(const ReadJoules& read_joules) {
+Reading next_step(const ReadJoules& read_joules, std::optional<double> before) {
   const auto deadline = std::chrono::steady_clock::now() + longest_step;
-  for (const std::optional<double> before = read_joules();
-       before && std::chrono::steady_clock::now() < deadline;) {
+  while (before && std::chrono::steady_clock::now() < deadline) {
     std::this_thread::sleep_for(std::chrono::microseconds(200));
     if (const std::optional<double> now = read_joules(); now > before)
       return {std::chrono::steady_clock::now(), *now};
@@ -35,25 +34,33 @@ Reading next_step(const ReadJoules& read_joules) {
               "NVIDIA GPU from sm_70 on");
 }
 
+// The median of the steps, because the driver sometimes stalls, and leaves the GPU idle.
 double measure_watts(const ReadJoules& read_joules) {
   std::this_thread::sleep_for(settling_time);
-  const Reading first = next_step(read_joules);
-  std::this_thread::sleep_for(measuring_time);
-  const Reading last = next_step(read_joules);
-  return (last.joules - first.joules) /
-         std::chrono::duration<double>(last.time - first.time).count();
+  Reading last = next_step(read_joules, read_joules());
+  std::vector<double> watts;
+  for (const auto end = last.time + measuring_time; last.time < end;) {
+    const Reading next = next_step(read_joules, last.joules);
+    watts.push_back((next.joules - last.joules) /
+                    std::chrono::duration<double>(next.time - last.time).count());
+    last = next;
+  }
+  return median(watts);
 }
 
 }  // namespace
 
 // Reading the counter takes milliseconds, so another thread does that while this one launches.
+// Slow launches use energy too, so the time is their mean.
 double sample_joules(const std::function<double()>& take_sample, const ReadJoules& read_joules) {
   std::future<double> watts = std::async(std::launch::async, measure_watts, read_joules);
-  std::vector<double> samples_us;
+  double total_us = 0;
+  int samples = 0;
   do {
-    samples_us.push_back(take_sample());
+    total_us += take_sample();
+    ++samples;
   } while (watts.wait_for(std::chrono::seconds(0)) != std::future_status::ready);
-  return watts.get() * median(samples_us) / 1e6;
+  return watts.get() * total_us / samples / 1e6;
 }
 
 }  // namespace kjit::measure
