@@ -132,7 +132,7 @@ void against_nvcc() {
     print_ratio(what, compile / hit, ">= 500", compile / 1e3, hit / 1e3, "ms");
   };
   compare_hit("nvcc / hit, PyTorch extension", file, variants[0].entry, plain);
-  const std::string spin = KJIT_SOURCE_DIR "/bench/kernels/spin.cu";
+  const std::string spin = KJIT_SOURCE_DIR "/kernel_sources/operators/spin.cu";
   compare_hit("nvcc / hit, file with no headers", spin, "spin",
               interleaved_medians(1, 5, [&] { run_plain_nvcc(spin, home); })[0]);
   client.stop_daemon();

@@ -70,13 +70,16 @@ std::string tensor_for(PlannedBuffer& buffer, const std::string& name, const Loc
   std::string tensor =
       concat(location.resolve(given.file), given.name.empty() ? "" : ":", given.name);
   BufferSpec& spec = buffer.spec;
-  const auto [count, shape] = measure_tensor(tensor, spec.type);
+  Location place = location;
+  place.key.clear();  // these errors name the data file, which says more
+  const auto [count, shape] =
+      place.with_location([&] { return measure_tensor(tensor, spec.type); });
   if (spec.count != 0 && spec.count != count)
-    reject(concat(name, " has ", count, " elements, but ", spec.name, " has ", spec.count));
+    place.fail(concat(name, " has ", count, " elements, but ", spec.name, " has ", spec.count));
   if (!is_regrouping(shape, buffer.shape)) {
-    reject(concat(name, " has the shape [", join(shape, ", "), "], but ", spec.name, " has [",
-                  join(buffer.shape, ", "),
-                  "]; if its elements are in the right order, declare a count"));
+    place.fail(concat(name, " has the shape [", join(shape, ", "), "], but ", spec.name, " has [",
+                      join(buffer.shape, ", "),
+                      "]; if its elements are in the right order, declare a count"));
   }
   spec.count = count;
   return tensor;
@@ -123,10 +126,9 @@ PlannedBuffer evaluate_buffer(const BufferDecl& buffer, const Scope& scope) {
     }
     if (arguments.size() != 1) reject("expected npy('file.npy')");
     spec.fill = {};
+    const Location& place = buffer.fill->location();
     planned.file = tensor_for(
-        planned,
-        Expression::parse_template(arguments[0].text(), buffer.fill->location()).text(lookup),
-        buffer.fill->location());
+        planned, Expression::parse_template(arguments[0].text(), place).text(lookup), place);
   });
   return planned;
 }

@@ -59,8 +59,7 @@ void add_compared_outputs(Configuration& configuration, const ReferenceDecl& ref
                           declared.expected};
     for (const Definition& file : reference.files) {
       if (file.name != name) continue;
-      output.file = file.value.location().with_location(
-          [&] { return tensor_for(planned, file.value.text(scope.lookup()), file.location); });
+      output.file = tensor_for(planned, file.value.text(scope.lookup()), file.value.location());
     }
     for (const Definition& generator : reference.generators) {
       if (generator.name == name) output.generator = &generator.value;

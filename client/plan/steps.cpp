@@ -115,7 +115,7 @@ class PlanBuilder {
     const auto passed = std::ranges::find(plan_.buffers, name);
     if (passed == plan_.buffers.end()) return;
     if (use_buffer_(name).spec.role != BufferRole::in)
-      buffer.location().fail(concat("'", name, "' cannot be early"),
+      buffer.location().fail(concat("'", name, "' cannot be"),
                              "; only a buffer whose role is in can");
     if (step.geometry.pdl) step.early.push_back(passed - plan_.buffers.begin());
   }

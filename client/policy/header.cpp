@@ -160,6 +160,16 @@ class Record {
     });
   }
 
+  // A test of whether the records `a` and `b` are equal.
+  std::string equality() const {
+    if (names_.empty()) return "true";
+    return join(names_, " && ", [&](const std::string& name) {
+      const std::string member = cxx::identifier(name);
+      return is_text(name) ? concat("detail::same(a.", member, ", b.", member, ")")
+                           : concat("a.", member, " == b.", member);
+    });
+  }
+
   std::string row(std::size_t index) const {
     const auto spell = [&](const std::string& name) {
       const Value& value = at(rows_[index], name);
@@ -319,12 +329,12 @@ std::string render_kernel(const sweep::SweepResult& sweep, const Policy& policy,
   const std::string summary = join(summarise(policy), "", [](const std::string& line) {
     return concat("// ", comment_text(line), "\n");
   });
-  return fmt::format(kernel_text, fmt::arg("summary", summary), fmt::arg("space", space),
-                     fmt::arg("dimensions", dimensions.members()),
-                     fmt::arg("params", params.members()), fmt::arg("rules", rules),
-                     fmt::arg("conditions", conditions), fmt::arg("shapes", shapes),
-                     fmt::arg("mismatches", mismatches), fmt::arg("launch", render_launch(policy)),
-                     fmt::arg("distance", distance));
+  return fmt::format(
+      kernel_text, fmt::arg("summary", summary), fmt::arg("space", space),
+      fmt::arg("dimensions", dimensions.members()), fmt::arg("params", params.members()),
+      fmt::arg("rules", rules), fmt::arg("conditions", conditions), fmt::arg("shapes", shapes),
+      fmt::arg("mismatches", mismatches),
+      fmt::arg("launch", render_launch(policy, params.equality())), fmt::arg("distance", distance));
 }
 
 }  // namespace

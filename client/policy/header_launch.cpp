@@ -31,8 +31,13 @@ struct Launch {{
   Step steps[{steps}];
 }};
 
-// The rest of a launch, for the rule that `pick` gave for this shape.
+constexpr bool is_rule([[maybe_unused]] const Config& a, [[maybe_unused]] const Config& b) {{
+  return {equal};
+}}
+
+// The rest of a launch, for the rule that `pick` gave for this shape, or a copy of it.
 constexpr Launch launch(const Config* config, [[maybe_unused]] const Shape& shape) {{
+  if (config == nullptr) return {{}};
 {cases}  return {{}};
 }}
 )";
@@ -83,7 +88,7 @@ std::string test_of_constraints(const Shape& tuned) {
   });
 }
 
-std::string render_launch(const Policy& policy) {
+std::string render_launch(const Policy& policy, const std::string& equal) {
   const std::size_t steps = policy.shapes.at(0).geometries.size();
   if (steps == 0 || std::ranges::any_of(policy.shapes, [&](const Shape& shape) {
         return shape.geometries.size() != steps;
@@ -102,7 +107,7 @@ std::string render_launch(const Policy& policy) {
                     ")");
     });
     const std::string test = test_of_constraints(shape);
-    cases.insert(concat("  if (config == &rules[", shape.rule, "]",
+    cases.insert(concat("  if (is_rule(*config, rules[", shape.rule, "])",
                         test.empty() ? "" : " &&\n             " + test, ") {\n    return {{",
                         derived, "},\n            {",
                         join(shape.geometries, ",\n             ",
@@ -113,7 +118,8 @@ std::string render_launch(const Policy& policy) {
     return concat("  ", member.value, " ", cxx::identifier(member.name), ";\n");
   };
   return fmt::format(launch_text, fmt::arg("members", join(members, "", declare)),
-                     fmt::arg("steps", steps), fmt::arg("cases", join(cases, "")));
+                     fmt::arg("steps", steps), fmt::arg("equal", equal),
+                     fmt::arg("cases", join(cases, "")));
 }
 
 }  // namespace kjit::policy

@@ -10,7 +10,7 @@ namespace kjit::policy {
 std::string test_of_constraints(const Shape& tuned);
 
 // The part of an exported header that gives a rule's derived values and geometry. Empty for results
-// that do not record them.
-std::string render_launch(const Policy& policy);
+// that do not record them. `equal` is C++ that compares the configurations `a` and `b`.
+std::string render_launch(const Policy& policy, const std::string& equal);
 
 }  // namespace kjit::policy

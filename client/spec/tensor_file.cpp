@@ -36,7 +36,8 @@ StoredTensor open_tensor(const TensorName& tensor) {
                "safetensors.torch as s; t = torch.load(sys.argv[1], map_location=\"cpu\"); "
                "s.save_file({k: v.contiguous()"
                ".clone() for k, v in (t if isinstance(t, dict) else {\"x\": t}).items()}, "
-               "sys.argv[1] + \".safetensors\")' FILE"));
+               "sys.argv[1] + \".safetensors\")' '",
+               replace_all(tensor.file, "'", R"('\'')"), "'"));
   }
   const BinaryFile file(tensor.file);
   if (lower.ends_with(".safetensors")) return find_in(open_safetensors(file), tensor.name);

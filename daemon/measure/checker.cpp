@@ -58,11 +58,17 @@ class Checker {
     constexpr std::uint32_t poisons = 3;
     CheckReport& report = inspector_.report();
     late_producer_.emplace(context_, arm_, inspector_.subjects());
-    for (std::uint32_t i = 0; i < poisons && report.ok(); ++i) launch_and_inspect(first_launch + i);
+    for (std::uint32_t i = 0; i < poisons && report.ok(); ++i) {
+      launch_and_inspect(first_launch + i);
+      // What the outputs then show only follows from an early write.
+      if (std::vector<Finding> writes = late_producer_->early_writes(); !writes.empty())
+        report.findings = std::move(writes);
+    }
     if (report.ok()) return;
-    report.findings.back().message +=
-        ", but only behind a producer that writes late: the kernel touches a buffer outside "
-        "`early` before cudaGridDependencySynchronize()";
+    report.findings.front().message.insert(
+        0,
+        "the kernel touches a buffer outside `early` before cudaGridDependencySynchronize(); "
+        "behind a producer that writes late, ");
   }
 
   void prepare(Inspector::Subject& subject) {

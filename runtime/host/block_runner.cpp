@@ -105,7 +105,9 @@ BlockRunner::BlockRunner()
   };
   runtime_.wait_for_producer = [] {
     const std::optional<Perturbation>& perturbation = this_runner->launch_->perturbation;
-    if (perturbation && perturbation->on_wait) perturbation->on_wait();
+    if (!perturbation || !perturbation->on_wait) return;
+    this_runner->runtime_.yield();  // so that the block's other threads do their early work
+    perturbation->on_wait();
   };
   runtime_.yield = [] {
     this_runner->runnable_.push_back(this_runner->current_);

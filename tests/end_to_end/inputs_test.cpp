@@ -31,7 +31,8 @@ TEST(TensorFiles, MistakesAreNamed) {
        {std::pair("plain.npz", "name a tensor after a colon; it has twice, x"),
         {"model.safetensors:layers.0.W", "did you mean 'layers.0."},
         {"e4m3.npy", "its elements have 1 bytes, unlike f16"},
-        {"weights.pt:w", "torch.load"}}) {
+        {"weights.pt:w", "torch.load"},
+        {"it's.pt", R"(/it'\''s.pt')"}}) {
     const std::string tensor = data_file(name);
     EXPECT_THAT(error_of([&] { sweep::measure_tensor(tensor, ElementType::f16); }).what(),
                 HasSubstr(message));

@@ -8,17 +8,20 @@ namespace {
 
 class Pdl : public Sweeping {
  protected:
-  Json sweep_of(const std::string& kernel, int status = 0) {
+  Json sweep_of(const std::string& kernel, int status = 0,
+                const std::string& bugs = "BUG=0,1,2,3") {
     write(
         "k.cu",
         R"(template <int BUG> __global__ void k(float* y, const float* w, const volatile float* x, float* sum) {
         const int i = blockIdx.x * blockDim.x + threadIdx.x;
         const float weight = w[i];
-        float value = BUG == 1 ? x[i] : 0;
+        const bool reads_early = BUG == 1 || (BUG == 5 && threadIdx.x == 5);
+        float value = reads_early ? x[i] : 0;
+        if (BUG == 4) ((volatile float*)y)[i] = 0;
         if (BUG == 2) sum[i] = 1;
         if (BUG != 3) cudaGridDependencySynchronize();
         cudaTriggerProgrammaticLaunchCompletion();
-        if (BUG != 1) value = x[i];
+        if (!reads_early) value = x[i];
         if (BUG != 2) sum[i] = 1;
         y[i] = weight * value;
       })");
@@ -28,9 +31,9 @@ class Pdl : public Sweeping {
       [[kernel]]
       name = "k"
       source = "k.cu"
-      params.BUG = [0, 1, 2, 3]
+      params.BUG = 0
       )*" + kernel),
-                 {"--cache", "warm"}, status);
+                 {"--cache", "warm", "--set", bugs}, status);
   }
 
   const std::string step_ =
@@ -59,8 +62,13 @@ TEST_P(Pdl, ALaterStepMustWaitForAnEarlierOnesResult) {
       reference.source = "k.cu"
       reference.launch = [{ entry = "k<0>", grid = 4, block = 64, args = ["t", "w", "x", "sum"] },
                           { entry = "k<0>", grid = 4, block = 64, args = ["y", "w", "t", "sum"] }])");
-  // BUG=2 writes early, but only what the first step wrote.
-  EXPECT_THAT(column(results, "status"), ElementsAre("ok", "wrong", "ok", "wrong"));
+  EXPECT_THAT(column(results, "status"), ElementsAre("ok", "wrong", "wrong", "wrong"));
+}
+
+TEST_P(Pdl, AnEarlyWriteThatIsMadeGoodAndOneThreadsEarlyReadAreWrong) {
+  const Json results = sweep_of(step_ + "pdl = true\nearly = 'w'", 0, "BUG=0,4,5");
+  EXPECT_THAT(column(results, "status"), ElementsAre("ok", "wrong", "wrong"));
+  EXPECT_THAT(column(results, "message")[1], HasSubstr("y is written early, the first at index 0"));
 }
 
 KJIT_FOR_EACH_DEVICE(Pdl);
@@ -141,7 +149,7 @@ TEST_F(Attributes, MistakesAreNamed) {
   EXPECT_THAT(sweep_with(launch_ + "pdl = true\nearly = 'yy'").err, HasSubstr("unknown name 'yy'"));
   EXPECT_THAT(
       sweep_with("grid = 1\nblock = 1\nargs = ['z', 'i32(1)']\npdl = true\nearly = 'z'").err,
-      HasSubstr("'z' cannot be early"));
+      HasSubstr("'z' cannot be in early; only"));
   EXPECT_THAT(sweep_with(launch_ + "carve_out = 101").out,
               HasSubstr("the carve-out 101 is not a percentage"));
   EXPECT_THAT(sweep_with(launch_ + "cooperative = true", {"--backend", "host"}).out,
@@ -166,6 +174,16 @@ TEST_F(Attributes, EnergyCanPreferTheSlowerConfiguration) {
   EXPECT_NEAR(problem["results"][1]["joules"]["value"], 0.02, 0.002);
   EXPECT_EQ(problem["results"][0]["tied_with_best"], false);
   EXPECT_EQ(problem["conditions"]["max_clock_mhz"], 1234);  // NVML found it under a MIG UUID
+}
+
+TEST_F(Attributes, AParameterForAnotherBackEndsOptionsIsNotCalledMissing) {
+  const std::string swept = launch_ + "params.R = [32, 64]\n";
+  const auto warns = [&](const std::string& keys) {
+    const Finished finished = sweep_with(keys, {"--backend", "host"});
+    return (finished.out + finished.err).find("is a parameter missing") != std::string::npos;
+  };
+  EXPECT_TRUE(warns(swept));
+  EXPECT_FALSE(warns(swept + "options.cuda = '--maxrregcount={R}'"));
 }
 
 TEST_F(Attributes, OptionsTakeParametersAndTheFilesThatTheyNameAreInputs) {

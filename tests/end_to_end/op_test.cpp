@@ -304,7 +304,8 @@ TEST_P(Ops, AnExportHasGeometryAChoiceOfKernelsAndNoPickThatCannotLaunch) {
     #include "s.hpp"
     using namespace s_policy::stage;
     static_assert(pick({16384}) == nullptr);
-    constexpr Launch odd = launch(pick({1001}), {1001});
+    constexpr Config copy = *pick({1001});
+    constexpr Launch odd = launch(&copy, {1001});
     static_assert(odd.derived.VEC == 1 && launch(pick({8}), {8}).derived.VEC == 4);
     static_assert(odd.steps[0].shared_bytes == 32 * 1001 && odd.steps[0].block[1] == 8 && odd.steps[0].grid[0] == 8);
     using job_policy::best::Kernel;

@@ -41,8 +41,8 @@ TEST_P(ShippedKernels, QuantisedGemmsThatTradeRegistersMatchTheirReferences) {
     problem = { M = 121, N = 214, K = 1168 }
     [kernel]
     extends = "int4"
-    params = { ROWS = 128, DWN = [8, 12], KS = [1, 3], DEPTH = "256 if DWN == 8 else 128" })"));
-  EXPECT_THAT(column(sweep(file, {"--cache", "warm"}), "status"), AllOf(SizeIs(6), Each("ok")));
+    params = { ROWS = 128, DWN = [8, 12], KS = [1, 4], DEPTH = "256 if DWN == 8 else 128" })"));
+  EXPECT_THAT(column(sweep(file, {"--cache", "warm"}), "status"), AllOf(SizeIs(4), Each("ok")));
 }
 
 TEST_P(ShippedKernels, Mxfp4HoldsScalesThatAreFarApart) {

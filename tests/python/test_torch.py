@@ -8,6 +8,7 @@ import kjit
 
 def compiled(torch, function, device, **options):
     """Inductor's kernels for the CPU take long to build, and are not what is tested."""
+    torch._dynamo.reset()  # or the other device's trace would count as a first one
     backend = "inductor" if device == "cuda" else "aot_eager"
     return torch.compile(function, fullgraph=True, backend=backend, **options)
 
