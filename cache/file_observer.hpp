@@ -9,9 +9,6 @@
 
 namespace kjit::cache {
 
-using kjit::PathKind;
-using kjit::Stamp;
-
 // What a compiler finds at a path.
 struct Observation {
   PathKind kind = PathKind::missing;

@@ -166,23 +166,24 @@ Json write(const SweepResult& sweep) {
 
 enum class Form : bool { compact, full };
 
+void stream_rows(const ProblemResult& problem, Form form, JsonStream& stream) {
+  for (const Result& result : problem.results) {
+    Json row = write_row(problem, result);
+    if (form == Form::compact && result.timing && !result.is_finalist()) row["samples_us"].clear();
+    stream.next_item();
+    stream.value(row);
+  }
+}
+
 void stream_sweep(const SweepResult& sweep, Form form, const ResultSpool& spool,
                   const WritePiece& write_piece) {
   JsonStream stream(write_piece, form == Form::full);
   const auto add_results = [&](const ProblemResult& problem) {
-    if (spool.has(problem.ordinal)) {
-      return spool.for_each(problem.ordinal, [&](std::string_view row) {
-        stream.next_item();
-        stream.text(row);
-      });
-    }
-    for (const Result& result : problem.results) {
-      Json row = write_row(problem, result);
-      if (form == Form::compact && result.timing && !result.is_finalist())
-        row["samples_us"].clear();
+    if (!spool.has(problem.ordinal)) return stream_rows(problem, form, stream);
+    spool.for_each(problem.ordinal, [&](std::string_view row) {
       stream.next_item();
-      stream.value(row);
-    }
+      stream.text(row);
+    });
   };
   stream.object(write(sweep), "problems", [&] {
     for (const ProblemResult& problem : sweep.problems) {
@@ -245,12 +246,7 @@ std::string to_json(const Result& result) { return dump_json(write(result), -1);
 std::string to_json(const ProblemResult& problem) {
   return joined([&](const WritePiece& write_piece) {
     JsonStream stream(write_piece, false);
-    stream.object(write(problem), "results", [&] {
-      for (const Result& result : problem.results) {
-        stream.next_item();
-        stream.value(write_row(problem, result));
-      }
-    });
+    stream.object(write(problem), "results", [&] { stream_rows(problem, Form::full, stream); });
   });
 }
 

@@ -30,7 +30,7 @@ std::string why_uncacheable(const Sources& compiled, const FileTracker& files) {
   }
   std::string reason;
   files.for_each_used([&](const std::string& path, const FileTracker::File& file) {
-    if (file.found.kind == cache::PathKind::unreadable) reason = path + " is not a readable file";
+    if (file.found.kind == PathKind::unreadable) reason = path + " is not a readable file";
   });
   return reason;
 }

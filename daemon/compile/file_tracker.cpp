@@ -31,19 +31,19 @@ FileTracker::File& FileTracker::load(const std::string& path) {
   if (!path.starts_with('/')) {
     std::optional<std::string> text = supplier_(path.substr(supplied_dir.size() + 1));
     if (!text) return file;
-    file.found = {cache::PathKind::file, cache::Fingerprint::of(*text)};
+    file.found = {PathKind::file, cache::Fingerprint::of(*text)};
     file.text = std::move(*text);
     file.stamp.inode = std::hash<std::string>()(path);
     return file;
   }
-  file.stamp = cache::Stamp::of(path);
+  file.stamp = Stamp::of(path);
   file.found.kind = file.stamp.kind;
-  if (file.found.kind != cache::PathKind::file) return file;
+  if (file.found.kind != PathKind::file) return file;
   try {
     file.text = read_file(path);
     file.found.contents = cache::Fingerprint::of(file.text);
   } catch (const Error&) {
-    file.found.kind = cache::PathKind::unreadable;
+    file.found.kind = PathKind::unreadable;
   }
   return file;
 }
@@ -74,7 +74,7 @@ std::map<std::string, cache::Observation> FileTracker::dependencies() const {
 
 cache::Observation FileTracker::as_served(const std::string& path) {
   const File& file = peek(path);
-  if (file.found.kind != cache::PathKind::file) return file.found;
+  if (file.found.kind != PathKind::file) return file.found;
   const std::optional<std::string> edited = editor_(path, file);
   return edited ? cache::Observation{file.found.kind, cache::Fingerprint::of(*edited)} : file.found;
 }
@@ -94,11 +94,11 @@ std::string FileTracker::redirect(const std::string& path, FileAccess access) {
   }
   const File& file = use(path);
   // Clang looks for a header's folder before the header.
-  if (file.found.kind == cache::PathKind::missing)
+  if (file.found.kind == PathKind::missing)
     return std::string(is_supplied && access == FileAccess::stat && !contains(file_name(path), ".")
                            ? supplied_dir
                            : "");
-  if (file.found.kind != cache::PathKind::file) return path;
+  if (file.found.kind != PathKind::file) return path;
   // Let stat see the real file. A precompiled header needs an inode that stays the same from one
   // build to the next.
   if (access == FileAccess::stat && is_file(path)) return path;

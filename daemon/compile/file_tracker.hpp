@@ -21,7 +21,7 @@ class FileTracker {
   struct File {
     cache::Observation found{};
     std::string text{};
-    cache::Stamp stamp{};
+    Stamp stamp{};
     bool used = false;
     bool is_only_examined = false;  // by kjit, and not read by the compiler
     std::size_t order = 0;          // how many paths were looked at before this one

@@ -96,7 +96,7 @@ std::optional<std::string> HostHeaders::torch_name(const std::string& path) cons
 std::optional<std::string> HostHeaders::installed_path(const std::string& name) const {
   for (const std::string& dir : system_include_dirs()) {
     if (std::string path = concat(dir, "/", name);
-        files_.examine(path).found.kind == cache::PathKind::file)
+        files_.examine(path).found.kind == PathKind::file)
       return path;
   }
   return std::nullopt;

@@ -47,9 +47,9 @@ class ManagedStore {
     if (has_moved()) close();
     if (!store_) {
       make_directories(parent_path(path_));
-      file_ = cache::Stamp::of(path_);
+      file_ = Stamp::of(path_);
       store_.emplace(path_);
-      file_ = cache::Stamp::of(path_);
+      file_ = Stamp::of(path_);
     }
     return work(*store_);
   } catch (const Error& error) {
@@ -58,7 +58,7 @@ class ManagedStore {
   }
 
   bool has_moved() const {
-    const cache::Stamp now = cache::Stamp::of(path_);
+    const Stamp now = Stamp::of(path_);
     return now.inode != file_.inode || now.device != file_.device;
   }
 
@@ -83,7 +83,7 @@ class ManagedStore {
   }
 
   std::string path_;
-  cache::Stamp file_;
+  Stamp file_;
   std::optional<Store> store_;
   std::atomic<std::uint64_t> generation_ = 0;
 };

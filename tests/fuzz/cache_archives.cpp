@@ -35,10 +35,10 @@ void parse_manifest(std::string_view bytes) {
 }
 
 std::string sample_manifest() {
-  const cache::Observation header{cache::PathKind::file, Fingerprint::of("header")};
+  const cache::Observation header{PathKind::file, Fingerprint::of("header")};
   return Manifest({{"/source/a.h", header},
                    {"/source/missing.h", {}},
-                   {"/include/sub", {cache::PathKind::directory}},
+                   {"/include/sub", {PathKind::directory}},
                    {"/elsewhere/b.h", header}},
                   {"/source", "/include"}, true)
       .serialize();

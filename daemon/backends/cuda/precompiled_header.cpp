@@ -46,7 +46,7 @@ cache::Fingerprint fingerprint_preamble(const compile::Job& job) {
 
 PrecompiledHeader::Input PrecompiledHeader::Input::of(const compile::Job& job,
                                                       const std::string& path) {
-  const cache::Stamp& stamp = job.files.peek(path).stamp;
+  const Stamp& stamp = job.files.peek(path).stamp;
   return {job.files.as_served(path), stamp.device, stamp.inode};
 }
 
