@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "client/plan/keys.hpp"
 #include "client/policy/nearest.hpp"
+#include "client/policy/untuned_loss.hpp"
 #include "kjit/sweep.hpp"
 
 namespace kjit::sweep {

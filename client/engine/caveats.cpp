@@ -15,11 +15,14 @@ namespace {
 constexpr double peak_allowance = 1.1;
 
 // A parameter may be there only for the options of a back end that is not in use.
-bool has_options_by_backend(const KernelDecl& kernel) {
-  return std::ranges::any_of(kernel.steps, [](const StepDecl& step) {
-    return std::ranges::any_of(step.program.options,
-                               [](const auto& one) { return one.first != Backend::automatic; });
-  });
+bool sweeps_options_by_backend(const KernelDecl& kernel) {
+  std::vector<NameUse> names;
+  for (const StepDecl& step : kernel.steps) {
+    for (const auto& [backend, option] : step.program.options) {
+      if (backend != Backend::automatic) option.collect_names(names);
+    }
+  }
+  return !names.empty();
 }
 
 }  // namespace
@@ -27,7 +30,7 @@ bool has_options_by_backend(const KernelDecl& kernel) {
 void warn_of_duplicates(const Problem& problem, SweepResult& sweep) {
   std::map<std::string, const Configuration*> seen;
   for (const Configuration& configuration : problem.configurations) {
-    if (configuration.launch.steps.empty() || has_options_by_backend(*configuration.kernel))
+    if (configuration.launch.steps.empty() || sweeps_options_by_backend(*configuration.kernel))
       continue;
     std::string identity = configuration.kernel->name +
                            plan_key(configuration, configuration.setup) +

@@ -13,6 +13,7 @@
 #include "client/policy/cxx.hpp"
 #include "client/policy/header_launch.hpp"
 #include "client/policy/nearest.hpp"
+#include "client/policy/untuned_loss.hpp"
 #include "client/results/shared_shapes.hpp"
 
 namespace kjit::policy {

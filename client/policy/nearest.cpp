@@ -1,11 +1,16 @@
 #include "client/policy/nearest.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <cmath>
 
 namespace kjit::policy {
+
+bool is_in_range(const sweep::Setting& dimension, const std::vector<sweep::Range>& ranges) {
+  const sweep::Value& value = dimension.value;
+  return std::ranges::any_of(ranges, [&](const sweep::Range& range) {
+    return range.dimension == dimension.name && value.is_whole() && range.from <= value.integer() &&
+           value.integer() <= range.to;
+  });
+}
 
 // The header that `kjit export` writes has the same rule.
 std::optional<double> distance(const sweep::Settings& tuned, const sweep::Settings& shape,
@@ -20,11 +25,7 @@ std::optional<double> distance(const sweep::Settings& tuned, const sweep::Settin
     const double low = std::min(value.number(), other->number());
     const double high = std::max(value.number(), other->number());
     const double apart = low <= 0 ? 2 + high - low : high / low;
-    const bool is_in_range = std::ranges::any_of(ranges, [&](const sweep::Range& range) {
-      return range.dimension == dimension.name && value.is_whole() &&
-             range.from <= value.integer() && value.integer() <= range.to;
-    });
-    product *= is_in_range ? 1 + (apart - 1) / range_discount : apart;
+    product *= is_in_range(dimension, ranges) ? 1 + (apart - 1) / range_discount : apart;
   }
   return product;
 }
@@ -47,41 +48,6 @@ const sweep::Result* winner_of(const sweep::ProblemResult& problem, const std::s
   if (kernel.empty()) return problem.best ? &problem.results[*problem.best] : nullptr;
   const auto found = problem.best_by_kernel.find(kernel);
   return found == problem.best_by_kernel.end() ? nullptr : &problem.results[found->second];
-}
-
-std::string describe_untuned_loss(const sweep::SweepResult& sweep, const std::string& kernel) {
-  std::vector<const sweep::ProblemResult*> problems;
-  std::vector<const sweep::Settings*> shapes;
-  for (const sweep::ProblemResult& problem : sweep.problems) {
-    if (winner_of(problem, kernel) != nullptr)
-      shapes.push_back(&problems.emplace_back(&problem)->values);
-  }
-  std::vector<double> losses;
-  for (const sweep::ProblemResult* left_out : problems) {
-    for (const std::size_t index : nearest_first(shapes, left_out->values, sweep.ranges)) {
-      const sweep::Result& pick = *winner_of(*problems[index], kernel);
-      const auto timed = std::ranges::find_if(left_out->results, [&](const sweep::Result& result) {
-        return result.timing && result.kernel == pick.kernel && result.params == pick.params;
-      });
-      // A problem that differs only in name is left out with it.
-      if (distance(*shapes[index], left_out->values) == 1 || timed == left_out->results.end())
-        continue;
-      losses.push_back(std::max(
-          0.0,
-          timed->timing.value().median_us / winner_of(*left_out, kernel)->timing.value().median_us -
-              1));
-      break;
-    }
-  }
-  if (losses.empty())
-    return "The loss on shapes that were not tuned is unknown; tune more shapes, or a range.";
-  double sum = 0;
-  for (const double loss : losses) sum += loss;
-  return fmt::format(
-      "On a shape that was not tuned, expect a loss of {:.1f}% in the mean and {:.1f}% at worst, "
-      "judging by {} shapes left out in turn.",
-      100 * sum / static_cast<double>(losses.size()), 100 * std::ranges::max(losses),
-      losses.size());
 }
 
 }  // namespace kjit::policy

@@ -14,6 +14,8 @@ namespace kjit::policy {
 // The points of the same range are then nearer than those of any other problem.
 inline constexpr int range_discount = 1000;
 
+bool is_in_range(const sweep::Setting& dimension, const std::vector<sweep::Range>& ranges);
+
 // The product of the ratios of the dimensions, each taken as the larger over the smaller. Nothing
 // if the shapes have different dimensions, or differ in one that is not a number.
 std::optional<double> distance(const sweep::Settings& tuned, const sweep::Settings& shape,
@@ -26,9 +28,5 @@ std::vector<std::size_t> nearest_first(const std::vector<const sweep::Settings*>
 
 // The result that serves a problem: the best of `kernel`, or of all kernels if that is empty.
 const sweep::Result* winner_of(const sweep::ProblemResult& problem, const std::string& kernel);
-
-// A sentence on what the nearest winner loses on a shape that was not tuned. Each tuned shape is
-// left out in turn, and gets the nearest other winner that was timed on it.
-std::string describe_untuned_loss(const sweep::SweepResult& sweep, const std::string& kernel);
 
 }  // namespace kjit::policy

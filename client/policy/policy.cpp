@@ -9,7 +9,7 @@
 
 #include "base/text.hpp"
 #include "client/plan/keys.hpp"
-#include "client/policy/nearest.hpp"
+#include "client/policy/untuned_loss.hpp"
 #include "client/results/ties.hpp"
 #include "client/results/verdict.hpp"
 

@@ -183,6 +183,7 @@ TEST_F(Attributes, AParameterForAnotherBackEndsOptionsIsNotCalledMissing) {
     return (finished.out + finished.err).find("is a parameter missing") != std::string::npos;
   };
   EXPECT_TRUE(warns(swept));
+  EXPECT_TRUE(warns(swept + "options.cuda = '--maxrregcount=32'"));
   EXPECT_FALSE(warns(swept + "options.cuda = '--maxrregcount={R}'"));
 }
 
