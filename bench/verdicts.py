@@ -134,9 +134,41 @@ def durations(bench: GemvBench) -> None:
         report(f"a spin of {problem['values']['us']} us", f"{problem['best']['time_us']:.2f} us")
 
 
+def warm_starts(bench: GemvBench) -> None:
+    """Replays each shape's full sweep under a budget, starting from the other shapes' times."""
+    gemv, kjit = CASES / "gemv.toml", bench.programs / "kjit"
+    shapes = [(256, 16384), (1024, 1024), (2048, 5120), (4096, 14336), (16384, 512), (28672, 4096)]
+    files = {shape: bench.folder / f"{shape[0]}.json" for shape in shapes}
+    for (n, k), file in files.items():
+        bench.run([kjit, "sweep", gemv, f"--set=N={n}", f"--set=K={k}", "--json", file])
+        bench.run([kjit, "report", file, "--format=t4", "-o", file.with_suffix(".t4")])
+
+    def mean_ratio(shape: tuple[int, int], *options: str) -> float:
+        times = files[shape].with_suffix(".t4")
+        replay = [f"--set=N={shape[0]}", f"--set=K={shape[1]}", f"--replay={times}"]
+
+        def best(*more: str) -> float:
+            return float(bench.sweep(gemv, *replay, *more)[0]["problems"][0]["best"]["time_us"])
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            found = pool.map(lambda seed: best(*options, f"--seed={seed}"), range(20))
+            return statistics.mean(found) / best()
+
+    report("the shapes", " ".join(f"{n}x{k}" for n, k in shapes))
+    for budget in 16, 32:
+        for what, starts in ("nothing", {}), ("the other shapes", files):
+            means = []
+            for shape in shapes:
+                others = [f"--start-from={file}" for one, file in starts.items() if one != shape]
+                means.append(mean_ratio(shape, f"--budget={budget}", *others))
+            each = " ".join(f"{mean:.3f}" for mean in means)
+            report(f"{budget}, starting from {what}", f"{statistics.mean(means):.3f} ({each})")
+
+
 def launches(bench: GemvBench) -> None:
     print(bench.run([bench.programs / "bench_launch"])[0], end="", flush=True)
 
 
 if __name__ == "__main__":
-    main(__doc__, GemvBench, [speed, picks, ties, faults, rotation, durations, launches])
+    parts = [speed, picks, ties, faults, rotation, durations, warm_starts, launches]
+    main(__doc__, GemvBench, parts)

@@ -9,6 +9,10 @@ constexpr float largest_e4m3 = 448;
 template <bool GATED>
 __global__ void quantize(__nv_fp8_e4m3* codes, float* scales, const __nv_bfloat16* x, int width) {
   extern __shared__ float values[];
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();  // the next GEMM can fetch its weights meanwhile
+  cudaGridDependencySynchronize();
+#endif
   const __nv_bfloat16* row = x + size_t(blockIdx.x) * width * (GATED ? 2 : 1);
   float largest = 1e-12f;
 #pragma unroll 4

@@ -37,7 +37,7 @@ class Int4Linear:
     def __call__(self, x: Tensor) -> Tensor:
         codes = x.new_empty(len(x), self.width, dtype=torch.float8_e4m3fn)
         scales = x.new_empty(len(x), dtype=torch.float32)
-        self.quantize[len(x), 1024, 4 * self.width](codes, scales, x, self.width)
+        self.quantize[len(x), 1024, 4 * self.width, {"pdl": True}](codes, scales, x, self.width)
         return self.gemm(self.weights, A=codes, row_scales=scales)
 
 
