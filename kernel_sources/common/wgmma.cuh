@@ -62,19 +62,23 @@ __device__ void pin(unsigned (&values)[COUNT]) {
   "+f"((d)[0]), "+f"((d)[1]), "+f"((d)[2]), "+f"((d)[3]), "+f"((d)[4]), "+f"((d)[5]), \
       "+f"((d)[6]), "+f"((d)[7])
 #define WGMMA_SUMS_16(d) WGMMA_SUMS_8(d), WGMMA_SUMS_8(d + 8)
-#define WGMMA_SUMS_32(d) WGMMA_SUMS_16(d), WGMMA_SUMS_16(d + 16)
-#define WGMMA_SUMS_64(d) WGMMA_SUMS_32(d), WGMMA_SUMS_32(d + 32)
+#define WGMMA_SUMS_24(d) WGMMA_SUMS_16(d), WGMMA_SUMS_8(d + 16)
+#define WGMMA_SUMS_32(d) WGMMA_SUMS_24(d), WGMMA_SUMS_8(d + 24)
+#define WGMMA_SUMS_40(d) WGMMA_SUMS_32(d), WGMMA_SUMS_8(d + 32)
+#define WGMMA_SUMS_48(d) WGMMA_SUMS_40(d), WGMMA_SUMS_8(d + 40)
+#define WGMMA_SUMS_56(d) WGMMA_SUMS_48(d), WGMMA_SUMS_8(d + 48)
+#define WGMMA_SUMS_64(d) WGMMA_SUMS_56(d), WGMMA_SUMS_8(d + 56)
 #define WGMMA_SUMS_96(d) WGMMA_SUMS_64(d), WGMMA_SUMS_32(d + 64)
 #define WGMMA_SUMS_128(d) WGMMA_SUMS_64(d), WGMMA_SUMS_64(d + 64)
 
 #define WGMMA_NAMES_8 "%0,%1,%2,%3,%4,%5,%6,%7"
 #define WGMMA_NAMES_16 WGMMA_NAMES_8 ",%8,%9,%10,%11,%12,%13,%14,%15"
-#define WGMMA_NAMES_32 \
-  WGMMA_NAMES_16 ",%16,%17,%18,%19,%20,%21,%22,%23,%24,%25,%26,%27,%28,%29,%30,%31"
-#define WGMMA_NAMES_64                                                                         \
-  WGMMA_NAMES_32                                                                               \
-  ",%32,%33,%34,%35,%36,%37,%38,%39,%40,%41,%42,%43,%44,%45,%46,%47,%48,%49,%50,%51,%52,%53,%" \
-  "54,%55,%56,%57,%58,%59,%60,%61,%62,%63"
+#define WGMMA_NAMES_24 WGMMA_NAMES_16 ",%16,%17,%18,%19,%20,%21,%22,%23"
+#define WGMMA_NAMES_32 WGMMA_NAMES_24 ",%24,%25,%26,%27,%28,%29,%30,%31"
+#define WGMMA_NAMES_40 WGMMA_NAMES_32 ",%32,%33,%34,%35,%36,%37,%38,%39"
+#define WGMMA_NAMES_48 WGMMA_NAMES_40 ",%40,%41,%42,%43,%44,%45,%46,%47"
+#define WGMMA_NAMES_56 WGMMA_NAMES_48 ",%48,%49,%50,%51,%52,%53,%54,%55"
+#define WGMMA_NAMES_64 WGMMA_NAMES_56 ",%56,%57,%58,%59,%60,%61,%62,%63"
 #define WGMMA_NAMES_96                                                                         \
   WGMMA_NAMES_64                                                                               \
   ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79,%80,%81,%82,%83,%84,%85,%" \

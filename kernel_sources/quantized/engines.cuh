@@ -14,19 +14,23 @@
                "}, " REST ", 1, 1;"                                                            \
                : WGMMA_SUMS_##SUMS(d)                                                          \
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(int(ADD)))
-#define FP8_WGMMA_OF(TYPE)                                                                       \
-  if constexpr (FRAGMENTS == 1) FP8_WGMMA("m64n16k32", TYPE, 8, "{%8,%9,%10,%11}, %12, %13");    \
-  if constexpr (FRAGMENTS == 2) FP8_WGMMA("m64n32k32", TYPE, 16, "{%16,%17,%18,%19}, %20, %21"); \
-  if constexpr (FRAGMENTS == 4) FP8_WGMMA("m64n64k32", TYPE, 32, "{%32,%33,%34,%35}, %36, %37"); \
+#define FP8_WGMMA_OF(TYPE)                                                                        \
+  if constexpr (FRAGMENTS == 1) FP8_WGMMA("m64n16k32", TYPE, 8, "{%8,%9,%10,%11}, %12, %13");     \
+  if constexpr (FRAGMENTS == 2) FP8_WGMMA("m64n32k32", TYPE, 16, "{%16,%17,%18,%19}, %20, %21");  \
+  if constexpr (FRAGMENTS == 3) FP8_WGMMA("m64n48k32", TYPE, 24, "{%24,%25,%26,%27}, %28, %29");  \
+  if constexpr (FRAGMENTS == 4) FP8_WGMMA("m64n64k32", TYPE, 32, "{%32,%33,%34,%35}, %36, %37");  \
+  if constexpr (FRAGMENTS == 5) FP8_WGMMA("m64n80k32", TYPE, 40, "{%40,%41,%42,%43}, %44, %45");  \
+  if constexpr (FRAGMENTS == 6) FP8_WGMMA("m64n96k32", TYPE, 48, "{%48,%49,%50,%51}, %52, %53");  \
+  if constexpr (FRAGMENTS == 7) FP8_WGMMA("m64n112k32", TYPE, 56, "{%56,%57,%58,%59}, %60, %61"); \
   if constexpr (FRAGMENTS == 8) FP8_WGMMA("m64n128k32", TYPE, 64, "{%64,%65,%66,%67}, %68, %69");
 
 // Hopper. It keeps fewer bits than f32 while it adds, which is one reason to leave it every group.
 template <bool E5M2, int TM>
 struct WgmmaEngine {
-  // Covers COUNT fragments with the widest instructions that fit.
+  // Covers COUNT fragments with the fewest instructions, since each one reads `a` again.
   template <bool ADD, int COUNT>
   __device__ static void issue(float* d, const unsigned (&a)[4], unsigned long long b) {
-    constexpr int FRAGMENTS = COUNT >= 8 ? 8 : COUNT >= 4 ? 4 : COUNT >= 2 ? 2 : 1;
+    constexpr int FRAGMENTS = COUNT < 8 ? COUNT : 8;
     if constexpr (E5M2) {
       FP8_WGMMA_OF("e5m2")
     } else {

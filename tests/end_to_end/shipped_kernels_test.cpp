@@ -45,6 +45,17 @@ TEST_P(ShippedKernels, QuantisedGemmsThatTradeRegistersMatchTheirReferences) {
   EXPECT_THAT(column(sweep(file, {"--cache", "warm"}), "status"), AllOf(SizeIs(4), Each("ok")));
 }
 
+TEST_P(ShippedKernels, QuantisedGemmsMatchTheirReferencesAtEachWgmmaWidth) {
+  if (device().info().arch != "sm_90a") GTEST_SKIP() << "only Hopper has wgmma";
+  const std::string file =
+      write("widths.toml", concat("include = '", shipped("quantized/common.toml"), R"*('
+    problem = { M = 155, N = 70, K = 400 }
+    template.gemm.params = { ROWS = "range(16, 161, 16)", DWN = 4, KS = 1, DEPTH = 128 }
+    template.gemm.derive.TM = "ROWS // 16"
+    kernel = [{ extends = "int4" }, { extends = "mxfp4" }])*"));
+  EXPECT_THAT(column(sweep(file, {"--cache", "warm"}), "status"), AllOf(SizeIs(20), Each("ok")));
+}
+
 TEST_P(ShippedKernels, Mxfp4HoldsScalesThatAreFarApart) {
   const std::string file =
       write("wide.toml", concat("include = '", shipped("quantized/edges.toml"), R"*('
