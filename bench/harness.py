@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -52,7 +52,9 @@ class Bench:
 Kind = TypeVar("Kind", bound=Bench)
 
 
-def main(description: str | None, kind: type[Kind], parts: list[Callable[[Kind], None]]) -> None:
+def main(
+    description: str | None, kind: type[Kind], parts: Sequence[Callable[[Kind], None]]
+) -> None:
     """Runs the parts that the command line names, or all of them."""
     by_name = {part.__name__: part for part in parts}
     parser = argparse.ArgumentParser(description=description)

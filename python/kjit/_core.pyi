@@ -5,6 +5,7 @@ from ._progress import Display
 
 _Value = bool | int | float | str
 _Sizes = int | tuple[int, ...] | list[int]
+_Attributes = dict[str, bool | int]
 
 version: str
 
@@ -38,7 +39,7 @@ class Kernel:
         arch: str,
         /,
     ) -> None: ...
-    def __getitem__(self, geometry: tuple[_Sizes, ...], /) -> Launcher: ...
+    def __getitem__(self, geometry: tuple[_Sizes | _Attributes, ...], /) -> Launcher: ...
 
 class Axis:
     text: str
