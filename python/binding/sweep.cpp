@@ -112,7 +112,7 @@ void define_options(nb::module_& module) {
              std::optional<std::uint64_t> seed, std::optional<double> timeout, const Text& cache,
              const Text& strategy, const std::string& budget, bool sanitize,
              const std::string& compiler, const std::vector<std::string>& kernels,
-             const std::string& objective) {
+             const std::string& objective, const std::vector<std::string>& start_from) {
             new (self)
                 sweep::SweepOptions{overrides,
                                     parse_choice("backend", backend, Backend::host),
@@ -126,14 +126,15 @@ void define_options(nb::module_& module) {
                                     sanitize,
                                     parse_choice("compiler", compiler, CompilerKind::hipcc),
                                     kernels,
-                                    parse_choice("objective", objective, sweep::Objective::energy)};
+                                    parse_choice("objective", objective, sweep::Objective::energy),
+                                    start_from};
           },
           nb::arg("overrides") = std::vector<std::string>(), nb::arg("backend") = "auto",
           nb::arg("arch") = "", nb::arg("compile_only") = false, nb::arg("seed") = nb::none(),
           nb::arg("timeout") = nb::none(), nb::arg("cache") = nb::none(),
           nb::arg("strategy") = nb::none(), nb::arg("budget") = "", nb::arg("sanitize") = false,
           nb::arg("compiler") = "auto", nb::arg("kernels") = std::vector<std::string>(),
-          nb::arg("objective") = "time");
+          nb::arg("objective") = "time", nb::arg("start_from") = std::vector<std::string>());
 }
 
 }  // namespace

@@ -97,6 +97,7 @@ class SweepOptions:
         compiler: str = "auto",
         kernels: list[str] = ...,
         objective: str = "time",
+        start_from: list[str] = ...,
     ) -> None: ...
 
 class Sweep:

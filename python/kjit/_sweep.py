@@ -55,6 +55,7 @@ def sweep(
     kernel: str | Iterable[str] = (),
     check_only: bool = False,
     objective: str = "time",
+    start_from: PathLike | Iterable[PathLike] = (),
     progress: bool = True,
 ) -> Results:
     """Checks and times a sweep file's configurations. The options are those of `kjit sweep`.
@@ -62,6 +63,7 @@ def sweep(
     `set` replaces the values of dimensions or parameters, as in {"N": [4096, 8192]}. With
     `tensors`, by buffer name, the sweep runs on copies of them, for their shape and device.
     """
+    starts = [start_from] if isinstance(start_from, str | os.PathLike) else start_from
     options = _core.SweepOptions(
         as_overrides(set),
         backend,
@@ -76,6 +78,7 @@ def sweep(
         compiler,
         [kernel] if isinstance(kernel, str) else list(kernel),
         objective,
+        [os.fspath(start) for start in starts],
     )
     job = _core.Sweep.from_file(os.fspath(file), options, device)
     if tensors is not None:

@@ -55,6 +55,20 @@ def test_a_sweep_can_check_one_kernel_and_time_nothing():
         kjit.sweep(file, kernel=["gemm"])
 
 
+def test_a_search_starts_from_earlier_results():
+    def search(**options):
+        return kjit.sweep(write_gemv(), set={"UNUSED": range(1000)}, budget=2, **options)
+
+    def tried(results):
+        return {row["UNUSED"] for row in results.rows()}
+
+    first = search(seed=1)
+    first.write_json("first.json")
+    for start in Path("first.json"), "first.json", ["first.json"]:
+        assert tried(search(seed=2, start_from=start)) == tried(first)
+    assert tried(search(seed=2)) != tried(first)
+
+
 def test_mistakes_in_files_and_options_are_named():
     Path("bad.toml").write_text("kernal = 1")
     with pytest.raises(kjit.ArgumentError, match="bad.toml:1:1.*did you mean 'kernel'"):
