@@ -29,6 +29,13 @@ struct Code {
   CompilerKind compiled_by = CompilerKind::automatic;  // set with `fingerprint`
   std::string machine_code{};                          // likewise
   std::string declared_at{};  // the same for all configurations of a step, which share a compiler
+  bool has_swept_flags = false;
+
+  // A flag that the compiler refuses ends a sweep, unless other configurations have other flags.
+  ErrorCode as_failure(ErrorCode error) const {
+    return has_swept_flags && error == ErrorCode::invalid_argument ? ErrorCode::compile_error
+                                                                   : error;
+  }
 
   CompileOptions options() const {
     return {.include_dirs = include_dirs,

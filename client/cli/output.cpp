@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 
 #include "base/fd.hpp"
 #include "base/files.hpp"
@@ -58,6 +59,13 @@ void require_apart(const std::string& output, const std::vector<std::string>& in
     if (output != "-" && is_file(output) && std::filesystem::equivalent(output, input, absent))
       reject(concat("the output would replace ", input, ", which is an input; name another path"));
   }
+}
+
+void require_no_other_kind(const std::string& json_path) {
+  if (json_path == "-" || json_path.ends_with(".json") || !is_file(json_path)) return;
+  if (char first = 0; std::ifstream(json_path) >> first && first != '{')
+    reject(concat("the output would replace ", json_path,
+                  ", which is not JSON and may be an input; name another path, or delete it"));
 }
 
 Output::Output(std::string json_path, const std::vector<std::string>& inputs)

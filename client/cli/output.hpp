@@ -63,6 +63,11 @@ void require_writable(const std::string& path);
 // Throws if writing the output would replace an input, under any of its names.
 void require_apart(const std::string& output, const std::vector<std::string>& inputs);
 
+// Throws if the output is an existing file that is neither named like JSON nor begins like it. A
+// sweep that is dry, only compiles or fails does not read every header and data file that it names,
+// so it cannot list them for `require_apart`.
+void require_no_other_kind(const std::string& json_path);
+
 // How a sweep file in `folder` names `file`.
 std::string path_from(const std::string& folder, const std::string& file);
 

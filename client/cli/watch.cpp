@@ -41,7 +41,9 @@ std::string wait_for_change(const sweep::FileDigests& files) {
 class Watcher final : public TerminalObserver {
  public:
   explicit Watcher(const SweepCommand& command)
-      : command_(command), output_(command.json, {command.file}) {}
+      : command_(command), output_(command.json, {command.file}) {
+    require_no_other_kind(command.json);
+  }
 
   // A mistake in a file is shown, and the watch goes on. Files of earlier runs stay watched, since
   // a run that fails may not reach them.

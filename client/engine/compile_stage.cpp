@@ -90,7 +90,8 @@ bool run_compile_stage(const Planning& planning, const CompileOutcome& outcome_o
       Code& code = plan->functions.at(step.function);
       const KernelInfo& info = outcome_of(code);
       if (info.error != ErrorCode::none) {
-        if (status_for(info.error) != Status::compile_error) throw Error(info.error, info.log);
+        if (status_for(code.as_failure(info.error)) != Status::compile_error)
+          throw Error(info.error, info.log);
         if (plan != &configuration.reference) return conclude(Status::compile_error, info.log);
         state.reference_failure = "the reference does not compile: " + info.log;
         return conclude(Status::skipped, "the reference does not compile");

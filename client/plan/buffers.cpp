@@ -77,9 +77,10 @@ std::string tensor_for(PlannedBuffer& buffer, const std::string& name, const Loc
   if (spec.count != 0 && spec.count != count)
     place.fail(concat(name, " has ", count, " elements, but ", spec.name, " has ", spec.count));
   if (!is_regrouping(shape, buffer.shape)) {
-    place.fail(concat(name, " has the shape [", join(shape, ", "), "], but ", spec.name, " has [",
-                      join(buffer.shape, ", "),
-                      "]; if its elements are in the right order, declare a count"));
+    place.fail(
+        concat(name, " has the shape [", join(shape, ", "), "], but ", spec.name, " has [",
+               join(buffer.shape, ", "),
+               "]. Is it transposed? If its elements are in the right order, declare a count"));
   }
   spec.count = count;
   return tensor;

@@ -67,11 +67,14 @@ Code Scope::code(const ProgramDecl& program, std::string entry) {
     code.variant.defines.push_back(
         {define.name, define.location.with_location([&] { return resolve(define.name).text(); })});
   }
+  std::vector<NameUse> names_in_flags;
   for (const auto& [backend, option] : program.options) {
     if (backend != Backend::automatic && backend != backend_) continue;
+    option.collect_names(names_in_flags);
     if (const std::string flag = option.text(lookup_); !flag.empty())
       code.flags.push_back(protocol::with_absolute_paths(flag, option.location().resolve(".")));
   }
+  code.has_swept_flags = !names_in_flags.empty();
   if (is_cpu_reference_) code.flags.emplace_back("-fno-sanitize=alignment");  // no GPU will run it
   return code;
 }

@@ -192,6 +192,29 @@ TEST_P(Searches, NoCommandReplacesAnInputAndResultsAreKept) {
   remove_tree(kept);
 }
 
+TEST_P(Searches, ASweepDoesNotReplaceAFileThatItNeverGotToRead) {
+  small_sweep("");
+  const std::string header = "#error no data is read\n";
+  write("k.h", header);
+  write("y.npy", "\x93NUMPY");
+  for (const char* mode : {"--dry-run", "--compile-only", "--check-only", "--watch"}) {
+    for (const char* file : {"k.h", "y.npy"}) {
+      const Finished refused = kjit({"sweep", "s.toml", mode, "--json", file});
+      EXPECT_EQ(refused.status, 2) << mode;
+      EXPECT_THAT(refused.err, HasSubstr(concat("would replace ", file, ", which is not JSON")));
+    }
+  }
+  EXPECT_EQ(read_file("k.h"), header);
+  EXPECT_EQ(read_file("y.npy"), "\x93NUMPY");
+
+  write("stale.json", "anything");
+  write("empty", "");
+  for (const char* file : {"stale.json", "empty", "counts", "counts"}) {
+    EXPECT_EQ(kjit({"sweep", "s.toml", "--dry-run", "--json", file}).status, 0) << file;
+    EXPECT_TRUE(Json::accept(read_file(file)));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Cpu, Inputs, ::testing::Values(Backend::host),
                          ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Cpu, Searches, ::testing::Values(Backend::host),

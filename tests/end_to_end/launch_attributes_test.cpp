@@ -208,5 +208,25 @@ TEST_F(Attributes, OptionsTakeParametersAndTheFilesThatTheyNameAreInputs) {
   }
 }
 
+TEST_F(Attributes, ASweptOptionThatIsRefusedFailsOnlyItsOwnConfigurations) {
+  write("in/k.cu", "constexpr int width = 1;\n__global__ void k(float* y) { *y = 1; }");
+  const auto compile = [&](const std::string& keys) {
+    write("in/s.toml",
+          concat("buffers.y = { type = 'f32', count = 1 }\nkernel = { source = 'k.cu', entry = "
+                 "'k', grid = 1, args = ['y'], params.S = [17, 18], ",
+                 keys, " }"));
+    return kjit({"sweep", "in/s.toml", "--compile-only", "--arch", "sm_90", "--json", "-"});
+  };
+  for (const char* block : {"block = 1", "block = 'W', constants.W = 'width'"}) {
+    const Finished swept = compile(concat("options = '-std=c++{S}', ", block));
+    ASSERT_EQ(swept.status, 0) << swept.err;
+    const Json results = Json::parse(swept.out)["problems"][0]["results"];
+    EXPECT_EQ(results[0]["status"], "compiled");
+    EXPECT_EQ(results[1]["status"], "compile_error");
+    EXPECT_THAT(results[1].value("message", ""), HasSubstr("std"));
+    EXPECT_EQ(compile(concat("options = '-std=c++18', ", block)).status, 2);
+  }
+}
+
 }  // namespace
 }  // namespace kjit::test
