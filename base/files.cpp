@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "base/fd.hpp"
+#include "base/reject.hpp"
 #include "base/text.hpp"
 #include "base/write_in_pieces.hpp"
 
@@ -37,6 +38,14 @@ std::string read_file(const std::string& path, std::size_t max_bytes) {
 
 void write_file(const std::string& path, std::string_view data) {
   write_in_pieces(path, [&](const WritePiece& write) { write(data); });
+}
+
+void require_apart(const std::string& output, const std::vector<std::string>& inputs) {
+  for (const std::string& input : inputs) {
+    std::error_code absent;
+    if (is_file(output) && std::filesystem::equivalent(output, input, absent))
+      reject(concat("the output would replace ", input, ", which is an input; name another path"));
+  }
 }
 
 bool is_file(const std::string& path) { return file_type(path) == S_IFREG; }

@@ -14,6 +14,9 @@ std::string read_file(const std::string& path, std::size_t max_bytes = SIZE_MAX)
 // Replaces a regular file atomically, so that a failure leaves the old contents.
 void write_file(const std::string& path, std::string_view data);
 
+// Throws if writing the output would replace an input, under any of its names.
+void require_apart(const std::string& output, const std::vector<std::string>& inputs);
+
 bool is_file(const std::string& path);
 bool is_directory(const std::string& path);
 

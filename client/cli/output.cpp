@@ -37,8 +37,8 @@ std::string keep_elsewhere(const Pieces& json) try {
 void require_writable(const std::string& path) {
   if (path.empty() || path == "-") return;
   errno = EISDIR;
-  if (is_directory(path) ||
-      (::access(path.c_str(), W_OK) != 0 && ::access(parent_path(path).c_str(), W_OK) != 0)) {
+  if (is_directory(path) || (::access(path.c_str(), W_OK) != 0 &&
+                             ::access((parent_path(path) + "/").c_str(), W_OK) != 0)) {
     throw_errno("cannot write " + path, ErrorCode::invalid_argument);
   }
 }
@@ -51,14 +51,6 @@ void write_output(const std::string& path, const Pieces& text) {
   require_writable(path);
   if (path != "-") return write_in_pieces(path, text);
   text([](std::string_view piece) { print(stdout, piece); });
-}
-
-void require_apart(const std::string& output, const std::vector<std::string>& inputs) {
-  for (const std::string& input : inputs) {
-    std::error_code absent;
-    if (output != "-" && is_file(output) && std::filesystem::equivalent(output, input, absent))
-      reject(concat("the output would replace ", input, ", which is an input; name another path"));
-  }
 }
 
 void require_no_other_kind(const std::string& json_path) {

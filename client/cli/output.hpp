@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/files.hpp"
 #include "base/write_in_pieces.hpp"
 #include "client/report/terminal.hpp"
 #include "kjit/sweep.hpp"
@@ -59,9 +60,6 @@ void write_output(const std::string& path, const std::string& text);
 void write_output(const std::string& path, const Pieces& text);
 
 void require_writable(const std::string& path);
-
-// Throws if writing the output would replace an input, under any of its names.
-void require_apart(const std::string& output, const std::vector<std::string>& inputs);
 
 // Throws if the output is an existing file that is neither named like JSON nor begins like it. A
 // sweep that is dry, only compiles or fails does not read every header and data file that it names,

@@ -1,6 +1,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/files.hpp"
 #include "client/engine/stored_winners.hpp"
 #include "client/report/html.hpp"
 #include "client/report/ranking.hpp"
@@ -32,6 +33,10 @@ void define_results(nb::module_& module) {
                return sweep::make_bundle({results}, {.kernel = kernel, .force = force});
              }();
              return to_bytes(bytes);
+           })
+      .def("require_apart",
+           [](const SweepResult& results, const std::string& output) {
+             if (results.job) require_apart(output, {results.job->file});
            })
       .def("require_winner", &sweep::require_winner)
       .def("add_baseline", [](SweepResult& results, const std::vector<double>& samples_us,

@@ -138,15 +138,19 @@ class Results:
 
     def write_json(self, path: PathLike) -> None:
         """As `kjit sweep --json` does."""
-        _core.write_file(path, self._results.json().encode())
+        self._write(path, self._results.json().encode())
 
     def write_html(self, path: PathLike) -> None:
         """The report of `kjit report`, as one file."""
-        _core.write_file(path, self._results.html().encode())
+        self._write(path, self._results.html().encode())
 
     def save_bundle(self, path: PathLike, *, kernel: str = "", force: bool = False) -> None:
         """As `kjit bundle` does, for the results of a sweep file."""
-        _core.write_file(path, self._results.bundle(kernel, force))
+        self._write(path, self._results.bundle(kernel, force))
+
+    def _write(self, path: PathLike, contents: bytes) -> None:
+        self._results.require_apart(os.fspath(path))
+        _core.write_file(path, contents)
 
 
 def read_results(path: PathLike) -> Results:

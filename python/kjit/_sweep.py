@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from . import _core
+from ._errors import ArgumentError
 from ._kernel import PathLike, as_cxx
 from ._progress import open_display
 from ._results import Results
@@ -35,6 +36,18 @@ def as_overrides(values: Mapping[str, object] | None) -> list[str]:
     ]
 
 
+def _as_starts(start_from: object) -> list[str]:
+    if isinstance(start_from, str):
+        return [start_from]
+    if isinstance(start_from, os.PathLike):  # a file, even if it is named "history"
+        return [os.path.abspath(start_from)]
+    if isinstance(start_from, Iterable):
+        return [start for one in start_from for start in _as_starts(one)]
+    raise ArgumentError(
+        f'start_from takes "history" or the paths of results, not {type(start_from).__name__}'
+    )
+
+
 def sweep(
     file: PathLike,
     *,
@@ -63,7 +76,6 @@ def sweep(
     `set` replaces the values of dimensions or parameters, as in {"N": [4096, 8192]}. With
     `tensors`, by buffer name, the sweep runs on copies of them, for their shape and device.
     """
-    starts = [start_from] if isinstance(start_from, str | os.PathLike) else start_from
     options = _core.SweepOptions(
         as_overrides(set),
         backend,
@@ -78,7 +90,7 @@ def sweep(
         compiler,
         [kernel] if isinstance(kernel, str) else list(kernel),
         objective,
-        [os.fspath(start) for start in starts],
+        _as_starts(start_from),
     )
     job = _core.Sweep.from_file(os.fspath(file), options, device)
     if tensors is not None:

@@ -185,6 +185,10 @@ TEST_P(Searches, NoCommandReplacesAnInputAndResultsAreKept) {
   EXPECT_EQ(read_file("s.toml"), text);
   EXPECT_EQ(read_file("k.h"), "");
 
+  const Finished under_a_file = sweep_into("s.toml/r.json");
+  EXPECT_EQ(under_a_file.out, "");
+  EXPECT_THAT(under_a_file.err, HasSubstr("Not a directory"));
+
   const Finished full = sweep_into("/dev/full");
   EXPECT_THAT(full.out, HasSubstr("Best: k"));
   const std::string kept(trim(full.err.substr(full.err.find("kept in ") + 8)));

@@ -67,6 +67,20 @@ def test_a_search_starts_from_earlier_results():
     for start in Path("first.json"), "first.json", ["first.json"]:
         assert tried(search(seed=2, start_from=start)) == tried(first)
     assert tried(search(seed=2)) != tried(first)
+    with pytest.raises(kjit.ArgumentError, match="paths of results, not Results"):
+        search(start_from=first)
+    with pytest.raises(kjit.ArgumentError, match="cannot read .*history"):
+        search(start_from=Path("history"))
+
+
+def test_results_do_not_replace_their_sweep_file():
+    file = Path(write_gemv())
+    text = file.read_text()
+    results = kjit.sweep(file)
+    for write in results.write_json, results.write_html:
+        with pytest.raises(kjit.ArgumentError, match="which is an input"):
+            write(file)
+    assert file.read_text() == text
 
 
 def test_mistakes_in_files_and_options_are_named():
