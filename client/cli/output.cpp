@@ -36,9 +36,10 @@ std::string keep_elsewhere(const Pieces& json) try {
 
 void require_writable(const std::string& path) {
   if (path.empty() || path == "-") return;
+  const std::string folder = parent_path(path) + "/";  // the slash makes a file fail the test
   errno = EISDIR;
-  if (is_directory(path) || (::access(path.c_str(), W_OK) != 0 &&
-                             ::access((parent_path(path) + "/").c_str(), W_OK) != 0)) {
+  if (is_directory(path) ||
+      (::access(path.c_str(), W_OK) != 0 && ::access(folder.c_str(), W_OK) != 0)) {
     throw_errno("cannot write " + path, ErrorCode::invalid_argument);
   }
 }
@@ -53,7 +54,7 @@ void write_output(const std::string& path, const Pieces& text) {
   text([](std::string_view piece) { print(stdout, piece); });
 }
 
-void require_no_other_kind(const std::string& json_path) {
+void require_replaces_only_json(const std::string& json_path) {
   if (json_path == "-" || json_path.ends_with(".json") || !is_file(json_path)) return;
   if (char first = 0; std::ifstream(json_path) >> first && first != '{')
     reject(concat("the output would replace ", json_path,

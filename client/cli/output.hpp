@@ -64,7 +64,7 @@ void require_writable(const std::string& path);
 // Throws if the output is an existing file that is neither named like JSON nor begins like it. A
 // sweep that is dry, only compiles or fails does not read every header and data file that it names,
 // so it cannot list them for `require_apart`.
-void require_no_other_kind(const std::string& json_path);
+void require_replaces_only_json(const std::string& json_path);
 
 // How a sweep file in `folder` names `file`.
 std::string path_from(const std::string& folder, const std::string& file);

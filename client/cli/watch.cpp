@@ -42,7 +42,7 @@ class Watcher final : public TerminalObserver {
  public:
   explicit Watcher(const SweepCommand& command)
       : command_(command), output_(command.json, {command.file}) {
-    require_no_other_kind(command.json);
+    require_replaces_only_json(command.json);
   }
 
   // A mistake in a file is shown, and the watch goes on. Files of earlier runs stay watched, since

@@ -146,11 +146,13 @@ std::vector<Parameter> CompiledKernels::parameters(const Code& code) {
 // kjit_constant<-3> is lowered as _Z13kjit_constantILxn3EEvv.
 std::int64_t CompiledKernels::constant(const Code& code) {
   const Kernel compiled = kernel(code);
-  const KernelInfo& info = wait_for(compiled);
-  if (info.error != ErrorCode::none)
-    throw Error(code.as_failure(info.error),
-                concat("cannot compile ", compiled.entry(), ": ", info.log));
-  const std::string& name = info.lowered_name;
+  wait_for(compiled);
+  std::string name;
+  try {
+    name = compiled.info().lowered_name;
+  } catch (const Error& error) {
+    throw Error(code.as_failure(error.code()), error.what());
+  }
   const std::string digits = replace_all(name.substr(name.rfind("ILx") + 3), "n", "-");
   std::int64_t value = 0;
   if (std::from_chars(digits.data(), digits.data() + digits.size(), value).ec != std::errc()) {
