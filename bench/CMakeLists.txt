@@ -13,7 +13,7 @@ add_dependencies(bench_load kjit)
 
 # For mutation/run.py. It turns sweep files into launches with the sweep engine's own classes.
 kjit_program(bench_allclose mutation/allclose.cpp)
-kjit_use_folders(bench_allclose base protocol client/expr client/spec client/plan client/engine)
+kjit_use_folders(bench_allclose base protocol spec/expr spec/data spec/file cxx spec/plan sweep/compile sweep/check sweep/timing sweep/store sweep/run sweep/winners)
 add_dependencies(bench_allclose kjitd)
 
 if(KJIT_CUDA_INCLUDE_DIR AND KJIT_NVRTC_LIBRARY)

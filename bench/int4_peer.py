@@ -3,7 +3,7 @@
 Run: python3 bench/int4_peer.py
 
 It needs a Hopper GPU, PyTorch, the installed wheel and `humming-kernels`. Both GEMMs get the same
-weights and fp8 activations, and must match PyTorch's product. docs/kernel-figures.md has
+weights and fp8 activations, and must match PyTorch's product. docs/reference/kernel-figures.md has
 the results.
 """
 

@@ -2,7 +2,7 @@
 
     python3 bench/scale.py [--bin build/bin] [compiled] [binaries] [timed]
 
-On two cores it takes about 20 minutes. docs/figures.md has the results.
+On two cores it takes about 20 minutes. docs/reference/figures.md has the results.
 """
 
 import json

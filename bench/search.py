@@ -2,7 +2,7 @@
 
     KJIT_TUNING_DATA=FOLDER python3 bench/search.py [--bin build/bin] [replays] [warm_starts]
 
-The folder has T1 and T4 files from their benchmark_hub. docs/figures.md has the results.
+The folder has T1 and T4 files from their benchmark_hub. docs/reference/figures.md has the results.
 """
 
 import json

@@ -2,7 +2,7 @@
 
     python3 bench/studies.py [--bin build/bin] [PART...]
 
-It needs an H100 or H200. Each ratio is of two times from the same rounds. docs/kernel-figures.md
+It needs an H100 or H200. Each ratio is of two times from the same rounds. docs/reference/kernel-figures.md
 has the results.
 """
 

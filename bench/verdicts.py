@@ -3,7 +3,7 @@
     python3 bench/verdicts.py [--bin build/bin] [PART...]
 
 It needs an NVIDIA GPU, and from PyPI kernel-tuner, cuda-bindings and cupy. Caches go in a
-temporary folder. docs/figures.md has the results.
+temporary folder. docs/reference/figures.md has the results.
 """
 
 import json

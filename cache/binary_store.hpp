@@ -65,7 +65,7 @@ struct MaintenanceCounts {
 };
 
 // Compiled binaries in SQLite. Everything read is checked against its checksum, and anything that
-// fails the check is deleted and treated as absent. docs/storage.md has the format.
+// fails the check is deleted and treated as absent. docs/reference/storage.md has the format.
 class BinaryStore {
  public:
   explicit BinaryStore(const std::string& path,

@@ -20,7 +20,7 @@ struct EntryBatch {
 };
 
 // Compiled binaries in Redis. Anything that fails its checksum is treated as absent.
-// docs/storage.md has the format.
+// docs/reference/storage.md has the format.
 class RemoteStore {
  public:
   explicit RemoteStore(RedisAddress address) : address_(std::move(address)) {}

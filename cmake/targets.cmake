@@ -1,6 +1,8 @@
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion)
 # GCC 12 sees overlapping copies in std::string's operator+ where there are none.
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+# It also takes the inactive members of a moved std::variant for uninitialised.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 # All code is position-independent, but none of it is meant to be interposed.
 add_compile_options(-fno-semantic-interposition)
 if(KJIT_WERROR)
@@ -9,7 +11,7 @@ endif()
 
 # The source root is on no include path. Instead each folder has a "view": a directory that holds a
 # link to that folder alone, at its path from the root. So a target can include a folder's headers,
-# as "client/plan/space.hpp", only if it is given that folder's view.
+# as "spec/plan/space.hpp", only if it is given that folder's view.
 function(kjit_view_of folder result)
   string(MAKE_C_IDENTIFIER ${folder} name)
   set(view ${PROJECT_BINARY_DIR}/views/${name})

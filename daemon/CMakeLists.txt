@@ -1,4 +1,5 @@
 add_subdirectory(compile)
+add_subdirectory(host_code)
 add_subdirectory(device)
 add_subdirectory(measure)
 add_subdirectory(backends)

@@ -10,13 +10,14 @@ install(FILES ../README.md DESTINATION share/doc/kjit)
 install(FILES kjitd.service DESTINATION share/systemd/user)
 
 # In the order in which they are linked.
-set(libraries kjit_engine kjit_search kjit_op kjit_policy kjit_results kjit_plan kjit_spec kjit_expr
-  kjit_client kjit_runtime kjit_fmt kjit_protocol kjit_base)
+set(libraries kjit_winners kjit_run kjit_export kjit_search kjit_store kjit_timing kjit_check
+  kjit_sweep_compile kjit_results kjit_op kjit_plan kjit_file kjit_data kjit_expr kjit_thin_client
+  kjit_cxx kjit_runtime kjit_protocol kjit_base kjit_fmt)
 install(TARGETS ${libraries} DESTINATION ${CMAKE_INSTALL_LIBDIR})
 # The host back end's fibers, so that a program needs no Boost.
 install(FILES $<TARGET_FILE:Boost::context> DESTINATION ${CMAKE_INSTALL_LIBDIR} RENAME libkjit_fibers.a)
 list(APPEND libraries kjit_fibers)
-foreach(folder base protocol client client/expr client/spec client/results client/engine)
+foreach(folder base protocol client spec op sweep)
   install(DIRECTORY ../${folder}/include/ DESTINATION include)
 endforeach()
 list(JOIN libraries " -l" link_flags)

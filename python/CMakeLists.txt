@@ -11,8 +11,8 @@ get_target_property(libraries kjit_python LINK_LIBRARIES)
 list(FILTER libraries INCLUDE REGEX "^nanobind")
 target_compile_options(${libraries} PRIVATE -w)
 kjit_may_include(kjit_python python/binding)
-kjit_use_folders(kjit_python base protocol runtime client/src client/expr client/spec client/plan
-  client/results client/policy client/op client/engine client/report)
+kjit_use_folders(kjit_python base protocol runtime client spec/expr spec/data spec/file cxx spec/plan
+  sweep/results sweep/export op sweep/compile sweep/check sweep/timing sweep/store sweep/run sweep/winners tools/report)
 target_link_libraries(kjit_python PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 target_compile_definitions(kjit_python PRIVATE KJIT_VERSION="${PROJECT_VERSION}")
 # The interpreter may have loaded an older libstdc++, as conda's do.

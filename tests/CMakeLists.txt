@@ -73,7 +73,7 @@ if(KJIT_SMI_INCLUDE_DIR)
     PROPERTIES COMPILE_OPTIONS "${KJIT_SMI_OPTIONS}")
 endif()
 
-add_library(public_headers_test OBJECT client/include/public_headers_test.cpp)
+add_library(public_headers_test OBJECT sweep/public_headers_test.cpp)
 target_link_libraries(public_headers_test PRIVATE kjit::client)
 set_target_properties(public_headers_test PROPERTIES CXX_STANDARD 17)
 

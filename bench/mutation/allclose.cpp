@@ -14,10 +14,10 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "client/engine/workspace.hpp"
-#include "client/plan/plan.hpp"
-#include "client/spec/limits.hpp"
 #include "kjit/kjit.hpp"
+#include "spec/file/limits.hpp"
+#include "spec/plan/plan.hpp"
+#include "sweep/check/workspace.hpp"
 
 namespace {
 

@@ -5,9 +5,9 @@ kjit_folder(kjit_backends
     hip/hipcc_compiler.cpp hip/hiprtc_compiler.cpp hip/rocm_smi.cpp hip/start_gate.cpp
     host/cpu_name.cpp host/host_compiler.cpp host/host_device.cpp host/translation.cpp
     runtime_compiler_api.cpp
-  USES base protocol cache runtime daemon/compile daemon/device)
+  USES base protocol cache runtime cxx daemon/compile daemon/device)
 set_target_properties(kjit_backends PROPERTIES UNITY_BUILD_BATCH_SIZE 0)  # one unit builds sooner than two
-target_link_libraries(kjit_backends PRIVATE kjit_fmt nlohmann_json::nlohmann_json)
+target_link_libraries(kjit_backends PRIVATE nlohmann_json::nlohmann_json)
 
 # This is loaded into the compilers that kjitd runs, which have no sanitizer's runtime.
 add_library(kjit_preload MODULE preload.cpp ../compile/intercept.cpp)

@@ -1,9 +1,7 @@
 kjit_folder(kjit_compile
-  SOURCES adapter.cpp builder.cpp compiler.cpp diagnostics.cpp file_tracker.cpp host_code.cpp
-    host_headers.cpp installations.cpp kernel_headers.cpp launcher.cpp needed_code.cpp outline.cpp
-    request.cpp sources.cpp stripper.cpp
-  USES base protocol cache runtime)
-target_link_libraries(kjit_compile PRIVATE kjit_fmt)
+  SOURCES compiler.cpp diagnostics.cpp file_tracker.cpp installations.cpp
+    kernel_headers.cpp launcher.cpp request.cpp sources.cpp
+  USES base protocol cache runtime cxx)
 
 # The contents of these headers are part of every fingerprint, so any edit to one, even to a comment,
 # makes users compile and measure everything again.

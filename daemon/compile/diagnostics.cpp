@@ -6,8 +6,8 @@
 #include <set>
 #include <utility>
 
-#include "base/lexer.hpp"
 #include "base/text.hpp"
+#include "cxx/lexer.hpp"
 
 namespace kjit::compile {
 namespace {

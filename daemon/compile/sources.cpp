@@ -4,8 +4,8 @@
 #include <span>
 #include <unordered_map>
 
-#include "base/lexer.hpp"
 #include "base/text.hpp"
+#include "cxx/lexer.hpp"
 
 namespace kjit::compile {
 namespace {

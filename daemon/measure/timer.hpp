@@ -6,8 +6,8 @@
 
 namespace kjit::measure {
 
-// Times the arms against each other, and then runs any rechecks. docs/method.md says how and why.
-// An error says which arm failed.
+// Times the arms against each other, and then runs any rechecks. docs/concepts/method.md says how
+// and why. An error says which arm failed.
 protocol::TimeReport time(Context& context, device::Resources& resources,
                           const protocol::Time& request);
 

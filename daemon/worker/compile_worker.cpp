@@ -1,7 +1,7 @@
 #include <optional>
 
 #include "daemon/backends/backends.hpp"
-#include "daemon/compile/builder.hpp"
+#include "daemon/worker/builder.hpp"
 #include "daemon/worker/worker.hpp"
 #include "protocol/channel.hpp"
 #include "protocol/endpoint.hpp"

@@ -7,7 +7,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "client/expr/elements.hpp"
+#include "spec/expr/elements.hpp"
 
 namespace kjit::python {
 namespace {

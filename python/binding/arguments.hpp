@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "client/op/shape_rules.hpp"
+#include "op/shape_rules.hpp"
 #include "python/binding/tensors.hpp"
 
 namespace kjit::python {

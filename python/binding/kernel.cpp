@@ -5,9 +5,9 @@
 #include <cstring>
 #include <map>
 
-#include "client/engine/progress.hpp"
-#include "client/src/targets.hpp"
+#include "client/targets.hpp"
 #include "python/binding/kernel_parameters.hpp"
+#include "sweep/compile/progress.hpp"
 
 namespace kjit::python {
 namespace {

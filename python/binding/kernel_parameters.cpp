@@ -1,9 +1,9 @@
 #include "python/binding/kernel_parameters.hpp"
 
 #include "base/scope_exit.hpp"
-#include "client/expr/elements.hpp"
-#include "client/plan/parameter_types.hpp"
 #include "python/binding/arguments.hpp"
+#include "spec/expr/elements.hpp"
+#include "spec/plan/parameter_types.hpp"
 
 namespace kjit::python {
 namespace {

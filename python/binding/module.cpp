@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "client/plan/keys.hpp"
-#include "client/src/daemon_start.hpp"
+#include "client/daemon_start.hpp"
 #include "protocol/endpoint.hpp"
+#include "spec/plan/keys.hpp"
 
 namespace kjit::python {
 

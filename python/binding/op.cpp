@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "client/plan/keys.hpp"
 #include "python/binding/arguments.hpp"
 #include "python/binding/planner.hpp"
+#include "spec/plan/keys.hpp"
 
 namespace kjit::python {
 namespace {

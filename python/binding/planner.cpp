@@ -1,7 +1,7 @@
 #include "python/binding/planner.hpp"
 
 #include "base/scope_exit.hpp"
-#include "client/src/targets.hpp"
+#include "client/targets.hpp"
 
 namespace kjit::python {
 

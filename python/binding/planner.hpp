@@ -5,10 +5,10 @@
 #include <memory>
 #include <optional>
 
-#include "client/engine/stored_winners.hpp"
-#include "client/op/bundled_winners.hpp"
+#include "op/bundled_winners.hpp"
 #include "python/binding/sweep.hpp"
 #include "python/binding/tensors.hpp"
+#include "sweep/winners/stored_winners.hpp"
 
 namespace kjit::python {
 

@@ -2,12 +2,12 @@
 #include <nanobind/stl/vector.h>
 
 #include "base/files.hpp"
-#include "client/engine/stored_winners.hpp"
-#include "client/report/html.hpp"
-#include "client/report/ranking.hpp"
-#include "client/results/results_json.hpp"
-#include "client/results/verdict.hpp"
 #include "python/binding/module.hpp"
+#include "sweep/results/results_json.hpp"
+#include "sweep/results/verdict.hpp"
+#include "sweep/winners/stored_winners.hpp"
+#include "tools/report/html.hpp"
+#include "tools/report/ranking.hpp"
 
 namespace kjit::python {
 

@@ -7,8 +7,8 @@
 #include <mutex>
 
 #include "base/files.hpp"
-#include "client/engine/sweep_run.hpp"
 #include "python/binding/arguments.hpp"
+#include "sweep/run/sweep_run.hpp"
 
 namespace kjit::python {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "client/engine/loaded_sweep.hpp"
-#include "client/op/shape_rules.hpp"
+#include "op/shape_rules.hpp"
+#include "sweep/compile/loaded_sweep.hpp"
 
 namespace kjit::python {
 

@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <map>
 
-#include "client/expr/elements.hpp"
 #include "python/binding/dlpack.hpp"
+#include "spec/expr/elements.hpp"
 
 namespace kjit::python {
 

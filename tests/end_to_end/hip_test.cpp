@@ -2,13 +2,13 @@
 
 #include "base/process.hpp"
 #include "base/text.hpp"
-#include "client/smoke/timer_check.hpp"
 #include "kjit/op.hpp"
 #include "kjit/sweep.hpp"
 #include "runtime/elf_file.hpp"
 #include "runtime/hip/runtime_api.hpp"
 #include "tests/support/sandbox.hpp"
 #include "tests/support/toolchain_copy.hpp"
+#include "tools/smoke/timer_check.hpp"
 
 namespace kjit::test {
 namespace {

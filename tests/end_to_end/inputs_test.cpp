@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "client/expr/elements.hpp"
-#include "client/spec/tensor_file.hpp"
+#include "spec/data/tensor_file.hpp"
+#include "spec/expr/elements.hpp"
 #include "tests/support/sweeping.hpp"
 
 namespace kjit::test {

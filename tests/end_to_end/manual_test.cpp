@@ -37,19 +37,19 @@ class Manual : public Sweeping {
 };
 
 TEST_P(Manual, TheTutorialEndsInAPolicy) {
-  EXPECT_THAT(follow("tutorial.md"),
+  EXPECT_THAT(follow("start/tutorial.md"),
               AllOf(HasSubstr("wrong row_sums BLOCK=64 LANES=32 LOADS=4"),
                     HasSubstr("14 results resumed"), HasSubstr("\nrow_sums<")));
 }
 
 TEST_P(Manual, AKernelTunerFileRunsAndItsResultsReplay) {
-  EXPECT_THAT(follow("migrating.md"),
+  EXPECT_THAT(follow("guides/migrating.md"),
               AllOf(HasSubstr("  6 ok"), HasSubstr("Tried 3 of 6 configurations (random)")));
 }
 
 TEST_P(Manual, TheSweepApisProgramIsTheExampleAndPrintsAWinner) {
   const std::string example = read_file(project_file("examples/run_sweep.cpp"));
-  EXPECT_THAT(read_file(project_file("docs/sweep-api.md")),
+  EXPECT_THAT(read_file(project_file("docs/reference/sweep-api.md")),
               HasSubstr(example.substr(example.find('#'))));
   if (GetParam() == Backend::host) set_environment("CUDA_VISIBLE_DEVICES", "-1");
   const Output run = run_and_capture(

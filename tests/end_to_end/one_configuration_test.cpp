@@ -1,8 +1,8 @@
 #include <sys/stat.h>
 
 #include "base/process.hpp"
-#include "client/expr/elements.hpp"
-#include "client/spec/npy.hpp"
+#include "spec/data/npy.hpp"
+#include "spec/expr/elements.hpp"
 #include "tests/support/cuda_double.hpp"
 #include "tests/support/sweeping.hpp"
 

@@ -1,5 +1,5 @@
-#include "client/expr/bounds.hpp"
-#include "client/expr/expression.hpp"
+#include "spec/expr/bounds.hpp"
+#include "spec/expr/expression.hpp"
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/target.hpp"
 

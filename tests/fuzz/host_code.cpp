@@ -1,13 +1,13 @@
 #include <algorithm>
 
 #include "base/files.hpp"
-#include "base/lexer.hpp"
 #include "base/text.hpp"
-#include "client/init/skeleton.hpp"
-#include "daemon/compile/outline.hpp"
+#include "cxx/lexer.hpp"
+#include "cxx/outline.hpp"
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/stripping.hpp"
+#include "tools/init/skeleton.hpp"
 
 namespace kjit::fuzz {
 namespace {

@@ -1,6 +1,6 @@
-#include "client/spec/npy.hpp"
+#include "spec/data/npy.hpp"
 
-#include "client/spec/tensor_file.hpp"
+#include "spec/data/tensor_file.hpp"
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/target.hpp"
 #include "tests/support/npy_file.hpp"

@@ -4,9 +4,9 @@
 #include <set>
 #include <utility>
 
-#include "client/plan/constraints.hpp"
-#include "client/plan/plan.hpp"
-#include "client/spec/names.hpp"
+#include "spec/file/names.hpp"
+#include "spec/plan/constraints.hpp"
+#include "spec/plan/plan.hpp"
 #include "tests/fuzz/harness.hpp"
 
 namespace kjit::fuzz {

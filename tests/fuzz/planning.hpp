@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/spec/spec.hpp"
+#include "spec/file/spec.hpp"
 
 namespace kjit::fuzz {
 

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "client/engine/replay.hpp"
+#include "sweep/run/replay.hpp"
 #include "tests/fuzz/harness.hpp"
 #include "tests/fuzz/planning.hpp"
 #include "tests/fuzz/target.hpp"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # shellcheck disable=SC2030,SC2031  # the subshells are meant to keep their changes of PATH
-# Follows docs/installing.md, taking its commands from the page itself.
+# Follows docs/start/installing.md, taking its commands from the page itself.
 #   check.sh BUILD_FOLDER checkout|fetched    start from a fresh checkout
 #   check.sh BUILD_FOLDER moved|nvcc|package  start from that build
 set -euo pipefail

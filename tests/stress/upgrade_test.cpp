@@ -11,9 +11,9 @@
 #include "cache/binary_store.hpp"
 #include "cache/manifest.hpp"
 #include "cache/schemas.hpp"
-#include "client/results/results_json.hpp"
 #include "kjit/sweep/history.hpp"
 #include "protocol/endpoint.hpp"
+#include "sweep/results/results_json.hpp"
 #include "tests/support/stress.hpp"
 
 namespace kjit::test {

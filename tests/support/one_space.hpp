@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/text.hpp"
-#include "client/plan/plan.hpp"
-#include "client/spec/names.hpp"
+#include "spec/file/names.hpp"
+#include "spec/plan/plan.hpp"
 
 namespace kjit::test {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "client/plan/plan.hpp"
+#include "spec/plan/plan.hpp"
 
 namespace kjit::test {
 

@@ -7,7 +7,7 @@
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
-#include "client/src/daemon_start.hpp"
+#include "client/daemon_start.hpp"
 
 namespace kjit::test {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "daemon/compile/stripper.hpp"
+#include "daemon/host_code/stripper.hpp"
 
 namespace kjit::test {
 

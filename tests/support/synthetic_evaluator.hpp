@@ -6,8 +6,8 @@
 #include <random>
 
 #include "base/quantile.hpp"
-#include "client/engine/screening.hpp"
-#include "client/results/verdict.hpp"
+#include "sweep/results/verdict.hpp"
+#include "sweep/timing/screening.hpp"
 
 namespace kjit::test {
 

@@ -130,7 +130,7 @@ class Device {
   CopyRates measure_copies(std::uint64_t bytes);
 
  private:
-  friend class Client;
+  friend class ThinClient;
   explicit Device(std::shared_ptr<detail::DeviceLink> link) : link_(std::move(link)) {}
 
   template <class T>

@@ -88,7 +88,7 @@ class Kernel {
   Launch bind(const Geometry& geometry, const Arguments&... arguments) const;
 
  private:
-  friend class Client;
+  friend class ThinClient;
   friend class detail::DeviceLink;
   explicit Kernel(std::shared_ptr<detail::KernelState> state) : state_(std::move(state)) {}
 

@@ -7,7 +7,8 @@
 
 namespace kjit::backends::cuda {
 
-// A GEMM of "cublas" or "cublaslt", as an arm. docs/sweep-files.md has its entries and arguments.
+// A GEMM of "cublas" or "cublaslt", as an arm. docs/reference/sweep-files.md has its entries and
+// arguments.
 std::unique_ptr<device::Function> load_cublas(device::Device& device, const std::string& library,
                                               const std::string& entry);
 

@@ -6,9 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include "base/lexer.hpp"
 #include "base/text.hpp"
-#include "daemon/compile/outline.hpp"
+#include "cxx/lexer.hpp"
+#include "cxx/outline.hpp"
 
 namespace kjit::backends::cuda {
 namespace {

@@ -4,8 +4,8 @@
 #include <unordered_set>
 #include <utility>
 
-#include "base/lexer.hpp"
 #include "base/text.hpp"
+#include "cxx/lexer.hpp"
 
 namespace kjit::backends::cuda {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/lexer.hpp"
 #include "base/text.hpp"
+#include "cxx/lexer.hpp"
 
 namespace kjit::backends::host {
 namespace {

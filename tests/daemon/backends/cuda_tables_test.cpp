@@ -1,4 +1,3 @@
-#include "client/capture/injected/apis.hpp"
 #include "daemon/backends/cuda/compiler_apis.hpp"
 #include "daemon/backends/cuda/cublas_apis.hpp"
 #include "daemon/backends/cuda/nvml.hpp"
@@ -6,6 +5,7 @@
 #include "runtime/cuda/driver_api.hpp"
 #include "tests/support/sandbox.hpp"
 #include "tests/support/signatures.hpp"
+#include "tools/capture/injected/apis.hpp"
 
 #if __has_include(<cuda.h>) && __has_include(<nvrtc.h>)
 #include <cuda.h>

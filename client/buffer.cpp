@@ -1,0 +1,73 @@
+#include "kjit/buffer.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "client/device_link.hpp"
+
+namespace kjit {
+namespace {
+
+using Contents = detail::BufferState::Contents;
+
+constexpr std::size_t chunk_bytes = 8 << 20;
+
+void require_whole(const BufferSpec& spec, std::size_t bytes) {
+  if (bytes == spec.size_bytes()) return;
+  throw Error(ErrorCode::invalid_argument,
+              concat(spec.name, " has ", spec.size_bytes(), " bytes, not ", bytes));
+}
+
+}  // namespace
+
+detail::BufferState& AnyBuffer::state() const {
+  if (!state_) throw Error(ErrorCode::invalid_argument, "this buffer was never allocated");
+  return *state_;
+}
+
+const BufferSpec& AnyBuffer::spec() const { return state().spec; }
+
+const std::vector<AnyBuffer>& AnyBuffer::targets() const { return state().targets; }
+
+void AnyBuffer::require_type(ElementType type) const {
+  if (spec().type == type) return;
+  throw Error(ErrorCode::invalid_argument,
+              concat(spec().name, " holds ", to_string(spec().type), ", not ", to_string(type)));
+}
+
+void AnyBuffer::fill(const Fill& fill) const {
+  detail::DeviceLink& device = *state().device;
+  device.call<protocol::Done>(protocol::FillBuffer{device.ensure_allocated(*this), fill});
+  state_->spec.fill = fill;
+  state_->contents = spec().role == BufferRole::out ? Contents::changed : Contents::from_spec;
+}
+
+void AnyBuffer::upload_bytes(const void* data, std::size_t bytes) const {
+  require_whole(spec(), bytes);
+  detail::DeviceLink& device = *state().device;
+  const protocol::Handle handle = device.ensure_allocated(*this);
+  const std::string_view all(static_cast<const char*>(data), bytes);
+  state_->contents = Contents::lost;  // until the last chunk has been uploaded
+  for (std::size_t at = 0; at < bytes; at += chunk_bytes) {
+    device.call<protocol::Done>(
+        protocol::Upload{handle, at, std::string(all.substr(at, chunk_bytes))});
+  }
+  state_->contents = Contents::changed;
+}
+
+void AnyBuffer::download_bytes(void* data, std::size_t bytes) const {
+  require_whole(spec(), bytes);
+  download_range(data, 0, bytes);
+}
+
+void AnyBuffer::download_range(void* data, std::size_t offset_bytes, std::size_t bytes) const {
+  detail::DeviceLink& device = *state().device;
+  const protocol::Handle handle = device.read(*this);
+  for (std::size_t at = 0; at < bytes; at += chunk_bytes) {
+    const std::size_t size = std::min(chunk_bytes, bytes - at);
+    device.call<protocol::Data>(protocol::Download{handle, offset_bytes + at, size})
+        .bytes.copy(static_cast<char*>(data) + at, size);
+  }
+}
+
+}  // namespace kjit

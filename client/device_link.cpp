@@ -1,0 +1,197 @@
+#include "client/device_link.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace kjit::detail {
+namespace {
+
+constexpr std::size_t max_loaded_kernels = 512;
+
+}  // namespace
+
+BufferState::~BufferState() { device->release(*this); }
+
+DeviceLink::DeviceLink(std::shared_ptr<DaemonLink> daemon, protocol::OpenDevice request)
+    : daemon_(std::move(daemon)), request_(request) {
+  open();
+}
+
+DeviceLink::DeviceLink(std::shared_ptr<DaemonLink> daemon, protocol::OpenDevice request, Fd worker)
+    : daemon_(std::move(daemon)),
+      request_(request),
+      channel_(std::move(worker)),
+      can_restart_(false) {
+  opened_ = call<protocol::DeviceOpened>(request);
+  const auto builtins = protocol::expect<protocol::Compile>(await_reply());
+  const auto program = std::make_shared<const protocol::Program>(builtins.program);
+  std::vector<std::shared_ptr<KernelState>> kernels;
+  for (const Variant& variant : builtins.variants)
+    kernels.push_back(
+        std::make_shared<KernelState>(KernelState{daemon_, program, variant, "", true}));
+  daemon_->submit(kernels);
+  protocol::Serve serve;
+  for (const std::shared_ptr<KernelState>& kernel : kernels) {
+    daemon_->wait_for(*kernel);
+    serve.builtins.push_back(kernel->result.value());
+  }
+  send_without_reply(serve);
+}
+
+void DeviceLink::open() {
+  if (!can_restart_) throw Error(ErrorCode::connection_lost, "the device's worker has ended");
+  const auto opened = daemon_->call<protocol::DeviceOpened>(request_);
+  Fd socket = daemon_->take_descriptor();
+  if (restarts_ == 0) opened_ = opened;
+  // If the GPU has become unavailable, `automatic` falls back to the host. CPU times must not be
+  // mixed with the GPU's.
+  if (opened.info.uuid != opened_.info.uuid) {
+    throw Error(ErrorCode::unavailable, concat(opened_.info.name, " can no longer be opened"));
+  }
+  channel_.emplace(std::move(socket));
+  if (timeout_) channel_->send(0, protocol::SetTimeout{*timeout_});
+}
+
+void DeviceLink::set_timeout(std::chrono::milliseconds timeout) {
+  if (timeout.count() <= 0)
+    throw Error(ErrorCode::invalid_argument, "a time limit must be above zero");
+  timeout_ = timeout;
+  if (channel_) channel_->send(0, protocol::SetTimeout{timeout});
+}
+
+std::optional<protocol::Message> DeviceLink::exchange(const protocol::Message& request) {
+  if (!channel_) open();
+  channel_.value().send(next_number_++, request);
+  return await_reply();
+}
+
+void DeviceLink::send_without_reply(const protocol::Message& request) {
+  if (!channel_) open();
+  if (!channel_.value().send(0, request)) protocol::expect<protocol::Done>(await_reply());
+}
+
+// A reply with id 0 is the worker's reason for exiting.
+std::optional<protocol::Message> DeviceLink::await_reply() {
+  channel_.value().spin();
+  std::optional<protocol::Envelope> reply = channel_.value().receive();
+  if (reply && reply->id != 0) return std::move(reply->message);
+  channel_.reset();
+  loaded_.clear();
+  ++restarts_;
+  if (reply) return std::move(reply->message);
+  return protocol::Failure{ErrorCode::connection_lost,
+                           "the device's worker died, or its daemon was stopped"};
+}
+
+AnyBuffer DeviceLink::allocate(BufferSpec spec) {
+  if (spec.name.empty()) spec.name = concat("buffer", ++unnamed_buffers_);
+  validate(spec.fill, spec.type);
+  AnyBuffer buffer;
+  buffer.state_ =
+      std::make_shared<BufferState>(shared_from_this(), std::move(spec), next_number_++);
+  buffer.state_->process = ::getpid();
+  ensure_allocated(buffer);
+  return buffer;
+}
+
+void DeviceLink::release(const BufferState& buffer) noexcept {
+  if (buffer.process != ::getpid()) return;  // a forked child shares its parent's worker
+  try {
+    if (channel_ && buffer.worker == restarts_) channel_->send(0, protocol::Release{buffer.handle});
+  } catch (const std::exception&) {  // the buffer is freed when the worker exits
+  }
+}
+
+protocol::Handle DeviceLink::ensure_allocated(BufferState& buffer) {
+  if (buffer.device.get() != this) {
+    throw Error(ErrorCode::invalid_argument,
+                concat(buffer.spec.name, " belongs to another Device"));
+  }
+  if (buffer.worker == restarts_) return buffer.handle;
+  call<protocol::Done>(protocol::Allocate{buffer.handle, buffer.spec});
+  buffer.worker = restarts_;
+  if (buffer.contents == BufferState::Contents::changed)
+    buffer.contents = BufferState::Contents::lost;
+  return buffer.handle;
+}
+
+protocol::Handle DeviceLink::read(const AnyBuffer& buffer) {
+  const protocol::Handle handle = ensure_allocated(buffer);
+  if (buffer.state().contents != BufferState::Contents::lost) return handle;
+  throw Error(ErrorCode::data_lost,
+              concat("the contents of ", buffer.spec().name,
+                     " were lost with the device's worker; upload or compute them again"));
+}
+
+protocol::Handle DeviceLink::load(const Kernel& kernel) {
+  const std::shared_ptr<KernelState>& state = kernel.state_;
+  if (const auto found = loaded_.find(state); found != loaded_.end()) {
+    found->second.last_use = next_number_++;
+    return found->second.handle;
+  }
+  const protocol::Handle handle = next_number_++;
+  if (!state->library.empty()) {
+    call<protocol::Done>(protocol::LoadLibrary{handle, state->library, kernel.entry()});
+  } else if (state->program->target.backend == opened_.info.backend) {
+    call<protocol::Done>(protocol::LoadKernel{handle, kernel.info(), kernel.binary()});
+  } else {
+    throw Error(
+        ErrorCode::invalid_argument,
+        concat(kernel.entry(), " was compiled for ", to_string(state->program->target.backend),
+               ", but the device is ", to_string(opened_.info.backend)));
+  }
+  loaded_[state] = {handle, handle};
+  return handle;
+}
+
+void DeviceLink::unload_unused() {
+  if (loaded_.size() <= max_loaded_kernels) return;
+  std::vector<std::uint64_t> uses;
+  for (const auto& [kernel, loaded] : loaded_) uses.push_back(loaded.last_use);
+  std::sort(uses.rbegin(), uses.rend());
+  std::erase_if(loaded_, [&](const auto& entry) {
+    const bool unused =
+        entry.first.expired() || entry.second.last_use < uses[max_loaded_kernels / 2];
+    if (unused) channel_.value().send(0, protocol::Release{entry.second.handle});
+    return unused;
+  });
+}
+
+LaunchPlan::Argument DeviceLink::stage(const Argument& argument) {
+  LaunchPlan::Argument staged{argument.bytes};
+  for (const auto& [buffer, position, offset, map] : argument.references) {
+    const BufferSpec& spec = buffer.spec();
+    const protocol::Handle handle =
+        spec.role == BufferRole::out ? ensure_allocated(buffer) : read(buffer);
+    staged.references.push_back(
+        {handle, position, std::min(offset, spec.count + 1) * size_of(spec.type), map});
+  }
+  return staged;
+}
+
+void DeviceLink::upload_table(const AnyBuffer& table, const Argument& contents) {
+  auto [bytes, references] = stage(contents);
+  call<protocol::Done>(
+      protocol::Upload{ensure_allocated(table), 0, std::move(bytes), std::move(references)});
+  note_written(table);
+  for (const Argument::Reference& reference : contents.references)
+    table.state().targets.push_back(reference.buffer);
+}
+
+protocol::Arm DeviceLink::stage(const Launch& launch) {
+  protocol::Arm arm{{}, launch.bytes, launch.flops};
+  for (const Step& step : launch.steps) {
+    LaunchPlan::Step& staged =
+        arm.steps.emplace_back(LaunchPlan::Step{load(step.kernel), step.geometry});
+    staged.arguments.reserve(step.arguments.size());
+    for (const Argument& argument : step.arguments) staged.arguments.push_back(stage(argument));
+    for (const auto& [name, buffer] : step.symbols) staged.symbols.push_back({name, read(buffer)});
+    for (const AnyBuffer& buffer : step.early) staged.early.push_back(read(buffer));
+  }
+  return arm;
+}
+
+}  // namespace kjit::detail

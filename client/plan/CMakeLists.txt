@@ -1,5 +1,0 @@
-kjit_folder(kjit_plan
-  SOURCES buffers.cpp configure.cpp constraints.cpp formulas.cpp keys.cpp occupancy.cpp parameter_types.cpp plan.cpp
-    ranges.cpp ranked_kernels.cpp refusals.cpp scope.cpp shard.cpp space.cpp steps.cpp
-  USES base protocol client/expr client/spec)
-target_link_libraries(kjit_plan PRIVATE kjit_fmt kjit_dep::xxhash_headers)

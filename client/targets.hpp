@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "kjit/thin_client.hpp"
+
+namespace kjit::detail {
+
+// `stated`, unless that is `automatic` and the architecture implies a back end.
+Backend backend_of(Backend stated, const std::string& arch);
+
+// The device that would be opened, found without opening it.
+DeviceInfo find_device(ThinClient& client, Backend backend, std::uint32_t index);
+
+// What to compile for: what is stated, and the rest from the device that would be used.
+Target choose_target(ThinClient& client, Backend backend, const std::string& arch);
+
+}  // namespace kjit::detail

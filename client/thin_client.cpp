@@ -1,0 +1,133 @@
+#include "kjit/thin_client.hpp"
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "client/daemon_link.hpp"
+#include "client/device_link.hpp"
+
+namespace kjit {
+namespace {
+
+std::int64_t as_bound(std::uint64_t value) {
+  return static_cast<std::int64_t>(std::min<std::uint64_t>(value, INT64_MAX));
+}
+
+}  // namespace
+
+using protocol::CacheAction;
+using protocol::MaintainCache;
+
+CacheStats Cache::stats() { return link_->call<CacheStats>(protocol::GetCacheStats{}); }
+
+std::vector<CacheEntry> Cache::list(std::uint64_t limit) {
+  return link_->call<protocol::CacheListing>(protocol::ListCache{limit}).entries;
+}
+
+std::string Cache::binary(const std::string& fingerprint) {
+  return link_->call<protocol::Data>(protocol::FetchBinary{fingerprint}).bytes;
+}
+
+CacheChange Cache::verify() { return link_->call<CacheChange>(MaintainCache{CacheAction::verify}); }
+
+CacheChange Cache::prune(std::optional<std::uint64_t> max_bytes,
+                         std::optional<std::chrono::seconds> max_idle) {
+  return link_->call<CacheChange>(MaintainCache{CacheAction::prune, "",
+                                                max_bytes ? as_bound(*max_bytes) : -1,
+                                                max_idle.value_or(std::chrono::seconds(-1))});
+}
+
+CacheChange Cache::clear() { return link_->call<CacheChange>(MaintainCache{CacheAction::clear}); }
+
+CacheChange Cache::set_limit(std::uint64_t max_bytes) {
+  return link_->call<CacheChange>(MaintainCache{CacheAction::set_limit, "", as_bound(max_bytes)});
+}
+
+CacheChange Cache::export_to(const std::string& path) {
+  return link_->call<CacheChange>(
+      MaintainCache{CacheAction::export_to, resolve_path(link_->working_dir(), path)});
+}
+
+CacheChange Cache::import_from(const std::string& path) {
+  return link_->call<CacheChange>(
+      MaintainCache{CacheAction::import_from, resolve_path(link_->working_dir(), path)});
+}
+
+ThinClient::ThinClient()
+    : link_(std::make_shared<detail::DaemonLink>(protocol::Locations::from_environment())) {}
+
+std::optional<ThinClient> ThinClient::connect_if_running() {
+  const auto locations = protocol::Locations::from_environment();
+  Fd socket = protocol::connect_to(locations);
+  if (!socket) return std::nullopt;
+  return ThinClient(std::make_shared<detail::DaemonLink>(locations, std::move(socket)));
+}
+
+DeviceList ThinClient::devices() { return link_->call<DeviceList>(protocol::ListDevices{}); }
+
+Device ThinClient::open_device(Backend backend, std::uint32_t index) {
+  return Device(std::make_shared<detail::DeviceLink>(link_, protocol::OpenDevice{backend, index}));
+}
+
+Device ThinClient::attach_device(int socket, Backend backend, std::uint32_t index) {
+  return Device(std::make_shared<detail::DeviceLink>(link_, protocol::OpenDevice{backend, index},
+                                                     Fd(socket)));
+}
+
+Kernel ThinClient::compile(const Source& source, const std::string& entry, const Target& target,
+                           const CompileOptions& options) {
+  return compile_all(source, {{entry}}, target, options).front();
+}
+
+Kernel ThinClient::compile(const Source& source, const std::string& name,
+                           const TemplateArgs& arguments, const Target& target,
+                           const CompileOptions& options) {
+  if (arguments.spellings.empty()) return compile(source, name, target, options);
+  return compile(source, concat(name, "<", join(arguments.spellings, ", "), ">"), target, options);
+}
+
+std::vector<Kernel> ThinClient::compile_all(const Source& source,
+                                            const std::vector<Variant>& variants,
+                                            const Target& target, const CompileOptions& options) {
+  // Resolve the path now, so that headers are found beside the file that was read. The working
+  // folder may have changed since the daemon was told of it.
+  const bool is_absolute = source.path().starts_with('/');
+  const auto program = std::make_shared<const protocol::Program>(protocol::Program{
+      is_absolute ? source.path() : resolve_path(current_directory(), source.path()), source.read(),
+      target, options});
+  std::vector<std::shared_ptr<detail::KernelState>> states;
+  std::vector<Kernel> kernels;
+  for (const Variant& variant : variants) {
+    states.push_back(
+        std::make_shared<detail::KernelState>(detail::KernelState{link_, program, variant}));
+    kernels.push_back(Kernel(states.back()));
+  }
+  link_->submit(states);
+  return kernels;
+}
+
+void ThinClient::record(const std::vector<Measurement>& measurements) {
+  link_->call<protocol::Done>(protocol::RecordMeasurements{measurements});
+}
+
+std::vector<Measurement> ThinClient::measurements(const MeasurementQuery& query) {
+  std::vector<Measurement> found = link_->call<protocol::MeasurementList>(query).measurements;
+  // An older daemon does not know this filter.
+  std::erase_if(found, [&](const Measurement& one) {
+    return !query.status.empty() && one.status != query.status;
+  });
+  return found;
+}
+
+CacheChange ThinClient::prune_measurements(const PruneOptions& options) {
+  return link_->call<CacheChange>(protocol::PruneMeasurements{
+      options.job, options.max_bytes ? as_bound(*options.max_bytes) : -1,
+      options.max_age.value_or(std::chrono::seconds(-1)), options.winners});
+}
+
+DaemonStatus ThinClient::status() { return link_->call<DaemonStatus>(protocol::GetStatus{}); }
+
+void ThinClient::stop_daemon() { link_->shut_down(); }
+
+}  // namespace kjit

@@ -1,0 +1,8 @@
+kjit_folder(kjit_op
+  SOURCES bundle.cpp bundled_winners.cpp call.cpp catalog.cpp device_state.cpp dispatcher.cpp
+    nearest.cpp op.cpp runner.cpp shape_rules.cpp
+  USES base protocol runtime cxx spec/expr spec/file spec/plan)
+target_link_libraries(kjit_op PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
+
+# All that a program needs to load a bundle.
+add_library(kjit::op ALIAS kjit_op)

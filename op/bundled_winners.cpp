@@ -1,0 +1,50 @@
+#include "op/bundled_winners.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace kjit::dispatch {
+namespace {
+
+bool can_run(const DeviceInfo& tuned, const DeviceInfo& device) {
+  return tuned.arch == device.arch ||
+         (device.backend == Backend::host && device.arch.starts_with(tuned.arch));
+}
+
+std::vector<Catalog> catalogs_for(const Bundle& bundle, const std::string& name,
+                                  const DeviceInfo& device, bool any_model) {
+  std::vector<const BundlePart*> usable;
+  for (const BundlePart& part : bundle.parts) {
+    if (can_run(part.catalog.device, device)) usable.push_back(&part);
+  }
+  const auto is_this_model = [&](const BundlePart* part) {
+    return part->catalog.device.name == device.name;
+  };
+  const bool has_this_model = std::ranges::any_of(usable, is_this_model);
+  if (usable.empty() || (!has_this_model && !any_model && device.backend != Backend::host)) {
+    const auto model = [](const DeviceInfo& gpu) { return concat(gpu.name, " (", gpu.arch, ")"); };
+    throw Error(ErrorCode::unsupported,
+                concat(name, " was tuned on ",
+                       join(bundle.parts, " and ",
+                            [&](const auto& part) { return model(part.catalog.device); }),
+                       ", but this is ", model(device), "; bundle a sweep from this model too",
+                       usable.empty() ? "" : ", or load it with any_model"));
+  }
+  std::vector<Catalog> catalogs;
+  for (const BundlePart* part : usable) {
+    if (!has_this_model || is_this_model(part)) catalogs.push_back(part->catalog);
+  }
+  return catalogs;
+}
+
+}  // namespace
+
+WinnerSource winners_in(Bundle bundle, const std::string& name, const LoadOptions& options) {
+  const Backend backend = bundle.parts[0].catalog.device.backend;
+  return {name, backend, [bundle = std::move(bundle), name, options](const DeviceInfo& device) {
+            return catalogs_for(bundle, name, device, options.any_model);
+          }};
+}
+
+}  // namespace kjit::dispatch

@@ -1,0 +1,136 @@
+#include "op/catalog.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "op/nearest.hpp"
+#include "spec/plan/configure.hpp"
+#include "spec/plan/keys.hpp"
+#include "spec/plan/plan.hpp"
+#include "spec/plan/refusals.hpp"
+
+namespace kjit::dispatch {
+namespace {
+
+using namespace sweep;
+
+constexpr std::size_t max_reasons = 3;
+
+template <class Value>
+const Value& compiled(const std::map<std::string, Value>& all, const Code& code) {
+  const auto found = all.find(code_key(code));
+  if (found != all.end()) return found->second;
+  const std::string defines = join(code.variant.defines, "", [](const NamedValue& one) {
+    return concat(" with ", one.name, "=", one.value);
+  });
+  reject(concat("it would need ", code.variant.entry, defines, ", which was never checked"));
+}
+
+Pick make_pick(const Catalog& catalog, const DeviceInfo& device, const Winner& winner,
+               const Settings& shape) {
+  if (!winner.serves_other_shapes && policy::distance(winner.shape, shape) != 1)
+    reject("it failed on another shape; if that is fixed, sweep that shape again");
+  // The host's binaries were checked with the sweep's number of cores in their expressions.
+  const Planning planning{
+      *catalog.spec,
+      device.backend,
+      [&](const Code& code) { return compiled(catalog.constants, code); },
+      device.arch,
+      device.backend == Backend::host ? catalog.device.multiprocessors : device.multiprocessors,
+      device.max_shared_bytes};
+  Pick pick{&catalog, &winner, configure_winner(planning, winner, shape)};
+  Configuration& configuration = pick.configuration;
+  const Problem problem{.values = shape};
+  for (LaunchPlan* plan : {&configuration.setup, &configuration.launch}) {
+    for (std::size_t i = 0; i < plan->steps.size(); ++i) {
+      Code& code = plan->functions.at(plan->steps[i].function);
+      const KernelInfo& info = compiled(catalog.binaries, code).info;
+      code.machine_code = info.machine_code;
+      if (code.library.empty()) require_launchable(planning, configuration, *plan, i, info, {});
+      if (plan != &configuration.launch) continue;
+      if (const auto broken = broken_limit(planning, problem, configuration, plan->steps[i], info))
+        reject("it " + *broken);
+    }
+  }
+  if (std::ranges::find_first_of(configuration.setup.buffers, configuration.launch.buffers) !=
+      configuration.setup.buffers.end())
+    pick.layout = compiled_digest(configuration, configuration.setup);
+  return pick;
+}
+
+std::string why_no_shape_compares(const std::vector<Catalog>& catalogs) {
+  for (const Catalog& catalog : catalogs) {
+    if (!catalog.winners.empty())
+      return "its dimensions do not have the names and types of a tuned shape, such as " +
+             describe(catalog.winners[0].shape);
+  }
+  return "it has no winner whose code is unchanged; run the sweep";
+}
+
+}  // namespace
+
+std::string code_key(const Code& code) {
+  Code portable{
+      .source = code.source, .flags = code.flags, .library = code.library, .variant = code.variant};
+  return digest(key_of(portable) + code.declared_at);
+}
+
+std::shared_ptr<const SweepSpec> for_launching(SweepSpec spec) {
+  for (KernelDecl& kernel : spec.kernels) {
+    kernel.reference.reset();
+    kernel.columns.clear();
+    for (BufferDecl& buffer : kernel.buffers) {
+      if (buffer.shape) buffer.fill.reset();  // otherwise the file gives the size
+    }
+  }
+  return std::make_shared<const SweepSpec>(std::move(spec));
+}
+
+Configuration configure_winner(const Planning& planning, const Winner& winner,
+                               const Settings& shape) {
+  const auto kernel = std::ranges::find(planning.spec.kernels, winner.kernel, &KernelDecl::name);
+  if (kernel == planning.spec.kernels.end())
+    reject(concat("the sweep file has no kernel '", winner.kernel, "'"));
+  if (const auto reason = why_excluded(planning, *kernel, winner.params, shape, winner.shape))
+    reject(*reason);
+  Scope scope(planning, Problem{.values = shape}.values_with(winner.params), &*kernel);
+  return configure(*kernel, winner.params, scope);
+}
+
+std::optional<std::string> use_nearest(const std::vector<Catalog>& catalogs,
+                                       const DeviceInfo& device, const Settings& shape,
+                                       const std::function<void(Pick)>& use) {
+  std::vector<std::pair<const Catalog*, const Winner*>> winners;
+  std::vector<const Settings*> tuned;
+  std::vector<Range> ranges;
+  for (const Catalog& catalog : catalogs) {
+    std::ranges::copy(ranges_of(*catalog.spec), std::back_inserter(ranges));
+    for (const Winner& winner : catalog.winners)
+      tuned.push_back(&winners.emplace_back(&catalog, &winner).second->shape);
+  }
+  std::vector<std::string> reasons;
+  std::set<std::pair<const Catalog*, std::string>> tried;
+  for (const std::size_t index : policy::nearest_first(tuned, shape, ranges)) {
+    const auto [catalog, winner] = winners[index];
+    const std::string name(trim(concat(winner->kernel, " ", describe(winner->params))));
+    if (!tried.emplace(catalog, name).second) continue;
+    try {
+      use(make_pick(*catalog, device, *winner, shape));
+      return std::nullopt;
+    } catch (const Error& error) {
+      const ErrorCode code = error.code();
+      if (code != ErrorCode::invalid_argument && code != ErrorCode::launch_error &&
+          code != ErrorCode::unsupported)
+        throw;
+      reasons.push_back(concat("\n  ", name, ": ", error.what()));
+    }
+  }
+  if (reasons.empty()) return " " + why_no_shape_compares(catalogs);
+  const std::size_t unlisted = reasons.size() - std::min(reasons.size(), max_reasons);
+  reasons.resize(reasons.size() - unlisted);
+  return join(reasons, "") + (unlisted > 0 ? concat("\n  and ", unlisted, " more") : "");
+}
+
+}  // namespace kjit::dispatch

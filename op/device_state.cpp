@@ -1,0 +1,55 @@
+#include "op/device_state.hpp"
+
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "runtime/library_function.hpp"
+
+namespace kjit::dispatch {
+
+bool is_per_thread(Backend backend, runtime::Stream stream) {
+  constexpr runtime::Address per_thread_stream = 2;  // in CUDA and in HIP
+  return backend == Backend::host || runtime::as_address(stream) == per_thread_stream;
+}
+
+DeviceState::DeviceState(Backend backend, Scratch scratch) : scratch_(scratch), context_(backend) {}
+
+StreamId DeviceState::id_of(runtime::Stream stream) const {
+  return {stream, is_per_thread(context_.backend(), stream) ? std::this_thread::get_id()
+                                                            : std::thread::id()};
+}
+
+DeviceState::StreamState& DeviceState::state_of(const StreamId& stream) {
+  const std::scoped_lock lock(mutex_);
+  return streams_[stream];
+}
+
+runtime::Function& DeviceState::function(const Code& code, const Binary& binary) {
+  const std::scoped_lock lock(mutex_);
+  std::unique_ptr<runtime::Function>& loaded =
+      functions_[code_key(code) + binary.info.machine_code];
+  if (loaded) return *loaded;
+  if (is_vendor_library(code.library))
+    reject(concat("it is a call of ", code.library, ", which your program should make itself"));
+  loaded = code.library.empty() ? context_->driver().load(binary.bytes(), binary.info)
+                                : runtime::load_library_function(code.library, code.variant.entry);
+  return *loaded;
+}
+
+void DeviceState::stock_scratch(const std::string& key, std::uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (scratch_ == Scratch::own && !spare_scratch_.contains(key))
+    spare_scratch_.emplace(key, context_->allocate_zeros(bytes));
+}
+
+runtime::Address DeviceState::scratch(StreamState& stream, const std::string& key,
+                                      std::uint64_t bytes) {
+  runtime::Owned& memory = stream.scratch[key];
+  if (!memory) {
+    const std::scoped_lock lock(mutex_);
+    memory = std::move(spare_scratch_[key]);
+    if (!memory) memory = context_->allocate_zeros(bytes);
+  }
+  return runtime::as_address(memory.get());
+}
+
+}  // namespace kjit::dispatch

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <shared_mutex>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "op/runner.hpp"
+
+namespace kjit::dispatch {
+
+using Catalogs = std::shared_ptr<const std::vector<Catalog>>;
+
+// What a Call holds.
+struct PlannedCall {
+  PlannedCall(std::shared_ptr<DeviceState> loaded_in, Catalogs picked_from, Pick picked);
+
+  std::shared_ptr<DeviceState> device;
+  Catalogs catalogs;  // which the pick points into
+  Pick pick;
+  Runner launch;
+  std::optional<Runner> setup{};
+  std::vector<BufferInfo> buffers{};
+  std::vector<NamedValue> params{};
+};
+
+// How a shape gets a winner of its own.
+struct Tuner {
+  Tuning when = Tuning::never;
+  // Waits until no other process is tuning the same sweep, and keeps them out while the result
+  // lives.
+  std::function<runtime::Owned()> take_turn{};
+  std::function<void(const DeviceInfo&, const sweep::Settings& shape)> tune{};
+};
+
+// Where an Op's winners come from: a bundle, or the daemon.
+struct WinnerSource {
+  std::string name;
+  Backend backend;
+  // Throws if there can be none for this device.
+  std::function<std::vector<Catalog>(const DeviceInfo&)> find;
+  Tuner tuner{};
+};
+
+// What an Op holds. It plans a shape once for each context, and remembers the result.
+class Dispatcher {
+ public:
+  explicit Dispatcher(WinnerSource source, Scratch scratch = Scratch::own)
+      : source_(std::move(source)), scratch_(scratch) {}
+
+  Backend backend() const { return source_.backend; }
+
+  // Unless `layout` is null, the pick must have that one.
+  std::shared_ptr<const PlannedCall> plan(Items<Dimension> dimensions, const std::string* layout);
+
+  // The same for a caller that remembers its calls, and has a tuner for each.
+  Call plan(const sweep::Settings& shape, const std::string* layout, const Tuner& tuner);
+
+ private:
+  struct Remembered {
+    std::uint64_t context;
+    sweep::Settings shape;
+    bool has_given_layout;
+    std::shared_ptr<const PlannedCall> call;
+  };
+  struct PerContext {
+    std::shared_ptr<DeviceState> device;
+    Catalogs catalogs;
+  };
+
+  PerContext& current_context();
+  std::shared_ptr<const PlannedCall> plan_afresh(const sweep::Settings& shape,
+                                                 const std::string* layout, const Tuner& tuner);
+
+  WinnerSource source_;
+  Scratch scratch_;
+  // Held while loading or tuning, which does not block remembered shapes.
+  std::mutex planning_mutex_;
+  std::map<std::uint64_t, PerContext> contexts_;
+  std::shared_mutex remembered_mutex_;
+  // By a hash of the dimensions' values.
+  std::unordered_multimap<std::size_t, Remembered> remembered_;
+};
+
+}  // namespace kjit::dispatch

@@ -1,0 +1,145 @@
+#include "op/runner.hpp"
+
+#include <algorithm>
+
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "spec/plan/buffers.hpp"
+#include "spec/plan/keys.hpp"
+
+namespace kjit::dispatch {
+
+using runtime::Address;
+
+Runner::Runner(DeviceState& device, const Pick& pick, const LaunchPlan& plan)
+    : device_(device),
+      configuration_(pick.configuration),
+      plan_(plan),
+      buffers_(describe_buffers()),
+      launch_(
+          device.context()->driver(), plan.steps,
+          [&](LaunchPlan::Id id) -> runtime::Function& {
+            const Code& code = plan.functions.at(id);
+            runtime::Function& function =
+                device.function(code, pick.catalog->binaries.at(code_key(code)));
+            function.allow(plan.steps.at(id).geometry);
+            return function;
+          },
+          placeholders()),
+      patches_(launch_.patches(placeholders())) {
+  launch_.pack(placeholders(), packed_);  // so that the driver judges each tensor map now
+  for (const sweep::KernelDecl& kernel : pick.catalog->spec->kernels) {
+    for (const sweep::BufferDecl& buffer : kernel.buffers) known_names_.push_back(buffer.name);
+  }
+  for (const Buffer& buffer : buffers_) {
+    if (!buffer.scratch_key.empty())
+      device.stock_scratch(buffer.scratch_key, buffer.spec->size_bytes());
+  }
+}
+
+// Shapes share a scratch buffer if the configuration and the size are the same. A kernel may rely
+// on what its last launch left there, such as counters that it has reset.
+std::vector<Runner::Buffer> Runner::describe_buffers() const {
+  std::vector<Buffer> buffers;
+  for (const std::string& name : plan_.buffers)
+    buffers.push_back({&configuration_.buffers.at(name).spec,
+                       declaration_of(*configuration_.kernel, name).align});
+  for (const LaunchPlan::Step& step : plan_.steps) {
+    for (const LaunchPlan::Symbol& symbol : step.symbols) buffers[symbol.buffer].is_passed = true;
+    for (const LaunchPlan::Argument& argument : step.arguments) {
+      for (const LaunchPlan::BufferReference& reference : argument.references)
+        buffers[reference.buffer].is_passed = true;
+    }
+  }
+  for (Buffer& buffer : buffers) {
+    if (buffer.is_passed && buffer.spec->role == BufferRole::scratch)
+      buffer.scratch_key = concat(configuration_.kernel->name, " ", key_of(configuration_.params),
+                                  " ", buffer.spec->name, " ", buffer.spec->size_bytes());
+  }
+  return buffers;
+}
+
+runtime::FindBuffer Runner::placeholders() const {
+  return [this](LaunchPlan::Id id) {
+    return runtime::BoundBuffer{*buffers_.at(id).spec, (id + 1) << 32};
+  };
+}
+
+Runner::Slot& Runner::slot_for(runtime::Stream stream) const {
+  const StreamId id = device_.id_of(stream);
+  for (Slot* slot = first_slot_; slot != nullptr; slot = slot->next) {
+    if (slot->stream == id) return *slot;
+  }
+  // Two threads may both add one for a stream. They share its state, so that is harmless.
+  const std::scoped_lock lock(slots_mutex_);
+  const std::vector<Address> none(buffers_.size());
+  slots_.push_front({id, &device_.state_of(id), packed_, none, none, none, first_slot_});
+  first_slot_ = &slots_.front();
+  return slots_.front();
+}
+
+Address Runner::own_scratch(Slot& slot, std::size_t buffer) const {
+  Address& address = slot.own_scratch[buffer];
+  if (address == 0)
+    address = device_.scratch(*slot.state, buffers_[buffer].scratch_key,
+                              buffers_[buffer].spec->size_bytes());
+  return address;
+}
+
+void Runner::reserve(runtime::Stream stream) const {
+  device_.context().require_current();
+  Slot& slot = slot_for(stream);
+  const std::scoped_lock lock(slot.state->mutex);
+  for (std::size_t i = 0; i < buffers_.size(); ++i) {
+    if (!buffers_[i].scratch_key.empty()) own_scratch(slot, i);
+  }
+}
+
+// A buffer that only other configurations use is accepted, so that one list suits any pick.
+void Runner::set_address(Slot& slot, std::string_view name, Address address) const {
+  const auto found = std::find(plan_.buffers.begin(), plan_.buffers.end(), name);
+  if (found == plan_.buffers.end()) {
+    if (std::find(known_names_.begin(), known_names_.end(), name) != known_names_.end()) return;
+    reject(concat("there is no buffer '", name, "'", did_you_mean(name, known_names_)));
+  }
+  const auto index = static_cast<std::size_t>(found - plan_.buffers.begin());
+  if (slot.wanted[index] != 0 && slot.wanted[index] != address)
+    reject(concat("the buffer '", name,
+                  "' is given twice, or differs from the one that was prepared"));
+  if (const std::uint64_t alignment = buffers_[index].alignment; (address & (alignment - 1)) != 0) {
+    reject(concat("the buffer '", name, "' is not aligned to ", alignment,
+                  " bytes; if the kernel needs less, set the buffer's `align`"));
+  }
+  slot.wanted[index] = address;
+}
+
+void Runner::run(NamedAddresses prepared, Items<BufferAddress> given,
+                 runtime::Stream stream) const {
+  device_.context().require_current();
+  Slot& slot = slot_for(stream);
+  const std::scoped_lock lock(slot.state->mutex);
+  std::ranges::fill(slot.wanted, 0);
+  for (const auto& [name, address] : prepared) set_address(slot, name, address);
+  for (const auto& [name, address] : given) set_address(slot, name, address);
+  for (std::size_t i = 0; i < buffers_.size(); ++i) {
+    if (slot.wanted[i] != 0 || !buffers_[i].is_passed) continue;
+    if (buffers_[i].scratch_key.empty())
+      reject(concat("the buffer '", plan_.buffers[i], "' is missing, or null"));
+    slot.wanted[i] = own_scratch(slot, i);
+  }
+  try {
+    for (const runtime::Launch::Patch& patch : patches_) {
+      const LaunchPlan::Id buffer = patch.reference.buffer;
+      if (slot.wanted[buffer] != slot.in_packed[buffer])
+        launch_.apply(patch, slot.wanted[buffer], slot.packed);
+    }
+  } catch (const Error&) {
+    std::ranges::fill(slot.in_packed, 0);
+    throw;
+  }
+  slot.in_packed = slot.wanted;
+  launch_.set_symbols(slot.wanted, stream);
+  launch_.run(slot.packed, stream);
+}
+
+}  // namespace kjit::dispatch

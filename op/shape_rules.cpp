@@ -1,0 +1,294 @@
+#include "op/shape_rules.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+#include <numeric>
+
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "spec/expr/elements.hpp"
+#include "spec/file/names.hpp"
+#include "spec/plan/parameter_types.hpp"
+#include "spec/plan/scope.hpp"
+
+namespace kjit::dispatch {
+namespace {
+
+using sweep::Settings;
+using sweep::Value;
+
+constexpr std::int64_t max_dimension = std::int64_t{1} << 40;
+
+std::vector<std::int64_t> sizes_in(const Value& value) {
+  std::vector<std::int64_t> sizes;
+  for (const Value& size :
+       value.get_if<sweep::List>() != nullptr ? value.list() : sweep::List{value})
+    sizes.push_back(size.integer());
+  return sizes;
+}
+
+std::string as_written(const ShapeRules::Buffer& buffer) {
+  return join(buffer.axes, ", ",
+              [](const ShapeRules::Formula& axis) { return to_text(axis.expression.tree()); });
+}
+
+}  // namespace
+
+std::int64_t product_of(const std::vector<std::int64_t>& sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), std::int64_t{1}, std::multiplies<>());
+}
+
+// Solves the formulas for one dimension after another.
+class ShapeRules::Inference {
+ public:
+  Inference(const ShapeRules& rules, Settings stated) : rules_(rules), known_(std::move(stated)) {}
+
+  const Settings& known() const { return known_; }
+  bool knows(const std::string& name) const { return find_value(known_, name) != nullptr; }
+  void assume(const std::string& name, const Value& value) { known_.push_back({name, value}); }
+
+  void solve(const std::vector<TensorShape>& tensors) {
+    for (const TensorShape& tensor : tensors) solve_axes(tensor, true);
+    for (std::size_t before = SIZE_MAX; before != known_.size();) {
+      before = known_.size();
+      for (const TensorShape& tensor : tensors) {
+        solve_type(tensor);
+        solve_axes(tensor, false);
+      }
+    }
+  }
+
+  // ", since K=4 is from 'w'"
+  std::string reason_for(const Buffer& buffer) const {
+    std::set<std::string> used = buffer.type.dimensions;
+    for (const Formula& axis : buffer.axes)
+      used.insert(axis.dimensions.begin(), axis.dimensions.end());
+    std::vector<std::string> reasons;
+    for (const auto& [name, source] : sources_) {
+      if (used.contains(name) && source != buffer.declared->name)
+        reasons.push_back(
+            concat("'", source, "' gives ", name, "=", find_value(known_, name)->text()));
+    }
+    return reasons.empty() ? "" : ", since " + join(reasons, " and ");
+  }
+
+ private:
+  std::optional<std::string> only_unknown(const Formula& formula) const {
+    std::vector<std::string> unknown;
+    std::ranges::copy_if(formula.dimensions, std::back_inserter(unknown),
+                         [&](const std::string& name) { return !knows(name); });
+    return formula.is_fixed && unknown.size() == 1 ? std::optional(unknown[0]) : std::nullopt;
+  }
+
+  Value evaluate_with(const Formula& formula, const Buffer& buffer, sweep::Setting trial) const {
+    Settings values = known_;
+    values.push_back(std::move(trial));
+    return rules_.evaluate(formula.expression, values, buffer.kernel);
+  }
+
+  void learn(const std::string& name, const Value& value, const TensorShape& source) {
+    assume(name, value);
+    sources_[name] = source.buffer;
+  }
+
+  void solve_type(const TensorShape& tensor) {
+    const Buffer& buffer = *rules_.find_buffer(tensor.buffer);
+    const std::optional<std::string> name = only_unknown(buffer.type);
+    if (!name) return;
+    sweep::List candidates = rules_.find_dimension(*name)->listed;
+    candidates.push_back({std::string(to_string(tensor.type))});
+    for (const Value& candidate : candidates) {
+      try {
+        const Value type = evaluate_with(buffer.type, buffer, {*name, candidate});
+        if (sweep::parse_element_type(type.text()) == tensor.type)
+          return learn(*name, candidate, tensor);
+      } catch (const Error&) {  // the dimension need not be the name of a type
+      }
+    }
+  }
+
+  // Sizes grow with their dimension, so this bisects. Several values may give one size, as for
+  // K // 8, and then none is guessed.
+  std::optional<std::int64_t> invert(const Formula& axis, const Buffer& buffer,
+                                     const std::string& name, std::int64_t size) const {
+    const auto size_at = [&](std::int64_t value) -> std::int64_t {
+      try {
+        return product_of(sizes_in(evaluate_with(axis, buffer, {name, {value}})));
+      } catch (const Error&) {  // such as an overflow
+        return INT64_MAX;
+      }
+    };
+    std::int64_t low = 1;
+    for (std::int64_t high = max_dimension; low < high;) {
+      const std::int64_t middle = std::midpoint(low, high);
+      if (size_at(middle) < size) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return size_at(low) == size && size_at(low + 1) != size ? std::optional(low) : std::nullopt;
+  }
+
+  void solve_axes(const TensorShape& tensor, bool only_plain_names) {
+    const Buffer& buffer = *rules_.find_buffer(tensor.buffer);
+    for (std::size_t i = 0; i < buffer.axes.size(); ++i) {
+      const Formula& axis = buffer.axes[i];
+      const std::optional<std::string> name = only_unknown(axis);
+      if (!name) continue;
+      const std::int64_t size = buffer.is_flat ? product_of(tensor.sizes) : tensor.sizes[i];
+      if (to_text(axis.expression.tree()) == *name) {
+        learn(*name, {size}, tensor);
+      } else if (const auto value =
+                     only_plain_names ? std::nullopt : invert(axis, buffer, *name, size)) {
+        learn(*name, {*value}, tensor);
+      }
+    }
+  }
+
+  const ShapeRules& rules_;
+  Settings known_;
+  std::map<std::string, std::string> sources_;  // the buffer that gave each dimension
+};
+
+ShapeRules::ShapeRules(std::shared_ptr<const sweep::SweepSpec> spec, const std::string& kernel)
+    : spec_(std::move(spec)) {
+  for (const sweep::Definition& dimension : spec_->problems.at(0).dimensions) {
+    sweep::List& listed = dimensions_.emplace_back(Dimension{dimension.name, {}}).listed;
+    const auto add = [&](const Value& value) {
+      if (std::ranges::count(listed, value) == 0) listed.push_back(value);
+    };
+    for (const sweep::ProblemDecl& problem : spec_->problems) {
+      const auto own =
+          std::ranges::find(problem.dimensions, dimension.name, &sweep::Definition::name);
+      if (own == problem.dimensions.end()) continue;
+      if (problem.range && problem.range->dimension == dimension.name) add({problem.range->from});
+      try {
+        const Value values = evaluate(own->value, {}, nullptr);
+        std::ranges::for_each(
+            values.get_if<sweep::List>() != nullptr ? values.list() : sweep::List{values}, add);
+      } catch (const Error&) {  // its values follow another dimension
+      }
+    }
+  }
+  for (const sweep::KernelDecl& owner : spec_->kernels) {
+    for (const sweep::BufferDecl& declared : owner.buffers) {
+      if (find_buffer(declared.name) != nullptr || (!kernel.empty() && owner.name != kernel))
+        continue;
+      Buffer& buffer =
+          buffers_.emplace_back(Buffer{&declared, &owner, make_formula(declared.type, owner)});
+      if (!declared.shape) continue;
+      const sweep::Node tree = declared.shape->tree();
+      buffer.is_flat = tree.kind != sweep::Node::Kind::list;
+      for (const sweep::Node& axis : buffer.is_flat ? std::vector{tree} : tree.operands)
+        buffer.axes.push_back(
+            make_formula(sweep::Expression::from_tree(axis, declared.location), owner));
+    }
+  }
+}
+
+ShapeRules::Formula ShapeRules::make_formula(sweep::Expression expression,
+                                             const sweep::KernelDecl& kernel) const {
+  Formula formula{std::move(expression)};
+  for (const std::string& name : names_used_by(formula.expression, *spec_, kernel)) {
+    if (find_dimension(name) != nullptr) {
+      formula.dimensions.insert(name);
+    } else if (std::ranges::count(spec_->derive, name, &sweep::Definition::name) == 0 &&
+               std::ranges::count(kernel.derive, name, &sweep::Definition::name) == 0) {
+      formula.is_fixed = false;
+    }
+  }
+  return formula;
+}
+
+Value ShapeRules::evaluate(const sweep::Expression& expression, const Settings& values,
+                           const sweep::KernelDecl* kernel) const {
+  const sweep::Planning planning{*spec_, Backend::host, nullptr};
+  return expression.evaluate(sweep::Scope(planning, values, kernel).lookup());
+}
+
+const ShapeRules::Buffer* ShapeRules::find_buffer(std::string_view name) const {
+  const auto found =
+      std::ranges::find_if(buffers_, [&](const Buffer& one) { return one.declared->name == name; });
+  return found == buffers_.end() ? nullptr : &*found;
+}
+
+const ShapeRules::Dimension* ShapeRules::find_dimension(std::string_view name) const {
+  const auto found = std::ranges::find(dimensions_, name, &Dimension::name);
+  return found == dimensions_.end() ? nullptr : &*found;
+}
+
+Settings ShapeRules::infer(const std::vector<TensorShape>& tensors, const Settings& stated,
+                           const Settings& fallback) const {
+  for (const TensorShape& tensor : tensors) {
+    const Buffer& buffer = *find_buffer(tensor.buffer);
+    if (!buffer.is_flat && tensor.sizes.size() != buffer.axes.size())
+      reject(concat("'", tensor.buffer, "' has the shape [", join(tensor.sizes, ", "),
+                    "], but should have [", as_written(buffer), "]"));
+  }
+  Inference inference(*this, stated);
+  inference.solve(tensors);
+  for (const sweep::Setting& dimension : fallback) {
+    if (!inference.knows(dimension.name)) inference.assume(dimension.name, dimension.value);
+  }
+  Settings shape;
+  for (const Dimension& dimension : dimensions_) {
+    const std::string& name = dimension.name;
+    const auto sized = std::ranges::find_if(buffers_, [&](const Buffer& buffer) {
+      const BufferRole role = buffer.declared->role;
+      return (role == BufferRole::in || role == BufferRole::inout) &&
+             std::ranges::count(tensors, buffer.declared->name, &TensorShape::buffer) == 0 &&
+             (buffer.type.dimensions.contains(name) ||
+              std::ranges::any_of(buffer.axes, [&](const Formula& axis) {
+                return axis.is_fixed && axis.dimensions.contains(name);
+              }));
+    });
+    if (!inference.knows(name) && (dimension.listed.size() != 1 || sized != buffers_.end())) {
+      reject(concat(
+          "cannot tell ", name, " from the arguments; pass ",
+          sized == buffers_.end() ? "" : concat("the tensor '", sized->declared->name, "', or "),
+          name, "=..."));
+    }
+    if (!inference.knows(name)) {
+      inference.assume(name, dimension.listed[0]);
+      inference.solve(tensors);
+    }
+    shape.push_back({name, *find_value(inference.known(), name)});
+  }
+  for (const TensorShape& tensor : tensors) {
+    const Buffer& buffer = *find_buffer(tensor.buffer);
+    if (const std::optional<TensorShape> expected = shape_of(buffer, shape))
+      require_fit(tensor, *expected, inference.reason_for(buffer));
+  }
+  return shape;
+}
+
+std::optional<TensorShape> ShapeRules::shape_of(const Buffer& buffer, const Settings& shape) const {
+  const sweep::BufferDecl& declared = *buffer.declared;
+  if (!declared.shape || !buffer.type.is_fixed ||
+      !std::ranges::all_of(buffer.axes, &Formula::is_fixed))
+    return std::nullopt;
+  const std::optional<ElementType> type =
+      sweep::parse_element_type(evaluate(declared.type, shape, buffer.kernel).text());
+  if (!type) return std::nullopt;  // planning says so
+  return TensorShape{declared.name, *type,
+                     sizes_in(evaluate(*declared.shape, shape, buffer.kernel))};
+}
+
+void ShapeRules::require_fit(const TensorShape& given, const TensorShape& expected,
+                             const std::string& reason) const {
+  const Buffer& buffer = *find_buffer(given.buffer);
+  const std::string subject = concat("'", given.buffer, "' has ");
+  if (!sweep::can_stand_for(given.type, expected.type))
+    reject(concat(subject, "the type ", to_string(given.type), ", but should have ",
+                  to_string(expected.type), buffer.type.dimensions.empty() ? "" : reason));
+  if (buffer.is_flat && product_of(given.sizes) != product_of(expected.sizes))
+    reject(concat(subject, product_of(given.sizes), " elements, but should have ",
+                  as_written(buffer), " = ", product_of(expected.sizes), reason));
+  if (!buffer.is_flat && given.sizes != expected.sizes)
+    reject(concat(subject, "the shape [", join(given.sizes, ", "), "], but should have [",
+                  as_written(buffer), "] = [", join(expected.sizes, ", "), "]", reason));
+}
+
+}  // namespace kjit::dispatch

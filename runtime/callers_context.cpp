@@ -1,0 +1,16 @@
+#include "runtime/callers_context.hpp"
+
+#include "base/reject.hpp"
+#include "base/text.hpp"
+
+namespace kjit::runtime {
+
+void CallersContext::require_current() const {
+  const std::uint64_t current = current_context_id(backend_);
+  if (current == id_) return;
+  if (current == 0) return context_->make_current();
+  reject(concat("this was loaded for device ", device().index, " (", device().name,
+                "), but another device or context is current; plan it again there"));
+}
+
+}  // namespace kjit::runtime

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "spec/data/binary_file.hpp"
+
+// Files that hold several tensors by name. These read only the index.
+namespace kjit::sweep {
+
+using Archive = std::map<std::string, std::function<StoredTensor()>>;
+
+// From numpy.savez or savez_compressed.
+Archive open_npz(const BinaryFile& file);
+
+Archive open_safetensors(const BinaryFile& file);
+
+}  // namespace kjit::sweep

@@ -1,0 +1,91 @@
+#include "spec/data/stored_tensor.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "spec/expr/elements.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+constexpr std::size_t piece_bytes = 1 << 20;
+
+Value element_value(ElementType type, std::string_view bytes) {
+  if (type == ElementType::i64 || type == ElementType::u64) {  // which a double would round
+    std::int64_t whole = 0;
+    std::memcpy(&whole, bytes.data(), sizeof whole);
+    if (type == ElementType::i64 || whole >= 0) return {whole};
+  }
+  const double number = decode_elements(type, bytes).at(0);
+  return is_floating(type) || type == ElementType::u64 ? Value{number}
+                                                       : Value{static_cast<std::int64_t>(number)};
+}
+
+std::uint64_t index_in_c_order(std::uint64_t fortran_index,
+                               const std::vector<std::uint64_t>& shape) {
+  std::uint64_t index = 0;
+  for (const std::uint64_t size : shape) {
+    index = index * size + fortran_index % size;
+    fortran_index /= size;
+  }
+  return index;
+}
+
+}  // namespace
+
+void StoredTensor::require_bytes(std::uint64_t data_bytes) const {
+  std::uint64_t bytes = item_bytes;
+  for (const std::uint64_t size : shape) {
+    if (size == 0 || __builtin_mul_overflow(bytes, size, &bytes))
+      reject("its shape is empty or too large");
+  }
+  if (bytes != data_bytes) reject("its size does not match its shape");
+}
+
+std::uint64_t StoredTensor::count_as(ElementType wanted) const {
+  const std::uint64_t count =
+      std::accumulate(shape.begin(), shape.end(), std::uint64_t{1}, std::multiplies());
+  if (is_plain_bytes && !is_fortran_order && count % size_of(wanted) == 0)
+    return count / size_of(wanted);
+  if (!type && item_bytes != size_of(wanted))
+    reject(concat("its elements have ", item_bytes, " bytes, unlike ", to_string(wanted)));
+  if (type >= ElementType::u8 && item_bytes == size_of(wanted) && is_floating(wanted)) {
+    reject(
+        "it is unclear whether it holds numbers or bit patterns; save floats, or a view of the "
+        "void type");
+  }
+  return count;
+}
+
+std::string StoredTensor::decode(ElementType wanted) const {
+  const std::uint64_t count = count_as(wanted);
+  const bool is_converted = type && type != wanted;
+  const std::size_t from_bytes = is_converted ? item_bytes : size_of(wanted);
+  const std::size_t to_bytes = size_of(wanted);
+  std::string elements(count * to_bytes, '\0');
+  for (std::uint64_t done = 0; done < count;) {
+    const std::size_t wanted_bytes =
+        std::min<std::uint64_t>(piece_bytes, (count - done) * from_bytes);
+    const std::string piece = read(wanted_bytes);
+    if (piece.size() != wanted_bytes) reject("its size does not match its shape");
+    if (!is_converted && !is_fortran_order) {
+      piece.copy(&elements[done * to_bytes], piece.size());
+      done += piece.size() / from_bytes;
+      continue;
+    }
+    for (std::size_t at = 0; at < piece.size(); at += from_bytes, ++done) {
+      const std::string_view bytes = std::string_view(piece).substr(at, from_bytes);
+      const std::string element = is_converted
+                                      ? encode_element(wanted, element_value(type.value(), bytes))
+                                      : std::string(bytes);
+      element.copy(&elements[(is_fortran_order ? index_in_c_order(done, shape) : done) * to_bytes],
+                   to_bytes);
+    }
+  }
+  return elements;
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "protocol/launch_plan.hpp"
+#include "spec/file/spec.hpp"
+
+namespace kjit::sweep {
+
+struct PlannedBuffer {
+  BufferSpec spec{};
+  std::string file{};                     // a tensor in a file, in place of the fill
+  std::vector<Pointer> pointers{};        // the contents of a pointer table
+  Data data{};                            // in place of the fill
+  std::vector<std::int64_t> shape{};      // empty if it has only a count from a file or a table
+  const Expression* generator = nullptr;  // of the index `i`, in place of the fill
+
+  std::vector<std::int64_t> sizes() const {
+    return shape.empty() ? std::vector{static_cast<std::int64_t>(spec.count)} : shape;
+  }
+};
+
+// An output that is compared with the reference.
+struct ComparedOutput {
+  std::optional<Tolerance> tolerance{};   // if none is stated, it follows the reference's values
+  std::string file{};                     // a tensor, in place of the reference's launch
+  Data data{};                            // likewise
+  const Expression* generator = nullptr;  // likewise
+};
+
+// One choice of a kernel's parameters on one problem, with every expression evaluated.
+struct Configuration {
+  const KernelDecl* kernel = nullptr;
+  Settings params{};
+  // Set where its constants do not compile, or where the target lacks what the kernel `needs`. The
+  // plans and buffers are then empty.
+  std::string failure{};
+  bool unsupported = false;  // the failure is of the second kind
+  LaunchPlan setup{};
+  LaunchPlan launch{};  // what is checked and timed
+  LaunchPlan reference{};
+  std::map<std::string, PlannedBuffer> buffers{};  // of all three plans
+  std::map<std::string, ComparedOutput> compared{};
+  double bytes = 0;
+  double flops = 0;
+  Settings columns{};
+  std::size_t ordinal = 0;  // among the points of all the problem's kernels, in the file's order
+
+  std::array<const LaunchPlan*, 3> plans() const { return {&setup, &launch, &reference}; }
+};
+
+// One set of dimensions, and the configurations that this run tries on it.
+struct Problem {
+  std::string name{};
+  Settings values{};
+  std::size_t ordinal = 0;                      // among the sweep's problems
+  Shard shard{};                                // of this problem's configurations
+  std::optional<std::set<std::size_t>> only{};  // these ordinals, in place of a shard
+  std::vector<Configuration> configurations{};
+  // For a point of a range: the dimension, and the values that it stands for, ascending.
+  std::string range_dimension{};
+  std::vector<std::int64_t> range_values{};
+  bool starts_range = false;
+
+  // What a configuration's expressions see: the dimensions, then its parameters.
+  Settings values_with(const Settings& params) const {
+    Settings all = values;
+    all.insert(all.end(), params.begin(), params.end());
+    return all;
+  }
+
+  bool includes(std::size_t configuration_ordinal) const {
+    return only ? only->contains(configuration_ordinal)
+                : configuration_ordinal % shard.count == shard.index;
+  }
+};
+
+}  // namespace kjit::sweep

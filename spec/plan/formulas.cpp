@@ -1,0 +1,60 @@
+#include "spec/plan/formulas.hpp"
+
+#include <set>
+
+#include "base/text.hpp"
+#include "spec/file/names.hpp"
+#include "spec/plan/buffers.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+using Formulas = std::vector<const Expression*>;
+
+void add_argument(Formulas& all, const ArgumentDecl& argument) {
+  all.push_back(&argument.value);
+  for (const ArgumentDecl& member : argument.members) add_argument(all, member);
+  if (const auto& map = argument.tensor_map)
+    all.insert(all.end(), {&map->shape, &map->box, &map->strides, &map->swizzle, &map->when});
+}
+
+Formulas formulas_of(const Configuration& configuration) {
+  const KernelDecl& kernel = *configuration.kernel;
+  Formulas all;
+  for (const Expression& condition : kernel.where) all.push_back(&condition);
+  for (const auto* steps : {&kernel.setup, &kernel.steps}) {
+    for (const StepDecl& step : *steps) {
+      all.insert(all.end(),
+                 {&step.entry, &step.grid, &step.block, &step.shared_bytes, &step.cluster});
+      for (const Expression* attribute : step.attributes()) all.push_back(attribute);
+      for (const ArgumentDecl& argument : step.arguments) add_argument(all, argument);
+    }
+  }
+  for (const LaunchPlan* plan : {&configuration.setup, &configuration.launch}) {
+    for (const std::string& name : plan->buffers) {
+      if (const auto& shape = declaration_of(kernel, name).shape) all.push_back(&*shape);
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+std::string launch_formulas(const SweepSpec& spec, const Configuration& configuration) {
+  const KernelDecl& kernel = *configuration.kernel;
+  std::string text;
+  std::set<std::string> used;
+  for (const Expression* formula : formulas_of(configuration)) {
+    text += formula->normal_form() + ";";
+    used.merge(names_used_by(*formula, spec, kernel));
+  }
+  for (const Definitions* definitions : {&kernel.derive, &spec.derive, &kernel.constants}) {
+    for (const Definition& definition : *definitions) {
+      if (used.contains(definition.name))
+        text += concat(definition.name, "=", definition.value.normal_form(), ";");
+    }
+  }
+  return text;
+}
+
+}  // namespace kjit::sweep

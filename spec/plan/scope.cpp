@@ -1,0 +1,82 @@
+#include "spec/plan/scope.hpp"
+
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "protocol/option_files.hpp"
+#include "spec/file/needs.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+template <class Named>
+const Named* find_named(const std::vector<Named>& all, const std::string& name) {
+  for (const Named& one : all) {
+    if (one.name == name) return &one;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Scope::Scope(const Planning& planning, const Settings& values, const KernelDecl* kernel)
+    : planning_(planning), backend_(planning.backend), kernel_(kernel), launch_(kernel) {
+  for (const auto& [name, value] : values) values_.emplace(name, value);
+}
+
+Scope::Scope(Scope& outer, const ReferenceDecl& reference)
+    : planning_(outer.planning_),
+      backend_(reference.on_host ? Backend::host : outer.backend_),
+      outer_(&outer),
+      launch_(&reference) {
+  is_cpu_reference_ = reference.on_host;
+}
+
+Value Scope::resolve(const std::string& name) {
+  if (const auto known = values_.find(name); known != values_.end()) return known->second;
+  if (launch_ != nullptr) {
+    if (const Definition* derived = find_named(launch_->derive, name))
+      return values_[name] = derived->value.evaluate(lookup_);
+    if (const Definition* constant = find_named(launch_->constants, name))
+      return values_[name] = Value{planning_.evaluate_constant(code_of_constant(*constant))};
+  }
+  if (outer_ != nullptr) return outer_->resolve(name);
+  if (const Definition* derived = find_named(planning_.spec.derive, name))
+    return values_[name] = derived->value.evaluate(lookup_);
+  if (kernel_ != nullptr && find_named(kernel_->buffers, name) != nullptr) return {Pointer{name}};
+  if (name == "multiprocessors") return {planning_.multiprocessors};
+  if (name == "compute_capability") return {compute_capability(planning_.arch)};
+  reject(concat("'", name, "' comes later, so it has no value yet"));
+}
+
+Code Scope::code_of_constant(const Definition& constant) {
+  return code(launch_->program, concat("kjit_constant<(", constant.value.text(lookup_), ")>"));
+}
+
+bool Scope::holds(const Expression& condition) const {
+  return condition.location().with_location([&] { return condition.evaluate(lookup_).truth(); });
+}
+
+Code Scope::code(const ProgramDecl& program, std::string entry) {
+  Code code{.backend = backend_,
+            .source = program.source,
+            .include_dirs = program.include_dirs,
+            .variant = {std::move(entry)},
+            .pre_includes = program.pre_includes,
+            .compiler = backend_ == Backend::host ? CompilerKind::automatic : program.compiler};
+  for (const NameUse& define : program.defines) {
+    code.variant.defines.push_back(
+        {define.name, define.location.with_location([&] { return resolve(define.name).text(); })});
+  }
+  std::vector<NameUse> names_in_flags;
+  for (const auto& [backend, option] : program.options) {
+    if (backend != Backend::automatic && backend != backend_) continue;
+    option.collect_names(names_in_flags);
+    if (const std::string flag = option.text(lookup_); !flag.empty())
+      code.flags.push_back(protocol::with_absolute_paths(flag, option.location().resolve(".")));
+  }
+  code.has_swept_flags = !names_in_flags.empty();
+  if (is_cpu_reference_) code.flags.emplace_back("-fno-sanitize=alignment");  // no GPU will run it
+  return code;
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,126 @@
+#include "sweep/compile/compile_stage.hpp"
+
+#include <algorithm>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "spec/plan/plan.hpp"
+#include "spec/plan/refusals.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+// A launch of several steps is reported with the most of each resource that any step uses.
+void add_resources(Result& result, const KernelInfo& info, const Geometry& geometry) {
+  if (result.fingerprint.empty()) {
+    result.fingerprint = info.fingerprint;
+    result.compiler = info.compiler_kind;
+  }
+  const Resources most = result.resources.value_or(Resources());
+  result.resources = {
+      std::max(most.registers, info.registers), std::max(most.stack_bytes, info.stack_bytes),
+      std::max(most.spill_bytes, info.spill_bytes), std::max(most.shared_bytes, info.shared_bytes),
+      std::max(most.dynamic_shared_bytes, static_cast<std::uint32_t>(std::clamp<std::int64_t>(
+                                              geometry.shared_bytes, 0, UINT32_MAX)))};
+}
+
+std::optional<Error> find_refusal(const Planning& planning, const CompileOutcome& outcome_of,
+                                  const FindParameters& find_parameters,
+                                  const Configuration& configuration) {
+  for (const LaunchPlan* plan : configuration.plans()) {
+    try {
+      for (std::size_t step = 0; step < plan->steps.size(); ++step) {
+        const Code& code = plan->code_of(plan->steps[step]);
+        if (code.library.empty())
+          require_launchable(planning, configuration, *plan, step, outcome_of(code),
+                             find_parameters(code));
+      }
+    } catch (const Error& error) {
+      if (plan == &configuration.launch) return error;
+      return plan == &configuration.setup ? setup_error(error) : reference_error(error);
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Error setup_error(const Error& cause) {
+  return {cause.code(), concat("the set-up failed: ", cause.what())};
+}
+
+Error reference_error(const Error& cause) {
+  return {ErrorCode::bad_reference, concat("the reference failed: ", cause.what())};
+}
+
+Status status_for(ErrorCode code) {
+  switch (code) {
+    case ErrorCode::compile_error:
+    case ErrorCode::compiler_crash:
+      return Status::compile_error;
+    case ErrorCode::fault:
+    case ErrorCode::connection_lost:
+      return Status::fault;
+    case ErrorCode::timeout:
+      return Status::timeout;
+    case ErrorCode::unsupported:
+    case ErrorCode::bad_reference:
+      return Status::skipped;
+    default:
+      return Status::launch_error;
+  }
+}
+
+bool run_compile_stage(const Planning& planning, const CompileOutcome& outcome_of,
+                       const FindParameters& find_parameters, ProblemState& state,
+                       std::size_t index) {
+  Configuration& configuration = state.problem.configurations[index];
+  Result& result = state.outcome.results[index];
+  const auto conclude = [&](Status status, std::string message) {
+    result.status = status;
+    result.message = std::move(message);
+    return status == Status::compiled;
+  };
+  if (!configuration.failure.empty())
+    return conclude(configuration.unsupported ? Status::skipped : Status::compile_error,
+                    configuration.failure);
+
+  for (LaunchPlan* plan : {&configuration.launch, &configuration.setup, &configuration.reference}) {
+    for (const LaunchPlan::Step& step : plan->steps) {
+      Code& code = plan->functions.at(step.function);
+      const KernelInfo& info = outcome_of(code);
+      if (info.error != ErrorCode::none) {
+        if (status_for(code.as_failure(info.error)) != Status::compile_error)
+          throw Error(info.error, info.log);
+        if (plan != &configuration.reference) return conclude(Status::compile_error, info.log);
+        state.reference_failure = "the reference does not compile: " + info.log;
+        return conclude(Status::skipped, "the reference does not compile");
+      }
+      if (!code.library.empty() && !is_vendor_library(code.library) && !is_file(code.library))
+        return conclude(Status::launch_error, concat("cannot find the library ", code.library));
+      code.fingerprint = info.fingerprint;
+      code.compiled_by = info.compiler_kind;
+      code.machine_code = info.machine_code;
+      if (plan != &configuration.launch || !code.library.empty()) continue;
+      add_resources(result, info, step.geometry);
+      if (auto broken = broken_limit(planning, state.problem, configuration, step, info))
+        return conclude(Status::pruned, *broken);
+      if (auto refusal = cooperative_refusal(planning, info, step.geometry))
+        return conclude(Status::pruned, *refusal);
+    }
+  }
+  const std::optional<Error> refusal =
+      find_refusal(planning, outcome_of, find_parameters, configuration);
+  if (!refusal) return conclude(Status::compiled, "");
+  if (refusal->code() == ErrorCode::bad_reference) state.reference_failure = refusal->what();
+  return conclude(status_for(refusal->code()), refusal->what());
+}
+
+bool run_compile_stage(const Planning& planning, CompiledKernels& kernels, ProblemState& state,
+                       std::size_t index) {
+  return run_compile_stage(
+      planning, [&](const Code& code) -> const KernelInfo& { return kernels.outcome(code); },
+      [&](const Code& code) { return kernels.parameters(code); }, state, index);
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "spec/file/spec.hpp"
+
+namespace kjit::sweep {
+
+// What a Sweep holds.
+struct LoadedSweep {
+  Job job;
+  std::string text;  // of the sweep file
+  SweepSpec spec;
+};
+
+}  // namespace kjit::sweep

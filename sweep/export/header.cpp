@@ -1,0 +1,371 @@
+#include "sweep/export/header.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/display.hpp"
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "op/nearest.hpp"
+#include "spec/expr/syntax.hpp"
+#include "sweep/export/cxx.hpp"
+#include "sweep/export/header_launch.hpp"
+#include "sweep/export/untuned_loss.hpp"
+#include "sweep/results/shared_shapes.hpp"
+#include "sweep/results/verdict.hpp"
+
+namespace kjit::policy {
+namespace {
+
+using sweep::Setting;
+using sweep::Settings;
+using sweep::Value;
+
+constexpr const char* header_text = R"(// Written by `kjit export` from the sweep {name}.
+// Tuned on {device}.
+#pragma once
+
+namespace {space} {{
+namespace detail {{
+
+{helpers}
+// How many times larger one size is than the other.
+constexpr double apart(double a, double b) {{
+  if (a == b) return 1;
+  if (a <= 0 || b <= 0) return 2 + (a < b ? b - a : a - b);
+  return a < b ? b / a : a / b;
+}}
+
+}}  // namespace detail
+{kernels}
+}}  // namespace {space}
+)";
+
+constexpr const char* kernel_text = R"(
+{summary}namespace {space} {{
+
+struct Shape {{
+{dimensions}}};
+
+struct Config {{
+{params}}};
+
+inline constexpr Config rules[] = {{
+{rules}}};
+
+// Whether the sweep's conditions and results allow a rule for a shape.
+constexpr bool allows(int rule, [[maybe_unused]] const Shape& shape) {{
+  switch (rule) {{
+{conditions}  }}
+  return false;
+}}
+
+struct Tuned {{
+  Shape shape;
+  int rule;
+}};
+
+inline constexpr Tuned tuned[] = {{
+{shapes}}};
+
+// The rule of the nearest tuned shape that allows this one, or null where none does.
+constexpr const Config* pick(const Shape& shape) {{
+  const Config* found = nullptr;
+  double nearest = 0;
+  for (const Tuned& other : tuned) {{
+    if ({mismatches}!allows(other.rule, shape)) continue;
+    const double distance = {distance};
+    if (found != nullptr && distance >= nearest) continue;
+    found = &rules[other.rule];
+    nearest = distance;
+  }}
+  return found;
+}}
+{launch}
+}}  // namespace {space}
+)";
+
+constexpr const char* choice_text = R"(
+// {loss}
+namespace {space} {{
+
+using Shape = {outer}::{first}::Shape;
+
+enum class Kernel {{ no_kernel, {kernels} }};
+
+struct Tuned {{
+  Shape shape;
+  Kernel kernel;
+}};
+
+inline constexpr Tuned tuned[] = {{
+{shapes}}};
+
+constexpr bool serves(Kernel kernel, [[maybe_unused]] const Shape& shape) {{
+{tests}  return false;
+}}
+
+// The kernel that won at the nearest tuned shape, of those whose own `pick` has a rule for this one.
+constexpr Kernel pick(const Shape& shape) {{
+  Kernel found = Kernel::no_kernel;
+  double nearest = 0;
+  for (const Tuned& other : tuned) {{
+    if ({mismatches}!serves(other.kernel, shape)) continue;
+    const double distance = {distance};
+    if (found != Kernel::no_kernel && distance >= nearest) continue;
+    found = other.kernel;
+    nearest = distance;
+  }}
+  return found;
+}}
+
+}}  // namespace {space}
+)";
+
+// One line that cannot end its comment early, or run on into the next.
+std::string comment_text(const std::string& text) {
+  return replace_all(replace_all(printable(text), "\n", " "), "\\", "/");
+}
+
+// The members of a struct, and its rows of values in their order.
+class Record {
+ public:
+  // A caller may leave the text member `optional` null.
+  Record(const std::vector<Settings>& rows, const std::string& what, std::string optional = "")
+      : rows_(rows), optional_(std::move(optional)) {
+    for (const Setting& first : rows[0]) names_.push_back(first.name);
+    for (const Settings& row : rows) {
+      const auto is_known = [&](const Setting& one) {
+        return std::find(names_.begin(), names_.end(), one.name) != names_.end();
+      };
+      if (row.size() == names_.size() && std::all_of(row.begin(), row.end(), is_known)) continue;
+      reject(concat("one policy cannot cover different ", what, ": ", describe(rows[0]), " and ",
+                    describe(row)));
+    }
+  }
+
+  const std::vector<std::string>& names() const { return names_; }
+
+  bool is_optional(const std::string& name) const { return name == optional_; }
+
+  bool is_text(const std::string& name) const {
+    return any(name, [](const Value& value) { return !value.is_number(); });
+  }
+
+  std::string members() const {
+    return join(names_, "", [&](const std::string& name) {
+      return concat("  ", type_of(name), " ", cxx::identifier(name),
+                    is_optional(name) ? " = nullptr;\n" : ";\n");
+    });
+  }
+
+  // A test of whether the records `a` and `b` are equal.
+  std::string equality() const {
+    if (names_.empty()) return "true";
+    return join(names_, " && ", [&](const std::string& name) {
+      const std::string member = cxx::identifier(name);
+      return is_text(name) ? concat("detail::same(a.", member, ", b.", member, ")")
+                           : concat("a.", member, " == b.", member);
+    });
+  }
+
+  std::string row(std::size_t index) const {
+    const auto spell = [&](const std::string& name) {
+      const Value& value = at(rows_[index], name);
+      return cxx::literal(is_text(name) ? Value{value.text()} : value);
+    };
+    return concat("{", join(names_, ", ", spell), "}");
+  }
+
+ private:
+  static const Value& at(const Settings& row, const std::string& name) {
+    return std::find_if(row.begin(), row.end(),
+                        [&](const Setting& one) { return one.name == name; })
+        ->value;
+  }
+
+  template <class Test>
+  bool any(const std::string& name, Test test) const {
+    return std::any_of(rows_.begin(), rows_.end(),
+                       [&](const Settings& row) { return test(at(row, name)); });
+  }
+
+  std::string type_of(const std::string& name) const {
+    if (is_text(name)) return "const char*";
+    if (any(name, [](const Value& value) { return !value.is_whole(); })) return "double";
+    return any(name, [](const Value& value) { return value.get_if<bool>() == nullptr; })
+               ? "long long"
+               : "bool";
+  }
+
+  std::vector<Settings> rows_;
+  std::string optional_;
+  std::vector<std::string> names_;
+};
+
+// The header's `Shape`. If some problems differ only in name, its last member is the name.
+Record shape_record(const sweep::SweepResult& sweep, const std::vector<Shape>& shapes) {
+  const bool has_names = std::ranges::count(find_shared_shapes(sweep), true) > 0;
+  std::string member = has_names ? "problem" : "";
+  while (has_names && find_value(shapes.at(0).values, member) != nullptr) member += '_';
+  std::vector<Settings> rows;
+  for (const Shape& shape : shapes) {
+    Settings& row = rows.emplace_back(shape.values);
+    if (has_names) row.push_back({member, {shape.problem}});
+  }
+  return {rows, "dimensions", member};
+}
+
+// A rule's constraints are the same at all its shapes, except those that pin a dimension.
+std::string condition_of(const Policy& policy, std::size_t rule) {
+  std::set<std::string> alternatives;
+  for (const Shape& shape : policy.shapes) {
+    if (shape.rule != rule) continue;
+    alternatives.insert(test_of_constraints(shape));
+  }
+  if (alternatives.contains("")) return "true";
+  return alternatives.size() == 1 ? *alternatives.begin()
+                                  : concat("(", join(alternatives, ") ||\n             ("), ")");
+}
+
+std::string test_for(const Settings& shape) {
+  if (shape.empty()) return "true";
+  return join(shape, " && ", [&](const Setting& one) {
+    return cxx::condition(concat(one.name, " == ", to_text(sweep::Node{.value = one.value})),
+                          shape);
+  });
+}
+
+// C++ that tests whether `shape` and `other.shape` cannot be compared, and that gives their
+// distance.
+std::pair<std::string, std::string> compare_shapes(const Record& dimensions,
+                                                   const std::vector<sweep::Range>& ranges) {
+  std::string mismatches;
+  std::vector<std::string> factors;
+  for (const std::string& name : dimensions.names()) {
+    const std::string both = fmt::format("(shape.{0}, other.shape.{0})", cxx::identifier(name));
+    if (dimensions.is_optional(name)) {
+      mismatches += concat("(shape.", name, " != nullptr && !detail::same", both, ") || ");
+    } else if (dimensions.is_text(name)) {
+      mismatches += concat("!detail::same", both, " || ");
+    } else {
+      std::set<std::string> inside;
+      for (const auto& [dimension, from, to] : ranges) {
+        if (dimension == name)
+          inside.insert(fmt::format("({} <= shape.{} && shape.{} <= {})", from,
+                                    cxx::identifier(name), cxx::identifier(name), to));
+      }
+      factors.push_back(inside.empty()
+                            ? "detail::apart" + both
+                            : concat("(1 + (detail::apart", both, " - 1) / (", join(inside, " || "),
+                                     " ? ", range_discount, " : 1))"));
+    }
+  }
+  return {mismatches, factors.empty() ? "1" : join(factors, " *\n                            ")};
+}
+
+// Empty unless several kernels were ranked against each other. `spaces` has each kernel's
+// namespace.
+std::string render_choice(const sweep::SweepResult& sweep, const std::vector<Policy>& policies,
+                          const std::map<std::string, std::string>& spaces,
+                          const std::string& space, const std::string& outer) {
+  const auto names_of = [](const Policy& policy) {
+    return Record({policy.shapes.at(0).values}, "dimensions").members();
+  };
+  const auto is_alike = [&](const Policy& policy) {
+    return names_of(policy) == names_of(policies[0]);
+  };
+  std::vector<Shape> tuned;
+  std::vector<std::string> winners;
+  for (const sweep::ProblemResult& problem : sweep.problems) {
+    if (const sweep::Result* winner = winner_of(problem, "")) {
+      tuned.push_back({.values = problem.values, .problem = problem.name});
+      winners.push_back(spaces.at(winner->kernel));
+    }
+  }
+  if (policies.size() < 2 || tuned.empty() || !std::ranges::all_of(policies, is_alike)) return "";
+  tuned.insert(tuned.begin(), policies[0].shapes[0]);  // it sets the order of the members
+  const Record dimensions = shape_record(sweep, tuned);
+  std::string shapes;
+  for (std::size_t i = 0; i < winners.size(); ++i)
+    shapes += concat("    {", dimensions.row(i + 1), ", Kernel::", winners[i], "},\n");
+  const std::string members = join(dimensions.names(), ", ", [](const std::string& name) {
+    return "shape." + cxx::identifier(name);
+  });
+  const std::string tests = join(spaces, "", [&](const auto& kernel) {
+    return fmt::format("  if (kernel == Kernel::{0}) return {1}::{0}::pick({{{2}}}) != nullptr;\n",
+                       kernel.second, outer, members);
+  });
+  const auto [mismatches, distance] = compare_shapes(dimensions, sweep.ranges);
+  return fmt::format(
+      choice_text, fmt::arg("loss", describe_untuned_loss(sweep, "")), fmt::arg("space", space),
+      fmt::arg("outer", outer), fmt::arg("first", spaces.at(policies[0].kernel)),
+      fmt::arg("kernels", join(spaces, ", ", [](const auto& kernel) { return kernel.second; })),
+      fmt::arg("shapes", shapes), fmt::arg("tests", tests), fmt::arg("mismatches", mismatches),
+      fmt::arg("distance", distance));
+}
+
+std::string render_kernel(const sweep::SweepResult& sweep, const Policy& policy,
+                          const std::string& space) {
+  const Record dimensions = shape_record(sweep, policy.shapes);
+  const Record params(policy.rules, "parameters");
+
+  std::string rules;
+  std::string conditions;
+  for (std::size_t i = 0; i < policy.rules.size(); ++i) {
+    rules += concat("    ", params.row(i), ",\n");
+    conditions += concat("    case ", i, ":\n");
+    for (const Settings& failed : policy.failures[i])
+      conditions += concat("      if (", test_for(failed), ") return false;  // it failed here\n");
+    conditions += concat("      return ", condition_of(policy, i), ";\n");
+  }
+  std::string shapes;
+  for (std::size_t i = 0; i < policy.shapes.size(); ++i) {
+    shapes += concat("    {", dimensions.row(i), ", ", policy.shapes[i].rule, "},  // ",
+                     figure(policy.shapes[i].time_us), " us\n");
+  }
+  const auto [mismatches, distance] = compare_shapes(dimensions, sweep.ranges);
+  const std::string summary = join(summarise(policy), "", [](const std::string& line) {
+    return concat("// ", comment_text(line), "\n");
+  });
+  return fmt::format(
+      kernel_text, fmt::arg("summary", summary), fmt::arg("space", space),
+      fmt::arg("dimensions", dimensions.members()), fmt::arg("params", params.members()),
+      fmt::arg("rules", rules), fmt::arg("conditions", conditions), fmt::arg("shapes", shapes),
+      fmt::arg("mismatches", mismatches),
+      fmt::arg("launch", render_launch(policy, params.equality())), fmt::arg("distance", distance));
+}
+
+}  // namespace
+
+std::string render_header(const sweep::SweepResult& sweep, const std::vector<Policy>& policies) {
+  std::string kernels;
+  std::set<std::string> taken;
+  const auto unique = [&](std::string space) {
+    while (!taken.insert(space).second) space += '_';
+    return space;
+  };
+  std::map<std::string, std::string> spaces;
+  for (const Policy& policy : policies)
+    kernels += render_kernel(sweep, policy,
+                             spaces[policy.kernel] = unique(cxx::identifier(policy.kernel)));
+  kernels += render_choice(sweep, policies, spaces, unique("best"),
+                           "::" + cxx::identifier(sweep.name + "_policy"));
+
+  const DeviceInfo& device = sweep.device;
+  const std::string where =
+      device.backend == Backend::host
+          ? concat(device.name, ": these are CPU times, and no guide to a GPU")
+      : sweep.replay
+          ? device.name
+          : concat(device.name, " (", device.arch, "), in cache mode ", to_string(sweep.cache));
+  return fmt::format(header_text, fmt::arg("name", comment_text(sweep.name)),
+                     fmt::arg("device", comment_text(where)),
+                     fmt::arg("space", cxx::identifier(sweep.name + "_policy")),
+                     fmt::arg("helpers", cxx::helpers), fmt::arg("kernels", kernels));
+}
+
+}  // namespace kjit::policy

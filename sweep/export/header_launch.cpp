@@ -1,0 +1,125 @@
+#include "sweep/export/header_launch.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "sweep/export/cxx.hpp"
+
+namespace kjit::policy {
+namespace {
+
+constexpr const char* launch_text = R"(
+struct Derived {{
+{members}}};
+
+struct Step {{
+  long long grid[3];
+  long long block[3];
+  long long shared_bytes;
+  long long cluster[3];
+  bool pdl;
+  bool cooperative;
+  long long carve_out;  // -1 leaves it to the driver
+}};
+
+struct Launch {{
+  Derived derived;
+  Step steps[{steps}];
+}};
+
+constexpr bool is_rule([[maybe_unused]] const Config& a, [[maybe_unused]] const Config& b) {{
+  return {equal};
+}}
+
+// The rest of a launch, for the rule that `pick` gave for this shape, or a copy of it.
+constexpr Launch launch(const Config* config, [[maybe_unused]] const Shape& shape) {{
+  if (config == nullptr) return {{}};
+{cases}  return {{}};
+}}
+)";
+
+const std::string* formula_of(const Shape& shape, const std::string& name) {
+  const auto found = std::ranges::find(shape.derived, name, &NamedValue::name);
+  return found == shape.derived.end() ? nullptr : &found->value;
+}
+
+// Empty unless the value can be computed in C++ for every rule.
+std::string type_of_derived(const Policy& policy, const std::string& name) {
+  std::set<std::string> types;
+  for (const Shape& shape : policy.shapes) {
+    const std::string* formula = formula_of(shape, name);
+    if (formula == nullptr || !cxx::expression(*formula, shape.values)) return "";
+    const sweep::Value value = cxx::value_at(*formula, shape.values);
+    types.insert(value.is_whole() ? "long long" : value.is_number() ? "double" : "const char*");
+  }
+  return types.size() == 1 ? *types.begin() : types.contains("const char*") ? "" : "double";
+}
+
+// A size that cannot be translated is in a constraint too, which then allows only the tuned value.
+std::string size_in_cxx(const std::string& formula, const Shape& shape) {
+  const sweep::Value value = cxx::value_at(formula, shape.values);
+  const std::string text = cxx::expression(formula, shape.values).value_or(concat(value.integer()));
+  return value.is_whole() ? text : concat("static_cast<long long>(", text, ")");
+}
+
+std::string step_in_cxx(std::vector<std::string> geometry, const Shape& shape) {
+  if (geometry.size() == 10) geometry.insert(geometry.end(), {"0", "0", "-1"});
+  if (geometry.size() != 13) reject("a step of the results does not have ten sizes");
+  std::vector<std::string> sizes(geometry.size());
+  std::ranges::transform(geometry, sizes.begin(),
+                         [&](const std::string& formula) { return size_in_cxx(formula, shape); });
+  const auto three = [&](std::size_t first) {
+    return concat("{", sizes[first], ", ", sizes[first + 1], ", ", sizes[first + 2], "}");
+  };
+  return concat("{", three(0), ", ", three(3), ", ", sizes[6], ", ", three(7),
+                ", static_cast<bool>(", sizes[10], "), static_cast<bool>(", sizes[11], "), ",
+                sizes[12], "}");
+}
+
+}  // namespace
+
+std::string test_of_constraints(const Shape& tuned) {
+  return join(tuned.constraints, " &&\n             ", [&](const std::string& text) {
+    return concat("(", cxx::condition(text, tuned.values), ")");
+  });
+}
+
+std::string render_launch(const Policy& policy, const std::string& equal) {
+  const std::size_t steps = policy.shapes.at(0).geometries.size();
+  if (steps == 0 || std::ranges::any_of(policy.shapes, [&](const Shape& shape) {
+        return shape.geometries.size() != steps;
+      }))
+    return "";
+  std::vector<NamedValue> members;  // with their types
+  for (const NamedValue& derived : policy.shapes[0].derived) {
+    if (std::string type = type_of_derived(policy, derived.name); !type.empty())
+      members.push_back({derived.name, std::move(type)});
+  }
+  std::set<std::string> cases;
+  for (const Shape& shape : policy.shapes) {
+    const std::string derived = join(members, ",\n             ", [&](const NamedValue& member) {
+      return concat("static_cast<", member.value, ">(",
+                    cxx::expression(*formula_of(shape, member.name), shape.values).value_or(""),
+                    ")");
+    });
+    const std::string test = test_of_constraints(shape);
+    cases.insert(concat("  if (is_rule(*config, rules[", shape.rule, "])",
+                        test.empty() ? "" : " &&\n             " + test, ") {\n    return {{",
+                        derived, "},\n            {",
+                        join(shape.geometries, ",\n             ",
+                             [&](const auto& geometry) { return step_in_cxx(geometry, shape); }),
+                        "}};\n  }\n"));
+  }
+  const auto declare = [](const NamedValue& member) {
+    return concat("  ", member.value, " ", cxx::identifier(member.name), ";\n");
+  };
+  return fmt::format(launch_text, fmt::arg("members", join(members, "", declare)),
+                     fmt::arg("steps", steps), fmt::arg("equal", equal),
+                     fmt::arg("cases", join(cases, "")));
+}
+
+}  // namespace kjit::policy

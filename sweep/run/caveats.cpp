@@ -1,0 +1,117 @@
+#include "sweep/run/caveats.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "spec/plan/keys.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+// Where the device's peak is unknown, the measured rate of a plain read stands in for it. A kernel
+// can honestly beat that by this much.
+constexpr double peak_allowance = 1.1;
+
+// A parameter may be there only for the options of a back end that is not in use.
+bool sweeps_options_by_backend(const KernelDecl& kernel) {
+  std::vector<NameUse> names;
+  for (const StepDecl& step : kernel.steps) {
+    for (const auto& [backend, option] : step.program.options) {
+      if (backend != Backend::automatic) option.collect_names(names);
+    }
+  }
+  return !names.empty();
+}
+
+}  // namespace
+
+void warn_of_duplicates(const Problem& problem, SweepResult& sweep) {
+  std::map<std::string, const Configuration*> seen;
+  for (const Configuration& configuration : problem.configurations) {
+    if (configuration.launch.steps.empty() || sweeps_options_by_backend(*configuration.kernel))
+      continue;
+    std::string identity = configuration.kernel->name +
+                           plan_key(configuration, configuration.setup) +
+                           plan_key(configuration, configuration.launch);
+    for (const auto& [name, buffer] : configuration.buffers) identity += key_of(buffer);
+    const auto [first, added] = seen.try_emplace(identity, &configuration);
+    if (added) continue;
+    sweep.warnings.push_back(concat(configuration.kernel->name, " is the same launch with ",
+                                    describe(first->second->params), " as with ",
+                                    describe(configuration.params),
+                                    "; is a parameter missing from `entry` or `defines`?"));
+    return;
+  }
+}
+
+void warn_of_conditions(SweepResult& sweep) {
+  std::uint32_t others = 0;
+  std::uint32_t throttled = 0;
+  for (const ProblemResult& problem : sweep.problems) {
+    others = std::max(others, problem.conditions.other_processes);
+    throttled += problem.conditions.throttled_rounds;
+  }
+  if (others > 0)
+    sweep.warnings.push_back(concat("other processes (", others,
+                                    ") hold the GPU, and any work of theirs disturbs these times"));
+  if (throttled > 0)
+    sweep.warnings.push_back(
+        concat("the GPU was throttled in ", throttled, " of the final rounds"));
+}
+
+void warn_of_crowded_finals(SweepResult& sweep) {
+  std::size_t left_out = 0;
+  for (const ProblemResult& problem : sweep.problems) {
+    for (const Result& result : problem.results) {
+      const auto best = problem.best_by_kernel.find(result.kernel);
+      if (!result.timing || result.is_finalist() || best == problem.best_by_kernel.end()) continue;
+      const Result& winner = problem.results[best->second];
+      if (!winner.joules && result.checked == winner.checked &&
+          result.timing->median_us < winner.timing.value().median_us)
+        ++left_out;
+    }
+  }
+  if (left_out > 0)
+    sweep.warnings.push_back(concat(
+        "the final was full, and left out ", left_out,
+        " whose rough time is below the winner's; either very many are tied, or the device slowed "
+        "down during the sweep"));
+}
+
+void flag_results(SweepResult& sweep) {
+  const DeviceInfo& device = sweep.device;
+  const double ceiling =
+      device.peak_gb_per_s > 0 ? device.peak_gb_per_s : peak_allowance * sweep.measured_gb_per_s;
+  for (ProblemResult& problem : sweep.problems) {
+    for (Result& result : problem.results) {
+      if (!result.timing) continue;
+      const Timing& timing = *result.timing;
+      if (sweep.measured_gb_per_s > 0)
+        result.share_of_peak = timing.gb_per_s / sweep.measured_gb_per_s;
+      if (timing.blocks > 0 && timing.blocks < device.multiprocessors) {
+        result.flags.push_back(fmt::format("starved grid: {} blocks for {} multiprocessors",
+                                           timing.blocks, device.multiprocessors));
+      }
+      if (timing.chained)
+        result.flags.emplace_back(
+            "pdl chain: each launch started while the one before it was ending");
+      const Resources resources = result.resources.value_or(Resources());
+      if (resources.spill_bytes > 0) {
+        result.flags.push_back(concat("spills: ", resources.spill_bytes,
+                                      " bytes of each thread's registers go to local memory"));
+      } else if (resources.stack_bytes > 0) {
+        result.flags.push_back(
+            concat("stack: each thread keeps ", resources.stack_bytes,
+                   " bytes in local memory, as for an array whose index is not a constant"));
+      }
+      if (ceiling > 0 && timing.gb_per_s > ceiling) {
+        result.flags.push_back(fmt::format(
+            "above the peak of {:.0f} GB/s: data stays cached, or `bytes` is too high", ceiling));
+      }
+    }
+  }
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,35 @@
+#include "sweep/run/device_choice.hpp"
+
+#include "base/text.hpp"
+#include "client/targets.hpp"
+
+namespace kjit::sweep {
+
+Device open_device(Client& client, const SweepOptions& options, const RunOptions& run) {
+  Device device = client.open_device(detail::backend_of(options.backend, options.arch), run.device);
+  if (run.observer != nullptr && device.info().backend == Backend::host &&
+      !device.passed_over().empty()) {
+    run.observer->note(
+        "No GPU can be used, so this runs on the host back end, and its times are CPU times.");
+    for (const auto& [backend, reason] : device.passed_over())
+      run.observer->note(concat("  ", backend, ": ", reason));
+  }
+  return device;
+}
+
+DeviceInfo intended_device(Client& client, const SweepOptions& options, std::uint32_t index) {
+  const Backend backend = detail::backend_of(options.backend, options.arch);
+  if (!options.arch.empty()) return {.backend = backend, .arch = options.arch};
+  const DeviceInfo found = detail::find_device(client, backend, index);
+  return {.backend = found.backend,
+          .arch = found.arch,
+          .multiprocessors = found.multiprocessors,
+          .max_shared_bytes = found.max_shared_bytes};
+}
+
+DeviceInfo as_targeted(DeviceInfo device, const SweepOptions& options) {
+  if (!options.arch.empty()) device.arch = options.arch;
+  return device;
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,214 @@
+#include "sweep/run/device_evaluator.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.hpp"
+#include "sweep/check/checking.hpp"
+#include "sweep/compile/compile_stage.hpp"
+#include "sweep/compile/progress.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+// Explaining a failure downloads a whole output or starts a tool, so it is limited on each problem.
+constexpr std::size_t max_explained_configurations = 10;
+constexpr std::uint64_t max_explained_elements = 1 << 25;
+
+}  // namespace
+
+// Returns the error that `work` ends with, if any. A lost worker or a lack of memory may not be the
+// kernel's doing, so those get a second try.
+template <class Work>
+std::optional<Error> DeviceEvaluator::attempt(Work work) {
+  stop_if_cancelled(cancellation_);
+  for (bool first = true;; first = false) {
+    try {
+      work();
+      return std::nullopt;
+    } catch (const Error& error) {
+      if (ends_sweep(error)) throw;
+      if (first && error.code() == ErrorCode::out_of_memory) context_.workspace.clear();
+      if (!first ||
+          (error.code() != ErrorCode::connection_lost && error.code() != ErrorCode::out_of_memory))
+        return error;
+    }
+  }
+}
+
+void DeviceEvaluator::store(const std::vector<std::size_t>& indices) {
+  for (const std::size_t index : indices)
+    context_.journal.add_result(state_.keys[index], state_.problem, result(index));
+  context_.journal.flush();
+}
+
+void DeviceEvaluator::fail(std::size_t index, const Error& error) {
+  Result& failed = state_.outcome.results[index];
+  failed.status = status_for(error.code());
+  failed.message = error.what();
+  if (error.code() == ErrorCode::fault)
+    failed.message += context_.workspace.hint_for_fault(state_.problem.configurations[index]);
+  if (error.code() == ErrorCode::fault && context_.sanitizer &&
+      ++explained_ <= max_explained_configurations) {
+    if (const std::string place =
+            context_.sanitizer->locate_fault(state_.problem.configurations[index]);
+        !place.empty())
+      failed.message += "; memcheck: " + place;
+  }
+  failed.timing.reset();
+  failed.interval.reset();
+  if (error.code() == ErrorCode::bad_reference) state_.reference_failure = error.what();
+  // Store only faults and time-outs. Other failures may be transient, and are cheap to repeat.
+  if (error.code() == ErrorCode::fault || error.code() == ErrorCode::timeout) store({index});
+}
+
+void DeviceEvaluator::mark_wrong(std::size_t index, const std::string& message,
+                                 const std::vector<Finding>& findings) {
+  Result& wrong = state_.outcome.results[index];
+  wrong.status = Status::wrong;
+  wrong.message = message;
+  wrong.findings = findings;
+  wrong.timing.reset();
+  wrong.interval.reset();
+  store({index});
+}
+
+// Launching again is safe only if the kernel kept to its outputs. A race may give other errors this
+// time, and those are not reported.
+void DeviceEvaluator::explain_mismatches(std::size_t index, CheckReport& report) try {
+  const Configuration& configuration = state_.problem.configurations[index];
+  std::vector<std::string> outputs;
+  for (const Finding& finding : report.findings) {
+    if (finding.defect == Defect::out_of_bounds || finding.defect == Defect::input_changed) return;
+    if (finding.defect == Defect::differs &&
+        configuration.buffers.at(finding.buffer).spec.count <= max_explained_elements)
+      outputs.push_back(finding.buffer);
+  }
+  if (outputs.empty() || !configuration.kernel->must_differ.empty() ||
+      ++explained_ > max_explained_configurations)
+    return;
+  for (Mismatch& mismatch : context_.workspace.find_mismatches(configuration, outputs)) {
+    const auto find = [&](Defect defect) {
+      return std::ranges::find_if(report.findings, [&](const Finding& one) {
+        return one.buffer == mismatch.map.buffer && one.defect == defect;
+      });
+    };
+    Finding& finding = *find(Defect::differs);
+    if (finding.count != mismatch.count ||
+        std::cmp_not_equal(finding.first_index, mismatch.first_index))
+      continue;
+    finding.message += "; " + describe(mismatch, find(Defect::unwritten) == report.findings.end());
+    state_.outcome.results[index].error_maps.push_back(std::move(mismatch.map));
+  }
+} catch (const Error& error) {
+  if (ends_sweep(error)) throw;
+}
+
+bool DeviceEvaluator::check(std::size_t index, std::uint32_t launches) {
+  CheckReport report;
+  const std::optional<Error> error = attempt([&] {
+    report = check_configuration(context_.device, context_.workspace,
+                                 state_.problem.configurations[index], launches,
+                                 state_.outcome.results[index]);
+  });
+  if (error) {
+    fail(index, *error);
+    return false;
+  }
+  if (report.ok()) return true;
+  explain_mismatches(index, report);
+  mark_wrong(index, report.message(), report.findings);
+  return false;
+}
+
+std::vector<Launch> DeviceEvaluator::launches_of(const std::vector<std::size_t>& indices) {
+  std::vector<Launch> arms;
+  arms.reserve(indices.size());
+  for (const std::size_t index : indices)
+    arms.push_back(context_.workspace.launch(state_.problem.configurations[index]));
+  return arms;
+}
+
+template <class Time>
+std::optional<std::vector<Timing>> DeviceEvaluator::run_timing(
+    const std::vector<std::size_t>& indices, const TimeOptions& options, Time time) {
+  TimeOptions seeded = options;
+  seeded.cache = spec_.cache;
+  seeded.seed = spec_.seed + ++timing_requests_;
+  RecheckedTimings timed;
+  if (const std::optional<Error> error = attempt([&] { timed = time(seeded); })) {
+    if (!error->culprit() && indices.size() > 1) throw Error(*error);
+    fail(indices.at(error->culprit().value_or(0)),
+         Error(error->code(),
+               concat(error->what(),
+                      "; it passed its check, and failed over the many launches of timing")));
+    return std::nullopt;
+  }
+  for (std::size_t i = 0; i < timed.reports.size(); ++i) {
+    if (!timed.reports[i].ok())
+      mark_wrong(indices[i], timed.reports[i].message(), timed.reports[i].findings);
+  }
+  if (!std::ranges::all_of(timed.reports, &CheckReport::ok)) return std::nullopt;
+  for (std::size_t i = 0; i < indices.size(); ++i)
+    state_.outcome.results[indices[i]].timing = timed.timings[i];
+  return timed.timings;
+}
+
+std::optional<std::vector<Timing>> DeviceEvaluator::time(const std::vector<std::size_t>& indices,
+                                                         const TimeOptions& options) {
+  return run_timing(indices, options, [&](const TimeOptions& seeded) {
+    return RecheckedTimings{context_.device.time(launches_of(indices), seeded), {}};
+  });
+}
+
+// Fresh inputs need as much memory again, and a reference that works for them. Failing that, the
+// recheck uses the timed inputs, and can still find a kernel that stops working.
+RecheckedTimings DeviceEvaluator::time_and_recheck(const std::vector<std::size_t>& indices,
+                                                   const TimeOptions& options) {
+  Workspace& workspace = context_.workspace;
+  const auto time_with = [&](auto make_recheck) {
+    std::vector<Recheck> rechecks;
+    rechecks.reserve(indices.size());
+    for (const std::size_t index : indices)
+      rechecks.push_back(make_recheck(state_.problem.configurations[index]));
+    return context_.device.time_and_recheck(launches_of(indices), rechecks, options);
+  };
+  try {
+    return time_with([&](const Configuration& one) { return workspace.with_fresh_inputs(one); });
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::out_of_memory && error.code() != ErrorCode::bad_reference) throw;
+    for (const std::size_t index : indices) {
+      std::vector<std::string>& flags = state_.outcome.results[index].flags;
+      if (flags.empty()) flags.push_back(concat("not rechecked with new inputs: ", error.what()));
+    }
+  }
+  workspace.clear();
+  return time_with([&](const Configuration& one) {
+    return Recheck{workspace.launch(one), workspace.reference(one)};
+  });
+}
+
+bool DeviceEvaluator::sanitize(const std::vector<std::size_t>& indices) {
+  if (!context_.sanitizer) return true;
+  std::vector<std::size_t> pending;
+  std::vector<const Configuration*> configurations;
+  for (const std::size_t index : indices) {
+    if (!sanitized_.insert(index).second) continue;
+    pending.push_back(index);
+    configurations.push_back(&state_.problem.configurations[index]);
+  }
+  const std::vector<std::string> findings = context_.sanitizer->run(configurations);
+  for (std::size_t i = 0; i < pending.size(); ++i) {
+    if (!findings[i].empty()) mark_wrong(pending[i], findings[i], {});
+  }
+  return std::ranges::all_of(findings, &std::string::empty);
+}
+
+std::optional<std::vector<Timing>> DeviceEvaluator::time_finalists(
+    const std::vector<std::size_t>& indices, const TimeOptions& options) {
+  if (!sanitize(indices)) return std::nullopt;
+  return run_timing(indices, options,
+                    [&](const TimeOptions& seeded) { return time_and_recheck(indices, seeded); });
+}
+
+}  // namespace kjit::sweep

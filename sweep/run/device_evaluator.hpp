@@ -1,0 +1,64 @@
+#pragma once
+
+#include <set>
+
+#include "sweep/check/sanitizer.hpp"
+#include "sweep/check/workspace.hpp"
+#include "sweep/compile/problem_state.hpp"
+#include "sweep/store/journal.hpp"
+#include "sweep/timing/evaluator.hpp"
+
+namespace kjit::sweep {
+
+// What a sweep needs to run configurations, and not just to compile them.
+struct DeviceContext {
+  Device& device;
+  Workspace workspace;
+  Journal journal;
+  std::optional<Sanitizer> sanitizer{};
+};
+
+// Evaluates configurations on a real device. Failures that would happen again are stored at once.
+class DeviceEvaluator final : public Evaluator {
+ public:
+  DeviceEvaluator(DeviceContext& context, const SweepSpec& spec, ProblemState& state,
+                  const Cancellation* cancellation)
+      : context_(context), spec_(spec), state_(state), cancellation_(cancellation) {}
+
+  const Result& result(std::size_t index) const override { return state_.outcome.results[index]; }
+  bool check(std::size_t index, std::uint32_t launches) override;
+  std::optional<std::vector<Timing>> time(const std::vector<std::size_t>& indices,
+                                          const TimeOptions& options) override;
+  std::optional<std::vector<Timing>> time_finalists(const std::vector<std::size_t>& indices,
+                                                    const TimeOptions& options) override;
+
+  // With a sanitizer, runs these under it. Returns whether all of them pass.
+  bool sanitize(const std::vector<std::size_t>& indices);
+
+  // Stores the results of these as they are now.
+  void store(const std::vector<std::size_t>& indices);
+
+ private:
+  template <class Work>
+  std::optional<Error> attempt(Work work);
+  void fail(std::size_t index, const Error& error);
+  void explain_mismatches(std::size_t index, CheckReport& report);
+  void mark_wrong(std::size_t index, const std::string& message,
+                  const std::vector<Finding>& findings);
+  std::vector<Launch> launches_of(const std::vector<std::size_t>& indices);
+  RecheckedTimings time_and_recheck(const std::vector<std::size_t>& indices,
+                                    const TimeOptions& options);
+  template <class Time>
+  std::optional<std::vector<Timing>> run_timing(const std::vector<std::size_t>& indices,
+                                                const TimeOptions& options, Time time);
+
+  DeviceContext& context_;
+  const SweepSpec& spec_;
+  ProblemState& state_;
+  const Cancellation* cancellation_;
+  std::set<std::size_t> sanitized_;
+  std::uint64_t timing_requests_ = 0;  // each gets a seed of its own
+  std::size_t explained_ = 0;
+};
+
+}  // namespace kjit::sweep

@@ -1,0 +1,102 @@
+#include "sweep/run/dry_run.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "sweep/search/problem_search.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+// How many configurations are evaluated to find the most memory that one needs. Each constant takes
+// a compile, so a kernel with constants gets fewer.
+constexpr std::size_t max_evaluated = 20'000;
+constexpr std::size_t max_evaluated_with_constants = 200;
+
+Count count_of(const Space& space) { return {space.size(), space.is_exact()}; }
+
+// Each buffer has an original and a working copy, and each compared output its expected values.
+std::uint64_t memory_of(const Configuration& configuration) {
+  std::uint64_t bytes = 0;
+  for (const auto& [name, buffer] : configuration.buffers)
+    bytes += (configuration.compared.contains(name) ? 3 : 2) * buffer.spec.size_bytes();
+  return bytes;
+}
+
+void count_memory(const Planning& planning, const KernelSpace& space, Problem problem,
+                  const AnnounceConstant& announce, KernelCounts& counts) {
+  const std::size_t most =
+      space.kernel->constants.empty() ? max_evaluated : max_evaluated_with_constants;
+  const std::vector<Settings> chosen =
+      Search(*space.space, Strategy::random, 0)
+          .propose(space.space->size() <= static_cast<double>(most)
+                       ? most
+                       : std::min<std::size_t>(most, space.space->is_exact() ? 2000 : 200));
+  add_configurations(planning, space, chosen, announce, problem);
+  for (const Configuration& configuration : problem.configurations)
+    counts.memory_bytes = std::max(counts.memory_bytes, memory_of(configuration));
+  const bool saw_all =
+      counts.left.is_exact && static_cast<double>(chosen.size()) == counts.left.value;
+  if (!saw_all)
+    counts.notes.push_back(concat("the memory is the most of a sample of ", chosen.size()));
+  if (space.late_conditions.empty() || chosen.empty()) return;
+  const double kept =
+      std::round(counts.left.value * static_cast<double>(problem.configurations.size()) /
+                 static_cast<double>(chosen.size()));
+  counts.removals.push_back(
+      {join(space.late_conditions, "; ", [](const Expression* one) { return one->source(); }),
+       {counts.left.value - kept, saw_all}});
+  counts.left = {kept, saw_all};
+}
+
+KernelCounts count_kernel(const Planning& planning, const Problem& problem,
+                          const KernelSpace& space, const AnnounceConstant& announce) {
+  std::vector<const Expression*> applied;
+  // A parameter's range may have no value without the condition that guards it.
+  const auto count_so_far = [&]() -> std::optional<Count> {
+    try {
+      if (applied == space.conditions) return count_of(*space.space);
+      return count_of(
+          Space(planning, problem.values, *space.kernel, applied, !space.space->is_exact()));
+    } catch (const FileError&) {
+      return std::nullopt;
+    }
+  };
+  KernelCounts counts{space.kernel->name};
+  std::optional<Count> before = count_so_far();
+  counts.raw = before.value_or(Count{space.space->size(), false});
+  for (const Expression* condition : space.conditions) {
+    applied.push_back(condition);
+    const std::optional<Count> after = count_so_far();
+    if (before && after)
+      counts.removals.push_back(
+          {condition->source(),
+           {std::max(before->value - after->value, 0.0), before->is_exact && after->is_exact}});
+    before = after;
+  }
+  counts.left = count_of(*space.space);
+  count_memory(planning, space, problem, announce, counts);
+  counts.planned = std::min(ProblemSearch::max_tries(planning.spec.search.budget(), *space.space),
+                            static_cast<std::size_t>(std::min(counts.left.value, 1e18)));
+  if (space.unmet) counts.notes.push_back("it would be skipped: " + *space.unmet);
+  if (space.kernel->program.run_error)
+    counts.notes.emplace_back(space.kernel->program.run_error->what());
+  if (!planning.spec.search.budget().is_limited() && counts.left.value > max_listed)
+    counts.notes.emplace_back("that is too many to try them all; give --budget");
+  return counts;
+}
+
+}  // namespace
+
+std::vector<ProblemCounts> count_configurations(const Planning& planning,
+                                                const AnnounceConstant& announce) {
+  std::vector<ProblemCounts> all;
+  for (const Problem& problem : list_problems(planning)) {
+    ProblemCounts& counts = all.emplace_back(ProblemCounts{problem.name, problem.values, {}});
+    for (const KernelSpace& space : spaces_of(planning, problem))
+      counts.kernels.push_back(count_kernel(planning, problem, space, announce));
+  }
+  return all;
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+
+#include "sweep/compile/compiled_kernels.hpp"
+#include "sweep/compile/progress.hpp"
+#include "sweep/run/device_evaluator.hpp"
+
+// Takes one problem through the stages. A configuration that fails gets its status, and the rest go
+// on.
+namespace kjit::sweep {
+
+// What all the problems of one run share.
+struct SweepContext {
+  const Planning& planning;
+  const RunOptions& options;
+  CompiledKernels& kernels;
+  Progress& progress;
+  Objective objective;
+};
+
+// Adds configurations to the problem, given the results so far. Returns false if it added none.
+using ExtendProblem = std::function<bool(const ProblemResult& so_far)>;
+
+// Runs only the compile stage.
+ProblemResult compile_problem(const SweepContext& context, Problem& problem,
+                              const ExtendProblem& extend);
+
+// The same, with a batch of the spaces' configurations at a time, which `inspect` sees once they
+// are compiled. If the observer takes the results, `max_kept` of each kernel and status are kept.
+ProblemResult compile_in_batches(const SweepContext& context, Problem& problem,
+                                 const std::vector<KernelSpace>& spaces, std::size_t max_kept,
+                                 const std::function<void(const Problem& batch)>& inspect);
+
+// Compiles, screens and decides.
+ProblemResult measure_problem(const SweepContext& context, DeviceContext& device, Problem& problem,
+                              const ExtendProblem& extend);
+
+// Checks each configuration, and times none.
+ProblemResult check_problem(const SweepContext& context, DeviceContext& device, Problem& problem,
+                            const ExtendProblem& extend);
+
+}  // namespace kjit::sweep

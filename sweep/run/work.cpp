@@ -1,0 +1,82 @@
+#include "sweep/run/work.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "spec/plan/shard.hpp"
+#include "sweep/search/problem_search.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+std::vector<Problem> selected(const std::vector<Problem>& problems, const Selection& selection) {
+  std::vector<Problem> chosen;
+  for (const auto& [ordinal, configurations] : selection)
+    chosen.emplace_back(problems.at(ordinal)).only = configurations;
+  return chosen;
+}
+
+// Before any condition that needs a compiled constant.
+double count_included(const Problem& problem, const std::vector<KernelSpace>& spaces) {
+  if (problem.only) return static_cast<double>(problem.only->size());
+  double size = 0;
+  for (const KernelSpace& space : spaces) size += space.space->size();
+  return std::ceil(size / static_cast<double>(problem.shard.count));
+}
+
+void require_room(const Planning& planning, double configurations, const char* advice) {
+  if (configurations > max_held)
+    Location{planning.spec.path}.fail(
+        concat("one run can try at most ", max_held, " configurations; ", advice));
+}
+
+void plan_searches(const Planning& planning, Work& work) {
+  const Budget budget = planning.spec.search.budget();
+  double asked_for = 0;
+  for (const Problem& problem : work.problems) {
+    for (const KernelSpace& space : work.spaces.emplace_back(spaces_of(planning, problem))) {
+      work.configurations += ProblemSearch::max_tries(budget, *space.space);
+      if (budget.count && !budget.duration && !budget.fraction)
+        asked_for += std::min(static_cast<double>(*budget.count), space.space->size());
+    }
+    require_room(planning, asked_for, "lower --budget, which is for each kernel on each problem");
+  }
+}
+
+void plan_all(const Planning& planning, const AnnounceConstant& announce, bool compile_only,
+              Work& work) {
+  work.spaces = listable_spaces(planning, work.problems);
+  double count = 0;
+  for (std::size_t i = 0; i < work.problems.size(); ++i)
+    count += count_included(work.problems[i], work.spaces[i]);
+  work.is_in_batches = compile_only && count > compile_batch_size;
+  if (work.is_in_batches) {
+    work.configurations = static_cast<std::size_t>(count);
+    return;
+  }
+  require_room(planning, count, "split them with --shard or --slurm, or search them with --budget");
+  add_all_configurations(planning, announce, work.spaces, work.problems);
+  work.spaces.assign(work.problems.size(), {});
+  for (const Problem& problem : work.problems) work.configurations += problem.configurations.size();
+}
+
+}  // namespace
+
+Work plan_work(const Planning& planning, const AnnounceConstant& announce,
+               const std::optional<Shard>& shard, const std::optional<Selection>& selection,
+               bool compile_only) {
+  const Budget budget = planning.spec.search.budget();
+  Work work{list_problems(planning)};
+  if (selection) work.problems = selected(work.problems, *selection);
+  // A search learns from each result before it picks the next, so its problem cannot be split.
+  if (shard) work.problems = problems_of_shard(work.problems, *shard, !budget.is_limited());
+  if (budget.is_limited()) {
+    plan_searches(planning, work);
+  } else {
+    plan_all(planning, announce, compile_only, work);
+  }
+  return work;
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,68 @@
+#include "kjit/sweep/history.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <random>
+
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "sweep/store/journal.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+std::string summary_of(const SweepResult& sweep) {
+  if (sweep.is_void()) return "void: a control failed";
+  if (const ProblemResult& only = sweep.problems.at(0); sweep.problems.size() == 1 && only.best) {
+    const Result& best = only.results[*only.best];
+    return fmt::format("{}: {} at {:.4g} us",
+                       trim(concat(title_of(sweep, only), " (", only.results.size(), " tried)")),
+                       trim(concat(best.kernel, " ", describe(best.params))),
+                       best.timing.value().median_us);
+  }
+  std::size_t tried = 0;
+  std::size_t failed = 0;
+  for (const ProblemResult& problem : sweep.problems) {
+    tried += problem.results.size();
+    failed += static_cast<std::size_t>(!problem.error.empty());
+  }
+  return concat(sweep.problems.size(), sweep.problems.size() == 1 ? " problem (" : " problems (",
+                tried, " tried)", failed > 0 ? concat(", ", failed, " with no verdict") : "");
+}
+
+}  // namespace
+
+void store_run(Client& client, SweepResult& sweep) try {
+  if (sweep.compile_only) return;
+  // The winners go first and alone, since the results may be too large to store.
+  std::vector<Measurement> winners;
+  for (const ProblemResult& problem : sweep.problems)
+    winners.insert(winners.end(), problem.winner_rows.begin(), problem.winner_rows.end());
+  if (!winners.empty()) client.record(winners);
+
+  std::random_device random;
+  const std::string id = fmt::format("{:08x}{:04x}", random(), random() % 0x10000);
+  std::vector rows{
+      to_row(StoredRun{id, sweep.name, sweep.device.name, summary_of(sweep), sweep.seconds})};
+  rows.push_back(to_row(RunResultsRecord{id, sweep}));
+  client.record(rows);
+} catch (const Error& error) {
+  sweep.warn_once(not_stored_warning(error));
+}
+
+std::vector<StoredRun> list_runs(Client& client, const std::string& job) {
+  std::vector<StoredRun> runs;
+  for (const Measurement& row : client.measurements({.job = job, .status = stored_run_status}))
+    runs.push_back(stored_run_from_row(row));
+  std::reverse(runs.begin(), runs.end());
+  return runs;
+}
+
+SweepResult load_run(Client& client, const std::string& id) {
+  const std::vector<Measurement> rows = client.measurements({{RunResultsRecord::key_for(id)}});
+  if (rows.empty()) reject(concat("there is no run '", id, "'; kjit history lists them"));
+  return RunResultsRecord::from_row(rows[0]).results;
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "kjit/client.hpp"
+#include "sweep/store/record_keys.hpp"
+#include "sweep/store/records.hpp"
+
+namespace kjit::sweep {
+
+// Stores results and verdicts as they finish, and finds them again for --resume. If the store
+// fails, the sweep goes on without it and gets a warning.
+class Journal {
+ public:
+  Journal(Client& client, const SweepSpec& spec, const DeviceInfo& device, ResultKeys keys)
+      : client_(client), spec_(spec), device_(device), keys_(std::move(keys)) {}
+
+  std::string key_for(const Configuration& configuration) { return keys_.key_for(configuration); }
+
+  // Records wait here until `flush`.
+  void add_result(const std::string& key, const Problem& problem, const Result& result);
+  void add_verdict(const std::vector<std::string>& result_keys, const ProblemResult& verdict);
+  void flush();
+
+  // A time-out counts only if its limit was at least as long as this sweep's.
+  std::optional<Result> find_result(const std::string& key);
+  std::optional<ProblemResult> find_verdict(const std::vector<std::string>& result_keys,
+                                            const ProblemResult& screened);
+
+  // What Client::best will read: a row for each candidate kernel's best.
+  std::vector<Measurement> winner_rows(const Problem& problem, const ProblemResult& verdict);
+
+  // The latest failure to store or to read; empty if there was none.
+  const std::string& warning() const { return warning_; }
+
+ private:
+  template <class Record>
+  std::optional<Record> find(const std::string& key, const char* what);
+  RecordSubject subject_of(const Problem& problem, const Result& result) const;
+  double timeout_us() const;
+
+  Client& client_;
+  const SweepSpec& spec_;
+  const DeviceInfo& device_;
+  ResultKeys keys_;
+  std::vector<Measurement> pending_;
+  std::string warning_;
+};
+
+std::string not_stored_warning(const Error& error);
+
+}  // namespace kjit::sweep

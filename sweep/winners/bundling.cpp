@@ -1,0 +1,178 @@
+#include "sweep/winners/bundling.hpp"
+
+#include <algorithm>
+
+#include "base/display.hpp"
+#include "base/files.hpp"
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "kjit/sweep.hpp"
+#include "op/nearest.hpp"
+#include "spec/plan/keys.hpp"
+#include "sweep/export/untuned_loss.hpp"
+#include "sweep/results/verdict.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+// Only the shapes that it might serve count, and not those with another type.
+bool fails_anywhere(const SweepResult& sweep, const Settings& shape, const Result& winner) {
+  return std::ranges::any_of(sweep.problems, [&](const ProblemResult& problem) {
+    return policy::distance(shape, problem.values) &&
+           std::ranges::any_of(problem.results, [&](const Result& result) {
+             const bool misbehaved = result.status == Status::wrong ||
+                                     result.status == Status::fault ||
+                                     result.status == Status::timeout;
+             return misbehaved && result.kernel == winner.kernel && result.params == winner.params;
+           });
+  });
+}
+
+std::vector<RecordedWinner> winners_of(const SweepResult& sweep, const BundleOptions& options) {
+  std::vector<RecordedWinner> winners;
+  for (const ProblemResult& problem : sweep.problems) {
+    const Result* best = winner_of(problem, options.kernel);
+    if (best == nullptr && options.kernel.empty() && problem.error.empty() &&
+        !problem.best_by_kernel.empty())
+      reject(concat("the kernels of ", sweep.name,
+                    " were not ranked against each other; choose one with --kernel"));
+    if (best == nullptr) continue;
+    winners.push_back({{problem.values, best->kernel, best->params, best->timing.value().median_us,
+                        best->checked, !fails_anywhere(sweep, problem.values, *best)},
+                       best->launch_digest,
+                       {},
+                       {best->compiler}});
+  }
+  if (winners.empty())
+    reject(concat(sweep.name, " has no winner",
+                  options.kernel.empty() ? "" : " for the kernel " + options.kernel));
+  return winners;
+}
+
+void require_self_contained(const BuiltCatalog& built) {
+  for (const auto& [key, code] : built.codes) {
+    if (code.library.empty() && !code.is_launcher) continue;
+    reject(concat("a bundle cannot hold ", code.variant.entry, ": a ",
+                  code.is_launcher ? "launcher" : "library",
+                  " is host code, which needs other libraries and makes its own launches; call it "
+                  "from your program, with the winning parameters"));
+  }
+  for (const dispatch::Winner& winner : built.catalog.winners) {
+    for (const BufferDecl& buffer :
+         std::ranges::find(built.catalog.spec->kernels, winner.kernel, &KernelDecl::name)
+             ->buffers) {
+      if (!buffer.shape && !buffer.pointers)
+        buffer.location.fail(concat("a bundle needs the size of ", buffer.name),
+                             "; give it a shape");
+    }
+  }
+}
+
+// A sweep's binary may hold many variants. One that is compiled alone takes its place only if the
+// machine code is the same.
+void drop_other_variants(Client& client, BuiltCatalog& built) {
+  const DeviceInfo& device = built.catalog.device;
+  if (device.backend == Backend::host) return;  // it compiles each variant alone
+  std::map<std::string, Kernel> alone;
+  for (const auto& [key, code] : built.codes) {
+    CompileOptions options = code.options();
+    options.compiler = built.catalog.binaries.at(key).info.compiler_kind;
+    options.alone = true;
+    alone.emplace(key, client.compile_all(Source::file(code.source), {code.variant},
+                                          {device.backend, device.arch}, options)[0]);
+  }
+  for (const auto& one : alone) {
+    dispatch::Binary& binary = built.catalog.binaries.at(one.first);
+    const Kernel& kernel = one.second;
+    if (kernel.outcome().machine_code == binary.info.machine_code)
+      binary = {kernel.info(), [kernel] { return kernel.binary(); }};
+  }
+}
+
+dispatch::BundlePart make_part(Client& client, const SweepResult& sweep,
+                               const BundleOptions& options) {
+  if (sweep.is_void()) reject(sweep.name + " has no verdicts, because a control failed");
+  if (!sweep.job)
+    reject(concat("the results of ", sweep.name,
+                  " are from a replay or an older kjit; run the sweep again"));
+  const std::vector<RecordedWinner> winners = winners_of(sweep, options);
+  const std::string file = resolve_path(
+      current_directory(), options.sweep_file.empty() ? sweep.job->file : options.sweep_file);
+  if (!is_file(file)) reject(concat("cannot find the sweep file ", file, "; name it with --sweep"));
+
+  const Sweep loaded = Sweep::file(file, sweep.job->options);
+  BuiltCatalog built = build_catalog(client, loaded.loaded().spec, sweep.device, winners);
+  if (!built.left_out.empty())
+    reject(concat("cannot bundle ", built.left_out[0], "\nRun the sweep again."));
+  if (!options.force) require_fit_to_ship(built.catalog);
+  return make_bundle_part(client, loaded.loaded(), std::move(built),
+                          policy::describe_untuned_loss(sweep, options.kernel));
+}
+
+}  // namespace
+
+void require_fit_to_ship(const dispatch::Catalog& catalog) {
+  constexpr const char* advice = "; --force, or force=True in Python, bundles it";
+  for (const dispatch::Winner& winner : catalog.winners) {
+    if (!winner.checked)
+      reject(concat("the winner at ", describe(winner.shape),
+                    " was not checked against a reference", advice));
+  }
+  if (catalog.device.backend == Backend::host)
+    reject(concat(catalog.spec->name, " has CPU times from the host back end", advice,
+                  " to run on a CPU"));
+}
+
+dispatch::BundlePart make_bundle_part(Client& client, const LoadedSweep& sweep, BuiltCatalog built,
+                                      std::string untuned_loss) {
+  require_self_contained(built);
+  drop_other_variants(client, built);
+  dispatch::BundlePart part{sweep.job.file,
+                            {{sweep.job.file, sweep.text}},
+                            std::move(untuned_loss),
+                            std::move(built.catalog)};
+  for (const std::string& included : sweep.spec.included)
+    part.texts[included] = read_file(included);
+  return part;
+}
+
+std::string make_bundle(const std::vector<SweepResult>& sweeps, const BundleOptions& options) {
+  Client client;
+  dispatch::Bundle bundle;
+  for (const SweepResult& sweep : sweeps) {
+    const SweepResult& first = sweeps[0];
+    if (sweep.device.backend != first.device.backend)
+      reject(concat("one bundle cannot be for both ", to_string(first.device.backend), " and ",
+                    to_string(sweep.device.backend)));
+    if (sweep.name != first.name)
+      reject(
+          concat("a bundle holds one operation, but these are ", first.name, " and ", sweep.name));
+    bundle.parts.push_back(make_part(client, sweep, options));
+  }
+  if (bundle.parts.empty()) reject("a bundle needs the results of at least one sweep");
+  return dispatch::write_bundle(bundle);
+}
+
+std::string describe_bundle(const std::string& bytes, const std::string& name, bool with_winners) {
+  std::string text;
+  for (const dispatch::BundlePart& part : dispatch::read_bundle(bytes, name).parts) {
+    const dispatch::Catalog& catalog = part.catalog;
+    text += concat(catalog.spec->name, " on ", catalog.device.name, " (", catalog.device.arch,
+                   "). Tuned shapes: ", catalog.winners.size(),
+                   ". Binaries: ", catalog.binaries.size(), ".\n  ", part.untuned_loss, "\n");
+    if (!std::ranges::all_of(catalog.winners, &dispatch::Winner::checked))
+      text += "  UNCHECKED: some winners were not held against a reference.\n";
+    for (const dispatch::Winner& winner : catalog.winners) {
+      if (!with_winners && winner.serves_other_shapes) continue;
+      text += concat("  ", describe(winner.shape), ": ", winner.kernel, " ",
+                     describe(winner.params), ", ", figure(winner.time_us), " us",
+                     winner.serves_other_shapes
+                         ? ""
+                         : "; it failed on another shape, so it serves only this one",
+                     "\n");
+    }
+  }
+  return concat(text, describe_bytes(bytes.size()), " in all\n");
+}
+
+}  // namespace kjit::sweep

@@ -1,0 +1,125 @@
+#include "tools/init/skeleton.hpp"
+
+#include "base/files.hpp"
+#include "tests/support/sweeping.hpp"
+
+namespace kjit::test {
+namespace {
+
+TEST(Signatures, AreFoundAmongAttributesNamespacesAndDeclarations) {
+  const SourceOutline outline = outline_source(R"*(
+    #ifndef TILE
+    #define TILE 16
+    #endif
+    // __global__ void commented(int n) {}
+    __global__ void declared(int);
+    namespace a::b { namespace {
+    template <class T, int N = (3 > 2 ? 4 : 5), bool B = false>
+    static __global__ void __launch_bounds__(N * 32, 1)
+    first(T* __restrict__ const out, const std::pair<int, float>* in, unsigned long long, float w[4]) { if (1) { ROWS; } }
+    } }
+    template __global__ void a::b::first<float>(float*, const void*, unsigned long long, float*);
+    extern "C" __global__ void second(void) {})*");
+  const auto spell = [](const std::vector<Parameter>& all) {
+    return join(all, "; ", [](const Parameter& one) {
+      return concat(one.is_const ? "const " : "", one.type, std::string(one.pointers, '*'), "|",
+                    one.name, "|", one.fallback);
+    });
+  };
+  ASSERT_EQ(outline.kernels.size(), 2U);
+  EXPECT_EQ(outline.kernels[0].name, "a::b::first");
+  EXPECT_EQ(spell(outline.kernels[0].templates), "typename|T|; int|N|(3>2?4:5); bool|B|false");
+  EXPECT_EQ(spell(outline.kernels[0].arguments),
+            "T*|out|; const std::pair<int,float>*|in|; unsigned long long||; float*|w|");
+  EXPECT_EQ(outline.kernels[1].name, "second");
+  EXPECT_EQ(spell(outline.kernels[1].arguments) + spell(outline.kernels[1].templates), "");
+  EXPECT_EQ(spell(outline.macros), "int|TILE|16");
+  EXPECT_THAT(outline.undefined, ElementsAre("ROWS"));
+}
+
+using Init = Sweeping;
+
+TEST_P(Init, GivesASweepThatRunsForASimpleKernel) {
+  write("my kernels/axpy.cu", R"(
+    template <typename T, int BLOCK> __global__ void axpy(T* y, const T* x, float a, size_t n) {
+      const size_t i = blockIdx.x * BLOCK + threadIdx.x;
+      if (i < n) y[i] += a * x[i];
+    }
+    __global__ void axpy_reference(float* y, const float* x, float a, size_t n) {
+      const size_t i = blockIdx.x * blockDim.x + threadIdx.x;
+      if (i < n) y[i] += a * x[i];
+    })");
+  EXPECT_EQ(kjit({"init", "my kernels/axpy.cu", "-o", "axpy.toml"}).status, 0);
+  const Json results = sweep("axpy.toml", {"--set", "n=1000", "--cache", "warm"});
+  EXPECT_THAT(column(results, "status"), ElementsAre("ok", "ok", "ok"));
+  EXPECT_EQ(results["problems"][0]["best"]["checked"], true);
+
+  write("axpy.toml", "# mine");
+  EXPECT_THAT(kjit({"init", "my kernels/axpy.cu", "-o", "axpy.toml"}).err, HasSubstr("--force"));
+  EXPECT_EQ(read_file(path("axpy.toml")), "# mine");
+  EXPECT_THAT(kjit({"init", write("none.cu", "int x;")}).err, HasSubstr("no __global__ function"));
+}
+
+TEST_P(Init, CopesWithAwkwardNamesAndTypes) {
+  write("k.cu", R"(
+    __global__ void scale_naive(const double* in, double* out, double a, int name) {
+      const int i = blockIdx.x * blockDim.x + threadIdx.x;
+      if (i < name) out[i] = a * in[i];
+    }
+    template <class T = double, int BLOCK_M = 2, int NT = 32>
+    __global__ void __launch_bounds__(NT) scale(const T* x, T* y, T a, int name) {
+      const int i = blockIdx.x * NT + threadIdx.x;
+      if (i < name) y[i] = a * x[i];
+    })");
+  kjit({"init", "k.cu"});
+  const Json results =
+      sweep("k.toml", {"--set", "name_=1000", "--set", "NT=64", "--cache", "warm"});
+  EXPECT_EQ(results["problems"][0]["best"]["checked"], true);
+}
+
+TEST_P(Init, TakesTheLaunchFromTheFileAndNeverSweepsAFunction) {
+  const std::string text = read_file(case_file("diagnosis/launch-site/k.cu"));
+  kjit({"init", write("k.cu", text)});
+  EXPECT_THAT(
+      read_file(path("k.toml")),
+      AllOf(HasSubstr("grid = [\"tokens\"]\nblock = [\"256\"]"),
+            HasSubstr(R"(FN = ["twice<float>"])"),
+            HasSubstr(
+                "# launcher = \"run\"\n# args = [\"out\", \"in_\", \"i32(tokens)\", \"i32(d)\"]")));
+  EXPECT_THAT(column(sweep("k.toml", {"--set", "tokens=2", "--cache", "warm"}), "status"),
+              ElementsAre("ok"));
+  EXPECT_THAT(
+      kjit({"init", write("bare.cu", text.substr(0, text.find("void run"))), "-o", "-"}).out,
+      HasSubstr(R"(FN = ["FILL_IN_FN"])"));
+}
+
+TEST_P(Init, FollowsTheHostsVariablesToALaunch) {
+  write("k.cu", R"(
+    #define CEIL_DIV(a, b) (((a) + (b) - 1) / (b))
+    constexpr int ROWS = 2;
+    template <int WIDE> __global__ void copy(float* y, const float* x, int height, int width) {
+      const int row = blockIdx.y * ROWS + threadIdx.y, column = blockIdx.x * WIDE + threadIdx.x;
+      if (row < height && column < width) y[row * width + column] = x[row * width + column];
+    }
+    void run(torch::Tensor y, torch::Tensor x) {
+      int m = x.size(0), n = x.size(1);
+      n = n * 2;
+      constexpr int threads = 32;
+      dim3 block(threads, ROWS), grid((n + block.x - 1) / block.x, CEIL_DIV(m, ROWS));
+      if (m > 0) {
+        copy<threads><<<grid, block, threads * sizeof(float), stream()>>>(y.data_ptr<float>(), x.data_ptr<float>(), m, (int)n);
+      }
+    })");
+  EXPECT_THAT(
+      kjit({"init", "k.cu", "-o", "-"}).out,
+      AllOf(HasSubstr(R"*(entry = "copy<{threads}>")*"),
+            HasSubstr(R"*(grid = ["((n * 2) + threads - 1) // threads", "ceil_div(m, 2)"])*"),
+            HasSubstr(R"(block = ["threads", "2"])"), HasSubstr(R"(shared_bytes = "threads * 4")"),
+            HasSubstr(R"*("i32(m)", "i32((n * 2))"])*"), HasSubstr("threads = [32]"),
+            Not(HasSubstr("launcher"))));
+}
+
+KJIT_FOR_EACH_DEVICE(Init);
+
+}  // namespace
+}  // namespace kjit::test

@@ -1,0 +1,7 @@
+add_subdirectory(report)
+add_subdirectory(cluster)
+add_subdirectory(init)
+add_subdirectory(capture)
+add_subdirectory(diagnosis)
+add_subdirectory(smoke)
+add_subdirectory(cli)

@@ -1,0 +1,133 @@
+#include "tools/capture/capture.hpp"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+#include <set>
+
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "tools/capture/kernel_name.hpp"
+
+namespace kjit::capture {
+namespace {
+
+constexpr std::size_t max_name_length = 60;
+
+std::string injected_library() {
+  std::string path = parent_path(parent_path(own_executable())) + "/lib/kjit/libkjit_capture.so";
+  if (!is_file(path))
+    throw Error(ErrorCode::unavailable, concat("this installation of kjit lacks ", path));
+  return path;
+}
+
+// Launches can share a sweep file if this is the same for them.
+std::string structure_of(const RecordedLaunch& launch) {
+  std::string key =
+      concat(launch.symbol, " ", std::hash<std::string>()(read_file(launch.cubin_file())),
+             launch.geometry.pdl, launch.geometry.cooperative, launch.geometry.carve_out);
+  for (const RecordedBuffer& buffer : launch.buffers)
+    key += concat(" ", buffer.variable, buffer.type ? to_string(*buffer.type) : "");
+  for (const LaunchPlan::Argument& argument : launch.arguments) {
+    key += ";";
+    for (const auto& [buffer, position, offset_bytes, map] : argument.references)
+      key += concat(" ", buffer, "@", position, "/", map ? map->shape.size() : 0);
+  }
+  return key;
+}
+
+std::string file_stem(const std::string& symbol, std::set<std::string>& used) {
+  std::string stem = KernelName(symbol).plain.substr(0, max_name_length);
+  std::ranges::replace_if(stem, std::not_fn(is_identifier_char), '_');
+  std::string name = stem;
+  for (int n = 2; !used.insert(name).second; ++n) name = concat(stem, "-", n);
+  return name;
+}
+
+std::string likely_cause(const CapturedSweep& sweep) {
+  const RecordedLaunch& first = sweep.launches()[0];
+  for (std::size_t i = 0; i < first.buffers.size(); ++i) {
+    if (first.buffers[i].holds_pointers)
+      return concat(sweep.buffers()[i].name,
+                    " holds pointers, and the memory that they point to is not captured");
+  }
+  return "The kernel may use pointers in device memory or textures, which are not captured, or its "
+         "results may vary from run to run";
+}
+
+}  // namespace
+
+int run_recorded(const std::vector<std::string>& command, const Request& request) {
+  Command program{.arguments = command,
+                  .environment = current_environment(),
+                  .descriptors = {{STDIN_FILENO, STDIN_FILENO},
+                                  {STDOUT_FILENO, STDOUT_FILENO},
+                                  {STDERR_FILENO, STDERR_FILENO}},
+                  .executable = find_program(command.at(0))};
+  if (program.executable.empty()) reject(concat("there is no program '", command[0], "'"));
+  if (!environment_variable("CUDA_INJECTION64_PATH").empty())
+    reject("CUDA_INJECTION64_PATH is set, so another tool is watching this program already");
+  program.environment->push_back("CUDA_INJECTION64_PATH=" + injected_library());
+  program.environment->push_back(concat(request_variable, "=", to_text(request)));
+  // Ctrl-C ends the program, and kjit goes on with what was recorded.
+  const auto previous = std::signal(SIGINT, [](int /*signal*/) {});
+  const int status = wait_for_exit(spawn(program));
+  std::signal(SIGINT, previous);
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+std::vector<CapturedSweep> sweeps_for(const std::vector<RecordedLaunch>& launches,
+                                      const KernelSource& source, std::size_t max_shapes) {
+  std::map<std::string, std::size_t> group_by_structure;
+  std::vector<std::vector<RecordedLaunch>> groups;
+  std::set<std::string> shapes;  // each of the program's processes records its own
+  for (const RecordedLaunch& launch : launches) {
+    const std::string structure = structure_of(launch);
+    const auto [group, added] = group_by_structure.try_emplace(structure, groups.size());
+    if (added) groups.emplace_back();
+    if (groups[group->second].size() < max_shapes &&
+        shapes.insert(structure + launch.shape()).second)
+      groups[group->second].push_back(launch);
+  }
+  std::set<std::string> names;
+  std::vector<CapturedSweep> sweeps;
+  sweeps.reserve(groups.size());
+  for (const std::vector<RecordedLaunch>& group : groups)
+    sweeps.emplace_back(file_stem(group[0].symbol, names), group, source);
+  return sweeps;
+}
+
+WrittenSweep write_sweep(CapturedSweep& sweep, const std::string& folder, const Replay& replay) {
+  WrittenSweep written{concat(folder, "/", sweep.name(), ".toml")};
+  const auto write_and_replay = [&] {
+    sweep.write_data(folder);
+    write_file(written.path, sweep.text());
+    return replay(written.path);
+  };
+  remove_tree(concat(folder, "/", sweep.name()));
+  if (const std::string failure = write_and_replay(); !failure.empty()) {
+    written.failure = concat(failure, "\n", likely_cause(sweep));
+    return written;
+  }
+  // A launch that changed nothing may have written what was there already.
+  const bool has_output =
+      std::ranges::count(sweep.buffers(), BufferRole::inout, &CapturedSweep::Buffer::role) > 0;
+  for (std::size_t i = 0; i < sweep.buffers().size(); ++i) {
+    const BufferRole recorded = sweep.buffers()[i].role;
+    if ((has_output && recorded == BufferRole::in) ||
+        !sweep.launches()[0].buffers[i].variable.empty())
+      continue;
+    sweep.set_role(i, BufferRole::out);
+    if (!write_and_replay().empty()) sweep.set_role(i, recorded);
+  }
+  write_file(written.path, sweep.text());
+  sweep.remove_unused_data(folder);
+  return written;
+}
+
+}  // namespace kjit::capture

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "tools/capture/members.hpp"
+
+namespace kjit::capture {
+
+// The name of the kernel that is the program's own binary.
+inline constexpr const char* baseline_name = "original";
+
+struct KernelSource {
+  std::string path{};  // as the sweep file names it; empty if there is no source
+  std::string text{};
+};
+
+// The sweep file for launches that differ only in their numbers and data. Each is one problem.
+class CapturedSweep {
+ public:
+  struct Buffer {
+    std::string name{};
+    std::optional<ElementType> type{};  // absent if it is not known
+    BufferRole role = BufferRole::in;
+    std::string count{};
+  };
+
+  // The data goes in a folder called `name`, beside the file.
+  CapturedSweep(std::string name, std::vector<RecordedLaunch> launches, const KernelSource& source);
+
+  const std::string& name() const { return name_; }
+  const std::vector<RecordedLaunch>& launches() const { return launches_; }
+  bool has_candidate() const { return !candidate_.empty(); }
+
+  // A buffer that any launch changed starts as `inout`.
+  const std::vector<Buffer>& buffers() const { return buffers_; }
+  void set_role(std::size_t buffer, BufferRole role) { buffers_[buffer].role = role; }
+
+  std::string text() const;
+  // Writes those of the files that the text names, and that `folder` lacks.
+  void write_data(const std::string& folder) const;
+  void remove_unused_data(const std::string& folder) const;
+
+ private:
+  using Column = std::vector<std::string>;  // one value for each problem
+
+  template <class Get>
+  Column column(Get get) const;
+  template <class Get>
+  std::string value(const std::string& name, Get get);
+  template <class Get>
+  std::string list(const std::string& name, std::size_t size, Get get);
+  std::string add_dimension(const std::string& name, Column values);
+  std::string unused_name(std::string name);
+
+  void name_buffers(const std::vector<TypedArgument>& arguments);
+  std::string write_count(std::size_t buffer);
+  std::string write_number(std::size_t argument, const Member& member);
+  std::string write_reference(std::size_t argument, std::size_t index);
+  std::string write_arguments(const std::vector<TypedArgument>& arguments);
+  std::string write_geometry();
+  std::string write_pdl() const;
+  std::string write_candidate(const KernelSource& source);
+  std::string data_file(const Buffer& buffer, std::string_view launch, bool is_expected) const;
+
+  std::string name_;
+  std::vector<RecordedLaunch> launches_;
+  std::set<std::string> names_;
+  std::vector<std::pair<std::string, Column>> dimensions_;
+  std::vector<Buffer> buffers_;
+  std::string candidate_;
+  std::string launch_keys_;
+};
+
+}  // namespace kjit::capture

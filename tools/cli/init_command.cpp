@@ -1,0 +1,51 @@
+#include <algorithm>
+#include <filesystem>
+
+#include "base/files.hpp"
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/init/skeleton.hpp"
+
+namespace kjit::cli {
+
+int run(const InitCommand& command) {
+  const std::string text = Source::file(command.file).read();
+  SourceOutline outline = outline_source(text);
+  if (outline.kernels.empty())
+    reject(concat("there is no __global__ function with a body in ", command.file,
+                  "; one that a macro makes is not seen"));
+  std::vector<std::string> names;
+  for (const Signature& kernel : outline.kernels) names.push_back(kernel.name);
+  const auto is_among = [](const std::string& name, const auto& all) {
+    return std::find(all.begin(), all.end(), name) != all.end();
+  };
+  for (const std::string& wanted : command.kernels) {
+    if (!is_among(wanted, names))
+      reject(
+          concat("there is no kernel '", wanted, "'; ", command.file, " has ", join(names, ", ")));
+  }
+  std::erase_if(outline.kernels, [&](const Signature& kernel) {
+    return !command.kernels.empty() && !is_among(kernel.name, command.kernels);
+  });
+
+  namespace fs = std::filesystem;
+  const std::string path = command.output.empty()
+                               ? fs::path(command.file).replace_extension(".toml").string()
+                               : command.output;
+  require_apart(path, {command.file});
+  if (!command.force && is_file(path)) reject(path + " exists; --force replaces it");
+  write_output(path, init::write_skeleton(
+                         outline, text, path_from(fs::absolute(path).parent_path(), command.file)));
+  if (path != "-") {
+    const std::string found =
+        join(outline.kernels, ", ", [](const Signature& kernel) { return kernel.name; });
+    write_output("-",
+                 printable(concat("Wrote ", path, " for ", found,
+                                  ". Correct its guesses, then run: kjit sweep ", path, "\n")));
+  }
+  return done;
+}
+
+}  // namespace kjit::cli

@@ -1,0 +1,116 @@
+#include <algorithm>
+#include <map>
+#include <thread>
+#include <utility>
+
+#include "base/files.hpp"
+#include "base/stamp.hpp"
+#include "base/text.hpp"
+#include "client/targets.hpp"
+#include "tools/cli/commands.hpp"
+#include "tools/cli/output.hpp"
+#include "tools/report/changes.hpp"
+
+namespace kjit::cli {
+namespace {
+
+// Polling sees a save on any file system, and whether or not the editor replaces the file.
+constexpr std::chrono::milliseconds poll_interval{20};
+
+// Returns the first file whose contents are not as given, once its writer has paused.
+std::string wait_for_change(const sweep::FileDigests& files) {
+  std::map<std::string, Stamp> unchanged;
+  for (;; std::this_thread::sleep_for(poll_interval)) {
+    for (const auto& [path, digest] : files) {
+      Stamp stamp = Stamp::of(path);
+      if (const auto known = unchanged.find(path);
+          known != unchanged.end() && known->second == stamp)
+        continue;
+      if (sweep::digest_of_file(path) == digest) {
+        unchanged[path] = stamp;
+        continue;
+      }
+      do {
+        std::this_thread::sleep_for(poll_interval);
+      } while (std::exchange(stamp, Stamp::of(path)) != Stamp::of(path));
+      return path;
+    }
+  }
+}
+
+class Watcher final : public TerminalObserver {
+ public:
+  explicit Watcher(const SweepCommand& command)
+      : command_(command), output_(command.json, {command.file}) {
+    require_replaces_only_json(command.json);
+  }
+
+  // A mistake in a file is shown, and the watch goes on. Files of earlier runs stay watched, since
+  // a run that fails may not reach them.
+  void run_once() {
+    files_.try_emplace(resolve_path(current_directory(), command_.file));
+    for (auto& [path, digest] : files_) digest = sweep::digest_of_file(path);
+    try {
+      show(measure());
+    } catch (const Error& error) {
+      note(concat("kjit: ", error.what()));
+    }
+    output_.text(concat("Watching ", files_.size(), " files. Ctrl-C stops.\n"));
+  }
+
+  void wait() {
+    output_.text(concat("\n", printable(file_name(wait_for_change(files_))), " was saved.\n\n"));
+  }
+
+  void files_read(const sweep::FileDigests& files) override {
+    for (const auto& [path, digest] : files) files_[path] = digest;
+  }
+
+ private:
+  // The device stays open, since opening a GPU takes longer than a small sweep.
+  sweep::SweepResult measure() {
+    const sweep::Sweep job = sweep::Sweep::file(command_.file, command_.options);
+    files_read(job.files());
+    sweep::RunOptions options = command_.run;
+    options.observer = this;
+    if (command_.options.compile_only) return job.run(options);
+    if (!device_)
+      device_ = Client().open_device(
+          detail::backend_of(command_.options.backend, command_.options.arch), options.device);
+    return job.run(*device_, options);
+  }
+
+  void show(sweep::SweepResult result) {
+    erase_progress();
+    const report::Style style(output_.text_stream());
+    output_.text(report::render_ranking(result, command_.layout, style));
+    for (const auto& [path, digest] : files_) require_apart(command_.json, {path});
+    output_.json(to_json(result));
+    std::string changes = last_ ? report::render_status_changes(*last_, result) : "";
+    try {
+      if (last_ && !result.compile_only && !result.check_only)
+        changes += report::render_changes(
+            report::compare_runs(*last_, result, CompareCommand().threshold_percent / 100), style);
+    } catch (const Error&) {  // the two runs have no time in common
+    }
+    if (last_)
+      output_.text(
+          concat("\nSince the last run:\n", changes.empty() ? "  no status changed\n" : changes));
+    last_ = std::move(result);
+  }
+
+  const SweepCommand& command_;
+  Output output_;
+  sweep::FileDigests files_;
+  std::optional<Device> device_;
+  std::optional<sweep::SweepResult> last_;
+};
+
+}  // namespace
+
+void watch(const SweepCommand& command) {
+  if (!is_file(command.file)) sweep::Sweep::file(command.file);  // which throws
+  for (Watcher watcher(command);; watcher.wait()) watcher.run_once();
+}
+
+}  // namespace kjit::cli

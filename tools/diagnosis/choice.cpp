@@ -1,0 +1,141 @@
+#include "tools/diagnosis/choice.hpp"
+
+#include <algorithm>
+
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "sweep/compile/compile_stage.hpp"
+#include "sweep/compile/loaded_sweep.hpp"
+
+namespace kjit::diagnosis {
+namespace {
+
+using namespace sweep;
+
+struct Wanted {
+  std::string kernel;
+  std::vector<NamedValue> values;
+};
+
+std::string without_separators(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(", ");
+  if (first == std::string_view::npos) return "";
+  return std::string(text.substr(first, text.find_last_not_of(", ") + 1 - first));
+}
+
+// A value runs up to the next name, so that it may have spaces, as in "T=unsigned char".
+Wanted parse_config(std::string_view text) {
+  Wanted wanted;
+  for (std::size_t equals = 0; (equals = text.rfind('=')) != std::string_view::npos;) {
+    const std::string_view before = trim(text.substr(0, equals));
+    const std::size_t name = before.find_last_of(", ") + 1;
+    wanted.values.insert(wanted.values.begin(), {std::string(before.substr(name)),
+                                                 without_separators(text.substr(equals + 1))});
+    text = before.substr(0, name);
+  }
+  wanted.kernel = without_separators(text);
+  for (const auto& [name, value] : wanted.values) {
+    if (value.empty()) reject(concat("--config gives no value for ", name));
+    if (std::ranges::count(wanted.values, name, &NamedValue::name) > 1)
+      reject(concat("--config gives ", name, " twice"));
+  }
+  return wanted;
+}
+
+// Without a name, it is the kernel that has all the parameters, and a candidate if any is.
+void keep_one_kernel(SweepSpec& spec, const Wanted& wanted, std::vector<std::string> known) {
+  std::vector<std::string> kernels;
+  for (const KernelDecl& kernel : spec.kernels) kernels.push_back(kernel.name);
+  if (!wanted.kernel.empty())
+    std::erase_if(spec.kernels,
+                  [&](const KernelDecl& kernel) { return kernel.name != wanted.kernel; });
+  if (spec.kernels.empty())
+    reject(concat("there is no kernel '", wanted.kernel, "'; the file has ", join(kernels, ", ")));
+  for (const NamedValue& given : wanted.values) {
+    for (const KernelDecl& kernel : spec.kernels)
+      std::ranges::move(parameter_names(kernel), std::back_inserter(known));
+    std::erase_if(spec.kernels, [&](const KernelDecl& kernel) {
+      return std::ranges::count(parameter_names(kernel), given.name) == 0;
+    });
+    if (spec.kernels.empty())
+      reject(concat("there is no parameter or dimension '", given.name, "'",
+                    did_you_mean(given.name, known)));
+  }
+  if (std::ranges::count(spec.kernels, Role::candidate, &KernelDecl::role) > 0)
+    std::erase_if(spec.kernels,
+                  [](const KernelDecl& kernel) { return kernel.role != Role::candidate; });
+  if (spec.kernels.size() > 1) {
+    reject(concat(
+        "say which kernel is meant, as in --config ", spec.kernels[0].name, ",...; it may be ",
+        join(spec.kernels, " or ", [](const KernelDecl& kernel) { return kernel.name; })));
+  }
+}
+
+void keep_problems_with(const NamedValue& dimension, std::vector<Problem>& problems) {
+  const Setting wanted{dimension.name, read_literal(dimension.value)};
+  std::erase_if(problems, [&](const Problem& problem) {
+    return std::find(problem.values.begin(), problem.values.end(), wanted) == problem.values.end();
+  });
+  if (problems.empty()) {
+    reject(concat("no problem has ", describe(Settings{wanted}), "; to make one, use --set ",
+                  describe(Settings{wanted})));
+  }
+}
+
+void require_one(const Problem& problem) {
+  const std::vector<Configuration>& all = problem.configurations;
+  if (all.empty())
+    reject(
+        concat("a `where` condition rules this configuration out for ", describe(problem.values)));
+  std::vector<std::string> open;
+  for (std::size_t i = 0; i < all[0].params.size(); ++i) {
+    const auto differs = [&](const Configuration& other) {
+      return !(other.params[i] == all[0].params[i]);
+    };
+    if (std::ranges::any_of(all, differs)) open.push_back(all[0].params[i].name);
+  }
+  if (open.empty()) return;
+  reject(concat(all.size(), " configurations fit; give one value for ", join(open, ", "),
+                ", as in --config '", describe(all[0].params), "'"));
+}
+
+}  // namespace
+
+Choice choose(const Sweep& job, const std::string& config, CompiledKernels& kernels) {
+  Wanted wanted = parse_config(config);
+  const std::vector<std::string> known_dimensions = job.dimensions();
+  const auto is_dimension = [&](const NamedValue& given) {
+    return std::ranges::count(known_dimensions, given.name) > 0;
+  };
+  std::vector<NamedValue> dimensions;
+  std::ranges::copy_if(wanted.values, std::back_inserter(dimensions), is_dimension);
+  std::erase_if(wanted.values, is_dimension);
+
+  auto spec = std::make_unique<SweepSpec>(job.loaded().spec);
+  keep_one_kernel(*spec, wanted, known_dimensions);
+  for (const auto& [name, value] : wanted.values) {
+    const bool is_cxx = value.find_first_of("([<") != std::string::npos;  // such as (Mode)1
+    apply_override(*spec, concat(name, "=", is_cxx ? concat("['", value, "']") : value));
+  }
+  require_runnable(*spec);
+  const Planning planning = kernels.planning_for(*spec);
+  std::vector<Problem> problems = list_problems(planning);
+  for (const NamedValue& dimension : dimensions) keep_problems_with(dimension, problems);
+  const std::string hint =
+      problems.size() > 1 ? concat(" (the first of ", problems.size(), " problems)") : "";
+  problems.resize(1);
+  add_all_configurations(planning, kernels.announcer(), problems);
+  require_one(problems[0]);
+
+  ProblemState state(problems[0]);
+  state.add_results();
+  kernels.announce(problems[0].configurations[0]);
+  run_compile_stage(planning, kernels, state, 0);
+  Result& result = state.outcome.results[0];
+  if (!state.reference_failure.empty()) result.message = state.reference_failure;
+  const std::string name(trim(concat(result.kernel, " ", describe(result.params))));
+  const std::string title = title_of({.name = spec->name}, state.outcome) + hint;
+  return {std::move(spec), problems[0].configurations[0], result, name, title};
+}
+
+}  // namespace kjit::diagnosis

@@ -1,0 +1,198 @@
+#include "tools/diagnosis/foreground.hpp"
+
+#include <map>
+
+#include "base/files.hpp"
+#include "base/reject.hpp"
+#include "base/text.hpp"
+#include "client/daemon_start.hpp"
+#include "runtime/context.hpp"
+#include "runtime/launch.hpp"
+#include "runtime/library_function.hpp"
+#include "spec/data/npy.hpp"
+#include "spec/expr/elements.hpp"
+#include "spec/plan/keys.hpp"
+#include "sweep/check/workspace.hpp"
+#include "sweep/compile/compile_stage.hpp"
+#include "sweep/compile/loaded_sweep.hpp"
+#include "sweep/run/device_choice.hpp"
+#include "tools/diagnosis/choice.hpp"
+
+namespace kjit::diagnosis {
+namespace {
+
+using namespace sweep;
+
+// A configuration's buffers and kernels in this process's own context. Each buffer is one
+// allocation of its exact size, so that compute-sanitizer sees any access beyond it.
+class LocalLaunch {
+ public:
+  LocalLaunch(const DeviceInfo& device, const Configuration& configuration,
+              CompiledKernels& kernels)
+      : backend_(device.backend),
+        configuration_(configuration),
+        kernels_(kernels),
+        current_(runtime::use_device(backend_, device.index)),
+        context_(runtime::use_current_context(backend_)),
+        stream_(context_->create_stream()) {}
+
+  void add_buffers(const LaunchPlan& plan, Workspace& workspace) {
+    std::vector<std::string> added;
+    for (const std::string& name : plan.buffers) {
+      if (memory_.contains(name)) continue;
+      memory_[added.emplace_back(name)] = context_->allocate_zeros(spec_of(name).size_bytes());
+    }
+    for (const std::string& name : added) {
+      const PlannedBuffer& planned = configuration_.buffers.at(name);
+      std::string contents = planned.pointers.empty() ? workspace.initial_contents(planned) : "";
+      for (const auto& [target, offset] : planned.pointers) {
+        const auto address =
+            static_cast<std::int64_t>(address_of(target) + offset * size_of(spec_of(target).type));
+        contents += encode_element(ElementType::u64, {address});
+      }
+      runtime::upload(backend_, address_of(name), contents, stream_.get());
+    }
+  }
+
+  void run(const LaunchPlan& plan, std::span<const LaunchPlan::Step> steps) {
+    const runtime::FindBuffer find_buffer = [&](LaunchPlan::Id id) {
+      return runtime::BoundBuffer{spec_of(plan.buffers.at(id)), address_of(plan.buffers.at(id))};
+    };
+    const runtime::Launch launch(
+        context_->driver(), steps,
+        [&](LaunchPlan::Id id) -> runtime::Function& { return load(plan.functions.at(id)); },
+        find_buffer);
+    runtime::Launch::Packed packed;
+    launch.pack(find_buffer, packed);
+    launch.set_symbols(stream_.get());
+    launch.run(packed, stream_.get());
+    runtime::synchronize(backend_, stream_.get());
+  }
+
+  std::string contents(const std::string& name) const {
+    return runtime::download(backend_, address_of(name), spec_of(name).size_bytes(), stream_.get());
+  }
+
+ private:
+  const BufferSpec& spec_of(const std::string& name) const {
+    return configuration_.buffers.at(name).spec;
+  }
+
+  runtime::Address address_of(const std::string& name) const {
+    return runtime::as_address(memory_.at(name).get());
+  }
+
+  runtime::Function& load(const Code& code) {
+    if (is_vendor_library(code.library))
+      reject(concat("kjit run cannot call ", code.library, "; use kjit sweep --check-only"));
+    std::unique_ptr<runtime::Function>& function = functions_[key_of(code)];
+    if (function) return *function;
+    const Kernel kernel = kernels_.kernel(code);
+    function = code.library.empty()
+                   ? context_->driver().load(kernel.binary(), kernel.info())
+                   : runtime::load_library_function(code.library, code.variant.entry);
+    return *function;
+  }
+
+  Backend backend_;
+  const Configuration& configuration_;
+  CompiledKernels& kernels_;
+  runtime::Owned current_;
+  std::unique_ptr<runtime::Context> context_;
+  runtime::Owned stream_;
+  std::map<std::string, runtime::Owned> memory_;
+  std::map<std::string, std::unique_ptr<runtime::Function>> functions_;
+};
+
+OutputValues::Fetch fetch_from(const std::string& bytes, ElementType type) {
+  return [&bytes, type](std::uint64_t first, std::uint64_t count) {
+    return decode_elements(
+        type, std::string_view(bytes).substr(first * size_of(type), count * size_of(type)));
+  };
+}
+
+// Empty if the output is right.
+std::string compare(const PlannedBuffer& output, const std::string& actual,
+                    const std::string& expected, const Tolerance& tolerance) {
+  const BufferSpec& spec = output.spec;
+  const Mismatch mismatch = find_mismatch(spec.name, output.sizes(), fetch_from(actual, spec.type),
+                                          fetch_from(expected, spec.type), tolerance);
+  if (mismatch.count > 0)
+    return concat(mismatch.count, " of ", spec.count, " elements differ; ",
+                  describe(mismatch, true));
+  return tolerance.exact && actual != expected ? "its bits differ from the reference's" : "";
+}
+
+void dump(const std::string& folder, const PlannedBuffer& output, const char* kind,
+          const std::string& bytes) {
+  if (folder.empty()) return;
+  write_file(concat(folder, "/", output.spec.name, ".", kind, ".npy"),
+             encode_npy(bytes, output.spec.type, output.sizes()));
+}
+
+}  // namespace
+
+bool run_in_foreground(const Sweep& job, const ForegroundOptions& options,
+                       const std::function<void(const std::string& line)>& print) {
+  const SweepOptions& given = job.loaded().job.options;
+  if (!options.dump_folder.empty()) make_directories(options.dump_folder);
+  detail::hide_workers_from_tools();
+  Client client;
+  Device device = open_device(client, given, options.run);
+  CompiledKernels kernels(client, as_targeted(device.info(), given));
+  const Choice choice = choose(job, options.config, kernels);
+  const Configuration& configuration = choice.configuration;
+  print(concat(choice.name, " on ", device.info().name, choice.problem.empty() ? "" : ", for ",
+               choice.problem));
+  if (choice.result.status != Status::compiled && choice.result.status != Status::pruned) {
+    print(concat(to_string(choice.result.status), ": ", choice.result.message));
+    return false;
+  }
+
+  Workspace workspace(client, device, kernels, choice.spec->timeout);
+  LocalLaunch local(device.info(), configuration, kernels);
+  local.add_buffers(configuration.setup, workspace);
+  local.add_buffers(configuration.launch, workspace);
+  std::map<std::string, std::string> inputs;
+  try {
+    for (const LaunchPlan::Step& step : configuration.setup.steps)
+      local.run(configuration.setup, {&step, 1});
+    for (const std::string& name : configuration.launch.buffers) {
+      if (configuration.buffers.at(name).spec.role == BufferRole::in)
+        inputs[name] = local.contents(name);
+    }
+    local.run(configuration.launch, configuration.launch.steps);
+  } catch (const Error& error) {
+    if (error.code() == ErrorCode::invalid_argument) throw;
+    print(concat(to_string(status_for(error.code())), ": ", error.what(),
+                 workspace.hint_for_fault(configuration)));
+    return false;
+  }
+
+  bool passed = true;
+  for (const std::string& name : configuration.launch.buffers) {
+    const PlannedBuffer& buffer = configuration.buffers.at(name);
+    if (inputs.contains(name) && local.contents(name) != inputs[name]) {
+      print(concat("wrong: ", name, " is an input, but was changed"));
+      passed = false;
+    }
+    if (!inputs.contains(name)) dump(options.dump_folder, buffer, "actual", local.contents(name));
+    if (is_output(buffer.spec.role) && !configuration.compared.contains(name))
+      print(concat("unchecked: ", name, " has no reference"));
+  }
+  for (const auto& [output, values, tolerance] : workspace.reference(configuration)) {
+    const std::string& name = output.spec().name;
+    const PlannedBuffer& buffer = configuration.buffers.at(name);
+    const std::string expected = contents_of(values);
+    dump(options.dump_folder, buffer, "expected", expected);
+    const std::string difference = compare(buffer, local.contents(name), expected, tolerance);
+    print(difference.empty() ? concat("ok: ", name, " matches the reference")
+                             : concat("wrong: ", name, ": ", difference));
+    passed &= difference.empty();
+  }
+  for (const std::string& weakness : workspace.weaknesses(configuration))
+    print("unchecked: " + weakness);
+  return passed;
+}
+
+}  // namespace kjit::diagnosis
