@@ -8,7 +8,7 @@
 namespace kjit {
 namespace {
 
-using Contents = detail::BufferState::Contents;
+using Contents = client::BufferState::Contents;
 
 constexpr std::size_t chunk_bytes = 8 << 20;
 
@@ -20,7 +20,7 @@ void require_whole(const BufferSpec& spec, std::size_t bytes) {
 
 }  // namespace
 
-detail::BufferState& AnyBuffer::state() const {
+client::BufferState& AnyBuffer::state() const {
   if (!state_) throw Error(ErrorCode::invalid_argument, "this buffer was never allocated");
   return *state_;
 }
@@ -36,7 +36,7 @@ void AnyBuffer::require_type(ElementType type) const {
 }
 
 void AnyBuffer::fill(const Fill& fill) const {
-  detail::DeviceLink& device = *state().device;
+  client::DeviceLink& device = *state().device;
   device.call<protocol::Done>(protocol::FillBuffer{device.ensure_allocated(*this), fill});
   state_->spec.fill = fill;
   state_->contents = spec().role == BufferRole::out ? Contents::changed : Contents::from_spec;
@@ -44,7 +44,7 @@ void AnyBuffer::fill(const Fill& fill) const {
 
 void AnyBuffer::upload_bytes(const void* data, std::size_t bytes) const {
   require_whole(spec(), bytes);
-  detail::DeviceLink& device = *state().device;
+  client::DeviceLink& device = *state().device;
   const protocol::Handle handle = device.ensure_allocated(*this);
   const std::string_view all(static_cast<const char*>(data), bytes);
   state_->contents = Contents::lost;  // until the last chunk has been uploaded
@@ -61,7 +61,7 @@ void AnyBuffer::download_bytes(void* data, std::size_t bytes) const {
 }
 
 void AnyBuffer::download_range(void* data, std::size_t offset_bytes, std::size_t bytes) const {
-  detail::DeviceLink& device = *state().device;
+  client::DeviceLink& device = *state().device;
   const protocol::Handle handle = device.read(*this);
   for (std::size_t at = 0; at < bytes; at += chunk_bytes) {
     const std::size_t size = std::min(chunk_bytes, bytes - at);

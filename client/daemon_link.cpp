@@ -2,7 +2,7 @@
 
 #include "client/daemon_start.hpp"
 
-namespace kjit::detail {
+namespace kjit::client {
 namespace {
 
 constexpr int max_reconnects = 4;
@@ -122,4 +122,4 @@ void DaemonLink::shut_down() {
   while (channel_) receive();
 }
 
-}  // namespace kjit::detail
+}  // namespace kjit::client

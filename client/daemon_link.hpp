@@ -9,7 +9,7 @@
 #include "protocol/channel.hpp"
 #include "protocol/endpoint.hpp"
 
-namespace kjit::detail {
+namespace kjit::client {
 
 class DaemonLink;
 
@@ -65,4 +65,4 @@ class DaemonLink {
   std::map<std::uint64_t, std::weak_ptr<KernelState>> compiling_;
 };
 
-}  // namespace kjit::detail
+}  // namespace kjit::client

@@ -15,7 +15,7 @@
 #include "base/text.hpp"
 #include "protocol/tool_variables.hpp"
 
-namespace kjit::detail {
+namespace kjit::client {
 namespace {
 
 using namespace std::chrono_literals;
@@ -140,4 +140,4 @@ protocol::Hello make_hello() {
   return hello;
 }
 
-}  // namespace kjit::detail
+}  // namespace kjit::client

@@ -4,7 +4,7 @@
 #include "protocol/endpoint.hpp"
 #include "protocol/messages.hpp"
 
-namespace kjit::detail {
+namespace kjit::client {
 
 // Set once by the Python package, before it connects.
 struct PythonInstallation {
@@ -29,4 +29,4 @@ protocol::Hello make_hello();
 // sanitizer that watches the program then sees only those launches.
 void hide_workers_from_tools();
 
-}  // namespace kjit::detail
+}  // namespace kjit::client

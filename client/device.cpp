@@ -9,17 +9,17 @@
 namespace kjit {
 namespace {
 
-protocol::Run stage_run(detail::DeviceLink& link, const Launch& launch, bool wait,
+protocol::Run stage_run(client::DeviceLink& link, const Launch& launch, bool wait,
                         bool writes_inputs) {
   link.unload_unused();
   protocol::Run run{link.stage(launch), wait};
   for (const AnyBuffer& buffer : launch.buffers()) {
-    if (writes_inputs || is_output(buffer.spec().role)) detail::DeviceLink::note_written(buffer);
+    if (writes_inputs || is_output(buffer.spec().role)) client::DeviceLink::note_written(buffer);
   }
   return run;
 }
 
-std::vector<protocol::Expectation> stage_reference(detail::DeviceLink& link,
+std::vector<protocol::Expectation> stage_reference(client::DeviceLink& link,
                                                    const Reference& reference) {
   std::vector<protocol::Expectation> expectations;
   for (const auto& [output, values, tolerance] : reference)
@@ -27,7 +27,7 @@ std::vector<protocol::Expectation> stage_reference(detail::DeviceLink& link,
   return expectations;
 }
 
-protocol::Check stage_check(detail::DeviceLink& link, const Launch& launch,
+protocol::Check stage_check(client::DeviceLink& link, const Launch& launch,
                             const Reference& reference) {
   link.unload_unused();
   return {link.stage(launch), stage_reference(link, reference)};
@@ -85,7 +85,7 @@ Reference Device::reference(const Launch& trusted, const Tolerance& tolerance) {
   request.capture = true;
   const auto report = link_->call<CheckReport>(std::move(request));
   if (!report.ok()) throw Error(ErrorCode::bad_reference, report.message());
-  for (const Expected& expected : reference) detail::DeviceLink::note_written(expected.values);
+  for (const Expected& expected : reference) client::DeviceLink::note_written(expected.values);
   return reference;
 }
 

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 
-namespace kjit::detail {
+namespace kjit::client {
 namespace {
 
 constexpr std::size_t max_loaded_kernels = 512;
@@ -194,4 +194,4 @@ protocol::Arm DeviceLink::stage(const Launch& launch) {
   return arm;
 }
 
-}  // namespace kjit::detail
+}  // namespace kjit::client

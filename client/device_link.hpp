@@ -9,7 +9,7 @@
 #include "kjit/buffer.hpp"
 #include "kjit/kernel.hpp"
 
-namespace kjit::detail {
+namespace kjit::client {
 
 struct BufferState {
   BufferState(std::shared_ptr<DeviceLink> owner, BufferSpec buffer_spec, protocol::Handle number)
@@ -94,4 +94,4 @@ class DeviceLink : public std::enable_shared_from_this<DeviceLink> {
   std::map<std::weak_ptr<KernelState>, Loaded, std::owner_less<>> loaded_;
 };
 
-}  // namespace kjit::detail
+}  // namespace kjit::client

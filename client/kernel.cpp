@@ -14,7 +14,7 @@ std::string Source::read() const {
 
 Kernel Kernel::library(const std::string& library, const std::string& entry) {
   const bool is_built_in = is_vendor_library(library);
-  return Kernel(std::make_shared<detail::KernelState>(detail::KernelState{
+  return Kernel(std::make_shared<client::KernelState>(client::KernelState{
       .variant = {entry},
       .library = is_built_in ? library : resolve_path(current_directory(), library),
       .result = protocol::Compiled{{.lowered_name = entry}}}));
@@ -49,8 +49,8 @@ std::string Kernel::binary() const {
   if (!fetched.empty()) return fetched;
 
   // The binary has been evicted, or was found damaged, so compile it again.
-  const auto again = std::make_shared<detail::KernelState>(
-      detail::KernelState{state_->link, state_->program, state_->variant, "", true});
+  const auto again = std::make_shared<client::KernelState>(
+      client::KernelState{state_->link, state_->program, state_->variant, "", true});
   state_->link->submit({&again, 1});
   if (Kernel(again).info().fingerprint != fingerprint) {
     throw Error(

@@ -3,7 +3,7 @@
 #include "base/reject.hpp"
 #include "base/text.hpp"
 
-namespace kjit::detail {
+namespace kjit::client {
 
 Backend backend_of(Backend stated, const std::string& arch) {
   if (stated != Backend::automatic || arch.empty()) return stated;
@@ -31,4 +31,4 @@ Target choose_target(ThinClient& client, Backend backend, const std::string& arc
   return {found.backend, found.arch};
 }
 
-}  // namespace kjit::detail
+}  // namespace kjit::client

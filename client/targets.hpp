@@ -5,7 +5,7 @@
 
 #include "kjit/thin_client.hpp"
 
-namespace kjit::detail {
+namespace kjit::client {
 
 // `stated`, unless that is `automatic` and the architecture implies a back end.
 Backend backend_of(Backend stated, const std::string& arch);
@@ -16,4 +16,4 @@ DeviceInfo find_device(ThinClient& client, Backend backend, std::uint32_t index)
 // What to compile for: what is stated, and the rest from the device that would be used.
 Target choose_target(ThinClient& client, Backend backend, const std::string& arch);
 
-}  // namespace kjit::detail
+}  // namespace kjit::client

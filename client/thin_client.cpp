@@ -55,23 +55,23 @@ CacheChange Cache::import_from(const std::string& path) {
 }
 
 ThinClient::ThinClient()
-    : link_(std::make_shared<detail::DaemonLink>(protocol::Locations::from_environment())) {}
+    : link_(std::make_shared<client::DaemonLink>(protocol::Locations::from_environment())) {}
 
 std::optional<ThinClient> ThinClient::connect_if_running() {
   const auto locations = protocol::Locations::from_environment();
   Fd socket = protocol::connect_to(locations);
   if (!socket) return std::nullopt;
-  return ThinClient(std::make_shared<detail::DaemonLink>(locations, std::move(socket)));
+  return ThinClient(std::make_shared<client::DaemonLink>(locations, std::move(socket)));
 }
 
 DeviceList ThinClient::devices() { return link_->call<DeviceList>(protocol::ListDevices{}); }
 
 Device ThinClient::open_device(Backend backend, std::uint32_t index) {
-  return Device(std::make_shared<detail::DeviceLink>(link_, protocol::OpenDevice{backend, index}));
+  return Device(std::make_shared<client::DeviceLink>(link_, protocol::OpenDevice{backend, index}));
 }
 
 Device ThinClient::attach_device(int socket, Backend backend, std::uint32_t index) {
-  return Device(std::make_shared<detail::DeviceLink>(link_, protocol::OpenDevice{backend, index},
+  return Device(std::make_shared<client::DeviceLink>(link_, protocol::OpenDevice{backend, index},
                                                      Fd(socket)));
 }
 
@@ -96,11 +96,11 @@ std::vector<Kernel> ThinClient::compile_all(const Source& source,
   const auto program = std::make_shared<const protocol::Program>(protocol::Program{
       is_absolute ? source.path() : resolve_path(current_directory(), source.path()), source.read(),
       target, options});
-  std::vector<std::shared_ptr<detail::KernelState>> states;
+  std::vector<std::shared_ptr<client::KernelState>> states;
   std::vector<Kernel> kernels;
   for (const Variant& variant : variants) {
     states.push_back(
-        std::make_shared<detail::KernelState>(detail::KernelState{link_, program, variant}));
+        std::make_shared<client::KernelState>(client::KernelState{link_, program, variant}));
     kernels.push_back(Kernel(states.back()));
   }
   link_->submit(states);

@@ -12,7 +12,7 @@
 #include "spec/expr/settings_json.hpp"
 #include "spec/plan/keys.hpp"
 
-namespace kjit::dispatch {
+namespace kjit::op {
 namespace {
 
 constexpr std::string_view magic = "KJITBNDL";
@@ -64,7 +64,7 @@ void for_each_member(Info& info, Visit visit) {
 class BinaryArea {
  public:
   Json add(const std::string& binary) {
-    Json& place = places_[sweep::digest(binary)];
+    Json& place = places_[spec::digest(binary)];
     if (place.is_null()) {
       const std::string packed = compressed(binary);
       place = {
@@ -111,11 +111,11 @@ BundlePart read_part(const Json& object, const std::shared_ptr<const std::string
                   {nullptr, device_from_json(object.at("device"))}};
   Catalog& catalog = part.catalog;
   catalog.spec = for_launching(
-      sweep::load_spec(part.texts.at(part.sweep_file), part.sweep_file, {}, &part.texts));
+      spec::load_spec(part.texts.at(part.sweep_file), part.sweep_file, {}, &part.texts));
   object.at("constants").get_to(catalog.constants);
   for (const Json& winner : object.at("winners")) {
-    catalog.winners.push_back({sweep::settings_from_json(winner.at("shape")), winner.at("kernel"),
-                               sweep::settings_from_json(winner.at("params")), winner.at("time_us"),
+    catalog.winners.push_back({spec::settings_from_json(winner.at("shape")), winner.at("kernel"),
+                               spec::settings_from_json(winner.at("params")), winner.at("time_us"),
                                winner.at("checked"), winner.at("serves_other_shapes")});
   }
   for (const auto& item : object.at("binaries").items()) {
@@ -142,7 +142,7 @@ std::string write_bundle(const Bundle& bundle) {
   magic.copy(header.magic.data(), magic.size());
   const std::string contents = concat(
       std::string_view(reinterpret_cast<const char*>(&header), sizeof header), index, area.bytes());
-  return contents + sweep::digest(contents);
+  return contents + spec::digest(contents);
 }
 
 Bundle read_bundle(std::string bytes, const std::string& name) {
@@ -161,7 +161,7 @@ Bundle read_bundle(std::string bytes, const std::string& name) {
                 concat(name, " has format ", header.format, ", and this kjit reads up to ",
                        current_format, "; upgrade kjit"));
   }
-  if (!file->ends_with(sweep::digest(contents))) throw damaged("its checksum does not match");
+  if (!file->ends_with(spec::digest(contents))) throw damaged("its checksum does not match");
   try {
     Bundle bundle;
     const std::string_view rest = contents.substr(sizeof header);
@@ -175,4 +175,4 @@ Bundle read_bundle(std::string bytes, const std::string& name) {
   }
 }
 
-}  // namespace kjit::dispatch
+}  // namespace kjit::op

@@ -6,12 +6,12 @@
 #include "op/catalog.hpp"
 
 // The file that `kjit bundle` writes. docs/reference/storage.md describes its format.
-namespace kjit::dispatch {
+namespace kjit::op {
 
 // From the results of one sweep.
 struct BundlePart {
   std::string sweep_file;  // its key in `texts`
-  sweep::SweepTexts texts;
+  spec::SweepTexts texts;
   std::string untuned_loss;  // in words
   Catalog catalog;
 };
@@ -26,4 +26,4 @@ std::string write_bundle(const Bundle& bundle);
 // is decompressed only when it is asked for.
 Bundle read_bundle(std::string bytes, const std::string& name);
 
-}  // namespace kjit::dispatch
+}  // namespace kjit::op

@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 
-namespace kjit::dispatch {
+namespace kjit::op {
 namespace {
 
 bool can_run(const DeviceInfo& tuned, const DeviceInfo& device) {
@@ -47,4 +47,4 @@ WinnerSource winners_in(Bundle bundle, const std::string& name, const LoadOption
           }};
 }
 
-}  // namespace kjit::dispatch
+}  // namespace kjit::op

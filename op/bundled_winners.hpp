@@ -5,9 +5,9 @@
 #include "op/bundle.hpp"
 #include "op/dispatcher.hpp"
 
-namespace kjit::dispatch {
+namespace kjit::op {
 
 // Gives each device the parts of the bundle that were tuned on its model.
 WinnerSource winners_in(Bundle bundle, const std::string& name, const LoadOptions& options);
 
-}  // namespace kjit::dispatch
+}  // namespace kjit::op

@@ -11,10 +11,10 @@
 #include "spec/plan/plan.hpp"
 #include "spec/plan/refusals.hpp"
 
-namespace kjit::dispatch {
+namespace kjit::op {
 namespace {
 
-using namespace sweep;
+using namespace spec;
 
 constexpr std::size_t max_reasons = 3;
 
@@ -30,7 +30,7 @@ const Value& compiled(const std::map<std::string, Value>& all, const Code& code)
 
 Pick make_pick(const Catalog& catalog, const DeviceInfo& device, const Winner& winner,
                const Settings& shape) {
-  if (!winner.serves_other_shapes && policy::distance(winner.shape, shape) != 1)
+  if (!winner.serves_other_shapes && distance(winner.shape, shape) != 1)
     reject("it failed on another shape; if that is fixed, sweep that shape again");
   // The host's binaries were checked with the sweep's number of cores in their expressions.
   const Planning planning{
@@ -112,7 +112,7 @@ std::optional<std::string> use_nearest(const std::vector<Catalog>& catalogs,
   }
   std::vector<std::string> reasons;
   std::set<std::pair<const Catalog*, std::string>> tried;
-  for (const std::size_t index : policy::nearest_first(tuned, shape, ranges)) {
+  for (const std::size_t index : nearest_first(tuned, shape, ranges)) {
     const auto [catalog, winner] = winners[index];
     const std::string name(trim(concat(winner->kernel, " ", describe(winner->params))));
     if (!tried.emplace(catalog, name).second) continue;
@@ -133,4 +133,4 @@ std::optional<std::string> use_nearest(const std::vector<Catalog>& catalogs,
   return join(reasons, "") + (unlisted > 0 ? concat("\n  and ", unlisted, " more") : "");
 }
 
-}  // namespace kjit::dispatch
+}  // namespace kjit::op

@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "runtime/library_function.hpp"
 
-namespace kjit::dispatch {
+namespace kjit::op {
 
 bool is_per_thread(Backend backend, runtime::Stream stream) {
   constexpr runtime::Address per_thread_stream = 2;  // in CUDA and in HIP
@@ -52,4 +52,4 @@ runtime::Address DeviceState::scratch(StreamState& stream, const std::string& ke
   return runtime::as_address(memory.get());
 }
 
-}  // namespace kjit::dispatch
+}  // namespace kjit::op

@@ -10,7 +10,7 @@
 #include "op/catalog.hpp"
 #include "runtime/callers_context.hpp"
 
-namespace kjit::dispatch {
+namespace kjit::op {
 
 // The per-thread default stream, and `host`, have one handle for all threads.
 bool is_per_thread(Backend backend, runtime::Stream stream);
@@ -53,4 +53,4 @@ class DeviceState {
   std::map<std::string, runtime::Owned> spare_scratch_;  // null once a stream has taken it
 };
 
-}  // namespace kjit::dispatch
+}  // namespace kjit::op

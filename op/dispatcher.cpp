@@ -7,10 +7,10 @@
 #include "op/nearest.hpp"
 #include "spec/plan/buffers.hpp"
 
-namespace kjit::dispatch {
+namespace kjit::op {
 namespace {
 
-using sweep::Settings;
+using spec::Settings;
 
 constexpr std::size_t max_remembered = 16384;
 
@@ -21,7 +21,7 @@ std::size_t hash_of(Items<Dimension> dimensions) {
   return hash;
 }
 
-bool is_same(const Dimension& given, const sweep::Setting& known) {
+bool is_same(const Dimension& given, const spec::Setting& known) {
   if (given.name != known.name) return false;
   const auto* text = known.value.get_if<std::string>();
   return text != nullptr
@@ -35,25 +35,24 @@ Settings as_settings(Items<Dimension> dimensions) {
     if (find_value(shape, std::string(name)) != nullptr)
       reject(concat("the dimension ", name, " is given twice"));
     shape.push_back(
-        {std::string(name), text.empty() ? sweep::Value{number} : sweep::Value{std::string(text)}});
+        {std::string(name), text.empty() ? spec::Value{number} : spec::Value{std::string(text)}});
   }
   return shape;
 }
 
 // A Dimension has no floats, so one such as "0.5" is given as text.
 Settings with_numbers_read(Settings shape) {
-  for (sweep::Setting& dimension : shape) {
+  for (spec::Setting& dimension : shape) {
     if (const auto* text = dimension.value.get_if<std::string>())
-      dimension.value = sweep::read_literal(*text);
+      dimension.value = spec::read_literal(*text);
   }
   return shape;
 }
 
 bool has_winner_at(const std::vector<Catalog>& catalogs, const Settings& shape) {
   return std::ranges::any_of(catalogs, [&](const Catalog& catalog) {
-    return std::ranges::any_of(catalog.winners, [&](const Winner& winner) {
-      return policy::distance(winner.shape, shape) == 1;
-    });
+    return std::ranges::any_of(
+        catalog.winners, [&](const Winner& winner) { return distance(winner.shape, shape) == 1; });
   });
 }
 
@@ -64,7 +63,7 @@ PlannedCall::PlannedCall(std::shared_ptr<DeviceState> loaded_in, Catalogs picked
       catalogs(std::move(picked_from)),
       pick(std::move(picked)),
       launch(*device, pick, pick.configuration.launch) {
-  const sweep::Configuration& configuration = pick.configuration;
+  const spec::Configuration& configuration = pick.configuration;
   if (!pick.layout.empty()) setup.emplace(*device, pick, configuration.setup);
   for (const auto& [name, buffer] : configuration.buffers) {
     const bool in_setup = setup && std::ranges::count(configuration.setup.buffers, name) > 0;
@@ -164,4 +163,4 @@ Call Dispatcher::plan(const Settings& shape, const std::string* layout, const Tu
   return Call(plan_afresh(shape, layout, tuner));
 }
 
-}  // namespace kjit::dispatch
+}  // namespace kjit::op

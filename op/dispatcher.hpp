@@ -12,7 +12,7 @@
 
 #include "op/runner.hpp"
 
-namespace kjit::dispatch {
+namespace kjit::op {
 
 using Catalogs = std::shared_ptr<const std::vector<Catalog>>;
 
@@ -35,7 +35,7 @@ struct Tuner {
   // Waits until no other process is tuning the same sweep, and keeps them out while the result
   // lives.
   std::function<runtime::Owned()> take_turn{};
-  std::function<void(const DeviceInfo&, const sweep::Settings& shape)> tune{};
+  std::function<void(const DeviceInfo&, const spec::Settings& shape)> tune{};
 };
 
 // Where an Op's winners come from: a bundle, or the daemon.
@@ -59,12 +59,12 @@ class Dispatcher {
   std::shared_ptr<const PlannedCall> plan(Items<Dimension> dimensions, const std::string* layout);
 
   // The same for a caller that remembers its calls, and has a tuner for each.
-  Call plan(const sweep::Settings& shape, const std::string* layout, const Tuner& tuner);
+  Call plan(const spec::Settings& shape, const std::string* layout, const Tuner& tuner);
 
  private:
   struct Remembered {
     std::uint64_t context;
-    sweep::Settings shape;
+    spec::Settings shape;
     bool has_given_layout;
     std::shared_ptr<const PlannedCall> call;
   };
@@ -74,7 +74,7 @@ class Dispatcher {
   };
 
   PerContext& current_context();
-  std::shared_ptr<const PlannedCall> plan_afresh(const sweep::Settings& shape,
+  std::shared_ptr<const PlannedCall> plan_afresh(const spec::Settings& shape,
                                                  const std::string* layout, const Tuner& tuner);
 
   WinnerSource source_;
@@ -87,4 +87,4 @@ class Dispatcher {
   std::unordered_multimap<std::size_t, Remembered> remembered_;
 };
 
-}  // namespace kjit::dispatch
+}  // namespace kjit::op

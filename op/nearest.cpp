@@ -2,24 +2,24 @@
 
 #include <algorithm>
 
-namespace kjit::policy {
+namespace kjit::op {
 
-bool is_in_range(const sweep::Setting& dimension, const std::vector<sweep::Range>& ranges) {
-  const sweep::Value& value = dimension.value;
-  return std::ranges::any_of(ranges, [&](const sweep::Range& range) {
+bool is_in_range(const spec::Setting& dimension, const std::vector<spec::Range>& ranges) {
+  const spec::Value& value = dimension.value;
+  return std::ranges::any_of(ranges, [&](const spec::Range& range) {
     return range.dimension == dimension.name && value.is_whole() && range.from <= value.integer() &&
            value.integer() <= range.to;
   });
 }
 
 // The header that `kjit export` writes has the same rule.
-std::optional<double> distance(const sweep::Settings& tuned, const sweep::Settings& shape,
-                               const std::vector<sweep::Range>& ranges) {
+std::optional<double> distance(const spec::Settings& tuned, const spec::Settings& shape,
+                               const std::vector<spec::Range>& ranges) {
   if (tuned.size() != shape.size()) return std::nullopt;
   double product = 1;
-  for (const sweep::Setting& dimension : shape) {
-    const sweep::Value& value = dimension.value;
-    const sweep::Value* other = find_value(tuned, dimension.name);
+  for (const spec::Setting& dimension : shape) {
+    const spec::Value& value = dimension.value;
+    const spec::Value* other = find_value(tuned, dimension.name);
     if (other != nullptr && *other == value) continue;
     if (other == nullptr || !other->is_number() || !value.is_number()) return std::nullopt;
     const double low = std::min(value.number(), other->number());
@@ -30,9 +30,9 @@ std::optional<double> distance(const sweep::Settings& tuned, const sweep::Settin
   return product;
 }
 
-std::vector<std::size_t> nearest_first(const std::vector<const sweep::Settings*>& tuned,
-                                       const sweep::Settings& shape,
-                                       const std::vector<sweep::Range>& ranges) {
+std::vector<std::size_t> nearest_first(const std::vector<const spec::Settings*>& tuned,
+                                       const spec::Settings& shape,
+                                       const std::vector<spec::Range>& ranges) {
   std::vector<std::pair<double, std::size_t>> ranked;
   for (std::size_t i = 0; i < tuned.size(); ++i) {
     if (const std::optional<double> apart = distance(*tuned[i], shape, ranges))
@@ -44,4 +44,4 @@ std::vector<std::size_t> nearest_first(const std::vector<const sweep::Settings*>
   return indices;
 }
 
-}  // namespace kjit::policy
+}  // namespace kjit::op

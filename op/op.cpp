@@ -6,10 +6,10 @@
 namespace kjit {
 namespace {
 
-std::shared_ptr<dispatch::Dispatcher> dispatcher_for(std::string bytes, const std::string& name,
-                                                     const LoadOptions& options) {
-  return std::make_shared<dispatch::Dispatcher>(
-      winners_in(dispatch::read_bundle(std::move(bytes), name), name, options));
+std::shared_ptr<op::Dispatcher> dispatcher_for(std::string bytes, const std::string& name,
+                                               const LoadOptions& options) {
+  return std::make_shared<op::Dispatcher>(
+      winners_in(op::read_bundle(std::move(bytes), name), name, options));
 }
 
 }  // namespace

@@ -7,7 +7,7 @@
 #include "spec/plan/buffers.hpp"
 #include "spec/plan/keys.hpp"
 
-namespace kjit::dispatch {
+namespace kjit::op {
 
 using runtime::Address;
 
@@ -28,8 +28,8 @@ Runner::Runner(DeviceState& device, const Pick& pick, const LaunchPlan& plan)
           placeholders()),
       patches_(launch_.patches(placeholders())) {
   launch_.pack(placeholders(), packed_);  // so that the driver judges each tensor map now
-  for (const sweep::KernelDecl& kernel : pick.catalog->spec->kernels) {
-    for (const sweep::BufferDecl& buffer : kernel.buffers) known_names_.push_back(buffer.name);
+  for (const spec::KernelDecl& kernel : pick.catalog->spec->kernels) {
+    for (const spec::BufferDecl& buffer : kernel.buffers) known_names_.push_back(buffer.name);
   }
   for (const Buffer& buffer : buffers_) {
     if (!buffer.scratch_key.empty())
@@ -142,4 +142,4 @@ void Runner::run(NamedAddresses prepared, Items<BufferAddress> given,
   launch_.run(slot.packed, stream);
 }
 
-}  // namespace kjit::dispatch
+}  // namespace kjit::op

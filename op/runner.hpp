@@ -12,7 +12,7 @@
 #include "op/device_state.hpp"
 #include "runtime/launch.hpp"
 
-namespace kjit::dispatch {
+namespace kjit::op {
 
 using NamedAddresses = std::span<const std::pair<std::string, std::uint64_t>>;
 
@@ -49,7 +49,7 @@ class Runner {
   void set_address(Slot& slot, std::string_view name, runtime::Address address) const;
 
   DeviceState& device_;
-  const sweep::Configuration& configuration_;
+  const spec::Configuration& configuration_;
   const LaunchPlan& plan_;
   std::vector<Buffer> buffers_;
   std::vector<std::string> known_names_;  // of every kernel's buffers
@@ -61,4 +61,4 @@ class Runner {
   mutable std::atomic<Slot*> first_slot_ = nullptr;  // lets a launch search them without the mutex
 };
 
-}  // namespace kjit::dispatch
+}  // namespace kjit::op

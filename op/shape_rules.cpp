@@ -12,18 +12,17 @@
 #include "spec/plan/parameter_types.hpp"
 #include "spec/plan/scope.hpp"
 
-namespace kjit::dispatch {
+namespace kjit::op {
 namespace {
 
-using sweep::Settings;
-using sweep::Value;
+using spec::Settings;
+using spec::Value;
 
 constexpr std::int64_t max_dimension = std::int64_t{1} << 40;
 
 std::vector<std::int64_t> sizes_in(const Value& value) {
   std::vector<std::int64_t> sizes;
-  for (const Value& size :
-       value.get_if<sweep::List>() != nullptr ? value.list() : sweep::List{value})
+  for (const Value& size : value.get_if<spec::List>() != nullptr ? value.list() : spec::List{value})
     sizes.push_back(size.integer());
   return sizes;
 }
@@ -81,7 +80,7 @@ class ShapeRules::Inference {
     return formula.is_fixed && unknown.size() == 1 ? std::optional(unknown[0]) : std::nullopt;
   }
 
-  Value evaluate_with(const Formula& formula, const Buffer& buffer, sweep::Setting trial) const {
+  Value evaluate_with(const Formula& formula, const Buffer& buffer, spec::Setting trial) const {
     Settings values = known_;
     values.push_back(std::move(trial));
     return rules_.evaluate(formula.expression, values, buffer.kernel);
@@ -96,12 +95,12 @@ class ShapeRules::Inference {
     const Buffer& buffer = *rules_.find_buffer(tensor.buffer);
     const std::optional<std::string> name = only_unknown(buffer.type);
     if (!name) return;
-    sweep::List candidates = rules_.find_dimension(*name)->listed;
+    spec::List candidates = rules_.find_dimension(*name)->listed;
     candidates.push_back({std::string(to_string(tensor.type))});
     for (const Value& candidate : candidates) {
       try {
         const Value type = evaluate_with(buffer.type, buffer, {*name, candidate});
-        if (sweep::parse_element_type(type.text()) == tensor.type)
+        if (spec::parse_element_type(type.text()) == tensor.type)
           return learn(*name, candidate, tensor);
       } catch (const Error&) {  // the dimension need not be the name of a type
       }
@@ -152,60 +151,60 @@ class ShapeRules::Inference {
   std::map<std::string, std::string> sources_;  // the buffer that gave each dimension
 };
 
-ShapeRules::ShapeRules(std::shared_ptr<const sweep::SweepSpec> spec, const std::string& kernel)
+ShapeRules::ShapeRules(std::shared_ptr<const spec::SweepSpec> spec, const std::string& kernel)
     : spec_(std::move(spec)) {
-  for (const sweep::Definition& dimension : spec_->problems.at(0).dimensions) {
-    sweep::List& listed = dimensions_.emplace_back(Dimension{dimension.name, {}}).listed;
+  for (const spec::Definition& dimension : spec_->problems.at(0).dimensions) {
+    spec::List& listed = dimensions_.emplace_back(Dimension{dimension.name, {}}).listed;
     const auto add = [&](const Value& value) {
       if (std::ranges::count(listed, value) == 0) listed.push_back(value);
     };
-    for (const sweep::ProblemDecl& problem : spec_->problems) {
+    for (const spec::ProblemDecl& problem : spec_->problems) {
       const auto own =
-          std::ranges::find(problem.dimensions, dimension.name, &sweep::Definition::name);
+          std::ranges::find(problem.dimensions, dimension.name, &spec::Definition::name);
       if (own == problem.dimensions.end()) continue;
       if (problem.range && problem.range->dimension == dimension.name) add({problem.range->from});
       try {
         const Value values = evaluate(own->value, {}, nullptr);
         std::ranges::for_each(
-            values.get_if<sweep::List>() != nullptr ? values.list() : sweep::List{values}, add);
+            values.get_if<spec::List>() != nullptr ? values.list() : spec::List{values}, add);
       } catch (const Error&) {  // its values follow another dimension
       }
     }
   }
-  for (const sweep::KernelDecl& owner : spec_->kernels) {
-    for (const sweep::BufferDecl& declared : owner.buffers) {
+  for (const spec::KernelDecl& owner : spec_->kernels) {
+    for (const spec::BufferDecl& declared : owner.buffers) {
       if (find_buffer(declared.name) != nullptr || (!kernel.empty() && owner.name != kernel))
         continue;
       Buffer& buffer =
           buffers_.emplace_back(Buffer{&declared, &owner, make_formula(declared.type, owner)});
       if (!declared.shape) continue;
-      const sweep::Node tree = declared.shape->tree();
-      buffer.is_flat = tree.kind != sweep::Node::Kind::list;
-      for (const sweep::Node& axis : buffer.is_flat ? std::vector{tree} : tree.operands)
+      const spec::Node tree = declared.shape->tree();
+      buffer.is_flat = tree.kind != spec::Node::Kind::list;
+      for (const spec::Node& axis : buffer.is_flat ? std::vector{tree} : tree.operands)
         buffer.axes.push_back(
-            make_formula(sweep::Expression::from_tree(axis, declared.location), owner));
+            make_formula(spec::Expression::from_tree(axis, declared.location), owner));
     }
   }
 }
 
-ShapeRules::Formula ShapeRules::make_formula(sweep::Expression expression,
-                                             const sweep::KernelDecl& kernel) const {
+ShapeRules::Formula ShapeRules::make_formula(spec::Expression expression,
+                                             const spec::KernelDecl& kernel) const {
   Formula formula{std::move(expression)};
   for (const std::string& name : names_used_by(formula.expression, *spec_, kernel)) {
     if (find_dimension(name) != nullptr) {
       formula.dimensions.insert(name);
-    } else if (std::ranges::count(spec_->derive, name, &sweep::Definition::name) == 0 &&
-               std::ranges::count(kernel.derive, name, &sweep::Definition::name) == 0) {
+    } else if (std::ranges::count(spec_->derive, name, &spec::Definition::name) == 0 &&
+               std::ranges::count(kernel.derive, name, &spec::Definition::name) == 0) {
       formula.is_fixed = false;
     }
   }
   return formula;
 }
 
-Value ShapeRules::evaluate(const sweep::Expression& expression, const Settings& values,
-                           const sweep::KernelDecl* kernel) const {
-  const sweep::Planning planning{*spec_, Backend::host, nullptr};
-  return expression.evaluate(sweep::Scope(planning, values, kernel).lookup());
+Value ShapeRules::evaluate(const spec::Expression& expression, const Settings& values,
+                           const spec::KernelDecl* kernel) const {
+  const spec::Planning planning{*spec_, Backend::host, nullptr};
+  return expression.evaluate(spec::Scope(planning, values, kernel).lookup());
 }
 
 const ShapeRules::Buffer* ShapeRules::find_buffer(std::string_view name) const {
@@ -229,7 +228,7 @@ Settings ShapeRules::infer(const std::vector<TensorShape>& tensors, const Settin
   }
   Inference inference(*this, stated);
   inference.solve(tensors);
-  for (const sweep::Setting& dimension : fallback) {
+  for (const spec::Setting& dimension : fallback) {
     if (!inference.knows(dimension.name)) inference.assume(dimension.name, dimension.value);
   }
   Settings shape;
@@ -265,12 +264,12 @@ Settings ShapeRules::infer(const std::vector<TensorShape>& tensors, const Settin
 }
 
 std::optional<TensorShape> ShapeRules::shape_of(const Buffer& buffer, const Settings& shape) const {
-  const sweep::BufferDecl& declared = *buffer.declared;
+  const spec::BufferDecl& declared = *buffer.declared;
   if (!declared.shape || !buffer.type.is_fixed ||
       !std::ranges::all_of(buffer.axes, &Formula::is_fixed))
     return std::nullopt;
   const std::optional<ElementType> type =
-      sweep::parse_element_type(evaluate(declared.type, shape, buffer.kernel).text());
+      spec::parse_element_type(evaluate(declared.type, shape, buffer.kernel).text());
   if (!type) return std::nullopt;  // planning says so
   return TensorShape{declared.name, *type,
                      sizes_in(evaluate(*declared.shape, shape, buffer.kernel))};
@@ -280,7 +279,7 @@ void ShapeRules::require_fit(const TensorShape& given, const TensorShape& expect
                              const std::string& reason) const {
   const Buffer& buffer = *find_buffer(given.buffer);
   const std::string subject = concat("'", given.buffer, "' has ");
-  if (!sweep::can_stand_for(given.type, expected.type))
+  if (!spec::can_stand_for(given.type, expected.type))
     reject(concat(subject, "the type ", to_string(given.type), ", but should have ",
                   to_string(expected.type), buffer.type.dimensions.empty() ? "" : reason));
   if (buffer.is_flat && product_of(given.sizes) != product_of(expected.sizes))
@@ -291,4 +290,4 @@ void ShapeRules::require_fit(const TensorShape& given, const TensorShape& expect
                   as_written(buffer), "] = [", join(expected.sizes, ", "), "]", reason));
 }
 
-}  // namespace kjit::dispatch
+}  // namespace kjit::op

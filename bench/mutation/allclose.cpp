@@ -97,15 +97,15 @@ double launch_and_compare(Device& device, Launch launch, const Reference& refere
 }
 
 void test_sweep(Client& client, Device& device, const std::string& path) {
-  const sweep::SweepSpec spec =
-      sweep::load_spec(read_file(path, sweep::max_sweep_file_bytes), path, {});
+  const spec::SweepSpec spec =
+      spec::load_spec(read_file(path, spec::max_sweep_file_bytes), path, {});
   sweep::CompiledKernels kernels(client, device.info());
-  const sweep::Planning planning = kernels.planning_for(spec);
-  std::vector<sweep::Problem> problems = sweep::list_problems(planning);
-  sweep::add_all_configurations(planning, kernels.announcer(), problems);
+  const spec::Planning planning = kernels.planning_for(spec);
+  std::vector<spec::Problem> problems = spec::list_problems(planning);
+  spec::add_all_configurations(planning, kernels.announcer(), problems);
   sweep::Workspace workspace(client, device, kernels, spec.timeout);
-  for (const sweep::Problem& problem : problems) {
-    for (const sweep::Configuration& configuration : problem.configurations) {
+  for (const spec::Problem& problem : problems) {
+    for (const spec::Configuration& configuration : problem.configurations) {
       const Reference reference = workspace.reference(configuration);
       std::cout << configuration.kernel->name << '\t'
                 << launch_and_compare(device, workspace.launch(configuration), reference) << '\n';

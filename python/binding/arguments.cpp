@@ -12,7 +12,7 @@
 namespace kjit::python {
 namespace {
 
-using dispatch::ShapeRules;
+using op::ShapeRules;
 
 nb::object to_object(const sweep::Value& value) {
   if (const auto* flag = value.get_if<bool>()) return nb::bool_(*flag);
@@ -43,9 +43,9 @@ nb::dict shapes_of_buffers(
     const ShapeRules& rules,
     const std::map<std::string, std::pair<std::string, std::vector<std::int64_t>>>& tensors,
     const nb::dict& stated, const nb::dict& fallback) {
-  std::vector<dispatch::TensorShape> given;
+  std::vector<op::TensorShape> given;
   for (const auto& [name, tensor] : tensors) {
-    const std::optional<ElementType> type = sweep::parse_element_type(tensor.first);
+    const std::optional<ElementType> type = spec::parse_element_type(tensor.first);
     if (!type)
       reject(concat("'", name, "' has the type ", tensor.first, ", which kjit does not know"));
     if (rules.find_buffer(name) == nullptr) reject_unknown(rules, name);
@@ -101,13 +101,13 @@ Arguments::Arguments(const ShapeRules& rules, const nb::dict& keywords) {
   tensors.read();
 }
 
-std::vector<dispatch::TensorShape> Arguments::shapes() const {
-  std::vector<dispatch::TensorShape> shapes;
+std::vector<op::TensorShape> Arguments::shapes() const {
+  std::vector<op::TensorShape> shapes;
   for (const Tensor& tensor : tensors.all()) {
     if (!tensor.type)
       reject(concat("'", tensor.name, "' has the type ",
                     nb::str(nb::getattr(tensor.object, "dtype", nb::none())).c_str(),
-                    ", but should have one of ", join(sweep::element_type_names(), ", ")));
+                    ", but should have one of ", join(spec::element_type_names(), ", ")));
     shapes.push_back(
         {std::string(tensor.name), *tensor.type, {tensor.sizes.begin(), tensor.sizes.end()}});
   }

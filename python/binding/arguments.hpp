@@ -16,9 +16,9 @@ nb::tuple to_tuple(const std::vector<std::int64_t>& sizes);
 // dimensions.
 struct Arguments {
   // One that is None counts as left out.
-  Arguments(const dispatch::ShapeRules& rules, const nb::dict& keywords);
+  Arguments(const op::ShapeRules& rules, const nb::dict& keywords);
 
-  std::vector<dispatch::TensorShape> shapes() const;
+  std::vector<op::TensorShape> shapes() const;
 
   Tensors tensors;
   sweep::Settings stated;

@@ -32,14 +32,14 @@ class AnyDeviceKernel {
       : source_(Source::text(Source::file(path).read(), path)),
         entry_(std::move(entry)),
         options_(std::move(options)),
-        stated_{detail::backend_of(stated.backend, stated.arch), stated.arch} {
+        stated_{client::backend_of(stated.backend, stated.arch), stated.arch} {
     const nb::gil_scoped_release waiting;
     Client client;
     const bool may_use_cuda =
         stated_.backend == Backend::automatic || stated_.backend == Backend::cuda;
     target_ = may_use_cuda && stated_.arch.empty() && is_using_cuda()
                   ? current_target(Backend::cuda)
-                  : detail::choose_target(client, stated_.backend, stated_.arch);
+                  : client::choose_target(client, stated_.backend, stated_.arch);
     info_ = compile(client, target_).info();
     parameters_ = parameters_of(info_, entry_, source_.read());
   }

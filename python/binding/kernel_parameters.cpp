@@ -47,7 +47,7 @@ std::string KernelParameter::encode(nb::handle object) const {
     const sweep::Value value = to_value(name, object);
     if (!is_floating(*type) && !value.is_whole()) refuse(concat("a whole number, for ", declared));
     try {
-      return sweep::encode_element(*type, value);
+      return spec::encode_element(*type, value);
     } catch (const Error& error) {
       reject(concat("'", name, "': ", error.what()));
     }
@@ -66,7 +66,7 @@ std::string KernelParameter::encode(const Tensor& tensor) const {
   if (!is_pointer && (type || bytes != sizeof tensor.address))
     reject(concat("'", name, "' is a tensor, but should be ", type ? "a number, for " : "a ",
                   declared.empty() ? "value" : declared));
-  if (type && !sweep::can_point_to(*type, tensor.type))
+  if (type && !spec::can_point_to(*type, tensor.type))
     reject(concat("'", name, "' has ",
                   tensor.type ? concat("the type ", to_string(*tensor.type)) : "an unknown type",
                   ", but should have ", to_string(*type)));
@@ -79,7 +79,7 @@ std::vector<KernelParameter> parameters_of(const KernelInfo& info, const std::st
   const std::size_t count = info.parameter_bytes.size();
   const std::vector<Signature> kernels = outline_source(source).kernels;
   const std::vector<Parameter> named = as_in_source(kernels, entry, count);
-  std::vector<Parameter> typed = sweep::parameters_of(info.lowered_name, kernels);
+  std::vector<Parameter> typed = spec::parameters_of(info.lowered_name, kernels);
   if (typed.size() != count) typed.assign(count, {});
   std::vector<KernelParameter> parameters;
   for (std::size_t i = 0; i < count; ++i) {
@@ -88,7 +88,7 @@ std::vector<KernelParameter> parameters_of(const KernelInfo& info, const std::st
         KernelParameter{named[i].name.empty() ? concat("argument ", i + 1) : named[i].name,
                         declared.type, info.parameter_bytes[i], declared.pointers > 0,
                         declared.pointers > 0 && !declared.is_const});
-    if (declared.pointers <= 1) parameter.type = sweep::parse_cxx_type(declared.type);
+    if (declared.pointers <= 1) parameter.type = spec::parse_cxx_type(declared.type);
   }
   return parameters;
 }

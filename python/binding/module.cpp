@@ -29,9 +29,9 @@ NB_MODULE(_core, module) {
   nanobind::set_leak_warnings(false);  // keep_forever leaks on purpose
   module.attr("version") = KJIT_VERSION;
   module.def("set_installation", [](const std::string& daemon, const std::string& package_folders) {
-    detail::python_installation() = {daemon, package_folders};
+    client::python_installation() = {daemon, package_folders};
   });
-  module.def("digest", &sweep::digest);
+  module.def("digest", &spec::digest);
   module.def("cache_folder", [] { return protocol::Locations::from_environment().cache_dir; });
   module.def("read_file",
              [](const std::string& path) { return python::to_bytes(read_file(path)); });

@@ -12,8 +12,8 @@
 namespace kjit::python {
 namespace {
 
-using dispatch::ShapeRules;
-using dispatch::TensorShape;
+using op::ShapeRules;
+using op::TensorShape;
 
 constexpr std::size_t max_remembered_calls = 16384;
 
@@ -61,7 +61,7 @@ Allocation allocation_of(const ShapeRules::Buffer& buffer, TensorShape shape,
   if (const auto model = index_of(tensors, buffer.declared->like)) {
     const ShortList<std::int64_t>& sizes = tensors.all()[*model].sizes;
     const std::vector<std::int64_t> others(sizes.begin(), sizes.end());
-    if (dispatch::product_of(others) == dispatch::product_of(shape.sizes)) shape.sizes = others;
+    if (op::product_of(others) == op::product_of(shape.sizes)) shape.sizes = others;
   }
   return {shape.buffer, to_tuple(shape.sizes), to_str(to_string(shape.type))};
 }
@@ -91,7 +91,7 @@ const std::string& key_of(const Arguments& arguments, const PreparedTensors* pre
     add(tensor.sizes.size());
     for (const std::int64_t size : tensor.sizes) add(size);
   }
-  if (!arguments.stated.empty()) key += sweep::key_of(arguments.stated);
+  if (!arguments.stated.empty()) key += spec::key_of(arguments.stated);
   if (prepared != nullptr) key += prepared->key;
   return key;
 }
@@ -180,7 +180,7 @@ class TensorOp {
     }();
     return {prepared,        kept,
             shapes,          planned.shape,
-            tensors.place(), prepared.layout() + sweep::key_of(planned.shape)};
+            tensors.place(), prepared.layout() + spec::key_of(planned.shape)};
   }
 
   nb::tuple pick(nb::handle self, const PreparedTensors* prepared, const nb::dict& keywords) {
@@ -190,7 +190,7 @@ class TensorOp {
     const PlannedLaunch planned = plan(self, *state(), arguments, keywords, prepared, was_tuned);
     sweep::Settings params;
     for (const auto& [name, text] : planned.call.params())
-      params.push_back({name, sweep::read_literal(text)});
+      params.push_back({name, spec::read_literal(text)});
     return nb::make_tuple(planned.call.kernel(), to_dict(params), to_dict(planned.shape),
                           planned.call.checked());
   }
@@ -231,7 +231,7 @@ class TensorOp {
     for (const ShapeRules::Buffer& buffer : rules_.buffers()) {
       if (!is_output(buffer.declared->role)) continue;
       const std::optional<TensorShape> shape = rules_.shape_of(buffer, dimensions);
-      if (!shape || dispatch::product_of(shape->sizes) != 0) return std::nullopt;
+      if (!shape || op::product_of(shape->sizes) != 0) return std::nullopt;
       if (buffer.declared->role != BufferRole::out) continue;
       const Allocation output = allocation_of(buffer, *shape, tensors);
       const std::optional<std::size_t> passed = index_of(tensors, output.name);
@@ -321,7 +321,7 @@ class TensorOp {
     for (const auto& [scratch, kept] : planned.scratch) {
       if (const auto found = kept->find(stream); found != kept->end()) {
         pass(scratch, found->second);
-      } else if (dispatch::is_per_thread(tensors.place().backend, stream)) {
+      } else if (op::is_per_thread(tensors.place().backend, stream)) {
         pass(scratch, allocate(scratch, true));
       } else if (!is_capturing) {  // a graph would zero it at every replay, so it gets the Call's
                                    // own
@@ -366,9 +366,9 @@ Tuning parse_tuning(const std::string& name) {
 }
 
 void from_bundle(TensorOp* self, const nb::bytes& bytes, const std::string& name, bool any_model) {
-  dispatch::Bundle bundle = dispatch::read_bundle({bytes.c_str(), bytes.size()}, name);
+  op::Bundle bundle = op::read_bundle({bytes.c_str(), bytes.size()}, name);
   ShapeRules rules(bundle.parts[0].catalog.spec, "");
-  dispatch::WinnerSource source = winners_in(std::move(bundle), name, {any_model});
+  op::WinnerSource source = winners_in(std::move(bundle), name, {any_model});
   new (self) TensorOp({name, source.backend, source}, std::move(rules));
 }
 

@@ -19,7 +19,7 @@ sweep::StoredWinners& Planner::stored() {
   return stored_ ? *stored_ : stored_.emplace(origin_->job.value().loaded, origin_->filter);
 }
 
-dispatch::Dispatcher& Planner::dispatcher(Backend backend) {
+op::Dispatcher& Planner::dispatcher(Backend backend) {
   const auto find_stored = [this](const DeviceInfo& device) {
     last_device_ = device;
     return interruptibly([&](const Cancellation& cancellation) {
@@ -29,25 +29,24 @@ dispatch::Dispatcher& Planner::dispatcher(Backend backend) {
   if (const auto found = dispatchers_.find(backend); found != dispatchers_.end())
     return found->second;
   return dispatchers_
-      .try_emplace(
-          backend,
-          origin_->bundle.value_or(dispatch::WinnerSource{origin_->name, backend, find_stored}),
-          dispatch::Scratch::callers)
+      .try_emplace(backend,
+                   origin_->bundle.value_or(op::WinnerSource{origin_->name, backend, find_stored}),
+                   op::Scratch::callers)
       .first->second;
 }
 
 Call Planner::plan(Backend backend, const sweep::Settings& shape, const std::string* layout,
                    const Tune& tune) {
-  const dispatch::Tuner tuner{tune ? origin_->tuning : Tuning::never,
-                              [this] {
-                                return interruptibly([&](const Cancellation& cancellation) {
-                                  return stored().take_turn(&cancellation);
-                                });
-                              },
-                              [&](const DeviceInfo& device, const sweep::Settings& lacking) {
-                                const nb::gil_scoped_acquire gil;
-                                tune(origin_->job.value().on(lacking, backend, device.index));
-                              }};
+  const op::Tuner tuner{tune ? origin_->tuning : Tuning::never,
+                        [this] {
+                          return interruptibly([&](const Cancellation& cancellation) {
+                            return stored().take_turn(&cancellation);
+                          });
+                        },
+                        [&](const DeviceInfo& device, const sweep::Settings& lacking) {
+                          const nb::gil_scoped_acquire gil;
+                          tune(origin_->job.value().on(lacking, backend, device.index));
+                        }};
   const auto lock = take_lock();
   const nb::gil_scoped_release waiting;
   return dispatcher(backend).plan(shape, layout, tuner);
@@ -59,7 +58,7 @@ std::string Planner::bundle(bool force) {
   const nb::gil_scoped_release waiting;
   return interruptibly([&](const Cancellation& cancellation) {
     const DeviceInfo device =
-        last_device_ ? *last_device_ : detail::find_device(stored().client(), origin_->backend, 0);
+        last_device_ ? *last_device_ : client::find_device(stored().client(), origin_->backend, 0);
     return stored().bundle(device, force, &cancellation);
   });
 }

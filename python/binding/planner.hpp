@@ -16,7 +16,7 @@ namespace kjit::python {
 struct Origin {
   std::string name;
   Backend backend = Backend::automatic;  // unless `automatic`, the only one that it serves
-  std::optional<dispatch::WinnerSource> bundle{};
+  std::optional<op::WinnerSource> bundle{};
   std::optional<SweepJob> job{};
   sweep::StoredWinners::Filter filter{};
   Tuning tuning = Tuning::never;
@@ -42,13 +42,13 @@ class Planner {
   // One thread plans at a time. Python's own lock lets Ctrl-C end the wait.
   auto take_lock();
   sweep::StoredWinners& stored();
-  dispatch::Dispatcher& dispatcher(Backend backend);
+  op::Dispatcher& dispatcher(Backend backend);
 
   std::shared_ptr<const Origin> origin_;
   nb::object lock_;
   std::optional<sweep::StoredWinners> stored_;
   std::optional<DeviceInfo> last_device_;
-  std::map<Backend, dispatch::Dispatcher> dispatchers_;
+  std::map<Backend, op::Dispatcher> dispatchers_;
 };
 
 }  // namespace kjit::python

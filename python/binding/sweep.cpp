@@ -67,16 +67,16 @@ sweep::SweepResult run_job(const SweepJob& job, bool resume, bool check_only, nb
   return results;
 }
 
-std::map<std::string, sweep::Data> copy_to_host(const SweepJob& job, const nb::dict& tensors) {
-  const dispatch::ShapeRules rules = job.rules();
-  std::map<std::string, sweep::Data> copies;
+std::map<std::string, spec::Data> copy_to_host(const SweepJob& job, const nb::dict& tensors) {
+  const op::ShapeRules rules = job.rules();
+  std::map<std::string, spec::Data> copies;
   for (const auto& [name, object] : tensors) {
     nb::dict alone;  // a reference may give its result on another device
     alone[name] = object;
     const Arguments arguments(rules, alone);
-    const dispatch::TensorShape shape = arguments.shapes().at(0);
+    const op::TensorShape shape = arguments.shapes().at(0);
     rules.infer({shape}, job.shape);
-    const std::size_t bytes = size_of(shape.type) * dispatch::product_of(shape.sizes);
+    const std::size_t bytes = size_of(shape.type) * op::product_of(shape.sizes);
     const Tensors& one = arguments.tensors;
     const nb::gil_scoped_release waiting;
     const runtime::Owned device = one.place().make_current();
@@ -87,7 +87,7 @@ std::map<std::string, sweep::Data> copy_to_host(const SweepJob& job, const nb::d
 }
 
 SweepJob on_tensors(const SweepJob& job, const nb::dict& keywords) {
-  const dispatch::ShapeRules rules = job.rules();
+  const op::ShapeRules rules = job.rules();
   const Arguments arguments(rules, keywords);
   const Place& place = arguments.tensors.place();
   const runtime::Owned device = place.make_current();
@@ -160,7 +160,7 @@ void define_sweep(nb::module_& module) {
           "from_text",
           [](const std::string& text, const std::string& path, const sweep::SweepOptions& options) {
             SweepJob job{sweep::Sweep::text(text, path, options).loaded()};
-            sweep::SweepSpec& spec = job.loaded.spec;
+            spec::SweepSpec& spec = job.loaded.spec;
             if (const std::string& source = spec.kernels[0].steps[0].program.source;
                 !source.empty())
               spec.folder = parent_path(source);

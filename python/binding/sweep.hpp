@@ -16,8 +16,8 @@ struct SweepJob {
   // The same for one shape, on one device.
   SweepJob on(const sweep::Settings& only_shape, Backend backend, std::uint32_t index) const;
 
-  dispatch::ShapeRules rules(const std::string& kernel = "") const {
-    return {std::make_shared<const sweep::SweepSpec>(loaded.spec), kernel};
+  op::ShapeRules rules(const std::string& kernel = "") const {
+    return {std::make_shared<const spec::SweepSpec>(loaded.spec), kernel};
   }
 };
 

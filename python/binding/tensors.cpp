@@ -122,7 +122,7 @@ void read_interface(Tensor& tensor, nb::handle interface, runtime::Stream stream
   tensor.address = address;
   tensor.is_read_only = is_read_only;
   tensor.place = is_on_gpu ? Place{Backend::cuda} : Place{Backend::host, 0};
-  tensor.type = sweep::parse_element_type(type);
+  tensor.type = spec::parse_element_type(type);
   tensor.sizes.assign(sizes.begin(), sizes.end());
   tensor.is_contiguous = !strides || (strides->size() == sizes.size() &&
                                       is_row_major(tensor.sizes, strides->data(), item_bytes));

@@ -7,7 +7,7 @@
 #include "spec/data/binary_file.hpp"
 
 // Files that hold several tensors by name. These read only the index.
-namespace kjit::sweep {
+namespace kjit::spec {
 
 using Archive = std::map<std::string, std::function<StoredTensor()>>;
 
@@ -16,4 +16,4 @@ Archive open_npz(const BinaryFile& file);
 
 Archive open_safetensors(const BinaryFile& file);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

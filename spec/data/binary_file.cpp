@@ -6,7 +6,7 @@
 
 #include <algorithm>
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 BinaryFile::BinaryFile(const std::string& path)
     : file_(std::make_shared<Fd>(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))) {
@@ -37,4 +37,4 @@ ReadBytes BinaryFile::reader_from(std::uint64_t offset) const {
   };
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -8,7 +8,7 @@
 #include "base/reject.hpp"
 #include "spec/data/stored_tensor.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // A file that is read in parts. Copies share its descriptor.
 class BinaryFile {
@@ -34,4 +34,4 @@ Number little_endian(std::string_view bytes, std::size_t offset) {
   return number;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

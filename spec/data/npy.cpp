@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "spec/expr/elements.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 // The header is a Python dict. This gives the text between `open` and `close` after a key.
@@ -85,4 +85,4 @@ std::string encode_npy(std::string_view data, std::optional<ElementType> type,
                 encode_element(ElementType::u16, {std::ssize(dict)}), dict, data);
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -9,7 +9,7 @@
 #include "spec/data/stored_tensor.hpp"
 
 // NumPy's .npy format.
-namespace kjit::sweep {
+namespace kjit::spec {
 
 inline constexpr std::size_t max_npy_header_bytes = 10'000;  // as in NumPy
 
@@ -24,4 +24,4 @@ std::string decode_npy(std::string_view contents, ElementType type);
 std::string encode_npy(std::string_view data, std::optional<ElementType> type,
                        const std::vector<std::int64_t>& shape);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

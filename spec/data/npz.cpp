@@ -9,7 +9,7 @@
 #include "spec/data/npy.hpp"
 
 // A .npz file is a ZIP archive of .npy files. The offsets here are those of PKWARE's APPNOTE.
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 constexpr std::uint16_t zip_stored = 0;
@@ -122,4 +122,4 @@ Archive open_npz(const BinaryFile& file) {
   return archive;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

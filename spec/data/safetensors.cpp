@@ -5,7 +5,7 @@
 #include "spec/expr/elements.hpp"
 
 // A .safetensors file has the length of its index, the index as JSON, and then the data.
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 constexpr std::uint64_t max_index_bytes = 100'000'000;  // as in the format's own library
@@ -47,4 +47,4 @@ Archive open_safetensors(const BinaryFile& file) {
   return archive;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

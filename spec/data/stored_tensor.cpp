@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "spec/expr/elements.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 constexpr std::size_t piece_bytes = 1 << 20;
@@ -88,4 +88,4 @@ std::string StoredTensor::decode(ElementType wanted) const {
   return elements;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

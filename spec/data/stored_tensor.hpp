@@ -8,7 +8,7 @@
 
 #include "kjit/buffer_types.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // Gives the next bytes of a file, and fewer only at its end.
 using ReadBytes = std::function<std::string(std::size_t bytes)>;
@@ -33,4 +33,4 @@ struct StoredTensor {
   std::string decode(ElementType wanted) const;
 };
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

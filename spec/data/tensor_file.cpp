@@ -8,7 +8,7 @@
 #include "spec/data/archives.hpp"
 #include "spec/data/npy.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 StoredTensor find_in(const Archive& archive, const std::string& name) {
@@ -78,4 +78,4 @@ std::string read_tensor(const std::string& tensor, ElementType type) {
   return with_tensor(tensor, [&](const StoredTensor& stored) { return stored.decode(type); });
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

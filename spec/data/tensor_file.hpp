@@ -8,7 +8,7 @@
 
 // A tensor is named by "x.npy", or by an archive and a name in it: "model.safetensors:layers.0.w"
 // or "data.npz:x". These functions throw errors that name it.
-namespace kjit::sweep {
+namespace kjit::spec {
 
 struct TensorName {
   explicit TensorName(const std::string& text);
@@ -28,4 +28,4 @@ TensorSize measure_tensor(const std::string& tensor, ElementType type);
 // The elements as `type`, in C order.
 std::string read_tensor(const std::string& tensor, ElementType type);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 // Past this a double no longer holds every integer.
@@ -115,4 +115,4 @@ Bounds bounds_of(const Node& node, const BoundsOfName& of_name) {
   }
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -8,7 +8,7 @@
 
 // Interval arithmetic, which can rule out part of a space before all its parameters have values.
 // True is 1 and false is 0. Non-numeric values and unsupported operations are unbounded.
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // Truth is 1 and falsehood 0. What is not a number, or not understood, is unbounded.
 struct Bounds {
@@ -27,4 +27,4 @@ using BoundsOfName = std::function<Bounds(const std::string&)>;
 // Every value that the expression can take lies within these.
 Bounds bounds_of(const Node& node, const BoundsOfName& of_name);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "kjit/numbers.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 template <class T>
@@ -153,4 +153,4 @@ std::vector<double> decode_elements(ElementType type, std::string_view bytes) {
   return decoders.at(static_cast<std::size_t>(type))(bytes);
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -8,7 +8,7 @@
 #include "kjit/buffer_types.hpp"
 #include "kjit/spec/value.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // Also accepts common aliases, such as "half" and "FP16".
 std::optional<ElementType> parse_element_type(std::string_view name);
@@ -26,4 +26,4 @@ std::string encode_element(ElementType type, const Value& value);
 // The values of an array of `type`. Integers beyond 2^53 are rounded.
 std::vector<double> decode_elements(ElementType type, std::string_view bytes);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

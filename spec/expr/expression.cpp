@@ -9,7 +9,7 @@
 #include "spec/expr/limits.hpp"
 #include "spec/expr/operations.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 using Kind = Node::Kind;
@@ -265,4 +265,4 @@ Extent Expression::extent() const {
   return extent;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

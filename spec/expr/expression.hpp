@@ -11,7 +11,7 @@
 #include "kjit/spec/value.hpp"
 #include "spec/expr/syntax.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 struct Location {
   std::string file{};
@@ -114,4 +114,4 @@ class Expression {
   std::string source_;
 };
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

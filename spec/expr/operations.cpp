@@ -9,7 +9,7 @@
 #include "spec/expr/elements.hpp"
 #include "spec/expr/limits.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 using Integer = std::int64_t;
@@ -201,4 +201,4 @@ const std::vector<std::string>& function_names() {
   return names;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -2,7 +2,7 @@
 
 #include "base/reject.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 Json to_json(const Settings& settings) {
   Json object = Json::object();
@@ -28,4 +28,4 @@ Settings settings_from_json(const Json& object) {
   return settings;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

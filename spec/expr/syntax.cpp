@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "spec/expr/limits.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 using Kind = Node::Kind;
@@ -311,4 +311,4 @@ bool is_reserved_word(std::string_view word) {
 
 Node parse_expression(std::string_view text) { return Parser(text).parse(); }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

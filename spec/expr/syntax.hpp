@@ -8,7 +8,7 @@
 
 #include "kjit/spec/value.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 struct Node {
   enum class Kind : std::uint8_t {
@@ -47,4 +47,4 @@ bool is_reserved_word(std::string_view word);
 // The inverse of `parse_expression`.
 std::string to_text(const Node& node);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

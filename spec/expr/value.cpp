@@ -8,7 +8,7 @@
 #include "base/reject.hpp"
 #include "base/text.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 [[noreturn]] void reject_kind(std::string_view wanted, const Value& found) {
@@ -80,4 +80,4 @@ std::string describe(const Settings& settings) {
   });
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -6,7 +6,7 @@
 #include "base/reject.hpp"
 #include "base/text.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 Budget parse_budget(const std::string& text) {
   static const std::map<std::string, double> units{
@@ -25,4 +25,4 @@ Budget parse_budget(const std::string& text) {
                 "' is neither a count, such as 200, nor a duration, such as 90s, 10m or 2h"));
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -7,7 +7,7 @@
 
 #include "kjit/spec/options.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // A search ends at the first of these that it reaches.
 struct Budget {
@@ -37,4 +37,4 @@ struct SearchPlan {
   }
 };
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

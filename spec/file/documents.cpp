@@ -4,7 +4,7 @@
 #include "base/json.hpp"
 #include "spec/file/limits.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 // The length of the string that `text` starts with, including its quotes.
@@ -99,4 +99,4 @@ Table Documents::extend(const Table& table, std::vector<std::string> chain) cons
   base->location().fail(concat("there is no template '", name, "'"), did_you_mean(name, known));
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

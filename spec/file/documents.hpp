@@ -8,7 +8,7 @@
 
 #include "spec/file/toml_table.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // A sweep file merged with the files that it includes, whose keys it overrides. Owns the parsed
 // TOML that the fields point to.
@@ -39,4 +39,4 @@ class Documents {
   Table root_;
 };
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -6,7 +6,7 @@
 #include "base/text.hpp"
 #include "spec/file/limits.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 using Uses = std::vector<NameUse>;
@@ -270,4 +270,4 @@ std::set<std::string> names_used_by(const Expression& expression, const SweepSpe
   return names;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -5,7 +5,7 @@
 
 #include "spec/file/spec.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // The properties of a compiled kernel that `require` can use.
 inline const std::vector<std::string> resource_names{"registers", "stack_bytes", "spill_bytes",
@@ -23,4 +23,4 @@ void check_names(const SweepSpec& spec);
 std::set<std::string> names_used_by(const Expression& expression, const SweepSpec& spec,
                                     const KernelDecl& kernel);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "kjit/spec/value.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 // The 90 and the "a" of sm_90a.
@@ -61,4 +61,4 @@ std::optional<std::string> unmet_needs(const std::vector<std::string>& needs,
                 target.backend == Backend::host ? "the host back end" : target.arch);
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -8,7 +8,7 @@
 
 // A kernel's `needs`: a back end, "sm_80" for that or later, "sm_90a" for that alone, or the start
 // of an AMD architecture's name, such as "gfx12".
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // 90 for "sm_90a"; 0 for an architecture that is not NVIDIA's.
 std::int64_t compute_capability(const std::string& arch);
@@ -18,4 +18,4 @@ void validate_need(const std::string& need);
 // If the target meets none of `needs`, returns a message that says so.
 std::optional<std::string> unmet_needs(const std::vector<std::string>& needs, const Target& target);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -6,7 +6,7 @@
 #include "base/reject.hpp"
 #include "base/text.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 std::string_view to_string(Objective objective) {
   return objective == Objective::time ? "time" : "energy";
@@ -37,4 +37,4 @@ Shard parse_shard(const std::string& text) {
                 max_shards, ", such as 0/4"));
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "spec/file/spec.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 // "1,2.5,true,half" is four literals. With a bracket in it, the text is an expression.
@@ -88,4 +88,4 @@ void apply_override(SweepSpec& spec, const std::string& assignment) {
                 did_you_mean(wanted.name, known));
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

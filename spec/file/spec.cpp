@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "spec/file/names.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 // A launcher that is only a set-up or a reference does not stop a sweep with a run-time compiler.
@@ -154,4 +154,4 @@ void require_runnable(const SweepSpec& spec) {
   }
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

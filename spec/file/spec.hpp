@@ -17,7 +17,7 @@
 // A sweep file as it was written, with its expressions parsed but not evaluated, and its paths
 // absolute.
 // docs/reference/sweep-files.md describes each key.
-namespace kjit::sweep {
+namespace kjit::spec {
 
 struct Definition {
   std::string name;
@@ -190,4 +190,4 @@ Value read_literal(const std::string& word, const Location& location = {});
 // Applies one --set: "NAME=V1,V2" or "KERNEL.NAME=V1,V2".
 void apply_override(SweepSpec& spec, const std::string& assignment);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

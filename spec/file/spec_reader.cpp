@@ -7,7 +7,7 @@
 #include "spec/file/needs.hpp"
 #include "spec/file/spec.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 const std::string program_keys = "source defines options include_dirs pre_includes compiler ";
@@ -439,4 +439,4 @@ SweepSpec parse_sweep(std::string_view text, const std::string& path, const Swee
   return spec;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -9,7 +9,7 @@
 #include "spec/file/names.hpp"
 #include "spec/file/spec.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 // A value in the file, with its JSON path for error messages.
@@ -361,4 +361,4 @@ SweepSpec parse_t1(std::string_view text, const std::string& path) {
   return spec;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -12,7 +12,7 @@
 #include "spec/file/toml_parser.hpp"
 
 // Wraps toml++ so that every error has a location. Only the readers of sweep files include this.
-namespace kjit::sweep {
+namespace kjit::spec {
 
 class Table;
 
@@ -191,4 +191,4 @@ inline Table Field::table(Overlap overlap) const {
   return merges ? own.over(overridden_->table(overlap), overlap) : own;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -9,7 +9,7 @@
 #include "spec/expr/elements.hpp"
 #include "spec/expr/operations.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 Fill make_fill(const std::string& kind, const List& arguments) {
@@ -134,4 +134,4 @@ PlannedBuffer evaluate_buffer(const BufferDecl& buffer, const Scope& scope) {
   return planned;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

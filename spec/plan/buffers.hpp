@@ -5,7 +5,7 @@
 #include "spec/plan/configuration.hpp"
 #include "spec/plan/scope.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // `value` came from `expression`, at whose location this fails unless it is a place in a buffer.
 Pointer buffer_named_by(const Expression& expression, const Value& value);
@@ -18,4 +18,4 @@ PlannedBuffer evaluate_buffer(const BufferDecl& buffer, const Scope& scope);
 // it has none.
 std::string tensor_for(PlannedBuffer& buffer, const std::string& name, const Location& location);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -10,7 +10,7 @@
 #include "protocol/launch_plan.hpp"
 #include "spec/file/spec.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 struct PlannedBuffer {
   BufferSpec spec{};
@@ -80,4 +80,4 @@ struct Problem {
   }
 };
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -7,7 +7,7 @@
 #include "spec/plan/buffers.hpp"
 #include "spec/plan/steps.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 // A reference's tolerance applies to its floating-point outputs if it has any, and then not to
@@ -110,4 +110,4 @@ Configuration configure_reference(const KernelDecl& kernel, Settings params, Sco
   return configuration;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

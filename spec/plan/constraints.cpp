@@ -6,7 +6,7 @@
 #include "spec/file/names.hpp"
 #include "spec/plan/refusals.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 // Partial evaluation: every subexpression that does not depend on a dimension is replaced by its
@@ -225,4 +225,4 @@ Generalisation generalise(const Planning& planning, const Problem& problem,
   return general;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -6,7 +6,7 @@
 
 #include "spec/plan/scope.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // What a shape must meet for this configuration to exist, as expressions of the dimensions alone.
 std::vector<std::string> constraints_of(const Planning& planning, const Problem& problem,
@@ -25,4 +25,4 @@ Generalisation generalise(const Planning& planning, const Problem& problem,
                           const Configuration& configuration,
                           const std::function<const KernelInfo&(const Code&)>& info_of);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

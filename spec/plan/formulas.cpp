@@ -6,7 +6,7 @@
 #include "spec/file/names.hpp"
 #include "spec/plan/buffers.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 using Formulas = std::vector<const Expression*>;
@@ -57,4 +57,4 @@ std::string launch_formulas(const SweepSpec& spec, const Configuration& configur
   return text;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

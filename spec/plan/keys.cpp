@@ -8,7 +8,7 @@
 #include "spec/data/binary_file.hpp"
 #include "spec/plan/formulas.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 // The length goes in front, so that no text can pass for the boundary between two others.
@@ -137,4 +137,4 @@ std::string reference_key(const Configuration& configuration) {
   return key;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

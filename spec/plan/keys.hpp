@@ -8,7 +8,7 @@
 // Text that identifies a part of a configuration: two parts with the same key are the same. Keys
 // are not for people to read. Stored measurements are found by them, so their format must never
 // change; tests/sweep/store/record_keys_test.cpp pins it.
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // XXH3-128, in hexadecimal.
 std::string digest(std::string_view text);
@@ -41,4 +41,4 @@ std::string compiled_digest(const Configuration& configuration, const LaunchPlan
 // The same for a configuration's set-up and launch together, and their expressions.
 std::string launch_digest(const SweepSpec& spec, const Configuration& configuration);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

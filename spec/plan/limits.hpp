@@ -4,7 +4,7 @@
 
 // Limits on the size of a sweep. Each is far above real use, and is checked before the
 // stack, memory or time that it protects is spent.
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // Of one kernel on one problem. The first two also apply to the dimensions of a [[problem]].
 inline constexpr std::size_t max_parameters = 256;
@@ -19,4 +19,4 @@ inline constexpr std::size_t max_planned = 10'000'000;
 // batches holds none, and so has no such limit.
 inline constexpr std::size_t max_held = 1'000'000;
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

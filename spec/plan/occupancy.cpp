@@ -5,7 +5,7 @@
 #include "spec/file/needs.hpp"
 #include "spec/plan/refusals.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 struct MultiprocessorSlots {
@@ -48,4 +48,4 @@ std::optional<Occupancy> occupancy_of(const std::string& arch, std::uint32_t max
   return occupancy;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

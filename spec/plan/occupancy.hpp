@@ -7,7 +7,7 @@
 
 #include "kjit/device_types.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // How many of a launch's blocks a multiprocessor holds at once.
 struct Occupancy {
@@ -20,4 +20,4 @@ struct Occupancy {
 std::optional<Occupancy> occupancy_of(const std::string& arch, std::uint32_t max_shared_bytes,
                                       const KernelInfo& kernel, const Geometry& geometry);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -7,7 +7,7 @@
 #include "base/demangle.hpp"
 #include "base/text.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 std::optional<ElementType> type_of(const Parameter& parameter) {
@@ -66,4 +66,4 @@ bool can_point_to(ElementType declared, std::optional<ElementType> tensor) {
          (tensor && can_stand_for(*tensor, declared));
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

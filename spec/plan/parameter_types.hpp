@@ -7,7 +7,7 @@
 #include "cxx/signatures.hpp"
 #include "kjit/buffer_types.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // For each parameter of a kernel: its type if it is floating-point, u64 for any integer or pointer,
 // and nothing for a struct or a name that kjit cannot see through.
@@ -28,4 +28,4 @@ bool can_stand_for(ElementType given, ElementType expected);
 // through `char` and the unsigned integers.
 bool can_point_to(ElementType declared, std::optional<ElementType> tensor);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

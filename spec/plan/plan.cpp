@@ -11,7 +11,7 @@
 #include "spec/plan/keys.hpp"
 #include "spec/plan/ranges.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 bool uses_constant(const Expression& expression, const SweepSpec& spec, const KernelDecl& kernel) {
@@ -238,4 +238,4 @@ std::optional<std::string> broken_limit(const Planning& planning, const Problem&
   return std::nullopt;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -10,7 +10,7 @@
 #include "spec/plan/scope.hpp"
 #include "spec/plan/space.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // Starts compiling a constant whose value will be needed, so that many compile in parallel.
 using AnnounceConstant = std::function<void(const Code&)>;
@@ -62,4 +62,4 @@ std::optional<std::string> broken_limit(const Planning& planning, const Problem&
                                         const Configuration& configuration,
                                         const LaunchPlan::Step& step, const KernelInfo& compiled);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

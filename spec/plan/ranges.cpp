@@ -8,7 +8,7 @@
 #include "spec/plan/keys.hpp"
 #include "spec/plan/plan.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 constexpr std::size_t samples_per_kernel = 8;
@@ -108,4 +108,4 @@ std::vector<Problem> points_of_range(const Planning& planning, const Problem& wh
   return points;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

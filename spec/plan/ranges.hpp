@@ -5,7 +5,7 @@
 
 #include "spec/plan/scope.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // Divides a range into stretches, and returns a problem for the largest value of each. The values
 // of a stretch compile to the same code, and above 16 they are within a factor of two of each
@@ -19,4 +19,4 @@ Problem moved_to(const Problem& point, std::int64_t value);
 // Whether any candidate kernel has a configuration for the problem.
 bool has_candidates(const Planning& planning, const Problem& problem);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -4,7 +4,7 @@
 
 #include "spec/plan/keys.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 std::set<std::string> outputs_of(const Configuration& configuration) {
@@ -40,4 +40,4 @@ std::set<std::string> ranked_kernels(const std::vector<Configuration>& configura
   return by_reference.size() == 1 ? by_reference.begin()->second : std::set<std::string>();
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

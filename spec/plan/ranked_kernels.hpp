@@ -6,7 +6,7 @@
 
 #include "spec/plan/configuration.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // The candidate kernels among which an overall best is named. Kernels are comparable only if they
 // compute the same thing, so these are all the candidates if they share a reference and have the
@@ -14,4 +14,4 @@ namespace kjit::sweep {
 // configuration stands for it.
 std::set<std::string> ranked_kernels(const std::vector<Configuration>& configurations);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

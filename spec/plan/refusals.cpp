@@ -10,7 +10,7 @@
 #include "spec/plan/buffers.hpp"
 #include "spec/plan/occupancy.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 constexpr std::int64_t max_cluster_blocks = 16;
@@ -152,4 +152,4 @@ void require_launchable(const Planning& planning, const Configuration& configura
   }
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

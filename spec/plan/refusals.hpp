@@ -4,7 +4,7 @@
 #include "spec/plan/parameter_types.hpp"
 #include "spec/plan/scope.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // Throws if the target could never make this step of the plan, and gives every reason. The code is
 // `unsupported` if the target lacks a feature, and otherwise `launch_error`.
@@ -27,4 +27,4 @@ std::uint32_t max_shared_bytes(const Planning& planning);
 // The largest block that the kernel's registers and launch bounds allow.
 std::int64_t max_threads(Backend backend, const KernelInfo& kernel);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -5,7 +5,7 @@
 #include "protocol/option_files.hpp"
 #include "spec/file/needs.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 template <class Named>
@@ -79,4 +79,4 @@ Code Scope::code(const ProgramDecl& program, std::string entry) {
   return code;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

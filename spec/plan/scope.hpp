@@ -8,7 +8,7 @@
 #include "spec/file/spec.hpp"
 #include "spec/plan/configuration.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // Compiles a kjit_constant<...> entry and returns its value. Throws if it does not compile.
 using EvaluateConstant = std::function<std::int64_t(const Code&)>;
@@ -58,4 +58,4 @@ class Scope {
   Lookup lookup_ = [this](const std::string& name) { return resolve(name); };
 };
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -1,6 +1,6 @@
 #include "spec/plan/shard.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 std::vector<Problem> problems_of_shard(const std::vector<Problem>& problems, Shard shard,
                                        bool may_split) {
@@ -16,4 +16,4 @@ std::vector<Problem> problems_of_shard(const std::vector<Problem>& problems, Sha
   return own;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

@@ -4,7 +4,7 @@
 
 #include "spec/plan/configuration.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // The problems that one shard of a sweep runs. Whole problems go to the shards in turn. With fewer
 // problems than shards, and if `may_split`, the shards go to the problems in turn, and each runs a
@@ -12,4 +12,4 @@ namespace kjit::sweep {
 std::vector<Problem> problems_of_shard(const std::vector<Problem>& problems, Shard shard,
                                        bool may_split);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

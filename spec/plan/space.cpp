@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "spec/file/names.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 constexpr double max_steps = 2e7;  // the limit on listing one part
@@ -462,4 +462,4 @@ Settings Space::params(const Point& point) const {
   return given;
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

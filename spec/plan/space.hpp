@@ -11,7 +11,7 @@
 #include "spec/plan/limits.hpp"
 #include "spec/plan/scope.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // A configuration as indices: the row of `configs`, then the index of each parameter's value.
 using Point = std::vector<std::uint32_t>;
@@ -134,4 +134,4 @@ auto with_values(const Settings& values, Work work) {
   }
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

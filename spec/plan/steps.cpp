@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "spec/plan/buffers.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 namespace {
 
 template <class Size>
@@ -181,4 +181,4 @@ LaunchPlan evaluate_steps(const std::vector<StepDecl>& steps, Scope& scope,
   return builder.finish();
 }
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

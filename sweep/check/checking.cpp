@@ -8,7 +8,7 @@ namespace kjit::sweep {
 namespace {
 
 // Adds a line for each output that only the kernel or only its reference has.
-void add_one_sided_outputs(const Configuration& configuration, const CheckReport& report,
+void add_one_sided_outputs(const spec::Configuration& configuration, const CheckReport& report,
                            std::vector<std::string>& doubts) {
   constexpr const char* advice =
       R"(, so it was not compared; pass it to both, or give it role = "scratch" if it is not a result)";
@@ -18,8 +18,8 @@ void add_one_sided_outputs(const Configuration& configuration, const CheckReport
         !configuration.compared.contains(name))
       unreached.push_back(name);
   }
-  if (const std::optional<ReferenceDecl>& reference = configuration.kernel->reference) {
-    for (const Definition& file : reference->files) {
+  if (const std::optional<spec::ReferenceDecl>& reference = configuration.kernel->reference) {
+    for (const spec::Definition& file : reference->files) {
       if (!configuration.compared.contains(file.name)) unreached.push_back(file.name);
     }
   }
@@ -32,7 +32,7 @@ void add_one_sided_outputs(const Configuration& configuration, const CheckReport
 }  // namespace
 
 CheckReport check_configuration(Device& device, Workspace& workspace,
-                                const Configuration& configuration, std::uint32_t launches,
+                                const spec::Configuration& configuration, std::uint32_t launches,
                                 Result& result) {
   const Reference reference = workspace.reference(configuration);
   std::vector<std::string> doubts = workspace.weaknesses(configuration);

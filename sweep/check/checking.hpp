@@ -10,7 +10,7 @@ namespace kjit::sweep {
 // Launches a configuration and compares its outputs with its reference's. Sets the result's status
 // to `ok` or `wrong`, with the reasons. Throws where the launch or the reference fails.
 CheckReport check_configuration(Device& device, Workspace& workspace,
-                                const Configuration& configuration, std::uint32_t launches,
+                                const spec::Configuration& configuration, std::uint32_t launches,
                                 Result& result);
 
 }  // namespace kjit::sweep

@@ -58,12 +58,12 @@ Sanitizer::Sanitizer(Client& client, CompiledKernels& kernels, DeviceInfo device
       program_(find_sanitizer(device_)) {}
 
 std::string Sanitizer::run_tool(const std::string& tool,
-                                const std::vector<const Configuration*>& configurations) {
+                                const std::vector<const spec::Configuration*>& configurations) {
   auto [ours, theirs] = socket_pair(SOCK_STREAM);
   const Fd output = memory_file("");
   const pid_t pid =
       spawn({.arguments = {program_, "--tool", tool, "--report-api-errors", "no",
-                           "--show-backtrace", "no", detail::find_daemon(), "--serve-device"},
+                           "--show-backtrace", "no", client::find_daemon(), "--serve-device"},
              .descriptors = {{theirs.get(), STDIN_FILENO},
                              {output.get(), STDOUT_FILENO},
                              {output.get(), STDERR_FILENO}}});
@@ -72,7 +72,7 @@ std::string Sanitizer::run_tool(const std::string& tool,
   try {
     Device device = client_.attach_device(ours.release(), device_.backend, device_.index);
     Workspace workspace(client_, device, kernels_, sanitizer_slowdown * timeout_);
-    for (const Configuration* configuration : configurations) {
+    for (const spec::Configuration* configuration : configurations) {
       device.launch(workspace.launch(*configuration));
       workspace.clear();  // so that the next one's outputs are uninitialised too
     }
@@ -89,8 +89,8 @@ std::string Sanitizer::run_tool(const std::string& tool,
               concat("under ", tool, ": ", failure->what(), "; try a smaller problem"));
 }
 
-std::string Sanitizer::locate_fault(const Configuration& configuration) try {
-  Configuration with_lines = configuration;
+std::string Sanitizer::locate_fault(const spec::Configuration& configuration) try {
+  spec::Configuration with_lines = configuration;
   for (Code& code : with_lines.launch.functions) code = code.with_line_numbers();
   return run_tool("memcheck", {&with_lines});
 } catch (const Error& error) {
@@ -99,10 +99,11 @@ std::string Sanitizer::locate_fault(const Configuration& configuration) try {
 }
 
 // Starting the tool takes seconds, so all run together, and one at a time only after a finding.
-std::vector<std::string> Sanitizer::run(const std::vector<const Configuration*>& configurations) {
+std::vector<std::string> Sanitizer::run(
+    const std::vector<const spec::Configuration*>& configurations) {
   std::vector<std::string> findings(configurations.size());
   for (const char* tool : {"memcheck", "racecheck", "initcheck"}) {
-    std::vector<const Configuration*> passing;
+    std::vector<const spec::Configuration*> passing;
     for (std::size_t i = 0; i < configurations.size(); ++i) {
       if (findings[i].empty()) passing.push_back(configurations[i]);
     }

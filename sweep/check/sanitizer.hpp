@@ -17,15 +17,15 @@ class Sanitizer {
 
   // For each configuration, the first finding of memcheck, racecheck or initcheck; empty if there
   // is none. Throws `unavailable` if the tool does not work even with no kernel to run.
-  std::vector<std::string> run(const std::vector<const Configuration*>& configurations);
+  std::vector<std::string> run(const std::vector<const spec::Configuration*>& configurations);
 
   // memcheck's report on a configuration that faults, with its line and thread. Empty if it has
   // none.
-  std::string locate_fault(const Configuration& configuration);
+  std::string locate_fault(const spec::Configuration& configuration);
 
  private:
   std::string run_tool(const std::string& tool,
-                       const std::vector<const Configuration*>& configurations);
+                       const std::vector<const spec::Configuration*>& configurations);
 
   Client& client_;
   CompiledKernels& kernels_;

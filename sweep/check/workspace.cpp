@@ -30,13 +30,13 @@ OutputValues::Fetch fetcher(const AnyBuffer& buffer) {
     const ElementType type = buffer.spec().type;
     std::string bytes(count * size_of(type), '\0');
     buffer.download_range(bytes.data(), first * size_of(type), bytes.size());
-    return decode_elements(type, bytes);
+    return spec::decode_elements(type, bytes);
   };
 }
 
-std::string generate(const Expression& generator, const BufferSpec& spec) {
+std::string generate(const spec::Expression& generator, const BufferSpec& spec) {
   std::int64_t index = 0;
-  const Lookup lookup = [&](const std::string& /*i*/) { return Value{index}; };
+  const spec::Lookup lookup = [&](const std::string& /*i*/) { return Value{index}; };
   std::string elements;
   elements.reserve(spec.size_bytes());
   generator.location().with_location([&] {
@@ -46,7 +46,7 @@ std::string generate(const Expression& generator, const BufferSpec& spec) {
   return elements;
 }
 
-std::string expected_key(const Configuration& configuration) {
+std::string expected_key(const spec::Configuration& configuration) {
   return concat("expected ", plan_key(configuration, configuration.setup),
                 reference_key(configuration));
 }
@@ -54,7 +54,7 @@ std::string expected_key(const Configuration& configuration) {
 // Calls `make(name)` for each of the plan's buffers that `buffers` lacks, and adds the result. The
 // pointer tables among them are made here, once their targets exist.
 template <class Make>
-void add_buffers(Device& device, const Configuration& configuration, const LaunchPlan& plan,
+void add_buffers(Device& device, const spec::Configuration& configuration, const LaunchPlan& plan,
                  std::map<std::string, AnyBuffer>& buffers, Make make) {
   for (const std::string& name : plan.buffers) {
     if (!buffers.contains(name) && configuration.buffers.at(name).pointers.empty())
@@ -120,30 +120,30 @@ void Workspace::clear() { entries_.clear(); }
 
 // Nothing if the contents come from a fill.
 template <class Described>
-Data Workspace::given_contents(const Described& described, const BufferSpec& spec) {
+spec::Data Workspace::given_contents(const Described& described, const BufferSpec& spec) {
   if (described.generator != nullptr)
     return std::make_shared<std::string>(generate(*described.generator, spec));
   if (described.data || described.file.empty()) return described.data;
-  const std::string path = TensorName(described.file).file;
+  const std::string path = spec::TensorName(described.file).file;
   kernels_.files().confirm(path);
-  Data contents = std::make_shared<std::string>(read_tensor(described.file, spec.type));
+  spec::Data contents = std::make_shared<std::string>(spec::read_tensor(described.file, spec.type));
   kernels_.files().confirm(path);
   return contents;
 }
 
-AnyBuffer Workspace::make_buffer(const PlannedBuffer& planned) {
+AnyBuffer Workspace::make_buffer(const spec::PlannedBuffer& planned) {
   AnyBuffer made = device_.allocate(planned.spec);
-  if (const Data contents = given_contents(planned, planned.spec))
+  if (const spec::Data contents = given_contents(planned, planned.spec))
     made.upload_bytes(contents->data(), contents->size());
   return made;
 }
 
-std::string Workspace::initial_contents(const PlannedBuffer& planned) {
+std::string Workspace::initial_contents(const spec::PlannedBuffer& planned) {
   return contents_of(make_buffer(planned));
 }
 
 // A set-up may write to any of its buffers, so it shares none with other configurations.
-Workspace::Buffers Workspace::prepare(const Configuration& configuration) {
+Workspace::Buffers Workspace::prepare(const spec::Configuration& configuration) {
   Buffers buffers;
   add_buffers(device_, configuration, configuration.setup, buffers,
               [&](const std::string& name) { return make_buffer(configuration.buffers.at(name)); });
@@ -157,15 +157,19 @@ Workspace::Buffers Workspace::prepare(const Configuration& configuration) {
   return buffers;
 }
 
-Workspace::Buffers Workspace::buffers_for(const Configuration& configuration,
+Workspace::Buffers Workspace::buffers_for(const spec::Configuration& configuration,
                                           const LaunchPlan& plan) {
   Buffers buffers;
   if (!configuration.setup.steps.empty())
     buffers = cached(plan_key(configuration, configuration.setup),
                      [&] { return prepare(configuration); });
   add_buffers(device_, configuration, plan, buffers, [&](const std::string& name) {
-    const PlannedBuffer& planned = configuration.buffers.at(name);
-    return cached(key_of(planned), [&] { return Buffers{{name, make_buffer(planned)}}; }).at(name);
+    const spec::PlannedBuffer& planned = configuration.buffers.at(name);
+    return cached(spec::key_of(planned),
+                  [&] {
+                    return Buffers{{name, make_buffer(planned)}};
+                  })
+        .at(name);
   });
   return buffers;
 }
@@ -189,7 +193,7 @@ Launch Workspace::bind(const LaunchPlan& plan, const Buffers& buffers) {
   return launch;
 }
 
-Launch Workspace::launch(const Configuration& configuration) {
+Launch Workspace::launch(const spec::Configuration& configuration) {
   return bind(configuration.launch, buffers_for(configuration, configuration.launch))
       .with_work(configuration.bytes, configuration.flops);
 }
@@ -199,7 +203,7 @@ Device& Workspace::oracle() {
 }
 
 // The CPU reference gets the bytes that the device has, after any set-up.
-Launch Workspace::copy_to_host(const Configuration& configuration, const Buffers& inputs) {
+Launch Workspace::copy_to_host(const spec::Configuration& configuration, const Buffers& inputs) {
   Buffers copies;
   add_buffers(oracle(), configuration, configuration.reference, copies,
               [&](const std::string& name) {
@@ -213,7 +217,7 @@ Launch Workspace::copy_to_host(const Configuration& configuration, const Buffers
   return bind(configuration.reference, copies);
 }
 
-double Workspace::oracle_us(const Configuration& configuration) {
+double Workspace::oracle_us(const spec::Configuration& configuration) {
   if (configuration.reference.steps.empty() ||
       configuration.reference.functions[0].backend != Backend::host)
     return 0;
@@ -229,7 +233,7 @@ double Workspace::oracle_us(const Configuration& configuration) {
                            [&] { return oracle().time({launch}, briefly).at(0).median_us; });
 }
 
-Workspace::Buffers Workspace::compute_on_host(const Configuration& configuration,
+Workspace::Buffers Workspace::compute_on_host(const spec::Configuration& configuration,
                                               const Buffers& inputs) {
   const Launch launch = copy_to_host(configuration, inputs);
   Buffers expected;
@@ -242,12 +246,12 @@ Workspace::Buffers Workspace::compute_on_host(const Configuration& configuration
   return expected;
 }
 
-Workspace::Buffers Workspace::compute_expected(const Configuration& configuration) {
+Workspace::Buffers Workspace::compute_expected(const spec::Configuration& configuration) {
   Buffers expected;
   if (configuration.reference.steps.empty()) {
     const Buffers outputs = buffers_for(configuration, configuration.launch);
     for (const auto& [name, output] : configuration.compared) {
-      const Data bytes = given_contents(output, outputs.at(name).spec());
+      const spec::Data bytes = given_contents(output, outputs.at(name).spec());
       expected[name] =
           device_.expect_bytes(outputs.at(name), bytes->data(), bytes->size(), {}).values;
     }
@@ -269,14 +273,14 @@ Workspace::Buffers Workspace::compute_expected(const Configuration& configuratio
   return expected;
 }
 
-const Workspace::Buffers& Workspace::expected_values(const Configuration& configuration) {
+const Workspace::Buffers& Workspace::expected_values(const spec::Configuration& configuration) {
   return cached(expected_key(configuration), [&] { return compute_expected(configuration); });
 }
 
-const Criterion& Workspace::criterion(const Configuration& configuration,
+const Criterion& Workspace::criterion(const spec::Configuration& configuration,
                                       const std::string& output) {
   const std::optional<Tolerance>& stated = configuration.compared.at(output).tolerance;
-  const std::string key = concat(expected_key(configuration), output, " ", key_of(stated));
+  const std::string key = concat(expected_key(configuration), output, " ", spec::key_of(stated));
   if (const auto known = criteria_.find(key); known != criteria_.end()) return known->second;
   const AnyBuffer expected = expected_values(configuration).at(output);
   const AnyBuffer start = buffers_for(configuration, configuration.launch).at(output);
@@ -285,7 +289,7 @@ const Criterion& Workspace::criterion(const Configuration& configuration,
   return criteria_[key] = chosen;
 }
 
-Reference Workspace::reference(const Configuration& configuration) {
+Reference Workspace::reference(const spec::Configuration& configuration) {
   if (configuration.compared.empty()) return {};
   const Buffers values = expected_values(configuration);
   const Buffers outputs = buffers_for(configuration, configuration.launch);
@@ -296,7 +300,7 @@ Reference Workspace::reference(const Configuration& configuration) {
   return reference;
 }
 
-std::vector<std::string> Workspace::weaknesses(const Configuration& configuration) {
+std::vector<std::string> Workspace::weaknesses(const spec::Configuration& configuration) {
   std::vector<std::string> lines;
   for (const auto& [name, output] : configuration.compared) {
     if (const std::string& weakness = criterion(configuration, name).weakness; !weakness.empty())
@@ -305,12 +309,12 @@ std::vector<std::string> Workspace::weaknesses(const Configuration& configuratio
   return lines;
 }
 
-std::vector<Mismatch> Workspace::find_mismatches(const Configuration& configuration,
+std::vector<Mismatch> Workspace::find_mismatches(const spec::Configuration& configuration,
                                                  const std::vector<std::string>& outputs) {
   const Buffers shared = buffers_for(configuration, configuration.launch);
   Buffers own;
   add_buffers(device_, configuration, configuration.launch, own, [&](const std::string& name) {
-    const PlannedBuffer& planned = configuration.buffers.at(name);
+    const spec::PlannedBuffer& planned = configuration.buffers.at(name);
     return planned.spec.role == BufferRole::in ? shared.at(name) : make_buffer(planned);
   });
   device_.launch(bind(configuration.launch, own));
@@ -325,7 +329,7 @@ std::vector<Mismatch> Workspace::find_mismatches(const Configuration& configurat
   return mismatches;
 }
 
-std::string Workspace::hint_for_fault(const Configuration& configuration) {
+std::string Workspace::hint_for_fault(const spec::Configuration& configuration) {
   const auto may_need_cooperation = [&](const LaunchPlan::Step& step) {
     const Code& code = configuration.launch.code_of(step);
     return !step.geometry.cooperative && code.backend == Backend::cuda && !code.is_launcher &&
@@ -336,8 +340,8 @@ std::string Workspace::hint_for_fault(const Configuration& configuration) {
              : "";
 }
 
-Recheck Workspace::with_fresh_inputs(const Configuration& configuration) {
-  Configuration fresh = configuration;
+Recheck Workspace::with_fresh_inputs(const spec::Configuration& configuration) {
+  spec::Configuration fresh = configuration;
   for (auto& [name, buffer] : fresh.buffers) {
     if (buffer.spec.fill.kind != FillKind::constant && !buffer.data &&
         !fresh.reference.steps.empty())

@@ -20,31 +20,31 @@ class Workspace {
   Workspace(Client& client, Device& device, CompiledKernels& kernels,
             std::chrono::milliseconds timeout);
 
-  Launch launch(const Configuration& configuration);
+  Launch launch(const spec::Configuration& configuration);
 
   // Empty where it has none. Throws `bad_reference` where the reference fails.
-  Reference reference(const Configuration& configuration);
+  Reference reference(const spec::Configuration& configuration);
 
   // Why a launch that matches `reference(configuration)` might still be wrong: a line for each
   // output whose comparison could not fail.
-  std::vector<std::string> weaknesses(const Configuration& configuration);
+  std::vector<std::string> weaknesses(const spec::Configuration& configuration);
 
   // Its launch and reference on other random inputs. It has the same inputs if they are not random,
   // or if its reference is a file.
-  Recheck with_fresh_inputs(const Configuration& configuration);
+  Recheck with_fresh_inputs(const spec::Configuration& configuration);
 
   // Launches it once more, on new outputs, and compares these on the CPU.
-  std::vector<Mismatch> find_mismatches(const Configuration& configuration,
+  std::vector<Mismatch> find_mismatches(const spec::Configuration& configuration,
                                         const std::vector<std::string>& outputs);
 
   // What a buffer holds before any set-up or launch.
-  std::string initial_contents(const PlannedBuffer& planned);
+  std::string initial_contents(const spec::PlannedBuffer& planned);
 
   // How long its reference takes on the CPU; 0 unless it is a CPU oracle.
-  double oracle_us(const Configuration& configuration);
+  double oracle_us(const spec::Configuration& configuration);
 
   // What to try if the configuration faults; empty if kjit has no advice.
-  std::string hint_for_fault(const Configuration& configuration);
+  std::string hint_for_fault(const spec::Configuration& configuration);
 
   // Frees what has not been used since the last call.
   void trim();
@@ -63,17 +63,17 @@ class Workspace {
   template <class Work>
   auto with_long_timeout(Device& device, Work work);
 
-  AnyBuffer make_buffer(const PlannedBuffer& planned);
-  const Buffers& expected_values(const Configuration& configuration);
-  const Criterion& criterion(const Configuration& configuration, const std::string& output);
+  AnyBuffer make_buffer(const spec::PlannedBuffer& planned);
+  const Buffers& expected_values(const spec::Configuration& configuration);
+  const Criterion& criterion(const spec::Configuration& configuration, const std::string& output);
   template <class Described>
-  Data given_contents(const Described& described, const BufferSpec& spec);
-  Buffers prepare(const Configuration& configuration);
-  Buffers compute_expected(const Configuration& configuration);
+  spec::Data given_contents(const Described& described, const BufferSpec& spec);
+  Buffers prepare(const spec::Configuration& configuration);
+  Buffers compute_expected(const spec::Configuration& configuration);
   Device& oracle();
-  Launch copy_to_host(const Configuration& configuration, const Buffers& inputs);
-  Buffers compute_on_host(const Configuration& configuration, const Buffers& inputs);
-  Buffers buffers_for(const Configuration& configuration, const LaunchPlan& plan);
+  Launch copy_to_host(const spec::Configuration& configuration, const Buffers& inputs);
+  Buffers compute_on_host(const spec::Configuration& configuration, const Buffers& inputs);
+  Buffers buffers_for(const spec::Configuration& configuration, const LaunchPlan& plan);
   Launch bind(const LaunchPlan& plan, const Buffers& buffers);
 
   Client& client_;

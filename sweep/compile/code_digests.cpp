@@ -6,12 +6,13 @@
 namespace kjit::sweep {
 namespace {
 
-std::optional<Configuration> pick_sample(const Planning& planning, const KernelSpace& space,
-                                         Problem problem) try {
+std::optional<spec::Configuration> pick_sample(const spec::Planning& planning,
+                                               const spec::KernelSpace& space,
+                                               spec::Problem problem) try {
   constexpr int max_tries = 16;  // a condition on its constants may remove a point
   std::mt19937_64 random;        // the same in every shard
   for (int i = 0; i < max_tries && space.space->size() > 0; ++i) {
-    const std::optional<Point> point = space.space->sample(random);
+    const std::optional<spec::Point> point = space.space->sample(random);
     if (!point) break;
     add_configurations(
         planning, space, {space.space->params(*point)}, [](const Code& /*code*/) {}, problem);
@@ -23,7 +24,7 @@ std::optional<Configuration> pick_sample(const Planning& planning, const KernelS
 }
 
 // Nothing where the binary depends on more than the files, as with __TIME__ or a compiler crash.
-std::optional<std::string> digest_of(const Configuration& sample, CompiledKernels& kernels) {
+std::optional<std::string> digest_of(const spec::Configuration& sample, CompiledKernels& kernels) {
   std::string fingerprints;
   for (const LaunchPlan* plan : sample.plans()) {
     for (const Code& code : plan->functions) {
@@ -33,17 +34,17 @@ std::optional<std::string> digest_of(const Configuration& sample, CompiledKernel
       fingerprints += info.fingerprint;
     }
   }
-  return digest(fingerprints);
+  return spec::digest(fingerprints);
 }
 
 }  // namespace
 
-CodeDigests find_code_digests(const Planning& planning, CompiledKernels& kernels) {
-  std::map<std::string, Configuration> chosen;
-  for (const Problem& problem : list_problems(planning)) {
-    for (const KernelSpace& space : spaces_of(planning, problem)) {
+CodeDigests find_code_digests(const spec::Planning& planning, CompiledKernels& kernels) {
+  std::map<std::string, spec::Configuration> chosen;
+  for (const spec::Problem& problem : list_problems(planning)) {
+    for (const spec::KernelSpace& space : spaces_of(planning, problem)) {
       if (chosen.contains(space.kernel->name)) continue;
-      if (std::optional<Configuration> sample = pick_sample(planning, space, problem))
+      if (std::optional<spec::Configuration> sample = pick_sample(planning, space, problem))
         kernels.announce(chosen[space.kernel->name] = std::move(*sample));
     }
     if (chosen.size() == planning.spec.kernels.size()) break;
@@ -63,7 +64,8 @@ std::optional<std::string> differing_digest(const CodeDigests& some, const CodeD
   return std::nullopt;
 }
 
-std::optional<std::string> kernel_changed_since(const SweepSpec& spec, const SweepResult& shard) {
+std::optional<std::string> kernel_changed_since(const spec::SweepSpec& spec,
+                                                const SweepResult& shard) {
   Client client;
   CompiledKernels kernels(client, shard.device);
   const CodeDigests here = find_code_digests(kernels.planning_for(spec), kernels);

@@ -24,9 +24,9 @@ void add_resources(Result& result, const KernelInfo& info, const Geometry& geome
                                               geometry.shared_bytes, 0, UINT32_MAX)))};
 }
 
-std::optional<Error> find_refusal(const Planning& planning, const CompileOutcome& outcome_of,
+std::optional<Error> find_refusal(const spec::Planning& planning, const CompileOutcome& outcome_of,
                                   const FindParameters& find_parameters,
-                                  const Configuration& configuration) {
+                                  const spec::Configuration& configuration) {
   for (const LaunchPlan* plan : configuration.plans()) {
     try {
       for (std::size_t step = 0; step < plan->steps.size(); ++step) {
@@ -71,10 +71,10 @@ Status status_for(ErrorCode code) {
   }
 }
 
-bool run_compile_stage(const Planning& planning, const CompileOutcome& outcome_of,
+bool run_compile_stage(const spec::Planning& planning, const CompileOutcome& outcome_of,
                        const FindParameters& find_parameters, ProblemState& state,
                        std::size_t index) {
-  Configuration& configuration = state.problem.configurations[index];
+  spec::Configuration& configuration = state.problem.configurations[index];
   Result& result = state.outcome.results[index];
   const auto conclude = [&](Status status, std::string message) {
     result.status = status;
@@ -116,8 +116,8 @@ bool run_compile_stage(const Planning& planning, const CompileOutcome& outcome_o
   return conclude(status_for(refusal->code()), refusal->what());
 }
 
-bool run_compile_stage(const Planning& planning, CompiledKernels& kernels, ProblemState& state,
-                       std::size_t index) {
+bool run_compile_stage(const spec::Planning& planning, CompiledKernels& kernels,
+                       ProblemState& state, std::size_t index) {
   return run_compile_stage(
       planning, [&](const Code& code) -> const KernelInfo& { return kernels.outcome(code); },
       [&](const Code& code) { return kernels.parameters(code); }, state, index);

@@ -20,7 +20,7 @@ bool is_left_to_choice(const Code& code) {
 
 }  // namespace
 
-Planning CompiledKernels::planning_for(const SweepSpec& spec) {
+spec::Planning CompiledKernels::planning_for(const spec::SweepSpec& spec) {
   return {spec,
           device_.backend,
           [this](const Code& code) { return constant(code); },
@@ -29,12 +29,12 @@ Planning CompiledKernels::planning_for(const SweepSpec& spec) {
           device_.max_shared_bytes};
 }
 
-AnnounceConstant CompiledKernels::announcer() {
+spec::AnnounceConstant CompiledKernels::announcer() {
   return [this](const Code& code) { announce(code); };
 }
 
 void CompiledKernels::announce(const Code& code) {
-  const auto [entry, added] = kernels_.try_emplace(key_of(code));
+  const auto [entry, added] = kernels_.try_emplace(spec::key_of(code));
   if (!added) return;
   if (code.library.empty()) {
     announced_.push_back(code);
@@ -44,7 +44,7 @@ void CompiledKernels::announce(const Code& code) {
 }
 
 // The reference goes before the launch, since nothing can be checked until it has compiled.
-void CompiledKernels::announce(const Configuration& configuration) {
+void CompiledKernels::announce(const spec::Configuration& configuration) {
   for (const LaunchPlan* plan :
        {&configuration.setup, &configuration.reference, &configuration.launch}) {
     for (const Code& code : plan->functions) announce(code);
@@ -57,7 +57,8 @@ void CompiledKernels::submit() {
   std::vector<std::vector<Code>> requests;
   std::map<std::string, std::size_t> indices;
   for (Code& code : std::exchange(announced_, {})) {
-    const std::string key = program_key(code) + (is_left_to_choice(code) ? code.declared_at : "");
+    const std::string key =
+        spec::program_key(code) + (is_left_to_choice(code) ? code.declared_at : "");
     const auto [entry, added] = indices.try_emplace(key, requests.size());
     if (added || requests[entry->second].size() == protocol::max_variants_per_request) {
       entry->second = requests.size();
@@ -102,14 +103,14 @@ void CompiledKernels::request(const std::vector<Code>& codes) {
   const std::vector<Kernel> kernels = client_.compile_all(
       sources_.at(first.source), variants,
       {first.backend, first.backend == device_.backend ? device_.arch : ""}, options);
-  for (std::size_t i = 0; i < codes.size(); ++i) kernels_[key_of(codes[i])] = kernels[i];
+  for (std::size_t i = 0; i < codes.size(); ++i) kernels_[spec::key_of(codes[i])] = kernels[i];
   if (choice != nullptr && choice->compiler == CompilerKind::automatic) choice->trial = kernels;
 }
 
 Kernel CompiledKernels::kernel(const Code& code) {
   announce(code);
   submit();
-  return kernels_.at(key_of(code)).value();
+  return kernels_.at(spec::key_of(code)).value();
 }
 
 const KernelInfo& CompiledKernels::wait_for(const Kernel& kernel) {
@@ -140,7 +141,7 @@ std::vector<Parameter> CompiledKernels::parameters(const Code& code) {
     if (const std::string text = sources_.at(code.source).read(); !protocol::is_binary(text))
       entry->second = outline_source(text).kernels;
   }
-  return parameters_[&info] = parameters_of(info.lowered_name, entry->second);
+  return parameters_[&info] = spec::parameters_of(info.lowered_name, entry->second);
 }
 
 // kjit_constant<-3> is lowered as _Z13kjit_constantILxn3EEvv.
@@ -161,7 +162,7 @@ std::int64_t CompiledKernels::constant(const Code& code) {
   return value;
 }
 
-bool CompiledKernels::is_ready(const Configuration& configuration) {
+bool CompiledKernels::is_ready(const spec::Configuration& configuration) {
   return std::ranges::all_of(configuration.plans(), [&](const LaunchPlan* plan) {
     return std::ranges::all_of(plan->functions,
                                [&](const Code& code) { return kernel(code).ready(); });

@@ -24,13 +24,13 @@ class CompiledKernels {
   CompiledKernels& operator=(const CompiledKernels&) = delete;
 
   // These let a plan compile its constants here.
-  Planning planning_for(const SweepSpec& spec);
-  AnnounceConstant announcer();
+  spec::Planning planning_for(const spec::SweepSpec& spec);
+  spec::AnnounceConstant announcer();
 
   // Says that this code will be needed. Requests are held back until the first kernel is asked for,
   // so that the daemon gets whole sets of variants and can compile them in batches.
   void announce(const Code& code);
-  void announce(const Configuration& configuration);
+  void announce(const spec::Configuration& configuration);
 
   // It may still be compiling.
   Kernel kernel(const Code& code);
@@ -49,7 +49,7 @@ class CompiledKernels {
   FileVersions& files() { return files_; }
 
   // Whether all the code that it needs has finished compiling.
-  bool is_ready(const Configuration& configuration);
+  bool is_ready(const spec::Configuration& configuration);
 
   struct Totals {
     std::size_t compiled = 0;

@@ -16,7 +16,7 @@ void FileVersions::note(const std::string& path, const std::string& contents_dig
 
 std::string FileVersions::read(const std::string& path, std::size_t max_bytes) {
   std::string contents = read_file(path, max_bytes);
-  note(path, digest(contents));
+  note(path, spec::digest(contents));
   return contents;
 }
 
@@ -25,7 +25,7 @@ void FileVersions::confirm(const std::string& path) {
   if (const auto known = stamps_.find(path); known != stamps_.end() && known->second == stamp)
     return;
   const bool is_settled = stamp.is_settled();
-  note(path, file_digest(path));
+  note(path, spec::file_digest(path));
   if (is_settled) stamps_[path] = stamp;
 }
 

@@ -10,7 +10,7 @@ namespace kjit::sweep {
 struct LoadedSweep {
   Job job;
   std::string text;  // of the sweep file
-  SweepSpec spec;
+  spec::SweepSpec spec;
 };
 
 }  // namespace kjit::sweep

@@ -11,7 +11,7 @@ namespace kjit::sweep {
 
 // One problem while its stages run. The configurations, results and keys share their indices.
 struct ProblemState {
-  explicit ProblemState(Problem& planned)
+  explicit ProblemState(spec::Problem& planned)
       : problem(planned),
         outcome{.name = planned.name,
                 .values = planned.values,
@@ -20,7 +20,7 @@ struct ProblemState {
 
   // Adds a blank result for each configuration that has none yet.
   void add_results() {
-    for (const Configuration& added :
+    for (const spec::Configuration& added :
          std::span(problem.configurations).subspan(outcome.results.size())) {
       outcome.results.push_back({.kernel = added.kernel->name,
                                  .role = added.kernel->role,
@@ -31,7 +31,7 @@ struct ProblemState {
     keys.resize(outcome.results.size());
   }
 
-  Problem& problem;
+  spec::Problem& problem;
   ProblemResult outcome;
   std::vector<std::string> keys;  // for the journal; empty for those that never reach the device
   std::string reference_failure;  // why a reference did not compile or run, if one did not

@@ -11,18 +11,18 @@
 #include "base/text.hpp"
 #include "op/nearest.hpp"
 #include "spec/expr/syntax.hpp"
-#include "sweep/export/cxx.hpp"
 #include "sweep/export/header_launch.hpp"
+#include "sweep/export/to_cxx.hpp"
 #include "sweep/export/untuned_loss.hpp"
 #include "sweep/results/shared_shapes.hpp"
 #include "sweep/results/verdict.hpp"
 
-namespace kjit::policy {
+namespace kjit::sweep {
 namespace {
 
-using sweep::Setting;
-using sweep::Settings;
-using sweep::Value;
+using Setting;
+using Settings;
+using Value;
 
 constexpr const char* header_text = R"(// Written by `kjit export` from the sweep {name}.
 // Tuned on {device}.
@@ -157,7 +157,7 @@ class Record {
 
   std::string members() const {
     return join(names_, "", [&](const std::string& name) {
-      return concat("  ", type_of(name), " ", cxx::identifier(name),
+      return concat("  ", type_of(name), " ", to_cxx::identifier(name),
                     is_optional(name) ? " = nullptr;\n" : ";\n");
     });
   }
@@ -166,7 +166,7 @@ class Record {
   std::string equality() const {
     if (names_.empty()) return "true";
     return join(names_, " && ", [&](const std::string& name) {
-      const std::string member = cxx::identifier(name);
+      const std::string member = to_cxx::identifier(name);
       return is_text(name) ? concat("detail::same(a.", member, ", b.", member, ")")
                            : concat("a.", member, " == b.", member);
     });
@@ -175,7 +175,7 @@ class Record {
   std::string row(std::size_t index) const {
     const auto spell = [&](const std::string& name) {
       const Value& value = at(rows_[index], name);
-      return cxx::literal(is_text(name) ? Value{value.text()} : value);
+      return to_cxx::literal(is_text(name) ? Value{value.text()} : value);
     };
     return concat("{", join(names_, ", ", spell), "}");
   }
@@ -207,7 +207,7 @@ class Record {
 };
 
 // The header's `Shape`. If some problems differ only in name, its last member is the name.
-Record shape_record(const sweep::SweepResult& sweep, const std::vector<Shape>& shapes) {
+Record shape_record(const SweepResult& sweep, const std::vector<Shape>& shapes) {
   const bool has_names = std::ranges::count(find_shared_shapes(sweep), true) > 0;
   std::string member = has_names ? "problem" : "";
   while (has_names && find_value(shapes.at(0).values, member) != nullptr) member += '_';
@@ -234,19 +234,19 @@ std::string condition_of(const Policy& policy, std::size_t rule) {
 std::string test_for(const Settings& shape) {
   if (shape.empty()) return "true";
   return join(shape, " && ", [&](const Setting& one) {
-    return cxx::condition(concat(one.name, " == ", to_text(sweep::Node{.value = one.value})),
-                          shape);
+    return to_cxx::condition(concat(one.name, " == ", to_text(spec::Node{.value = one.value})),
+                             shape);
   });
 }
 
 // C++ that tests whether `shape` and `other.shape` cannot be compared, and that gives their
 // distance.
 std::pair<std::string, std::string> compare_shapes(const Record& dimensions,
-                                                   const std::vector<sweep::Range>& ranges) {
+                                                   const std::vector<Range>& ranges) {
   std::string mismatches;
   std::vector<std::string> factors;
   for (const std::string& name : dimensions.names()) {
-    const std::string both = fmt::format("(shape.{0}, other.shape.{0})", cxx::identifier(name));
+    const std::string both = fmt::format("(shape.{0}, other.shape.{0})", to_cxx::identifier(name));
     if (dimensions.is_optional(name)) {
       mismatches += concat("(shape.", name, " != nullptr && !detail::same", both, ") || ");
     } else if (dimensions.is_text(name)) {
@@ -256,12 +256,12 @@ std::pair<std::string, std::string> compare_shapes(const Record& dimensions,
       for (const auto& [dimension, from, to] : ranges) {
         if (dimension == name)
           inside.insert(fmt::format("({} <= shape.{} && shape.{} <= {})", from,
-                                    cxx::identifier(name), cxx::identifier(name), to));
+                                    to_cxx::identifier(name), to_cxx::identifier(name), to));
       }
       factors.push_back(inside.empty()
                             ? "detail::apart" + both
                             : concat("(1 + (detail::apart", both, " - 1) / (", join(inside, " || "),
-                                     " ? ", range_discount, " : 1))"));
+                                     " ? ", op::range_discount, " : 1))"));
     }
   }
   return {mismatches, factors.empty() ? "1" : join(factors, " *\n                            ")};
@@ -269,7 +269,7 @@ std::pair<std::string, std::string> compare_shapes(const Record& dimensions,
 
 // Empty unless several kernels were ranked against each other. `spaces` has each kernel's
 // namespace.
-std::string render_choice(const sweep::SweepResult& sweep, const std::vector<Policy>& policies,
+std::string render_choice(const SweepResult& sweep, const std::vector<Policy>& policies,
                           const std::map<std::string, std::string>& spaces,
                           const std::string& space, const std::string& outer) {
   const auto names_of = [](const Policy& policy) {
@@ -280,8 +280,8 @@ std::string render_choice(const sweep::SweepResult& sweep, const std::vector<Pol
   };
   std::vector<Shape> tuned;
   std::vector<std::string> winners;
-  for (const sweep::ProblemResult& problem : sweep.problems) {
-    if (const sweep::Result* winner = winner_of(problem, "")) {
+  for (const ProblemResult& problem : sweep.problems) {
+    if (const Result* winner = winner_of(problem, "")) {
       tuned.push_back({.values = problem.values, .problem = problem.name});
       winners.push_back(spaces.at(winner->kernel));
     }
@@ -293,7 +293,7 @@ std::string render_choice(const sweep::SweepResult& sweep, const std::vector<Pol
   for (std::size_t i = 0; i < winners.size(); ++i)
     shapes += concat("    {", dimensions.row(i + 1), ", Kernel::", winners[i], "},\n");
   const std::string members = join(dimensions.names(), ", ", [](const std::string& name) {
-    return "shape." + cxx::identifier(name);
+    return "shape." + to_cxx::identifier(name);
   });
   const std::string tests = join(spaces, "", [&](const auto& kernel) {
     return fmt::format("  if (kernel == Kernel::{0}) return {1}::{0}::pick({{{2}}}) != nullptr;\n",
@@ -305,10 +305,10 @@ std::string render_choice(const sweep::SweepResult& sweep, const std::vector<Pol
       fmt::arg("outer", outer), fmt::arg("first", spaces.at(policies[0].kernel)),
       fmt::arg("kernels", join(spaces, ", ", [](const auto& kernel) { return kernel.second; })),
       fmt::arg("shapes", shapes), fmt::arg("tests", tests), fmt::arg("mismatches", mismatches),
-      fmt::arg("distance", distance));
+      fmt::arg("distance", op::distance));
 }
 
-std::string render_kernel(const sweep::SweepResult& sweep, const Policy& policy,
+std::string render_kernel(const SweepResult& sweep, const Policy& policy,
                           const std::string& space) {
   const Record dimensions = shape_record(sweep, policy.shapes);
   const Record params(policy.rules, "parameters");
@@ -331,17 +331,18 @@ std::string render_kernel(const sweep::SweepResult& sweep, const Policy& policy,
   const std::string summary = join(summarise(policy), "", [](const std::string& line) {
     return concat("// ", comment_text(line), "\n");
   });
-  return fmt::format(
-      kernel_text, fmt::arg("summary", summary), fmt::arg("space", space),
-      fmt::arg("dimensions", dimensions.members()), fmt::arg("params", params.members()),
-      fmt::arg("rules", rules), fmt::arg("conditions", conditions), fmt::arg("shapes", shapes),
-      fmt::arg("mismatches", mismatches),
-      fmt::arg("launch", render_launch(policy, params.equality())), fmt::arg("distance", distance));
+  return fmt::format(kernel_text, fmt::arg("summary", summary), fmt::arg("space", space),
+                     fmt::arg("dimensions", dimensions.members()),
+                     fmt::arg("params", params.members()), fmt::arg("rules", rules),
+                     fmt::arg("conditions", conditions), fmt::arg("shapes", shapes),
+                     fmt::arg("mismatches", mismatches),
+                     fmt::arg("launch", render_launch(policy, params.equality())),
+                     fmt::arg("distance", op::distance));
 }
 
 }  // namespace
 
-std::string render_header(const sweep::SweepResult& sweep, const std::vector<Policy>& policies) {
+std::string render_header(const SweepResult& sweep, const std::vector<Policy>& policies) {
   std::string kernels;
   std::set<std::string> taken;
   const auto unique = [&](std::string space) {
@@ -351,9 +352,9 @@ std::string render_header(const sweep::SweepResult& sweep, const std::vector<Pol
   std::map<std::string, std::string> spaces;
   for (const Policy& policy : policies)
     kernels += render_kernel(sweep, policy,
-                             spaces[policy.kernel] = unique(cxx::identifier(policy.kernel)));
+                             spaces[policy.kernel] = unique(to_cxx::identifier(policy.kernel)));
   kernels += render_choice(sweep, policies, spaces, unique("best"),
-                           "::" + cxx::identifier(sweep.name + "_policy"));
+                           "::" + to_cxx::identifier(sweep.name + "_policy"));
 
   const DeviceInfo& device = sweep.device;
   const std::string where =
@@ -364,8 +365,8 @@ std::string render_header(const sweep::SweepResult& sweep, const std::vector<Pol
           : concat(device.name, " (", device.arch, "), in cache mode ", to_string(sweep.cache));
   return fmt::format(header_text, fmt::arg("name", comment_text(sweep.name)),
                      fmt::arg("device", comment_text(where)),
-                     fmt::arg("space", cxx::identifier(sweep.name + "_policy")),
-                     fmt::arg("helpers", cxx::helpers), fmt::arg("kernels", kernels));
+                     fmt::arg("space", to_cxx::identifier(sweep.name + "_policy")),
+                     fmt::arg("helpers", to_cxx::helpers), fmt::arg("kernels", kernels));
 }
 
-}  // namespace kjit::policy
+}  // namespace kjit::sweep

@@ -7,9 +7,9 @@
 
 #include "base/reject.hpp"
 #include "base/text.hpp"
-#include "sweep/export/cxx.hpp"
+#include "sweep/export/to_cxx.hpp"
 
-namespace kjit::policy {
+namespace kjit::sweep {
 namespace {
 
 constexpr const char* launch_text = R"(
@@ -52,8 +52,8 @@ std::string type_of_derived(const Policy& policy, const std::string& name) {
   std::set<std::string> types;
   for (const Shape& shape : policy.shapes) {
     const std::string* formula = formula_of(shape, name);
-    if (formula == nullptr || !cxx::expression(*formula, shape.values)) return "";
-    const sweep::Value value = cxx::value_at(*formula, shape.values);
+    if (formula == nullptr || !to_cxx::expression(*formula, shape.values)) return "";
+    const Value value = to_cxx::value_at(*formula, shape.values);
     types.insert(value.is_whole() ? "long long" : value.is_number() ? "double" : "const char*");
   }
   return types.size() == 1 ? *types.begin() : types.contains("const char*") ? "" : "double";
@@ -61,8 +61,9 @@ std::string type_of_derived(const Policy& policy, const std::string& name) {
 
 // A size that cannot be translated is in a constraint too, which then allows only the tuned value.
 std::string size_in_cxx(const std::string& formula, const Shape& shape) {
-  const sweep::Value value = cxx::value_at(formula, shape.values);
-  const std::string text = cxx::expression(formula, shape.values).value_or(concat(value.integer()));
+  const Value value = to_cxx::value_at(formula, shape.values);
+  const std::string text =
+      to_cxx::expression(formula, shape.values).value_or(concat(value.integer()));
   return value.is_whole() ? text : concat("static_cast<long long>(", text, ")");
 }
 
@@ -84,7 +85,7 @@ std::string step_in_cxx(std::vector<std::string> geometry, const Shape& shape) {
 
 std::string test_of_constraints(const Shape& tuned) {
   return join(tuned.constraints, " &&\n             ", [&](const std::string& text) {
-    return concat("(", cxx::condition(text, tuned.values), ")");
+    return concat("(", to_cxx::condition(text, tuned.values), ")");
   });
 }
 
@@ -103,7 +104,7 @@ std::string render_launch(const Policy& policy, const std::string& equal) {
   for (const Shape& shape : policy.shapes) {
     const std::string derived = join(members, ",\n             ", [&](const NamedValue& member) {
       return concat("static_cast<", member.value, ">(",
-                    cxx::expression(*formula_of(shape, member.name), shape.values).value_or(""),
+                    to_cxx::expression(*formula_of(shape, member.name), shape.values).value_or(""),
                     ")");
     });
     const std::string test = test_of_constraints(shape);
@@ -115,11 +116,11 @@ std::string render_launch(const Policy& policy, const std::string& equal) {
                         "}};\n  }\n"));
   }
   const auto declare = [](const NamedValue& member) {
-    return concat("  ", member.value, " ", cxx::identifier(member.name), ";\n");
+    return concat("  ", member.value, " ", to_cxx::identifier(member.name), ";\n");
   };
   return fmt::format(launch_text, fmt::arg("members", join(members, "", declare)),
                      fmt::arg("steps", steps), fmt::arg("equal", equal),
                      fmt::arg("cases", join(cases, "")));
 }
 
-}  // namespace kjit::policy
+}  // namespace kjit::sweep

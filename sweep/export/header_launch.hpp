@@ -4,7 +4,7 @@
 
 #include "sweep/export/policy.hpp"
 
-namespace kjit::policy {
+namespace kjit::sweep {
 
 // The C++ that tests a shape against the constraints that were found at a tuned one.
 std::string test_of_constraints(const Shape& tuned);
@@ -13,4 +13,4 @@ std::string test_of_constraints(const Shape& tuned);
 // that do not record them. `equal` is C++ that compares the configurations `a` and `b`.
 std::string render_launch(const Policy& policy, const std::string& equal);
 
-}  // namespace kjit::policy
+}  // namespace kjit::sweep

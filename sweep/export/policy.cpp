@@ -13,14 +13,14 @@
 #include "sweep/results/ties.hpp"
 #include "sweep/results/verdict.hpp"
 
-namespace kjit::policy {
+namespace kjit::sweep {
 namespace {
 
-using sweep::Result;
+using Result;
 
 // The timed configurations of one kernel on one shape.
 struct ShapeResults {
-  const sweep::ProblemResult* problem;
+  const ProblemResult* problem;
   const Result* winner;
   std::map<std::string, const Result*> timed{};  // by parameters
   std::set<std::string> tied{};
@@ -31,18 +31,17 @@ struct ShapeResults {
   }
 };
 
-std::vector<ShapeResults> results_by_shape(const sweep::SweepResult& sweep,
-                                           const std::string& kernel) {
+std::vector<ShapeResults> results_by_shape(const SweepResult& sweep, const std::string& kernel) {
   std::vector<ShapeResults> shapes;
-  for (const sweep::ProblemResult& problem : sweep.problems) {
+  for (const ProblemResult& problem : sweep.problems) {
     const auto winner = problem.best_by_kernel.find(kernel);
     if (winner == problem.best_by_kernel.end()) continue;
     ShapeResults& shape =
         shapes.emplace_back(ShapeResults{&problem, &problem.results[winner->second]});
     for (const Result& result : problem.results) {
       if (result.kernel != kernel || !result.timing) continue;
-      shape.timed[key_of(result.params)] = &result;
-      if (is_tied_in_kernel(problem, result)) shape.tied.insert(key_of(result.params));
+      shape.timed[spec::key_of(result.params)] = &result;
+      if (is_tied_in_kernel(problem, result)) shape.tied.insert(spec::key_of(result.params));
     }
   }
   return shapes;
@@ -109,16 +108,16 @@ Policy make_policy(const std::string& kernel, std::vector<ShapeResults> shapes) 
     policy.worst_loss = std::max(policy.worst_loss, shape.loss(*params));
     policy.knows_constraints &= result.constraints.has_value();
     policy.checked &= result.checked;
-    winners.insert(key_of(shape.winner->params));
+    winners.insert(spec::key_of(shape.winner->params));
   }
   policy.winners = winners.size();
   policy.fixed = best_fixed(shapes);
   return policy;
 }
 
-void note_failures(const sweep::SweepResult& sweep, Policy& policy) {
+void note_failures(const SweepResult& sweep, Policy& policy) {
   policy.failures.resize(policy.rules.size());
-  for (const sweep::ProblemResult& problem : sweep.problems) {
+  for (const ProblemResult& problem : sweep.problems) {
     for (const Result& result : problem.results) {
       const auto rule = std::find(policy.rules.begin(), policy.rules.end(), result.params);
       if (result.kernel == policy.kernel && !is_sound(result) && rule != policy.rules.end())
@@ -133,11 +132,11 @@ std::string counted(std::size_t count, const char* noun) {
 
 }  // namespace
 
-std::vector<Policy> make_policies(const sweep::SweepResult& sweep) {
+std::vector<Policy> make_policies(const SweepResult& sweep) {
   std::set<std::string> kernels;
-  for (const sweep::ProblemResult& problem : sweep.problems) {
+  for (const ProblemResult& problem : sweep.problems) {
     for (const auto& [kernel, index] : problem.best_by_kernel) {
-      if (problem.results[index].role == sweep::Role::candidate) kernels.insert(kernel);
+      if (problem.results[index].role == Role::candidate) kernels.insert(kernel);
     }
   }
   std::vector<Policy> policies;
@@ -173,4 +172,4 @@ std::vector<std::string> summarise(const Policy& policy) {
   return lines;
 }
 
-}  // namespace kjit::policy
+}  // namespace kjit::sweep

@@ -7,10 +7,10 @@
 #include "kjit/sweep/results.hpp"
 
 // Turns a sweep's results into a choice of configuration for each shape.
-namespace kjit::policy {
+namespace kjit::sweep {
 
 struct Shape {
-  sweep::Settings values{};
+  Settings values{};
   std::size_t rule = 0;
   std::vector<std::string> constraints{};  // of the rule's configuration, as found at this shape
   double time_us = 0;
@@ -21,17 +21,17 @@ struct Shape {
 
 // The one configuration that would do best over all the shapes.
 struct Fixed {
-  sweep::Settings params{};
+  Settings params{};
   double mean_ratio = 1;  // geometric mean of its time divided by the policy's
   double worst_ratio = 1;
 };
 
 struct Policy {
   std::string kernel{};
-  std::vector<sweep::Settings> rules{};  // the configurations that it uses
+  std::vector<Settings> rules{};  // the configurations that it uses
   std::vector<Shape> shapes{};
   // For each rule, the shapes on which it failed.
-  std::vector<std::vector<sweep::Settings>> failures{};
+  std::vector<std::vector<Settings>> failures{};
   std::size_t winners = 0;  // distinct winners, before ties were used to merge rules
   double worst_loss = 0;    // against a shape's winner, as a fraction of the winner's time
   bool checked = true;
@@ -42,9 +42,9 @@ struct Policy {
 
 // Makes a policy for each candidate kernel that has a winner. Among tied configurations, it prefers
 // those that cover the most shapes.
-std::vector<Policy> make_policies(const sweep::SweepResult& sweep);
+std::vector<Policy> make_policies(const SweepResult& sweep);
 
 // Sentences that describe what the policy costs and gains.
 std::vector<std::string> summarise(const Policy& policy);
 
-}  // namespace kjit::policy
+}  // namespace kjit::sweep

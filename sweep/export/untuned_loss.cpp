@@ -9,17 +9,18 @@
 #include "op/nearest.hpp"
 #include "sweep/results/verdict.hpp"
 
-namespace kjit::policy {
+namespace kjit::sweep {
 namespace {
 
 // `to` less `from`, if they are two points of one range.
-std::optional<std::int64_t> offset_in_range(const sweep::Settings& from, const sweep::Settings& to,
-                                            const std::vector<sweep::Range>& ranges) {
+std::optional<std::int64_t> offset_in_range(const Settings& from, const Settings& to,
+                                            const std::vector<Range>& ranges) {
   std::optional<std::int64_t> offset;
-  for (const sweep::Setting& dimension : from) {
-    const sweep::Value& other = *find_value(to, dimension.name);
+  for (const Setting& dimension : from) {
+    const Value& other = *find_value(to, dimension.name);
     if (other == dimension.value) continue;
-    if (offset || !is_in_range(dimension, ranges) || !is_in_range({dimension.name, other}, ranges))
+    if (offset || !op::is_in_range(dimension, ranges) ||
+        !op::is_in_range({dimension.name, other}, ranges))
       return std::nullopt;
     offset = other.integer() - dimension.value.integer();
   }
@@ -27,9 +28,9 @@ std::optional<std::int64_t> offset_in_range(const sweep::Settings& from, const s
 }
 
 // Nothing if `pick` was not timed on the problem.
-std::optional<double> loss_on(const sweep::ProblemResult& problem, const sweep::Result& winner,
-                              const sweep::Result& pick) {
-  const auto timed = std::ranges::find_if(problem.results, [&](const sweep::Result& result) {
+std::optional<double> loss_on(const ProblemResult& problem, const Result& winner,
+                              const Result& pick) {
+  const auto timed = std::ranges::find_if(problem.results, [&](const Result& result) {
     return result.timing && result.kernel == pick.kernel && result.params == pick.params;
   });
   if (timed == problem.results.end()) return std::nullopt;
@@ -38,18 +39,18 @@ std::optional<double> loss_on(const sweep::ProblemResult& problem, const sweep::
 
 }  // namespace
 
-std::string describe_untuned_loss(const sweep::SweepResult& sweep, const std::string& kernel) {
-  std::vector<const sweep::ProblemResult*> problems;
-  std::vector<const sweep::Settings*> shapes;
-  for (const sweep::ProblemResult& problem : sweep.problems) {
+std::string describe_untuned_loss(const SweepResult& sweep, const std::string& kernel) {
+  std::vector<const ProblemResult*> problems;
+  std::vector<const Settings*> shapes;
+  for (const ProblemResult& problem : sweep.problems) {
     if (winner_of(problem, kernel) != nullptr)
       shapes.push_back(&problems.emplace_back(&problem)->values);
   }
   double total = 0;
   double weights = 0;
   double worst = 0;
-  std::set<const sweep::ProblemResult*> judged;
-  for (const sweep::ProblemResult* problem : problems) {
+  std::set<const ProblemResult*> judged;
+  for (const ProblemResult* problem : problems) {
     const auto judge = [&](std::size_t other, double weight) {
       const std::optional<double> loss =
           loss_on(*problem, *winner_of(*problem, kernel), *winner_of(*problems[other], kernel));
@@ -60,7 +61,8 @@ std::string describe_untuned_loss(const sweep::SweepResult& sweep, const std::st
       judged.insert(problem);
       return true;
     };
-    const std::vector<std::size_t> others = nearest_first(shapes, problem->values, sweep.ranges);
+    const std::vector<std::size_t> others =
+        op::nearest_first(shapes, problem->values, sweep.ranges);
     std::set<bool> sides;
     for (const std::size_t other : others) {
       const auto offset = offset_in_range(problem->values, *shapes[other], sweep.ranges);
@@ -70,7 +72,7 @@ std::string describe_untuned_loss(const sweep::SweepResult& sweep, const std::st
     if (!sides.empty()) continue;
     for (const std::size_t other : others) {
       // A problem that differs only in name is left out with it.
-      if (distance(*shapes[other], problem->values) != 1 && judge(other, 1)) break;
+      if (op::distance(*shapes[other], problem->values) != 1 && judge(other, 1)) break;
     }
   }
   if (judged.empty())
@@ -81,4 +83,4 @@ std::string describe_untuned_loss(const sweep::SweepResult& sweep, const std::st
       100 * total / weights, 100 * worst, judged.size());
 }
 
-}  // namespace kjit::policy
+}  // namespace kjit::sweep

@@ -8,7 +8,8 @@ namespace kjit::sweep {
 namespace {
 
 // Why a control did not do as it must; empty where it did.
-std::string control_complaint(const KernelDecl& control, const Result& result, bool compile_only) {
+std::string control_complaint(const spec::KernelDecl& control, const Result& result,
+                              bool compile_only) {
   const Status wanted = compile_only                  ? Status::compiled
                         : control.must_differ.empty() ? Status::ok
                                                       : Status::wrong;
@@ -22,7 +23,7 @@ std::string control_complaint(const KernelDecl& control, const Result& result, b
                   [](const Finding& finding) { return finding.defect != Defect::differs; })) {
     return "it does more than differ: " + result.message;
   }
-  for (const NameUse& output : control.must_differ) {
+  for (const spec::NameUse& output : control.must_differ) {
     if (std::none_of(findings.begin(), findings.end(),
                      [&](const Finding& finding) { return finding.buffer == output.name; })) {
       return concat("it does not differ in ", output.name);
@@ -33,10 +34,10 @@ std::string control_complaint(const KernelDecl& control, const Result& result, b
 
 }  // namespace
 
-std::string control_failure(const SweepSpec& spec, const std::vector<Result>& results,
+std::string control_failure(const spec::SweepSpec& spec, const std::vector<Result>& results,
                             bool compile_only) {
   std::string failure;
-  for (const KernelDecl& control : spec.kernels) {
+  for (const spec::KernelDecl& control : spec.kernels) {
     if (control.role != Role::control) continue;
     std::string complaint = "it has no configuration";
     for (const Result& result : results) {

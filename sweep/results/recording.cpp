@@ -80,7 +80,7 @@ Recording::Row read_row(const Json& json, const std::string& unit) {
       {"correctness", Status::wrong},    {"constraints", Status::pruned}};
   const std::string invalidity = json.value("invalidity", "correct");
   if (!statuses.contains(invalidity)) reject(concat("unknown invalidity '", invalidity, "'"));
-  Recording::Row row{settings_from_json(json.at("configuration")), statuses.at(invalidity),
+  Recording::Row row{spec::settings_from_json(json.at("configuration")), statuses.at(invalidity),
                      "recorded as invalid: " + invalidity};
   if (row.status != Status::ok) return row;
   if (json.value("correctness", Json(1)) == 0)

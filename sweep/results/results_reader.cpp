@@ -51,8 +51,8 @@ Result read_result(const Json& object) {
   Result result{
       .kernel = object.at("kernel"),
       .role = read_enum<Role>(object.value("role", Json("candidate")), role_names),
-      .params = settings_from_json(object.at("params")),
-      .columns = settings_from_json(object.value("columns", Json::object())),
+      .params = spec::settings_from_json(object.at("params")),
+      .columns = spec::settings_from_json(object.value("columns", Json::object())),
       .status = read_enum<Status>(object.at("status"), status_names),
       .message = object.value("message", ""),
       .fingerprint = object.value("fingerprint", ""),
@@ -122,7 +122,7 @@ Job read_job(const Json& object) {
 }
 
 std::size_t read_winner(const Json& winner, const std::vector<Result>& results) {
-  const Settings params = settings_from_json(winner.at("params"));
+  const Settings params = spec::settings_from_json(winner.at("params"));
   const auto found = std::find_if(results.begin(), results.end(), [&](const Result& result) {
     return result.kernel == winner.at("kernel").get<std::string>() && result.timing &&
            std::is_permutation(params.begin(), params.end(), result.params.begin(),
@@ -135,7 +135,7 @@ std::size_t read_winner(const Json& winner, const std::vector<Result>& results) 
 ProblemResult read_problem(const Json& object) {
   ProblemResult problem{
       .name = object.value("name", ""),
-      .values = settings_from_json(object.at("values")),
+      .values = spec::settings_from_json(object.at("values")),
       .noise = read_estimate(object.value("noise", Json())),
       .conditions = read_members<Conditions>(object.value("conditions", Json::object())),
       .space_size = object.value("space_size", 0.0),

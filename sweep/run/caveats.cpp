@@ -15,9 +15,9 @@ namespace {
 constexpr double peak_allowance = 1.1;
 
 // A parameter may be there only for the options of a back end that is not in use.
-bool sweeps_options_by_backend(const KernelDecl& kernel) {
-  std::vector<NameUse> names;
-  for (const StepDecl& step : kernel.steps) {
+bool sweeps_options_by_backend(const spec::KernelDecl& kernel) {
+  std::vector<spec::NameUse> names;
+  for (const spec::StepDecl& step : kernel.steps) {
     for (const auto& [backend, option] : step.program.options) {
       if (backend != Backend::automatic) option.collect_names(names);
     }
@@ -27,15 +27,15 @@ bool sweeps_options_by_backend(const KernelDecl& kernel) {
 
 }  // namespace
 
-void warn_of_duplicates(const Problem& problem, SweepResult& sweep) {
-  std::map<std::string, const Configuration*> seen;
-  for (const Configuration& configuration : problem.configurations) {
+void warn_of_duplicates(const spec::Problem& problem, SweepResult& sweep) {
+  std::map<std::string, const spec::Configuration*> seen;
+  for (const spec::Configuration& configuration : problem.configurations) {
     if (configuration.launch.steps.empty() || sweeps_options_by_backend(*configuration.kernel))
       continue;
     std::string identity = configuration.kernel->name +
                            plan_key(configuration, configuration.setup) +
                            plan_key(configuration, configuration.launch);
-    for (const auto& [name, buffer] : configuration.buffers) identity += key_of(buffer);
+    for (const auto& [name, buffer] : configuration.buffers) identity += spec::key_of(buffer);
     const auto [first, added] = seen.try_emplace(identity, &configuration);
     if (added) continue;
     sweep.warnings.push_back(concat(configuration.kernel->name, " is the same launch with ",

@@ -8,7 +8,7 @@ namespace kjit::sweep {
 
 // Warns where two configurations are the same launch. The usual cause is a parameter that was left
 // out of `defines`.
-void warn_of_duplicates(const Problem& problem, SweepResult& sweep);
+void warn_of_duplicates(const spec::Problem& problem, SweepResult& sweep);
 
 // Warns of throttling, and of other processes on the GPU.
 void warn_of_conditions(SweepResult& sweep);

@@ -6,7 +6,7 @@
 namespace kjit::sweep {
 
 Device open_device(Client& client, const SweepOptions& options, const RunOptions& run) {
-  Device device = client.open_device(detail::backend_of(options.backend, options.arch), run.device);
+  Device device = client.open_device(client::backend_of(options.backend, options.arch), run.device);
   if (run.observer != nullptr && device.info().backend == Backend::host &&
       !device.passed_over().empty()) {
     run.observer->note(
@@ -18,9 +18,9 @@ Device open_device(Client& client, const SweepOptions& options, const RunOptions
 }
 
 DeviceInfo intended_device(Client& client, const SweepOptions& options, std::uint32_t index) {
-  const Backend backend = detail::backend_of(options.backend, options.arch);
+  const Backend backend = client::backend_of(options.backend, options.arch);
   if (!options.arch.empty()) return {.backend = backend, .arch = options.arch};
-  const DeviceInfo found = detail::find_device(client, backend, index);
+  const DeviceInfo found = client::find_device(client, backend, index);
   return {.backend = found.backend,
           .arch = found.arch,
           .multiprocessors = found.multiprocessors,

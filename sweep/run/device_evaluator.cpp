@@ -76,7 +76,7 @@ void DeviceEvaluator::mark_wrong(std::size_t index, const std::string& message,
 // Launching again is safe only if the kernel kept to its outputs. A race may give other errors this
 // time, and those are not reported.
 void DeviceEvaluator::explain_mismatches(std::size_t index, CheckReport& report) try {
-  const Configuration& configuration = state_.problem.configurations[index];
+  const spec::Configuration& configuration = state_.problem.configurations[index];
   std::vector<std::string> outputs;
   for (const Finding& finding : report.findings) {
     if (finding.defect == Defect::out_of_bounds || finding.defect == Defect::input_changed) return;
@@ -174,7 +174,8 @@ RecheckedTimings DeviceEvaluator::time_and_recheck(const std::vector<std::size_t
     return context_.device.time_and_recheck(launches_of(indices), rechecks, options);
   };
   try {
-    return time_with([&](const Configuration& one) { return workspace.with_fresh_inputs(one); });
+    return time_with(
+        [&](const spec::Configuration& one) { return workspace.with_fresh_inputs(one); });
   } catch (const Error& error) {
     if (error.code() != ErrorCode::out_of_memory && error.code() != ErrorCode::bad_reference) throw;
     for (const std::size_t index : indices) {
@@ -183,7 +184,7 @@ RecheckedTimings DeviceEvaluator::time_and_recheck(const std::vector<std::size_t
     }
   }
   workspace.clear();
-  return time_with([&](const Configuration& one) {
+  return time_with([&](const spec::Configuration& one) {
     return Recheck{workspace.launch(one), workspace.reference(one)};
   });
 }
@@ -191,7 +192,7 @@ RecheckedTimings DeviceEvaluator::time_and_recheck(const std::vector<std::size_t
 bool DeviceEvaluator::sanitize(const std::vector<std::size_t>& indices) {
   if (!context_.sanitizer) return true;
   std::vector<std::size_t> pending;
-  std::vector<const Configuration*> configurations;
+  std::vector<const spec::Configuration*> configurations;
   for (const std::size_t index : indices) {
     if (!sanitized_.insert(index).second) continue;
     pending.push_back(index);

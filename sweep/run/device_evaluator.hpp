@@ -21,7 +21,7 @@ struct DeviceContext {
 // Evaluates configurations on a real device. Failures that would happen again are stored at once.
 class DeviceEvaluator final : public Evaluator {
  public:
-  DeviceEvaluator(DeviceContext& context, const SweepSpec& spec, ProblemState& state,
+  DeviceEvaluator(DeviceContext& context, const spec::SweepSpec& spec, ProblemState& state,
                   const Cancellation* cancellation)
       : context_(context), spec_(spec), state_(state), cancellation_(cancellation) {}
 
@@ -53,7 +53,7 @@ class DeviceEvaluator final : public Evaluator {
                                                 const TimeOptions& options, Time time);
 
   DeviceContext& context_;
-  const SweepSpec& spec_;
+  const spec::SweepSpec& spec_;
   ProblemState& state_;
   const Cancellation* cancellation_;
   std::set<std::size_t> sanitized_;

@@ -13,18 +13,19 @@ namespace {
 constexpr std::size_t max_evaluated = 20'000;
 constexpr std::size_t max_evaluated_with_constants = 200;
 
-Count count_of(const Space& space) { return {space.size(), space.is_exact()}; }
+Count count_of(const spec::Space& space) { return {space.size(), space.is_exact()}; }
 
 // Each buffer has an original and a working copy, and each compared output its expected values.
-std::uint64_t memory_of(const Configuration& configuration) {
+std::uint64_t memory_of(const spec::Configuration& configuration) {
   std::uint64_t bytes = 0;
   for (const auto& [name, buffer] : configuration.buffers)
     bytes += (configuration.compared.contains(name) ? 3 : 2) * buffer.spec.size_bytes();
   return bytes;
 }
 
-void count_memory(const Planning& planning, const KernelSpace& space, Problem problem,
-                  const AnnounceConstant& announce, KernelCounts& counts) {
+void count_memory(const spec::Planning& planning, const spec::KernelSpace& space,
+                  spec::Problem problem, const spec::AnnounceConstant& announce,
+                  KernelCounts& counts) {
   const std::size_t most =
       space.kernel->constants.empty() ? max_evaluated : max_evaluated_with_constants;
   const std::vector<Settings> chosen =
@@ -33,7 +34,7 @@ void count_memory(const Planning& planning, const KernelSpace& space, Problem pr
                        ? most
                        : std::min<std::size_t>(most, space.space->is_exact() ? 2000 : 200));
   add_configurations(planning, space, chosen, announce, problem);
-  for (const Configuration& configuration : problem.configurations)
+  for (const spec::Configuration& configuration : problem.configurations)
     counts.memory_bytes = std::max(counts.memory_bytes, memory_of(configuration));
   const bool saw_all =
       counts.left.is_exact && static_cast<double>(chosen.size()) == counts.left.value;
@@ -44,20 +45,20 @@ void count_memory(const Planning& planning, const KernelSpace& space, Problem pr
       std::round(counts.left.value * static_cast<double>(problem.configurations.size()) /
                  static_cast<double>(chosen.size()));
   counts.removals.push_back(
-      {join(space.late_conditions, "; ", [](const Expression* one) { return one->source(); }),
+      {join(space.late_conditions, "; ", [](const spec::Expression* one) { return one->source(); }),
        {counts.left.value - kept, saw_all}});
   counts.left = {kept, saw_all};
 }
 
-KernelCounts count_kernel(const Planning& planning, const Problem& problem,
-                          const KernelSpace& space, const AnnounceConstant& announce) {
-  std::vector<const Expression*> applied;
+KernelCounts count_kernel(const spec::Planning& planning, const spec::Problem& problem,
+                          const spec::KernelSpace& space, const spec::AnnounceConstant& announce) {
+  std::vector<const spec::Expression*> applied;
   // A parameter's range may have no value without the condition that guards it.
   const auto count_so_far = [&]() -> std::optional<Count> {
     try {
       if (applied == space.conditions) return count_of(*space.space);
       return count_of(
-          Space(planning, problem.values, *space.kernel, applied, !space.space->is_exact()));
+          spec::Space(planning, problem.values, *space.kernel, applied, !space.space->is_exact()));
     } catch (const FileError&) {
       return std::nullopt;
     }
@@ -65,7 +66,7 @@ KernelCounts count_kernel(const Planning& planning, const Problem& problem,
   KernelCounts counts{space.kernel->name};
   std::optional<Count> before = count_so_far();
   counts.raw = before.value_or(Count{space.space->size(), false});
-  for (const Expression* condition : space.conditions) {
+  for (const spec::Expression* condition : space.conditions) {
     applied.push_back(condition);
     const std::optional<Count> after = count_so_far();
     if (before && after)
@@ -81,19 +82,19 @@ KernelCounts count_kernel(const Planning& planning, const Problem& problem,
   if (space.unmet) counts.notes.push_back("it would be skipped: " + *space.unmet);
   if (space.kernel->program.run_error)
     counts.notes.emplace_back(space.kernel->program.run_error->what());
-  if (!planning.spec.search.budget().is_limited() && counts.left.value > max_listed)
+  if (!planning.spec.search.budget().is_limited() && counts.left.value > spec::max_listed)
     counts.notes.emplace_back("that is too many to try them all; give --budget");
   return counts;
 }
 
 }  // namespace
 
-std::vector<ProblemCounts> count_configurations(const Planning& planning,
-                                                const AnnounceConstant& announce) {
+std::vector<ProblemCounts> count_configurations(const spec::Planning& planning,
+                                                const spec::AnnounceConstant& announce) {
   std::vector<ProblemCounts> all;
-  for (const Problem& problem : list_problems(planning)) {
+  for (const spec::Problem& problem : list_problems(planning)) {
     ProblemCounts& counts = all.emplace_back(ProblemCounts{problem.name, problem.values, {}});
-    for (const KernelSpace& space : spaces_of(planning, problem))
+    for (const spec::KernelSpace& space : spaces_of(planning, problem))
       counts.kernels.push_back(count_kernel(planning, problem, space, announce));
   }
   return all;

@@ -7,7 +7,7 @@
 
 namespace kjit::sweep {
 
-std::vector<ProblemCounts> count_configurations(const Planning& planning,
-                                                const AnnounceConstant& announce);
+std::vector<ProblemCounts> count_configurations(const spec::Planning& planning,
+                                                const spec::AnnounceConstant& announce);
 
 }  // namespace kjit::sweep

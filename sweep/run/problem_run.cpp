@@ -22,7 +22,7 @@ namespace {
 // Calls `visit(index)` for each configuration that is new since the last call.
 template <class Visit>
 void visit_new(const SweepContext& context, ProblemState& state, Stage stage, Visit visit) {
-  const std::vector<Configuration>& configurations = state.problem.configurations;
+  const std::vector<spec::Configuration>& configurations = state.problem.configurations;
   const std::size_t first = state.outcome.results.size();
   state.add_results();
   for (std::size_t i = first; i < configurations.size(); ++i)
@@ -38,11 +38,11 @@ bool compile(const SweepContext& context, ProblemState& state, std::size_t index
 }
 
 // Sets the problem's `control_failure` and `error`.
-void conclude(const SweepSpec& spec, ProblemState& state, bool compile_only) {
+void conclude(const spec::SweepSpec& spec, ProblemState& state, bool compile_only) {
   ProblemResult& outcome = state.outcome;
   outcome.control_failure = control_failure(spec, outcome.results, compile_only);
-  require_sound_result(outcome,
-                       std::ranges::count(spec.kernels, Role::candidate, &KernelDecl::role) > 0);
+  require_sound_result(
+      outcome, std::ranges::count(spec.kernels, Role::candidate, &spec::KernelDecl::role) > 0);
   // A broken reference is the more useful error wherever it may be why there is no winner.
   const bool has_winner = outcome.error.empty() && !outcome.best_by_kernel.empty();
   if (!state.reference_failure.empty() && !has_winner) outcome.error = state.reference_failure;
@@ -69,7 +69,7 @@ void screen(const SweepContext& context, DeviceContext& device, ProblemState& st
   };
   const auto screen_one = [&](std::size_t index) {
     if (!compile(context, state, index)) return;
-    const Configuration& configuration = state.problem.configurations[index];
+    const spec::Configuration& configuration = state.problem.configurations[index];
     state.keys[index] = device.journal.key_for(configuration);
     const std::optional<Result> stored = context.options.resume && is_resumable(configuration)
                                              ? device.journal.find_result(state.keys[index])
@@ -112,7 +112,7 @@ void reach_verdict(const SweepContext& context, DeviceContext& device, ProblemSt
 
 }  // namespace
 
-ProblemResult compile_problem(const SweepContext& context, Problem& problem,
+ProblemResult compile_problem(const SweepContext& context, spec::Problem& problem,
                               const ExtendProblem& extend) {
   ProblemState state(problem);
   do {
@@ -124,13 +124,13 @@ ProblemResult compile_problem(const SweepContext& context, Problem& problem,
   return std::move(state.outcome);
 }
 
-ProblemResult compile_in_batches(const SweepContext& context, Problem& problem,
-                                 const std::vector<KernelSpace>& spaces, std::size_t max_kept,
-                                 const std::function<void(const Problem& batch)>& inspect) {
+ProblemResult compile_in_batches(const SweepContext& context, spec::Problem& problem,
+                                 const std::vector<spec::KernelSpace>& spaces, std::size_t max_kept,
+                                 const std::function<void(const spec::Problem& batch)>& inspect) {
   ProblemState whole(problem);
   std::map<std::pair<std::string, Status>, std::size_t> counts;
   Observer* observer = context.options.observer;
-  const auto compile_batch = [&](Problem& batch) {
+  const auto compile_batch = [&](spec::Problem& batch) {
     ProblemState state(batch);
     visit_new(context, state, Stage::compiling,
               [&](std::size_t index) { compile(context, state, index); });
@@ -153,8 +153,8 @@ ProblemResult compile_in_batches(const SweepContext& context, Problem& problem,
   return std::move(whole.outcome);
 }
 
-ProblemResult check_problem(const SweepContext& context, DeviceContext& device, Problem& problem,
-                            const ExtendProblem& extend) {
+ProblemResult check_problem(const SweepContext& context, DeviceContext& device,
+                            spec::Problem& problem, const ExtendProblem& extend) {
   ProblemState state(problem);
   DeviceEvaluator evaluator(device, context.planning.spec, state, context.options.cancellation);
   std::vector<std::size_t> passed;
@@ -181,8 +181,8 @@ ProblemResult check_problem(const SweepContext& context, DeviceContext& device, 
   return std::move(outcome);
 }
 
-ProblemResult measure_problem(const SweepContext& context, DeviceContext& device, Problem& problem,
-                              const ExtendProblem& extend) {
+ProblemResult measure_problem(const SweepContext& context, DeviceContext& device,
+                              spec::Problem& problem, const ExtendProblem& extend) {
   ProblemState state(problem);
   DeviceEvaluator evaluator(device, context.planning.spec, state, context.options.cancellation);
   screen(context, device, state, evaluator, extend);
@@ -196,7 +196,7 @@ ProblemResult measure_problem(const SweepContext& context, DeviceContext& device
       results[i].arithmetic_peak =
           arithmetic_peak(device.device.info(), problem.configurations[i], timing->tflop_per_s);
     if (!results[i].is_finalist()) continue;
-    Generalisation general = generalise(
+    spec::Generalisation general = generalise(
         context.planning, problem, problem.configurations[i],
         [&](const Code& code) -> const KernelInfo& { return context.kernels.outcome(code); });
     results[i].constraints = std::move(general.constraints);

@@ -12,7 +12,7 @@ namespace kjit::sweep {
 
 // What all the problems of one run share.
 struct SweepContext {
-  const Planning& planning;
+  const spec::Planning& planning;
   const RunOptions& options;
   CompiledKernels& kernels;
   Progress& progress;
@@ -23,21 +23,21 @@ struct SweepContext {
 using ExtendProblem = std::function<bool(const ProblemResult& so_far)>;
 
 // Runs only the compile stage.
-ProblemResult compile_problem(const SweepContext& context, Problem& problem,
+ProblemResult compile_problem(const SweepContext& context, spec::Problem& problem,
                               const ExtendProblem& extend);
 
 // The same, with a batch of the spaces' configurations at a time, which `inspect` sees once they
 // are compiled. If the observer takes the results, `max_kept` of each kernel and status are kept.
-ProblemResult compile_in_batches(const SweepContext& context, Problem& problem,
-                                 const std::vector<KernelSpace>& spaces, std::size_t max_kept,
-                                 const std::function<void(const Problem& batch)>& inspect);
+ProblemResult compile_in_batches(const SweepContext& context, spec::Problem& problem,
+                                 const std::vector<spec::KernelSpace>& spaces, std::size_t max_kept,
+                                 const std::function<void(const spec::Problem& batch)>& inspect);
 
 // Compiles, screens and decides.
-ProblemResult measure_problem(const SweepContext& context, DeviceContext& device, Problem& problem,
-                              const ExtendProblem& extend);
+ProblemResult measure_problem(const SweepContext& context, DeviceContext& device,
+                              spec::Problem& problem, const ExtendProblem& extend);
 
 // Checks each configuration, and times none.
-ProblemResult check_problem(const SweepContext& context, DeviceContext& device, Problem& problem,
-                            const ExtendProblem& extend);
+ProblemResult check_problem(const SweepContext& context, DeviceContext& device,
+                            spec::Problem& problem, const ExtendProblem& extend);
 
 }  // namespace kjit::sweep

@@ -32,8 +32,8 @@ double loss_of(const ProblemResult& from, const ProblemResult& on) {
 
 class Refinement {
  public:
-  Refinement(const Planning& planning, const AnnounceConstant& announce, const Problem& point,
-             const RunProblem& run)
+  Refinement(const spec::Planning& planning, const spec::AnnounceConstant& announce,
+             const spec::Problem& point, const RunProblem& run)
       : planning_(planning),
         announce_(announce),
         point_(point),
@@ -72,7 +72,7 @@ class Refinement {
     return tune((chosen->first + high->first) / 2, {&chosen->second, &high->second});
   }
 
-  std::vector<Settings> seeds_for(const KernelDecl& kernel, const Problem& problem,
+  std::vector<Settings> seeds_for(const spec::KernelDecl& kernel, const spec::Problem& problem,
                                   const Neighbours& neighbours) const {
     std::vector<Settings> seeds;
     for (const ProblemResult* neighbour : neighbours) {
@@ -92,32 +92,32 @@ class Refinement {
 
   // Returns false if no kernel takes this value.
   bool tune(std::size_t index, const Neighbours& neighbours) {
-    Problem problem = moved_to(point_, values_[index]);
+    spec::Problem problem = moved_to(point_, values_[index]);
     if (!has_candidates(planning_, problem)) return false;
-    const std::vector<KernelSpace> spaces = spaces_of(planning_, problem);
-    for (const KernelSpace& space : spaces) {
+    const std::vector<spec::KernelSpace> spaces = spaces_of(planning_, problem);
+    for (const spec::KernelSpace& space : spaces) {
       if (space.kernel->role == Role::candidate)
         add_configurations(planning_, space, seeds_for(*space.kernel, problem, neighbours),
                            announce_, problem);
     }
-    for (const KernelSpace& space : spaces) {
+    for (const spec::KernelSpace& space : spaces) {
       if (space.kernel->role != Role::control || problem.configurations.empty()) continue;
-      for (const Point& control : space.space->list())
+      for (const spec::Point& control : space.space->list())
         add_configurations(planning_, space, {space.space->params(control)}, announce_, problem);
     }
     const bool was_seeded = !problem.configurations.empty();
     ProblemResult result = run_(problem);
     if (was_seeded && !result.error.empty()) {  // the neighbours' winners all fail here
-      Problem afresh = moved_to(point_, values_[index]);
+      spec::Problem afresh = moved_to(point_, values_[index]);
       result = run_(afresh);
     }
     results_[index] = std::move(result);
     return true;
   }
 
-  const Planning& planning_;
-  const AnnounceConstant& announce_;
-  const Problem& point_;
+  const spec::Planning& planning_;
+  const spec::AnnounceConstant& announce_;
+  const spec::Problem& point_;
   const std::vector<std::int64_t>& values_;
   const RunProblem& run_;
   std::map<std::size_t, ProblemResult> results_;  // by index into `values_`
@@ -125,10 +125,10 @@ class Refinement {
 
 }  // namespace
 
-std::vector<ProblemResult> refine_stretch(const Planning& planning,
-                                          const AnnounceConstant& announce, const Problem& point,
-                                          ProblemResult tuned, const ProblemResult* below,
-                                          const RunProblem& run) {
+std::vector<ProblemResult> refine_stretch(const spec::Planning& planning,
+                                          const spec::AnnounceConstant& announce,
+                                          const spec::Problem& point, ProblemResult tuned,
+                                          const ProblemResult* below, const RunProblem& run) {
   return Refinement(planning, announce, point, run).run(std::move(tuned), below);
 }
 

@@ -28,7 +28,7 @@ std::string spelling(const Value& value) {
 // problem or a kernel has to agree on it.
 class RowIndex {
  public:
-  RowIndex(const Recording& recording, const KernelDecl& kernel, Settings subject)
+  RowIndex(const Recording& recording, const spec::KernelDecl& kernel, Settings subject)
       : names_(parameter_names(kernel)) {
     subject.push_back({"kernel", {kernel.name}});
     for (const Recording::Row& row : recording.rows) {
@@ -45,9 +45,9 @@ class RowIndex {
     }
   }
 
-  Result answer(const KernelDecl& kernel, const Settings& params) const {
+  Result answer(const spec::KernelDecl& kernel, const Settings& params) const {
     Result result{kernel.name, kernel.role, params};
-    const auto found = rows_.find(key_of(params));
+    const auto found = rows_.find(spec::key_of(params));
     if (found == rows_.end()) {
       result.message =
           rows_.empty() ? "no row of the replay is for this problem and has " + join(names_, ", ")
@@ -64,7 +64,7 @@ class RowIndex {
  private:
   void add(const Recording::Row& row) {
     const Settings& first =
-        rows_.try_emplace(key_of(row.configuration), &row).first->second->configuration;
+        rows_.try_emplace(spec::key_of(row.configuration), &row).first->second->configuration;
     for (const auto& [name, value] : row.configuration) {
       const Value* other = find_value(first, name);
       if (other != nullptr && spelling(*other) != spelling(value))
@@ -73,7 +73,7 @@ class RowIndex {
     }
   }
 
-  std::string key_of(const Settings& settings) const {
+  std::string spec::key_of(const Settings& settings) const {
     return join(names_, "\n",
                 [&](const std::string& name) { return spelling(*find_value(settings, name)); });
   }
@@ -84,18 +84,18 @@ class RowIndex {
 
 // The same rule as in a real sweep. A replay evaluates no launches, so each candidate's reference
 // is evaluated here, and only where there are several candidates.
-std::set<std::string> ranked_in_replay(const Planning& planning, const Problem& problem,
+std::set<std::string> ranked_in_replay(const spec::Planning& planning, const spec::Problem& problem,
                                        SweepResult& sweep) try {
-  std::map<std::string, const Configuration*> firsts;
-  for (const Configuration& configuration : problem.configurations) {
+  std::map<std::string, const spec::Configuration*> firsts;
+  for (const spec::Configuration& configuration : problem.configurations) {
     if (configuration.kernel->role == Role::candidate)
       firsts.try_emplace(configuration.kernel->name, &configuration);
   }
   if (firsts.size() == 1) return {firsts.begin()->first};
   const auto ranked_by = [&](auto configure_one) {
-    std::vector<Configuration> configured;
+    std::vector<spec::Configuration> configured;
     for (const auto& [name, first] : firsts) {
-      Scope scope(planning, problem.values_with(first->params), first->kernel);
+      spec::Scope scope(planning, problem.values_with(first->params), first->kernel);
       configured.push_back(configure_one(*first->kernel, first->params, scope));
     }
     return ranked_kernels(configured);
@@ -114,7 +114,7 @@ std::set<std::string> ranked_in_replay(const Planning& planning, const Problem& 
 
 }  // namespace
 
-SweepResult replay_sweep(const SweepSpec& spec, const std::string& t4_path,
+SweepResult replay_sweep(const spec::SweepSpec& spec, const std::string& t4_path,
                          const std::vector<std::string>& start_from) {
   const Recording recording = read_recording(t4_path);
   const auto started = std::chrono::steady_clock::now();
@@ -127,15 +127,15 @@ SweepResult replay_sweep(const SweepSpec& spec, const std::string& t4_path,
       .strategy = spec.search.strategy(),
       .replay = true,
       .warnings = spec.warnings};
-  const Planning planning{spec, Backend::cuda, [](const Code&) -> std::int64_t {
-                            reject("a replay has no compiler for constants");
-                          }};
-  std::vector<Problem> problems = list_problems(planning);
+  const spec::Planning planning{spec, Backend::cuda, [](const Code&) -> std::int64_t {
+                                  reject("a replay has no compiler for constants");
+                                }};
+  std::vector<spec::Problem> problems = list_problems(planning);
   WarmStart warm_start(planning, start_from, sweep.device);
-  for (Problem& problem : problems) {
-    const std::vector<KernelSpace> spaces = spaces_of(planning, problem);
-    std::map<const KernelDecl*, RowIndex> indices;
-    for (const KernelSpace& space : spaces) {
+  for (spec::Problem& problem : problems) {
+    const std::vector<spec::KernelSpace> spaces = spaces_of(planning, problem);
+    std::map<const spec::KernelDecl*, RowIndex> indices;
+    for (const spec::KernelSpace& space : spaces) {
       if (!spec.search.budget().is_limited()) space.space->require_listable();
       indices.try_emplace(space.kernel, recording, *space.kernel,
                           problem.values_with({{"problem", {problem.name}}}));
@@ -143,16 +143,16 @@ SweepResult replay_sweep(const SweepSpec& spec, const std::string& t4_path,
     ProblemSearch search(
         spec, spaces, problem, replay_batch,
         seconds_for_next(spec.search.budget(), started, problems.size() - sweep.problems.size()),
-        [&](const KernelSpace& space, const std::vector<Settings>& chosen) {
+        [&](const spec::KernelSpace& space, const std::vector<Settings>& chosen) {
           for (const Settings& params : chosen)
             problem.configurations.push_back({space.kernel, params});
         },
-        [&](const KernelSpace& space) { return warm_start.points(space, problem, sweep); });
+        [&](const spec::KernelSpace& space) { return warm_start.points(space, problem, sweep); });
     ProblemResult& outcome = sweep.problems.emplace_back(ProblemResult{
         .name = problem.name, .values = problem.values, .space_size = search.space_size()});
     while (search.extend(outcome)) {
       for (std::size_t i = outcome.results.size(); i < problem.configurations.size(); ++i) {
-        const Configuration& next = problem.configurations[i];
+        const spec::Configuration& next = problem.configurations[i];
         outcome.results.push_back(indices.at(next.kernel).answer(*next.kernel, next.params));
       }
     }

@@ -9,7 +9,7 @@
 namespace kjit::sweep {
 
 // The sweep's search, with a T4 file's times in place of a device's. Nothing is compiled or stored.
-SweepResult replay_sweep(const SweepSpec& spec, const std::string& t4_path,
+SweepResult replay_sweep(const spec::SweepSpec& spec, const std::string& t4_path,
                          const std::vector<std::string>& start_from);
 
 }  // namespace kjit::sweep

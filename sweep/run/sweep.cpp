@@ -20,7 +20,7 @@ std::string_view to_string(Stage stage) {
 }
 
 Sweep Sweep::file(const std::string& path, const SweepOptions& options) {
-  return text(read_file(path, max_sweep_file_bytes), path, options);
+  return text(read_file(path, spec::max_sweep_file_bytes), path, options);
 }
 
 Sweep Sweep::text(std::string_view text, const std::string& path, const SweepOptions& options) {
@@ -32,8 +32,8 @@ const std::string& Sweep::name() const { return loaded_->spec.name; }
 
 std::vector<std::string> Sweep::dimensions() const {
   std::vector<std::string> names;
-  for (const ProblemDecl& problem : loaded_->spec.problems) {
-    for (const Definition& dimension : problem.dimensions) {
+  for (const spec::ProblemDecl& problem : loaded_->spec.problems) {
+    for (const spec::Definition& dimension : problem.dimensions) {
       if (std::ranges::count(names, dimension.name) == 0) names.push_back(dimension.name);
     }
   }
@@ -41,14 +41,14 @@ std::vector<std::string> Sweep::dimensions() const {
 }
 
 std::string digest_of_file(const std::string& path) try {
-  return file_digest(path);
+  return spec::file_digest(path);
 } catch (const Error&) {
   return "";
 }
 
 FileDigests Sweep::files() const {
-  const SweepSpec& spec = loaded_->spec;
-  FileDigests files{{resolve_path(current_directory(), spec.path), digest(loaded_->text)}};
+  const spec::SweepSpec& spec = loaded_->spec;
+  FileDigests files{{resolve_path(current_directory(), spec.path), spec::digest(loaded_->text)}};
   for (const std::vector<std::string>& paths : {spec.included, sources_of(spec)}) {
     for (const std::string& path : paths) files.try_emplace(path, digest_of_file(path));
   }

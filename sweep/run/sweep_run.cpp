@@ -20,10 +20,11 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-bool states_bytes(const std::vector<Problem>& problems) {
-  return std::any_of(problems.begin(), problems.end(), [](const Problem& problem) {
-    return std::any_of(problem.configurations.begin(), problem.configurations.end(),
-                       [](const Configuration& configuration) { return configuration.bytes > 0; });
+bool states_bytes(const std::vector<spec::Problem>& problems) {
+  return std::any_of(problems.begin(), problems.end(), [](const spec::Problem& problem) {
+    return std::any_of(
+        problem.configurations.begin(), problem.configurations.end(),
+        [](const spec::Configuration& configuration) { return configuration.bytes > 0; });
   });
 }
 
@@ -86,8 +87,8 @@ class SweepRun {
 
  private:
   void run_problems(Work& work, bool is_whole) {
-    for (const Problem& problem : work.problems) {
-      for (const Configuration& configuration : problem.configurations)
+    for (const spec::Problem& problem : work.problems) {
+      for (const spec::Configuration& configuration : problem.configurations)
         kernels_.announce(configuration);
     }
     Progress progress(options_, work.configurations);
@@ -96,7 +97,7 @@ class SweepRun {
     for (std::size_t i = 0; i < work.problems.size(); ++i) {
       const double seconds =
           seconds_for_next(sweep_.spec.search.budget(), started_, work.problems.size() - i);
-      Problem& problem = work.problems[i];
+      spec::Problem& problem = work.problems[i];
       ProblemResult outcome = work.is_in_batches
                                   ? compile_large_problem(context, work, i)
                                   : run_problem(context, problem, work.spaces[i], seconds);
@@ -117,20 +118,20 @@ class SweepRun {
         std::max<std::size_t>(1, compile_batch_size / work.problems.size());
     bool is_first = index == 0;
     return compile_in_batches(context, work.problems[index], work.spaces[index], max_kept,
-                              [&](const Problem& batch) {
+                              [&](const spec::Problem& batch) {
                                 if (std::exchange(is_first, false))
                                   warn_of_duplicates(batch, result_);
                               });
   }
 
-  void add_stretch(const SweepContext& context, const Problem& point, ProblemResult tuned,
+  void add_stretch(const SweepContext& context, const spec::Problem& point, ProblemResult tuned,
                    double seconds) {
-    const RunProblem run = [&](Problem& problem) {
-      std::vector<KernelSpace> spaces;
+    const RunProblem run = [&](spec::Problem& problem) {
+      std::vector<spec::KernelSpace> spaces;
       if (problem.configurations.empty() && sweep_.spec.search.budget().is_limited()) {
         spaces = spaces_of(planning_, problem);
       } else if (problem.configurations.empty()) {
-        std::vector<Problem> alone{problem};
+        std::vector<spec::Problem> alone{problem};
         add_all_configurations(planning_, kernels_.announcer(), alone);
         problem = std::move(alone[0]);
       }
@@ -145,15 +146,17 @@ class SweepRun {
       result_.problems.push_back(std::move(outcome));
   }
 
-  ProblemResult run_problem(const SweepContext& context, Problem& problem,
-                            const std::vector<KernelSpace>& spaces, double seconds) {
+  ProblemResult run_problem(const SweepContext& context, spec::Problem& problem,
+                            const std::vector<spec::KernelSpace>& spaces, double seconds) {
     ProblemSearch search(
         sweep_.spec, spaces, problem, std::max<std::size_t>(daemon_.compile_slots, replay_batch),
         seconds,
-        [&](const KernelSpace& space, const std::vector<Settings>& chosen) {
+        [&](const spec::KernelSpace& space, const std::vector<Settings>& chosen) {
           add_configurations(planning_, space, chosen, kernels_.announcer(), problem);
         },
-        [&](const KernelSpace& space) { return warm_start_.points(space, problem, result_); });
+        [&](const spec::KernelSpace& space) {
+          return warm_start_.points(space, problem, result_);
+        });
     const ExtendProblem extend = [&](const ProblemResult& so_far) { return search.extend(so_far); };
     ProblemResult outcome = !device_ ? compile_problem(context, problem, extend)
                             : options_.check_only
@@ -164,7 +167,7 @@ class SweepRun {
     return outcome;
   }
 
-  void add_caveats(const std::vector<Problem>& problems) {
+  void add_caveats(const std::vector<spec::Problem>& problems) {
     try {
       if (device_ && !options_.check_only && states_bytes(problems))
         result_.measured_gb_per_s = device_->device.measure_bandwidth();
@@ -205,7 +208,7 @@ class SweepRun {
   DaemonStatus daemon_;  // as it was at the start
   SweepResult result_;
   CompiledKernels kernels_;
-  Planning planning_;
+  spec::Planning planning_;
   WarmStart warm_start_;
   std::optional<DeviceContext> device_;
 };

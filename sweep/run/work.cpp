@@ -10,32 +10,33 @@
 namespace kjit::sweep {
 namespace {
 
-std::vector<Problem> selected(const std::vector<Problem>& problems, const Selection& selection) {
-  std::vector<Problem> chosen;
+std::vector<spec::Problem> selected(const std::vector<spec::Problem>& problems,
+                                    const Selection& selection) {
+  std::vector<spec::Problem> chosen;
   for (const auto& [ordinal, configurations] : selection)
     chosen.emplace_back(problems.at(ordinal)).only = configurations;
   return chosen;
 }
 
 // Before any condition that needs a compiled constant.
-double count_included(const Problem& problem, const std::vector<KernelSpace>& spaces) {
+double count_included(const spec::Problem& problem, const std::vector<spec::KernelSpace>& spaces) {
   if (problem.only) return static_cast<double>(problem.only->size());
   double size = 0;
-  for (const KernelSpace& space : spaces) size += space.space->size();
+  for (const spec::KernelSpace& space : spaces) size += space.space->size();
   return std::ceil(size / static_cast<double>(problem.shard.count));
 }
 
-void require_room(const Planning& planning, double configurations, const char* advice) {
-  if (configurations > max_held)
-    Location{planning.spec.path}.fail(
-        concat("one run can try at most ", max_held, " configurations; ", advice));
+void require_room(const spec::Planning& planning, double configurations, const char* advice) {
+  if (configurations > spec::max_held)
+    spec::Location{planning.spec.path}.fail(
+        concat("one run can try at most ", spec::max_held, " configurations; ", advice));
 }
 
-void plan_searches(const Planning& planning, Work& work) {
-  const Budget budget = planning.spec.search.budget();
+void plan_searches(const spec::Planning& planning, Work& work) {
+  const spec::Budget budget = planning.spec.search.budget();
   double asked_for = 0;
-  for (const Problem& problem : work.problems) {
-    for (const KernelSpace& space : work.spaces.emplace_back(spaces_of(planning, problem))) {
+  for (const spec::Problem& problem : work.problems) {
+    for (const spec::KernelSpace& space : work.spaces.emplace_back(spaces_of(planning, problem))) {
       work.configurations += ProblemSearch::max_tries(budget, *space.space);
       if (budget.count && !budget.duration && !budget.fraction)
         asked_for += std::min(static_cast<double>(*budget.count), space.space->size());
@@ -44,8 +45,8 @@ void plan_searches(const Planning& planning, Work& work) {
   }
 }
 
-void plan_all(const Planning& planning, const AnnounceConstant& announce, bool compile_only,
-              Work& work) {
+void plan_all(const spec::Planning& planning, const spec::AnnounceConstant& announce,
+              bool compile_only, Work& work) {
   work.spaces = listable_spaces(planning, work.problems);
   double count = 0;
   for (std::size_t i = 0; i < work.problems.size(); ++i)
@@ -58,15 +59,16 @@ void plan_all(const Planning& planning, const AnnounceConstant& announce, bool c
   require_room(planning, count, "split them with --shard or --slurm, or search them with --budget");
   add_all_configurations(planning, announce, work.spaces, work.problems);
   work.spaces.assign(work.problems.size(), {});
-  for (const Problem& problem : work.problems) work.configurations += problem.configurations.size();
+  for (const spec::Problem& problem : work.problems)
+    work.configurations += problem.configurations.size();
 }
 
 }  // namespace
 
-Work plan_work(const Planning& planning, const AnnounceConstant& announce,
+Work plan_work(const spec::Planning& planning, const spec::AnnounceConstant& announce,
                const std::optional<Shard>& shard, const std::optional<Selection>& selection,
                bool compile_only) {
-  const Budget budget = planning.spec.search.budget();
+  const spec::Budget budget = planning.spec.search.budget();
   Work work{list_problems(planning)};
   if (selection) work.problems = selected(work.problems, *selection);
   // A search learns from each result before it picks the next, so its problem cannot be split.

@@ -17,10 +17,10 @@ inline constexpr std::size_t compile_batch_size = 10'000;
 
 // All that one run will do.
 struct Work {
-  std::vector<Problem> problems{};
+  std::vector<spec::Problem> problems{};
   // With a budget or in batches, each problem starts with no configurations, and gets them from
   // these. Otherwise each is empty.
-  ProblemSpaces spaces{};
+  spec::ProblemSpaces spaces{};
   std::size_t configurations = 0;  // the most that will be tried
   bool is_in_batches = false;
 };
@@ -28,7 +28,7 @@ struct Work {
 // Plans the whole sweep, or just a shard or a selection of it. All that can be planned is planned
 // before anything runs, so that a mistake in the file costs no time and the compilers never wait.
 // Throws at once if the run would be too large.
-Work plan_work(const Planning& planning, const AnnounceConstant& announce,
+Work plan_work(const spec::Planning& planning, const spec::AnnounceConstant& announce,
                const std::optional<Shard>& shard, const std::optional<Selection>& selection,
                bool compile_only);
 

@@ -16,19 +16,20 @@ double seconds_since(std::chrono::steady_clock::time_point start) {
 
 }  // namespace
 
-std::size_t ProblemSearch::max_tries(const Budget& budget, const Space& space) {
-  double most = std::min<double>(space.is_exact() ? space.size() : HUGE_VAL, max_listed);
+std::size_t ProblemSearch::max_tries(const spec::Budget& budget, const spec::Space& space) {
+  double most = std::min<double>(space.is_exact() ? space.size() : HUGE_VAL, spec::max_listed);
   if (budget.count) most = std::min(most, static_cast<double>(*budget.count));
   if (budget.fraction) most = std::min(most, std::ceil(*budget.fraction * space.size()));
   return static_cast<std::size_t>(most);
 }
 
-ProblemSearch::ProblemSearch(const SweepSpec& spec, const std::vector<KernelSpace>& spaces,
-                             Problem& problem, std::size_t batch, double seconds,
-                             AddConfigurations add, const StartPoints& start_points)
+ProblemSearch::ProblemSearch(const spec::SweepSpec& spec,
+                             const std::vector<spec::KernelSpace>& spaces, spec::Problem& problem,
+                             std::size_t batch, double seconds, AddConfigurations add,
+                             const StartPoints& start_points)
     : problem_(problem), add_(std::move(add)), seconds_(seconds) {
-  const Budget budget = spec.search.budget();
-  for (const KernelSpace& space : spaces) {
+  const spec::Budget budget = spec.search.budget();
+  for (const spec::KernelSpace& space : spaces) {
     const std::size_t most = max_tries(budget, *space.space);
     // If the budget covers every configuration, there is nothing to guide.
     const bool covers_space = !budget.duration && space.space->is_exact() &&
@@ -77,7 +78,7 @@ double time_for_search(const Result& result) {
   return result.screened_us == 0 && result.timing ? result.timing->median_us : result.screened_us;
 }
 
-double seconds_for_next(const Budget& budget, std::chrono::steady_clock::time_point started,
+double seconds_for_next(const spec::Budget& budget, std::chrono::steady_clock::time_point started,
                         std::size_t problems_left) {
   return budget.duration ? (budget.duration->count() - seconds_since(started)) /
                                static_cast<double>(problems_left)

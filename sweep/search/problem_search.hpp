@@ -20,14 +20,15 @@ class ProblemSearch {
  public:
   // Adds these to the problem's configurations, except any that fail a condition that needs a
   // compiled constant.
-  using AddConfigurations = std::function<void(const KernelSpace&, const std::vector<Settings>&)>;
+  using AddConfigurations =
+      std::function<void(const spec::KernelSpace&, const std::vector<Settings>&)>;
 
   // The points that a guided search of this space tries first.
-  using StartPoints = std::function<std::vector<Point>(const KernelSpace&)>;
+  using StartPoints = std::function<std::vector<spec::Point>(const spec::KernelSpace&)>;
 
   // `seconds` is this problem's share of a time budget.
-  ProblemSearch(const SweepSpec& spec, const std::vector<KernelSpace>& spaces, Problem& problem,
-                std::size_t batch, double seconds, AddConfigurations add,
+  ProblemSearch(const spec::SweepSpec& spec, const std::vector<spec::KernelSpace>& spaces,
+                spec::Problem& problem, std::size_t batch, double seconds, AddConfigurations add,
                 const StartPoints& start_points);
 
   // Learns from any new results, and adds the next batch. Returns false once there is nothing more
@@ -37,17 +38,17 @@ class ProblemSearch {
   double space_size() const;  // of all its kernels together
 
   // How many configurations of this space the budget allows.
-  static std::size_t max_tries(const Budget& budget, const Space& space);
+  static std::size_t max_tries(const spec::Budget& budget, const spec::Space& space);
 
  private:
   struct KernelSearch {
-    const KernelSpace* space;
+    const spec::KernelSpace* space;
     Search search;
     std::size_t left;
     std::size_t batch;
   };
 
-  Problem& problem_;
+  spec::Problem& problem_;
   AddConfigurations add_;
   double seconds_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
@@ -59,7 +60,7 @@ class ProblemSearch {
 double time_for_search(const Result& result);
 
 // What is left of the sweep's duration, shared evenly among the problems to come.
-double seconds_for_next(const Budget& budget, std::chrono::steady_clock::time_point started,
+double seconds_for_next(const spec::Budget& budget, std::chrono::steady_clock::time_point started,
                         std::size_t problems_left);
 
 }  // namespace kjit::sweep

@@ -19,14 +19,14 @@ constexpr std::size_t random_start = 16;
 
 }  // namespace
 
-Search::Search(const Space& space, Strategy strategy, std::uint64_t seed)
+Search::Search(const spec::Space& space, Strategy strategy, std::uint64_t seed)
     : space_(space),
       strategy_(strategy),
       random_(seed),
       is_listed_(strategy == Strategy::exhaustive ||
                  (space.is_exact() && space.size() <= max_whole_pool)) {
   if (!is_listed_) return;
-  for (Point& point : space.list()) pool_.push_back({std::move(point)});
+  for (spec::Point& point : space.list()) pool_.push_back({std::move(point)});
   if (strategy == Strategy::exhaustive) {
     std::reverse(pool_.begin(), pool_.end());
   } else {
@@ -45,7 +45,7 @@ const Settings& Search::params_of(Candidate& candidate) const {
   return candidate.params;
 }
 
-void Search::add_to_pool(const Point& point) {
+void Search::add_to_pool(const spec::Point& point) {
   if (pooled_or_proposed_.insert(point).second) pool_.push_back({point});
 }
 
@@ -55,7 +55,7 @@ void Search::draw(std::size_t least, std::size_t count) {
   for (std::size_t tries = 0; pool_.size() < (steps < max_draw_steps ? count : least) &&
                               tries < 20 * count + 10 * proposed_.size();
        ++tries) {
-    const std::optional<Point> point = space_.sample(random_, steps);
+    const std::optional<spec::Point> point = space_.sample(random_, steps);
     if (!point) return;
     add_to_pool(*point);
   }
@@ -68,7 +68,8 @@ void Search::add_neighbours_of_fastest() {
   }
   auto fastest = ranked.begin();
   for (std::size_t i = 0; i < fastest_count && fastest != ranked.end(); ++i, ++fastest) {
-    for (const Point& point : space_.neighbours(proposed_.at(key_of(fastest->second->params))))
+    for (const spec::Point& point :
+         space_.neighbours(proposed_.at(spec::key_of(fastest->second->params))))
       add_to_pool(point);
   }
 }
@@ -123,7 +124,8 @@ std::vector<Settings> Search::propose(std::size_t count) {
   }
   std::vector<Settings> batch;
   for (const std::size_t pick : picks)
-    proposed_[key_of(batch.emplace_back(space_.params(pool_[pick].point)))] = pool_[pick].point;
+    proposed_[spec::key_of(batch.emplace_back(space_.params(pool_[pick].point)))] =
+        pool_[pick].point;
 
   std::sort(picks.rbegin(), picks.rend());
   for (const std::size_t pick : picks)

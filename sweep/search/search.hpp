@@ -15,10 +15,10 @@ namespace kjit::sweep {
 // observations.
 class Search {
  public:
-  Search(const Space& space, Strategy strategy, std::uint64_t seed);
+  Search(const spec::Space& space, Strategy strategy, std::uint64_t seed);
 
   // These distinct, valid points are proposed first, in order. Call it before `propose`.
-  void start_with(std::vector<Point> points) { given_start_ = std::move(points); }
+  void start_with(std::vector<spec::Point> points) { given_start_ = std::move(points); }
 
   // Never proposes a configuration twice. Returns none once the space is exhausted.
   std::vector<Settings> propose(std::size_t count);
@@ -27,28 +27,28 @@ class Search {
 
  private:
   struct Candidate {
-    Point point;
+    spec::Point point;
     Settings params{};  // filled in when the model first needs them
   };
 
   bool is_ready_to_guide() const;
   void draw(std::size_t least, std::size_t count);
   void add_neighbours_of_fastest();
-  void add_to_pool(const Point& point);
+  void add_to_pool(const spec::Point& point);
   const Settings& params_of(Candidate& candidate) const;
   std::vector<std::size_t> pick_given(std::size_t count);
   std::vector<std::size_t> pick_start(std::size_t count);
   std::vector<std::size_t> ask_model(std::size_t count);
 
-  const Space& space_;
+  const spec::Space& space_;
   Strategy strategy_;
   std::mt19937_64 random_;
   bool is_listed_;
   // If `is_listed_`, all the remaining points, with the next one last.
   std::vector<Candidate> pool_;
-  std::vector<Point> given_start_;  // those not proposed yet
-  std::set<Point> pooled_or_proposed_;
-  std::map<std::string, Point> proposed_;
+  std::vector<spec::Point> given_start_;  // those not proposed yet
+  std::set<spec::Point> pooled_or_proposed_;
+  std::map<std::string, spec::Point> proposed_;
   std::vector<Observation> seen_;
   Surrogate surrogate_;
 };

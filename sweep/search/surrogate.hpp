@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "kjit/spec/value.hpp"
+#include "kjit/sweep/terms.hpp"
 
 namespace kjit::sweep {
 

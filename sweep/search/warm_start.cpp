@@ -51,15 +51,15 @@ Rows rows_of_file(const std::string& path) try {
 }
 
 // What this sweep itself stores is left out, so that --resume starts from the same points again.
-Rows rows_of_history(const Planning& planning, const DeviceInfo& device) {
+Rows rows_of_history(const spec::Planning& planning, const DeviceInfo& device) {
   std::set<std::string> own;
-  for (const Problem& problem : list_problems(planning)) {
-    own.insert(key_of(problem.values));
+  for (const spec::Problem& problem : list_problems(planning)) {
+    own.insert(spec::key_of(problem.values));
     for (const std::int64_t value : problem.range_values)
-      own.insert(key_of(moved_to(problem, value).values));
+      own.insert(spec::key_of(moved_to(problem, value).values));
   }
   Client client;
-  const std::string cpu = detail::find_device(client, Backend::host, 0).name;
+  const std::string cpu = client::find_device(client, Backend::host, 0).name;
   Rows rows;
   for (const Measurement& row : client.measurements({.job = planning.spec.name, .status = "ok"})) {
     // CPU times are no guide to a GPU.
@@ -71,14 +71,14 @@ Rows rows_of_history(const Planning& planning, const DeviceInfo& device) {
   return rows;
 }
 
-double distance_to(const Problem& problem, Settings subject) {
+double distance_to(const spec::Problem& problem, Settings subject) {
   std::erase_if(subject, [&](const Setting& one) { return !find_value(problem.values, one.name); });
-  return policy::distance(subject, problem.values).value_or(unknown_distance);
+  return op::distance(subject, problem.values).value_or(unknown_distance);
 }
 
 }  // namespace
 
-WarmStart::WarmStart(const Planning& planning, const std::vector<std::string>& sources,
+WarmStart::WarmStart(const spec::Planning& planning, const std::vector<std::string>& sources,
                      const DeviceInfo& device)
     : spec_(planning.spec), has_sources_(!sources.empty()) {
   for (const std::string& source : sources) {
@@ -101,7 +101,7 @@ void WarmStart::add_finished(const ProblemResult& problem) {
 
 bool WarmStart::add(const Rows& rows) {
   bool found = false;
-  for (const KernelDecl& kernel : spec_.kernels) {
+  for (const spec::KernelDecl& kernel : spec_.kernels) {
     const std::vector<std::string> names = parameter_names(kernel);
     std::map<std::string, EarlierTimes> by_subject;
     for (const Recording::Row& row : rows) {
@@ -117,9 +117,9 @@ bool WarmStart::add(const Rows& rows) {
       if (params.size() < names.size()) continue;
       Settings subject = row.configuration;
       std::erase_if(subject, [&](const Setting& one) { return find_value(params, one.name); });
-      EarlierTimes& times = by_subject[key_of(subject)];
+      EarlierTimes& times = by_subject[spec::key_of(subject)];
       times.subject = std::move(subject);
-      times.by_params[key_of(params)] = {params, row.time_us};
+      times.by_params[spec::key_of(params)] = {params, row.time_us};
       found = true;
     }
     for (auto& [subject, times] : by_subject) earlier_[&kernel].push_back(std::move(times));
@@ -130,8 +130,8 @@ bool WarmStart::add(const Rows& rows) {
 // A configuration's score is the sum of its squared speeds, each relative to the best on that shape
 // and device. Near shapes count more. One that is good everywhere is a safer start than any one
 // winner, which may suit only its own device.
-std::vector<Point> WarmStart::points(const KernelSpace& space, const Problem& problem,
-                                     SweepResult& sweep) const {
+std::vector<spec::Point> WarmStart::points(const spec::KernelSpace& space,
+                                           const spec::Problem& problem, SweepResult& sweep) const {
   std::multimap<double, const EarlierTimes*> nearest;
   if (const auto all = earlier_.find(space.kernel); all != earlier_.end()) {
     for (const EarlierTimes& times : all->second)
@@ -151,11 +151,11 @@ std::vector<Point> WarmStart::points(const KernelSpace& space, const Problem& pr
   std::multimap<double, const Settings*, std::greater<>> ranked;
   for (const auto& [key, scored] : scores) ranked.emplace(scored.second, scored.first);
 
-  std::vector<Point> points;
+  std::vector<spec::Point> points;
   std::size_t examined = 0;
   for (const auto& [score, params] : ranked) {
     if (points.size() == max_start_points || ++examined > max_start_candidates) break;
-    const std::optional<Point> point = space.space->find(*params);
+    const std::optional<spec::Point> point = space.space->find(*params);
     if (point && std::ranges::count(points, *point) == 0) points.push_back(*point);
   }
   if (has_sources_ && points.empty())

@@ -13,7 +13,7 @@ namespace kjit::sweep {
 class WarmStart {
  public:
   // `sources` are as SweepOptions::start_from. Throws if a file has no times for any kernel.
-  WarmStart(const Planning& planning, const std::vector<std::string>& sources,
+  WarmStart(const spec::Planning& planning, const std::vector<std::string>& sources,
             const DeviceInfo& device);
 
   // With "history" among the sources, later problems start from this one too.
@@ -21,8 +21,8 @@ class WarmStart {
 
   // The space's most promising points, best first. If there are sources and none has any, `sweep`
   // gets a warning.
-  std::vector<Point> points(const KernelSpace& space, const Problem& problem,
-                            SweepResult& sweep) const;
+  std::vector<spec::Point> points(const spec::KernelSpace& space, const spec::Problem& problem,
+                                  SweepResult& sweep) const;
 
  private:
   // One kernel's times on one shape and device.
@@ -34,10 +34,10 @@ class WarmStart {
   // Returns false if no row is of any kernel.
   bool add(const std::vector<Recording::Row>& rows);
 
-  const SweepSpec& spec_;
+  const spec::SweepSpec& spec_;
   bool has_sources_;
   bool uses_history_ = false;
-  std::map<const KernelDecl*, std::vector<EarlierTimes>> earlier_;
+  std::map<const spec::KernelDecl*, std::vector<EarlierTimes>> earlier_;
 };
 
 }  // namespace kjit::sweep

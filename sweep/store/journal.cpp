@@ -16,18 +16,20 @@ double Journal::timeout_us() const {
   return std::chrono::duration<double, std::micro>(spec_.timeout).count();
 }
 
-RecordSubject Journal::subject_of(const Problem& problem, const Result& result) const {
-  return {spec_.name, device_.name, key_of(problem.values), result.kernel, key_of(result.params)};
+RecordSubject Journal::subject_of(const spec::Problem& problem, const Result& result) const {
+  return {spec_.name, device_.name, spec::key_of(problem.values), result.kernel,
+          spec::key_of(result.params)};
 }
 
-void Journal::add_result(const std::string& key, const Problem& problem, const Result& result) {
+void Journal::add_result(const std::string& key, const spec::Problem& problem,
+                         const Result& result) {
   pending_.push_back(to_row(ResultRecord{key, subject_of(problem, result), result, timeout_us()}));
 }
 
 void Journal::add_verdict(const std::vector<std::string>& result_keys,
                           const ProblemResult& verdict) {
   pending_.push_back(to_row(VerdictRecord{verdict_key(result_keys, verdict),
-                                          {spec_.name, device_.name, key_of(verdict.values)},
+                                          {spec_.name, device_.name, spec::key_of(verdict.values)},
                                           verdict}));
 }
 
@@ -62,13 +64,13 @@ std::optional<ProblemResult> Journal::find_verdict(const std::vector<std::string
   return record ? std::optional(std::move(record->verdict)) : std::nullopt;
 }
 
-std::vector<Measurement> Journal::winner_rows(const Problem& problem,
+std::vector<Measurement> Journal::winner_rows(const spec::Problem& problem,
                                               const ProblemResult& verdict) {
   std::vector<Measurement> rows;
   for (const auto& [kernel, index] : verdict.best_by_kernel) {
     const Result& result = verdict.results[index];
     if (result.role != Role::candidate) continue;
-    const Configuration& configuration = problem.configurations[index];
+    const spec::Configuration& configuration = problem.configurations[index];
     WinnerRecord winner{.subject = subject_of(problem, result),
                         .time_us = result.timing.value().median_us,
                         .result_key = key_for(configuration),

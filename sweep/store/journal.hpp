@@ -14,13 +14,15 @@ namespace kjit::sweep {
 // fails, the sweep goes on without it and gets a warning.
 class Journal {
  public:
-  Journal(Client& client, const SweepSpec& spec, const DeviceInfo& device, ResultKeys keys)
+  Journal(Client& client, const spec::SweepSpec& spec, const DeviceInfo& device, ResultKeys keys)
       : client_(client), spec_(spec), device_(device), keys_(std::move(keys)) {}
 
-  std::string key_for(const Configuration& configuration) { return keys_.key_for(configuration); }
+  std::string key_for(const spec::Configuration& configuration) {
+    return keys_.key_for(configuration);
+  }
 
   // Records wait here until `flush`.
-  void add_result(const std::string& key, const Problem& problem, const Result& result);
+  void add_result(const std::string& key, const spec::Problem& problem, const Result& result);
   void add_verdict(const std::vector<std::string>& result_keys, const ProblemResult& verdict);
   void flush();
 
@@ -30,7 +32,7 @@ class Journal {
                                             const ProblemResult& screened);
 
   // What Client::best will read: a row for each candidate kernel's best.
-  std::vector<Measurement> winner_rows(const Problem& problem, const ProblemResult& verdict);
+  std::vector<Measurement> winner_rows(const spec::Problem& problem, const ProblemResult& verdict);
 
   // The latest failure to store or to read; empty if there was none.
   const std::string& warning() const { return warning_; }
@@ -38,11 +40,11 @@ class Journal {
  private:
   template <class Record>
   std::optional<Record> find(const std::string& key, const char* what);
-  RecordSubject subject_of(const Problem& problem, const Result& result) const;
+  RecordSubject subject_of(const spec::Problem& problem, const Result& result) const;
   double timeout_us() const;
 
   Client& client_;
-  const SweepSpec& spec_;
+  const spec::SweepSpec& spec_;
   const DeviceInfo& device_;
   ResultKeys keys_;
   std::vector<Measurement> pending_;

@@ -11,10 +11,10 @@ namespace kjit::sweep {
 namespace {
 
 // Compiled code is named by its fingerprint and not by its path, so a project can be moved.
-std::string compiled_plan_key(const Configuration& configuration, const LaunchPlan& plan) {
+std::string compiled_plan_key(const spec::Configuration& configuration, const LaunchPlan& plan) {
   return join(plan.steps, "", [&](const LaunchPlan::Step& step) {
     const Code& code = plan.code_of(step);
-    return (code.library.empty() ? code.fingerprint : key_of(code)) +
+    return (code.library.empty() ? code.fingerprint : spec::key_of(code)) +
            step_key(configuration, plan, step);
   });
 }
@@ -22,11 +22,11 @@ std::string compiled_plan_key(const Configuration& configuration, const LaunchPl
 }  // namespace
 
 std::string ResultKeys::digest_of_file(const std::string& path) {
-  const TensorName tensor(path);
+  const spec::TensorName tensor(path);
   return path.empty() ? "" : files_.digest_of(tensor.file) + tensor.name;
 }
 
-std::string ResultKeys::key_for(const Configuration& configuration) {
+std::string ResultKeys::key_for(const spec::Configuration& configuration) {
   std::string text = fmt::format(
       "{} {} {} {} {} {} {} {} setup {} launch {} reference {}", method_, device_.name,
       device_.uuid, device_.driver, device_.multiprocessors, to_string(cache_), configuration.bytes,
@@ -34,47 +34,47 @@ std::string ResultKeys::key_for(const Configuration& configuration) {
       compiled_plan_key(configuration, configuration.launch),
       compiled_plan_key(configuration, configuration.reference));
   for (const auto& [name, buffer] : configuration.buffers)
-    text += key_of(PlannedBuffer{buffer.spec,
-                                 digest_of_file(buffer.file),
-                                 buffer.pointers,
-                                 buffer.data,
-                                 {},
-                                 buffer.generator});
+    text += spec::key_of(spec::PlannedBuffer{buffer.spec,
+                                             digest_of_file(buffer.file),
+                                             buffer.pointers,
+                                             buffer.data,
+                                             {},
+                                             buffer.generator});
   for (const auto& [name, output] : configuration.compared)
-    text += concat(name, " ", key_of(output.tolerance), " ", digest_of_file(output.file),
-                   key_of(output.generator), ";");
-  for (const NameUse& output : configuration.kernel->must_differ)
+    text += concat(name, " ", spec::key_of(output.tolerance), " ", digest_of_file(output.file),
+                   spec::key_of(output.generator), ";");
+  for (const spec::NameUse& output : configuration.kernel->must_differ)
     text += concat(" differs ", output.name);
-  return digest(text);
+  return spec::digest(text);
 }
 
 std::string verdict_key(const std::vector<std::string>& result_keys, const ProblemResult& problem) {
-  std::string text =
-      concat("verdict ", problem.name, " ", key_of(problem.values), " ", join(result_keys, ","));
+  std::string text = concat("verdict ", problem.name, " ", spec::key_of(problem.values), " ",
+                            join(result_keys, ","));
   for (const Result& result : problem.results) {
-    text += concat(" ", result.kernel, " ", to_string(result.role), " ", key_of(result.params), " ",
-                   to_string(result.status));
+    text += concat(" ", result.kernel, " ", to_string(result.role), " ",
+                   spec::key_of(result.params), " ", to_string(result.status));
   }
-  return digest(text);
+  return spec::digest(text);
 }
 
 std::string job_identity(const LoadedSweep& sweep) {
   const SweepOptions& options = sweep.job.options;
-  const SweepSpec& spec = sweep.spec;
-  std::string text = concat(digest(sweep.text), join(options.overrides, "\n"), "\n", spec.seed, " ",
-                            spec.timeout.count(), " ", to_string(spec.cache), " ",
+  const spec::SweepSpec& spec = sweep.spec;
+  std::string text = concat(spec::digest(sweep.text), join(options.overrides, "\n"), "\n",
+                            spec.seed, " ", spec.timeout.count(), " ", to_string(spec.cache), " ",
                             to_string(spec.search.strategy()), " ", options.budget, " ",
                             options.compile_only, options.sanitize ? " sanitize" : "");
   if (options.compiler != CompilerKind::automatic) text += to_string(options.compiler);
   if (options.objective != Objective::time) text += to_string(options.objective);
   text += join(options.kernels, "\n");
   for (const std::string& start : options.start_from)
-    text += start != stored_history && is_file(start) ? file_digest(start) : start;
+    text += start != stored_history && is_file(start) ? spec::file_digest(start) : start;
   for (const std::string& source : sources_of(spec)) {
-    if (is_file(source)) text += digest(read_file(source));
+    if (is_file(source)) text += spec::digest(read_file(source));
   }
-  for (const std::string& included : spec.included) text += digest(read_file(included));
-  return digest(text);
+  for (const std::string& included : spec.included) text += spec::digest(read_file(included));
+  return spec::digest(text);
 }
 
 }  // namespace kjit::sweep

@@ -23,7 +23,7 @@ class ResultKeys {
       : device_(std::move(device)), cache_(cache), files_(files), method_(method) {}
 
   // The configuration's code must have its fingerprints.
-  std::string key_for(const Configuration& configuration);
+  std::string key_for(const spec::Configuration& configuration);
 
  private:
   std::string digest_of_file(const std::string& path);

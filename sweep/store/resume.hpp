@@ -7,7 +7,7 @@
 namespace kjit::sweep {
 
 // False where it calls a library, whose version is not in the key.
-bool is_resumable(const Configuration& configuration);
+bool is_resumable(const spec::Configuration& configuration);
 
 // Takes over what the device found. All that comes from the sweep file stays as it is.
 void resume_result(Result& result, const Result& stored);

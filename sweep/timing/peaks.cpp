@@ -20,7 +20,7 @@ constexpr Rates known_rates[] = {
     {"sm_100", 128, 0, 256, 4096, 8192, 16384}, {"sm_120", 4, 0, 256, 512, 1024, 2048},
     {"gfx90a", 128, 256, 128, 256, 1024, 1024}, {"gfx942", 128, 256, 256, 1024, 2048, 4096}};
 
-std::optional<ElementType> arithmetic_type(const Configuration& configuration) {
+std::optional<ElementType> arithmetic_type(const spec::Configuration& configuration) {
   std::vector<BufferSpec> inputs;
   for (const std::string& name : configuration.launch.buffers) {
     const BufferSpec& spec = configuration.buffers.at(name).spec;
@@ -42,7 +42,7 @@ std::optional<ElementType> arithmetic_type(const Configuration& configuration) {
 }  // namespace
 
 std::optional<ArithmeticPeak> arithmetic_peak(const DeviceInfo& device,
-                                              const Configuration& configuration,
+                                              const spec::Configuration& configuration,
                                               double measured_tflop_per_s) {
   const auto* rates = std::ranges::find_if(
       known_rates, [&](const Rates& known) { return device.arch.starts_with(known.arch); });

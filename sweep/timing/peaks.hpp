@@ -11,7 +11,7 @@ namespace kjit::sweep {
 // if both have that type. An f32 or f64 kernel is held against the tensor cores only if it beats
 // the ordinary units. There is none for a GPU that kjit does not know.
 std::optional<ArithmeticPeak> arithmetic_peak(const DeviceInfo& device,
-                                              const Configuration& configuration,
+                                              const spec::Configuration& configuration,
                                               double measured_tflop_per_s);
 
 }  // namespace kjit::sweep

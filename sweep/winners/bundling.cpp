@@ -18,7 +18,7 @@ namespace {
 // Only the shapes that it might serve count, and not those with another type.
 bool fails_anywhere(const SweepResult& sweep, const Settings& shape, const Result& winner) {
   return std::ranges::any_of(sweep.problems, [&](const ProblemResult& problem) {
-    return policy::distance(shape, problem.values) &&
+    return op::distance(shape, problem.values) &&
            std::ranges::any_of(problem.results, [&](const Result& result) {
              const bool misbehaved = result.status == Status::wrong ||
                                      result.status == Status::fault ||
@@ -57,9 +57,9 @@ void require_self_contained(const BuiltCatalog& built) {
                   " is host code, which needs other libraries and makes its own launches; call it "
                   "from your program, with the winning parameters"));
   }
-  for (const dispatch::Winner& winner : built.catalog.winners) {
-    for (const BufferDecl& buffer :
-         std::ranges::find(built.catalog.spec->kernels, winner.kernel, &KernelDecl::name)
+  for (const op::Winner& winner : built.catalog.winners) {
+    for (const spec::BufferDecl& buffer :
+         std::ranges::find(built.catalog.spec->kernels, winner.kernel, &spec::KernelDecl::name)
              ->buffers) {
       if (!buffer.shape && !buffer.pointers)
         buffer.location.fail(concat("a bundle needs the size of ", buffer.name),
@@ -82,15 +82,14 @@ void drop_other_variants(Client& client, BuiltCatalog& built) {
                                           {device.backend, device.arch}, options)[0]);
   }
   for (const auto& one : alone) {
-    dispatch::Binary& binary = built.catalog.binaries.at(one.first);
+    op::Binary& binary = built.catalog.binaries.at(one.first);
     const Kernel& kernel = one.second;
     if (kernel.outcome().machine_code == binary.info.machine_code)
       binary = {kernel.info(), [kernel] { return kernel.binary(); }};
   }
 }
 
-dispatch::BundlePart make_part(Client& client, const SweepResult& sweep,
-                               const BundleOptions& options) {
+op::BundlePart make_part(Client& client, const SweepResult& sweep, const BundleOptions& options) {
   if (sweep.is_void()) reject(sweep.name + " has no verdicts, because a control failed");
   if (!sweep.job)
     reject(concat("the results of ", sweep.name,
@@ -106,14 +105,14 @@ dispatch::BundlePart make_part(Client& client, const SweepResult& sweep,
     reject(concat("cannot bundle ", built.left_out[0], "\nRun the sweep again."));
   if (!options.force) require_fit_to_ship(built.catalog);
   return make_bundle_part(client, loaded.loaded(), std::move(built),
-                          policy::describe_untuned_loss(sweep, options.kernel));
+                          sweep::describe_untuned_loss(sweep, options.kernel));
 }
 
 }  // namespace
 
-void require_fit_to_ship(const dispatch::Catalog& catalog) {
+void require_fit_to_ship(const op::Catalog& catalog) {
   constexpr const char* advice = "; --force, or force=True in Python, bundles it";
-  for (const dispatch::Winner& winner : catalog.winners) {
+  for (const op::Winner& winner : catalog.winners) {
     if (!winner.checked)
       reject(concat("the winner at ", describe(winner.shape),
                     " was not checked against a reference", advice));
@@ -123,14 +122,14 @@ void require_fit_to_ship(const dispatch::Catalog& catalog) {
                   " to run on a CPU"));
 }
 
-dispatch::BundlePart make_bundle_part(Client& client, const LoadedSweep& sweep, BuiltCatalog built,
-                                      std::string untuned_loss) {
+op::BundlePart make_bundle_part(Client& client, const LoadedSweep& sweep, BuiltCatalog built,
+                                std::string untuned_loss) {
   require_self_contained(built);
   drop_other_variants(client, built);
-  dispatch::BundlePart part{sweep.job.file,
-                            {{sweep.job.file, sweep.text}},
-                            std::move(untuned_loss),
-                            std::move(built.catalog)};
+  op::BundlePart part{sweep.job.file,
+                      {{sweep.job.file, sweep.text}},
+                      std::move(untuned_loss),
+                      std::move(built.catalog)};
   for (const std::string& included : sweep.spec.included)
     part.texts[included] = read_file(included);
   return part;
@@ -138,7 +137,7 @@ dispatch::BundlePart make_bundle_part(Client& client, const LoadedSweep& sweep, 
 
 std::string make_bundle(const std::vector<SweepResult>& sweeps, const BundleOptions& options) {
   Client client;
-  dispatch::Bundle bundle;
+  op::Bundle bundle;
   for (const SweepResult& sweep : sweeps) {
     const SweepResult& first = sweeps[0];
     if (sweep.device.backend != first.device.backend)
@@ -150,19 +149,19 @@ std::string make_bundle(const std::vector<SweepResult>& sweeps, const BundleOpti
     bundle.parts.push_back(make_part(client, sweep, options));
   }
   if (bundle.parts.empty()) reject("a bundle needs the results of at least one sweep");
-  return dispatch::write_bundle(bundle);
+  return op::write_bundle(bundle);
 }
 
 std::string describe_bundle(const std::string& bytes, const std::string& name, bool with_winners) {
   std::string text;
-  for (const dispatch::BundlePart& part : dispatch::read_bundle(bytes, name).parts) {
-    const dispatch::Catalog& catalog = part.catalog;
+  for (const op::BundlePart& part : op::read_bundle(bytes, name).parts) {
+    const op::Catalog& catalog = part.catalog;
     text += concat(catalog.spec->name, " on ", catalog.device.name, " (", catalog.device.arch,
                    "). Tuned shapes: ", catalog.winners.size(),
                    ". Binaries: ", catalog.binaries.size(), ".\n  ", part.untuned_loss, "\n");
-    if (!std::ranges::all_of(catalog.winners, &dispatch::Winner::checked))
+    if (!std::ranges::all_of(catalog.winners, &op::Winner::checked))
       text += "  UNCHECKED: some winners were not held against a reference.\n";
-    for (const dispatch::Winner& winner : catalog.winners) {
+    for (const op::Winner& winner : catalog.winners) {
       if (!with_winners && winner.serves_other_shapes) continue;
       text += concat("  ", describe(winner.shape), ": ", winner.kernel, " ",
                      describe(winner.params), ", ", figure(winner.time_us), " us",

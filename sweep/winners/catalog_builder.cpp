@@ -14,8 +14,8 @@ void set_compilers(LaunchPlan& plan, const std::vector<CompilerKind>& compilers)
     plan.functions[i].compiler = compilers[i];
 }
 
-void add_if_unchanged(BuiltCatalog& built, CompiledKernels& kernels, Configuration configuration,
-                      const RecordedWinner& recorded) {
+void add_if_unchanged(BuiltCatalog& built, CompiledKernels& kernels,
+                      spec::Configuration configuration, const RecordedWinner& recorded) {
   std::vector<Code*> codes;
   for (LaunchPlan* plan : {&configuration.setup, &configuration.launch}) {
     for (Code& code : plan->functions) codes.push_back(&code);
@@ -32,25 +32,25 @@ void add_if_unchanged(BuiltCatalog& built, CompiledKernels& kernels, Configurati
         "compiler has changed");
   for (const Code* code : codes) {
     const Kernel kernel = kernels.kernel(*code);
-    built.catalog.binaries[dispatch::code_key(*code)] = {kernel.outcome(),
-                                                         [kernel] { return kernel.binary(); }};
-    built.codes[dispatch::code_key(*code)] = *code;
+    built.catalog.binaries[op::code_key(*code)] = {kernel.outcome(),
+                                                   [kernel] { return kernel.binary(); }};
+    built.codes[op::code_key(*code)] = *code;
   }
   built.catalog.winners.push_back(recorded.winner);
 }
 
 }  // namespace
 
-BuiltCatalog build_catalog(Client& client, const SweepSpec& spec, const DeviceInfo& device,
+BuiltCatalog build_catalog(Client& client, const spec::SweepSpec& spec, const DeviceInfo& device,
                            const std::vector<RecordedWinner>& winners,
                            const Cancellation* cancellation) {
-  BuiltCatalog built{{dispatch::for_launching(spec), device}};
+  BuiltCatalog built{{op::for_launching(spec), device}};
   CompiledKernels kernels(client, device, cancellation);
-  Planning planning = kernels.planning_for(*built.catalog.spec);
+  spec::Planning planning = kernels.planning_for(*built.catalog.spec);
   planning.evaluate_constant = [&, evaluate = planning.evaluate_constant](const Code& code) {
-    return built.catalog.constants[dispatch::code_key(code)] = evaluate(code);
+    return built.catalog.constants[op::code_key(code)] = evaluate(code);
   };
-  const auto unless_changed = [&](const dispatch::Winner& winner, const auto& work) {
+  const auto unless_changed = [&](const op::Winner& winner, const auto& work) {
     try {
       work();
     } catch (const Error& error) {
@@ -60,11 +60,11 @@ BuiltCatalog build_catalog(Client& client, const SweepSpec& spec, const DeviceIn
     }
   };
   // All are announced before any is waited for, so that they compile in parallel.
-  std::vector<std::pair<const RecordedWinner*, Configuration>> configured;
+  std::vector<std::pair<const RecordedWinner*, spec::Configuration>> configured;
   for (const RecordedWinner& recorded : winners) {
     unless_changed(recorded.winner, [&] {
-      Configuration configuration =
-          dispatch::configure_winner(planning, recorded.winner, recorded.winner.shape);
+      spec::Configuration configuration =
+          op::configure_winner(planning, recorded.winner, recorded.winner.shape);
       set_compilers(configuration.setup, recorded.setup_compilers);
       set_compilers(configuration.launch, recorded.launch_compilers);
       kernels.announce(configured.emplace_back(&recorded, std::move(configuration)).second);

@@ -11,21 +11,21 @@ namespace kjit::sweep {
 
 // A winner as a sweep recorded it.
 struct RecordedWinner {
-  dispatch::Winner winner;
+  op::Winner winner;
   std::string launch_digest;
   std::vector<CompilerKind> setup_compilers{};  // for as many steps as they are known
   std::vector<CompilerKind> launch_compilers{};
 };
 
 struct BuiltCatalog {
-  dispatch::Catalog catalog;
+  op::Catalog catalog;
   std::map<std::string, Code> codes{};  // what each binary was compiled from
   std::vector<std::string> left_out{};  // a line for each winner that is no longer what was checked
 };
 
 // Compiles the winners again, mostly from the cache, and keeps those that have the machine code and
 // the launch that were checked.
-BuiltCatalog build_catalog(Client& client, const SweepSpec& spec, const DeviceInfo& device,
+BuiltCatalog build_catalog(Client& client, const spec::SweepSpec& spec, const DeviceInfo& device,
                            const std::vector<RecordedWinner>& winners,
                            const Cancellation* cancellation = nullptr);
 

@@ -31,11 +31,11 @@ std::vector<CompilerKind> compilers_of(const LaunchPlan& plan) {
 }
 
 RecordedWinner as_recorded(const detail::WinnerRecord& record) {
-  dispatch::Winner winner{parse_shape(record.subject.problem),
-                          record.subject.kernel,
-                          {},
-                          record.time_us,
-                          record.checked};
+  op::Winner winner{parse_shape(record.subject.problem),
+                    record.subject.kernel,
+                    {},
+                    record.time_us,
+                    record.checked};
   for (const auto& [name, text] : record.params)
     winner.params.push_back({name, read_literal(text)});
   return {std::move(winner), record.launch_digest, compilers_of(record.setup),
@@ -47,7 +47,7 @@ RecordedWinner as_recorded(const detail::WinnerRecord& record) {
 void StoredWinners::require_usable(const LoadedSweep& sweep, const Filter& filter) {
   require_runnable(sweep.spec);
   if (!filter.kernel.empty() &&
-      std::ranges::count(sweep.spec.kernels, filter.kernel, &KernelDecl::name) == 0)
+      std::ranges::count(sweep.spec.kernels, filter.kernel, &spec::KernelDecl::name) == 0)
     reject(concat(sweep.job.file, " has no kernel '", filter.kernel, "'"));
 }
 
@@ -58,7 +58,7 @@ StoredWinners::StoredWinners(LoadedSweep sweep, Filter filter)
 
 // A process knows its GPU as the daemon does, but not its CPU's name.
 DeviceInfo StoredWinners::as_stored(const DeviceInfo& device) {
-  return device.backend == Backend::host ? detail::find_device(client_, Backend::host, 0) : device;
+  return device.backend == Backend::host ? client::find_device(client_, Backend::host, 0) : device;
 }
 
 // Winners in the file's own cache mode come first. Among equally near ones, the first is picked.
@@ -95,15 +95,15 @@ void StoredWinners::distrust_failed(std::vector<RecordedWinner>& winners,
     if (status == "ok") continue;
     const auto& [kernel, params, problem] = subject;
     for (RecordedWinner& one : winners) {
-      dispatch::Winner& winner = one.winner;
-      if (winner.kernel == kernel && key_of(winner.params) == params &&
-          policy::distance(winner.shape, parse_shape(problem)))
+      op::Winner& winner = one.winner;
+      if (winner.kernel == kernel && spec::key_of(winner.params) == params &&
+          op::distance(winner.shape, parse_shape(problem)))
         winner.serves_other_shapes = false;
     }
   }
 }
 
-dispatch::Catalog StoredWinners::find(const DeviceInfo& device, const Cancellation* cancellation) {
+op::Catalog StoredWinners::find(const DeviceInfo& device, const Cancellation* cancellation) {
   return build(as_stored(device), cancellation).catalog;
 }
 
@@ -113,7 +113,7 @@ runtime::Owned StoredWinners::take_turn(const Cancellation* cancellation) const 
   const auto file = std::make_shared<Fd>(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
   if (!*file) throw_errno("cannot open " + path);
   const off_t byte = std::stoll(
-      digest(sweep_.spec.name + real_path(sweep_.spec.folder)).substr(0, 15), nullptr, 16);
+      spec::digest(sweep_.spec.name + real_path(sweep_.spec.folder)).substr(0, 15), nullptr, 16);
   const auto set_lock = [file, byte](short type) {
     struct flock range {
       .l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1, .l_pid = 0
@@ -136,7 +136,7 @@ std::string StoredWinners::bundle(const DeviceInfo& device, bool force,
     reject(concat(sweep_.spec.name, " has no winner on ", built.catalog.device.name,
                   " yet; tune it first"));
   if (!force) require_fit_to_ship(built.catalog);
-  return dispatch::write_bundle({{make_bundle_part(
+  return op::write_bundle({{make_bundle_part(
       client_, sweep_, std::move(built), "The loss on shapes that were not tuned is unknown.")}});
 }
 
@@ -168,7 +168,7 @@ Op Client::op(const std::string& sweep_file, const OpOptions& options) {
     set_only_problem(one.spec, shape);
     require_winner(run_sweep(one, {.device = device.index}));
   };
-  return Op(std::make_shared<dispatch::Dispatcher>(dispatch::WinnerSource{
+  return Op(std::make_shared<op::Dispatcher>(op::WinnerSource{
       sweep_file,
       options.backend == Backend::automatic ? stored->client().devices().devices.at(0).backend
                                             : options.backend,

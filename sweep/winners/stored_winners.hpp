@@ -26,7 +26,7 @@ class StoredWinners {
   Client& client() { return client_; }
 
   // Those whose code is unchanged, compiled.
-  dispatch::Catalog find(const DeviceInfo& device, const Cancellation* cancellation = nullptr);
+  op::Catalog find(const DeviceInfo& device, const Cancellation* cancellation = nullptr);
 
   // As dispatch::Tuner's.
   runtime::Owned take_turn(const Cancellation* cancellation = nullptr) const;

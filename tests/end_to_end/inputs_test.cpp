@@ -17,13 +17,13 @@ TEST(TensorFiles, EveryFormatGivesTheSameValues) {
   for (const char* name :
        {"fortran.npy", "e5m2.npy", "plain.npz:x", "compressed.npz", "model.safetensors:layers.0.w",
         "model.safetensors:layers.0.b", "model.safetensors:fp8"}) {
-    EXPECT_THAT(sweep::decode_elements(ElementType::f32,
-                                       sweep::read_tensor(data_file(name), ElementType::f32)),
+    EXPECT_THAT(spec::decode_elements(ElementType::f32,
+                                      spec::read_tensor(data_file(name), ElementType::f32)),
                 ElementsAre(0, 1, 2, 3, 4, 5))
         << name;
   }
-  EXPECT_EQ(sweep::read_tensor(data_file("e4m3.npy"), ElementType::f8e4m3),
-            sweep::read_tensor(data_file("fortran.npy"), ElementType::f8e4m3));
+  EXPECT_EQ(spec::read_tensor(data_file("e4m3.npy"), ElementType::f8e4m3),
+            spec::read_tensor(data_file("fortran.npy"), ElementType::f8e4m3));
 }
 
 TEST(TensorFiles, MistakesAreNamed) {
@@ -34,7 +34,7 @@ TEST(TensorFiles, MistakesAreNamed) {
         {"weights.pt:w", "torch.load"},
         {"it's.pt", R"(/it'\''s.pt')"}}) {
     const std::string tensor = data_file(name);
-    EXPECT_THAT(error_of([&] { sweep::measure_tensor(tensor, ElementType::f16); }).what(),
+    EXPECT_THAT(error_of([&] { spec::measure_tensor(tensor, ElementType::f16); }).what(),
                 HasSubstr(message));
   }
 }
@@ -45,14 +45,14 @@ TEST_P(Inputs, ADamagedArchiveIsRefusedOrReadButNeverACrash) {
   std::mt19937 random(1);
   std::size_t refused = 0;
   for (const std::string name : {"plain.npz:x", "compressed.npz:x", "model.safetensors:fp8"}) {
-    const std::string file = sweep::TensorName(name).file;
+    const std::string file = spec::TensorName(name).file;
     for (int trial = 0; trial < 300; ++trial) {
       std::string bytes = read_file(data_file(file));
       bytes[random() % bytes.size()] = static_cast<char>(random());
       if (trial % 5 == 0) bytes.resize(random() % bytes.size());
       write(file, bytes);
       try {
-        EXPECT_EQ(sweep::read_tensor(path(name), ElementType::f32).size(), 24);
+        EXPECT_EQ(spec::read_tensor(path(name), ElementType::f32).size(), 24);
       } catch (const Error& error) {
         refused += static_cast<std::size_t>(error.code() == ErrorCode::invalid_argument);
       }

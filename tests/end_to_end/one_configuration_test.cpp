@@ -36,8 +36,8 @@ class Foreground : public Sweeping {
   }
 
   static std::vector<double> values_in(const std::string& file) {
-    return sweep::decode_elements(ElementType::f32,
-                                  sweep::decode_npy(read_file(file), ElementType::f32));
+    return spec::decode_elements(ElementType::f32,
+                                 spec::decode_npy(read_file(file), ElementType::f32));
   }
 };
 

@@ -6,7 +6,7 @@
 namespace kjit::fuzz {
 namespace {
 
-using sweep::Expression;
+using spec::Expression;
 using sweep::Value;
 
 Value value_of_name(const std::string& name) {
@@ -19,9 +19,9 @@ Value value_of_name(const std::string& name) {
 // A search drops whatever the bounds rule out, unseen.
 void require_within_bounds(const Expression& expression, const Value& value) {
   if (!value.is_number()) return;
-  const sweep::Bounds bounds = sweep::bounds_of(expression.tree(), [](const std::string& name) {
-    const sweep::Bounds own = sweep::bounds_of(value_of_name(name));
-    return sweep::Bounds{own.low - static_cast<double>(name.size() - 1), own.high};
+  const spec::Bounds bounds = spec::bounds_of(expression.tree(), [](const std::string& name) {
+    const spec::Bounds own = spec::bounds_of(value_of_name(name));
+    return spec::Bounds{own.low - static_cast<double>(name.size() - 1), own.high};
   });
   require(bounds.low <= value.number() && value.number() <= bounds.high,
           "a value lies within its expression's bounds");

@@ -13,8 +13,8 @@ void fuzz_npy(std::string_view input) {
   // A buffer is sized by the header alone, long before it is filled.
   std::uint64_t count = 0;
   const bool has_count =
-      succeeds([&] { count = sweep::measure_tensor(ScratchFile(input).path(), type).count; });
-  const std::string elements = sweep::decode_npy(input, type);
+      succeeds([&] { count = spec::measure_tensor(ScratchFile(input).path(), type).count; });
+  const std::string elements = spec::decode_npy(input, type);
   require(has_count && elements.size() == count * size_of(type),
           "a file has as many elements as its header says");
 }

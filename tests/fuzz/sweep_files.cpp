@@ -7,7 +7,7 @@
 namespace kjit::fuzz {
 
 void fuzz_sweep_files(std::string_view input) {
-  plan_if_small(sweep::parse_sweep(input, source_path("kernel_sources/input.toml")));
+  plan_if_small(spec::parse_sweep(input, source_path("kernel_sources/input.toml")));
 }
 
 Seeds sweep_files_seeds() {

@@ -11,7 +11,7 @@ namespace kjit::fuzz {
 namespace {
 
 void replay_t4(std::string_view t4) {
-  static const sweep::SweepSpec spec = sweep::parse_t1(seed_file("space.t1.json"), "space.t1.json");
+  static const spec::SweepSpec spec = spec::parse_t1(seed_file("space.t1.json"), "space.t1.json");
   const sweep::SweepResult replay = sweep::replay_sweep(spec, ScratchFile(t4).path(), {});
   for (const sweep::Result& result : replay.problems.at(0).results) {
     const double time_us = result.timing ? result.timing->median_us : 0;
@@ -24,7 +24,7 @@ void replay_t4(std::string_view t4) {
 
 void fuzz_tuner_files(std::string_view input) {
   if (!contains(input, "KernelSpecification")) return replay_t4(input);
-  plan_if_small(sweep::parse_t1(input, source_path("tests/fuzz/seeds/input.json")));
+  plan_if_small(spec::parse_t1(input, source_path("tests/fuzz/seeds/input.json")));
 }
 
 Seeds tuner_files_seeds() {

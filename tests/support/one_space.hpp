@@ -14,25 +14,25 @@ namespace kjit::test {
 class OneSpace {
  public:
   explicit OneSpace(const std::string& keys)
-      : spec_(sweep::parse_sweep(
+      : spec_(spec::parse_sweep(
             "[kernel]\nsource = 'k.cu'\nentry = 'k'\ngrid = 1\nblock = 1\n" + keys, "k.toml")) {
-    sweep::check_names(spec_);
-    space_ = sweep::spaces_of(planning_, {}).at(0).space;
+    spec::check_names(spec_);
+    space_ = spec::spaces_of(planning_, {}).at(0).space;
   }
 
-  const sweep::Space& operator*() const { return *space_; }
-  const sweep::Space* operator->() const { return space_.get(); }
+  const spec::Space& operator*() const { return *space_; }
+  const spec::Space* operator->() const { return space_.get(); }
 
   std::vector<std::string> listed() const {
     std::vector<std::string> all;
-    for (const sweep::Point& point : space_->list()) all.push_back(describe(space_->params(point)));
+    for (const spec::Point& point : space_->list()) all.push_back(describe(space_->params(point)));
     return all;
   }
 
  private:
-  sweep::SweepSpec spec_;
-  sweep::Planning planning_{spec_, Backend::cuda, nullptr};
-  std::shared_ptr<const sweep::Space> space_;
+  spec::SweepSpec spec_;
+  spec::Planning planning_{spec_, Backend::cuda, nullptr};
+  std::shared_ptr<const spec::Space> space_;
 };
 
 // Nine parameters from 1 to 10: a billion combinations.

@@ -55,7 +55,7 @@ void Stress::start_daemon(std::vector<std::string> options) {
 protocol::Channel Stress::raw_client() {
   client();
   protocol::Channel channel(protocol::connect_to(protocol::Locations::from_environment()));
-  channel.send(1, detail::make_hello());
+  channel.send(1, client::make_hello());
   protocol::expect<protocol::Welcome>(channel.receive().value().message);
   return channel;
 }

@@ -66,7 +66,7 @@ std::string spell_number(ElementType type, std::string_view bytes) {
     std::memcpy(&whole, bytes.data(), sizeof whole);
     return std::to_string(whole);
   }
-  const double number = sweep::decode_elements(type, bytes).at(0);
+  const double number = spec::decode_elements(type, bytes).at(0);
   if (!is_floating(type)) return std::to_string(static_cast<std::int64_t>(number));
   const std::string text = type == ElementType::f32 ? fmt::format("{}", static_cast<float>(number))
                                                     : fmt::format("{}", number);
@@ -74,7 +74,7 @@ std::string spell_number(ElementType type, std::string_view bytes) {
 }
 
 ElementType signed_type_of_size(std::size_t bytes) {
-  return sweep::parse_element_type(concat("i", 8 * bytes)).value();
+  return spec::parse_element_type(concat("i", 8 * bytes)).value();
 }
 
 }  // namespace
@@ -111,8 +111,7 @@ std::string CapturedSweep::add_dimension(const std::string& name, Column values)
 }
 
 std::string CapturedSweep::unused_name(std::string name) {
-  while (name == "name" || sweep::is_reserved_word(name) || !names_.insert(name).second)
-    name += "_";
+  while (name == "name" || spec::is_reserved_word(name) || !names_.insert(name).second) name += "_";
   return name;
 }
 
@@ -373,7 +372,7 @@ void CapturedSweep::write_data(const std::string& folder) const {
             read_file(is_expected ? launches_[i].after_file(id) : launches_[i].before_file(id));
         const auto count =
             static_cast<std::int64_t>(data.size() / size_of(buffer.type.value_or(ElementType::u8)));
-        write_file(path, sweep::encode_npy(data, buffer.type, {count}));
+        write_file(path, spec::encode_npy(data, buffer.type, {count}));
       }
     }
   }

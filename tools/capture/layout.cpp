@@ -33,7 +33,7 @@ std::optional<Layout> vector_layout(const std::string& type) {
   const auto lanes = static_cast<std::size_t>(type.empty() ? 0 : type.back() - '0');
   if (lanes < 2 || lanes > 4) return std::nullopt;
   const std::optional<ElementType> lane =
-      type == "dim3" ? ElementType::u32 : sweep::parse_cxx_type(type.substr(0, type.size() - 1));
+      type == "dim3" ? ElementType::u32 : spec::parse_cxx_type(type.substr(0, type.size() - 1));
   if (!lane) return std::nullopt;
   Layout vector{.is_struct = true};
   for (std::size_t i = 0; i < lanes; ++i)
@@ -75,7 +75,7 @@ class LayoutReader {
     if (declared.pointers > 0)
       return single({.type = declared.pointers == 1 ? element_type(type) : ElementType::u64,
                      .is_pointer = true});
-    if (const std::optional<ElementType> number = sweep::parse_cxx_type(type))
+    if (const std::optional<ElementType> number = spec::parse_cxx_type(type))
       return single({.type = number});
     if (std::optional<Layout> vector = vector_layout(type)) return vector;
     const std::optional<StructText> text = find_struct(source_, unqualified(type));
@@ -155,7 +155,7 @@ std::string unqualified(const std::string& name) {
 }
 
 std::optional<ElementType> element_type(const std::string& pointee) {
-  if (const std::optional<ElementType> type = sweep::parse_cxx_type(pointee)) return type;
+  if (const std::optional<ElementType> type = spec::parse_cxx_type(pointee)) return type;
   const std::optional<Layout> vector = vector_layout(pointee);
   return vector ? vector->members[0].type : std::nullopt;
 }

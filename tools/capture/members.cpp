@@ -56,7 +56,7 @@ TypedArgument as_words(const LaunchPlan::Argument& argument, const Parameter& de
 
 std::optional<Signature> find_signature(std::string_view source, const std::string& symbol) {
   const KernelName name(symbol);
-  const std::vector<Parameter> mangled = sweep::parameters_of(symbol, {});
+  const std::vector<Parameter> mangled = spec::parameters_of(symbol, {});
   const auto likeness = [&](const Signature& kernel) {
     return std::tuple(unqualified(kernel.name) == name.plain, kernel.name == name.qualified,
                       kernel.templates.size() == name.template_arguments.size(),
@@ -76,7 +76,7 @@ std::vector<TypedArgument> type_arguments(const RecordedLaunch& launch, std::str
     instantiation[signature.templates[i].name] = values[i];
 
   const std::size_t count = launch.arguments.size();
-  std::vector<Parameter> parameters = sweep::parameters_of(launch.symbol, {signature});
+  std::vector<Parameter> parameters = spec::parameters_of(launch.symbol, {signature});
   if (parameters.size() != count) parameters.assign(count, {});
   const std::vector<Token> tokens = lex(source);
   std::vector<TypedArgument> all;

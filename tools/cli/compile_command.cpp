@@ -62,7 +62,7 @@ int run(const CompileCommand& command) {
   require_writable(command.output);
   const Source source = Source::text(Source::file(command.file).read(), command.file);
   Client client;
-  const Target target = detail::choose_target(client, command.backend, command.arch);
+  const Target target = client::choose_target(client, command.backend, command.arch);
   CompileOptions options = options_of(command);
   options.list_headers = true;
   const Kernel kernel = client.compile(source, command.entry, target, options);

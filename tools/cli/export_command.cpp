@@ -14,7 +14,7 @@ int run(const ExportCommand& command) {
   const sweep::SweepResult results = sweep::read_whole_results(command.file);
   require_apart(command.output, {command.file, results.job ? results.job->file : ""});
   if (results.is_void()) reject(command.file + " has no verdicts, because a control failed");
-  const std::vector<policy::Policy> policies = policy::make_policies(results);
+  const std::vector<sweep::Policy> policies = sweep::make_policies(results);
   if (policies.empty()) reject(command.file + " has no candidate that was timed");
   if (results.device.backend == Backend::host && !command.force) {
     reject(concat(command.file,
@@ -22,9 +22,9 @@ int run(const ExportCommand& command) {
                   "--force exports them"));
   }
 
-  write_output(command.output, policy::render_header(results, policies));
+  write_output(command.output, sweep::render_header(results, policies));
   std::string summary;
-  for (const policy::Policy& policy : policies)
+  for (const sweep::Policy& policy : policies)
     summary += concat(policy.kernel, ": ", join(summarise(policy), "\n  "), "\n");
   for (const sweep::ProblemResult& problem : results.problems) {
     if (!problem.error.empty())

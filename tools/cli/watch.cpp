@@ -76,7 +76,7 @@ class Watcher final : public TerminalObserver {
     if (command_.options.compile_only) return job.run(options);
     if (!device_)
       device_ = Client().open_device(
-          detail::backend_of(command_.options.backend, command_.options.arch), options.device);
+          client::backend_of(command_.options.backend, command_.options.arch), options.device);
     return job.run(*device_, options);
   }
 

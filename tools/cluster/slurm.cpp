@@ -123,7 +123,7 @@ class Submission {
     write_file(file("identity"), label);
   }
 
-  void require_same_code(const sweep::SweepSpec& spec) const {
+  void require_same_code(const spec::SweepSpec& spec) const {
     std::size_t done = 0;
     while (done < options_.shards && !is_file(folder_.shard(done))) ++done;
     if (done == options_.shards) return;

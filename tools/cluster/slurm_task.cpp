@@ -64,7 +64,7 @@ class TaskDaemon {
  public:
   TaskDaemon() {
     ::setenv("KJIT_HOME", home_.path().c_str(), 1);
-    const pid_t daemon = spawn({{detail::find_daemon(), "--end-with-parent"}});
+    const pid_t daemon = spawn({{client::find_daemon(), "--end-with-parent"}});
     clean_up_on_signal(daemon);
     while (!Client::connect_if_running()) {
       if (int status = 0; ::waitpid(daemon, &status, WNOHANG) != 0)

@@ -43,37 +43,37 @@ Wanted parse_config(std::string_view text) {
 }
 
 // Without a name, it is the kernel that has all the parameters, and a candidate if any is.
-void keep_one_kernel(SweepSpec& spec, const Wanted& wanted, std::vector<std::string> known) {
+void keep_one_kernel(spec::SweepSpec& spec, const Wanted& wanted, std::vector<std::string> known) {
   std::vector<std::string> kernels;
-  for (const KernelDecl& kernel : spec.kernels) kernels.push_back(kernel.name);
+  for (const spec::KernelDecl& kernel : spec.kernels) kernels.push_back(kernel.name);
   if (!wanted.kernel.empty())
     std::erase_if(spec.kernels,
-                  [&](const KernelDecl& kernel) { return kernel.name != wanted.kernel; });
+                  [&](const spec::KernelDecl& kernel) { return kernel.name != wanted.kernel; });
   if (spec.kernels.empty())
     reject(concat("there is no kernel '", wanted.kernel, "'; the file has ", join(kernels, ", ")));
   for (const NamedValue& given : wanted.values) {
-    for (const KernelDecl& kernel : spec.kernels)
+    for (const spec::KernelDecl& kernel : spec.kernels)
       std::ranges::move(parameter_names(kernel), std::back_inserter(known));
-    std::erase_if(spec.kernels, [&](const KernelDecl& kernel) {
+    std::erase_if(spec.kernels, [&](const spec::KernelDecl& kernel) {
       return std::ranges::count(parameter_names(kernel), given.name) == 0;
     });
     if (spec.kernels.empty())
       reject(concat("there is no parameter or dimension '", given.name, "'",
                     did_you_mean(given.name, known)));
   }
-  if (std::ranges::count(spec.kernels, Role::candidate, &KernelDecl::role) > 0)
+  if (std::ranges::count(spec.kernels, Role::candidate, &spec::KernelDecl::role) > 0)
     std::erase_if(spec.kernels,
-                  [](const KernelDecl& kernel) { return kernel.role != Role::candidate; });
+                  [](const spec::KernelDecl& kernel) { return kernel.role != Role::candidate; });
   if (spec.kernels.size() > 1) {
     reject(concat(
         "say which kernel is meant, as in --config ", spec.kernels[0].name, ",...; it may be ",
-        join(spec.kernels, " or ", [](const KernelDecl& kernel) { return kernel.name; })));
+        join(spec.kernels, " or ", [](const spec::KernelDecl& kernel) { return kernel.name; })));
   }
 }
 
-void keep_problems_with(const NamedValue& dimension, std::vector<Problem>& problems) {
+void keep_problems_with(const NamedValue& dimension, std::vector<spec::Problem>& problems) {
   const Setting wanted{dimension.name, read_literal(dimension.value)};
-  std::erase_if(problems, [&](const Problem& problem) {
+  std::erase_if(problems, [&](const spec::Problem& problem) {
     return std::find(problem.values.begin(), problem.values.end(), wanted) == problem.values.end();
   });
   if (problems.empty()) {
@@ -82,14 +82,14 @@ void keep_problems_with(const NamedValue& dimension, std::vector<Problem>& probl
   }
 }
 
-void require_one(const Problem& problem) {
-  const std::vector<Configuration>& all = problem.configurations;
+void require_one(const spec::Problem& problem) {
+  const std::vector<spec::Configuration>& all = problem.configurations;
   if (all.empty())
     reject(
         concat("a `where` condition rules this configuration out for ", describe(problem.values)));
   std::vector<std::string> open;
   for (std::size_t i = 0; i < all[0].params.size(); ++i) {
-    const auto differs = [&](const Configuration& other) {
+    const auto differs = [&](const spec::Configuration& other) {
       return !(other.params[i] == all[0].params[i]);
     };
     if (std::ranges::any_of(all, differs)) open.push_back(all[0].params[i].name);
@@ -111,15 +111,15 @@ Choice choose(const Sweep& job, const std::string& config, CompiledKernels& kern
   std::ranges::copy_if(wanted.values, std::back_inserter(dimensions), is_dimension);
   std::erase_if(wanted.values, is_dimension);
 
-  auto spec = std::make_unique<SweepSpec>(job.loaded().spec);
+  auto spec = std::make_unique<spec::SweepSpec>(job.loaded().spec);
   keep_one_kernel(*spec, wanted, known_dimensions);
   for (const auto& [name, value] : wanted.values) {
     const bool is_cxx = value.find_first_of("([<") != std::string::npos;  // such as (Mode)1
     apply_override(*spec, concat(name, "=", is_cxx ? concat("['", value, "']") : value));
   }
   require_runnable(*spec);
-  const Planning planning = kernels.planning_for(*spec);
-  std::vector<Problem> problems = list_problems(planning);
+  const spec::Planning planning = kernels.planning_for(*spec);
+  std::vector<spec::Problem> problems = list_problems(planning);
   for (const NamedValue& dimension : dimensions) keep_problems_with(dimension, problems);
   const std::string hint =
       problems.size() > 1 ? concat(" (the first of ", problems.size(), " problems)") : "";

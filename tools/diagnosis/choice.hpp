@@ -9,8 +9,8 @@ namespace kjit::diagnosis {
 
 // One configuration on one problem, compiled.
 struct Choice {
-  std::unique_ptr<sweep::SweepSpec> spec;  // which the configuration points into
-  sweep::Configuration configuration;
+  std::unique_ptr<spec::SweepSpec> spec;  // which the configuration points into
+  spec::Configuration configuration;
   sweep::Result result;  // of compiling; its status is `compiled` if it can run
   std::string name;      // "gemv WARPS=4"
   std::string problem;   // "N=4096 K=5120", and a hint if the file has others

@@ -97,7 +97,7 @@ class Explainer {
 
   // Those that pass their check are timed in the same rounds.
   void measure(Device& device) {
-    const SweepSpec& spec = *choices_[0].spec;
+    const spec::SweepSpec& spec = *choices_[0].spec;
     Workspace workspace(client_, device, kernels_, spec.timeout);
     std::vector<Choice*> timed;
     for (Choice& choice : choices_) {
@@ -160,7 +160,7 @@ class Explainer {
 
   void add_occupancy(const Choice& choice, const KernelInfo& kernel, const Geometry& geometry,
                      Facts& facts) {
-    const std::optional<Occupancy> occupancy = occupancy_of(
+    const std::optional<spec::Occupancy> occupancy = spec::occupancy_of(
         target_.arch, max_shared_bytes(kernels_.planning_for(*choice.spec)), kernel, geometry);
     if (!occupancy) {
       if (const std::optional<Timing>& timing = choice.result.timing;

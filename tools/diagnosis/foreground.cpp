@@ -27,7 +27,7 @@ using namespace sweep;
 // allocation of its exact size, so that compute-sanitizer sees any access beyond it.
 class LocalLaunch {
  public:
-  LocalLaunch(const DeviceInfo& device, const Configuration& configuration,
+  LocalLaunch(const DeviceInfo& device, const spec::Configuration& configuration,
               CompiledKernels& kernels)
       : backend_(device.backend),
         configuration_(configuration),
@@ -43,7 +43,7 @@ class LocalLaunch {
       memory_[added.emplace_back(name)] = context_->allocate_zeros(spec_of(name).size_bytes());
     }
     for (const std::string& name : added) {
-      const PlannedBuffer& planned = configuration_.buffers.at(name);
+      const spec::PlannedBuffer& planned = configuration_.buffers.at(name);
       std::string contents = planned.pointers.empty() ? workspace.initial_contents(planned) : "";
       for (const auto& [target, offset] : planned.pointers) {
         const auto address =
@@ -85,7 +85,7 @@ class LocalLaunch {
   runtime::Function& load(const Code& code) {
     if (is_vendor_library(code.library))
       reject(concat("kjit run cannot call ", code.library, "; use kjit sweep --check-only"));
-    std::unique_ptr<runtime::Function>& function = functions_[key_of(code)];
+    std::unique_ptr<runtime::Function>& function = functions_[spec::key_of(code)];
     if (function) return *function;
     const Kernel kernel = kernels_.kernel(code);
     function = code.library.empty()
@@ -95,7 +95,7 @@ class LocalLaunch {
   }
 
   Backend backend_;
-  const Configuration& configuration_;
+  const spec::Configuration& configuration_;
   CompiledKernels& kernels_;
   runtime::Owned current_;
   std::unique_ptr<runtime::Context> context_;
@@ -106,13 +106,13 @@ class LocalLaunch {
 
 OutputValues::Fetch fetch_from(const std::string& bytes, ElementType type) {
   return [&bytes, type](std::uint64_t first, std::uint64_t count) {
-    return decode_elements(
+    return spec::decode_elements(
         type, std::string_view(bytes).substr(first * size_of(type), count * size_of(type)));
   };
 }
 
 // Empty if the output is right.
-std::string compare(const PlannedBuffer& output, const std::string& actual,
+std::string compare(const spec::PlannedBuffer& output, const std::string& actual,
                     const std::string& expected, const Tolerance& tolerance) {
   const BufferSpec& spec = output.spec;
   const Mismatch mismatch = find_mismatch(spec.name, output.sizes(), fetch_from(actual, spec.type),
@@ -123,11 +123,11 @@ std::string compare(const PlannedBuffer& output, const std::string& actual,
   return tolerance.exact && actual != expected ? "its bits differ from the reference's" : "";
 }
 
-void dump(const std::string& folder, const PlannedBuffer& output, const char* kind,
+void dump(const std::string& folder, const spec::PlannedBuffer& output, const char* kind,
           const std::string& bytes) {
   if (folder.empty()) return;
   write_file(concat(folder, "/", output.spec.name, ".", kind, ".npy"),
-             encode_npy(bytes, output.spec.type, output.sizes()));
+             spec::encode_npy(bytes, output.spec.type, output.sizes()));
 }
 
 }  // namespace
@@ -136,12 +136,12 @@ bool run_in_foreground(const Sweep& job, const ForegroundOptions& options,
                        const std::function<void(const std::string& line)>& print) {
   const SweepOptions& given = job.loaded().job.options;
   if (!options.dump_folder.empty()) make_directories(options.dump_folder);
-  detail::hide_workers_from_tools();
+  client::hide_workers_from_tools();
   Client client;
   Device device = open_device(client, given, options.run);
   CompiledKernels kernels(client, as_targeted(device.info(), given));
   const Choice choice = choose(job, options.config, kernels);
-  const Configuration& configuration = choice.configuration;
+  const spec::Configuration& configuration = choice.configuration;
   print(concat(choice.name, " on ", device.info().name, choice.problem.empty() ? "" : ", for ",
                choice.problem));
   if (choice.result.status != Status::compiled && choice.result.status != Status::pruned) {
@@ -171,7 +171,7 @@ bool run_in_foreground(const Sweep& job, const ForegroundOptions& options,
 
   bool passed = true;
   for (const std::string& name : configuration.launch.buffers) {
-    const PlannedBuffer& buffer = configuration.buffers.at(name);
+    const spec::PlannedBuffer& buffer = configuration.buffers.at(name);
     if (inputs.contains(name) && local.contents(name) != inputs[name]) {
       print(concat("wrong: ", name, " is an input, but was changed"));
       passed = false;
@@ -182,7 +182,7 @@ bool run_in_foreground(const Sweep& job, const ForegroundOptions& options,
   }
   for (const auto& [output, values, tolerance] : workspace.reference(configuration)) {
     const std::string& name = output.spec().name;
-    const PlannedBuffer& buffer = configuration.buffers.at(name);
+    const spec::PlannedBuffer& buffer = configuration.buffers.at(name);
     const std::string expected = contents_of(values);
     dump(options.dump_folder, buffer, "expected", expected);
     const std::string difference = compare(buffer, local.contents(name), expected, tolerance);

@@ -172,11 +172,11 @@ class Translator {
     const std::vector<Tokens> items = take_items(rest);
     if (name == "sizeof") {
       const std::optional<ElementType> type =
-          items.size() == 1 ? sweep::parse_cxx_type(spell(items[0])) : std::nullopt;
+          items.size() == 1 ? spec::parse_cxx_type(spell(items[0])) : std::nullopt;
       return type ? std::to_string(size_of(*type)) : throw Untranslatable();
     }
     const std::string arguments = join(translate_list(call, nesting), ", ");
-    if (name == "static_cast" || sweep::parse_cxx_type(name)) return bracketed(arguments);
+    if (name == "static_cast" || spec::parse_cxx_type(name)) return bracketed(arguments);
     if (name == "min" || name == "max") return concat(name, "(", arguments, ")");
     const std::string lower = lowercase(name);
     const bool rounds_up = contains(lower, "div") &&
@@ -193,8 +193,7 @@ class Translator {
       if (Tokens rest = tokens; token == "(") {
         const std::vector<Tokens> items = take_items(rest);
         if (items.size() != 1) throw Untranslatable();
-        if (!sweep::parse_cxx_type(spell(items[0])))
-          text += bracketed(translate(items[0], nesting));
+        if (!spec::parse_cxx_type(spell(items[0]))) text += bracketed(translate(items[0], nesting));
         tokens = rest;
         continue;
       }
@@ -215,7 +214,7 @@ class Translator {
       }
     }
     try {
-      return sweep::Expression::parse(std::string(trim(text)), {}).source();
+      return spec::Expression::parse(std::string(trim(text)), {}).source();
     } catch (const Error&) {
       throw Untranslatable();
     }
@@ -278,7 +277,7 @@ std::vector<LaunchSite::Argument> translate_all(Translator& translator,
 }  // namespace
 
 bool is_integer(const Parameter& parameter) {
-  const std::optional<ElementType> type = sweep::parse_cxx_type(parameter.type);
+  const std::optional<ElementType> type = spec::parse_cxx_type(parameter.type);
   return parameter.pointers == 0 && type && !is_floating(*type) && parameter.type != "bool";
 }
 

@@ -24,7 +24,7 @@ bool mentions(const std::string& name, std::string_view words) {
 }
 
 std::optional<ElementType> scalar_type(const std::string& type) {
-  return type == "void" ? ElementType::u8 : sweep::parse_cxx_type(type);
+  return type == "void" ? ElementType::u8 : spec::parse_cxx_type(type);
 }
 
 // Lines of "key = value", each key once.

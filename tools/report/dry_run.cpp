@@ -42,7 +42,7 @@ std::string render_dry_run(const std::vector<sweep::ProblemCounts>& problems) {
       table.add({spelled(kernel.left),
                  concat("configurations, which need up to ", describe_bytes(kernel.memory_bytes))});
       if (static_cast<double>(kernel.planned) <
-          std::min<double>(kernel.left.value, sweep::max_listed))
+          std::min<double>(kernel.left.value, spec::max_listed))
         table.add({spelled({static_cast<double>(kernel.planned)}), "within the budget"});
       for (const std::string& note : kernel.notes) table.add({"", note});
       text += table.text();

@@ -15,12 +15,12 @@ double Model::parameters() const {
 }
 
 Model read_model(const std::string& path) {
-  const sweep::Documents documents(read_file(path, sweep::max_sweep_file_bytes), path);
-  const sweep::Table& file = documents.root();
+  const spec::Documents documents(read_file(path, spec::max_sweep_file_bytes), path);
+  const spec::Table& file = documents.root();
   file.allow_only(
       "width layers heads experts active_experts expert_width vocabulary batch sequence include");
   const auto size = [&](const char* key) {
-    const sweep::Field field = file.at(key);
+    const spec::Field field = file.at(key);
     if (field.integer() < 1) field.location().fail("expected 1 or more");
     return static_cast<double>(field.integer());
   };

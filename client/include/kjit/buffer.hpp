@@ -9,10 +9,10 @@
 #include "kjit/numbers.hpp"
 
 namespace kjit {
-namespace detail {
+namespace client {
 struct BufferState;
 class DeviceLink;
-}  // namespace detail
+}  // namespace client
 
 // Device memory, freed when the last copy of this handle is destroyed.
 //
@@ -43,10 +43,10 @@ class AnyBuffer {
   void require_type(ElementType type) const;
 
  private:
-  friend class detail::DeviceLink;
-  detail::BufferState& state() const;
+  friend class client::DeviceLink;
+  client::BufferState& state() const;
 
-  std::shared_ptr<detail::BufferState> state_;
+  std::shared_ptr<client::BufferState> state_;
 };
 
 template <class T>

@@ -131,7 +131,7 @@ class Device {
 
  private:
   friend class ThinClient;
-  explicit Device(std::shared_ptr<detail::DeviceLink> link) : link_(std::move(link)) {}
+  explicit Device(std::shared_ptr<client::DeviceLink> link) : link_(std::move(link)) {}
 
   template <class T>
   Buffer<T> typed(std::size_t count, BufferRole role, const Fill& fill,
@@ -142,7 +142,7 @@ class Device {
 
   AnyBuffer allocate_like(const AnyBuffer& output);
 
-  std::shared_ptr<detail::DeviceLink> link_;
+  std::shared_ptr<client::DeviceLink> link_;
 };
 
 // One line: the label, the median and spread, the rates, and any caveat.

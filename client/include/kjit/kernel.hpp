@@ -13,7 +13,7 @@
 #include "kjit/device_types.hpp"
 
 namespace kjit {
-namespace detail {
+namespace client {
 struct KernelState;
 }
 
@@ -89,10 +89,10 @@ class Kernel {
 
  private:
   friend class ThinClient;
-  friend class detail::DeviceLink;
-  explicit Kernel(std::shared_ptr<detail::KernelState> state) : state_(std::move(state)) {}
+  friend class client::DeviceLink;
+  explicit Kernel(std::shared_ptr<client::KernelState> state) : state_(std::move(state)) {}
 
-  std::shared_ptr<detail::KernelState> state_;
+  std::shared_ptr<client::KernelState> state_;
 };
 
 struct Step {

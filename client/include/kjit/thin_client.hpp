@@ -12,7 +12,7 @@
 #include "kjit/kernel.hpp"
 
 namespace kjit {
-namespace detail {
+namespace client {
 class DaemonLink;
 }
 
@@ -33,9 +33,9 @@ class Cache {
 
  private:
   friend class ThinClient;
-  explicit Cache(std::shared_ptr<detail::DaemonLink> link) : link_(std::move(link)) {}
+  explicit Cache(std::shared_ptr<client::DaemonLink> link) : link_(std::move(link)) {}
 
-  std::shared_ptr<detail::DaemonLink> link_;
+  std::shared_ptr<client::DaemonLink> link_;
 };
 
 // Which stored measurements and runs to remove. Those that either bound selects are removed.
@@ -83,9 +83,9 @@ class ThinClient {
   void stop_daemon();
 
  private:
-  explicit ThinClient(std::shared_ptr<detail::DaemonLink> link) : link_(std::move(link)) {}
+  explicit ThinClient(std::shared_ptr<client::DaemonLink> link) : link_(std::move(link)) {}
 
-  std::shared_ptr<detail::DaemonLink> link_;
+  std::shared_ptr<client::DaemonLink> link_;
 };
 
 }  // namespace kjit

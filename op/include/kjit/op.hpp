@@ -17,10 +17,10 @@
 // Runs a sweep's winners in your own process, context and stream. docs/guides/production.md has
 // examples.
 namespace kjit {
-namespace dispatch {
+namespace op {
 class Dispatcher;
 struct PlannedCall;
-}  // namespace dispatch
+}  // namespace op
 
 // One of a problem's dimensions: {"M", 8}, or {"T", "half"}.
 struct Dimension {
@@ -101,11 +101,10 @@ class Call {
 
  private:
   friend class Op;
-  friend class dispatch::Dispatcher;
-  explicit Call(std::shared_ptr<const dispatch::PlannedCall> planned)
-      : planned_(std::move(planned)) {}
+  friend class op::Dispatcher;
+  explicit Call(std::shared_ptr<const op::PlannedCall> planned) : planned_(std::move(planned)) {}
 
-  std::shared_ptr<const dispatch::PlannedCall> planned_;
+  std::shared_ptr<const op::PlannedCall> planned_;
 };
 
 struct LoadOptions {
@@ -139,10 +138,9 @@ class Op {
 
  private:
   friend class Client;
-  explicit Op(std::shared_ptr<dispatch::Dispatcher> dispatcher)
-      : dispatcher_(std::move(dispatcher)) {}
+  explicit Op(std::shared_ptr<op::Dispatcher> dispatcher) : dispatcher_(std::move(dispatcher)) {}
 
-  std::shared_ptr<dispatch::Dispatcher> dispatcher_;
+  std::shared_ptr<op::Dispatcher> dispatcher_;
 };
 
 }  // namespace kjit

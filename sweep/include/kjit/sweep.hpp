@@ -10,12 +10,11 @@
 #include <vector>
 
 #include "kjit/client.hpp"
-#include "kjit/spec/file_error.hpp"
-#include "kjit/spec/options.hpp"
 #include "kjit/sweep/bundle.hpp"
 #include "kjit/sweep/dry_run.hpp"
 #include "kjit/sweep/history.hpp"
 #include "kjit/sweep/results.hpp"
+#include "kjit/sweep/terms.hpp"
 
 // Runs sweeps from C++, as `kjit sweep` does. It needs C++17; docs/reference/sweep-api.md has an
 // example.

@@ -7,13 +7,13 @@ namespace kjit::test {
 namespace {
 
 TEST(Npy, ElementsAreTakenRoundedOrRefused) {
-  EXPECT_EQ(sweep::decode_npy(npy_file<float>("<f4", "(2,)", {1, -2}), ElementType::bf16),
+  EXPECT_EQ(spec::decode_npy(npy_file<float>("<f4", "(2,)", {1, -2}), ElementType::bf16),
             std::string("\x80\x3f\x00\xc0", 4));
-  EXPECT_EQ(sweep::decode_npy(npy_file<std::int64_t>("<i8", "()", {-2}), ElementType::i8), "\xfe");
-  EXPECT_EQ(sweep::decode_npy(npy_file<char>("|V1", "(1, 2)", {'a', 'b'}), ElementType::f8e4m3),
+  EXPECT_EQ(spec::decode_npy(npy_file<std::int64_t>("<i8", "()", {-2}), ElementType::i8), "\xfe");
+  EXPECT_EQ(spec::decode_npy(npy_file<char>("|V1", "(1, 2)", {'a', 'b'}), ElementType::f8e4m3),
             "ab");
   const auto refusal = [](const std::string& file) {
-    return std::string(error_of([&] { sweep::decode_npy(file, ElementType::u8); }).what());
+    return std::string(error_of([&] { spec::decode_npy(file, ElementType::u8); }).what());
   };
   EXPECT_THAT(refusal(npy_file<int>("<i4", "(1,)", {300})), HasSubstr("does not fit"));
   EXPECT_THAT(refusal(npy_file<int>("<i4", "(3,)", {1, 2})), HasSubstr("does not match its shape"));

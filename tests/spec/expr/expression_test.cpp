@@ -8,9 +8,9 @@
 namespace kjit::test {
 namespace {
 
-sweep::Value value_of(const std::string& text) {
-  return sweep::Expression::parse(text, {"f", 1, 1, "key"}).evaluate([](const std::string&) {
-    return sweep::Value{std::int64_t{10}};
+spec::Value value_of(const std::string& text) {
+  return spec::Expression::parse(text, {"f", 1, 1, "key"}).evaluate([](const std::string&) {
+    return spec::Value{std::int64_t{10}};
   });
 }
 
@@ -77,7 +77,7 @@ TEST(Expressions, MistakesSayWhereAndWhat) {
 TEST(Expressions, DeepOnesAreWrittenOutInOnePass) {
   std::string text = "N";
   for (int i = 0; i < 60; ++i) text = concat("-abs(", text, ")");
-  EXPECT_EQ(to_text(sweep::parse_expression(text)), text);
+  EXPECT_EQ(to_text(spec::parse_expression(text)), text);
 }
 
 }  // namespace

@@ -24,13 +24,13 @@ class Layers : public Sandbox {
       block = 32)*");
   }
 
-  std::vector<sweep::Configuration> plan(const std::string& text,
-                                         const std::string& arch = "sm_80") {
-    spec_ = sweep::parse_sweep(text, write("top.toml", text));
-    sweep::check_names(spec_);
+  std::vector<spec::Configuration> plan(const std::string& text,
+                                        const std::string& arch = "sm_80") {
+    spec_ = spec::parse_sweep(text, write("top.toml", text));
+    spec::check_names(spec_);
     planning_.emplace(
-        sweep::Planning{spec_, Backend::cuda, [](const Code&) { return 64; }, arch, 108});
-    std::vector<sweep::Problem> problems = list_problems(*planning_);
+        spec::Planning{spec_, Backend::cuda, [](const Code&) { return 64; }, arch, 108});
+    std::vector<spec::Problem> problems = list_problems(*planning_);
     add_all_configurations(
         *planning_, [](const Code&) {}, problems);
     problem_ = problems.at(0);
@@ -40,13 +40,13 @@ class Layers : public Sandbox {
   // Of the first configuration of a kernel with these keys.
   std::vector<std::string> constraints(const std::string& keys) {
     plan("include = 'shared/common.toml'\n[[kernel]]\nextends = 'base'\n" + keys);
-    return sweep::constraints_of(planning_.value(), problem_, problem_.configurations.at(0));
+    return spec::constraints_of(planning_.value(), problem_, problem_.configurations.at(0));
   }
 
  private:
-  sweep::SweepSpec spec_;
-  std::optional<sweep::Planning> planning_;
-  sweep::Problem problem_;
+  spec::SweepSpec spec_;
+  std::optional<spec::Planning> planning_;
+  spec::Problem problem_;
 };
 
 TEST_F(Layers, TablesMergeConditionsAddUpAndPathsStayWithTheirFile) {

@@ -7,7 +7,7 @@ namespace {
 
 TEST(Needs, APlainCapabilityIsAFloorAndASuffixNarrowsIt) {
   const auto is_met = [](const std::string& need, const Target& target) {
-    return !sweep::unmet_needs({need}, target);
+    return !spec::unmet_needs({need}, target);
   };
   EXPECT_TRUE(is_met("sm_80", {Backend::cuda, "sm_100a"}));
   EXPECT_FALSE(is_met("sm_80", {Backend::cuda, "sm_75"}));
@@ -21,7 +21,7 @@ TEST(Needs, APlainCapabilityIsAFloorAndASuffixNarrowsIt) {
   EXPECT_FALSE(is_met("sm_100f", {Backend::cuda, "sm_100"}));
   EXPECT_TRUE(is_met("gfx12", {Backend::hip, "gfx1201"}));
   EXPECT_FALSE(is_met("cuda", {Backend::hip, "gfx1201"}));
-  EXPECT_EQ(sweep::unmet_needs({"sm_80", "hip"}, {}),
+  EXPECT_EQ(spec::unmet_needs({"sm_80", "hip"}, {}),
             "it needs sm_80 or hip, and this is the host back end");
 }
 

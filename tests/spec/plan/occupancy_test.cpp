@@ -51,9 +51,9 @@ TEST(Occupancy, AgreesWithNvidiasCalculator) {
       ASSERT_EQ(
           cudaOccMaxActiveBlocksPerMultiprocessor(&theirs, &gpu, &kernel, &state, block, shared),
           CUDA_OCC_SUCCESS);
-      const auto ours = sweep::occupancy_of("sm_" + std::to_string(10 * major + minor),
-                                            static_cast<std::uint32_t>(gpu.sharedMemPerBlockOptin),
-                                            {.registers = registers}, {1, block, shared});
+      const auto ours = spec::occupancy_of("sm_" + std::to_string(10 * major + minor),
+                                           static_cast<std::uint32_t>(gpu.sharedMemPerBlockOptin),
+                                           {.registers = registers}, {1, block, shared});
       ASSERT_EQ(ours.value().blocks, theirs.activeBlocksPerMultiprocessor)
           << major << minor << " " << registers << " " << block << " " << shared;
     }

@@ -11,28 +11,28 @@ namespace {
 // Plans tests/cases/gemv.toml, with no daemon.
 class Plans : public ::testing::Test {
  protected:
-  std::vector<sweep::Problem> plan(const std::string& from = "", const std::string& to = "",
-                                   const std::vector<std::string>& overrides = {}) {
+  std::vector<spec::Problem> plan(const std::string& from = "", const std::string& to = "",
+                                  const std::vector<std::string>& overrides = {}) {
     const std::string file = project_file("tests/cases/gemv.toml");
     EXPECT_THAT(read_file(file), HasSubstr(from));
-    spec_ = sweep::parse_sweep(replace_all(read_file(file), from, to), file);
-    for (const std::string& assignment : overrides) sweep::apply_override(spec_, assignment);
-    sweep::check_names(spec_);
-    sweep::require_runnable(spec_);
-    const sweep::Planning planning{spec_, Backend::cuda, nullptr};
-    std::vector<sweep::Problem> problems = list_problems(planning);
+    spec_ = spec::parse_sweep(replace_all(read_file(file), from, to), file);
+    for (const std::string& assignment : overrides) spec::apply_override(spec_, assignment);
+    spec::check_names(spec_);
+    spec::require_runnable(spec_);
+    const spec::Planning planning{spec_, Backend::cuda, nullptr};
+    std::vector<spec::Problem> problems = list_problems(planning);
     add_all_configurations(planning, nullptr, problems);
     return problems;
   }
 
  private:
-  sweep::SweepSpec spec_;
+  spec::SweepSpec spec_;
 };
 
 TEST_F(Plans, CrossParametersInTheFilesOrderAndEvaluateEverything) {
-  const std::vector<sweep::Configuration> all = plan().at(0).configurations;
+  const std::vector<spec::Configuration> all = plan().at(0).configurations;
   ASSERT_EQ(all.size(), 240U);
-  const sweep::Configuration& last = all.back();
+  const spec::Configuration& last = all.back();
   EXPECT_EQ(describe(all[1].params), "block_size_x=32 ROWS=1 VEC=1 UNROLL=2");
   EXPECT_EQ(last.launch.steps.at(0).geometry.grid.x, 16);
   EXPECT_EQ(last.launch.functions.at(0).variant.defines.at(0).value, "512");

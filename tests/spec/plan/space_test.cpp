@@ -33,12 +33,12 @@ TEST(Spaces, OneTooLargeToListIsEstimatedAndSampled) {
   EXPECT_FALSE(odd->is_exact());
   EXPECT_NEAR(odd->size(), 5e8, 5e7);
   EXPECT_THAT(error_of([&] { odd.listed(); }).what(), HasSubstr("--budget"));
-  const std::vector<sweep::Settings> drawn =
-      sweep::Search(*odd, sweep::Strategy::random, 1).propose(50);
+  const std::vector<spec::Settings> drawn =
+      spec::Search(*odd, spec::Strategy::random, 1).propose(50);
   ASSERT_EQ(drawn.size(), 50U);
-  for (const sweep::Settings& params : drawn) {
+  for (const spec::Settings& params : drawn) {
     std::int64_t sum = 0;
-    for (const sweep::Setting& param : params) sum += param.value.integer();
+    for (const spec::Setting& param : params) sum += param.value.integer();
     EXPECT_EQ(sum % 2, 1);
   }
 }

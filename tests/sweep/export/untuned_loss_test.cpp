@@ -25,7 +25,7 @@ std::string untuned_loss_of(const std::vector<TimedPoint>& points,
     }
     problem.best = small_tile_us < large_tile_us ? 0 : 1;
   }
-  return policy::describe_untuned_loss(sweep, "");
+  return sweep::describe_untuned_loss(sweep, "");
 }
 
 TEST(UntunedLoss, AJumpBetweenAdjacentPointsOfARangeCostsNothing) {

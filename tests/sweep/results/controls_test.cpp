@@ -8,8 +8,8 @@ namespace {
 std::string failure_of_control(const std::vector<std::string>& must_differ, sweep::Status status,
                                const std::vector<Finding>& findings = {},
                                bool compile_only = false) {
-  sweep::SweepSpec spec;
-  sweep::KernelDecl& control = spec.kernels.emplace_back();
+  spec::SweepSpec spec;
+  spec::KernelDecl& control = spec.kernels.emplace_back();
   control.name = "c";
   control.role = sweep::Role::control;
   for (const std::string& name : must_differ) control.must_differ.push_back({name, {}});

@@ -8,7 +8,7 @@ namespace {
 
 // The best time that a search finds in a bowl around 7, where a high A fails. It counts the
 // failures.
-double search_bowl(const sweep::Space& space, sweep::Strategy strategy, std::uint64_t seed,
+double search_bowl(const spec::Space& space, sweep::Strategy strategy, std::uint64_t seed,
                    int& failures) {
   sweep::Search search(space, strategy, seed);
   std::set<std::string> tried;
@@ -43,10 +43,10 @@ TEST(Searches, GuidedBeatsRandomAndLearnsFromFailures) {
 }
 
 TEST(Searches, BudgetsAreCountsOrDurations) {
-  EXPECT_EQ(sweep::parse_budget("200").count, 200U);
-  EXPECT_EQ(sweep::parse_budget("1.5 H").duration.value().count(), 5400);
+  EXPECT_EQ(spec::parse_budget("200").count, 200U);
+  EXPECT_EQ(spec::parse_budget("1.5 H").duration.value().count(), 5400);
   for (const char* text : {"", "0", "-3", "2.5", "10 parsecs", "nan", "1e99"})
-    EXPECT_THAT(error_of([&] { sweep::parse_budget(text); }).what(), HasSubstr("neither a count"))
+    EXPECT_THAT(error_of([&] { spec::parse_budget(text); }).what(), HasSubstr("neither a count"))
         << text;
 }
 

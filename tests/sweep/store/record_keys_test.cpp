@@ -47,11 +47,11 @@ std::string without_zeros(const std::string& key) { return replace_all(key, {"\0
 
 TEST(RecordKeys, ThePartsOfAConfigurationKeepTheirFormat) {
   Planned planned(everything);
-  const sweep::Configuration& configuration = planned.configurations().at(0);
+  const spec::Configuration& configuration = planned.configurations().at(0);
   const LaunchPlan& launch = configuration.launch;
   EXPECT_EQ(key_of(planned.problems[0].values), "N=64 SCALE=0.5");
   EXPECT_EQ(key_of(configuration.params), "T=half FAST=true");
-  EXPECT_EQ(sweep::key_of(launch.functions.at(0)),
+  EXPECT_EQ(spec::key_of(launch.functions.at(0)),
             "cuda13:/project/k.cu0:3:-O2;;7:k<half>4:FAST4:true");
   EXPECT_EQ(key_of(configuration.buffers.at("x")), "x:f16[4096],in,normal(0,0.25),7,true,0:;");
   EXPECT_EQ(without_zeros(step_key(configuration, launch, launch.steps.at(0))),
@@ -61,7 +61,7 @@ TEST(RecordKeys, ThePartsOfAConfigurationKeepTheirFormat) {
 
 TEST(RecordKeys, AWholeConfigurationKeepsItsKey) {
   Planned planned(everything);
-  sweep::Configuration& configuration = planned.configurations().at(0);
+  spec::Configuration& configuration = planned.configurations().at(0);
   configuration.setup.functions.at(0).fingerprint = "aa";
   configuration.launch.functions.at(0).fingerprint = "bb";
   sweep::FileVersions files;
@@ -88,7 +88,7 @@ TEST_F(StoredKeys, FindEveryResultVerdictAndWinnerOfTheFirstRelease) {
 
   const sweep::ProblemResult& verdict = stored.problems.at(0);
   std::vector<std::string> keys;
-  for (sweep::Configuration& configuration : planned.configurations()) {
+  for (spec::Configuration& configuration : planned.configurations()) {
     const sweep::Result& result = verdict.results.at(keys.size());
     configuration.launch.functions.at(0).fingerprint = result.fingerprint;
     configuration.reference.functions.at(0).fingerprint = verdict.results[0].fingerprint;

@@ -12,7 +12,7 @@ namespace {
 
 std::string peak_on_h100(const std::vector<std::pair<ElementType, std::uint64_t>>& inputs,
                          double tflop_per_s) {
-  sweep::Configuration configuration;
+  spec::Configuration configuration;
   for (const auto& [type, count] : inputs) {
     const std::string& name =
         configuration.launch.buffers.emplace_back(concat(configuration.buffers.size()));

@@ -4,7 +4,7 @@
 
 #include "kjit/error.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // A mistake in a sweep file, or in an option that changes one. The message starts with the
 // location: "gemv.toml:21:9: unknown name ...".
@@ -13,4 +13,4 @@ class FileError : public Error {
   explicit FileError(const std::string& message) : Error(ErrorCode::invalid_argument, message) {}
 };
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

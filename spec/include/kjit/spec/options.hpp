@@ -10,7 +10,7 @@
 #include "kjit/compile_types.hpp"
 #include "kjit/measure_types.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 enum class Strategy : std::uint8_t { exhaustive, random, guided };
 
@@ -72,4 +72,4 @@ struct Shard {
 // Reads "2/8". Throws if the text is not a valid shard.
 Shard parse_shard(const std::string& text);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

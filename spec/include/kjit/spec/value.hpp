@@ -7,7 +7,7 @@
 
 #include "kjit/buffer_types.hpp"
 
-namespace kjit::sweep {
+namespace kjit::spec {
 
 // The result of a cast such as i32(n): a kernel argument's bytes.
 struct Scalar {
@@ -67,4 +67,4 @@ const Value* find_value(const Settings& settings, const std::string& name);
 // For people to read: "ROWS=2 VEC=4". Stored keys do not depend on this wording.
 std::string describe(const Settings& settings);
 
-}  // namespace kjit::sweep
+}  // namespace kjit::spec

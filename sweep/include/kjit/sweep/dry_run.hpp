@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "kjit/spec/value.hpp"
+#include "kjit/sweep/terms.hpp"
 
 // What `kjit sweep --dry-run` finds out without running anything.
 namespace kjit::sweep {

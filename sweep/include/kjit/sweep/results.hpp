@@ -10,8 +10,7 @@
 
 #include "kjit/device_types.hpp"
 #include "kjit/measure_types.hpp"
-#include "kjit/spec/options.hpp"
-#include "kjit/spec/value.hpp"
+#include "kjit/sweep/terms.hpp"
 
 // What a sweep finds. docs/reference/results.md describes the same data as JSON.
 namespace kjit::sweep {

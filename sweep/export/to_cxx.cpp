@@ -1,4 +1,4 @@
-#include "sweep/export/cxx.hpp"
+#include "sweep/export/to_cxx.hpp"
 
 #include <fmt/core.h>
 
@@ -9,10 +9,10 @@
 #include "base/text.hpp"
 #include "spec/expr/expression.hpp"
 
-namespace kjit::policy::cxx {
+namespace kjit::sweep::to_cxx {
 namespace {
 
-using sweep::Node;
+using spec::Node;
 
 const std::vector<std::string> reserved = split(
     "alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t "
@@ -31,106 +31,107 @@ struct Untranslatable {};
 
 class Translator {
  public:
-  explicit Translator(const sweep::Settings& tuned) : tuned_(tuned) {}
+  explicit Translator(const Settings& tuned) : tuned_(tuned) {}
 
   // The generated condition is false, instead of crashing, if it would divide by zero.
-  std::string guarded(const Node& node) const {
+  std::string guarded(const spec::Node& node) const {
     std::vector<std::string> tests;
     guard_divisors(node, tests);
     tests.push_back(tests.empty() ? (*this)(node) : bracketed(node));
     return join(tests, " && ");
   }
 
-  std::string operator()(const Node& node) const {
+  std::string operator()(const spec::Node& node) const {
     const auto operand = [&](std::size_t i) { return bracketed(node.operands.at(i)); };
     switch (node.kind) {
-      case Node::Kind::literal:
+      case spec::Node::Kind::literal:
         if (node.value.is_number() || node.value.get_if<std::string>() != nullptr)
           return literal(node.value);
         break;
-      case Node::Kind::name:
+      case spec::Node::Kind::name:
         return "shape." + identifier(node.text);
-      case Node::Kind::unary:
+      case spec::Node::Kind::unary:
         return concat(node.text == "not" ? "!" : node.text, operand(0));
-      case Node::Kind::binary:
+      case spec::Node::Kind::binary:
         return binary(node);
-      case Node::Kind::logical:
+      case spec::Node::Kind::logical:
         // In Python, `and` and `or` give one of their operands. That matches && and || only if both
         // operands are booleans.
         if (!is_truth(node))
           return concat(operand(0), " ? ", operand(node.text == "or" ? 0 : 1), " : ",
                         operand(node.text == "or" ? 1 : 0));
         return concat(operand(0), node.text == "or" ? " || " : " && ", operand(1));
-      case Node::Kind::conditional:
+      case spec::Node::Kind::conditional:
         return concat(operand(1), " ? ", operand(0), " : ", operand(2));
-      case Node::Kind::chain:
+      case spec::Node::Kind::chain:
         return chain(node);
-      case Node::Kind::call:
+      case spec::Node::Kind::call:
         return call(node);
-      case Node::Kind::list:
-      case Node::Kind::comprehension:
+      case spec::Node::Kind::list:
+      case spec::Node::Kind::comprehension:
         break;
     }
     throw Untranslatable();
   }
 
  private:
-  static bool is_truth(const Node& node) {
-    if (node.kind == Node::Kind::logical)
+  static bool is_truth(const spec::Node& node) {
+    if (node.kind == spec::Node::Kind::logical)
       return is_truth(node.operands[0]) && is_truth(node.operands[1]);
-    return node.kind == Node::Kind::chain ||
-           (node.kind == Node::Kind::unary && node.text == "not") ||
+    return node.kind == spec::Node::Kind::chain ||
+           (node.kind == spec::Node::Kind::unary && node.text == "not") ||
            node.value.get_if<bool>() != nullptr;
   }
 
   template <class T>
-  bool gives(const Node& node) const {
+  bool gives(const spec::Node& node) const {
     return value_of(node).get_if<T>() != nullptr;
   }
 
   // Evaluates the node at the tuned shape.
-  sweep::Value value_of(const Node& node) const try {
+  Value value_of(const spec::Node& node) const try {
     const auto lookup = [&](const std::string& name) {
-      for (const sweep::Setting& dimension : tuned_) {
+      for (const Setting& dimension : tuned_) {
         if (dimension.name == name) return dimension.value;
       }
       reject(concat("'", name, "' is not a dimension"));
     };
-    return sweep::Expression::from_tree(node, {}).evaluate(lookup);
+    return spec::Expression::from_tree(node, {}).evaluate(lookup);
   } catch (const Error&) {
     throw Untranslatable();
   }
 
-  void require_whole(const std::vector<Node>& nodes) const {
+  void require_whole(const std::vector<spec::Node>& nodes) const {
     if (std::any_of(nodes.begin(), nodes.end(),
-                    [&](const Node& node) { return gives<double>(node); }))
+                    [&](const spec::Node& node) { return gives<double>(node); }))
       throw Untranslatable();
   }
 
   // Innermost first, so that each is safe to evaluate once the guards before it have passed.
-  void guard_divisors(const Node& node, std::vector<std::string>& guards) const {
-    for (const Node& operand : node.operands) guard_divisors(operand, guards);
+  void guard_divisors(const spec::Node& node, std::vector<std::string>& guards) const {
+    for (const spec::Node& operand : node.operands) guard_divisors(operand, guards);
     const bool divides = node.text == "/" || node.text == "//" || node.text == "%" ||
-                         (node.kind == Node::Kind::call && node.text == "ceil_div");
-    if (!divides || node.operands.at(1).kind == Node::Kind::literal) return;
+                         (node.kind == spec::Node::Kind::call && node.text == "ceil_div");
+    if (!divides || node.operands.at(1).kind == spec::Node::Kind::literal) return;
     if (value_of(node.operands[1]).number() == 0) throw Untranslatable();  // in a branch not taken
     const std::string guard = bracketed(node.operands[1]) + " != 0";
     if (std::find(guards.begin(), guards.end(), guard) == guards.end()) guards.push_back(guard);
   }
 
-  std::string bracketed(const Node& node) const {
+  std::string bracketed(const spec::Node& node) const {
     const std::string text = (*this)(node);
-    return node.kind <= Node::Kind::call && !text.starts_with('-') ? text : concat("(", text, ")");
+    return node.kind <= spec::Node::Kind::call && !text.starts_with('-') ? text
+                                                                         : concat("(", text, ")");
   }
 
-  std::string binary(const Node& node) const {
+  std::string binary(const spec::Node& node) const {
     static const std::map<std::string, std::string> named{
         {"//", "floor_div"}, {"%", "modulo"}, {"**", "power"}};
-    const Node& left = node.operands[0];
-    const Node& right = node.operands[1];
+    const spec::Node& left = node.operands[0];
+    const spec::Node& right = node.operands[1];
     if (node.text == "/") return concat("1.0 * ", bracketed(left), " / ", bracketed(right));
     const bool is_unbounded = (node.text == "<<" || node.text == ">>" || node.text == "**") &&
-                              right.kind != Node::Kind::literal;
+                              right.kind != spec::Node::Kind::literal;
     if (node.text == "[" || is_unbounded || (named.contains(node.text) && gives<double>(node)))
       throw Untranslatable();
     if (named.contains(node.text))
@@ -138,8 +139,8 @@ class Translator {
     return concat(bracketed(left), " ", node.text, " ", bracketed(right));
   }
 
-  std::string call(const Node& node) const {
-    const std::vector<Node>& arguments = node.operands;
+  std::string call(const spec::Node& node) const {
+    const std::vector<spec::Node>& arguments = node.operands;
     const bool folds = (node.text == "min" || node.text == "max") && arguments.size() > 1;
     if (!folds && node.text != "ceil_div") throw Untranslatable();
     if (!folds) require_whole(arguments);
@@ -152,7 +153,8 @@ class Translator {
     return text;
   }
 
-  std::string compare(const Node& left, const std::string& op, const Node& right) const {
+  std::string compare(const spec::Node& left, const std::string& op,
+                      const spec::Node& right) const {
     if (op == "not in") return concat("!", compare(left, "in", right));
     if (op == "in") return concat("(", membership(left, right), ")");
     if (gives<std::string>(left) != gives<std::string>(right)) throw Untranslatable();
@@ -162,29 +164,29 @@ class Translator {
     return concat(bracketed(left), " ", op, " ", bracketed(right));
   }
 
-  std::string membership(const Node& item, const Node& list) const {
-    std::vector<Node> items = list.operands;
-    if (list.kind == Node::Kind::call && list.text == "range") {
-      if (items.size() == 1) items.insert(items.begin(), Node{.value = {std::int64_t{0}}});
-      items.resize(3, Node{.value = {std::int64_t{1}}});
+  std::string membership(const spec::Node& item, const spec::Node& list) const {
+    std::vector<spec::Node> items = list.operands;
+    if (list.kind == spec::Node::Kind::call && list.text == "range") {
+      if (items.size() == 1) items.insert(items.begin(), spec::Node{.value = {std::int64_t{0}}});
+      items.resize(3, spec::Node{.value = {std::int64_t{1}}});
       require_whole(items);
       require_whole({item});
-      if (items[2].kind != Node::Kind::literal) throw Untranslatable();
+      if (items[2].kind != spec::Node::Kind::literal) throw Untranslatable();
       return concat("detail::in_range(", (*this)(item), ", ", join(items, ", ", *this), ")");
     }
-    if (const auto* values = list.value.get_if<sweep::List>()) {
-      for (const sweep::Value& value : *values) items.push_back({.value = value});
-    } else if (list.kind != Node::Kind::list) {
+    if (const auto* values = list.value.get_if<List>()) {
+      for (const Value& value : *values) items.push_back({.value = value});
+    } else if (list.kind != spec::Node::Kind::list) {
       throw Untranslatable();
     }
-    return items.empty()
-               ? "false"
-               : join(items, " || ", [&](const Node& other) { return compare(item, "==", other); });
+    return items.empty() ? "false" : join(items, " || ", [&](const spec::Node& other) {
+      return compare(item, "==", other);
+    });
   }
 
-  std::string chain(const Node& node) const {
+  std::string chain(const spec::Node& node) const {
     std::vector<std::string> tests;
-    const Node* left = node.operands.data();
+    const spec::Node* left = node.operands.data();
     for (auto link = node.operands.begin() + 1; link != node.operands.end(); ++link) {
       tests.push_back(compare(*left, link->text, link->operands[0]));
       left = link->operands.data();
@@ -192,7 +194,7 @@ class Translator {
     return join(tests, " && ");
   }
 
-  const sweep::Settings& tuned_;
+  const Settings& tuned_;
 };
 
 }  // namespace
@@ -220,7 +222,7 @@ std::string identifier(const std::string& name) {
   return std::find(reserved.begin(), reserved.end(), safe) == reserved.end() ? safe : safe + "_";
 }
 
-std::string literal(const sweep::Value& value) {
+std::string literal(const Value& value) {
   const auto* words = value.get_if<std::string>();
   if (words == nullptr) return value.text();
   std::string text = "\"";
@@ -230,35 +232,35 @@ std::string literal(const sweep::Value& value) {
   return text + "\"";
 }
 
-sweep::Value value_at(const std::string& text, const sweep::Settings& tuned) {
-  return sweep::Expression::parse(text, {"a formula of the results"})
+Value value_at(const std::string& text, const Settings& tuned) {
+  return spec::Expression::parse(text, {"a formula of the results"})
       .evaluate([&](const std::string& name) {
-        const sweep::Value* value = find_value(tuned, name);
+        const Value* value = find_value(tuned, name);
         if (value == nullptr) reject(concat("'", name, "' is not a dimension"));
         return *value;
       });
 }
 
-std::optional<std::string> expression(const std::string& text, const sweep::Settings& tuned) try {
-  return Translator(tuned)(sweep::Expression::parse(text, {"a formula of the results"}).tree());
+std::optional<std::string> expression(const std::string& text, const Settings& tuned) try {
+  return Translator(tuned)(spec::Expression::parse(text, {"a formula of the results"}).tree());
 } catch (const Untranslatable&) {
   return std::nullopt;
 }
 
-std::string condition(const std::string& text, const sweep::Settings& tuned) {
-  const sweep::Expression parsed = sweep::Expression::parse(text, {"a constraint of the results"});
-  std::vector<sweep::NameUse> uses;
+std::string condition(const std::string& text, const Settings& tuned) {
+  const spec::Expression parsed = spec::Expression::parse(text, {"a constraint of the results"});
+  std::vector<spec::NameUse> uses;
   parsed.collect_names(uses);
-  Node pins{.value = {true}};
-  for (const sweep::NameUse& use : uses) {
-    const auto found = std::find_if(tuned.begin(), tuned.end(), [&](const sweep::Setting& value) {
-      return value.name == use.name;
-    });
+  spec::Node pins{.value = {true}};
+  for (const spec::NameUse& use : uses) {
+    const auto found = std::find_if(tuned.begin(), tuned.end(),
+                                    [&](const Setting& value) { return value.name == use.name; });
     if (found == tuned.end()) use.location.fail(concat("'", use.name, "' is not a dimension"));
-    const Node pin =
-        sweep::parse_expression(concat(use.name, " == ", to_text(Node{.value = found->value})));
-    pins =
-        pins.kind == Node::Kind::literal ? pin : Node{Node::Kind::logical, 0, "and", {pins, pin}};
+    const spec::Node pin = spec::parse_expression(
+        concat(use.name, " == ", to_text(spec::Node{.value = found->value})));
+    pins = pins.kind == spec::Node::Kind::literal
+               ? pin
+               : spec::Node{spec::Node::Kind::logical, 0, "and", {pins, pin}};
   }
   const Translator translate(tuned);
   try {
@@ -268,4 +270,4 @@ std::string condition(const std::string& text, const sweep::Settings& tuned) {
   }
 }
 
-}  // namespace kjit::policy::cxx
+}  // namespace kjit::sweep::to_cxx
