@@ -1,5 +1,6 @@
 #include "base/fd.hpp"
 
+#include <fmt/core.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -9,8 +10,6 @@
 #include <cerrno>
 #include <system_error>
 
-#include "base/text.hpp"
-
 namespace kjit {
 
 void Fd::reset(int fd) {
@@ -18,11 +17,11 @@ void Fd::reset(int fd) {
   fd_ = fd;
 }
 
-std::string Fd::proc_path() const { return concat("/proc/", ::getpid(), "/fd/", fd_); }
+std::string Fd::proc_path() const { return fmt::format("/proc/{}/fd/{}", ::getpid(), fd_); }
 
 void throw_errno(std::string_view what, ErrorCode code) {
   const int number = errno;
-  throw Error(code, concat(what, ": ", std::generic_category().message(number)));
+  throw Error(code, fmt::format("{}: {}", what, std::generic_category().message(number)));
 }
 
 std::string read_all(const Fd& fd, std::size_t max_bytes) {

@@ -1,6 +1,7 @@
 #include "base/files.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,7 +34,7 @@ std::string read_file(const std::string& path, std::size_t max_bytes) {
   if (!data) throw_errno("cannot read " + path, ErrorCode::invalid_argument);
   if (data->size() <= max_bytes) return std::move(*data);
   throw Error(ErrorCode::invalid_argument,
-              concat(path, " is over the limit of ", describe_bytes(max_bytes)));
+              fmt::format("{} is over the limit of {}", path, describe_bytes(max_bytes)));
 }
 
 void write_file(const std::string& path, std::string_view data) {
@@ -44,7 +45,7 @@ void require_apart(const std::string& output, const std::vector<std::string>& in
   for (const std::string& input : inputs) {
     std::error_code absent;
     if (is_file(output) && std::filesystem::equivalent(output, input, absent))
-      reject(concat("the output would replace ", input, ", which is an input; name another path"));
+      reject("the output would replace {}, which is an input; name another path", input);
   }
 }
 
@@ -88,7 +89,7 @@ std::string own_executable() {
 std::string resolve_path(std::string_view base, std::string_view path) {
   std::string resolved;
   for (const std::string& part :
-       split(path.starts_with('/') ? path : concat(base, "/", path), '/')) {
+       split(path.starts_with('/') ? path : fmt::format("{}/{}", base, path), '/')) {
     if (part != ".") resolved.append("/").append(part);
   }
   return resolved.empty() ? "/" : resolved;

@@ -1,7 +1,6 @@
 #include "base/json.hpp"
 
 #include "base/reject.hpp"
-#include "base/text.hpp"
 
 namespace kjit {
 namespace {
@@ -19,9 +18,9 @@ void check_size_limits(std::string_view text) {
     if ((c == ']' || c == '}') && members.size() > 1) members.pop_back();
     if (c == '[' || c == '{') members.push_back(0);
     if (members.size() > 1 + max_file_nesting)
-      reject(concat("JSON may nest at most ", max_file_nesting, " deep"));
+      reject("JSON may nest at most {} deep", max_file_nesting);
     if (c == ':' && ++members.back() > max_object_members)
-      reject(concat("a JSON object may have at most ", max_object_members, " members"));
+      reject("a JSON object may have at most {} members", max_object_members);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "base/process.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sched.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -97,20 +98,20 @@ int wait_for_exit(pid_t pid) {
 }
 
 std::string describe_exit(int status) {
-  if (WIFEXITED(status)) return concat("exited with status ", WEXITSTATUS(status));
-  return concat("was killed by signal ", WTERMSIG(status), " (", ::strsignal(WTERMSIG(status)),
-                ")");
+  if (WIFEXITED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
+  return fmt::format("was killed by signal {} ({})", WTERMSIG(status),
+                     ::strsignal(WTERMSIG(status)));
 }
 
 std::vector<pid_t> children_of(pid_t pid) {
   std::vector<pid_t> children;
-  for (const std::uint64_t child : numbers_in(concat("/proc/", pid, "/task/", pid, "/children")))
+  for (const std::uint64_t child : numbers_in(fmt::format("/proc/{}/task/{}/children", pid, pid)))
     children.push_back(static_cast<pid_t>(child));
   return children;
 }
 
 std::uint64_t resident_bytes(pid_t pid) {
-  const std::vector<std::uint64_t> pages = numbers_in(concat("/proc/", pid, "/statm"));
+  const std::vector<std::uint64_t> pages = numbers_in(fmt::format("/proc/{}/statm", pid));
   return pages.size() > 1 ? pages[1] * ::sysconf(_SC_PAGESIZE) : 0;
 }
 
@@ -140,7 +141,7 @@ std::uint64_t number_in_environment(const char* name, std::uint64_t fallback, st
   if (std::from_chars(text.data(), end, number).ptr == end && number >= 1 && number <= most)
     return number;
   throw Error(ErrorCode::invalid_argument,
-              concat(name, " is '", text, "', but must be a whole number from 1 to ", most));
+              fmt::format("{} is '{}', but must be a whole number from 1 to {}", name, text, most));
 }
 
 std::vector<std::string> current_environment() {
@@ -161,7 +162,7 @@ std::string find_program(const std::string& name) {
   };
   if (contains(name, "/")) return runnable(name) ? name : "";
   for (const std::string& folder : split(environment_variable("PATH"), ':')) {
-    if (std::string path = concat(folder, "/", name); runnable(path)) return path;
+    if (std::string path = fmt::format("{}/{}", folder, name); runnable(path)) return path;
   }
   return "";
 }

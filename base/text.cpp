@@ -1,5 +1,7 @@
 #include "base/text.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -76,11 +78,11 @@ std::string did_you_mean(std::string_view typed, const std::vector<std::string>&
       nearest = &name;
     }
   }
-  return nearest != nullptr ? concat("; did you mean '", *nearest, "'?") : "";
+  return nearest != nullptr ? fmt::format("; did you mean '{}'?", *nearest) : "";
 }
 
 std::string describe_bytes(unsigned long long bytes) {
-  if (bytes < 1024) return concat(bytes, " B");
+  if (bytes < 1024) return fmt::format("{} B", bytes);
   constexpr std::array units{"KiB", "MiB", "GiB", "TiB"};
   double scaled = static_cast<double>(bytes) / 1024;
   std::size_t unit = 0;

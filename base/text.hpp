@@ -1,26 +1,12 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <vector>
 
 namespace kjit {
-
-// Concatenates strings and integers, without making the client library depend on fmt.
-template <class... Parts>
-std::string concat(const Parts&... parts) {
-  std::string text;
-  const auto append = [&text](const auto& part) {
-    if constexpr (std::is_integral_v<std::decay_t<decltype(part)>>) {
-      text += std::to_string(part);
-    } else {
-      text += part;
-    }
-  };
-  (append(parts), ...);
-  return text;
-}
 
 template <class Range, class Describe>
 std::string join(const Range& items, std::string_view separator, Describe describe) {
@@ -36,7 +22,7 @@ std::string join(const Range& items, std::string_view separator, Describe descri
 
 template <class Range>
 std::string join(const Range& items, std::string_view separator) {
-  return join(items, separator, [](const auto& item) { return concat(item); });
+  return join(items, separator, [](const auto& item) { return fmt::format("{}", item); });
 }
 
 // Empty pieces are dropped.

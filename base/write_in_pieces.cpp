@@ -1,6 +1,7 @@
 #include "base/write_in_pieces.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,7 +9,6 @@
 
 #include "base/fd.hpp"
 #include "base/files.hpp"
-#include "base/text.hpp"
 
 namespace kjit {
 
@@ -17,7 +17,7 @@ void write_in_pieces(const std::string& path, const Pieces& pieces) {
   // Such as /dev/stdout, or a pipe.
   const bool in_place = ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
   const std::string target = in_place ? path : real_path(path);
-  const std::string temporary = in_place ? path : concat(target, ".", ::getpid(), ".tmp");
+  const std::string temporary = in_place ? path : fmt::format("{}.{}.tmp", target, ::getpid());
   const Fd file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
   if (!file) throw_errno("cannot write " + path, ErrorCode::storage);
   try {
@@ -27,7 +27,7 @@ void write_in_pieces(const std::string& path, const Pieces& pieces) {
     }
   } catch (const Error& error) {
     if (!in_place) ::unlink(temporary.c_str());
-    throw Error(error.code(), concat(path, ": ", error.what()));
+    throw Error(error.code(), fmt::format("{}: {}", path, error.what()));
   }
 }
 

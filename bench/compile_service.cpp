@@ -1,6 +1,7 @@
 // The compile service against NVRTC used plainly: bench_compile_service [cold] [hits] [size] [nvcc]
 // The last part needs nvcc on PATH, and PyTorch's headers.
 // It needs no GPU, and works in a temporary KJIT_HOME.
+#include <fmt/core.h>
 #include <sys/mman.h>
 
 #include <atomic>
@@ -9,7 +10,6 @@
 
 #include "base/files.hpp"
 #include "base/process.hpp"
-#include "base/text.hpp"
 #include "bench/home.hpp"
 #include "bench/plain_nvrtc.hpp"
 #include "bench/stopwatch.hpp"
@@ -46,8 +46,8 @@ void cold_sweep(const char* what, const std::string& file, const std::string& na
                 const char* target) {
   std::vector<Variant> variants;
   for (unsigned i = 0; i < 16 * usable_cores(); ++i) {
-    variants.push_back({concat(name, "<", 1 + i / 8 % 32, ", ", 1 + i % 4, ", ",
-                               1 + i / 4 % 2 + i / 256 * 2, ">")});
+    variants.push_back({fmt::format("{}<{}, {}, {}>", name, 1 + i / 8 % 32, 1 + i % 4,
+                                    1 + i / 4 % 2 + i / 256 * 2)});
   }
   const Source source = kernel_file(file);
   const auto [plain, served] = interleaved_medians(
@@ -103,7 +103,7 @@ void against_nvcc() {
   const std::string file = KJIT_SOURCE_DIR "/bench/kernels/extension.cu";
   std::vector<Variant> variants;
   for (int unroll = 1; unroll <= 32; ++unroll)
-    variants.push_back({concat("scale<", unroll, ", at::BFloat16>")});
+    variants.push_back({fmt::format("scale<{}, at::BFloat16>", unroll)});
   const auto compile_cold = [&](CompilerKind compiler) {
     const Home home;
     Client client = home.connect();
@@ -166,7 +166,7 @@ class FilledCache {
   }
 
  private:
-  static std::string entry(int i) { return concat("k<", i, ">"); }
+  static std::string entry(int i) { return fmt::format("k<{}>", i); }
 
   int entries_;
   int next_ = 0;
@@ -185,8 +185,8 @@ void cache_size() {
         rounds, 500, [&] { (large.*hit)(); }, [&] { (small.*hit)(); });
   };
   const auto print = [](const char* what, const auto& times, const char* unit) {
-    print_ratio(concat(what, ", 100,000 entries / 1,000").c_str(), times[0] / times[1], "<= 1.5",
-                times[0], times[1], unit);
+    print_ratio(fmt::format("{}, 100,000 entries / 1,000", what).c_str(), times[0] / times[1],
+                "<= 1.5", times[0], times[1], unit);
   };
   std::array<std::vector<double>, 2> starts;
   std::array<std::vector<double>, 2> first_hits;

@@ -1,12 +1,13 @@
 // The daemon under a large sweep: bench_load [latency] [scale] [remote]
 // It uses the default device, and works in a temporary KJIT_HOME. `remote` runs only by name, and
 // needs KJIT_REMOTE_CACHE to name an empty Redis.
+#include <fmt/core.h>
+
 #include <csignal>
 #include <set>
 #include <thread>
 
 #include "base/process.hpp"
-#include "base/text.hpp"
 #include "bench/home.hpp"
 #include "bench/stopwatch.hpp"
 
@@ -19,7 +20,7 @@ const Target hopper{Backend::cuda, "sm_90a"};
 
 pid_t start_sweep(const char* file, std::vector<std::string> options) {
   options.insert(options.begin(), {parent_path(own_executable()) + "/kjit", "sweep",
-                                   concat(KJIT_SOURCE_DIR "/", file)});
+                                   fmt::format("{}/{}", KJIT_SOURCE_DIR, file)});
   return spawn({options});
 }
 
@@ -52,7 +53,7 @@ void hits_during(const char* what, const char* file, const std::vector<std::stri
   client.stop_daemon();
   for (const int i : {0, 1}) {
     const double worst = quantile(busy[i], 0.99);
-    print_ratio(concat(what, i == 0 ? ", paced" : ", in a row", ": p99 / idle").c_str(),
+    print_ratio(fmt::format("{}{}: p99 / idle", what, i == 0 ? ", paced" : ", in a row").c_str(),
                 worst / median(idle[i]), "<= 10", worst, median(idle[i]), "us");
   }
 }
@@ -62,15 +63,15 @@ void scale(const char* what, const char* name, int count, std::vector<std::strin
   const auto sweep = [&](int size) {
     const Home home;
     Client client = home.connect();
-    options.back() = concat(name, "=range(", size, ")");
+    options.back() = fmt::format("{}=range({})", name, size);
     if (wait_for_exit(start_sweep("bench/kernels/many.toml", options)) != 0)
       throw Error(ErrorCode::internal, "the sweep failed");
     client.stop_daemon();
   };
   const auto [small, large] = interleaved_medians(
       1, 1, [&] { sweep(count); }, [&] { sweep(10 * count); });
-  print_ratio(concat(10 * count, " / ", count, " ", what).c_str(), large / small, "<= about 10",
-              large / 1e6, small / 1e6, "s");
+  print_ratio(fmt::format("{} / {} {}", 10 * count, count, what).c_str(), large / small,
+              "<= about 10", large / 1e6, small / 1e6, "s");
 }
 
 // Each sweep has an empty cache and a new daemon, whose start is in its time.
@@ -83,7 +84,7 @@ void remote_hits(const std::vector<std::string>& options) {
       if (wait_for_exit(start_sweep("tests/cases/gemv.toml", options)) != 0)
         throw Error(ErrorCode::internal, "the sweep failed");
     });
-    std::printf("compiled %s\n", concat(client.value().status().compiled).c_str());
+    std::printf("compiled %s\n", std::to_string(client.value().status().compiled).c_str());
     client.value().stop_daemon();
     return time;
   };

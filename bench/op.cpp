@@ -3,6 +3,7 @@
 //   bench_op picks INT4_BUNDLE M N K...  checks each shape's pick against the reference, and prints
 //                                        its time with a warm cache, and its parameters
 #include <cuda.h>
+#include <fmt/core.h>
 
 #include <cmath>
 #include <kjit/kjit.hpp>
@@ -19,7 +20,7 @@ namespace {
 
 void check(CUresult status) {
   if (status != CUDA_SUCCESS)
-    throw Error(ErrorCode::launch_error, concat("CUDA error ", static_cast<int>(status)));
+    throw Error(ErrorCode::launch_error, fmt::format("CUDA error {}", static_cast<int>(status)));
 }
 
 CUstream open_stream() {
@@ -208,7 +209,7 @@ void check_pick(const Op& op, const LoadedKernel& reference, int m, int n, int k
     return std::abs(float(actual) - float(expected)) <= 5e-3 + 8e-3 * std::abs(float(expected));
   };
   if (!std::ranges::equal(outputs[0], outputs[1], is_close))
-    throw Error(ErrorCode::internal, concat("wrong at M=", m, " N=", n, " K=", k));
+    throw Error(ErrorCode::internal, fmt::format("wrong at M={} N={} K={}", m, n, k));
   std::puts(join(call.params(), " ", [](const NamedValue& param) {
               return param.name + "=" + param.value;
             }).c_str());

@@ -1,5 +1,6 @@
 #include "cache/binary_store.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -7,7 +8,6 @@
 #include "base/fd.hpp"
 #include "base/file_system.hpp"
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "cache/compression.hpp"
 #include "cache/schemas.hpp"
 
@@ -225,20 +225,22 @@ MaintenanceCounts BinaryStore::set_limit(std::uint64_t max_bytes) {
 
 MaintenanceCounts BinaryStore::export_to(const std::string& path) {
   if (real_path(path) == real_path(database_.path())) {
-    throw Error(ErrorCode::invalid_argument, concat(path, " is the cache itself"));
+    throw Error(ErrorCode::invalid_argument, fmt::format("{} is the cache itself", path));
   }
   if (real_path(path).starts_with(real_path(database_.path()) + "-") ||
       file_name(real_path(path)).starts_with("measurements.db")) {
-    throw Error(ErrorCode::invalid_argument, concat(path, " is part of a database of kjit's"));
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("{} is part of a database of kjit's", path));
   }
   flush();
-  const std::string temporary = concat(path, ".", ::getpid(), ".tmp");
+  const std::string temporary = fmt::format("{}.{}.tmp", path, ::getpid());
   try {
     database_.execute("VACUUM INTO ?", temporary);
     if (std::rename(temporary.c_str(), path.c_str()) != 0) throw_errno("cannot rename");
   } catch (const Error& error) {
     ::unlink(temporary.c_str());
-    throw Error(ErrorCode::invalid_argument, concat("cannot export to ", path, ": ", error.what()));
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("cannot export to {}: {}", path, error.what()));
   }
   return {counter("entries"), counter("entries")};
 }
@@ -250,7 +252,7 @@ MaintenanceCounts BinaryStore::import_from(const std::string& path) {
     try {
       return read();
     } catch (const Error& error) {
-      throw Error(ErrorCode::invalid_argument, concat("cannot import ", error.what()));
+      throw Error(ErrorCode::invalid_argument, fmt::format("cannot import {}", error.what()));
     }
   };
   const std::vector<ListedEntry> all = from_archive(

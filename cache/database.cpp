@@ -1,5 +1,6 @@
 #include "cache/database.hpp"
 
+#include <fmt/core.h>
 #include <sqlite3.h>
 
 #include <system_error>
@@ -20,7 +21,7 @@ void skip_checkpoint_on_close(sqlite3* connection, bool skip) {
 }
 
 [[noreturn]] void fail(sqlite3* connection, const std::string& path, int status) {
-  std::string message = concat(path, ": ", sqlite3_errmsg(connection));
+  std::string message = fmt::format("{}: {}", path, sqlite3_errmsg(connection));
   if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB) {
     skip_checkpoint_on_close(connection, true);
     throw DamagedDatabase(message);
@@ -29,11 +30,10 @@ void skip_checkpoint_on_close(sqlite3* connection, bool skip) {
   if (status == SQLITE_IOERR || status == SQLITE_CANTOPEN) {
     const FileSystem disk = FileSystem::at(path);
     const int number = sqlite3_system_errno(connection);
-    message += concat(" (",
-                      !disk.writable         ? "its folder is read-only"
-                      : disk.free_bytes == 0 ? "the disk is full"
-                                             : std::generic_category().message(number),
-                      ")");
+    message +=
+        fmt::format(" ({})", !disk.writable         ? "its folder is read-only"
+                             : disk.free_bytes == 0 ? "the disk is full"
+                                                    : std::generic_category().message(number));
   }
   throw Error(ErrorCode::storage, message);
 }
@@ -45,9 +45,9 @@ void check(sqlite3* connection, int status) {
 void check(sqlite3_stmt* statement, int status) { check(sqlite3_db_handle(statement), status); }
 
 std::string immutable_uri(const std::string& path) {
-  return concat(
-      "file:", replace_all(replace_all(replace_all(path, "%", "%25"), "?", "%3f"), "#", "%23"),
-      "?immutable=1");
+  return fmt::format(
+      "file:{}?immutable=1",
+      replace_all(replace_all(replace_all(path, "%", "%25"), "?", "%3f"), "#", "%23"));
 }
 
 // SQLite binds a null pointer as NULL, whatever the size.
@@ -123,7 +123,7 @@ Database::Database(std::string path, const Schema& schema, Access access) : path
   const std::size_t found = checked_version(schema);
   if (access == Access::read_only) {
     if (found > 0) return;
-    throw Error(ErrorCode::storage, concat(path_, " is not ", schema.name));
+    throw Error(ErrorCode::storage, fmt::format("{} is not {}", path_, schema.name));
   }
   skip_checkpoint_on_close(connection, false);
   if (found == 0) run_script("PRAGMA auto_vacuum = INCREMENTAL");
@@ -132,8 +132,8 @@ Database::Database(std::string path, const Schema& schema, Access access) : path
   transaction([&] {
     for (const char* script : schema.migrations.subspan(checked_version(schema)))
       run_script(script);
-    run_script(concat("PRAGMA application_id = ", schema.application_id,
-                      "; PRAGMA user_version = ", schema.migrations.size()));
+    run_script(fmt::format("PRAGMA application_id = {}; PRAGMA user_version = {}",
+                           schema.application_id, schema.migrations.size()));
   });
 }
 
@@ -160,19 +160,19 @@ void Database::check_integrity() {
   Rows rows = query("PRAGMA integrity_check(1)");
   if (!rows.next() || rows.view(0) == "ok") return;
   skip_checkpoint_on_close(connection_.get(), true);
-  throw DamagedDatabase(concat(path_, ": ", replace_all(rows.view(0), "\n", " ")));
+  throw DamagedDatabase(fmt::format("{}: {}", path_, replace_all(rows.view(0), "\n", " ")));
 }
 
 std::size_t Database::checked_version(const Schema& schema) {
   if (scalar("SELECT count(*) FROM sqlite_schema") == 0) return 0;
   if (scalar("PRAGMA application_id") != schema.application_id) {
-    throw Error(ErrorCode::storage, concat(path_, " is not ", schema.name));
+    throw Error(ErrorCode::storage, fmt::format("{} is not {}", path_, schema.name));
   }
   const auto version = static_cast<std::size_t>(scalar("PRAGMA user_version"));
   if (version > schema.migrations.size()) {
     throw Error(ErrorCode::storage,
-                concat(path_, " has format ", version, ", from a newer kjit; this one reads up to ",
-                       schema.migrations.size()));
+                fmt::format("{} has format {}, from a newer kjit; this one reads up to {}", path_,
+                            version, schema.migrations.size()));
   }
   return version;
 }

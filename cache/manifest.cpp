@@ -1,5 +1,7 @@
 #include "cache/manifest.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 #include <numeric>
@@ -29,7 +31,7 @@ int root_of(std::string_view path, const Roots& roots) {
   return best;
 }
 
-std::string placeholder(std::size_t root) { return concat("\x1f", root, "\x1f"); }
+std::string placeholder(std::size_t root) { return fmt::format("\x1f{}\x1f", root); }
 
 std::string describe_change(const std::string& path, PathKind before, PathKind now) {
   if (before == PathKind::missing) return path + " exists now, and did not before";
@@ -128,7 +130,7 @@ std::string Manifest::serialize() const {
   for (const auto& [root, path, found] : dependencies_) {
     bytes += static_cast<char>(found.kind);
     if (found.kind == PathKind::file) bytes += found.contents.hex();
-    bytes += concat(root, ":", path) + '\0';
+    bytes += fmt::format("{}:{}", root, path) + '\0';
   }
   return bytes;
 }

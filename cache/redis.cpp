@@ -1,5 +1,6 @@
 #include "cache/redis.hpp"
 
+#include <fmt/core.h>
 #include <hiredis/hiredis.h>
 #include <poll.h>
 
@@ -16,9 +17,9 @@ namespace {
 constexpr timeval socket_timeout{0, 500'000};
 
 [[noreturn]] void reject_url(std::string_view complaint) {
-  throw Error(
-      ErrorCode::invalid_argument,
-      concat(complaint, "; the form is redis://[[USER]:PASSWORD@]HOST[:PORT][/DB][?readonly]"));
+  throw Error(ErrorCode::invalid_argument,
+              fmt::format("{}; the form is redis://[[USER]:PASSWORD@]HOST[:PORT][/DB][?readonly]",
+                          complaint));
 }
 
 int url_number(std::string_view text, int base, std::string_view complaint) {
@@ -89,7 +90,7 @@ RedisAddress RedisAddress::parse(std::string_view url) {
   return address;
 }
 
-std::string RedisAddress::describe() const { return concat(host, ":", port); }
+std::string RedisAddress::describe() const { return fmt::format("{}:{}", host, port); }
 
 void Redis::Free::operator()(redisContext* context) const { redisFree(context); }
 
@@ -104,7 +105,7 @@ Redis::Redis(const RedisAddress& address)
   } else if (!address.password.empty()) {
     setup.push_back({"AUTH", address.password});
   }
-  if (address.database != 0) setup.push_back({"SELECT", concat(address.database)});
+  if (address.database != 0) setup.push_back({"SELECT", std::to_string(address.database)});
   run(setup);
 }
 

@@ -1,5 +1,7 @@
 #include "cache/remote_store.hpp"
 
+#include <fmt/core.h>
+
 #include <charconv>
 #include <set>
 
@@ -16,8 +18,8 @@ std::string entries_key(const Fingerprint& request) { return "kjit:1:entries:" +
 std::string blob_key(const Fingerprint& checksum) { return "kjit:1:blob:" + checksum.hex(); }
 
 std::string pack(const Entry& entry) {
-  return concat(entry.checksum().bytes(), entry.manifest.bytes(), entry.binary.bytes(),
-                entry.compile_time.count(), " ", entry.metadata);
+  return fmt::format("{}{}{}{} {}", entry.checksum().bytes(), entry.manifest.bytes(),
+                     entry.binary.bytes(), entry.compile_time.count(), entry.metadata);
 }
 
 std::optional<Entry> unpack(const Fingerprint& request, std::string_view packed) {

@@ -1,8 +1,9 @@
 #include "kjit/buffer.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "client/device_link.hpp"
 
 namespace kjit {
@@ -15,7 +16,7 @@ constexpr std::size_t chunk_bytes = 8 << 20;
 void require_whole(const BufferSpec& spec, std::size_t bytes) {
   if (bytes == spec.size_bytes()) return;
   throw Error(ErrorCode::invalid_argument,
-              concat(spec.name, " has ", spec.size_bytes(), " bytes, not ", bytes));
+              fmt::format("{} has {} bytes, not {}", spec.name, spec.size_bytes(), bytes));
 }
 
 }  // namespace
@@ -31,8 +32,8 @@ const std::vector<AnyBuffer>& AnyBuffer::targets() const { return state().target
 
 void AnyBuffer::require_type(ElementType type) const {
   if (spec().type == type) return;
-  throw Error(ErrorCode::invalid_argument,
-              concat(spec().name, " holds ", to_string(spec().type), ", not ", to_string(type)));
+  throw Error(ErrorCode::invalid_argument, fmt::format("{} holds {}, not {}", spec().name,
+                                                       to_string(spec().type), to_string(type)));
 }
 
 void AnyBuffer::fill(const Fill& fill) const {

@@ -1,6 +1,7 @@
 #include "client/daemon_start.hpp"
 
 #include <dlfcn.h>
+#include <fmt/core.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -34,8 +35,8 @@ std::vector<std::string> daemons_by_run_path() {
   std::vector<std::string> daemons;
   for (const Dl_serpath& folder :
        std::span(static_cast<const Dl_serpath*>(storage[0].dls_serpath), sizes.dls_cnt)) {
-    if (is_file(concat(folder.dls_name, "/libkjit_client.a")))
-      daemons.push_back(concat(folder.dls_name, "/" KJIT_LIB_TO_BIN "/kjitd"));
+    if (is_file(fmt::format("{}/libkjit_client.a", folder.dls_name)))
+      daemons.push_back(fmt::format("{}/{}/kjitd", folder.dls_name, KJIT_LIB_TO_BIN));
   }
   return daemons;
 }
@@ -81,8 +82,9 @@ std::string find_daemon() {
   for (const std::string& place : places) {
     if (std::string path = find_program(place); !path.empty()) return path;
   }
-  throw Error(ErrorCode::unavailable, concat("cannot find kjitd; looked for ", join(places, ", "),
-                                             ". Set KJIT_DAEMON to its path"));
+  throw Error(ErrorCode::unavailable,
+              fmt::format("cannot find kjitd; looked for {}. Set KJIT_DAEMON to its path",
+                          join(places, ", ")));
 }
 
 Fd connect_or_start(const protocol::Locations& locations) {
@@ -96,14 +98,15 @@ Fd connect_or_start(const protocol::Locations& locations) {
     const Output started = run_and_capture({daemon_command()});
     const bool is_first_kill = WIFSIGNALED(started.status) && !std::exchange(was_killed, true);
     if (started.status != 0 && !is_first_kill) {
-      throw Error(ErrorCode::unavailable,
-                  concat("the daemon ", describe_exit(started.status), ": ", trim(started.text)));
+      throw Error(
+          ErrorCode::unavailable,
+          fmt::format("the daemon {}: {}", describe_exit(started.status), trim(started.text)));
     }
     if (Fd socket = protocol::connect_to(locations)) return socket;
     std::this_thread::sleep_for(pause);
   }
-  throw Error(ErrorCode::unavailable, concat("a daemon holds ", locations.lock(),
-                                             " but does not listen; see ", locations.log()));
+  throw Error(ErrorCode::unavailable, fmt::format("a daemon holds {} but does not listen; see {}",
+                                                  locations.lock(), locations.log()));
 }
 
 std::uint32_t installed_revision() try {
@@ -129,7 +132,7 @@ protocol::Hello make_hello() {
       value = join(split(value, ':'), ":",
                    [&](const std::string& path) { return resolve_path(hello.working_dir, path); });
     }
-    hello.environment.push_back(concat(name, "=", value));
+    hello.environment.push_back(fmt::format("{}={}", name, value));
   }
   if (const std::string& folders = python_installation().package_folders; !folders.empty()) {
     std::erase_if(hello.environment,

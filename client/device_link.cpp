@@ -1,10 +1,9 @@
 #include "client/device_link.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
-
-#include "base/text.hpp"
 
 namespace kjit::client {
 namespace {
@@ -49,7 +48,8 @@ void DeviceLink::open() {
   // If the GPU has become unavailable, `automatic` falls back to the host. CPU times must not be
   // mixed with the GPU's.
   if (opened.info.uuid != opened_.info.uuid) {
-    throw Error(ErrorCode::unavailable, concat(opened_.info.name, " can no longer be opened"));
+    throw Error(ErrorCode::unavailable,
+                fmt::format("{} can no longer be opened", opened_.info.name));
   }
   channel_.emplace(std::move(socket));
   if (timeout_) channel_->send(0, protocol::SetTimeout{*timeout_});
@@ -87,7 +87,7 @@ std::optional<protocol::Message> DeviceLink::await_reply() {
 }
 
 AnyBuffer DeviceLink::allocate(BufferSpec spec) {
-  if (spec.name.empty()) spec.name = concat("buffer", ++unnamed_buffers_);
+  if (spec.name.empty()) spec.name = fmt::format("buffer{}", ++unnamed_buffers_);
   validate(spec.fill, spec.type);
   AnyBuffer buffer;
   buffer.state_ =
@@ -108,7 +108,7 @@ void DeviceLink::release(const BufferState& buffer) noexcept {
 protocol::Handle DeviceLink::ensure_allocated(BufferState& buffer) {
   if (buffer.device.get() != this) {
     throw Error(ErrorCode::invalid_argument,
-                concat(buffer.spec.name, " belongs to another Device"));
+                fmt::format("{} belongs to another Device", buffer.spec.name));
   }
   if (buffer.worker == restarts_) return buffer.handle;
   call<protocol::Done>(protocol::Allocate{buffer.handle, buffer.spec});
@@ -121,9 +121,11 @@ protocol::Handle DeviceLink::ensure_allocated(BufferState& buffer) {
 protocol::Handle DeviceLink::read(const AnyBuffer& buffer) {
   const protocol::Handle handle = ensure_allocated(buffer);
   if (buffer.state().contents != BufferState::Contents::lost) return handle;
-  throw Error(ErrorCode::data_lost,
-              concat("the contents of ", buffer.spec().name,
-                     " were lost with the device's worker; upload or compute them again"));
+  throw Error(
+      ErrorCode::data_lost,
+      fmt::format(
+          "the contents of {} were lost with the device's worker; upload or compute them again",
+          buffer.spec().name));
 }
 
 protocol::Handle DeviceLink::load(const Kernel& kernel) {
@@ -140,8 +142,8 @@ protocol::Handle DeviceLink::load(const Kernel& kernel) {
   } else {
     throw Error(
         ErrorCode::invalid_argument,
-        concat(kernel.entry(), " was compiled for ", to_string(state->program->target.backend),
-               ", but the device is ", to_string(opened_.info.backend)));
+        fmt::format("{} was compiled for {}, but the device is {}", kernel.entry(),
+                    to_string(state->program->target.backend), to_string(opened_.info.backend)));
   }
   loaded_[state] = {handle, handle};
   return handle;

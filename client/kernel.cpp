@@ -1,9 +1,10 @@
 #include "kjit/kernel.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "client/daemon_link.hpp"
 
 namespace kjit {
@@ -37,7 +38,7 @@ const KernelInfo& Kernel::outcome() const {
 const KernelInfo& Kernel::info() const {
   const KernelInfo& ended = outcome();
   if (ended.error == ErrorCode::none) return ended;
-  throw Error(ended.error, concat("cannot compile ", entry(), ": ", ended.log));
+  throw Error(ended.error, fmt::format("cannot compile {}: {}", entry(), ended.log));
 }
 
 std::string Kernel::binary() const {
@@ -55,8 +56,9 @@ std::string Kernel::binary() const {
   if (Kernel(again).info().fingerprint != fingerprint) {
     throw Error(
         ErrorCode::compile_error,
-        concat(entry(),
-               " has left the cache, and its headers or compiler have changed; compile it again"));
+        fmt::format(
+            "{} has left the cache, and its headers or compiler have changed; compile it again",
+            entry()));
   }
   return held = again->result.value().binary;
 }
@@ -78,7 +80,8 @@ std::vector<AnyBuffer> Launch::buffers() const {
 }
 
 Launch Launch::then(const Launch& next) const {
-  Launch both{steps, concat(label, " + ", next.label), bytes + next.bytes, flops + next.flops};
+  Launch both{steps, fmt::format("{} + {}", label, next.label), bytes + next.bytes,
+              flops + next.flops};
   both.steps.insert(both.steps.end(), next.steps.begin(), next.steps.end());
   return both;
 }

@@ -1,7 +1,6 @@
 #include "client/targets.hpp"
 
 #include "base/reject.hpp"
-#include "base/text.hpp"
 
 namespace kjit::client {
 
@@ -17,10 +16,9 @@ DeviceInfo find_device(ThinClient& client, Backend backend, std::uint32_t index)
     if ((backend == Backend::automatic || info.backend == backend) && info.index == index)
       return info;
   }
-  if (backend == Backend::host) reject(concat("there is no host device ", index));
-  reject(concat("there is no ", to_string(backend),
-                " device to take the architecture from; give --arch, such as ",
-                backend == Backend::hip ? "gfx942" : "sm_90a"));
+  if (backend == Backend::host) reject("there is no host device {}", index);
+  reject("there is no {} device to take the architecture from; give --arch, such as {}",
+         to_string(backend), backend == Backend::hip ? "gfx942" : "sm_90a");
 }
 
 Target choose_target(ThinClient& client, Backend backend, const std::string& arch) {

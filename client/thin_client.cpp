@@ -1,5 +1,7 @@
 #include "kjit/thin_client.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/files.hpp"
@@ -84,7 +86,8 @@ Kernel ThinClient::compile(const Source& source, const std::string& name,
                            const TemplateArgs& arguments, const Target& target,
                            const CompileOptions& options) {
   if (arguments.spellings.empty()) return compile(source, name, target, options);
-  return compile(source, concat(name, "<", join(arguments.spellings, ", "), ">"), target, options);
+  return compile(source, fmt::format("{}<{}>", name, join(arguments.spellings, ", ")), target,
+                 options);
 }
 
 std::vector<Kernel> ThinClient::compile_all(const Source& source,

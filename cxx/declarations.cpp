@@ -1,5 +1,7 @@
 #include "cxx/declarations.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/text.hpp"
@@ -38,13 +40,14 @@ Parameter read_parameter(Tokens tokens) {
 }  // namespace
 
 bool is_one_of(const Token& token, std::string_view words) {
-  return contains(concat(" ", words, " "), concat(" ", token.text, " "));
+  return contains(fmt::format(" {} ", words), fmt::format(" {} ", token.text));
 }
 
 std::string spell(Tokens tokens) {
   std::string text;
   for (const Token& token : tokens)
-    text += concat(
+    text += fmt::format(
+        "{}{}",
         !text.empty() && is_identifier_char(text.back()) && is_identifier_char(token.text[0]) ? " "
                                                                                               : "",
         token.text);

@@ -1,5 +1,7 @@
 #include "cxx/lexer.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <string>
 
@@ -100,7 +102,7 @@ class Lexer {
     const bool raw = word == "R" || word == "LR" || word == "uR" || word == "UR" || word == "u8R";
     if (!raw || !skip("\"")) return Token::Kind::identifier;
     const std::size_t open = std::min(source_.find('(', at_), source_.size());
-    skip_past(concat(")", source_.substr(at_, open - at_), "\""));
+    skip_past(fmt::format(R"(){}")", source_.substr(at_, open - at_)));
     return Token::Kind::literal;
   }
 

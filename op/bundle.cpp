@@ -1,5 +1,6 @@
 #include "op/bundle.hpp"
 
+#include <fmt/core.h>
 #include <zlib.h>
 
 #include <array>
@@ -7,7 +8,6 @@
 
 #include "base/json.hpp"
 #include "base/reject.hpp"
-#include "base/text.hpp"
 #include "protocol/device_json.hpp"
 #include "spec/expr/settings_json.hpp"
 #include "spec/plan/keys.hpp"
@@ -140,8 +140,9 @@ std::string write_bundle(const Bundle& bundle) {
   const std::string index = dump_json({{"parts", parts}}, -1);
   Header header{{}, current_format, static_cast<std::uint32_t>(index.size())};
   magic.copy(header.magic.data(), magic.size());
-  const std::string contents = concat(
-      std::string_view(reinterpret_cast<const char*>(&header), sizeof header), index, area.bytes());
+  const std::string contents =
+      fmt::format("{}{}{}", std::string_view(reinterpret_cast<const char*>(&header), sizeof header),
+                  index, area.bytes());
   return contents + spec::digest(contents);
 }
 
@@ -149,7 +150,7 @@ Bundle read_bundle(std::string bytes, const std::string& name) {
   if (!bytes.starts_with(magic))
     reject(name + " is not a kjit bundle; `kjit bundle` makes one from a sweep's results");
   const auto damaged = [&](const std::string& how) {
-    return Error(ErrorCode::storage, concat(name, " is damaged: ", how));
+    return Error(ErrorCode::storage, fmt::format("{} is damaged: {}", name, how));
   };
   if (bytes.size() < sizeof(Header) + checksum_bytes) throw damaged("it is cut short");
   const auto file = std::make_shared<const std::string>(std::move(bytes));
@@ -158,8 +159,8 @@ Bundle read_bundle(std::string bytes, const std::string& name) {
   std::memcpy(&header, contents.data(), sizeof header);
   if (header.format > current_format) {
     throw Error(ErrorCode::version_mismatch,
-                concat(name, " has format ", header.format, ", and this kjit reads up to ",
-                       current_format, "; upgrade kjit"));
+                fmt::format("{} has format {}, and this kjit reads up to {}; upgrade kjit", name,
+                            header.format, current_format));
   }
   if (!file->ends_with(spec::digest(contents))) throw damaged("its checksum does not match");
   try {

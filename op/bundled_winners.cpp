@@ -1,5 +1,7 @@
 #include "op/bundled_winners.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/text.hpp"
@@ -23,13 +25,16 @@ std::vector<Catalog> catalogs_for(const Bundle& bundle, const std::string& name,
   };
   const bool has_this_model = std::ranges::any_of(usable, is_this_model);
   if (usable.empty() || (!has_this_model && !any_model && device.backend != Backend::host)) {
-    const auto model = [](const DeviceInfo& gpu) { return concat(gpu.name, " (", gpu.arch, ")"); };
-    throw Error(ErrorCode::unsupported,
-                concat(name, " was tuned on ",
-                       join(bundle.parts, " and ",
-                            [&](const auto& part) { return model(part.catalog.device); }),
-                       ", but this is ", model(device), "; bundle a sweep from this model too",
-                       usable.empty() ? "" : ", or load it with any_model"));
+    const auto model = [](const DeviceInfo& gpu) {
+      return fmt::format("{} ({})", gpu.name, gpu.arch);
+    };
+    throw Error(
+        ErrorCode::unsupported,
+        fmt::format("{} was tuned on {}, but this is {}; bundle a sweep from this model too{}",
+                    name,
+                    join(bundle.parts, " and ",
+                         [&](const auto& part) { return model(part.catalog.device); }),
+                    model(device), usable.empty() ? "" : ", or load it with any_model"));
   }
   std::vector<Catalog> catalogs;
   for (const BundlePart* part : usable) {

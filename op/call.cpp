@@ -1,22 +1,22 @@
 #include <algorithm>
 
 #include "base/reject.hpp"
-#include "base/text.hpp"
 #include "op/dispatcher.hpp"
 
 namespace kjit {
 
 void Call::launch(Items<BufferAddress> buffers, void* stream) const {
   if (planned_->setup)
-    reject(concat(kernel(),
-                  " has a set-up; run it with Call::prepare, and pass the result to launch"));
+    reject("{} has a set-up; run it with Call::prepare, and pass the result to launch", kernel());
   planned_->launch.run({}, buffers, stream);
 }
 
 void Call::launch(const Prepared& prepared, Items<BufferAddress> buffers, void* stream) const {
   if (prepared.layout() != layout()) {
-    reject(concat("the data was prepared for another configuration or shape than this one of ",
-                  kernel(), "; prepare it again, or pass it to Op::plan"));
+    reject(
+        "the data was prepared for another configuration or shape than this one of {}; prepare it "
+        "again, or pass it to Op::plan",
+        kernel());
   }
   planned_->launch.run(prepared.addresses_, buffers, stream);
 }
@@ -29,8 +29,7 @@ Prepared Call::prepare(Items<BufferAddress> buffers, void* stream) const {
 
 Prepared Call::adopt(const std::string& stored_layout, Items<BufferAddress> addresses) const {
   if (stored_layout != layout())
-    reject(concat("this configuration of ", kernel(),
-                  " prepares its data differently; prepare it again"));
+    reject("this configuration of {} prepares its data differently; prepare it again", kernel());
   Prepared prepared;
   prepared.layout_ = stored_layout;
   for (const BufferInfo& shared : buffers()) {
@@ -39,7 +38,7 @@ Prepared Call::adopt(const std::string& stored_layout, Items<BufferAddress> addr
         std::find_if(addresses.begin(), addresses.end(),
                      [&](const BufferAddress& one) { return one.name == shared.name; });
     if (given == addresses.end() || given->address == 0)
-      reject(concat("the buffer '", shared.name, "' is missing, or null"));
+      reject("the buffer '{}' is missing, or null", shared.name);
     prepared.addresses_.emplace_back(shared.name, given->address);
   }
   return prepared;
@@ -51,7 +50,7 @@ const std::vector<BufferInfo>& Call::buffers() const { return planned_->buffers;
 
 const BufferInfo& Call::buffer(std::string_view name) const {
   const auto found = std::ranges::find(buffers(), name, &BufferInfo::name);
-  if (found == buffers().end()) reject(concat(kernel(), " uses no buffer '", name, "'"));
+  if (found == buffers().end()) reject("{} uses no buffer '{}'", kernel(), name);
   return *found;
 }
 

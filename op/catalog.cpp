@@ -1,5 +1,7 @@
 #include "op/catalog.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
@@ -23,9 +25,9 @@ const Value& compiled(const std::map<std::string, Value>& all, const Code& code)
   const auto found = all.find(code_key(code));
   if (found != all.end()) return found->second;
   const std::string defines = join(code.variant.defines, "", [](const NamedValue& one) {
-    return concat(" with ", one.name, "=", one.value);
+    return fmt::format(" with {}={}", one.name, one.value);
   });
-  reject(concat("it would need ", code.variant.entry, defines, ", which was never checked"));
+  reject("it would need {}{}, which was never checked", code.variant.entry, defines);
 }
 
 Pick make_pick(const Catalog& catalog, const DeviceInfo& device, const Winner& winner,
@@ -92,7 +94,7 @@ Configuration configure_winner(const Planning& planning, const Winner& winner,
                                const Settings& shape) {
   const auto kernel = std::ranges::find(planning.spec.kernels, winner.kernel, &KernelDecl::name);
   if (kernel == planning.spec.kernels.end())
-    reject(concat("the sweep file has no kernel '", winner.kernel, "'"));
+    reject("the sweep file has no kernel '{}'", winner.kernel);
   if (const auto reason = why_excluded(planning, *kernel, winner.params, shape, winner.shape))
     reject(*reason);
   Scope scope(planning, Problem{.values = shape}.values_with(winner.params), &*kernel);
@@ -114,7 +116,7 @@ std::optional<std::string> use_nearest(const std::vector<Catalog>& catalogs,
   std::set<std::pair<const Catalog*, std::string>> tried;
   for (const std::size_t index : nearest_first(tuned, shape, ranges)) {
     const auto [catalog, winner] = winners[index];
-    const std::string name(trim(concat(winner->kernel, " ", describe(winner->params))));
+    const std::string name(trim(fmt::format("{} {}", winner->kernel, describe(winner->params))));
     if (!tried.emplace(catalog, name).second) continue;
     try {
       use(make_pick(*catalog, device, *winner, shape));
@@ -124,13 +126,13 @@ std::optional<std::string> use_nearest(const std::vector<Catalog>& catalogs,
       if (code != ErrorCode::invalid_argument && code != ErrorCode::launch_error &&
           code != ErrorCode::unsupported)
         throw;
-      reasons.push_back(concat("\n  ", name, ": ", error.what()));
+      reasons.push_back(fmt::format("\n  {}: {}", name, error.what()));
     }
   }
   if (reasons.empty()) return " " + why_no_shape_compares(catalogs);
   const std::size_t unlisted = reasons.size() - std::min(reasons.size(), max_reasons);
   reasons.resize(reasons.size() - unlisted);
-  return join(reasons, "") + (unlisted > 0 ? concat("\n  and ", unlisted, " more") : "");
+  return join(reasons, "") + (unlisted > 0 ? fmt::format("\n  and {} more", unlisted) : "");
 }
 
 }  // namespace kjit::op

@@ -1,7 +1,6 @@
 #include "op/device_state.hpp"
 
 #include "base/reject.hpp"
-#include "base/text.hpp"
 #include "runtime/library_function.hpp"
 
 namespace kjit::op {
@@ -29,7 +28,7 @@ runtime::Function& DeviceState::function(const Code& code, const Binary& binary)
       functions_[code_key(code) + binary.info.machine_code];
   if (loaded) return *loaded;
   if (is_vendor_library(code.library))
-    reject(concat("it is a call of ", code.library, ", which your program should make itself"));
+    reject("it is a call of {}, which your program should make itself", code.library);
   loaded = code.library.empty() ? context_->driver().load(binary.bytes(), binary.info)
                                 : runtime::load_library_function(code.library, code.variant.entry);
   return *loaded;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/reject.hpp"
-#include "base/text.hpp"
 #include "op/nearest.hpp"
 #include "spec/plan/buffers.hpp"
 
@@ -33,7 +32,7 @@ Settings as_settings(Items<Dimension> dimensions) {
   Settings shape;
   for (const auto& [name, number, text] : dimensions) {
     if (find_value(shape, std::string(name)) != nullptr)
-      reject(concat("the dimension ", name, " is given twice"));
+      reject("the dimension {} is given twice", name);
     shape.push_back(
         {std::string(name), text.empty() ? spec::Value{number} : spec::Value{std::string(text)}});
   }
@@ -122,8 +121,7 @@ std::shared_ptr<const PlannedCall> Dispatcher::plan_afresh(const Settings& shape
     }
   }
   if (!call)
-    reject(concat("nothing in ", source_.name, " serves ", describe(shape), ":",
-                  reasons.value_or("")));
+    reject("nothing in {} serves {}:{}", source_.name, describe(shape), reasons.value_or(""));
   return call;
 }
 

@@ -1,5 +1,7 @@
 #include "op/runner.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/reject.hpp"
@@ -53,8 +55,9 @@ std::vector<Runner::Buffer> Runner::describe_buffers() const {
   }
   for (Buffer& buffer : buffers) {
     if (buffer.is_passed && buffer.spec->role == BufferRole::scratch)
-      buffer.scratch_key = concat(configuration_.kernel->name, " ", key_of(configuration_.params),
-                                  " ", buffer.spec->name, " ", buffer.spec->size_bytes());
+      buffer.scratch_key =
+          fmt::format("{} {} {} {}", configuration_.kernel->name, key_of(configuration_.params),
+                      buffer.spec->name, buffer.spec->size_bytes());
   }
   return buffers;
 }
@@ -100,15 +103,16 @@ void Runner::set_address(Slot& slot, std::string_view name, Address address) con
   const auto found = std::find(plan_.buffers.begin(), plan_.buffers.end(), name);
   if (found == plan_.buffers.end()) {
     if (std::find(known_names_.begin(), known_names_.end(), name) != known_names_.end()) return;
-    reject(concat("there is no buffer '", name, "'", did_you_mean(name, known_names_)));
+    reject("there is no buffer '{}'{}", name, did_you_mean(name, known_names_));
   }
   const auto index = static_cast<std::size_t>(found - plan_.buffers.begin());
   if (slot.wanted[index] != 0 && slot.wanted[index] != address)
-    reject(concat("the buffer '", name,
-                  "' is given twice, or differs from the one that was prepared"));
+    reject("the buffer '{}' is given twice, or differs from the one that was prepared", name);
   if (const std::uint64_t alignment = buffers_[index].alignment; (address & (alignment - 1)) != 0) {
-    reject(concat("the buffer '", name, "' is not aligned to ", alignment,
-                  " bytes; if the kernel needs less, set the buffer's `align`"));
+    reject(
+        "the buffer '{}' is not aligned to {} bytes; if the kernel needs less, set the buffer's "
+        "`align`",
+        name, alignment);
   }
   slot.wanted[index] = address;
 }
@@ -124,7 +128,7 @@ void Runner::run(NamedAddresses prepared, Items<BufferAddress> given,
   for (std::size_t i = 0; i < buffers_.size(); ++i) {
     if (slot.wanted[i] != 0 || !buffers_[i].is_passed) continue;
     if (buffers_[i].scratch_key.empty())
-      reject(concat("the buffer '", plan_.buffers[i], "' is missing, or null"));
+      reject("the buffer '{}' is missing, or null", plan_.buffers[i]);
     slot.wanted[i] = own_scratch(slot, i);
   }
   try {

@@ -1,5 +1,7 @@
 #include "op/shape_rules.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -67,7 +69,7 @@ class ShapeRules::Inference {
     for (const auto& [name, source] : sources_) {
       if (used.contains(name) && source != buffer.declared->name)
         reasons.push_back(
-            concat("'", source, "' gives ", name, "=", find_value(known_, name)->text()));
+            fmt::format("'{}' gives {}={}", source, name, find_value(known_, name)->text()));
     }
     return reasons.empty() ? "" : ", since " + join(reasons, " and ");
   }
@@ -223,8 +225,8 @@ Settings ShapeRules::infer(const std::vector<TensorShape>& tensors, const Settin
   for (const TensorShape& tensor : tensors) {
     const Buffer& buffer = *find_buffer(tensor.buffer);
     if (!buffer.is_flat && tensor.sizes.size() != buffer.axes.size())
-      reject(concat("'", tensor.buffer, "' has the shape [", join(tensor.sizes, ", "),
-                    "], but should have [", as_written(buffer), "]"));
+      reject("'{}' has the shape [{}], but should have [{}]", tensor.buffer,
+             join(tensor.sizes, ", "), as_written(buffer));
   }
   Inference inference(*this, stated);
   inference.solve(tensors);
@@ -244,10 +246,10 @@ Settings ShapeRules::infer(const std::vector<TensorShape>& tensors, const Settin
               }));
     });
     if (!inference.knows(name) && (dimension.listed.size() != 1 || sized != buffers_.end())) {
-      reject(concat(
-          "cannot tell ", name, " from the arguments; pass ",
-          sized == buffers_.end() ? "" : concat("the tensor '", sized->declared->name, "', or "),
-          name, "=..."));
+      reject(
+          "cannot tell {} from the arguments; pass {}{}=...", name,
+          sized == buffers_.end() ? "" : fmt::format("the tensor '{}', or ", sized->declared->name),
+          name);
     }
     if (!inference.knows(name)) {
       inference.assume(name, dimension.listed[0]);
@@ -278,16 +280,16 @@ std::optional<TensorShape> ShapeRules::shape_of(const Buffer& buffer, const Sett
 void ShapeRules::require_fit(const TensorShape& given, const TensorShape& expected,
                              const std::string& reason) const {
   const Buffer& buffer = *find_buffer(given.buffer);
-  const std::string subject = concat("'", given.buffer, "' has ");
+  const std::string subject = fmt::format("'{}' has ", given.buffer);
   if (!spec::can_stand_for(given.type, expected.type))
-    reject(concat(subject, "the type ", to_string(given.type), ", but should have ",
-                  to_string(expected.type), buffer.type.dimensions.empty() ? "" : reason));
+    reject("{}the type {}, but should have {}{}", subject, to_string(given.type),
+           to_string(expected.type), buffer.type.dimensions.empty() ? "" : reason);
   if (buffer.is_flat && product_of(given.sizes) != product_of(expected.sizes))
-    reject(concat(subject, product_of(given.sizes), " elements, but should have ",
-                  as_written(buffer), " = ", product_of(expected.sizes), reason));
+    reject("{}{} elements, but should have {} = {}{}", subject, product_of(given.sizes),
+           as_written(buffer), product_of(expected.sizes), reason);
   if (!buffer.is_flat && given.sizes != expected.sizes)
-    reject(concat(subject, "the shape [", join(given.sizes, ", "), "], but should have [",
-                  as_written(buffer), "] = [", join(expected.sizes, ", "), "]", reason));
+    reject("{}the shape [{}], but should have [{}] = [{}]{}", subject, join(given.sizes, ", "),
+           as_written(buffer), join(expected.sizes, ", "), reason);
 }
 
 }  // namespace kjit::op

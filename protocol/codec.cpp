@@ -1,5 +1,7 @@
 #include "protocol/codec.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -158,8 +160,8 @@ void unpack_message(const wire::Envelope& in, std::optional<std::variant<Kinds..
 void refuse_oversized(std::size_t bytes) {
   if (bytes <= max_frame_bytes) return;
   throw Error(ErrorCode::invalid_argument,
-              concat("a message of ", describe_bytes(bytes), " is over the limit of ",
-                     describe_bytes(max_frame_bytes)));
+              fmt::format("a message of {} is over the limit of {}", describe_bytes(bytes),
+                          describe_bytes(max_frame_bytes)));
 }
 
 }  // namespace

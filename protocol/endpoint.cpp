@@ -1,6 +1,7 @@
 #include "protocol/endpoint.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -13,7 +14,6 @@
 #include "base/file_system.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
-#include "base/text.hpp"
 
 namespace kjit::protocol {
 namespace {
@@ -33,7 +33,7 @@ std::string xdg_dir(const char* variable, const std::string& fallback) {
 std::string checksum_of(std::string_view path) {
   boost::crc_32_type checksum;
   checksum.process_bytes(path.data(), path.size());
-  return concat(checksum.checksum());
+  return std::to_string(checksum.checksum());
 }
 
 // A socket on a networked disk would be visible to other hosts, which could never connect to it.
@@ -44,13 +44,14 @@ bool can_hold_socket(const std::string& folder) {
 
 std::vector<std::string> temporary_scratch_dirs(const std::string& runtime) {
   const std::string name = "/scratch-" + checksum_of(runtime);
-  return {user_temporary_dir() + name, concat("/dev/shm/kjit-", ::geteuid(), name)};
+  return {user_temporary_dir() + name, fmt::format("/dev/shm/kjit-{}{}", ::geteuid(), name)};
 }
 
 void require_own_folder(const std::string& path, const struct stat& status) {
   if (S_ISDIR(status.st_mode) && status.st_uid == ::geteuid()) return;
-  throw Error(ErrorCode::unavailable,
-              concat(path, " is a link or belongs to another user; remove it, or set KJIT_HOME"));
+  throw Error(
+      ErrorCode::unavailable,
+      fmt::format("{} is a link or belongs to another user; remove it, or set KJIT_HOME", path));
 }
 
 // sun_path holds only 107 bytes, which a deep KJIT_HOME can exceed. In that case the socket's
@@ -60,7 +61,7 @@ class Address {
   explicit Address(std::string path) {
     if (path.size() >= sizeof address_.sun_path) {
       folder_.reset(::open(parent_path(path).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-      path = concat(folder_.proc_path(), "/", file_name(path));
+      path = fmt::format("{}/{}", folder_.proc_path(), file_name(path));
     }
     address_.sun_family = AF_UNIX;
     path.copy(address_.sun_path, sizeof address_.sun_path - 1);
@@ -85,9 +86,9 @@ Fd unix_socket() {
 Locations Locations::from_environment() {
   if (const std::string home = environment_variable("KJIT_HOME"); !home.empty()) {
     const std::string dir = resolve_path(current_directory(), home);
-    std::string runtime = concat(dir, "/run-", host_name());
+    std::string runtime = fmt::format("{}/run-{}", dir, host_name());
     if (!can_hold_socket(runtime))
-      runtime = concat(user_temporary_dir(), "-", checksum_of(runtime));
+      runtime = fmt::format("{}-{}", user_temporary_dir(), checksum_of(runtime));
     std::vector<std::string> scratch = temporary_scratch_dirs(runtime);
     scratch.insert(scratch.begin(), runtime + "/scratch");
     return {runtime, dir, dir, scratch};
@@ -104,7 +105,7 @@ Locations Locations::from_environment() {
           xdg_dir("XDG_STATE_HOME", home + "/.local/state/kjit"), temporary_scratch_dirs(runtime)};
 }
 
-std::string user_temporary_dir() { return concat("/tmp/kjit-", ::geteuid()); }
+std::string user_temporary_dir() { return fmt::format("/tmp/kjit-{}", ::geteuid()); }
 
 void make_private_directory(const std::string& path) {
   make_directories(path);
@@ -137,7 +138,7 @@ Fd connect_to(const Locations& locations) {
   }
   if (!peer_is_same_user(socket.get())) {
     throw Error(ErrorCode::unavailable,
-                concat("the daemon at ", locations.socket(), " belongs to another user"));
+                fmt::format("the daemon at {} belongs to another user", locations.socket()));
   }
   return socket;
 }

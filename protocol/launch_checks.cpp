@@ -1,14 +1,14 @@
 #include "protocol/launch_checks.hpp"
 
-#include <climits>
+#include <fmt/core.h>
 
-#include "base/text.hpp"
+#include <climits>
 
 namespace kjit {
 namespace {
 
 std::string describe(const Dim3& size) {
-  return concat("(", size.x, ", ", size.y, ", ", size.z, ")");
+  return fmt::format("({}, {}, {})", size.x, size.y, size.z);
 }
 
 bool is_within(const Dim3& size, const Dim3& limit) {
@@ -20,14 +20,14 @@ void check_arguments(const std::vector<LaunchPlan::Argument>& arguments, const K
                      std::vector<std::string>& problems) {
   const std::vector<std::uint32_t>& sizes = kernel.parameter_bytes;
   if (arguments.size() != sizes.size())
-    problems.push_back(
-        concat("the kernel takes ", sizes.size(), " arguments, but is given ", arguments.size()));
+    problems.push_back(fmt::format("the kernel takes {} arguments, but is given {}", sizes.size(),
+                                   arguments.size()));
   for (std::size_t i = 0; i < std::min(sizes.size(), arguments.size()); ++i) {
     if (arguments[i].bytes.size() == sizes[i] ||
         with_wide_tensor_maps(arguments[i]).bytes.size() == sizes[i])
       continue;
-    problems.push_back(concat("argument ", i + 1, " has ", arguments[i].bytes.size(),
-                              " bytes, but the kernel's parameter has ", sizes[i]));
+    problems.push_back(fmt::format("argument {} has {} bytes, but the kernel's parameter has {}",
+                                   i + 1, arguments[i].bytes.size(), sizes[i]));
   }
 }
 
@@ -36,18 +36,18 @@ void check_dimensions(const Geometry& geometry, std::vector<std::string>& proble
   const Dim3& block = geometry.block;
   const Dim3& cluster = geometry.cluster;
   if (geometry.carve_out < -1 || geometry.carve_out > 100)
-    problems.push_back(concat("the carve-out ", geometry.carve_out, " is not a percentage"));
+    problems.push_back(fmt::format("the carve-out {} is not a percentage", geometry.carve_out));
   if (!is_within(grid, {INT_MAX, 65535, 65535})) {
-    problems.push_back(concat("the grid ", describe(grid),
-                              " is not within (1, 1, 1) and (2147483647, 65535, 65535)"));
+    problems.push_back(fmt::format(
+        "the grid {} is not within (1, 1, 1) and (2147483647, 65535, 65535)", describe(grid)));
   } else if (!is_within(cluster, grid) || grid.x % cluster.x != 0 || grid.y % cluster.y != 0 ||
              grid.z % cluster.z != 0) {
-    problems.push_back(
-        concat("the cluster ", describe(cluster), " does not divide the grid ", describe(grid)));
+    problems.push_back(fmt::format("the cluster {} does not divide the grid {}", describe(cluster),
+                                   describe(grid)));
   }
   if (!is_within(block, {1024, 1024, 64}) || block.volume() > 1024)
-    problems.push_back(
-        concat("the block ", describe(block), " needs 1 to 1024 threads, and at most 64 along z"));
+    problems.push_back(fmt::format("the block {} needs 1 to 1024 threads, and at most 64 along z",
+                                   describe(block)));
 }
 
 }  // namespace
@@ -59,9 +59,9 @@ std::vector<std::string> launch_problems(const LaunchPlan::Step& step, const Ker
   check_dimensions(step.geometry, problems);
   const std::int64_t dynamic = step.geometry.shared_bytes;
   if (dynamic < 0 || dynamic > std::int64_t{max_shared_bytes} - kernel.shared_bytes) {
-    problems.push_back(concat(kernel.shared_bytes, " bytes of static and ", dynamic,
-                              " of dynamic shared memory do not fit in the device's ",
-                              max_shared_bytes));
+    problems.push_back(fmt::format(
+        "{} bytes of static and {} of dynamic shared memory do not fit in the device's {}",
+        kernel.shared_bytes, dynamic, max_shared_bytes));
   }
   return problems;
 }
@@ -91,13 +91,14 @@ LaunchPlan::Argument with_wide_tensor_maps(LaunchPlan::Argument argument) {
 }
 
 std::string block_too_large(std::int64_t threads, std::int64_t max_threads) {
-  return concat("a block of ", threads, " threads is over the ", max_threads,
-                " that this kernel's registers and launch bounds allow");
+  return fmt::format(
+      "a block of {} threads is over the {} that this kernel's registers and launch bounds allow",
+      threads, max_threads);
 }
 
 TensorMap checked_tensor_map(TensorMap map, std::uint64_t count, const std::string& buffer) {
   const auto complaint = [&](const char* what) {
-    return [&buffer, what] { return concat("the tensor map of ", buffer, " ", what); };
+    return [&buffer, what] { return fmt::format("the tensor map of {} {}", buffer, what); };
   };
   const std::size_t rank = map.shape.size();
   require(
@@ -124,8 +125,10 @@ TensorMap checked_tensor_map(TensorMap map, std::uint64_t count, const std::stri
 }
 
 std::string too_large_to_cooperate(std::int64_t blocks, std::int64_t resident_blocks) {
-  return concat("a cooperative grid must be resident at once, but it has ", blocks,
-                " blocks and the GPU holds ", resident_blocks, " of them");
+  return fmt::format(
+      "a cooperative grid must be resident at once, but it has {} blocks and the GPU holds {} of "
+      "them",
+      blocks, resident_blocks);
 }
 
 }  // namespace kjit

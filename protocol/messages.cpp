@@ -1,5 +1,7 @@
 #include "protocol/messages.hpp"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <cmath>
 #include <new>
@@ -15,7 +17,8 @@ std::size_t size_of(ElementType type) {
 
 void validate(const Fill& fill, ElementType type) {
   const auto require = [&](bool holds, std::string_view what) {
-    if (!holds) throw Error(ErrorCode::invalid_argument, concat(to_string(fill.kind), " ", what));
+    if (!holds)
+      throw Error(ErrorCode::invalid_argument, fmt::format("{} {}", to_string(fill.kind), what));
   };
   const bool is_range = fill.kind == FillKind::uniform || fill.kind == FillKind::randint;
   if (fill.kind != FillKind::constant || !is_floating(type)) {
@@ -28,12 +31,12 @@ void validate(const Fill& fill, ElementType type) {
   if (is_floating(type) || fill.kind == FillKind::bits) return;
 
   require(fill.kind == FillKind::constant || fill.kind == FillKind::randint,
-          concat("cannot fill ", to_string(type), "; use randint, bits or constant"));
+          fmt::format("cannot fill {}; use randint, bits or constant", to_string(type)));
   const double span = std::ldexp(1.0, static_cast<int>(8 * size_of(type)));
   const double lowest = type < ElementType::u8 ? -span / 2 : 0;
   require(
       whole && fill.first >= lowest && fill.first < lowest + span && fill.second <= lowest + span,
-      concat("gives values that ", to_string(type), " cannot hold"));
+      fmt::format("gives values that {} cannot hold", to_string(type)));
 }
 
 std::string CheckReport::message() const {

@@ -1,7 +1,6 @@
 #include "runtime/callers_context.hpp"
 
 #include "base/reject.hpp"
-#include "base/text.hpp"
 
 namespace kjit::runtime {
 
@@ -9,8 +8,10 @@ void CallersContext::require_current() const {
   const std::uint64_t current = current_context_id(backend_);
   if (current == id_) return;
   if (current == 0) return context_->make_current();
-  reject(concat("this was loaded for device ", device().index, " (", device().name,
-                "), but another device or context is current; plan it again there"));
+  reject(
+      "this was loaded for device {} ({}), but another device or context is current; plan it again "
+      "there",
+      device().index, device().name);
 }
 
 }  // namespace kjit::runtime

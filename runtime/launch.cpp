@@ -1,5 +1,7 @@
 #include "runtime/launch.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -15,7 +17,8 @@ std::string lowered(const std::string& name, bool internal) {
   if (parts.size() == 1 && !internal) return name;
   std::string spelled;
   for (const std::string& part : parts) {
-    spelled += concat(internal && &part == &parts.back() ? "L" : "", part.size(), part);
+    spelled +=
+        fmt::format("{}{}{}", internal && &part == &parts.back() ? "L" : "", part.size(), part);
   }
   return parts.size() == 1 ? "_Z" + spelled : "_ZN" + spelled + "E";
 }
@@ -26,7 +29,7 @@ Region find_variable(Function& function, const std::string& name) {
       return *found;
   }
   throw Error(ErrorCode::launch_error,
-              concat("the kernel uses no __constant__ or __device__ variable '", name, "'"));
+              fmt::format("the kernel uses no __constant__ or __device__ variable '{}'", name));
 }
 
 void check_references(const LaunchPlan::Argument& argument, const FindBuffer& find_buffer) {
@@ -35,7 +38,7 @@ void check_references(const LaunchPlan::Argument& argument, const FindBuffer& fi
     const std::size_t width = reference.tensor_map ? tensor_map_bytes : sizeof(Address);
     require(reference.position + width <= argument.bytes.size() &&
                 reference.offset_bytes <= spec.size_bytes(),
-            [&] { return concat("a reference to ", spec.name, " is out of range"); });
+            [&] { return fmt::format("a reference to {} is out of range", spec.name); });
   }
 }
 
@@ -71,14 +74,14 @@ void Launch::add_symbol(Function& function, const LaunchPlan::Symbol& symbol,
   const Region to = find_variable(function, name);
   const Region from{buffer.address, buffer.spec.size_bytes()};
   require(from.bytes <= to.bytes, [&] {
-    return concat("'", name, "' holds ", to.bytes, " bytes, but is given ", from.bytes);
+    return fmt::format("'{}' holds {} bytes, but is given {}", name, to.bytes, from.bytes);
   });
   const auto conflicts = [&](const SymbolCopy& other) {
     return other.to == to.address && other.from.address != from.address;
   };
   require(buffer.spec.role == BufferRole::in && std::ranges::none_of(symbols_, conflicts), [&] {
-    return concat("'", name,
-                  "' is set once, before the first step, so it needs one buffer whose role is in");
+    return fmt::format(
+        "'{}' is set once, before the first step, so it needs one buffer whose role is in", name);
   });
   symbols_.push_back({to.address, from, symbol.buffer});
 }

@@ -1,8 +1,8 @@
 #include "runtime/launcher.hpp"
 
-#include <type_traits>
+#include <fmt/core.h>
 
-#include "base/text.hpp"
+#include <type_traits>
 
 namespace kjit::runtime {
 
@@ -13,7 +13,7 @@ Launcher::Launcher(const std::string& binary, KernelInfo info)
 
 void Launcher::launch(const Geometry& /*geometry*/, Arguments& arguments, Stream stream) {
   if (const char* failure = launch_(arguments.pointers(), stream))
-    throw Error(ErrorCode::launch_error, concat("the launcher failed: ", failure));
+    throw Error(ErrorCode::launch_error, fmt::format("the launcher failed: {}", failure));
 }
 
 }  // namespace kjit::runtime

@@ -1,8 +1,7 @@
 #include "runtime/library_function.hpp"
 
 #include <dlfcn.h>
-
-#include "base/text.hpp"
+#include <fmt/core.h>
 
 namespace kjit::runtime {
 namespace {
@@ -19,7 +18,8 @@ class LibraryFunction final : public Function {
   void launch(const Geometry& /*geometry*/, Arguments& arguments, Stream stream) override {
     const int status =
         reinterpret_cast<int (*)(void**, void*)>(address_)(arguments.pointers(), stream);
-    if (status != 0) throw Error(ErrorCode::launch_error, concat(entry_, " returned ", status));
+    if (status != 0)
+      throw Error(ErrorCode::launch_error, fmt::format("{} returned {}", entry_, status));
   }
 
  private:

@@ -1,13 +1,13 @@
 #include "runtime/vendor_api.hpp"
 
 #include <dlfcn.h>
+#include <fmt/core.h>
 #include <link.h>
 
 #include <sys/utsname.h>
 
 #include "base/files.hpp"
 #include "base/process.hpp"
-#include "base/text.hpp"
 #include "kjit/error.hpp"
 
 namespace kjit::runtime {
@@ -27,7 +27,7 @@ void* VendorApi::resolve(const char* symbol, Need need) {
   if (handle_ == nullptr) return nullptr;
   void* address = ::dlsym(handle_, symbol);
   if (address == nullptr && need == Need::required) {
-    throw Error(ErrorCode::unavailable, concat(path_, " is too old: it lacks ", symbol));
+    throw Error(ErrorCode::unavailable, fmt::format("{} is too old: it lacks {}", path_, symbol));
   }
   return address;
 }
@@ -40,11 +40,12 @@ std::string find_library(const std::vector<std::string>& prefixes, std::string_v
   constexpr int highest_major = 20;
   utsname system{};
   ::uname(&system);
-  const std::string multiarch = concat("/lib/", system.machine, "-linux-gnu");
+  const std::string multiarch = fmt::format("/lib/{}-linux-gnu", system.machine);
   for (const std::string& prefix : prefixes) {
     for (const std::string& folder : {prefix + "/lib64", prefix + "/lib", prefix + multiarch}) {
       for (int major = highest_major; major > 0; --major) {
-        if (std::string path = concat(folder, "/", stem, ".", major); is_file(path)) return path;
+        if (std::string path = fmt::format("{}/{}.{}", folder, stem, major); is_file(path))
+          return path;
       }
     }
   }
@@ -62,7 +63,7 @@ std::vector<std::string> prefixes_from(std::initializer_list<const char*> variab
 }
 
 std::string bundled_prefix(std::string_view name) {
-  return concat(parent_path(parent_path(own_executable())), "/toolchains/", name);
+  return fmt::format("{}/toolchains/{}", parent_path(parent_path(own_executable())), name);
 }
 
 std::string loaded_library(std::string_view stem) {

@@ -1,5 +1,6 @@
 #include "daemon/backends/compiler_process.hpp"
 
+#include <fmt/core.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,14 +22,16 @@ std::string find_cxx() {
   for (const std::string& name : names) {
     if (std::string path = find_program(name); !path.empty()) return path;
   }
-  throw Error(ErrorCode::unavailable, concat("no C++ compiler: looked for ", join(names, ", "),
-                                             " on PATH; install one, or set KJIT_CXX"));
+  throw Error(ErrorCode::unavailable,
+              fmt::format("no C++ compiler: looked for {} on PATH; install one, or set KJIT_CXX",
+                          join(names, ", ")));
 }
 
 std::string version_text(const std::string& program) {
   const Output version = run_and_capture({{program, "--version"}});
   if (version.status != 0 || trim(version.text).empty()) {
-    throw Error(ErrorCode::unavailable, concat(program, " --version failed: ", version.text));
+    throw Error(ErrorCode::unavailable,
+                fmt::format("{} --version failed: {}", program, version.text));
   }
   return version.text;
 }
@@ -47,7 +50,7 @@ protocol::Toolchain describe_cxx(const std::string& cxx) {
       .files = {cxx},
       .include_dirs = listed_include_dirs(run_and_capture({{cxx, "-xc++", "-E", "-v", "-"}}))};
   for (const char* part : {"cc1plus", "as", "ld"}) {
-    const Output named = run_and_capture({{cxx, concat("-print-prog-name=", part)}});
+    const Output named = run_and_capture({{cxx, fmt::format("-print-prog-name={}", part)}});
     if (std::string path = find_program(std::string(trim(named.text))); !path.empty()) {
       toolchain.files.push_back(path);
     }
@@ -92,13 +95,13 @@ bool succeeded(const Output& output) {
     return false;
   }
   throw Error(ErrorCode::compiler_crash,
-              concat("the compiler ", describe_exit(output.status), "\n", output.text));
+              fmt::format("the compiler {}\n{}", describe_exit(output.status), output.text));
 }
 
 std::string as_response_file(const std::vector<std::string>& options) {
   write_file("options.txt", join(options, "\n", [](const std::string& option) {
-               return concat("\"", replace_all(replace_all(option, "\\", "\\\\"), "\"", "\\\""),
-                             "\"");
+               return fmt::format(R"("{}")",
+                                  replace_all(replace_all(option, "\\", "\\\\"), "\"", "\\\""));
              }));
   return "@options.txt";
 }

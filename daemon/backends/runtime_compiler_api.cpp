@@ -1,12 +1,15 @@
 #include "daemon/backends/runtime_compiler_api.hpp"
 
+#include <fmt/core.h>
+
 #include "base/text.hpp"
 #include "daemon/compile/compiler.hpp"
 
 namespace kjit::backends {
 
 void RuntimeCompilerApi::fail(int status, std::string_view function) const {
-  throw Error(ErrorCode::compiler_crash, concat(function, ": ", error_string.unchecked(status)));
+  throw Error(ErrorCode::compiler_crash,
+              fmt::format("{}: {}", function, error_string.unchecked(status)));
 }
 
 bool ran_out_of_resources(std::string_view log) {
@@ -21,8 +24,9 @@ bool ran_out_of_resources(std::string_view log) {
 
 void throw_if_out_of_resources(std::string_view log) {
   if (!ran_out_of_resources(log)) return;
-  throw Error(ErrorCode::compiler_crash,
-              concat("the compiler gave up, probably for want of memory or disk space\n", log));
+  throw Error(
+      ErrorCode::compiler_crash,
+      fmt::format("the compiler gave up, probably for want of memory or disk space\n{}", log));
 }
 
 RuntimeProgram::RuntimeProgram(const RuntimeCompilerApi& api, const std::string& name,
@@ -54,7 +58,8 @@ bool RuntimeProgram::compile(std::span<const std::string> options) {
     return false;
   }
   if (status == RuntimeCompilerApi::invalid_option) throw Error(ErrorCode::invalid_argument, log());
-  throw Error(ErrorCode::compiler_crash, concat(api_.error_string.unchecked(status), "\n", log()));
+  throw Error(ErrorCode::compiler_crash,
+              fmt::format("{}\n{}", api_.error_string.unchecked(status), log()));
 }
 
 std::string RuntimeProgram::log() const {

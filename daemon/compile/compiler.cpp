@@ -1,5 +1,7 @@
 #include "daemon/compile/compiler.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/files.hpp"
@@ -9,20 +11,21 @@ namespace kjit::compile {
 
 std::string prelude_lines(const Job& job) {
   std::string lines = "#include <kjit/prelude.h>\n";
-  for (const std::string& header : job.extra_headers) lines += concat("#include <", header, ">\n");
+  for (const std::string& header : job.extra_headers)
+    lines += fmt::format("#include <{}>\n", header);
   return lines;
 }
 
 std::string define_lines(std::span<const NamedValue> defines) {
   std::string lines;
-  for (const auto& [name, value] : defines) lines += concat("#define ", name, " ", value, "\n");
+  for (const auto& [name, value] : defines) lines += fmt::format("#define {} {}\n", name, value);
   return lines;
 }
 
 std::string pre_include_lines(const protocol::Program& program) {
   std::string lines;
   for (const std::string& name : program.options.pre_includes) {
-    lines += concat("#include \"", name, "\"\n");
+    lines += fmt::format("#include \"{}\"\n", name);
   }
   return lines;
 }
@@ -30,23 +33,23 @@ std::string pre_include_lines(const protocol::Program& program) {
 std::string line_directive(std::size_t line, std::string_view path) {
   const std::string escaped =
       replace_all(replace_all(replace_all(path, "\\", "\\\\"), "\"", "\\\""), "\n", "\\n");
-  return concat("#line ", line, " \"", escaped, "\"\n");
+  return fmt::format("#line {} \"{}\"\n", line, escaped);
 }
 
 std::string translation_unit(const Job& job, std::string_view ending) {
-  return concat(prelude_lines(job), line_directive(1, "<defines>"),
-                define_lines(job.program.options.defines), pre_include_lines(job.program),
-                line_directive(1, job.program.path), job.program.text, "\n\n",
-                "#include <kjit/end.h>\n", ending);
+  return fmt::format("{}{}{}{}{}{}\n\n#include <kjit/end.h>\n{}", prelude_lines(job),
+                     line_directive(1, "<defines>"), define_lines(job.program.options.defines),
+                     pre_include_lines(job.program), line_directive(1, job.program.path),
+                     job.program.text, ending);
 }
 
-std::string entry_pointer_name(std::size_t index) { return concat("kjit_entry_", index); }
+std::string entry_pointer_name(std::size_t index) { return fmt::format("kjit_entry_{}", index); }
 
 std::string entry_pointer_lines(const Job& job) {
   std::string lines = line_directive(1, "<entry>");
   for (std::size_t i = 0; i < job.entries.size(); ++i)
-    lines += concat("extern \"C\" { __device__ auto* ", entry_pointer_name(i), " = ",
-                    job.entries[i], "; }\n");
+    lines += fmt::format("extern \"C\" {{ __device__ auto* {} = {}; }}\n", entry_pointer_name(i),
+                         job.entries[i]);
   return lines;
 }
 
@@ -55,7 +58,7 @@ std::vector<std::string> early_define_options(const Job& job) {
   for (const auto& [name, value] : job.program.options.defines) {
     if (name == "NDEBUG" || name.starts_with('_') || name.starts_with("CUDA_") ||
         name.starts_with("HIP_"))
-      options.push_back(concat("-D", name, "=", value));
+      options.push_back(fmt::format("-D{}={}", name, value));
   }
   return options;
 }
@@ -94,7 +97,7 @@ bool is_one_of_flags(std::string_view flag, std::initializer_list<std::string_vi
 }
 
 CompileResult not_a_kernel(const std::string& entry) {
-  return {.log = concat("'", entry, "' is not a __global__ function"), .is_cxx = false};
+  return {.log = fmt::format("'{}' is not a __global__ function", entry), .is_cxx = false};
 }
 
 void raise_resources(KernelInfo& most, const KernelInfo& kernel) {

@@ -1,5 +1,6 @@
 #include "daemon/compile/file_tracker.hpp"
 
+#include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -81,7 +82,7 @@ cache::Observation FileTracker::as_served(const std::string& path) {
 
 std::string FileTracker::redirect(const std::string& path, FileAccess access) {
   if (!tracking_ && path.ends_with(first_header_)) start();
-  const bool is_supplied = path.starts_with(concat(supplied_dir, "/"));
+  const bool is_supplied = path.starts_with(fmt::format("{}/", supplied_dir));
   if (!path.starts_with('/') && !is_supplied) {
     if (path.ends_with("/kjit/opened.h")) past_preamble_ = true;
     if (path.ends_with("/kjit/end.h")) tracking_ = false;

@@ -1,5 +1,7 @@
 #include "daemon/compile/kernel_headers.hpp"
 
+#include <fmt/core.h>
+
 #include <map>
 
 #include "base/files.hpp"
@@ -56,7 +58,7 @@ KernelHeaders install_kernel_headers(const std::vector<std::string>& folders) {
     for (const StandIns& group : stand_ins) {
       if (group.folder != folder) continue;
       for (const std::string& name : split(group.names, ' ')) {
-        files.emplace(name, concat("#include <", group.instead, ">\n"));
+        files.emplace(name, fmt::format("#include <{}>\n", group.instead));
       }
     }
   }
@@ -64,7 +66,7 @@ KernelHeaders install_kernel_headers(const std::vector<std::string>& folders) {
   const std::string root = "kjit-include";
   cache::Hasher hasher;
   for (const auto& [name, contents] : files) {
-    const std::string path = concat(root, "/", name);
+    const std::string path = fmt::format("{}/{}", root, name);
     make_directories(parent_path(path));
     write_file(path, contents);
     hasher.add(name).add(contents);

@@ -1,5 +1,7 @@
 #include "daemon/compile/launcher.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 #include <map>
@@ -41,12 +43,11 @@ ArgumentType argument_type(std::string_view name) {
   if (std::uint32_t size = 0;
       name.starts_with("bytes") &&
       std::from_chars(name.begin() + 5, name.end(), size).ptr == name.end() && size > 0)
-    return {concat("kjit_launcher::Bytes<", size, ">"), size};
+    return {fmt::format("kjit_launcher::Bytes<{}>", size), size};
   const bool is_pointer = name.ends_with('*');
   const auto found = numbers.find(trim(name.substr(0, name.size() - (is_pointer ? 1 : 0))));
   if (found == numbers.end())
-    reject(concat("'", name,
-                  "' is not a launcher's argument type, such as f32*, i32, stream or bytes16"));
+    reject("'{}' is not a launcher's argument type, such as f32*, i32, stream or bytes16", name);
   const ArgumentType& number = found->second;
   return is_pointer ? ArgumentType{number.spelling + "*", 8, number.header} : number;
 }
@@ -60,8 +61,7 @@ Call call_of(const Job& job) {
   const std::string_view entry = trim(job.entries[0]);
   const std::size_t open = entry.rfind('(');
   if (!entry.ends_with(')') || open == std::string_view::npos)
-    reject(concat("the launcher '", entry,
-                  "' needs its argument types, as in run<64>(f32*, i32, stream)"));
+    reject("the launcher '{}' needs its argument types, as in run<64>(f32*, i32, stream)", entry);
   Call call{std::string(entry.substr(0, open))};
   for (const std::string& name : split(entry.substr(open + 1, entry.size() - open - 2), ','))
     call.arguments.push_back(argument_type(trim(name)));
@@ -75,14 +75,15 @@ std::string launcher_unit(const Job& job) {
   protocol::Program program = job.program;
   program.text += "\n\n";
   for (const ArgumentType& argument : call.arguments) {
-    if (!argument.header.empty()) program.text += concat("#include <", argument.header, ">\n");
+    if (!argument.header.empty()) program.text += fmt::format("#include <{}>\n", argument.header);
   }
   Job whole{program, job.entries, {}, {}, job.extra_headers, job.files, job.is_user_file};
   whole.extra_headers.emplace_back("kjit/launcher.h");
-  return translation_unit(whole, concat(line_directive(1, "<launcher>"), "KJIT_LAUNCHER((",
-                                        join(call.arguments, ", ",
-                                             [](const ArgumentType& one) { return one.spelling; }),
-                                        "), ", call.function, ")\n"));
+  return translation_unit(
+      whole,
+      fmt::format("{}KJIT_LAUNCHER(({}), {})\n", line_directive(1, "<launcher>"),
+                  join(call.arguments, ", ", [](const ArgumentType& one) { return one.spelling; }),
+                  call.function));
 }
 
 std::vector<std::string> launcher_options() {

@@ -1,10 +1,13 @@
 #include "daemon/compile/request.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "base/files.hpp"
+#include "base/reject.hpp"
 #include "base/text.hpp"
 #include "protocol/option_files.hpp"
 #include "runtime/host/driver.hpp"
@@ -12,8 +15,9 @@
 namespace kjit::compile {
 namespace {
 
-void require(bool holds, const auto&... complaint) {
-  if (!holds) throw Error(ErrorCode::invalid_argument, concat(complaint...));
+template <class... Values>
+void require(bool holds, fmt::format_string<const Values&...> complaint, const Values&... values) {
+  if (!holds) reject(fmt::format(complaint, values...));
 }
 
 bool is_one_line(std::string_view text) {
@@ -29,7 +33,7 @@ std::optional<std::string> take_value(const std::vector<std::string>& flags, std
     std::string_view value = std::string_view(flags[i]).substr(name.size());
     if (value.starts_with('=')) value.remove_prefix(1);
     if (!trim(value).empty()) return std::string(trim(value));
-    require(i + 1 < flags.size(), "the flag ", name, " needs a value");
+    require(i + 1 < flags.size(), "the flag {} needs a value", name);
     return flags[++i];
   }
   return std::nullopt;
@@ -50,12 +54,12 @@ void extract_inputs_from_flags(CompileOptions& options) {
     } else {
       for (const char* untracked : {"@", "-optf", "--options-file", "--sysroot", "-isysroot",
                                     "-specs", "-fplugin", "-fprofile-use"}) {
-        require(!flags[i].starts_with(untracked), flags[i],
-                " reads files that the cache cannot follow");
+        require(!flags[i].starts_with(untracked), "{} reads files that the cache cannot follow",
+                flags[i]);
       }
       require(!flags[i].starts_with("-ccbin") && !flags[i].starts_with("--compiler-bindir"),
-              "set KJIT_CXX to choose nvcc's host compiler; drop ", flags[i]);
-      require(!contains(flags[i], "-pch"), "kjit manages precompiled headers; drop ", flags[i]);
+              "set KJIT_CXX to choose nvcc's host compiler; drop {}", flags[i]);
+      require(!contains(flags[i], "-pch"), "kjit manages precompiled headers; drop {}", flags[i]);
       options.flags.push_back(flags[i]);
     }
   }
@@ -64,11 +68,12 @@ void extract_inputs_from_flags(CompileOptions& options) {
 void check_compiler(Backend backend, CompileOptions& options) {
   if (backend == Backend::host) options.compiler = CompilerKind::automatic;
   if (options.compiler == offline_compiler(backend)) return;
-  require(options.compiler == run_time_compiler(backend), to_string(options.compiler),
-          " does not compile for ", to_string(backend), "; choose ",
-          to_string(run_time_compiler(backend)), " or ", to_string(offline_compiler(backend)));
-  require(!options.launcher, "a launcher is host code, which ", to_string(options.compiler),
-          " cannot compile; choose ", to_string(offline_compiler(backend)), " or auto");
+  require(options.compiler == run_time_compiler(backend),
+          "{} does not compile for {}; choose {} or {}", to_string(options.compiler),
+          to_string(backend), to_string(run_time_compiler(backend)),
+          to_string(offline_compiler(backend)));
+  require(!options.launcher, "a launcher is host code, which {} cannot compile; choose {} or auto",
+          to_string(options.compiler), to_string(offline_compiler(backend)));
 }
 
 cache::Fingerprint fingerprint_of(const std::vector<NamedValue>& values) {
@@ -95,21 +100,21 @@ void normalize(protocol::Program& program, const std::string& working_dir) {
   if (target.backend == Backend::host && target.arch.empty())
     target.arch = runtime::host::native_arch();
   require(target.backend != Backend::automatic, "a compile needs a back end: cuda, hip or host");
-  require(!target.arch.empty(), "compiling for ", to_string(target.backend),
-          " needs an architecture");
-  require(target.backend != Backend::cuda || target.arch.starts_with("sm_"), "'", target.arch,
-          "' is not a CUDA architecture, such as sm_90a");
-  require(target.backend != Backend::hip || target.arch.starts_with("gfx"), "'", target.arch,
-          "' is not an AMD architecture, such as gfx942");
+  require(!target.arch.empty(), "compiling for {} needs an architecture",
+          to_string(target.backend));
+  require(target.backend != Backend::cuda || target.arch.starts_with("sm_"),
+          "'{}' is not a CUDA architecture, such as sm_90a", target.arch);
+  require(target.backend != Backend::hip || target.arch.starts_with("gfx"),
+          "'{}' is not an AMD architecture, such as gfx942", target.arch);
   check_compiler(target.backend, program.options);
   std::size_t bytes = program.text.size();
   for (const NamedValue& header : program.options.headers) bytes += header.value.size();
   if (bytes > protocol::max_source_bytes) {
-    require(false, program.path, " is over the limit of ",
-            describe_bytes(protocol::max_source_bytes), ", with its in-memory headers");
+    reject("{} is over the limit of {}, with its in-memory headers", program.path,
+           describe_bytes(protocol::max_source_bytes));
   }
   require(protocol::is_binary(program.text) || !contains(program.text, std::string_view("\0", 1)),
-          program.path, " holds a NUL byte: it is not text, or is UTF-16; save it as UTF-8");
+          "{} holds a NUL byte: it is not text, or is UTF-16; save it as UTF-8", program.path);
   program.path = resolve_path(working_dir, program.path);
 
   CompileOptions& options = program.options;
@@ -119,10 +124,10 @@ void normalize(protocol::Program& program, const std::string& working_dir) {
   options.defines = merge_defines({}, options.defines);
   for (const auto& [name, text] : options.headers) {
     require(!name.empty() && !name.starts_with('/') && !contains("/" + name + "/", "/../"),
-            "the in-memory header '", name, "' needs a relative name without '..'");
+            "the in-memory header '{}' needs a relative name without '..'", name);
   }
   for (const std::string& name : options.pre_includes) {
-    require(is_one_line(name) && !contains(name, "\""), "cannot include '", name, "'");
+    require(is_one_line(name) && !contains(name, "\""), "cannot include '{}'", name);
   }
 }
 
@@ -130,9 +135,9 @@ std::vector<NamedValue> merge_defines(std::vector<NamedValue> common,
                                       const std::vector<NamedValue>& own) {
   for (const NamedValue& define : own) {
     const std::string_view name = define.name;
-    require(is_identifier(name.substr(0, name.find('('))), "'", name, "' is not a macro name");
+    require(is_identifier(name.substr(0, name.find('('))), "'{}' is not a macro name", name);
     require(is_one_line(name) && is_one_line(define.value) && !define.value.ends_with('\\'),
-            "the macro ", name, " must fit on one line");
+            "the macro {} must fit on one line", name);
     std::erase_if(common, [&](const NamedValue& other) { return other.name == name; });
     common.push_back(define);
   }
@@ -174,7 +179,7 @@ RequestKey::RequestKey(const protocol::Program& program, const protocol::Toolcha
 
 RequestKey RequestKey::for_variant(std::string_view name,
                                    const std::vector<NamedValue>& macros) const {
-  require(!trim(name).empty() && is_one_line(name), "'", name, "' is not the name of a kernel");
+  require(!trim(name).empty() && is_one_line(name), "'{}' is not the name of a kernel", name);
   RequestKey key = *this;
   key.parts_[defines] = fingerprint_of(macros);
   key.parts_[entry] = cache::Fingerprint::of(name);

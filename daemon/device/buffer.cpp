@@ -1,5 +1,7 @@
 #include "daemon/device/buffer.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -12,12 +14,13 @@ constexpr std::uint64_t copy_alignment = 1024;
 
 std::uint64_t checked_size(const BufferSpec& spec, const DeviceInfo& device) {
   if (spec.count == 0) {
-    throw Error(ErrorCode::invalid_argument, concat("the buffer ", spec.name, " has no elements"));
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("the buffer {} has no elements", spec.name));
   }
   if (spec.count > device.memory_bytes / size_of(spec.type)) {
-    throw Error(ErrorCode::out_of_memory, concat("the buffer ", spec.name, ", of ", spec.count,
-                                                 " elements, is larger than the device's ",
-                                                 describe_bytes(device.memory_bytes)));
+    throw Error(ErrorCode::out_of_memory,
+                fmt::format("the buffer {}, of {} elements, is larger than the device's {}",
+                            spec.name, spec.count, describe_bytes(device.memory_bytes)));
   }
   return spec.size_bytes();
 }
@@ -30,8 +33,8 @@ Memory::Memory(Device& device, std::uint64_t bytes) : device_(device), region_{0
   } catch (const Error& error) {
     if (error.code() != ErrorCode::out_of_memory) throw;
     throw Error(error.code(),
-                concat("out of device memory: ", describe_bytes(bytes), " are needed and ",
-                       describe_bytes(device.free_bytes()), " are free"));
+                fmt::format("out of device memory: {} are needed and {} are free",
+                            describe_bytes(bytes), describe_bytes(device.free_bytes())));
   }
 }
 

@@ -1,6 +1,7 @@
 #include "daemon/device/resources.hpp"
 
-#include "base/text.hpp"
+#include <fmt/core.h>
+
 #include "runtime/elf_file.hpp"
 #include "runtime/library_function.hpp"
 
@@ -13,7 +14,7 @@ Value& look_up(std::map<protocol::Handle, Value>& values, protocol::Handle handl
   const auto found = values.find(handle);
   if (found == values.end()) {
     throw Error(ErrorCode::invalid_argument,
-                concat("this device has no ", what, " with handle ", handle));
+                fmt::format("this device has no {} with handle {}", what, handle));
   }
   return found->second;
 }

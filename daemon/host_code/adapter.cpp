@@ -1,5 +1,7 @@
 #include "daemon/host_code/adapter.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -197,9 +199,9 @@ void Adapter::remove_failing_code(const Diagnostic& error, bool may_remove_devic
     if (!stripper_.can_remove(*place, scope)) continue;
     const std::optional<std::string> device_code = stripper_.remove(*place, scope);
     if (device_code && !is_torch)
-      dropped_notes_.push_back(
-          concat("note: left out '", *device_code,
-                 "', which the entry does not use: ", replace_all(error.heading, " error:", "")));
+      dropped_notes_.push_back(fmt::format("note: left out '{}', which the entry does not use: {}",
+                                           *device_code,
+                                           replace_all(error.heading, " error:", "")));
     return;
   }
 }
@@ -337,7 +339,7 @@ CompileResult Adapter::compile() {
             (contains(heading, "never referenced") || contains(heading, "#1142-D")));
   };
   const auto append = [&](std::string& log) {
-    log = trim(concat(without_warnings(log, is_noise), "\n", added));
+    log = trim(fmt::format("{}\n{}", without_warnings(log, is_noise), added));
   };
   append(result.log);
   for (KernelInfo& kernel : result.kernels) append(kernel.log);

@@ -1,5 +1,7 @@
 #include "daemon/host_code/host_headers.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -9,7 +11,7 @@
 namespace kjit::compile {
 namespace {
 
-const std::string supplied_prefix = concat(FileTracker::supplied_dir, "/");
+const std::string supplied_prefix = fmt::format("{}/", FileTracker::supplied_dir);
 
 bool starts_with_any(std::string_view name, std::string_view prefixes) {
   return std::ranges::any_of(split(prefixes, ' '),
@@ -50,7 +52,7 @@ const std::vector<std::string>& system_include_dirs() {
     std::vector<std::string> found{"/usr/include", "/usr/local/include"};
     const auto add_all = [&](const std::string& folder, std::string_view ending) {
       for (const std::string& entry : list_directory(folder))
-        found.push_back(concat(entry, ending));
+        found.push_back(fmt::format("{}{}", entry, ending));
     };
     for (const std::string& target : list_directory("/usr/lib/gcc")) {
       found.push_back("/usr/include/" + file_name(target));
@@ -95,7 +97,7 @@ std::optional<std::string> HostHeaders::torch_name(const std::string& path) cons
 
 std::optional<std::string> HostHeaders::installed_path(const std::string& name) const {
   for (const std::string& dir : system_include_dirs()) {
-    if (std::string path = concat(dir, "/", name);
+    if (std::string path = fmt::format("{}/{}", dir, name);
         files_.examine(path).found.kind == PathKind::file)
       return path;
   }
@@ -209,8 +211,9 @@ std::optional<std::string> HostHeaders::find_lost_macro(const Sources& own) cons
   for (const std::string& macro : tested) {  // kernel_headers.cpp has stand-ins for these libraries
     if (starts_with_any(
             macro, "CUBLAS_VER CUDNN_MAJOR CUDNN_VERSION CUSPARSE_VER NCCL_MAJOR NCCL_VERSION"))
-      return concat("error: the source tests the macro ", macro,
-                    ", but only an offline compiler can read its header");
+      return fmt::format(
+          "error: the source tests the macro {}, but only an offline compiler can read its header",
+          macro);
   }
   // kjit supplies the macros of the standard headers, and the compiler's own are in no header.
   std::erase_if(tested, [](const std::string& name) {
@@ -227,8 +230,10 @@ std::optional<std::string> HostHeaders::find_lost_macro(const Sources& own) cons
     const std::string& text = files_.examine(path).text;
     for (const std::string& macro : defined_macros(text)) {
       if (!tested.contains(macro)) continue;
-      return concat("error: the source tests the macro ", macro, ", which <", header,
-                    "> defines, but only an offline compiler can read that header");
+      return fmt::format(
+          "error: the source tests the macro {}, which <{}> defines, but only an offline compiler "
+          "can read that header",
+          macro, header);
     }
     for (const std::string& name : included_names(text)) {
       if (!contains(name, ".") || name == "features.h" || name == "stddef.h") continue;

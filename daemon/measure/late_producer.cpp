@@ -1,10 +1,11 @@
 #include "daemon/measure/late_producer.hpp"
 
+#include <fmt/core.h>
+
 #include <cstring>
 #include <map>
 #include <mutex>
 
-#include "base/text.hpp"
 #include "daemon/measure/poison.hpp"
 
 namespace kjit::measure {
@@ -69,9 +70,9 @@ std::vector<Finding> LateProducer::early_writes() const {
       const BufferSpec& spec = buffer.subject->spec();
       const std::uint64_t size = size_of(spec.type);
       const auto first = static_cast<std::int64_t>(written.first / size);
-      findings.push_back({Defect::input_changed, spec.name, (written.count + size - 1) / size,
-                          first, 0,
-                          concat(spec.name, " is written early, the first at index ", first)});
+      findings.push_back(
+          {Defect::input_changed, spec.name, (written.count + size - 1) / size, first, 0,
+           fmt::format("{} is written early, the first at index {}", spec.name, first)});
     }
   }
   return findings;

@@ -1,5 +1,7 @@
 #include "daemon/server/compiler_choice.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <memory>
 #include <optional>
@@ -98,7 +100,7 @@ class AutomaticChoice : public std::enable_shared_from_this<AutomaticChoice> {
     } else {
       result.info.compiler_kind = offline_;
       result.info.compiler_reason =
-          concat(to_string(run_time_), " failed: ", compile::first_error(first.log));
+          fmt::format("{} failed: {}", to_string(run_time_), compile::first_error(first.log));
       deliver_(index, std::move(result));
     }
     if (index != 0) return;
@@ -121,20 +123,20 @@ class AutomaticChoice : public std::enable_shared_from_this<AutomaticChoice> {
     const bool is_source_error = run_time.error == ErrorCode::compile_error;
     if (offline.error == ErrorCode::unavailable) {
       if (!is_source_error) return "";
-      return concat("\nnote: if the source is right, ", to_string(offline_),
-                    " may compile it, but ", offline.log);
+      return fmt::format("\nnote: if the source is right, {} may compile it, but {}",
+                         to_string(offline_), offline.log);
     }
     if (run_time.error == ErrorCode::unavailable) return std::nullopt;
     if (offline.error != ErrorCode::compile_error)
-      return is_source_error ? concat("\nnote: ", to_string(offline_),
-                                      " failed too: ", compile::first_error(offline.log))
+      return is_source_error ? fmt::format("\nnote: {} failed too: {}", to_string(offline_),
+                                           compile::first_error(offline.log))
                              : "";
     if (!is_source_error) return std::nullopt;
     if (errors_agree(run_time, offline)) return "";
     // The run-time compiler got past a header that only host code needs, so it saw more.
     if (const std::string error = compile::first_error(offline.log);
         compile::is_missing_header(error))
-      return concat("\nnote: ", to_string(offline_), " failed too: ", error);
+      return fmt::format("\nnote: {} failed too: {}", to_string(offline_), error);
     return std::nullopt;
   }
 

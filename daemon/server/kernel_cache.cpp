@@ -1,6 +1,7 @@
 #include "daemon/server/kernel_cache.hpp"
 
-#include "base/text.hpp"
+#include <fmt/core.h>
+
 #include "daemon/server/log.hpp"
 #include "protocol/codec.hpp"
 
@@ -35,15 +36,16 @@ std::string explain_miss(cache::BinaryStore& store, const ResolvedRequest& resol
                          const KeyedEntry& variant) {
   const std::optional<cache::Label> latest =
       store.latest_label(resolved.program.path, variant.entry);
-  if (!latest) return concat("nothing compiled from ", resolved.program.path, " is in the cache");
-  return concat("it differs from the last compile of this file in ",
-                variant.key.differences_from(latest->key_parts));
+  if (!latest)
+    return fmt::format("nothing compiled from {} is in the cache", resolved.program.path);
+  return fmt::format("it differs from the last compile of this file in {}",
+                     variant.key.differences_from(latest->key_parts));
 }
 
 cache::Label label_of(const ResolvedRequest& resolved, const KeyedEntry& variant) {
   const Target& target = resolved.program.target;
-  return {resolved.program.path, variant.entry, concat(to_string(target.backend), " ", target.arch),
-          variant.key.serialize()};
+  return {resolved.program.path, variant.entry,
+          fmt::format("{} {}", to_string(target.backend), target.arch), variant.key.serialize()};
 }
 
 cache::MaintenanceCounts maintain(cache::BinaryStore& store,
@@ -200,7 +202,7 @@ protocol::Data KernelCache::handle(const protocol::FetchBinary& request) {
   const auto fingerprint = cache::Fingerprint::from_hex(request.fingerprint);
   if (!fingerprint)
     throw Error(ErrorCode::invalid_argument,
-                concat("'", request.fingerprint, "' is not a fingerprint"));
+                fmt::format("'{}' is not a fingerprint", request.fingerprint));
   std::optional<std::string> binary;
   try {
     binary = store_.use([&](Store& store) {

@@ -1,16 +1,17 @@
 #include "daemon/server/managed_store.hpp"
 
+#include <fmt/core.h>
+
 #include <cerrno>
 #include <cstdio>
 
 #include "base/fd.hpp"
-#include "base/text.hpp"
 
 namespace kjit::server {
 
 std::string set_aside(const std::string& path) {
   std::string kept = path + ".damaged-1";
-  for (int number = 2; is_file(kept); ++number) kept = concat(path, ".damaged-", number);
+  for (int number = 2; is_file(kept); ++number) kept = fmt::format("{}.damaged-{}", path, number);
   // Rename the journals first. SQLite would discard any that were left when it created the new
   // file.
   for (const char* suffix : {"-wal", "-shm", "-journal", ""}) {

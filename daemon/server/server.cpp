@@ -1,12 +1,12 @@
 #include "daemon/server/server.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <boost/asio/signal_set.hpp>
 
 #include "base/files.hpp"
 #include "base/scope_exit.hpp"
-#include "base/text.hpp"
 #include "daemon/server/compile_service.hpp"
 #include "daemon/server/device_pool.hpp"
 #include "daemon/server/listener.hpp"
@@ -154,9 +154,10 @@ class Server {
     if (hello.version != protocol::current_version) {
       throw Error(
           ErrorCode::version_mismatch,
-          concat("this client speaks protocol version ", hello.version, ", but the running kjitd ",
-                 KJIT_VERSION, " (pid ", ::getpid(), ") speaks version ", protocol::current_version,
-                 "; stop it with its own `kjit daemon stop`, or with `kill ", ::getpid(), "`"));
+          fmt::format(
+              "this client speaks protocol version {}, but the running kjitd {} (pid {}) speaks "
+              "version {}; stop it with its own `kjit daemon stop`, or with `kill {}`",
+              hello.version, KJIT_VERSION, ::getpid(), protocol::current_version, ::getpid()));
     }
     peer.caller->working_dir = std::move(hello.working_dir);
     peer.caller->environment = std::move(hello.environment);

@@ -1,6 +1,7 @@
 #include "daemon/server/worker_process.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -28,7 +29,7 @@ std::string kill_and_clean_up(pid_t pid, const std::string& scratch) {
   if (const Fd errors(::open(errors_file(scratch).c_str(), O_RDONLY | O_CLOEXEC)); errors) {
     std::string text(max_stderr_bytes, '\0');
     text.resize(std::max<ssize_t>(::read(errors.get(), text.data(), text.size()), 0));
-    if (!trim(text).empty()) outcome += concat(":\n", trim(text));
+    if (!trim(text).empty()) outcome += fmt::format(":\n{}", trim(text));
   }
   remove_tree(scratch);
   return outcome;
@@ -60,8 +61,8 @@ Task<> enforce_limits(std::shared_ptr<Watch> watch, std::shared_ptr<Connection> 
           fmt::format("was stopped after {:g} s", std::chrono::duration<double>(time).count());
     } else if (process_tree_bytes(pid) > limits.memory_bytes) {
       watch->stop_reason =
-          concat("was stopped at its limit of ", describe_bytes(limits.memory_bytes),
-                 " of memory; KJIT_COMPILE_MIB sets that");
+          fmt::format("was stopped at its limit of {} of memory; KJIT_COMPILE_MIB sets that",
+                      describe_bytes(limits.memory_bytes));
     } else if (!limits.is_wanted()) {
       watch->stop_reason = "was stopped, since its clients have gone";
     }
@@ -144,9 +145,9 @@ Task<protocol::Message> WorkerProcess::call(const protocol::Message& request,
 
   died_in_call_ = watch->stop_reason.empty();
   const std::string end = co_await kill_and_reap();
-  const std::string outcome =
-      concat(limits.failure == ErrorCode::compiler_crash ? "the compiler " : "the device worker ",
-             died_in_call_ ? end : watch->stop_reason);
+  const std::string outcome = fmt::format(
+      "{}{}", limits.failure == ErrorCode::compiler_crash ? "the compiler " : "the device worker ",
+      died_in_call_ ? end : watch->stop_reason);
   log::warn("{}", outcome);
   co_return protocol::Failure{limits.failure, outcome};
 }

@@ -1,5 +1,6 @@
 #include "daemon/worker/builder.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,7 +27,7 @@ constexpr int key_version = 1;
 std::string why_uncacheable(const Sources& compiled, const FileTracker& files) {
   if (!files.has_started()) return "the compiler's file accesses cannot be followed";
   for (const std::string_view macro : {"__DATE__", "__TIME__", "__TIMESTAMP__"}) {
-    if (may_expand(compiled, macro)) return concat("it uses ", macro);
+    if (may_expand(compiled, macro)) return fmt::format("it uses {}", macro);
   }
   std::string reason;
   files.for_each_used([&](const std::string& path, const FileTracker::File& file) {

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <optional>
@@ -46,14 +47,15 @@ protocol::DeviceOpened choose(const protocol::OpenDevice& request) {
       continue;
     }
     if (request.index >= devices.size()) {
-      throw Error(ErrorCode::invalid_argument, concat("there is no device ", request.index, "; ",
-                                                      to_string(backend), " has ", devices.size()));
+      throw Error(ErrorCode::invalid_argument,
+                  fmt::format("there is no device {}; {} has {}", request.index, to_string(backend),
+                              devices.size()));
     }
     chosen.info = devices[request.index];
     return chosen;
   }
   throw Error(ErrorCode::unavailable, join(chosen.passed_over, "\n", [](const NamedValue& reason) {
-                return concat(reason.name, ": ", reason.value);
+                return fmt::format("{}: {}", reason.name, reason.value);
               }));
 }
 
@@ -61,7 +63,7 @@ std::string lease_path(const DeviceInfo& info, const std::string& runtime_dir) {
   const std::string folder =
       info.backend == Backend::host ? runtime_dir : protocol::user_temporary_dir();
   protocol::make_private_directory(folder);
-  return concat(folder, "/", info.uuid, ".lease");
+  return fmt::format("{}/{}.lease", folder, info.uuid);
 }
 
 // The daemon has already been told which device this is, so it compiles the built-in kernels while
@@ -75,7 +77,7 @@ void open_and_serve(protocol::Channel& daemon, const DeviceInfo& info,
     lease.emplace(lease_path(info, runtime_dir));
     device = backends::implementation_of(info.backend).open_device(info);
   } catch (const Error& error) {
-    failure = {ErrorCode::unavailable, concat("cannot open ", info.name, ": ", error.what())};
+    failure = {ErrorCode::unavailable, fmt::format("cannot open {}: {}", info.name, error.what())};
   }
   const std::optional<protocol::Envelope> request = daemon.receive();
   if (!request) return;

@@ -1,10 +1,10 @@
 #include "daemon/worker/session.hpp"
 
+#include <fmt/core.h>
 #include <poll.h>
 
 #include <cstring>
 
-#include "base/text.hpp"
 #include "daemon/measure/checker.hpp"
 #include "daemon/measure/poison.hpp"
 #include "daemon/measure/timer.hpp"
@@ -26,8 +26,8 @@ device::Address checked_range(const device::Buffer& buffer, std::uint64_t offset
                               std::uint64_t size) {
   if (offset > buffer.size_bytes() || size > buffer.size_bytes() - offset) {
     throw Error(ErrorCode::invalid_argument,
-                concat(size, " bytes at offset ", offset, " do not fit in ", buffer.spec().name,
-                       ", of ", buffer.size_bytes(), " bytes"));
+                fmt::format("{} bytes at offset {} do not fit in {}, of {} bytes", size, offset,
+                            buffer.spec().name, buffer.size_bytes()));
   }
   return buffer.original().address + offset;
 }

@@ -34,8 +34,8 @@ sweep::Settings to_settings(const nb::dict& values) {
   for (const ShapeRules::Buffer& buffer : rules.buffers()) names.push_back(buffer.declared->name);
   for (const ShapeRules::Dimension& dimension : rules.dimensions()) names.push_back(dimension.name);
   const std::string guess = did_you_mean(name, names);
-  reject(concat("there is no buffer or dimension '", name, "'",
-                guess.empty() ? "; there are " + join(names, ", ") : guess));
+  reject("there is no buffer or dimension '{}'{}", name,
+         guess.empty() ? "; there are " + join(names, ", ") : guess);
 }
 
 // Each buffer's type and shape, where no parameter decides them.
@@ -46,8 +46,7 @@ nb::dict shapes_of_buffers(
   std::vector<op::TensorShape> given;
   for (const auto& [name, tensor] : tensors) {
     const std::optional<ElementType> type = spec::parse_element_type(tensor.first);
-    if (!type)
-      reject(concat("'", name, "' has the type ", tensor.first, ", which kjit does not know"));
+    if (!type) reject("'{}' has the type {}, which kjit does not know", name, tensor.first);
     if (rules.find_buffer(name) == nullptr) reject_unknown(rules, name);
     given.push_back({name, *type, tensor.second});
   }
@@ -73,7 +72,7 @@ sweep::Value to_value(std::string_view name, nb::handle object) {
       (nb::isinstance<nb::float_>(object) || !nb::hasattr(object, "__dlpack__")) &&
       nb::try_cast(object, number))
     return {number};
-  reject(concat("'", name, "' is a ", nb::inst_name(object).c_str(), ", but should be a number"));
+  reject("'{}' is a {}, but should be a number", name, nb::inst_name(object).c_str());
 }
 
 nb::dict to_dict(const sweep::Settings& settings) {
@@ -93,8 +92,7 @@ Arguments::Arguments(const ShapeRules& rules, const nb::dict& keywords) {
     if (!is_buffer) {
       stated.push_back({std::string(name), to_value(name, value)});
     } else if (!tensors.add(name, value)) {
-      reject(
-          concat("'", name, "' is a ", nb::inst_name(value).c_str(), ", but should be a tensor"));
+      reject("'{}' is a {}, but should be a tensor", name, nb::inst_name(value).c_str());
     }
   }
   if (tensors.all().empty()) reject("pass at least one tensor, by the name of its buffer");
@@ -105,9 +103,9 @@ std::vector<op::TensorShape> Arguments::shapes() const {
   std::vector<op::TensorShape> shapes;
   for (const Tensor& tensor : tensors.all()) {
     if (!tensor.type)
-      reject(concat("'", tensor.name, "' has the type ",
-                    nb::str(nb::getattr(tensor.object, "dtype", nb::none())).c_str(),
-                    ", but should have one of ", join(spec::element_type_names(), ", ")));
+      reject("'{}' has the type {}, but should have one of {}", tensor.name,
+             nb::str(nb::getattr(tensor.object, "dtype", nb::none())).c_str(),
+             join(spec::element_type_names(), ", "));
     shapes.push_back(
         {std::string(tensor.name), *tensor.type, {tensor.sizes.begin(), tensor.sizes.end()}});
   }

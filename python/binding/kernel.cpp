@@ -48,9 +48,9 @@ class AnyDeviceKernel {
 
   void launch(const Geometry& geometry, const nb::tuple& arguments) {
     if (arguments.size() != parameters_.size())
-      reject(concat(entry_, " takes ", parameters_.size(), " arguments (",
-                    join(parameters_, ", ", [](const KernelParameter& one) { return one.name; }),
-                    "), but got ", arguments.size()));
+      reject("{} takes {} arguments ({}), but got {}", entry_, parameters_.size(),
+             join(parameters_, ", ", [](const KernelParameter& one) { return one.name; }),
+             arguments.size());
     Tensors tensors;
     ShortList<std::string> encoded(parameters_.size());
     for (std::size_t i = 0; i < encoded.size(); ++i) {
@@ -97,8 +97,8 @@ class AnyDeviceKernel {
   Loaded& loaded_on(const Tensors& tensors) {
     const Backend backend = tensors.place().backend;
     if (stated_.backend != Backend::automatic && backend != stated_.backend)
-      reject(concat("'", tensors.all().at(0).name, "' is on ", tensors.place().text(), ", but ",
-                    entry_, " was compiled for ", to_string(stated_.backend)));
+      reject("'{}' is on {}, but {} was compiled for {}", tensors.all().at(0).name,
+             tensors.place().text(), entry_, to_string(stated_.backend));
     if (const auto found = loaded_.find({backend, runtime::current_context_id(backend)});
         found != loaded_.end())
       return found->second;
@@ -137,7 +137,7 @@ struct KernelObject {
 std::int64_t to_size(nb::handle object, const char* what) {
   std::int64_t size = 0;
   if (!nb::try_cast(object, size))
-    reject(concat(what, " has ", nb::repr(object).c_str(), ", but should have whole numbers"));
+    reject("{} has {}, but should have whole numbers", what, nb::repr(object).c_str());
   return size;
 }
 
@@ -145,8 +145,7 @@ Dim3 to_dim3(nb::handle object, const char* what) {
   if (!nb::isinstance<nb::tuple>(object) && !nb::isinstance<nb::list>(object))
     return to_size(object, what);
   const std::size_t count = nb::len(object);
-  if (count < 1 || count > 3)
-    reject(concat(what, " has ", count, " sizes, but should have one to three"));
+  if (count < 1 || count > 3) reject("{} has {} sizes, but should have one to three", what, count);
   const auto size = [&](std::size_t i) { return i < count ? to_size(object[i], what) : 1; };
   return {size(0), size(1), size(2)};
 }
@@ -160,8 +159,7 @@ void set_attributes(const nb::dict& attributes, Geometry& geometry) {
     } else if (name == "pdl" || name == "cooperative") {
       (name == "pdl" ? geometry.pdl : geometry.cooperative) = static_cast<bool>(nb::bool_(value));
     } else {
-      reject(concat("there is no launch attribute '", name,
-                    "'; there are pdl, cooperative and carve_out"));
+      reject("there is no launch attribute '{}'; there are pdl, cooperative and carve_out", name);
     }
   }
 }

@@ -1,5 +1,7 @@
 #include "python/binding/kernel_parameters.hpp"
 
+#include <fmt/core.h>
+
 #include "base/scope_exit.hpp"
 #include "python/binding/arguments.hpp"
 #include "spec/expr/elements.hpp"
@@ -36,7 +38,7 @@ std::vector<Parameter> as_in_source(const std::vector<Signature>& kernels, const
 
 std::string KernelParameter::encode(nb::handle object) const {
   const auto refuse = [&](std::string_view wanted) {
-    reject(concat("'", name, "' is a ", nb::inst_name(object).c_str(), ", but should be ", wanted));
+    reject("'{}' is a {}, but should be {}", name, nb::inst_name(object).c_str(), wanted);
   };
   if (object.is_none() && (is_pointer || !type)) return bytes_of(0);
   if (is_pointer || type == ElementType::u64) {
@@ -45,31 +47,32 @@ std::string KernelParameter::encode(nb::handle object) const {
   }
   if (type && !is_pointer && PyNumber_Check(object.ptr()) != 0) {
     const sweep::Value value = to_value(name, object);
-    if (!is_floating(*type) && !value.is_whole()) refuse(concat("a whole number, for ", declared));
+    if (!is_floating(*type) && !value.is_whole())
+      refuse(fmt::format("a whole number, for {}", declared));
     try {
       return spec::encode_element(*type, value);
     } catch (const Error& error) {
-      reject(concat("'", name, "': ", error.what()));
+      reject("'{}': {}", name, error.what());
     }
   }
   const std::optional<std::string> contents = contents_of(object);
   if (contents && contents->size() == bytes && !(is_pointer && PyFloat_Check(object.ptr())))
     return *contents;
   if (is_pointer) refuse("a tensor, an address or None");
-  if (type) refuse(concat("a number, for ", declared));
-  refuse(concat("the ", bytes, " bytes of ", declared.empty() ? "the parameter" : declared,
-                ", as a NumPy scalar, a ctypes value or bytes"));
+  if (type) refuse(fmt::format("a number, for {}", declared));
+  refuse(fmt::format("the {} bytes of {}, as a NumPy scalar, a ctypes value or bytes", bytes,
+                     declared.empty() ? "the parameter" : declared));
   return {};
 }
 
 std::string KernelParameter::encode(const Tensor& tensor) const {
   if (!is_pointer && (type || bytes != sizeof tensor.address))
-    reject(concat("'", name, "' is a tensor, but should be ", type ? "a number, for " : "a ",
-                  declared.empty() ? "value" : declared));
+    reject("'{}' is a tensor, but should be {}{}", name, type ? "a number, for " : "a ",
+           declared.empty() ? "value" : declared);
   if (type && !spec::can_point_to(*type, tensor.type))
-    reject(concat("'", name, "' has ",
-                  tensor.type ? concat("the type ", to_string(*tensor.type)) : "an unknown type",
-                  ", but should have ", to_string(*type)));
+    reject("'{}' has {}, but should have {}", name,
+           tensor.type ? fmt::format("the type {}", to_string(*tensor.type)) : "an unknown type",
+           to_string(*type));
   if (is_written) tensor.require_writable();
   return bytes_of(tensor.address);
 }
@@ -85,7 +88,7 @@ std::vector<KernelParameter> parameters_of(const KernelInfo& info, const std::st
   for (std::size_t i = 0; i < count; ++i) {
     const Parameter& declared = typed[i];
     KernelParameter& parameter = parameters.emplace_back(
-        KernelParameter{named[i].name.empty() ? concat("argument ", i + 1) : named[i].name,
+        KernelParameter{named[i].name.empty() ? fmt::format("argument {}", i + 1) : named[i].name,
                         declared.type, info.parameter_bytes[i], declared.pointers > 0,
                         declared.pointers > 0 && !declared.is_const});
     if (declared.pointers <= 1) parameter.type = spec::parse_cxx_type(declared.type);

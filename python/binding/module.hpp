@@ -55,7 +55,7 @@ Enum parse_choice(const char* option, std::string_view name, Enum last) {
     if (names.emplace_back(to_string(static_cast<Enum>(value))) == name)
       return static_cast<Enum>(value);
   }
-  reject(concat(option, " is '", name, "', but should be one of ", join(names, ", ")));
+  reject("{} is '{}', but should be one of {}", option, name, join(names, ", "));
 }
 
 // Runs `work(cancellation)` on another thread, while this one handles Python's signals and calls

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 #include <pthread.h>
@@ -117,8 +118,8 @@ class TensorOp {
     const Arguments arguments(rules_, keywords);
     const Tensors& tensors = arguments.tensors;
     if (prepared != nullptr && !prepared->place.is_same(tensors.place()))
-      reject(concat("'", tensors.all()[0].name, "' is on ", tensors.place().text(),
-                    ", but the prepared data is on ", prepared->place.text()));
+      reject("'{}' is on {}, but the prepared data is on {}", tensors.all()[0].name,
+             tensors.place().text(), prepared->place.text());
     const runtime::Owned device = tensors.place().make_current();
     const std::shared_ptr<State> current = state();
     const bool is_capturing = tensors.is_capturing();
@@ -167,10 +168,10 @@ class TensorOp {
         addresses.emplace_back(buffer.name, runtime::as_pointer(made.address));
         temporary.append(object = made.object);
       } else {
-        reject(concat("the set-up needs '", buffer.name, "'; pass it",
-                      buffer.in_launch ? concat(", or have it allocated with prepare(\"",
-                                                buffer.name, "\", ...)")
-                                       : ""));
+        reject("the set-up needs '{}'; pass it{}", buffer.name,
+               buffer.in_launch
+                   ? fmt::format(R"(, or have it allocated with prepare("{}", ...))", buffer.name)
+                   : "");
       }
       if (buffer.in_launch) kept[to_str(buffer.name)] = object;
     }
@@ -246,8 +247,8 @@ class TensorOp {
                      const nb::dict& keywords, const PreparedTensors* prepared, bool& was_tuned) {
     const Place& place = arguments.tensors.place();
     if (origin_->backend != Backend::automatic && place.backend != origin_->backend)
-      reject(concat("'", arguments.tensors.all()[0].name, "' is on ", place.text(), ", but ",
-                    origin_->name, " is for ", to_string(origin_->backend)));
+      reject("'{}' is on {}, but {} is for {}", arguments.tensors.all()[0].name, place.text(),
+             origin_->name, to_string(origin_->backend));
     const sweep::Settings shape = infer(arguments, prepared);
     const Planner::Tune tune = [&](SweepJob job) {
       self.attr("_tune")(std::move(job), keywords);
@@ -267,8 +268,8 @@ class TensorOp {
       if (!is_capturing || origin_->tuning == Tuning::never) throw;
       throw Error(
           error.code(),
-          concat(error.what(),
-                 "\nNothing is tuned while a graph is being captured; call it once before."));
+          fmt::format("{}\nNothing is tuned while a graph is being captured; call it once before.",
+                      error.what()));
     }
   }
 
@@ -277,8 +278,7 @@ class TensorOp {
                        bool is_prepared) const {
     const Call& call = planned.call;
     if (!call.layout().empty() && !is_prepared)
-      reject(concat(call.kernel(),
-                    " has a set-up; run it with op.prepare, and pass the result first"));
+      reject("{} has a set-up; run it with op.prepare, and pass the result first", call.kernel());
     for (const ShapeRules::Buffer& declared : rules_.buffers()) {
       const auto buffer =
           std::ranges::find(call.buffers(), declared.declared->name, &BufferInfo::name);
@@ -289,10 +289,10 @@ class TensorOp {
       if (buffer->role == BufferRole::out)
         planned.outputs.push_back({allocation_of(declared, shape_of(*buffer), tensors), passed});
       if (buffer->role != BufferRole::scratch || passed) continue;
-      const std::string key =
-          concat(runtime::current_context_id(tensors.place().backend), " ", call.kernel(),
-                 join(call.params(), " ", [](const NamedValue& param) { return param.value; }), " ",
-                 buffer->name, " ", buffer->size_bytes);
+      const std::string key = fmt::format(
+          "{} {}{} {} {}", runtime::current_context_id(tensors.place().backend), call.kernel(),
+          join(call.params(), " ", [](const NamedValue& param) { return param.value; }),
+          buffer->name, buffer->size_bytes);
       const Allocation bytes{buffer->name, nb::make_tuple(buffer->size_bytes), nb::str("u8")};
       planned.scratch.emplace_back(bytes, &current.scratch[key]);
     }
@@ -362,7 +362,7 @@ Tuning parse_tuning(const std::string& name) {
   if (name == "if_unserved") return Tuning::if_unserved;
   if (name == "every_shape") return Tuning::every_shape;
   if (name == "never") return Tuning::never;
-  reject(concat("tuning is '", name, "', but should be one of if_unserved, every_shape, never"));
+  reject("tuning is '{}', but should be one of if_unserved, every_shape, never", name);
 }
 
 void from_bundle(TensorOp* self, const nb::bytes& bytes, const std::string& name, bool any_model) {

@@ -53,7 +53,7 @@ Call Planner::plan(Backend backend, const sweep::Settings& shape, const std::str
 }
 
 std::string Planner::bundle(bool force) {
-  if (origin_->bundle) reject(concat(origin_->name, " is a bundle already"));
+  if (origin_->bundle) reject("{} is a bundle already", origin_->name);
   const auto lock = take_lock();
   const nb::gil_scoped_release waiting;
   return interruptibly([&](const Cancellation& cancellation) {

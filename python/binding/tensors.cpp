@@ -1,5 +1,6 @@
 #include "python/binding/tensors.hpp"
 
+#include <fmt/core.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
@@ -79,7 +80,7 @@ Place place_of(const dlpack::Tensor& tensor, std::string_view name) {
   if (type == Type::rocm) return {Backend::hip, tensor.device_index};
   if (type == Type::cpu || type == Type::cuda_host || type == Type::rocm_host)
     return {Backend::host, 0};
-  reject(concat("'", name, "' should be on the CPU, or on a CUDA or ROCm GPU"));
+  reject("'{}' should be on the CPU, or on a CUDA or ROCm GPU", name);
 }
 
 bool is_row_major(const ShortList<std::int64_t>& sizes, const std::int64_t* strides,
@@ -106,7 +107,7 @@ void read_capsule(Tensor& tensor, nb::capsule capsule) {
   } else {
     const auto& versioned = *static_cast<const dlpack::VersionedTensor*>(capsule.data());
     if (versioned.version.major != 1)
-      reject(concat("'", tensor.name, "' needs DLPack ", versioned.version.major));
+      reject("'{}' needs DLPack {}", tensor.name, versioned.version.major);
     read_view(tensor, versioned.tensor);
     tensor.is_read_only = (versioned.flags & dlpack::VersionedTensor::read_only) != 0;
   }
@@ -135,8 +136,7 @@ void read_interface(Tensor& tensor, nb::handle interface, runtime::Stream stream
 [[noreturn]] void reject_unreadable(const Tensor& tensor, const nb::python_error& error) {
   if (!error.matches(PyExc_Exception)) throw error;
   const std::string cause = nb::str(error.value()).c_str();
-  reject(concat("'", tensor.name,
-                "' cannot be read as a tensor: ", cause.substr(0, cause.find('\n'))));
+  reject("'{}' cannot be read as a tensor: {}", tensor.name, cause.substr(0, cause.find('\n')));
 }
 
 void read_exported(Tensor& tensor, runtime::Stream stream) try {
@@ -192,11 +192,11 @@ void read_follower(Tensor& tensor, const Tensor& lead, runtime::Stream stream) {
 
 std::string Place::text() const {
   if (backend == Backend::host) return "the CPU";
-  return concat(to_string(backend), index == current ? "" : concat(":", index));
+  return fmt::format("{}{}", to_string(backend), index == current ? "" : fmt::format(":{}", index));
 }
 
 void Tensor::require_writable() const {
-  if (is_read_only) reject(concat("'", name, "' is read-only, but the kernel writes to it"));
+  if (is_read_only) reject("'{}' is read-only, but the kernel writes to it", name);
 }
 
 bool Tensors::add(std::string_view name, nb::handle object) {
@@ -216,11 +216,10 @@ void Tensors::read() {
   for (Tensor& tensor : tensors_) {
     if (&tensor != &lead) read_follower(tensor, lead, stream_);
     if (!tensor.place.is_same(place_))
-      reject(concat("'", tensor.name, "' is on ", tensor.place.text(), ", but '", lead.name,
-                    "' is on ", place_.text()));
+      reject("'{}' is on {}, but '{}' is on {}", tensor.name, tensor.place.text(), lead.name,
+             place_.text());
     if (!tensor.is_contiguous)
-      reject(
-          concat("'", tensor.name, "' has strides, but should be contiguous in row-major order"));
+      reject("'{}' has strides, but should be contiguous in row-major order", tensor.name);
     if (place_.index == Place::current) place_ = tensor.place;
   }
 }
@@ -237,8 +236,7 @@ Tensors::Allocated Tensors::allocate(std::string_view name, nb::handle shape, nb
   const Tensor& lead = tensors_.at(lead_);
   nb::object object = lead.framework->adapter.attr("allocate")(lead.object, shape, type, zeroed);
   if (object.is_none())
-    reject(
-        concat("kjit cannot allocate '", name, "' in the framework of '", lead.name, "'; pass it"));
+    reject("kjit cannot allocate '{}' in the framework of '{}'; pass it", name, lead.name);
   Tensor tensor{name, object, framework_of(object)};
   read_follower(tensor, lead, stream_);
   return {std::move(object), tensor.address};

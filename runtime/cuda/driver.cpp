@@ -209,8 +209,9 @@ DeviceInfo describe_gpu(int index) {
       .index = static_cast<std::uint32_t>(index),
       .name = name.data(),
       // The "a" targets add instructions such as wgmma. The binary only ever runs on this GPU.
-      .arch = concat("sm_", gpu.attribute(DriverApi::capability_major),
-                     gpu.attribute(DriverApi::capability_minor), gpu.is_hopper_or_later ? "a" : ""),
+      .arch = fmt::format("sm_{}{}{}", gpu.attribute(DriverApi::capability_major),
+                          gpu.attribute(DriverApi::capability_minor),
+                          gpu.is_hopper_or_later ? "a" : ""),
       .uuid = uuid,
       .driver = describe_driver(),
       .memory_bytes = api().device_memory.get(gpu.handle),
@@ -227,7 +228,7 @@ void start_driver() {
   try {
     api().init(0);
   } catch (const Error& error) {
-    throw Error(ErrorCode::unavailable, concat("no NVIDIA GPU or driver: ", error.what()));
+    throw Error(ErrorCode::unavailable, fmt::format("no NVIDIA GPU or driver: {}", error.what()));
   }
 }
 

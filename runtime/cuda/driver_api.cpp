@@ -1,8 +1,9 @@
 #include "runtime/cuda/driver_api.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "kjit/error.hpp"
 
 namespace kjit::runtime::cuda {
@@ -15,13 +16,13 @@ void DriverApi::fail(int status, std::string_view called) const {
   }
   const bool is_fault = called == synchronize.symbol() ||
                         std::count(sticky_errors.begin(), sticky_errors.end(), status) > 0;
-  if (is_fault) throw Error(ErrorCode::fault, concat(text, " (", name, ")"));
+  if (is_fault) throw Error(ErrorCode::fault, fmt::format("{} ({})", text, name));
   throw Error(status == error_out_of_memory ? ErrorCode::out_of_memory : ErrorCode::launch_error,
-              concat(called, ": ", text, " (", name, ")"));
+              fmt::format("{}: {} ({})", called, text, name));
 }
 
 void ContextApi::fail(int status, std::string_view called) const {
-  throw Error(ErrorCode::launch_error, concat(called, " failed with status ", status));
+  throw Error(ErrorCode::launch_error, fmt::format("{} failed with status {}", called, status));
 }
 
 const ContextApi& context_api() {

@@ -1,8 +1,9 @@
 #include "runtime/cuda/toolkits.hpp"
 
+#include <fmt/core.h>
+
 #include "base/files.hpp"
 #include "base/process.hpp"
-#include "base/text.hpp"
 #include "runtime/vendor_api.hpp"
 
 namespace kjit::runtime::cuda {
@@ -21,9 +22,9 @@ std::vector<std::string> toolkit_prefixes() {
 std::string find_tool(const std::string& name) {
   std::vector<std::string> places{name};
   for (const std::string& prefix : toolkit_prefixes())
-    places.push_back(concat(prefix, "/bin/", name));
+    places.push_back(fmt::format("{}/bin/{}", prefix, name));
   for (const std::string& prefix : prefixes_from({"CUDA_HOME"}))
-    places.insert(places.begin(), concat(prefix, "/bin/", name));
+    places.insert(places.begin(), fmt::format("{}/bin/{}", prefix, name));
   for (const std::string& place : places) {
     if (std::string path = find_program(place); !path.empty()) return path;
   }

@@ -32,9 +32,10 @@ class HipKernel final : public Function {
     }
     // Checked here because HIP would return hipErrorLaunchFailure, which it also uses for a fault.
     if (block.volume() > max_threads_) {
-      throw Error(ErrorCode::launch_error,
-                  concat("a block of ", block.volume(), " threads is over the ", max_threads_,
-                         " that this kernel's launch bounds allow"));
+      throw Error(
+          ErrorCode::launch_error,
+          fmt::format("a block of {} threads is over the {} that this kernel's launch bounds allow",
+                      block.volume(), max_threads_));
     }
   }
 
@@ -177,8 +178,8 @@ Owned use_device(int index) {
 
 std::vector<DeviceInfo> list_devices() {
   if (const int status = api().init.unchecked(0); status != 0) {
-    throw Error(ErrorCode::unavailable,
-                concat("no AMD GPU or driver: hipInit: ", api().error_name.unchecked(status)));
+    throw Error(ErrorCode::unavailable, fmt::format("no AMD GPU or driver: hipInit: {}",
+                                                    api().error_name.unchecked(status)));
   }
   std::vector<DeviceInfo> gpus(api().device_count.get());
   for (int i = 0; i < std::ssize(gpus); ++i) gpus[i] = describe_amd_gpu(i);

@@ -1,5 +1,7 @@
 #include "runtime/hip/runtime_api.hpp"
 
+#include <fmt/core.h>
+
 #include "base/text.hpp"
 #include "kjit/error.hpp"
 
@@ -19,8 +21,8 @@ std::string find_rocm_library(const std::string& stem) {
   std::string path = find_library(prefixes, stem);
   if (path.empty()) {
     throw Error(ErrorCode::unavailable,
-                concat("no ROCm: ", stem, " is not under ", join(prefixes, ", "),
-                       "; install it, or set KJIT_HIP_PATH"));
+                fmt::format("no ROCm: {} is not under {}; install it, or set KJIT_HIP_PATH", stem,
+                            join(prefixes, ", ")));
   }
   return path;
 }
@@ -32,7 +34,7 @@ void RuntimeApi::fail(int status, std::string_view called) const {
   const ErrorCode code =
       status == error_out_of_memory ? ErrorCode::out_of_memory : ErrorCode::launch_error;
   throw Error(is_fault ? ErrorCode::fault : code,
-              concat(called, ": ", error_name.unchecked(status)));
+              fmt::format("{}: {}", called, error_name.unchecked(status)));
 }
 
 const RuntimeApi& api() {

@@ -1,6 +1,7 @@
 #include "runtime/host/block_runner.hpp"
 
 #include <dlfcn.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
@@ -10,7 +11,6 @@
 #include <numeric>
 #include <random>
 
-#include "base/text.hpp"
 #include "protocol/launch_checks.hpp"
 
 namespace kjit::runtime::host {
@@ -193,9 +193,10 @@ void BlockRunner::end() const {
   const std::int64_t given = launch_->geometry.shared_bytes;
   static const std::string intact(canary_bytes, canary);
   if (std::string_view(&dynamic_shared_->bytes[given], canary_bytes) != intact) {
-    throw Error(ErrorCode::fault,
-                concat("a write past the ", given,
-                       " bytes of dynamic shared memory that `shared_bytes` gives"));
+    throw Error(
+        ErrorCode::fault,
+        fmt::format("a write past the {} bytes of dynamic shared memory that `shared_bytes` gives",
+                    given));
   }
 }
 

@@ -15,7 +15,7 @@ StoredTensor open_entry(const BinaryFile& file, std::uint64_t data_offset,
   const std::string dtype = entry.at("dtype");
   const std::optional<ElementType> type =
       parse_element_type(dtype == "BOOL" ? "u8" : replace_all(dtype, "_", ""));
-  if (!type) reject(concat("its type, ", dtype, ", is not one of kjit's"));
+  if (!type) reject("its type, {}, is not one of kjit's", dtype);
   const auto [begin, end] = entry.at("data_offsets").get<std::pair<std::uint64_t, std::uint64_t>>();
   if (begin > end || end > file.size() - data_offset) reject("it is cut short");
   StoredTensor tensor{.type = type,

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "base/reject.hpp"
-#include "base/text.hpp"
 #include "spec/expr/elements.hpp"
 
 namespace kjit::spec {
@@ -51,7 +50,7 @@ std::uint64_t StoredTensor::count_as(ElementType wanted) const {
   if (is_plain_bytes && !is_fortran_order && count % size_of(wanted) == 0)
     return count / size_of(wanted);
   if (!type && item_bytes != size_of(wanted))
-    reject(concat("its elements have ", item_bytes, " bytes, unlike ", to_string(wanted)));
+    reject("its elements have {} bytes, unlike {}", item_bytes, to_string(wanted));
   if (type >= ElementType::u8 && item_bytes == size_of(wanted) && is_floating(wanted)) {
     reject(
         "it is unclear whether it holds numbers or bit patterns; save floats, or a view of the "

@@ -1,5 +1,7 @@
 #include "spec/data/tensor_file.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <span>
 
@@ -18,26 +20,24 @@ StoredTensor find_in(const Archive& archive, const std::string& name) {
   std::vector<std::string> names;
   for (const auto& [known, open] : archive) names.push_back(known);
   const std::string advice = name.empty() ? "" : did_you_mean(name, names);
-  reject(concat(
-      name.empty() ? "name a tensor after a colon" : "there is no such tensor",
-      !advice.empty()
-          ? advice
-          : concat("; it has ", names.empty() ? "none" : "",
+  reject("{}{}", name.empty() ? "name a tensor after a colon" : "there is no such tensor",
+         !advice.empty()
+             ? advice
+             : fmt::format(
+                   "; it has {}{}{}", names.empty() ? "none" : "",
                    join(std::span(names).first(std::min(names.size(), max_listed_names)), ", "),
-                   names.size() > max_listed_names ? ", and more" : "")));
+                   names.size() > max_listed_names ? ", and more" : ""));
 }
 
 StoredTensor open_tensor(const TensorName& tensor) {
   const std::string lower = lowercase(tensor.file);
   if (lower.ends_with(".pt") || lower.ends_with(".pth")) {
     reject(
-        concat("it is a Python pickle, which kjit does not run; convert it with\n  python3 -c "
-               "'import sys, torch, "
-               "safetensors.torch as s; t = torch.load(sys.argv[1], map_location=\"cpu\"); "
-               "s.save_file({k: v.contiguous()"
-               ".clone() for k, v in (t if isinstance(t, dict) else {\"x\": t}).items()}, "
-               "sys.argv[1] + \".safetensors\")' '",
-               replace_all(tensor.file, "'", R"('\'')"), "'"));
+        "it is a Python pickle, which kjit does not run; convert it with\n  python3 -c 'import "
+        "sys, torch, safetensors.torch as s; t = torch.load(sys.argv[1], map_location=\"cpu\"); "
+        "s.save_file({{k: v.contiguous().clone() for k, v in (t if isinstance(t, dict) else "
+        "{{\"x\": t}}).items()}}, sys.argv[1] + \".safetensors\")' '{}'",
+        replace_all(tensor.file, "'", R"('\'')"));
   }
   const BinaryFile file(tensor.file);
   if (lower.ends_with(".safetensors")) return find_in(open_safetensors(file), tensor.name);
@@ -50,7 +50,7 @@ auto with_tensor(const std::string& tensor, Work work) {
   try {
     return work(open_tensor(TensorName(tensor)));
   } catch (const Error& error) {
-    reject(concat("cannot use ", tensor, ": ", error.what()));
+    reject("cannot use {}: {}", tensor, error.what());
   }
 }
 

@@ -1,5 +1,7 @@
 #include "spec/expr/elements.hpp"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <cstring>
 #include <map>
@@ -92,7 +94,7 @@ std::optional<ElementType> parse_cxx_type(const std::string& declared) {
                                      {"Format<8,7,", bf16},
                                      {"Format<4,3,", f8e4m3},
                                      {"Format<5,2,", f8e5m2}}) {
-    if (replace_all(name, " ", "").starts_with(concat("Small<", format))) return type;
+    if (replace_all(name, " ", "").starts_with(fmt::format("Small<{}", format))) return type;
   }
   return others.contains(name) ? others.at(name) : parse_element_type(name);
 }
@@ -140,7 +142,7 @@ std::string encode_element(ElementType type, const Value& value) {
   const std::int64_t beyond =
       whole >> std::min<std::size_t>(8 * size_of(type) - (is_signed ? 1 : 0), 63);
   if (beyond != 0 && (!is_signed || beyond != -1))
-    reject(concat(whole, " does not fit in ", to_string(type)));
+    reject("{} does not fit in {}", whole, to_string(type));
   return bytes_of(whole).substr(0, size_of(type));
 }
 

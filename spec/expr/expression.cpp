@@ -1,5 +1,7 @@
 #include "spec/expr/expression.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -62,7 +64,7 @@ class StepCounter {
     if (const auto* text = value.get_if<std::string>()) steps += text->size() / 32;
     if (const auto* pointer = value.get_if<Pointer>()) steps += pointer->buffer.size() / 32;
     if (++steps > max_evaluation_steps)
-      reject(concat("an expression may take at most ", max_evaluation_steps, " steps"));
+      reject("an expression may take at most {} steps", max_evaluation_steps);
   }
 
  private:
@@ -81,8 +83,9 @@ void Location::fail(const std::string& complaint, const std::string& advice) con
 }
 
 FileError Location::error(const std::string& complaint, const std::string& advice) const {
-  const std::string place = line == 0 ? file : concat(file, ":", line, ":", column);
-  return FileError(concat(place, ": ", complaint, key.empty() ? "" : " in ", key, advice));
+  const std::string place = line == 0 ? file : fmt::format("{}:{}:{}", file, line, column);
+  return FileError(
+      fmt::format("{}: {}{}{}{}", place, complaint, key.empty() ? "" : " in ", key, advice));
 }
 
 Expression::Expression(Value constant, Location location)
@@ -105,7 +108,7 @@ Expression Expression::parse(const std::string& text, Location location,
       if (node.kind != Kind::call || has(function_names(), node.text) ||
           (&node == &root && !functions.empty()))
         return;
-      throw SyntaxError{node.offset, concat("unknown function '", node.text, "'"),
+      throw SyntaxError{node.offset, fmt::format("unknown function '{}'", node.text),
                         did_you_mean(node.text, function_names())};
     });
     expression.root_ = std::make_shared<const Node>(std::move(root));

@@ -5,7 +5,6 @@
 #include <map>
 
 #include "base/reject.hpp"
-#include "base/text.hpp"
 #include "spec/expr/elements.hpp"
 #include "spec/expr/limits.hpp"
 
@@ -19,8 +18,7 @@ void require(bool holds, const char* complaint) {
 }
 
 void require_list_size(Integer size) {
-  if (size > Integer{max_list_size})
-    reject(concat("a list may have at most ", max_list_size, " items"));
+  if (size > Integer{max_list_size}) reject("a list may have at most {} items", max_list_size);
 }
 
 Integer checked(std::string_view op, Integer a, Integer b) {
@@ -102,7 +100,7 @@ Value rounded(const Value& value, double (*round)(double)) {
 
 Value ctype(const List& arguments) {
   const std::optional<ElementType> type = parse_element_type(arguments[0].text());
-  if (!type) reject(concat("unknown type '", arguments[0].text(), "'"));
+  if (!type) reject("unknown type '{}'", arguments[0].text());
   return {cxx_name_of(*type)};
 }
 
@@ -183,12 +181,12 @@ Value apply_function(std::string_view name, const List& arguments) {
   const auto found = functions().find(name);
   const Function function = found != functions().end() ? found->second : Function{1, 1, nullptr};
   if (arguments.size() < function.least || arguments.size() > function.most) {
-    reject(concat(name, " cannot take ", arguments.size(),
-                  arguments.size() == 1 ? " argument" : " arguments"));
+    reject("{} cannot take {}{}", name, arguments.size(),
+           arguments.size() == 1 ? " argument" : " arguments");
   }
   if (function.apply != nullptr) return function.apply(arguments);
   const std::optional<ElementType> cast = parse_element_type(name);
-  if (!cast) reject(concat(name, " cannot be used here"));
+  if (!cast) reject("{} cannot be used here", name);
   return {Scalar{encode_element(*cast, arguments[0]), *cast}};
 }
 

@@ -1,5 +1,7 @@
 #include "spec/expr/syntax.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -40,7 +42,7 @@ class Parser {
   Node parse() {
     if (text_.size() > max_expression_length)
       throw SyntaxError{
-          0, concat("an expression may have at most ", max_expression_length, " characters")};
+          0, fmt::format("an expression may have at most {} characters", max_expression_length)};
     Node node = conditional();
     if (!token_.empty()) unexpected();
     return node;
@@ -76,24 +78,24 @@ class Parser {
   bool accept(std::string_view token) { return token_ == token && !advance().empty(); }
 
   void expect(std::string_view token) {
-    if (!accept(token)) throw SyntaxError{at_, concat("expected '", token, "'")};
+    if (!accept(token)) throw SyntaxError{at_, fmt::format("expected '{}'", token)};
   }
 
   [[noreturn]] void unexpected() const {
     if (token_.empty()) throw SyntaxError{at_, "the expression ends too soon"};
     constexpr std::pair<std::string_view, std::string_view> from_c[] = {
         {"&&", "and"}, {"||", "or"}, {"!", "not"}, {"=", "=="}, {"?", "a if c else b"}};
-    SyntaxError mistake{at_, concat("unexpected '", token_, "'")};
+    SyntaxError mistake{at_, fmt::format("unexpected '{}'", token_)};
     for (const auto& [wrong, right] : from_c) {
-      if (token_ == wrong) mistake.advice = concat("; did you mean '", right, "'?");
+      if (token_ == wrong) mistake.advice = fmt::format("; did you mean '{}'?", right);
     }
     throw mistake;
   }
 
   auto deeper() {
     if (depth_++ > max_expression_nesting)
-      throw SyntaxError{at_,
-                        concat("an expression may nest at most ", max_expression_nesting, " deep")};
+      throw SyntaxError{
+          at_, fmt::format("an expression may nest at most {} deep", max_expression_nesting)};
     return ScopeExit([this] { --depth_; });
   }
 
@@ -243,7 +245,7 @@ class Parser {
     if (double real = 0; digits.find_first_of(".eE") != std::string::npos &&
                          read_all(std::from_chars(digits.data(), end, real)))
       return Value{real};
-    throw SyntaxError{at_, concat("'", token_, "' is not a number that fits in 64 bits")};
+    throw SyntaxError{at_, fmt::format("'{}' is not a number that fits in 64 bits", token_)};
   }
 
   std::string_view text_;
@@ -254,11 +256,11 @@ class Parser {
 
 std::string literal_text(const Value& value) {
   if (const auto* items = value.get_if<List>())
-    return concat("[", join(*items, ", ", literal_text), "]");
+    return fmt::format("[{}]", join(*items, ", ", literal_text));
   const char* quote = value.get_if<std::string>() == nullptr ? ""
                       : contains(value.text(), "'")          ? "\""
                                                              : "'";
-  return concat(quote, value.text(), quote);
+  return fmt::format("{}{}{}", quote, value.text(), quote);
 }
 
 // Adds parentheses unless they are clearly unnecessary.
@@ -266,7 +268,7 @@ std::string operand_text(const Node& node, const Node& parent) {
   const std::string text = to_text(node);
   const bool is_atom = node.kind <= Kind::call && !text.starts_with('-');
   const bool is_compared = parent.kind == Kind::chain && node.kind == Kind::binary;
-  return is_atom || is_compared ? text : concat("(", text, ")");
+  return is_atom || is_compared ? text : fmt::format("({})", text);
 }
 
 }  // namespace
@@ -282,26 +284,25 @@ std::string to_text(const Node& node) {
     case Kind::name:
       return node.text;
     case Kind::list:
-      return concat("[", items(), "]");
+      return fmt::format("[{}]", items());
     case Kind::comprehension:
-      return concat("[", operand(0), " for ", node.text, " in ", operand(1), " if ", operand(2),
-                    "]");
+      return fmt::format("[{} for {} in {} if {}]", operand(0), node.text, operand(1), operand(2));
     case Kind::call:
-      return concat(node.text, "(", items(), ")");
+      return fmt::format("{}({})", node.text, items());
     case Kind::unary:
-      return concat(node.text, node.text == "not" ? " " : "", operand(0));
+      return fmt::format("{}{}{}", node.text, node.text == "not" ? " " : "", operand(0));
     case Kind::conditional:
-      return concat(operand(0), " if ", operand(1), " else ", operand(2));
+      return fmt::format("{} if {} else {}", operand(0), operand(1), operand(2));
     case Kind::binary:
     case Kind::logical:
-      if (node.text == "[") return concat(operand(0), "[", to_text(node.operands[1]), "]");
-      return concat(operand(0), " ", node.text, " ", operand(1));
+      if (node.text == "[") return fmt::format("{}[{}]", operand(0), to_text(node.operands[1]));
+      return fmt::format("{} {} {}", operand(0), node.text, operand(1));
     case Kind::chain:
       break;
   }
   std::string text = operand(0);
   for (auto link = node.operands.begin() + 1; link != node.operands.end(); ++link)
-    text += concat(" ", link->text, " ", operand_text(link->operands[0], node));
+    text += fmt::format(" {} {}", link->text, operand_text(link->operands[0], node));
   return text;
 }
 

@@ -16,8 +16,8 @@ namespace {
   std::string text =
       found.get_if<std::string>() != nullptr ? "'" + found.text() + "'" : found.text();
   if (text.size() > most_shown) text.replace(most_shown, std::string::npos, "...");
-  reject(concat("expected ", wanted, ", not ",
-                found.get_if<Pointer>() != nullptr ? "the buffer " : "", text));
+  reject("expected {}, not {}{}", wanted, found.get_if<Pointer>() != nullptr ? "the buffer " : "",
+         text);
 }
 
 }  // namespace
@@ -58,7 +58,7 @@ std::string Value::text() const {
     return digits.find_first_of(".en") == std::string::npos ? digits + ".0" : digits;
   }
   if (const auto* items = get_if<List>()) {
-    return concat("[", join(*items, ", ", [](const Value& item) { return item.text(); }), "]");
+    return fmt::format("[{}]", join(*items, ", ", [](const Value& item) { return item.text(); }));
   }
   return get_if<Scalar>() != nullptr ? "a cast" : "null";
 }
@@ -76,7 +76,7 @@ const Value* find_value(const Settings& settings, const std::string& name) {
 
 std::string describe(const Settings& settings) {
   return join(settings, " ", [](const Setting& setting) {
-    return concat(setting.name, "=", setting.value.text());
+    return fmt::format("{}={}", setting.name, setting.value.text());
   });
 }
 

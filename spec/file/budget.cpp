@@ -21,8 +21,8 @@ Budget parse_budget(const std::string& text) {
         unit.empty() && static_cast<double>(count) == amount)
       return {count};
   }
-  reject(concat("the budget '", text,
-                "' is neither a count, such as 200, nor a duration, such as 90s, 10m or 2h"));
+  reject("the budget '{}' is neither a count, such as 200, nor a duration, such as 90s, 10m or 2h",
+         text);
 }
 
 }  // namespace kjit::spec

@@ -1,5 +1,7 @@
 #include "spec/file/documents.hpp"
 
+#include <fmt/core.h>
+
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "spec/file/limits.hpp"
@@ -34,7 +36,7 @@ void refuse_deep_nesting(std::string_view text, const std::string& path) {
     const std::string_view before = text.substr(0, at);
     const auto line = static_cast<std::size_t>(1 + std::count(before.begin(), before.end(), '\n'));
     Location{path, line, at - before.rfind('\n')}.fail(
-        concat("TOML may nest at most ", max_file_nesting, " deep"));
+        fmt::format("TOML may nest at most {} deep", max_file_nesting));
   }
 }
 
@@ -56,14 +58,14 @@ Table Documents::load(std::string_view text, const std::string& path) {
   for (auto include = includes.rbegin(); include != includes.rend(); ++include) {
     const std::string included = include->location().resolve(include->string());
     if (stored_ != nullptr ? !stored_->contains(included) : !is_file(included))
-      include->location().fail(concat("cannot find '", include->string(), "'"),
+      include->location().fail(fmt::format("cannot find '{}'", include->string()),
                                "; looked for " + included);
     if (std::find(open_.begin(), open_.end(), real_path(included)) != open_.end())
-      include->location().fail(concat("'", include->string(), "' includes itself"));
+      include->location().fail(fmt::format("'{}' includes itself", include->string()));
     included_.push_back(included);
     if (included_.size() > max_includes)
       include->location().fail(
-          concat("a sweep may include files at most ", max_includes, " times"));
+          fmt::format("a sweep may include files at most {} times", max_includes));
     file = file.over(
         load(stored_ != nullptr ? stored_->at(included) : read_file(included, max_sweep_file_bytes),
              included),
@@ -85,9 +87,10 @@ Table Documents::extend(const Table& table, std::vector<std::string> chain) cons
   if (!base) return table;
   const std::string name = base->string();
   if (std::find(chain.begin(), chain.end(), name) != chain.end())
-    base->location().fail(concat("the template '", name, "' extends itself"));
+    base->location().fail(fmt::format("the template '{}' extends itself", name));
   if (chain.size() == max_extends_depth)
-    base->location().fail(concat("templates may be stacked at most ", max_extends_depth, " deep"));
+    base->location().fail(
+        fmt::format("templates may be stacked at most {} deep", max_extends_depth));
   chain.push_back(name);
   std::vector<std::string> known;
   for (const Table::Entry& entry : templates()) {
@@ -96,7 +99,7 @@ Table Documents::extend(const Table& table, std::vector<std::string> chain) cons
                         Overlap::merge);
     known.push_back(entry.key);
   }
-  base->location().fail(concat("there is no template '", name, "'"), did_you_mean(name, known));
+  base->location().fail(fmt::format("there is no template '{}'", name), did_you_mean(name, known));
 }
 
 }  // namespace kjit::spec

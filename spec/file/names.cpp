@@ -1,5 +1,7 @@
 #include "spec/file/names.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 
@@ -52,7 +54,8 @@ void collect(const std::vector<StepDecl>& steps, Uses& uses) {
 
 void require_depth(std::size_t depth, const Location& location) {
   if (depth > max_written_out_depth)
-    refuse_written_out(location, concat("be at most ", max_written_out_depth, " operations deep"));
+    refuse_written_out(location,
+                       fmt::format("be at most {} operations deep", max_written_out_depth));
 }
 
 // The names in one scope, and what each depends on. An inner scope's names hide the outer one's.
@@ -66,9 +69,9 @@ class Graph {
     const auto [place, added] = names_.try_emplace(name, Name{location, std::move(uses), extent});
     if (added) return;
     const Location& first = place->second.location;
-    location.fail(concat("'", name, "' is defined again"),
-                  concat("; it is also on line ", first.line,
-                         first.file == location.file ? "" : " of " + first.file));
+    location.fail(fmt::format("'{}' is defined again", name),
+                  fmt::format("; it is also on line {}{}", first.line,
+                              first.file == location.file ? "" : " of " + first.file));
   }
 
   void define(const Definitions& definitions) {
@@ -130,14 +133,15 @@ class Graph {
     }
     if (own.terms == 0) return own;
     if (whole.terms > max_written_out_terms)
-      refuse_written_out(location, concat("have at most ", max_written_out_terms, " terms"));
+      refuse_written_out(location, fmt::format("have at most {} terms", max_written_out_terms));
     require_depth(whole.depth, location);
     return whole;
   }
 
   Extent check(const NameUse& use) {
     if (!defines(use.name))
-      use.location.fail(concat("unknown name '", use.name, "'"), did_you_mean(use.name, known()));
+      use.location.fail(fmt::format("unknown name '{}'", use.name),
+                        did_you_mean(use.name, known()));
     const auto found = names_.find(use.name);
     if (found == names_.end()) return outer_->check(use);
     Name& name = found->second;
@@ -145,8 +149,8 @@ class Graph {
     if (const auto start = std::find(chain_.begin(), chain_.end(), use.name);
         start != chain_.end()) {
       use.location.fail(
-          concat("'", use.name, "' depends on itself"),
-          concat(": ", join(std::vector(start, chain_.end()), " -> "), " -> ", use.name));
+          fmt::format("'{}' depends on itself", use.name),
+          fmt::format(": {} -> {}", join(std::vector(start, chain_.end()), " -> "), use.name));
     }
     chain_.push_back(use.name);
     require_depth(chain_.size(), use.location);
@@ -167,7 +171,7 @@ void require_output(const KernelDecl& kernel, const std::string& name, const Loc
     if (is_output(buffer.role)) outputs.push_back(buffer.name);
   }
   if (std::find(outputs.begin(), outputs.end(), name) != outputs.end()) return;
-  location.fail(concat("'", name, "' is not an output"), did_you_mean(name, outputs));
+  location.fail(fmt::format("'{}' is not an output", name), did_you_mean(name, outputs));
 }
 
 void check_reference(const KernelDecl& kernel, const ReferenceDecl& reference, Graph& outer) {
@@ -245,7 +249,7 @@ void check_names(const SweepSpec& spec) {
   }
   for (const auto& [name, location] : uses) {
     if (std::find(anywhere.begin(), anywhere.end(), name) != anywhere.end()) continue;
-    location.fail(concat("unknown name '", name, "'"), did_you_mean(name, anywhere));
+    location.fail(fmt::format("unknown name '{}'", name), did_you_mean(name, anywhere));
   }
 }
 

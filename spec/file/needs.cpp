@@ -1,5 +1,7 @@
 #include "spec/file/needs.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -50,15 +52,15 @@ void validate_need(const std::string& need) {
   if (need == "cuda" || need == "hip" || need == "host" || need.starts_with("gfx") ||
       capability_of(need))
     return;
-  reject(concat("'", need, "' is not cuda, hip, host, or an architecture such as sm_80 or gfx12"));
+  reject("'{}' is not cuda, hip, host, or an architecture such as sm_80 or gfx12", need);
 }
 
 std::optional<std::string> unmet_needs(const std::vector<std::string>& needs,
                                        const Target& target) {
   const auto is_met = [&](const std::string& need) { return meets(target, need); };
   if (needs.empty() || std::any_of(needs.begin(), needs.end(), is_met)) return std::nullopt;
-  return concat("it needs ", join(needs, " or "), ", and this is ",
-                target.backend == Backend::host ? "the host back end" : target.arch);
+  return fmt::format("it needs {}, and this is {}", join(needs, " or "),
+                     target.backend == Backend::host ? "the host back end" : target.arch);
 }
 
 }  // namespace kjit::spec

@@ -4,7 +4,6 @@
 #include <charconv>
 
 #include "base/reject.hpp"
-#include "base/text.hpp"
 
 namespace kjit::spec {
 
@@ -33,8 +32,8 @@ Shard parse_shard(const std::string& text) {
         shard.count <= max_shards)
       return shard;
   }
-  reject(concat("'", text, "' is not a shard; write I/N, with I from 0 to N - 1 and N up to ",
-                max_shards, ", such as 0/4"));
+  reject("'{}' is not a shard; write I/N, with I from 0 to N - 1 and N up to {}, such as 0/4", text,
+         max_shards);
 }
 
 }  // namespace kjit::spec

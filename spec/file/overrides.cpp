@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/reject.hpp"
@@ -81,10 +83,10 @@ void apply_override(SweepSpec& spec, const std::string& assignment) {
   if (found) return;
   if (!only_kernel.empty() &&
       std::find(kernels.begin(), kernels.end(), only_kernel) == kernels.end()) {
-    location.fail(concat("there is no kernel '", only_kernel, "'"),
+    location.fail(fmt::format("there is no kernel '{}'", only_kernel),
                   did_you_mean(only_kernel, kernels));
   }
-  location.fail(concat("there is no dimension or parameter '", wanted.name, "'"),
+  location.fail(fmt::format("there is no dimension or parameter '{}'", wanted.name),
                 did_you_mean(wanted.name, known));
 }
 

@@ -1,5 +1,7 @@
 #include "spec/file/spec.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -32,7 +34,8 @@ void keep_kernels(SweepSpec& spec, const std::vector<std::string>& wanted) {
   for (const KernelDecl& kernel : spec.kernels) names.push_back(kernel.name);
   for (const std::string& name : wanted) {
     if (std::ranges::count(names, name) == 0)
-      throw FileError(concat("--kernel ", name, ": ", spec.path, " has only ", join(names, ", ")));
+      throw FileError(
+          fmt::format("--kernel {}: {} has only {}", name, spec.path, join(names, ", ")));
   }
   std::erase_if(spec.kernels, [&](const KernelDecl& kernel) {
     return kernel.role != Role::control && std::ranges::count(wanted, kernel.name) == 0;
@@ -81,7 +84,7 @@ void set_source(ProgramDecl& program, const std::string& name, const Location& l
   program.run_error.reset();
   if (!is_file(program.source))
     program.run_error =
-        location.error(concat("cannot find '", name, "'"), "; looked for " + program.source);
+        location.error(fmt::format("cannot find '{}'", name), "; looked for " + program.source);
 }
 
 SweepSpec load_spec(std::string_view text, const std::string& path, const SweepOptions& options,
@@ -123,10 +126,9 @@ void set_only_problem(SweepSpec& spec, const Settings& shape) {
     spec.problems = {{"", problem.dimensions}};
     return;
   }
-  reject(concat(
-      "the dimensions of ", spec.name, " are ",
-      join(spec.problems.at(0).dimensions, ", ", [](const Definition& one) { return one.name; }),
-      ", but the shape is ", describe(shape)));
+  reject("the dimensions of {} are {}, but the shape is {}", spec.name,
+         join(spec.problems.at(0).dimensions, ", ", [](const Definition& one) { return one.name; }),
+         describe(shape));
 }
 
 void use_data(SweepSpec& spec, const std::map<std::string, Data>& inputs,

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 
@@ -53,7 +55,7 @@ Expression expression_or(const Table& table, std::string_view key, Expression fa
 
 const std::string& checked_name(const Table::Entry& entry) {
   if (!is_identifier(entry.key))
-    entry.key_location.fail(concat("'", entry.key, "' cannot be a name"));
+    entry.key_location.fail(fmt::format("'{}' cannot be a name", entry.key));
   return entry.key;
 }
 
@@ -102,11 +104,12 @@ BufferDecl read_buffer(const Table::Entry& entry) {
     table.location().fail("'advance' needs role = \"inout\"");
   if (const auto fill = table.find("fill")) {
     if (buffer.role == BufferRole::out || buffer.role == BufferRole::scratch) {
-      table.location().fail(concat("a fill is given beside the role ", to_string(buffer.role)),
-                            "; to start from data, use inout");
+      table.location().fail(
+          fmt::format("a fill is given beside the role {}", to_string(buffer.role)),
+          "; to start from data, use inout");
     }
     buffer.fill = Expression::parse(
-        fill->is_string() ? fill->string() : concat("constant(", fill->literal().text(), ")"),
+        fill->is_string() ? fill->string() : fmt::format("constant({})", fill->literal().text()),
         fill->text_location(), {"constant", "uniform", "normal", "randint", "bits", "npy"});
   }
   const std::optional<Field> shape = table.find("shape");
@@ -253,7 +256,7 @@ StepDecl read_launcher(const Table& table, ProgramDecl program) {
   for (const std::string& key :
        split(attribute_keys + "library entry grid block shared_bytes cluster symbols", ' ')) {
     if (const auto field = table.find(key))
-      field->location().fail(concat("'", key, "' is given beside a launcher"),
+      field->location().fail(fmt::format("'{}' is given beside a launcher", key),
                              "; the launcher makes its own launches");
   }
   if (program.source.empty()) table.at("source");
@@ -274,7 +277,7 @@ StepDecl read_launcher(const Table& table, ProgramDecl program) {
 void read_attributes(const Table& table, StepDecl& step) {
   for (const std::string& key : split(attribute_keys, ' ')) {
     if (const auto field = table.find(key); field && step.library)
-      field->location().fail(concat("'", key, "' is given beside a library"),
+      field->location().fail(fmt::format("'{}' is given beside a library", key),
                              "; the library makes its own launches");
   }
   if (const auto field = table.find("pdl")) step.pdl = as_expression(*field);
@@ -327,7 +330,7 @@ void read_launch(const Table& table, LaunchDecl& launch) {
   } else {
     for (const std::string& key : split(step_keys, ' ')) {
       if (table.find(key))
-        table.location().fail(concat("'", key, "' is given beside launch steps"),
+        table.location().fail(fmt::format("'{}' is given beside launch steps", key),
                               "; move it into them");
     }
   }
@@ -410,7 +413,7 @@ SweepSpec parse_sweep(std::string_view text, const std::string& path, const Swee
   file.allow_only(
       "name seed timeout cache problem derive buffers setup kernel reference include template");
   for (const Table::Entry& entry : documents.templates())
-    entry.value.table().allow_only(concat(kernel_keys, " backend npy ", tolerance_keys));
+    entry.value.table().allow_only(fmt::format("{} backend npy {}", kernel_keys, tolerance_keys));
   const std::string stem = file_name(path);
   SweepSpec spec{
       .name = stem.substr(0, stem.rfind('.')), .path = path, .included = documents.included()};
@@ -431,7 +434,7 @@ SweepSpec parse_sweep(std::string_view text, const std::string& path, const Swee
     KernelDecl kernel = read_kernel(documents.extended(item.table()), documents);
     for (const KernelDecl& other : spec.kernels) {
       if (other.name == kernel.name)
-        kernel.location.fail(concat("the name '", kernel.name, "' is used again"));
+        kernel.location.fail(fmt::format("the name '{}' is used again", kernel.name));
     }
     spec.kernels.push_back(std::move(kernel));
   }

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -22,13 +24,14 @@ class Member {
   std::optional<Member> find(const std::string& key) const {
     if (!json_.is_object()) location_.fail("expected an object");
     if (!json_.contains(key) || json_[key].is_null()) return std::nullopt;
-    return Member(json_[key], {location_.file, 0, 0,
-                               concat(location_.key, location_.key.empty() ? "" : ".", key)});
+    return Member(json_[key],
+                  {location_.file, 0, 0,
+                   fmt::format("{}{}{}", location_.key, location_.key.empty() ? "" : ".", key)});
   }
 
   Member at(const std::string& key) const {
     if (std::optional<Member> member = find(key)) return *member;
-    location_.fail(concat("'", key, "' is missing"));
+    location_.fail(fmt::format("'{}' is missing", key));
   }
 
   // A lone value counts as a list of one, and an absent one as none.
@@ -37,8 +40,9 @@ class Member {
     if (!list || !list->json_.is_array()) return list ? std::vector{*list} : std::vector<Member>();
     std::vector<Member> members;
     for (const Json& item : list->json_)
-      members.emplace_back(item, Location{location_.file, 0, 0,
-                                          concat(list->location_.key, "[", members.size(), "]")});
+      members.emplace_back(item,
+                           Location{location_.file, 0, 0,
+                                    fmt::format("{}[{}]", list->location_.key, members.size())});
     return members;
   }
 
@@ -61,7 +65,7 @@ class Member {
     for (const auto& item : json_.items()) {
       if (std::find(known.begin(), known.end(), item.key()) != known.end()) continue;
       warnings.emplace_back(location_
-                                .error(concat("kjit does not use '", item.key(), "'"),
+                                .error(fmt::format("kjit does not use '{}'", item.key()),
                                        did_you_mean(item.key(), known))
                                 .what());
     }
@@ -78,13 +82,13 @@ class Member {
   Location location_;
 };
 
-std::string bracketed_text(const Member& member) { return concat("(", member.text(), ")"); }
+std::string bracketed_text(const Member& member) { return fmt::format("({})", member.text()); }
 
 void read_space(const Member& space, KernelDecl& kernel) {
   space.at("TuningParameters");
   for (const Member& param : space.items("TuningParameters")) {
     const std::string name = param.at("Name").text();
-    if (!is_identifier(name)) param.location().fail(concat("'", name, "' cannot be a name"));
+    if (!is_identifier(name)) param.location().fail(fmt::format("'{}' cannot be a name", name));
     kernel.params.push_back({name, param.location(), param.at("Values").expression()});
     kernel.program.defines.push_back({name, param.location()});
   }
@@ -105,14 +109,15 @@ void read_geometry(const Member& launch, StepDecl& step) {
     if (sizes.empty()) {
       const Member global = launch.at("GlobalSize");
       const bool counts_threads = launch.word("GlobalSizeType") == "opencl";
-      grid.push_back(global.parse(concat("ceil_div(ceil(", global.text_or(axis, "1"), "), ",
-                                         counts_threads ? threads : "1", ")")));
+      grid.push_back(global.parse(fmt::format("ceil_div(ceil({}), {})", global.text_or(axis, "1"),
+                                              counts_threads ? threads : "1")));
     } else {
       const std::string size = block.size() < sizes.size() ? sizes[block.size()].text() : "1";
       const std::string divisor = !divisors.empty() ? join(divisors, " * ", bracketed_text)
                                   : launch.find("GridDiv" + axis) ? "1"
                                                                   : threads;
-      grid.push_back(launch.at("ProblemSize").parse(concat("ceil_div(", size, ", ", divisor, ")")));
+      grid.push_back(
+          launch.at("ProblemSize").parse(fmt::format("ceil_div({}, {})", size, divisor)));
     }
     block.push_back(local.parse(threads));
   }
@@ -143,7 +148,8 @@ std::optional<Expression> read_generator(const Member& argument) {
   generator.collect_names(names);
   for (const auto& [name, location] : names) {
     if (name != "i")
-      location.fail(concat("unknown name '", name, "'"), "; a generator can use only the index i");
+      location.fail(fmt::format("unknown name '{}'", name),
+                    "; a generator can use only the index i");
   }
   return generator;
 }
@@ -151,7 +157,7 @@ std::optional<Expression> read_generator(const Member& argument) {
 void read_t1_argument(const Member& argument, KernelDecl& kernel, StepDecl& step) {
   const auto mark_unrunnable = [&](const std::string& what) {
     if (!kernel.program.run_error)
-      kernel.program.run_error = argument.location().error(concat("kjit cannot make ", what),
+      kernel.program.run_error = argument.location().error(fmt::format("kjit cannot make {}", what),
                                                            "; write a sweep file instead");
   };
   std::string type = argument.word("Type");
@@ -164,26 +170,28 @@ void read_t1_argument(const Member& argument, KernelDecl& kernel, StepDecl& step
   const std::optional<ElementType> element = parse_element_type(type == "bool" ? "u8" : type);
   const std::string memory = argument.word("MemoryType");
   if (!element || (memory == "scalar" && lanes != "1"))
-    return mark_unrunnable(concat("an argument of type '", argument.word("Type"), "'"));
+    return mark_unrunnable(fmt::format("an argument of type '{}'", argument.word("Type")));
   const std::string value = argument.text_or("FillValue", "0");
   if (memory == "scalar")
-    return step.arguments.push_back({argument.parse(concat(to_string(*element), "(", value, ")"))});
+    return step.arguments.push_back(
+        {argument.parse(fmt::format("{}({})", to_string(*element), value))});
   if (memory != "vector" && memory != "symbol")
-    return mark_unrunnable(concat("memory of type '", memory, "'"));
+    return mark_unrunnable(fmt::format("memory of type '{}'", memory));
 
-  const std::string name = argument.text_or("Name", concat("argument", step.arguments.size()));
+  const std::string name =
+      argument.text_or("Name", fmt::format("argument{}", step.arguments.size()));
   const std::string filling = argument.word("FillType");
   if (filling != "random" && filling != "constant" && filling != "generator" && !filling.empty())
-    mark_unrunnable(concat("data of type '", filling, "'"));
-  const std::string fill = filling != "random"     ? concat("constant(", value, ")")
+    mark_unrunnable(fmt::format("data of type '{}'", filling));
+  const std::string fill = filling != "random"     ? fmt::format("constant({})", value)
                            : is_floating(*element) ? "normal(0, 1)"
                                                    : "randint(0, 100)";
   const Expression size =
-      argument.at("Size").parse(concat(bracketed_text(argument.at("Size")), " * ", lanes));
+      argument.at("Size").parse(fmt::format("{} * {}", bracketed_text(argument.at("Size")), lanes));
   const bool is_symbol = memory == "symbol" || argument.word("MemType") == "constant";
   const std::string access = argument.word("AccessType");
-  if (!contains(" readonly writeonly readwrite  ", concat(" ", access, " ")))
-    mark_unrunnable(concat("a buffer with the access '", access, "'"));
+  if (!contains(" readonly writeonly readwrite  ", fmt::format(" {} ", access)))
+    mark_unrunnable(fmt::format("a buffer with the access '{}'", access));
   // An output may be written only in part, so it starts from its fill.
   const bool is_input = is_symbol || access == "readonly";
   kernel.buffers.push_back(
@@ -209,16 +217,16 @@ void read_t1_reference(const Member& given, KernelDecl& kernel,
   const std::string target = given.at("TargetName").text();
   const auto buffer = std::ranges::find(kernel.buffers, target, &BufferDecl::name);
   if (buffer == kernel.buffers.end() || buffer->role == BufferRole::in)
-    given.location().fail(concat("there is no output '", target, "'"));
+    given.location().fail(fmt::format("there is no output '{}'", target));
   const std::optional<Expression> values = given.word("FillType") == "constant"
                                                ? given.parse(given.text_or("FillValue", "0"))
                                                : read_generator(given);
   if (!values)
     given.location().fail(
-        concat("kjit cannot make a reference of type '", given.word("FillType"), "'"));
+        fmt::format("kjit cannot make a reference of type '{}'", given.word("FillType")));
   if (const std::optional<Member> stated = given.find("ValidationThreshold")) {
     const double threshold = stated->expression().number(
-        [](const std::string& name) -> Value { reject(concat("unknown name '", name, "'")); });
+        [](const std::string& name) -> Value { reject("unknown name '{}'", name); });
     buffer->tolerance = contains(given.word("ValidationMethod"), "relative")
                             ? Tolerance{threshold, 0}
                             : Tolerance{0, threshold};
@@ -287,7 +295,7 @@ std::vector<std::string> unused_keys(const Member& file) {
     if (const std::string name = attribute.word("Name");
         name != "max_fevals" && name != "time_limit")
       warnings.emplace_back(
-          attribute.location().error(concat("kjit does not use '", name, "'")).what());
+          attribute.location().error(fmt::format("kjit does not use '{}'", name)).what());
   }
   return warnings;
 }
@@ -317,7 +325,7 @@ SearchPlan read_search(const Member& file) {
     } else if (type == "tuningduration") {
       plan.stated_budget.duration = std::chrono::duration<double>(amount);
     } else {
-      limit.location().fail(concat("unknown kind of budget '", limit.text_or("Type", ""), "'"));
+      limit.location().fail(fmt::format("unknown kind of budget '{}'", limit.text_or("Type", "")));
     }
   }
   return plan;
@@ -337,9 +345,9 @@ SweepSpec parse_t1(std::string_view text, const std::string& path) {
   if (const std::optional<Member> general = file.find("General"))
     spec.name = general->text_or("BenchmarkName", spec.name);
   if (const std::optional<Member> size = launch.find("ProblemSize"))
-    spec.derive.push_back(
-        {"ProblemSize", size->location(),
-         size->parse(concat("[", join(launch.items("ProblemSize"), ", ", bracketed_text), "]"))});
+    spec.derive.push_back({"ProblemSize", size->location(),
+                           size->parse(fmt::format(
+                               "[{}]", join(launch.items("ProblemSize"), ", ", bracketed_text)))});
 
   KernelDecl& kernel = spec.kernels.emplace_back();
   const std::string entry = launch.at("KernelName").text();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <memory>
 #include <optional>
@@ -67,7 +69,7 @@ class Field {
   std::size_t choice(const std::vector<std::string>& choices) const {
     const auto found = std::find(choices.begin(), choices.end(), lowercase(string()));
     if (found != choices.end()) return found - choices.begin();
-    location_.fail(concat("'", string(), "' is not one of ", join(choices, ", ")),
+    location_.fail(fmt::format("'{}' is not one of {}", string(), join(choices, ", ")),
                    did_you_mean(string(), choices));
   }
 
@@ -92,7 +94,7 @@ class Field {
   template <class T>
   T as(const char* wanted) const {
     if (const auto value = node_->value_exact<T>()) return *value;
-    location_.fail(concat("expected ", wanted));
+    location_.fail(fmt::format("expected {}", wanted));
   }
 
   const toml::node* node_;
@@ -148,7 +150,7 @@ class Table {
     for (const auto& [key, where, value] : entries_) {
       if (std::find(known.begin(), known.end(), key) != known.end()) continue;
       const std::string suggestion = did_you_mean(key, known);
-      where.fail(concat("unknown key '", key, "'"),
+      where.fail(fmt::format("unknown key '{}'", key),
                  suggestion.empty() ? "; the keys are " + join(known, ", ") : suggestion);
     }
   }
@@ -162,7 +164,7 @@ class Table {
 
   Field at(std::string_view key) const {
     if (std::optional<Field> field = find(key)) return *field;
-    location_.fail(concat("'", key, "' is missing"));
+    location_.fail(fmt::format("'{}' is missing", key));
   }
 
   // These are empty where the key is absent.

@@ -1,5 +1,7 @@
 #include "spec/plan/buffers.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
@@ -45,7 +47,8 @@ PlannedBuffer evaluate_table(const std::string& name, const Expression& pointers
   PlannedBuffer table{{.name = name, .type = ElementType::u64}};
   for (const Value& value : pointers.list(lookup))
     table.pointers.push_back(buffer_named_by(pointers, value));
-  if (table.pointers.empty()) pointers.location().fail(concat(name, " needs at least one pointer"));
+  if (table.pointers.empty())
+    pointers.location().fail(fmt::format("{} needs at least one pointer", name));
   table.spec.count = table.pointers.size();
   return table;
 }
@@ -55,7 +58,7 @@ PlannedBuffer evaluate_table(const std::string& name, const Expression& pointers
 Pointer buffer_named_by(const Expression& expression, const Value& value) {
   const auto* pointer = value.get_if<Pointer>();
   if (pointer == nullptr)
-    expression.location().fail(concat("expected a buffer, not ", value.text()));
+    expression.location().fail(fmt::format("expected a buffer, not {}", value.text()));
   if (pointer->offset < 0) expression.location().fail("the offset is negative");
   return *pointer;
 }
@@ -67,20 +70,21 @@ const BufferDecl& declaration_of(const KernelDecl& kernel, const std::string& na
 
 std::string tensor_for(PlannedBuffer& buffer, const std::string& name, const Location& location) {
   const TensorName given(name);
-  std::string tensor =
-      concat(location.resolve(given.file), given.name.empty() ? "" : ":", given.name);
+  std::string tensor = fmt::format("{}{}{}", location.resolve(given.file),
+                                   given.name.empty() ? "" : ":", given.name);
   BufferSpec& spec = buffer.spec;
   Location place = location;
   place.key.clear();  // these errors name the data file, which says more
   const auto [count, shape] =
       place.with_location([&] { return measure_tensor(tensor, spec.type); });
   if (spec.count != 0 && spec.count != count)
-    place.fail(concat(name, " has ", count, " elements, but ", spec.name, " has ", spec.count));
+    place.fail(
+        fmt::format("{} has {} elements, but {} has {}", name, count, spec.name, spec.count));
   if (!is_regrouping(shape, buffer.shape)) {
     place.fail(
-        concat(name, " has the shape [", join(shape, ", "), "], but ", spec.name, " has [",
-               join(buffer.shape, ", "),
-               "]. Is it transposed? If its elements are in the right order, declare a count"));
+        fmt::format("{} has the shape [{}], but {} has [{}]. Is it transposed? If its elements are "
+                    "in the right order, declare a count",
+                    name, join(shape, ", "), spec.name, join(buffer.shape, ", ")));
   }
   spec.count = count;
   return tensor;
@@ -92,7 +96,7 @@ PlannedBuffer evaluate_buffer(const BufferDecl& buffer, const Scope& scope) {
   const std::string type_name = buffer.type.text(lookup);
   const std::optional<ElementType> type = parse_element_type(type_name);
   if (!type) {
-    buffer.type.location().fail(concat("unknown type '", type_name, "'"),
+    buffer.type.location().fail(fmt::format("unknown type '{}'", type_name),
                                 "; the types are " + join(element_type_names(), ", "));
   }
   PlannedBuffer planned{{.name = buffer.name,
@@ -107,7 +111,7 @@ PlannedBuffer evaluate_buffer(const BufferDecl& buffer, const Scope& scope) {
       Value count{std::int64_t{1}};
       for (const Value& size : buffer.shape->list(lookup)) {
         if (size.integer() < 1)
-          reject(concat(buffer.name, " needs at least one element, not ", size.text()));
+          reject("{} needs at least one element, not {}", buffer.name, size.text());
         count = apply_binary("*", count, {planned.shape.emplace_back(size.integer())});
       }
       return count.integer();

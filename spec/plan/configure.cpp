@@ -1,9 +1,10 @@
 #include "spec/plan/configure.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
-#include "base/text.hpp"
 #include "spec/plan/buffers.hpp"
 #include "spec/plan/steps.hpp"
 
@@ -26,10 +27,11 @@ const PlannedBuffer& add_buffer(Configuration& configuration, const std::string&
   for (const auto& [target, offset] : added.pointers) {
     const PlannedBuffer& pointed_to = add_buffer(configuration, target, scope);
     if (!pointed_to.pointers.empty())
-      declared.location.fail(concat(name, " points to ", target, ", which is a pointer table too"));
+      declared.location.fail(
+          fmt::format("{} points to {}, which is a pointer table too", name, target));
     if (std::cmp_greater(offset, pointed_to.spec.count))
-      declared.location.fail(concat(name, " points to element ", offset, " of ", target,
-                                    ", which has ", pointed_to.spec.count));
+      declared.location.fail(fmt::format("{} points to element {} of {}, which has {}", name,
+                                         offset, target, pointed_to.spec.count));
   }
   return added;
 }
@@ -69,12 +71,12 @@ void add_compared_outputs(Configuration& configuration, const ReferenceDecl& ref
       configuration.compared[name] = output;
   }
   if (configuration.compared.empty()) {
-    reference.location.fail(concat("none of the outputs of '", kernel.name, "' is given"),
+    reference.location.fail(fmt::format("none of the outputs of '{}' is given", kernel.name),
                             "; an output has role = \"out\" or \"inout\"");
   }
   for (const auto& [name, location] : kernel.must_differ) {
     if (!configuration.compared.contains(name))
-      location.fail(concat("'", name, "' is not passed to both the control and the reference"));
+      location.fail(fmt::format("'{}' is not passed to both the control and the reference", name));
   }
 }
 

@@ -1,5 +1,7 @@
 #include "spec/plan/constraints.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/text.hpp"
@@ -87,7 +89,7 @@ class Specialiser {
   // keep their current values.
   void pin(const Expression& expression) {
     for (const auto& [name, value] : dimensions_used_by(expression))
-      keep(concat(name, " == ", to_text(Node{.value = value})));
+      keep(fmt::format("{} == {}", name, to_text(Node{.value = value})));
   }
 
   Node specialise(Node node) {
@@ -152,14 +154,14 @@ std::vector<std::string> generalise_step(Specialiser& specialiser, const StepDec
   const std::vector<std::string> cluster = specialiser.sizes(step.cluster);
   const std::string shared_bytes = specialiser.formula(step.shared_bytes.tree());
   for (std::size_t i = 0; i < 3; ++i) {
-    specialiser.add(concat("1 <= (", grid[i], ") <= ", i == 0 ? INT32_MAX : 65535));
-    specialiser.add(concat("1 <= (", block[i], ") <= ", i < 2 ? 1024 : 64));
-    if (cluster[i] != "1") specialiser.add(concat("(", grid[i], ") % (", cluster[i], ") == 0"));
+    specialiser.add(fmt::format("1 <= ({}) <= {}", grid[i], i == 0 ? INT32_MAX : 65535));
+    specialiser.add(fmt::format("1 <= ({}) <= {}", block[i], i < 2 ? 1024 : 64));
+    if (cluster[i] != "1") specialiser.add(fmt::format("({}) % ({}) == 0", grid[i], cluster[i]));
   }
-  specialiser.add(concat("(", join(block, ") * ("), ") <= ",
-                         std::min<std::int64_t>(1024, max_threads(planning.backend, kernel))));
-  specialiser.add(
-      concat("0 <= (", shared_bytes, ") <= ", max_shared_bytes(planning) - kernel.shared_bytes));
+  specialiser.add(fmt::format("({}) <= {}", join(block, ") * ("),
+                              std::min<std::int64_t>(1024, max_threads(planning.backend, kernel))));
+  specialiser.add(fmt::format("0 <= ({}) <= {}", shared_bytes,
+                              max_shared_bytes(planning) - kernel.shared_bytes));
   std::vector<std::string> geometry{grid[0],  grid[1],      grid[2],    block[0],   block[1],
                                     block[2], shared_bytes, cluster[0], cluster[1], cluster[2]};
   if (step.attributes().empty()) return geometry;
@@ -172,9 +174,9 @@ std::vector<std::string> generalise_step(Specialiser& specialiser, const StepDec
   // A larger block would change how many are resident.
   if (const auto most =
           step.cooperative ? resident_blocks(planning, kernel, tuned) : std::nullopt) {
-    specialiser.add(concat("not (", geometry[11], ") or ((", join(grid, ") * ("), ") <= ", *most,
-                           " and (", join(block, ") * ("), ") <= ", tuned.block.volume(), " and (",
-                           shared_bytes, ") <= ", tuned.shared_bytes, ")"));
+    specialiser.add(fmt::format("not ({}) or (({}) <= {} and ({}) <= {} and ({}) <= {})",
+                                geometry[11], join(grid, ") * ("), *most, join(block, ") * ("),
+                                tuned.block.volume(), shared_bytes, tuned.shared_bytes));
   }
   return geometry;
 }

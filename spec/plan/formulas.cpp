@@ -1,8 +1,9 @@
 #include "spec/plan/formulas.hpp"
 
+#include <fmt/core.h>
+
 #include <set>
 
-#include "base/text.hpp"
 #include "spec/file/names.hpp"
 #include "spec/plan/buffers.hpp"
 
@@ -51,7 +52,7 @@ std::string launch_formulas(const SweepSpec& spec, const Configuration& configur
   for (const Definitions* definitions : {&kernel.derive, &spec.derive, &kernel.constants}) {
     for (const Definition& definition : *definitions) {
       if (used.contains(definition.name))
-        text += concat(definition.name, "=", definition.value.normal_form(), ";");
+        text += fmt::format("{}={};", definition.name, definition.value.normal_form());
     }
   }
   return text;

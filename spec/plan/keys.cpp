@@ -12,24 +12,23 @@ namespace kjit::spec {
 namespace {
 
 // The length goes in front, so that no text can pass for the boundary between two others.
-std::string framed(std::string_view text) { return concat(text.size(), ":", text); }
+std::string framed(std::string_view text) { return fmt::format("{}:{}", text.size(), text); }
 
 std::string in_hex(XXH128_hash_t hash) {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
-std::string size_key(const Dim3& size) { return concat(size.x, "x", size.y, "x", size.z); }
+std::string size_key(const Dim3& size) { return fmt::format("{}x{}x{}", size.x, size.y, size.z); }
 
 std::string argument_key(const Configuration& configuration, const LaunchPlan& plan,
                          const LaunchPlan::Argument& argument) {
   std::string key = framed(argument.bytes);
   for (const auto& [id, position, offset_bytes, map] : argument.references) {
     const BufferSpec& buffer = configuration.buffers.at(plan.buffers.at(id)).spec;
-    key += concat("@", position, "=", buffer.name, "+", offset_bytes / size_of(buffer.type));
+    key += fmt::format("@{}={}+{}", position, buffer.name, offset_bytes / size_of(buffer.type));
     if (!map) continue;
-    key +=
-        concat("[", join(map->shape, ","), ";", join(map->box, ","), ";", join(map->strides, ","),
-               ";", map->swizzle_bytes, ";", map->l2_promotion_bytes, "]");
+    key += fmt::format("[{};{};{};{};{}]", join(map->shape, ","), join(map->box, ","),
+                       join(map->strides, ","), map->swizzle_bytes, map->l2_promotion_bytes);
   }
   return key;
 }
@@ -46,19 +45,20 @@ std::string file_digest(const std::string& path) try {
     XXH3_128bits_update(&state, piece.data(), piece.size());
   return in_hex(XXH3_128bits_digest(&state));
 } catch (const Error& error) {
-  throw Error(error.code(), concat(path, ": ", error.what()));
+  throw Error(error.code(), fmt::format("{}: {}", path, error.what()));
 }
 
 std::string key_of(const Settings& settings) {
   return join(settings, " ",
-              [](const Setting& one) { return concat(one.name, "=", one.value.text()); });
+              [](const Setting& one) { return fmt::format("{}={}", one.name, one.value.text()); });
 }
 
 std::string program_key(const Code& code) {
-  return concat(to_string(code.backend), framed(code.source), framed(code.library),
-                join(code.flags, "", framed), ";", join(code.include_dirs, "", framed), ";",
-                join(code.pre_includes, "", framed), code.is_launcher ? "launcher;" : "",
-                code.compiler == CompilerKind::automatic ? "" : to_string(code.compiler));
+  return fmt::format("{}{}{}{};{};{}{}{}", to_string(code.backend), framed(code.source),
+                     framed(code.library), join(code.flags, "", framed),
+                     join(code.include_dirs, "", framed), join(code.pre_includes, "", framed),
+                     code.is_launcher ? "launcher;" : "",
+                     code.compiler == CompilerKind::automatic ? "" : to_string(code.compiler));
 }
 
 std::string key_of(const Code& code) {
@@ -78,7 +78,7 @@ std::string key_of(const PlannedBuffer& buffer) {
                      framed(buffer.file)) +
          (advance ? "advance;" : "") + (buffer.data ? "given;" : "") + key_of(buffer.generator) +
          join(buffer.pointers, "",
-              [](const Pointer& to) { return concat(to.buffer, "+", to.offset, ";"); });
+              [](const Pointer& to) { return fmt::format("{}+{};", to.buffer, to.offset); });
 }
 
 std::string key_of(const std::optional<Tolerance>& stated) {
@@ -94,12 +94,12 @@ std::string step_key(const Configuration& configuration, const LaunchPlan& plan,
   const std::string symbols = join(step.symbols, ",", [&](const LaunchPlan::Symbol& symbol) {
     return framed(symbol.name) + framed(plan.buffers.at(symbol.buffer));
   });
-  return concat("<", size_key(grid), ",", size_key(block), ",", shared_bytes, ",",
-                size_key(cluster), pdl ? ",pdl" : "", cooperative ? ",cooperative" : "",
-                carve_out >= 0 ? concat(",", carve_out, "%") : "", ">(", arguments, ")", symbols,
-                join(step.early, "",
-                     [&](LaunchPlan::Id id) { return "early" + framed(plan.buffers.at(id)); }),
-                ";");
+  return fmt::format("<{},{},{},{}{}{}{}>({}){}{};", size_key(grid), size_key(block), shared_bytes,
+                     size_key(cluster), pdl ? ",pdl" : "", cooperative ? ",cooperative" : "",
+                     carve_out >= 0 ? fmt::format(",{}%", carve_out) : "", arguments, symbols,
+                     join(step.early, "", [&](LaunchPlan::Id id) {
+                       return "early" + framed(plan.buffers.at(id));
+                     }));
 }
 
 std::string plan_key(const Configuration& configuration, const LaunchPlan& plan) {
@@ -116,7 +116,7 @@ std::string compiled_digest(const Configuration& configuration, const LaunchPlan
     key += plan.code_of(step).machine_code + step_key(configuration, plan, step);
   for (const std::string& name : plan.buffers) {
     const BufferSpec& buffer = configuration.buffers.at(name).spec;
-    key += concat(name, ":", to_string(buffer.type), "[", buffer.count, "];");
+    key += fmt::format("{}:{}[{}];", name, to_string(buffer.type), buffer.count);
   }
   return digest(key);
 }

@@ -1,5 +1,7 @@
 #include "spec/plan/parameter_types.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -34,7 +36,7 @@ std::string declaration_for(const std::string& lowered_name) {
   int depth = 0;
   for (std::size_t at = text.size(); at-- > 0;) {
     depth += static_cast<int>(text[at] == ')') - static_cast<int>(text[at] == '(');
-    if (depth == 0) return concat("__global__ void k", text.substr(at), " {}");
+    if (depth == 0) return fmt::format("__global__ void k{} {{}}", text.substr(at));
   }
   return "";
 }

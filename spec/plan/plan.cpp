@@ -1,10 +1,11 @@
 #include "spec/plan/plan.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 #include <utility>
 
-#include "base/text.hpp"
 #include "spec/file/names.hpp"
 #include "spec/file/needs.hpp"
 #include "spec/plan/configure.hpp"
@@ -108,7 +109,7 @@ std::vector<Problem> list_problems(const Planning& planning) {
     const Space space(planning, {}, crossing, {});
     if (static_cast<double>(problems.size()) + space.size() > max_problems)
       Location{planning.spec.path}.fail(
-          concat("a sweep may have at most ", max_problems, " problems"));
+          fmt::format("a sweep may have at most {} problems", max_problems));
     const std::vector<Settings> points = every_point(space);
     if (points.empty()) declared.dimensions.at(0).location.fail("a dimension has no values");
     const std::string& name = declared.name.empty() ? planning.spec.name : declared.name;
@@ -117,7 +118,7 @@ std::vector<Problem> list_problems(const Planning& planning) {
       if (declared.range) tuned = points_of_range(planning, tuned[0], *declared.range);
       for (Problem& problem : tuned) {
         problem.ordinal = problems.size();
-        if (seen.insert(concat(name, "\n", key_of(problem.values))).second)
+        if (seen.insert(fmt::format("{}\n{}", name, key_of(problem.values))).second)
           problems.push_back(std::move(problem));
       }
     }
@@ -146,15 +147,15 @@ std::optional<std::string> why_excluded(const Planning& planning, const KernelDe
   const Scope known(planning, Problem{.values = known_shape}.values_with(params), &kernel);
   for (const Definition& param : kernel.params) {
     const Value* value = find_value(params, param.name);
-    if (value == nullptr) return concat("it has no value for ", param.name);
+    if (value == nullptr) return fmt::format("it has no value for {}", param.name);
     const auto offers = [&](const Scope& at) {
       return std::ranges::count(param.value.list(at.lookup()), *value) > 0;
     };
     if (!offers(scope) && offers(known))
-      return concat(value->text(), " is not among the values of ", param.name);
+      return fmt::format("{} is not among the values of {}", value->text(), param.name);
   }
   for (const Expression& condition : kernel.where) {
-    if (!scope.holds(condition)) return concat("it needs ", condition.source());
+    if (!scope.holds(condition)) return fmt::format("it needs {}", condition.source());
   }
   return std::nullopt;
 }
@@ -175,9 +176,10 @@ ProblemSpaces listable_spaces(const Planning& planning, const std::vector<Proble
       total += space.space->size();
     }
     if (total > max_planned) {
-      Location{planning.spec.path}.fail(concat(
-          "there are over ", max_planned,
-          " configurations in all; narrow them with where or --set, or search them with --budget"));
+      Location{planning.spec.path}.fail(
+          fmt::format("there are over {} configurations in all; narrow them with where or --set, "
+                      "or search them with --budget",
+                      max_planned));
     }
   }
   return all;
@@ -233,7 +235,7 @@ std::optional<std::string> broken_limit(const Planning& planning, const Problem&
          names.contains("spill_bytes")))
       continue;
     if (!with_values(values, [&] { return scope.holds(condition); }))
-      return concat("requires ", text, ", but has ", describe(resources));
+      return fmt::format("requires {}, but has {}", text, describe(resources));
   }
   return std::nullopt;
 }

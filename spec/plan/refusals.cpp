@@ -1,5 +1,7 @@
 #include "spec/plan/refusals.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 
@@ -26,10 +28,9 @@ void check_types(const LaunchPlan::Step& step, const ParameterTypes& given,
         (!is_floating(*argument) && !is_floating(*parameter)))
       continue;
     problems.push_back(
-        concat("argument ", i + 1, " is ",
-               step.arguments[i].references.empty() ? to_string(*argument) : "a buffer",
-               ", but the kernel's parameter is ",
-               is_floating(*parameter) ? to_string(*parameter) : "an integer or a pointer"));
+        fmt::format("argument {} is {}, but the kernel's parameter is {}", i + 1,
+                    step.arguments[i].references.empty() ? to_string(*argument) : "a buffer",
+                    is_floating(*parameter) ? to_string(*parameter) : "an integer or a pointer"));
   }
 }
 
@@ -50,8 +51,8 @@ void check_tensor_types(const Configuration& configuration, const LaunchPlan& pl
     std::vector<NameUse> names;
     declaration_of(*configuration.kernel, buffer.name).type.collect_names(names);
     if (!names.empty() && !can_point_to(*declared, buffer.type))
-      problems.push_back(concat("'", buffer.name, "' has the type ", to_string(buffer.type),
-                                ", but the kernel takes ", to_string(*declared)));
+      problems.push_back(fmt::format("'{}' has the type {}, but the kernel takes {}", buffer.name,
+                                     to_string(buffer.type), to_string(*declared)));
   }
 }
 
@@ -133,8 +134,8 @@ void require_launchable(const Planning& planning, const Configuration& configura
     if (const std::int64_t most = max_threads(backend, kernel); geometry.block.volume() > most)
       problems.push_back(block_too_large(geometry.block.volume(), most));
     if (geometry.cluster.volume() > max_cluster_blocks)
-      problems.push_back(concat("a cluster of ", geometry.cluster.volume(),
-                                " blocks is over the limit of ", max_cluster_blocks));
+      problems.push_back(fmt::format("a cluster of {} blocks is over the limit of {}",
+                                     geometry.cluster.volume(), max_cluster_blocks));
   }
   if (const auto refusal = cooperative_refusal(planning, kernel, geometry))
     problems.push_back(*refusal);
@@ -147,8 +148,8 @@ void require_launchable(const Planning& planning, const Configuration& configura
   if (backend == Backend::cuda && compute_capability(planning.arch) >= 90) return;
   if (geometry.cluster.volume() > 1 || has_tensor_map) {
     throw Error(ErrorCode::unsupported,
-                concat(has_tensor_map ? "tensor maps" : "clusters", " need ",
-                       backend == Backend::cuda ? "sm_90 or later" : "the cuda back end"));
+                fmt::format("{} need {}", has_tensor_map ? "tensor maps" : "clusters",
+                            backend == Backend::cuda ? "sm_90 or later" : "the cuda back end"));
   }
 }
 

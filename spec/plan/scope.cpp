@@ -1,7 +1,8 @@
 #include "spec/plan/scope.hpp"
 
+#include <fmt/core.h>
+
 #include "base/reject.hpp"
-#include "base/text.hpp"
 #include "protocol/option_files.hpp"
 #include "spec/file/needs.hpp"
 
@@ -45,11 +46,11 @@ Value Scope::resolve(const std::string& name) {
   if (kernel_ != nullptr && find_named(kernel_->buffers, name) != nullptr) return {Pointer{name}};
   if (name == "multiprocessors") return {planning_.multiprocessors};
   if (name == "compute_capability") return {compute_capability(planning_.arch)};
-  reject(concat("'", name, "' comes later, so it has no value yet"));
+  reject("'{}' comes later, so it has no value yet", name);
 }
 
 Code Scope::code_of_constant(const Definition& constant) {
-  return code(launch_->program, concat("kjit_constant<(", constant.value.text(lookup_), ")>"));
+  return code(launch_->program, fmt::format("kjit_constant<({})>", constant.value.text(lookup_)));
 }
 
 bool Scope::holds(const Expression& condition) const {

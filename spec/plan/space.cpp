@@ -1,11 +1,12 @@
 #include "spec/plan/space.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <set>
 
-#include "base/text.hpp"
 #include "spec/file/names.hpp"
 
 namespace kjit::spec {
@@ -32,7 +33,7 @@ Space::Space(const Planning& planning, Settings dimensions, const KernelDecl& ke
     : planning_(planning), dimensions_(std::move(dimensions)), kernel_(kernel), is_rough_(rough) {
   if (kernel.params.size() > max_parameters) {
     kernel.params[max_parameters].location.fail(
-        concat("at most ", max_parameters, " names can be crossed"));
+        fmt::format("at most {} names can be crossed", max_parameters));
   }
   Axis& rows = axes_.emplace_back(Axis{.choices = kernel.configs});
   for (const Setting& setting : kernel.configs.at(0)) rows.names.push_back(setting.name);
@@ -59,8 +60,8 @@ Space::Space(const Planning& planning, Settings dimensions, const KernelDecl& ke
       axis.choices = evaluate_choices(axis, dimensions_);
       values += axis.choices.size();
       if (values > max_parameter_values) {
-        axis.values->location().fail(concat("the names that are crossed may have at most ",
-                                            max_parameter_values, " values in all"));
+        axis.values->location().fail(fmt::format(
+            "the names that are crossed may have at most {} values in all", max_parameter_values));
       }
     }
     for (const Settings& choice : axis.choices) {
@@ -108,7 +109,7 @@ std::vector<Settings> Space::evaluate_choices(const Axis& axis, const Settings& 
            given, [&] { return axis.values->list(Scope(planning_, given, &kernel_).lookup()); })) {
     if (!value.is_number() && value.get_if<std::string>() == nullptr)
       axis.values->location().fail(
-          concat("expected numbers, strings or booleans, not ", value.text()));
+          fmt::format("expected numbers, strings or booleans, not {}", value.text()));
     if (seen.insert(value.text()).second) choices.push_back({{axis.names[0], value}});
   }
   return choices;
@@ -361,9 +362,10 @@ bool Space::is_exact() const {
 
 void Space::require_listable() const {
   if (!is_exact() || size() > max_listed) {
-    Location{planning_.spec.path}.fail(concat("there are over ", max_listed,
-                                              " configurations to go through; narrow them with "
-                                              "where or --set, or search them with --budget"));
+    Location{planning_.spec.path}.fail(
+        fmt::format("there are over {} configurations to go through; narrow them with where or "
+                    "--set, or search them with --budget",
+                    max_listed));
   }
 }
 

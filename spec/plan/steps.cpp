@@ -1,5 +1,7 @@
 #include "spec/plan/steps.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -15,7 +17,7 @@ std::vector<Size> sizes(const Expression& expression, const Lookup& lookup) {
   return expression.location().with_location([&] {
     std::vector<Size> all;
     for (const Value& value : expression.list(lookup)) {
-      if (!std::in_range<Size>(value.integer())) reject(concat(value.text(), " is out of range"));
+      if (!std::in_range<Size>(value.integer())) reject("{} is out of range", value.text());
       all.push_back(static_cast<Size>(value.integer()));
     }
     return all;
@@ -77,7 +79,8 @@ class PlanBuilder {
         code.library = library->location().resolve(code.library);
     }
     code.is_launcher = declared.is_launcher;
-    code.declared_at = concat(declared.entry.location().file, ":", declared.entry.location().line);
+    code.declared_at =
+        fmt::format("{}:{}", declared.entry.location().file, declared.entry.location().line);
 
     LaunchPlan::Step step{
         plan_.functions.size(),
@@ -92,10 +95,11 @@ class PlanBuilder {
       const AlignedArgument evaluated = evaluate(argument);
       step.arguments.push_back({evaluated.bytes, evaluated.references});
       types.push_back(evaluated.type);
-      type_names.push_back(evaluated.type_name.empty() ? concat("bytes", evaluated.bytes.size())
-                                                       : evaluated.type_name);
+      type_names.push_back(evaluated.type_name.empty()
+                               ? fmt::format("bytes{}", evaluated.bytes.size())
+                               : evaluated.type_name);
     }
-    if (code.is_launcher) code.variant.entry += concat("(", join(type_names, ", "), ")");
+    if (code.is_launcher) code.variant.entry += fmt::format("({})", join(type_names, ", "));
     for (const auto& [name, location, buffer] : declared.symbols) {
       const Pointer pointer = buffer_named_by(buffer, buffer.evaluate(lookup));
       if (pointer.offset != 0) buffer.location().fail("a symbol takes a whole buffer");
@@ -115,7 +119,7 @@ class PlanBuilder {
     const auto passed = std::ranges::find(plan_.buffers, name);
     if (passed == plan_.buffers.end()) return;
     if (use_buffer_(name).spec.role != BufferRole::in)
-      buffer.location().fail(concat("'", name, "' cannot be"),
+      buffer.location().fail(fmt::format("'{}' cannot be", name),
                              "; only a buffer whose role is in can");
     if (step.geometry.pdl) step.early.push_back(passed - plan_.buffers.begin());
   }
@@ -147,14 +151,14 @@ class PlanBuilder {
         return named("bool", scalar_argument({{static_cast<char>(*flag)}, ElementType::u8}));
       if (value.get_if<Null>() != nullptr) return named("null", null_pointer());
       if (value.is_number()) {
-        argument.value.location().fail(concat("the number ", value.text(), " has no type"),
+        argument.value.location().fail(fmt::format("the number {} has no type", value.text()),
                                        "; cast it, as in i32(n) or f32(x)");
       }
     }
     const Pointer target = buffer_named_by(argument.value, value);
     const PlannedBuffer& buffer = use_buffer_(target.buffer);
     AlignedArgument pointer =
-        named(buffer.pointers.empty() ? concat(to_string(buffer.spec.type), "*") : "table",
+        named(buffer.pointers.empty() ? fmt::format("{}*", to_string(buffer.spec.type)) : "table",
               null_pointer());
     pointer.references = {reference_to(target)};
     if (const auto& map = argument.tensor_map; map && map->when.integer(lookup) != 0) {

@@ -1,5 +1,7 @@
 #include "sweep/check/checking.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/text.hpp"
@@ -24,9 +26,9 @@ void add_one_sided_outputs(const spec::Configuration& configuration, const Check
     }
   }
   for (const std::string& name : report.uncompared)
-    doubts.push_back(concat(name, ": the reference lacks this output", advice));
+    doubts.push_back(fmt::format("{}: the reference lacks this output{}", name, advice));
   for (const std::string& name : unreached)
-    doubts.push_back(concat(name, ": only the reference has this output", advice));
+    doubts.push_back(fmt::format("{}: only the reference has this output{}", name, advice));
 }
 
 }  // namespace

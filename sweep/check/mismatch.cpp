@@ -76,20 +76,22 @@ struct Axis {
     const std::int64_t run =
         std::find(has_error.begin() + first, has_error.end(), false) - has_error.begin() - first;
     if (count == size) return "";
-    if (count == 1) return first == size - 1 ? "the last " + noun : concat(noun, " ", first);
+    if (count == 1)
+      return first == size - 1 ? "the last " + noun : fmt::format("{} {}", noun, first);
     if (run == count)
-      return concat(noun, "s ",
-                    first + run == size ? concat("from ", first, " on")
-                                        : concat(first, " to ", first + run - 1));
+      return fmt::format("{}s {}", noun,
+                         first + run == size ? fmt::format("from {} on", first)
+                                             : fmt::format("{} to {}", first, first + run - 1));
     const std::int64_t period = std::find(has_error.begin() + first + run, has_error.end(), true) -
                                 has_error.begin() - first;
     if (period > max_period || first + run > period || size < 2 * period) return "";
     for (std::int64_t i = 0; i < size; ++i) {
       if (has_error[i] != (i % period >= first && i % period < first + run)) return "";
     }
-    return concat(noun,
-                  run == 1 ? concat(" ", first) : concat("s ", first, " to ", first + run - 1),
-                  " of every ", period);
+    return fmt::format(
+        "{}{} of every {}", noun,
+        run == 1 ? fmt::format(" {}", first) : fmt::format("s {} to {}", first, first + run - 1),
+        period);
   }
 };
 
@@ -100,7 +102,7 @@ std::vector<Axis> axes_of(const std::vector<std::int64_t>& shape) {
     axes.push_back({shape.size() == 1 ? "element"
                     : from_end == 1   ? "column"
                     : from_end == 2   ? "row"
-                                      : concat("axis ", axes.size(), " position"),
+                                      : fmt::format("axis {} position", axes.size()),
                     std::vector<bool>(size)});
   }
   return axes;
@@ -172,7 +174,7 @@ Mismatch find_mismatch(const std::string& buffer, const std::vector<std::int64_t
       likeness.add(got[i], wanted[i]);
       if (mismatch.count++ > 0) continue;
       mismatch.first_index = start + i;
-      mismatch.element = concat(buffer, "[", join(position, ", "), "]");
+      mismatch.element = fmt::format("{}[{}]", buffer, join(position, ", "));
       mismatch.values = describe_values(got[i], wanted[i], tolerance);
     }
   }
@@ -192,9 +194,10 @@ std::string describe(const Mismatch& mismatch, bool was_written) {
   std::vector<std::string> all;
   if (!mismatch.place.empty()) all.push_back("are " + mismatch.place);
   if (!mismatch.likeness.empty() && was_written) all.push_back(mismatch.likeness);
-  return concat(was_written ? concat(mismatch.element, " ", mismatch.values)
-                            : "the first is " + mismatch.element,
-                all.empty() ? "" : "; all " + join(all, ", and "));
+  return fmt::format("{}{}",
+                     was_written ? fmt::format("{} {}", mismatch.element, mismatch.values)
+                                 : "the first is " + mismatch.element,
+                     all.empty() ? "" : "; all " + join(all, ", and "));
 }
 
 }  // namespace kjit::sweep

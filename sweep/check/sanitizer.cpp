@@ -1,5 +1,6 @@
 #include "sweep/check/sanitizer.hpp"
 
+#include <fmt/core.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -22,14 +23,15 @@ constexpr int sanitizer_slowdown = 30;
 
 std::string find_sanitizer(const DeviceInfo& device) {
   if (device.backend != Backend::cuda)
-    reject(concat("--sanitize needs an NVIDIA GPU, and this is the ", to_string(device.backend),
-                  " back end"));
+    reject("--sanitize needs an NVIDIA GPU, and this is the {} back end",
+           to_string(device.backend));
   if (std::string path = runtime::cuda::find_tool("compute-sanitizer"); !path.empty()) return path;
   throw Error(
       ErrorCode::unavailable,
-      concat("--sanitize needs compute-sanitizer, which is not in $CUDA_HOME/bin, on PATH, or in ",
-             join(runtime::cuda::toolkit_prefixes(), ", ",
-                  [](const std::string& prefix) { return prefix + "/bin"; })));
+      fmt::format(
+          "--sanitize needs compute-sanitizer, which is not in $CUDA_HOME/bin, on PATH, or in {}",
+          join(runtime::cuda::toolkit_prefixes(), ", ",
+               [](const std::string& prefix) { return prefix + "/bin"; })));
 }
 
 // The start of the first report in the tool's output, on one line. Empty if its summary counts
@@ -44,7 +46,8 @@ std::string first_report(const std::string& output) {
     if (lines.size() == max_lines || (text.empty() && !lines.empty())) break;
     if (!text.empty()) lines.push_back(text);
   }
-  return lines.empty() ? concat("it ended with no summary: ", trim(output)) : join(lines, " ");
+  return lines.empty() ? fmt::format("it ended with no summary: {}", trim(output))
+                       : join(lines, " ");
 }
 
 }  // namespace
@@ -86,7 +89,7 @@ std::string Sanitizer::run_tool(const std::string& tool,
   // A time-out or a lack of memory under the tool says nothing against the kernel.
   if (failure->code() == ErrorCode::fault) return failure->what();
   throw Error(failure->code(),
-              concat("under ", tool, ": ", failure->what(), "; try a smaller problem"));
+              fmt::format("under {}: {}; try a smaller problem", tool, failure->what()));
 }
 
 std::string Sanitizer::locate_fault(const spec::Configuration& configuration) try {
@@ -109,10 +112,11 @@ std::vector<std::string> Sanitizer::run(
     }
     if (passing.empty() || run_tool(tool, passing).empty()) continue;
     if (const std::string report = run_tool(tool, {}); !report.empty())
-      throw Error(ErrorCode::unavailable, concat(program_, " does not work here: ", report));
+      throw Error(ErrorCode::unavailable,
+                  fmt::format("{} does not work here: {}", program_, report));
     for (std::size_t i = 0; i < configurations.size(); ++i) {
       const std::string report = findings[i].empty() ? run_tool(tool, {configurations[i]}) : "";
-      if (!report.empty()) findings[i] = concat(tool, ": ", report);
+      if (!report.empty()) findings[i] = fmt::format("{}: {}", tool, report);
     }
   }
   return findings;

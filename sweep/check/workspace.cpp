@@ -1,5 +1,7 @@
 #include "sweep/check/workspace.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -47,8 +49,8 @@ std::string generate(const spec::Expression& generator, const BufferSpec& spec) 
 }
 
 std::string expected_key(const spec::Configuration& configuration) {
-  return concat("expected ", plan_key(configuration, configuration.setup),
-                reference_key(configuration));
+  return fmt::format("expected {}{}", plan_key(configuration, configuration.setup),
+                     reference_key(configuration));
 }
 
 // Calls `make(name)` for each of the plan's buffers that `buffers` lacks, and adds the result. The
@@ -280,7 +282,8 @@ const Workspace::Buffers& Workspace::expected_values(const spec::Configuration& 
 const Criterion& Workspace::criterion(const spec::Configuration& configuration,
                                       const std::string& output) {
   const std::optional<Tolerance>& stated = configuration.compared.at(output).tolerance;
-  const std::string key = concat(expected_key(configuration), output, " ", spec::key_of(stated));
+  const std::string key =
+      fmt::format("{}{} {}", expected_key(configuration), output, spec::key_of(stated));
   if (const auto known = criteria_.find(key); known != criteria_.end()) return known->second;
   const AnyBuffer expected = expected_values(configuration).at(output);
   const AnyBuffer start = buffers_for(configuration, configuration.launch).at(output);

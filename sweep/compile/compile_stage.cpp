@@ -1,9 +1,10 @@
 #include "sweep/compile/compile_stage.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "spec/plan/plan.hpp"
 #include "spec/plan/refusals.hpp"
 
@@ -46,11 +47,11 @@ std::optional<Error> find_refusal(const spec::Planning& planning, const CompileO
 }  // namespace
 
 Error setup_error(const Error& cause) {
-  return {cause.code(), concat("the set-up failed: ", cause.what())};
+  return {cause.code(), fmt::format("the set-up failed: {}", cause.what())};
 }
 
 Error reference_error(const Error& cause) {
-  return {ErrorCode::bad_reference, concat("the reference failed: ", cause.what())};
+  return {ErrorCode::bad_reference, fmt::format("the reference failed: {}", cause.what())};
 }
 
 Status status_for(ErrorCode code) {
@@ -97,7 +98,8 @@ bool run_compile_stage(const spec::Planning& planning, const CompileOutcome& out
         return conclude(Status::skipped, "the reference does not compile");
       }
       if (!code.library.empty() && !is_vendor_library(code.library) && !is_file(code.library))
-        return conclude(Status::launch_error, concat("cannot find the library ", code.library));
+        return conclude(Status::launch_error,
+                        fmt::format("cannot find the library {}", code.library));
       code.fingerprint = info.fingerprint;
       code.compiled_by = info.compiler_kind;
       code.machine_code = info.machine_code;

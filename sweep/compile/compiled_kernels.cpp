@@ -1,5 +1,7 @@
 #include "sweep/compile/compiled_kernels.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 #include <utility>
@@ -183,8 +185,8 @@ void CompiledKernels::count_kernels() {
     (info.error == ErrorCode::none ? compilers : failed_with).insert(info.compiler);
     const std::string name = entry.substr(0, entry.find_first_of("<("));
     if (info.error == ErrorCode::none && !info.compiler_reason.empty())
-      notes.try_emplace(name, concat(name, " was compiled with ", to_string(info.compiler_kind),
-                                     ", because ", info.compiler_reason));
+      notes.try_emplace(name, fmt::format("{} was compiled with {}, because {}", name,
+                                          to_string(info.compiler_kind), info.compiler_reason));
   }
 }
 

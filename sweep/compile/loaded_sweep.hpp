@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "kjit/sweep/terms.hpp"
 #include "spec/file/spec.hpp"
 
 namespace kjit::sweep {

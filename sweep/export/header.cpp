@@ -20,10 +20,6 @@
 namespace kjit::sweep {
 namespace {
 
-using Setting;
-using Settings;
-using Value;
-
 constexpr const char* header_text = R"(// Written by `kjit export` from the sweep {name}.
 // Tuned on {device}.
 #pragma once
@@ -142,8 +138,8 @@ class Record {
         return std::find(names_.begin(), names_.end(), one.name) != names_.end();
       };
       if (row.size() == names_.size() && std::all_of(row.begin(), row.end(), is_known)) continue;
-      reject(concat("one policy cannot cover different ", what, ": ", describe(rows[0]), " and ",
-                    describe(row)));
+      reject("one policy cannot cover different {}: {} and {}", what, describe(rows[0]),
+             describe(row));
     }
   }
 
@@ -157,8 +153,8 @@ class Record {
 
   std::string members() const {
     return join(names_, "", [&](const std::string& name) {
-      return concat("  ", type_of(name), " ", to_cxx::identifier(name),
-                    is_optional(name) ? " = nullptr;\n" : ";\n");
+      return fmt::format("  {} {}{}", type_of(name), to_cxx::identifier(name),
+                         is_optional(name) ? " = nullptr;\n" : ";\n");
     });
   }
 
@@ -167,8 +163,8 @@ class Record {
     if (names_.empty()) return "true";
     return join(names_, " && ", [&](const std::string& name) {
       const std::string member = to_cxx::identifier(name);
-      return is_text(name) ? concat("detail::same(a.", member, ", b.", member, ")")
-                           : concat("a.", member, " == b.", member);
+      return is_text(name) ? fmt::format("detail::same(a.{}, b.{})", member, member)
+                           : fmt::format("a.{} == b.{}", member, member);
     });
   }
 
@@ -177,7 +173,7 @@ class Record {
       const Value& value = at(rows_[index], name);
       return to_cxx::literal(is_text(name) ? Value{value.text()} : value);
     };
-    return concat("{", join(names_, ", ", spell), "}");
+    return fmt::format("{{{}}}", join(names_, ", ", spell));
   }
 
  private:
@@ -228,14 +224,14 @@ std::string condition_of(const Policy& policy, std::size_t rule) {
   }
   if (alternatives.contains("")) return "true";
   return alternatives.size() == 1 ? *alternatives.begin()
-                                  : concat("(", join(alternatives, ") ||\n             ("), ")");
+                                  : fmt::format("({})", join(alternatives, ") ||\n             ("));
 }
 
 std::string test_for(const Settings& shape) {
   if (shape.empty()) return "true";
   return join(shape, " && ", [&](const Setting& one) {
-    return to_cxx::condition(concat(one.name, " == ", to_text(spec::Node{.value = one.value})),
-                             shape);
+    return to_cxx::condition(
+        fmt::format("{} == {}", one.name, to_text(spec::Node{.value = one.value})), shape);
   });
 }
 
@@ -248,9 +244,9 @@ std::pair<std::string, std::string> compare_shapes(const Record& dimensions,
   for (const std::string& name : dimensions.names()) {
     const std::string both = fmt::format("(shape.{0}, other.shape.{0})", to_cxx::identifier(name));
     if (dimensions.is_optional(name)) {
-      mismatches += concat("(shape.", name, " != nullptr && !detail::same", both, ") || ");
+      mismatches += fmt::format("(shape.{} != nullptr && !detail::same{}) || ", name, both);
     } else if (dimensions.is_text(name)) {
-      mismatches += concat("!detail::same", both, " || ");
+      mismatches += fmt::format("!detail::same{} || ", both);
     } else {
       std::set<std::string> inside;
       for (const auto& [dimension, from, to] : ranges) {
@@ -260,8 +256,8 @@ std::pair<std::string, std::string> compare_shapes(const Record& dimensions,
       }
       factors.push_back(inside.empty()
                             ? "detail::apart" + both
-                            : concat("(1 + (detail::apart", both, " - 1) / (", join(inside, " || "),
-                                     " ? ", op::range_discount, " : 1))"));
+                            : fmt::format("(1 + (detail::apart{} - 1) / ({} ? {} : 1))", both,
+                                          join(inside, " || "), op::range_discount));
     }
   }
   return {mismatches, factors.empty() ? "1" : join(factors, " *\n                            ")};
@@ -291,7 +287,7 @@ std::string render_choice(const SweepResult& sweep, const std::vector<Policy>& p
   const Record dimensions = shape_record(sweep, tuned);
   std::string shapes;
   for (std::size_t i = 0; i < winners.size(); ++i)
-    shapes += concat("    {", dimensions.row(i + 1), ", Kernel::", winners[i], "},\n");
+    shapes += fmt::format("    {{{}, Kernel::{}}},\n", dimensions.row(i + 1), winners[i]);
   const std::string members = join(dimensions.names(), ", ", [](const std::string& name) {
     return "shape." + to_cxx::identifier(name);
   });
@@ -305,7 +301,7 @@ std::string render_choice(const SweepResult& sweep, const std::vector<Policy>& p
       fmt::arg("outer", outer), fmt::arg("first", spaces.at(policies[0].kernel)),
       fmt::arg("kernels", join(spaces, ", ", [](const auto& kernel) { return kernel.second; })),
       fmt::arg("shapes", shapes), fmt::arg("tests", tests), fmt::arg("mismatches", mismatches),
-      fmt::arg("distance", op::distance));
+      fmt::arg("distance", distance));
 }
 
 std::string render_kernel(const SweepResult& sweep, const Policy& policy,
@@ -316,28 +312,28 @@ std::string render_kernel(const SweepResult& sweep, const Policy& policy,
   std::string rules;
   std::string conditions;
   for (std::size_t i = 0; i < policy.rules.size(); ++i) {
-    rules += concat("    ", params.row(i), ",\n");
-    conditions += concat("    case ", i, ":\n");
+    rules += fmt::format("    {},\n", params.row(i));
+    conditions += fmt::format("    case {}:\n", i);
     for (const Settings& failed : policy.failures[i])
-      conditions += concat("      if (", test_for(failed), ") return false;  // it failed here\n");
-    conditions += concat("      return ", condition_of(policy, i), ";\n");
+      conditions +=
+          fmt::format("      if ({}) return false;  // it failed here\n", test_for(failed));
+    conditions += fmt::format("      return {};\n", condition_of(policy, i));
   }
   std::string shapes;
   for (std::size_t i = 0; i < policy.shapes.size(); ++i) {
-    shapes += concat("    {", dimensions.row(i), ", ", policy.shapes[i].rule, "},  // ",
-                     figure(policy.shapes[i].time_us), " us\n");
+    shapes += fmt::format("    {{{}, {}}},  // {} us\n", dimensions.row(i), policy.shapes[i].rule,
+                          figure(policy.shapes[i].time_us));
   }
   const auto [mismatches, distance] = compare_shapes(dimensions, sweep.ranges);
   const std::string summary = join(summarise(policy), "", [](const std::string& line) {
-    return concat("// ", comment_text(line), "\n");
+    return fmt::format("// {}\n", comment_text(line));
   });
-  return fmt::format(kernel_text, fmt::arg("summary", summary), fmt::arg("space", space),
-                     fmt::arg("dimensions", dimensions.members()),
-                     fmt::arg("params", params.members()), fmt::arg("rules", rules),
-                     fmt::arg("conditions", conditions), fmt::arg("shapes", shapes),
-                     fmt::arg("mismatches", mismatches),
-                     fmt::arg("launch", render_launch(policy, params.equality())),
-                     fmt::arg("distance", op::distance));
+  return fmt::format(
+      kernel_text, fmt::arg("summary", summary), fmt::arg("space", space),
+      fmt::arg("dimensions", dimensions.members()), fmt::arg("params", params.members()),
+      fmt::arg("rules", rules), fmt::arg("conditions", conditions), fmt::arg("shapes", shapes),
+      fmt::arg("mismatches", mismatches),
+      fmt::arg("launch", render_launch(policy, params.equality())), fmt::arg("distance", distance));
 }
 
 }  // namespace
@@ -359,10 +355,10 @@ std::string render_header(const SweepResult& sweep, const std::vector<Policy>& p
   const DeviceInfo& device = sweep.device;
   const std::string where =
       device.backend == Backend::host
-          ? concat(device.name, ": these are CPU times, and no guide to a GPU")
-      : sweep.replay
-          ? device.name
-          : concat(device.name, " (", device.arch, "), in cache mode ", to_string(sweep.cache));
+          ? fmt::format("{}: these are CPU times, and no guide to a GPU", device.name)
+      : sweep.replay ? device.name
+                     : fmt::format("{} ({}), in cache mode {}", device.name, device.arch,
+                                   to_string(sweep.cache));
   return fmt::format(header_text, fmt::arg("name", comment_text(sweep.name)),
                      fmt::arg("device", comment_text(where)),
                      fmt::arg("space", to_cxx::identifier(sweep.name + "_policy")),

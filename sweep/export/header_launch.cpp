@@ -63,8 +63,8 @@ std::string type_of_derived(const Policy& policy, const std::string& name) {
 std::string size_in_cxx(const std::string& formula, const Shape& shape) {
   const Value value = to_cxx::value_at(formula, shape.values);
   const std::string text =
-      to_cxx::expression(formula, shape.values).value_or(concat(value.integer()));
-  return value.is_whole() ? text : concat("static_cast<long long>(", text, ")");
+      to_cxx::expression(formula, shape.values).value_or(std::to_string(value.integer()));
+  return value.is_whole() ? text : fmt::format("static_cast<long long>({})", text);
 }
 
 std::string step_in_cxx(std::vector<std::string> geometry, const Shape& shape) {
@@ -74,18 +74,17 @@ std::string step_in_cxx(std::vector<std::string> geometry, const Shape& shape) {
   std::ranges::transform(geometry, sizes.begin(),
                          [&](const std::string& formula) { return size_in_cxx(formula, shape); });
   const auto three = [&](std::size_t first) {
-    return concat("{", sizes[first], ", ", sizes[first + 1], ", ", sizes[first + 2], "}");
+    return fmt::format("{{{}, {}, {}}}", sizes[first], sizes[first + 1], sizes[first + 2]);
   };
-  return concat("{", three(0), ", ", three(3), ", ", sizes[6], ", ", three(7),
-                ", static_cast<bool>(", sizes[10], "), static_cast<bool>(", sizes[11], "), ",
-                sizes[12], "}");
+  return fmt::format("{{{}, {}, {}, {}, static_cast<bool>({}), static_cast<bool>({}), {}}}",
+                     three(0), three(3), sizes[6], three(7), sizes[10], sizes[11], sizes[12]);
 }
 
 }  // namespace
 
 std::string test_of_constraints(const Shape& tuned) {
   return join(tuned.constraints, " &&\n             ", [&](const std::string& text) {
-    return concat("(", to_cxx::condition(text, tuned.values), ")");
+    return fmt::format("({})", to_cxx::condition(text, tuned.values));
   });
 }
 
@@ -103,20 +102,20 @@ std::string render_launch(const Policy& policy, const std::string& equal) {
   std::set<std::string> cases;
   for (const Shape& shape : policy.shapes) {
     const std::string derived = join(members, ",\n             ", [&](const NamedValue& member) {
-      return concat("static_cast<", member.value, ">(",
-                    to_cxx::expression(*formula_of(shape, member.name), shape.values).value_or(""),
-                    ")");
+      return fmt::format(
+          "static_cast<{}>({})", member.value,
+          to_cxx::expression(*formula_of(shape, member.name), shape.values).value_or(""));
     });
     const std::string test = test_of_constraints(shape);
-    cases.insert(concat("  if (is_rule(*config, rules[", shape.rule, "])",
-                        test.empty() ? "" : " &&\n             " + test, ") {\n    return {{",
-                        derived, "},\n            {",
-                        join(shape.geometries, ",\n             ",
-                             [&](const auto& geometry) { return step_in_cxx(geometry, shape); }),
-                        "}};\n  }\n"));
+    cases.insert(
+        fmt::format("  if (is_rule(*config, rules[{}]){}) {{\n    return {{{{{}}},\n            "
+                    "{{{}}}}};\n  }}\n",
+                    shape.rule, test.empty() ? "" : " &&\n             " + test, derived,
+                    join(shape.geometries, ",\n             ",
+                         [&](const auto& geometry) { return step_in_cxx(geometry, shape); })));
   }
   const auto declare = [](const NamedValue& member) {
-    return concat("  ", member.value, " ", to_cxx::identifier(member.name), ";\n");
+    return fmt::format("  {} {};\n", member.value, to_cxx::identifier(member.name));
   };
   return fmt::format(launch_text, fmt::arg("members", join(members, "", declare)),
                      fmt::arg("steps", steps), fmt::arg("equal", equal),

@@ -7,7 +7,6 @@
 #include <map>
 #include <set>
 
-#include "base/text.hpp"
 #include "spec/plan/keys.hpp"
 #include "sweep/export/untuned_loss.hpp"
 #include "sweep/results/ties.hpp"
@@ -15,8 +14,6 @@
 
 namespace kjit::sweep {
 namespace {
-
-using Result;
 
 // The timed configurations of one kernel on one shape.
 struct ShapeResults {
@@ -127,7 +124,7 @@ void note_failures(const SweepResult& sweep, Policy& policy) {
 }
 
 std::string counted(std::size_t count, const char* noun) {
-  return concat(count, " ", noun, count == 1 ? "" : "s");
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 }  // namespace
@@ -159,7 +156,7 @@ std::vector<std::string> summarise(const Policy& policy) {
     lines.emplace_back("No single configuration runs on every shape.");
   } else if (policy.rules.size() > 1) {
     lines.push_back(
-        concat("The best single configuration is ", describe(policy.fixed->params), "."));
+        fmt::format("The best single configuration is {}.", describe(policy.fixed->params)));
     lines.push_back(fmt::format(
         "It takes {:.3f} times as long in the geometric mean, and {:.3f} times at worst.",
         policy.fixed->mean_ratio, policy.fixed->worst_ratio));

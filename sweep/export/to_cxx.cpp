@@ -51,18 +51,18 @@ class Translator {
       case spec::Node::Kind::name:
         return "shape." + identifier(node.text);
       case spec::Node::Kind::unary:
-        return concat(node.text == "not" ? "!" : node.text, operand(0));
+        return fmt::format("{}{}", node.text == "not" ? "!" : node.text, operand(0));
       case spec::Node::Kind::binary:
         return binary(node);
       case spec::Node::Kind::logical:
         // In Python, `and` and `or` give one of their operands. That matches && and || only if both
         // operands are booleans.
         if (!is_truth(node))
-          return concat(operand(0), " ? ", operand(node.text == "or" ? 0 : 1), " : ",
-                        operand(node.text == "or" ? 1 : 0));
-        return concat(operand(0), node.text == "or" ? " || " : " && ", operand(1));
+          return fmt::format("{} ? {} : {}", operand(0), operand(node.text == "or" ? 0 : 1),
+                             operand(node.text == "or" ? 1 : 0));
+        return fmt::format("{}{}{}", operand(0), node.text == "or" ? " || " : " && ", operand(1));
       case spec::Node::Kind::conditional:
-        return concat(operand(1), " ? ", operand(0), " : ", operand(2));
+        return fmt::format("{} ? {} : {}", operand(1), operand(0), operand(2));
       case spec::Node::Kind::chain:
         return chain(node);
       case spec::Node::Kind::call:
@@ -94,7 +94,7 @@ class Translator {
       for (const Setting& dimension : tuned_) {
         if (dimension.name == name) return dimension.value;
       }
-      reject(concat("'", name, "' is not a dimension"));
+      reject("'{}' is not a dimension", name);
     };
     return spec::Expression::from_tree(node, {}).evaluate(lookup);
   } catch (const Error&) {
@@ -120,8 +120,9 @@ class Translator {
 
   std::string bracketed(const spec::Node& node) const {
     const std::string text = (*this)(node);
-    return node.kind <= spec::Node::Kind::call && !text.starts_with('-') ? text
-                                                                         : concat("(", text, ")");
+    return node.kind <= spec::Node::Kind::call && !text.starts_with('-')
+               ? text
+               : fmt::format("({})", text);
   }
 
   std::string binary(const spec::Node& node) const {
@@ -129,14 +130,14 @@ class Translator {
         {"//", "floor_div"}, {"%", "modulo"}, {"**", "power"}};
     const spec::Node& left = node.operands[0];
     const spec::Node& right = node.operands[1];
-    if (node.text == "/") return concat("1.0 * ", bracketed(left), " / ", bracketed(right));
+    if (node.text == "/") return fmt::format("1.0 * {} / {}", bracketed(left), bracketed(right));
     const bool is_unbounded = (node.text == "<<" || node.text == ">>" || node.text == "**") &&
                               right.kind != spec::Node::Kind::literal;
     if (node.text == "[" || is_unbounded || (named.contains(node.text) && gives<double>(node)))
       throw Untranslatable();
     if (named.contains(node.text))
-      return concat("detail::", named.at(node.text), "(", (*this)(left), ", ", (*this)(right), ")");
-    return concat(bracketed(left), " ", node.text, " ", bracketed(right));
+      return fmt::format("detail::{}({}, {})", named.at(node.text), (*this)(left), (*this)(right));
+    return fmt::format("{} {} {}", bracketed(left), node.text, bracketed(right));
   }
 
   std::string call(const spec::Node& node) const {
@@ -149,19 +150,19 @@ class Translator {
                                  : node.text == "max" ? "most"
                                                       : node.text;
     for (std::size_t i = 1; i < arguments.size(); ++i)
-      text = concat("detail::", function, "(", text, ", ", (*this)(arguments[i]), ")");
+      text = fmt::format("detail::{}({}, {})", function, text, (*this)(arguments[i]));
     return text;
   }
 
   std::string compare(const spec::Node& left, const std::string& op,
                       const spec::Node& right) const {
-    if (op == "not in") return concat("!", compare(left, "in", right));
-    if (op == "in") return concat("(", membership(left, right), ")");
+    if (op == "not in") return fmt::format("!{}", compare(left, "in", right));
+    if (op == "in") return fmt::format("({})", membership(left, right));
     if (gives<std::string>(left) != gives<std::string>(right)) throw Untranslatable();
     if (gives<std::string>(left))
-      return concat(op == "==" ? "" : "!", "detail::same(", (*this)(left), ", ", (*this)(right),
-                    ")");
-    return concat(bracketed(left), " ", op, " ", bracketed(right));
+      return fmt::format("{}detail::same({}, {})", op == "==" ? "" : "!", (*this)(left),
+                         (*this)(right));
+    return fmt::format("{} {} {}", bracketed(left), op, bracketed(right));
   }
 
   std::string membership(const spec::Node& item, const spec::Node& list) const {
@@ -172,7 +173,7 @@ class Translator {
       require_whole(items);
       require_whole({item});
       if (items[2].kind != spec::Node::Kind::literal) throw Untranslatable();
-      return concat("detail::in_range(", (*this)(item), ", ", join(items, ", ", *this), ")");
+      return fmt::format("detail::in_range({}, {})", (*this)(item), join(items, ", ", *this));
     }
     if (const auto* values = list.value.get_if<List>()) {
       for (const Value& value : *values) items.push_back({.value = value});
@@ -236,7 +237,7 @@ Value value_at(const std::string& text, const Settings& tuned) {
   return spec::Expression::parse(text, {"a formula of the results"})
       .evaluate([&](const std::string& name) {
         const Value* value = find_value(tuned, name);
-        if (value == nullptr) reject(concat("'", name, "' is not a dimension"));
+        if (value == nullptr) reject("'{}' is not a dimension", name);
         return *value;
       });
 }
@@ -255,9 +256,9 @@ std::string condition(const std::string& text, const Settings& tuned) {
   for (const spec::NameUse& use : uses) {
     const auto found = std::find_if(tuned.begin(), tuned.end(),
                                     [&](const Setting& value) { return value.name == use.name; });
-    if (found == tuned.end()) use.location.fail(concat("'", use.name, "' is not a dimension"));
+    if (found == tuned.end()) use.location.fail(fmt::format("'{}' is not a dimension", use.name));
     const spec::Node pin = spec::parse_expression(
-        concat(use.name, " == ", to_text(spec::Node{.value = found->value})));
+        fmt::format("{} == {}", use.name, to_text(spec::Node{.value = found->value})));
     pins = pins.kind == spec::Node::Kind::literal
                ? pin
                : spec::Node{spec::Node::Kind::logical, 0, "and", {pins, pin}};

@@ -1,8 +1,8 @@
 #include "sweep/results/controls.hpp"
 
-#include <algorithm>
+#include <fmt/core.h>
 
-#include "base/text.hpp"
+#include <algorithm>
 
 namespace kjit::sweep {
 namespace {
@@ -16,7 +16,7 @@ std::string control_complaint(const spec::KernelDecl& control, const Result& res
   if (result.status == Status::ok && wanted == Status::wrong)
     return "it matches the reference, so the check cannot tell them apart";
   if (result.status != wanted)
-    return concat("its status is ", to_string(result.status), ": ", result.message);
+    return fmt::format("its status is {}: {}", to_string(result.status), result.message);
   if (wanted != Status::wrong) return "";
   const std::vector<Finding>& findings = result.findings;
   if (std::any_of(findings.begin(), findings.end(),
@@ -26,7 +26,7 @@ std::string control_complaint(const spec::KernelDecl& control, const Result& res
   for (const spec::NameUse& output : control.must_differ) {
     if (std::none_of(findings.begin(), findings.end(),
                      [&](const Finding& finding) { return finding.buffer == output.name; })) {
-      return concat("it does not differ in ", output.name);
+      return fmt::format("it does not differ in {}", output.name);
     }
   }
   return "";
@@ -45,7 +45,8 @@ std::string control_failure(const spec::SweepSpec& spec, const std::vector<Resul
       complaint = control_complaint(control, result, compile_only);
       if (!complaint.empty()) break;
     }
-    if (!complaint.empty()) failure = concat("the control ", control.name, " failed: ", complaint);
+    if (!complaint.empty())
+      failure = fmt::format("the control {} failed: {}", control.name, complaint);
   }
   return failure;
 }

@@ -25,7 +25,7 @@ void read_pieces(gzFile file, const std::string& path, Take take) {
   for (int size = 0; (size = gzread(file, piece.data(), piece.size())) > 0;) {
     total += size;
     if (total > max_recording_bytes)
-      reject(concat("it may have at most ", describe_bytes(max_recording_bytes), " once unpacked"));
+      reject("it may have at most {} once unpacked", describe_bytes(max_recording_bytes));
     take(std::string_view(piece.data(), size));
   }
   int status = Z_OK;
@@ -53,7 +53,7 @@ double microseconds_in(const std::string& unit) {
       {"s", 1e6}, {"seconds", 1e6},    {"ms", 1e3},  {"milliseconds", 1e3}, {"miliseconds", 1e3},
       {"us", 1},  {"microseconds", 1}, {"ns", 1e-3}, {"nanoseconds", 1e-3}};
   const auto found = units.find(lowercase(unit));
-  if (found == units.end()) reject(concat("unknown unit of time '", unit, "'"));
+  if (found == units.end()) reject("unknown unit of time '{}'", unit);
   return found->second;
 }
 
@@ -79,7 +79,7 @@ Recording::Row read_row(const Json& json, const std::string& unit) {
       {"runtime", Status::launch_error}, {"timeout", Status::timeout},
       {"correctness", Status::wrong},    {"constraints", Status::pruned}};
   const std::string invalidity = json.value("invalidity", "correct");
-  if (!statuses.contains(invalidity)) reject(concat("unknown invalidity '", invalidity, "'"));
+  if (!statuses.contains(invalidity)) reject("unknown invalidity '{}'", invalidity);
   Recording::Row row{spec::settings_from_json(json.at("configuration")), statuses.at(invalidity),
                      "recorded as invalid: " + invalidity};
   if (row.status != Status::ok) return row;
@@ -108,7 +108,7 @@ Recording parse_recording(std::string_view text) try {
 Recording read_recording(const std::string& path) try {
   return parse_recording(read_maybe_gzipped(path));
 } catch (const Error& error) {
-  reject(concat("cannot read ", path, " as a T4 file: ", error.what()));
+  reject("cannot read {} as a T4 file: {}", path, error.what());
 }
 
 }  // namespace kjit::sweep

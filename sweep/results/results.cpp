@@ -1,5 +1,7 @@
 #include "kjit/sweep/results.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/reject.hpp"
@@ -32,15 +34,17 @@ SweepResult read_whole_results(const std::string& path) {
   SweepResult results = read_results(path);
   if (results.origin) reject(path + " is one shard of a sweep; join the shards with kjit merge");
   if (std::ranges::any_of(results.problems, &ProblemResult::unconfirmed)) {
-    reject(concat(path, " has unconfirmed problems; run kjit merge again, on a device of the ",
-                  "model that the shards ran on"));
+    reject(
+        "{} has unconfirmed problems; run kjit merge again, on a device of the model that the "
+        "shards ran on",
+        path);
   }
   return results;
 }
 
 std::string title_of(const SweepResult& sweep, const ProblemResult& problem) {
-  return std::string(
-      trim(concat(problem.name == sweep.name ? "" : problem.name, " ", describe(problem.values))));
+  return std::string(trim(fmt::format("{} {}", problem.name == sweep.name ? "" : problem.name,
+                                      describe(problem.values))));
 }
 
 std::vector<std::size_t> timed_by_speed(const ProblemResult& problem) {

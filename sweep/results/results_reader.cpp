@@ -1,10 +1,11 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "base/files.hpp"
 #include "base/reject.hpp"
-#include "base/text.hpp"
 #include "spec/expr/settings_json.hpp"
 #include "sweep/results/results_format.hpp"
 #include "sweep/results/results_json.hpp"
@@ -163,8 +164,8 @@ ProblemResult read_problem(const Json& object) {
 
 SweepResult read_sweep(const Json& object) {
   if (object.at("format") != results_format)
-    reject(concat("its format is ", object.at("format").dump(), ", and this release reads ",
-                  results_format));
+    reject("its format is {}, and this release reads {}", object.at("format").dump(),
+           results_format);
   SweepResult sweep{
       .name = object.value("name", "sweep"),
       .device = device_from_json(object.at("device")),
@@ -192,8 +193,9 @@ SweepResult read_sweep(const Json& object) {
   if (object.contains("job")) sweep.job = read_job(object.at("job"));
   if (object.contains("shard")) {
     const Json& shard = object.at("shard");
-    sweep.origin = {parse_shard(concat(shard.at("index").dump(), "/", shard.at("count").dump())),
-                    read_job(shard.at("job")), shard.at("identity")};
+    sweep.origin = {
+        parse_shard(fmt::format("{}/{}", shard.at("index").dump(), shard.at("count").dump())),
+        read_job(shard.at("job")), shard.at("identity")};
     sweep.code_digests = shard.value("witnesses", CodeDigests());
     sweep.file_digests = shard.value("files", FileDigests());
   }
@@ -224,7 +226,7 @@ SweepResult read_results(const std::string& path) {
   try {
     return sweep_from_json(text);
   } catch (const Error& error) {
-    reject(concat(path, " does not hold the results of `kjit sweep --json`: ", error.what()));
+    reject("{} does not hold the results of `kjit sweep --json`: {}", path, error.what());
   }
 }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/text.hpp"
 #include "spec/plan/keys.hpp"
 
 namespace kjit::sweep {
@@ -38,10 +37,11 @@ void warn_of_duplicates(const spec::Problem& problem, SweepResult& sweep) {
     for (const auto& [name, buffer] : configuration.buffers) identity += spec::key_of(buffer);
     const auto [first, added] = seen.try_emplace(identity, &configuration);
     if (added) continue;
-    sweep.warnings.push_back(concat(configuration.kernel->name, " is the same launch with ",
-                                    describe(first->second->params), " as with ",
-                                    describe(configuration.params),
-                                    "; is a parameter missing from `entry` or `defines`?"));
+    sweep.warnings.push_back(
+        fmt::format("{} is the same launch with {} as with {}; is a parameter missing from `entry` "
+                    "or `defines`?",
+                    configuration.kernel->name, describe(first->second->params),
+                    describe(configuration.params)));
     return;
   }
 }
@@ -54,11 +54,11 @@ void warn_of_conditions(SweepResult& sweep) {
     throttled += problem.conditions.throttled_rounds;
   }
   if (others > 0)
-    sweep.warnings.push_back(concat("other processes (", others,
-                                    ") hold the GPU, and any work of theirs disturbs these times"));
+    sweep.warnings.push_back(fmt::format(
+        "other processes ({}) hold the GPU, and any work of theirs disturbs these times", others));
   if (throttled > 0)
     sweep.warnings.push_back(
-        concat("the GPU was throttled in ", throttled, " of the final rounds"));
+        fmt::format("the GPU was throttled in {} of the final rounds", throttled));
 }
 
 void warn_of_crowded_finals(SweepResult& sweep) {
@@ -74,10 +74,10 @@ void warn_of_crowded_finals(SweepResult& sweep) {
     }
   }
   if (left_out > 0)
-    sweep.warnings.push_back(concat(
-        "the final was full, and left out ", left_out,
-        " whose rough time is below the winner's; either very many are tied, or the device slowed "
-        "down during the sweep"));
+    sweep.warnings.push_back(
+        fmt::format("the final was full, and left out {} whose rough time is below the winner's; "
+                    "either very many are tied, or the device slowed down during the sweep",
+                    left_out));
 }
 
 void flag_results(SweepResult& sweep) {
@@ -99,12 +99,14 @@ void flag_results(SweepResult& sweep) {
             "pdl chain: each launch started while the one before it was ending");
       const Resources resources = result.resources.value_or(Resources());
       if (resources.spill_bytes > 0) {
-        result.flags.push_back(concat("spills: ", resources.spill_bytes,
-                                      " bytes of each thread's registers go to local memory"));
+        result.flags.push_back(
+            fmt::format("spills: {} bytes of each thread's registers go to local memory",
+                        resources.spill_bytes));
       } else if (resources.stack_bytes > 0) {
         result.flags.push_back(
-            concat("stack: each thread keeps ", resources.stack_bytes,
-                   " bytes in local memory, as for an array whose index is not a constant"));
+            fmt::format("stack: each thread keeps {} bytes in local memory, as for an array whose "
+                        "index is not a constant",
+                        resources.stack_bytes));
       }
       if (ceiling > 0 && timing.gb_per_s > ceiling) {
         result.flags.push_back(fmt::format(

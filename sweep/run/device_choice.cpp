@@ -1,6 +1,7 @@
 #include "sweep/run/device_choice.hpp"
 
-#include "base/text.hpp"
+#include <fmt/core.h>
+
 #include "client/targets.hpp"
 
 namespace kjit::sweep {
@@ -12,7 +13,7 @@ Device open_device(Client& client, const SweepOptions& options, const RunOptions
     run.observer->note(
         "No GPU can be used, so this runs on the host back end, and its times are CPU times.");
     for (const auto& [backend, reason] : device.passed_over())
-      run.observer->note(concat("  ", backend, ": ", reason));
+      run.observer->note(fmt::format("  {}: {}", backend, reason));
   }
   return device;
 }

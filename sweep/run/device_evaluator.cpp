@@ -1,9 +1,10 @@
 #include "sweep/run/device_evaluator.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
-#include "base/text.hpp"
 #include "sweep/check/checking.hpp"
 #include "sweep/compile/compile_stage.hpp"
 #include "sweep/compile/progress.hpp"
@@ -140,8 +141,8 @@ std::optional<std::vector<Timing>> DeviceEvaluator::run_timing(
     if (!error->culprit() && indices.size() > 1) throw Error(*error);
     fail(indices.at(error->culprit().value_or(0)),
          Error(error->code(),
-               concat(error->what(),
-                      "; it passed its check, and failed over the many launches of timing")));
+               fmt::format("{}; it passed its check, and failed over the many launches of timing",
+                           error->what())));
     return std::nullopt;
   }
   for (std::size_t i = 0; i < timed.reports.size(); ++i) {
@@ -180,7 +181,8 @@ RecheckedTimings DeviceEvaluator::time_and_recheck(const std::vector<std::size_t
     if (error.code() != ErrorCode::out_of_memory && error.code() != ErrorCode::bad_reference) throw;
     for (const std::size_t index : indices) {
       std::vector<std::string>& flags = state_.outcome.results[index].flags;
-      if (flags.empty()) flags.push_back(concat("not rechecked with new inputs: ", error.what()));
+      if (flags.empty())
+        flags.push_back(fmt::format("not rechecked with new inputs: {}", error.what()));
     }
   }
   workspace.clear();

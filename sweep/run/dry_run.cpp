@@ -1,5 +1,7 @@
 #include "sweep/run/dry_run.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/text.hpp"
@@ -39,7 +41,7 @@ void count_memory(const spec::Planning& planning, const spec::KernelSpace& space
   const bool saw_all =
       counts.left.is_exact && static_cast<double>(chosen.size()) == counts.left.value;
   if (!saw_all)
-    counts.notes.push_back(concat("the memory is the most of a sample of ", chosen.size()));
+    counts.notes.push_back(fmt::format("the memory is the most of a sample of {}", chosen.size()));
   if (space.late_conditions.empty() || chosen.empty()) return;
   const double kept =
       std::round(counts.left.value * static_cast<double>(problem.configurations.size()) /

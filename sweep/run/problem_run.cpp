@@ -1,5 +1,7 @@
 #include "sweep/run/problem_run.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 
@@ -177,7 +179,7 @@ ProblemResult check_problem(const SweepContext& context, DeviceContext& device,
            result.status != Status::skipped;
   });
   if (failed > 0 && outcome.error.empty())
-    outcome.error = concat(failed, " of ", outcome.results.size(), " configurations failed");
+    outcome.error = fmt::format("{} of {} configurations failed", failed, outcome.results.size());
   return std::move(outcome);
 }
 

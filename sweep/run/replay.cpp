@@ -47,7 +47,7 @@ class RowIndex {
 
   Result answer(const spec::KernelDecl& kernel, const Settings& params) const {
     Result result{kernel.name, kernel.role, params};
-    const auto found = rows_.find(spec::key_of(params));
+    const auto found = rows_.find(key_of(params));
     if (found == rows_.end()) {
       result.message =
           rows_.empty() ? "no row of the replay is for this problem and has " + join(names_, ", ")
@@ -64,16 +64,16 @@ class RowIndex {
  private:
   void add(const Recording::Row& row) {
     const Settings& first =
-        rows_.try_emplace(spec::key_of(row.configuration), &row).first->second->configuration;
+        rows_.try_emplace(key_of(row.configuration), &row).first->second->configuration;
     for (const auto& [name, value] : row.configuration) {
       const Value* other = find_value(first, name);
       if (other != nullptr && spelling(*other) != spelling(value))
-        reject(concat("the replay varies '", name,
-                      "', which is neither a parameter nor a dimension of the sweep"));
+        reject("the replay varies '{}', which is neither a parameter nor a dimension of the sweep",
+               name);
     }
   }
 
-  std::string spec::key_of(const Settings& settings) const {
+  std::string key_of(const Settings& settings) const {
     return join(names_, "\n",
                 [&](const std::string& name) { return spelling(*find_value(settings, name)); });
   }
@@ -101,14 +101,14 @@ std::set<std::string> ranked_in_replay(const spec::Planning& planning, const spe
     return ranked_kernels(configured);
   };
   try {
-    return ranked_by(configure);
+    return ranked_by(spec::configure);
   } catch (const Error&) {  // a launch may need the source, which a replay does not have
-    return ranked_by(configure_reference);
+    return ranked_by(spec::configure_reference);
   }
 } catch (const Error& error) {
-  sweep.warn_once(
-      concat("no kernel is named best overall, because their references cannot be compared: ",
-             error.what()));
+  sweep.warn_once(fmt::format(
+      "no kernel is named best overall, because their references cannot be compared: {}",
+      error.what()));
   return {};
 }
 
@@ -121,8 +121,8 @@ SweepResult replay_sweep(const spec::SweepSpec& spec, const std::string& t4_path
   SweepResult sweep{
       .name = spec.name,
       .device = {.backend = recording.has_cpu_times ? Backend::host : Backend::automatic,
-                 .name = concat("a replay of ", file_name(t4_path),
-                                recording.device.empty() ? "" : " from ", recording.device)},
+                 .name = fmt::format("a replay of {}{}{}", file_name(t4_path),
+                                     recording.device.empty() ? "" : " from ", recording.device)},
       .seed = spec.seed,
       .strategy = spec.search.strategy(),
       .replay = true,

@@ -1,11 +1,12 @@
 #include "sweep/run/sweep_run.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "base/reject.hpp"
 #include "base/scope_exit.hpp"
-#include "base/text.hpp"
 #include "sweep/compile/code_digests.hpp"
 #include "sweep/results/verdict.hpp"
 #include "sweep/run/caveats.hpp"
@@ -53,8 +54,8 @@ class SweepRun {
     if (options.shard) result_.origin = {*options.shard, sweep.job, job_identity(sweep)};
     if (device == nullptr) return;
     if (sweep.job.options.objective == Objective::energy && result_.device.backend != Backend::cuda)
-      reject(concat("--objective energy needs an NVIDIA GPU, and this is the ",
-                    to_string(result_.device.backend), " back end"));
+      reject("--objective energy needs an NVIDIA GPU, and this is the {} back end",
+             to_string(result_.device.backend));
     device_.emplace(
         DeviceContext{*device, Workspace(client, *device, kernels_, sweep.spec.timeout),
                       Journal(client, sweep.spec, result_.device,
@@ -172,7 +173,7 @@ class SweepRun {
       if (device_ && !options_.check_only && states_bytes(problems))
         result_.measured_gb_per_s = device_->device.measure_bandwidth();
     } catch (const Error& error) {
-      result_.warn_once(concat("the peak bandwidth could not be measured: ", error.what()));
+      result_.warn_once(fmt::format("the peak bandwidth could not be measured: {}", error.what()));
     }
     if (problems.empty()) {
       result_.warn_once("a search is split only by problem, so some shards had nothing to do");
@@ -219,7 +220,7 @@ SweepResult run_sweep(const LoadedSweep& sweep, const RunOptions& options, Devic
                       const std::optional<Selection>& selection) {
   require_runnable(sweep.spec);
   if (options.shard && options.shard->index >= options.shard->count)
-    reject(concat("there is no shard ", options.shard->index, " of ", options.shard->count));
+    reject("there is no shard {} of {}", options.shard->index, options.shard->count);
   stop_if_cancelled(options.cancellation);
   // The connection is the run's own, so that the daemon drops its queued compiles when it ends.
   Client client;

@@ -1,9 +1,10 @@
 #include "sweep/run/work.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.hpp"
 #include "spec/plan/shard.hpp"
 #include "sweep/search/problem_search.hpp"
 
@@ -29,7 +30,7 @@ double count_included(const spec::Problem& problem, const std::vector<spec::Kern
 void require_room(const spec::Planning& planning, double configurations, const char* advice) {
   if (configurations > spec::max_held)
     spec::Location{planning.spec.path}.fail(
-        concat("one run can try at most ", spec::max_held, " configurations; ", advice));
+        fmt::format("one run can try at most {} configurations; {}", spec::max_held, advice));
 }
 
 void plan_searches(const spec::Planning& planning, Work& work) {

@@ -1,11 +1,12 @@
 #include "sweep/search/warm_start.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <set>
 
 #include "base/reject.hpp"
-#include "base/text.hpp"
 #include "client/targets.hpp"
 #include "op/nearest.hpp"
 #include "spec/plan/keys.hpp"
@@ -45,8 +46,8 @@ Rows rows_of_file(const std::string& path) try {
     for (const ProblemResult& problem : read_results(path).problems) add_rows(problem, rows);
     return rows;
   } catch (const Error& not_results) {
-    reject(concat("--start-from takes history, a T4 file or a results file:\n  ", not_t4.what(),
-                  "\n  ", not_results.what()));
+    reject("--start-from takes history, a T4 file or a results file:\n  {}\n  {}", not_t4.what(),
+           not_results.what());
   }
 }
 
@@ -86,8 +87,9 @@ WarmStart::WarmStart(const spec::Planning& planning, const std::vector<std::stri
       uses_history_ = true;
       add(rows_of_history(planning, device));
     } else if (!add(rows_of_file(source))) {
-      reject(concat("--start-from ", source, ": it has no time for a kernel of ", spec_.name,
-                    " with all of that kernel's parameters"));
+      reject(
+          "--start-from {}: it has no time for a kernel of {} with all of that kernel's parameters",
+          source, spec_.name);
     }
   }
 }
@@ -159,8 +161,9 @@ std::vector<spec::Point> WarmStart::points(const spec::KernelSpace& space,
     if (point && std::ranges::count(points, *point) == 0) points.push_back(*point);
   }
   if (has_sources_ && points.empty())
-    sweep.warn_once(concat("--start-from had no times that fit ", space.kernel->name,
-                           " on some problem, so that search started at random"));
+    sweep.warn_once(fmt::format(
+        "--start-from had no times that fit {} on some problem, so that search started at random",
+        space.kernel->name));
   return points;
 }
 

@@ -16,10 +16,11 @@ std::string summary_of(const SweepResult& sweep) {
   if (sweep.is_void()) return "void: a control failed";
   if (const ProblemResult& only = sweep.problems.at(0); sweep.problems.size() == 1 && only.best) {
     const Result& best = only.results[*only.best];
-    return fmt::format("{}: {} at {:.4g} us",
-                       trim(concat(title_of(sweep, only), " (", only.results.size(), " tried)")),
-                       trim(concat(best.kernel, " ", describe(best.params))),
-                       best.timing.value().median_us);
+    return fmt::format(
+        "{}: {} at {:.4g} us",
+        trim(fmt::format("{} ({} tried)", title_of(sweep, only), only.results.size())),
+        trim(fmt::format("{} {}", best.kernel, describe(best.params))),
+        best.timing.value().median_us);
   }
   std::size_t tried = 0;
   std::size_t failed = 0;
@@ -27,8 +28,9 @@ std::string summary_of(const SweepResult& sweep) {
     tried += problem.results.size();
     failed += static_cast<std::size_t>(!problem.error.empty());
   }
-  return concat(sweep.problems.size(), sweep.problems.size() == 1 ? " problem (" : " problems (",
-                tried, " tried)", failed > 0 ? concat(", ", failed, " with no verdict") : "");
+  return fmt::format("{}{}{} tried){}", sweep.problems.size(),
+                     sweep.problems.size() == 1 ? " problem (" : " problems (", tried,
+                     failed > 0 ? fmt::format(", {} with no verdict", failed) : "");
 }
 
 }  // namespace
@@ -61,7 +63,7 @@ std::vector<StoredRun> list_runs(Client& client, const std::string& job) {
 
 SweepResult load_run(Client& client, const std::string& id) {
   const std::vector<Measurement> rows = client.measurements({{RunResultsRecord::key_for(id)}});
-  if (rows.empty()) reject(concat("there is no run '", id, "'; kjit history lists them"));
+  if (rows.empty()) reject("there is no run '{}'; kjit history lists them", id);
   return RunResultsRecord::from_row(rows[0]).results;
 }
 

@@ -1,15 +1,16 @@
 #include "sweep/store/journal.hpp"
 
+#include <fmt/core.h>
+
 #include <utility>
 
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "spec/plan/keys.hpp"
 
 namespace kjit::sweep {
 
 std::string not_stored_warning(const Error& error) {
-  return concat("measurements were not stored: ", error.what());
+  return fmt::format("measurements were not stored: {}", error.what());
 }
 
 double Journal::timeout_us() const {
@@ -46,7 +47,7 @@ std::optional<Record> Journal::find(const std::string& key, const char* what) tr
   const std::vector<Measurement> rows = client_.measurements({{key}});
   return rows.empty() ? std::nullopt : std::optional(Record::from_row(rows[0]));
 } catch (const Error& error) {
-  warning_ = concat("a stored ", what, " could not be read: ", error.what());
+  warning_ = fmt::format("a stored {} could not be read: {}", what, error.what());
   return std::nullopt;
 }
 

@@ -41,19 +41,19 @@ std::string ResultKeys::key_for(const spec::Configuration& configuration) {
                                              {},
                                              buffer.generator});
   for (const auto& [name, output] : configuration.compared)
-    text += concat(name, " ", spec::key_of(output.tolerance), " ", digest_of_file(output.file),
-                   spec::key_of(output.generator), ";");
+    text += fmt::format("{} {} {}{};", name, spec::key_of(output.tolerance),
+                        digest_of_file(output.file), spec::key_of(output.generator));
   for (const spec::NameUse& output : configuration.kernel->must_differ)
-    text += concat(" differs ", output.name);
+    text += fmt::format(" differs {}", output.name);
   return spec::digest(text);
 }
 
 std::string verdict_key(const std::vector<std::string>& result_keys, const ProblemResult& problem) {
-  std::string text = concat("verdict ", problem.name, " ", spec::key_of(problem.values), " ",
-                            join(result_keys, ","));
+  std::string text = fmt::format("verdict {} {} {}", problem.name, spec::key_of(problem.values),
+                                 join(result_keys, ","));
   for (const Result& result : problem.results) {
-    text += concat(" ", result.kernel, " ", to_string(result.role), " ",
-                   spec::key_of(result.params), " ", to_string(result.status));
+    text += fmt::format(" {} {} {} {}", result.kernel, to_string(result.role),
+                        spec::key_of(result.params), to_string(result.status));
   }
   return spec::digest(text);
 }
@@ -61,10 +61,10 @@ std::string verdict_key(const std::vector<std::string>& result_keys, const Probl
 std::string job_identity(const LoadedSweep& sweep) {
   const SweepOptions& options = sweep.job.options;
   const spec::SweepSpec& spec = sweep.spec;
-  std::string text = concat(spec::digest(sweep.text), join(options.overrides, "\n"), "\n",
-                            spec.seed, " ", spec.timeout.count(), " ", to_string(spec.cache), " ",
-                            to_string(spec.search.strategy()), " ", options.budget, " ",
-                            options.compile_only, options.sanitize ? " sanitize" : "");
+  std::string text = fmt::format(
+      "{}{}\n{} {} {} {} {} {:d}{}", spec::digest(sweep.text), join(options.overrides, "\n"),
+      spec.seed, spec.timeout.count(), to_string(spec.cache), to_string(spec.search.strategy()),
+      options.budget, options.compile_only, options.sanitize ? " sanitize" : "");
   if (options.compiler != CompilerKind::automatic) text += to_string(options.compiler);
   if (options.objective != Objective::time) text += to_string(options.objective);
   text += join(options.kernels, "\n");

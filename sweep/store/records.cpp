@@ -10,7 +10,8 @@ Settings parse_shape(const std::string& problem) {
   Settings shape;
   for (const std::string& dimension : split(problem, ' ')) {
     const std::size_t equals = dimension.find('=');
-    shape.push_back({dimension.substr(0, equals), read_literal(dimension.substr(equals + 1))});
+    shape.push_back(
+        {dimension.substr(0, equals), spec::read_literal(dimension.substr(equals + 1))});
   }
   return shape;
 }

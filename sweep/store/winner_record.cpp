@@ -1,9 +1,9 @@
 #include "sweep/store/winner_record.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
-
-#include "base/text.hpp"
 
 namespace kjit {
 
@@ -91,8 +91,8 @@ Measurement to_row(const WinnerRecord& winner) {
   if (!winner.launch_digest.empty()) details["launch"] = winner.launch_digest;
   if (!winner.project.empty()) details["project"] = winner.project;
   const RecordSubject& subject = winner.subject;
-  return subject.row(concat("best ", winner.result_key, " ", subject.job, " ", subject.kernel, " ",
-                            subject.problem, winner.project),
+  return subject.row(fmt::format("best {} {} {} {}{}", winner.result_key, subject.job,
+                                 subject.kernel, subject.problem, winner.project),
                      WinnerRecord::status, winner.time_us,
                      details.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
@@ -112,7 +112,7 @@ WinnerRecord WinnerRecord::from_row(const Measurement& row) try {
           .project = details.value("project", ""),
           .launch_digest = details.value("launch", "")};
 } catch (const Json::exception& error) {
-  throw Error(ErrorCode::storage, concat("a stored winner cannot be read: ", error.what()));
+  throw Error(ErrorCode::storage, fmt::format("a stored winner cannot be read: {}", error.what()));
 }
 
 bool WinnerRecord::is_subject_of(const Measurement& result) const {

@@ -1,6 +1,7 @@
 #include "sweep/timing/decision.hpp"
 
-#include "base/text.hpp"
+#include <fmt/core.h>
+
 #include "sweep/compile/progress.hpp"
 #include "sweep/timing/race.hpp"
 
@@ -27,7 +28,7 @@ std::vector<std::size_t> decide(ProblemResult& outcome, const std::set<std::stri
   }
 } catch (const Error& error) {
   if (ends_sweep(error)) throw;
-  outcome.error = concat("the finalists could not be timed together: ", error.what());
+  outcome.error = fmt::format("the finalists could not be timed together: {}", error.what());
   return {};
 }
 

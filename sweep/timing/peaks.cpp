@@ -1,8 +1,8 @@
 #include "sweep/timing/peaks.hpp"
 
-#include <algorithm>
+#include <fmt/core.h>
 
-#include "base/text.hpp"
+#include <algorithm>
 
 namespace kjit::sweep {
 namespace {
@@ -50,7 +50,7 @@ std::optional<ArithmeticPeak> arithmetic_peak(const DeviceInfo& device,
   if (rates == std::end(known_rates) || !type || device.clock_mhz == 0 || measured_tflop_per_s == 0)
     return std::nullopt;
   const auto peak = [&](int per_cycle, std::string_view unit) {
-    return ArithmeticPeak{concat(to_string(*type), unit),
+    return ArithmeticPeak{fmt::format("{}{}", to_string(*type), unit),
                           1e-6 * per_cycle * device.multiprocessors * device.clock_mhz};
   };
   const std::size_t bytes = size_of(*type);

@@ -1,5 +1,7 @@
 #include "sweep/winners/bundling.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/display.hpp"
@@ -34,8 +36,8 @@ std::vector<RecordedWinner> winners_of(const SweepResult& sweep, const BundleOpt
     const Result* best = winner_of(problem, options.kernel);
     if (best == nullptr && options.kernel.empty() && problem.error.empty() &&
         !problem.best_by_kernel.empty())
-      reject(concat("the kernels of ", sweep.name,
-                    " were not ranked against each other; choose one with --kernel"));
+      reject("the kernels of {} were not ranked against each other; choose one with --kernel",
+             sweep.name);
     if (best == nullptr) continue;
     winners.push_back({{problem.values, best->kernel, best->params, best->timing.value().median_us,
                         best->checked, !fails_anywhere(sweep, problem.values, *best)},
@@ -44,25 +46,25 @@ std::vector<RecordedWinner> winners_of(const SweepResult& sweep, const BundleOpt
                        {best->compiler}});
   }
   if (winners.empty())
-    reject(concat(sweep.name, " has no winner",
-                  options.kernel.empty() ? "" : " for the kernel " + options.kernel));
+    reject("{} has no winner{}", sweep.name,
+           options.kernel.empty() ? "" : " for the kernel " + options.kernel);
   return winners;
 }
 
 void require_self_contained(const BuiltCatalog& built) {
   for (const auto& [key, code] : built.codes) {
     if (code.library.empty() && !code.is_launcher) continue;
-    reject(concat("a bundle cannot hold ", code.variant.entry, ": a ",
-                  code.is_launcher ? "launcher" : "library",
-                  " is host code, which needs other libraries and makes its own launches; call it "
-                  "from your program, with the winning parameters"));
+    reject(
+        "a bundle cannot hold {}: a {} is host code, which needs other libraries and makes its own "
+        "launches; call it from your program, with the winning parameters",
+        code.variant.entry, code.is_launcher ? "launcher" : "library");
   }
   for (const op::Winner& winner : built.catalog.winners) {
     for (const spec::BufferDecl& buffer :
          std::ranges::find(built.catalog.spec->kernels, winner.kernel, &spec::KernelDecl::name)
              ->buffers) {
       if (!buffer.shape && !buffer.pointers)
-        buffer.location.fail(concat("a bundle needs the size of ", buffer.name),
+        buffer.location.fail(fmt::format("a bundle needs the size of {}", buffer.name),
                              "; give it a shape");
     }
   }
@@ -92,17 +94,15 @@ void drop_other_variants(Client& client, BuiltCatalog& built) {
 op::BundlePart make_part(Client& client, const SweepResult& sweep, const BundleOptions& options) {
   if (sweep.is_void()) reject(sweep.name + " has no verdicts, because a control failed");
   if (!sweep.job)
-    reject(concat("the results of ", sweep.name,
-                  " are from a replay or an older kjit; run the sweep again"));
+    reject("the results of {} are from a replay or an older kjit; run the sweep again", sweep.name);
   const std::vector<RecordedWinner> winners = winners_of(sweep, options);
   const std::string file = resolve_path(
       current_directory(), options.sweep_file.empty() ? sweep.job->file : options.sweep_file);
-  if (!is_file(file)) reject(concat("cannot find the sweep file ", file, "; name it with --sweep"));
+  if (!is_file(file)) reject("cannot find the sweep file {}; name it with --sweep", file);
 
   const Sweep loaded = Sweep::file(file, sweep.job->options);
   BuiltCatalog built = build_catalog(client, loaded.loaded().spec, sweep.device, winners);
-  if (!built.left_out.empty())
-    reject(concat("cannot bundle ", built.left_out[0], "\nRun the sweep again."));
+  if (!built.left_out.empty()) reject("cannot bundle {}\nRun the sweep again.", built.left_out[0]);
   if (!options.force) require_fit_to_ship(built.catalog);
   return make_bundle_part(client, loaded.loaded(), std::move(built),
                           sweep::describe_untuned_loss(sweep, options.kernel));
@@ -114,12 +114,11 @@ void require_fit_to_ship(const op::Catalog& catalog) {
   constexpr const char* advice = "; --force, or force=True in Python, bundles it";
   for (const op::Winner& winner : catalog.winners) {
     if (!winner.checked)
-      reject(concat("the winner at ", describe(winner.shape),
-                    " was not checked against a reference", advice));
+      reject("the winner at {} was not checked against a reference{}", describe(winner.shape),
+             advice);
   }
   if (catalog.device.backend == Backend::host)
-    reject(concat(catalog.spec->name, " has CPU times from the host back end", advice,
-                  " to run on a CPU"));
+    reject("{} has CPU times from the host back end{} to run on a CPU", catalog.spec->name, advice);
 }
 
 op::BundlePart make_bundle_part(Client& client, const LoadedSweep& sweep, BuiltCatalog built,
@@ -141,11 +140,10 @@ std::string make_bundle(const std::vector<SweepResult>& sweeps, const BundleOpti
   for (const SweepResult& sweep : sweeps) {
     const SweepResult& first = sweeps[0];
     if (sweep.device.backend != first.device.backend)
-      reject(concat("one bundle cannot be for both ", to_string(first.device.backend), " and ",
-                    to_string(sweep.device.backend)));
+      reject("one bundle cannot be for both {} and {}", to_string(first.device.backend),
+             to_string(sweep.device.backend));
     if (sweep.name != first.name)
-      reject(
-          concat("a bundle holds one operation, but these are ", first.name, " and ", sweep.name));
+      reject("a bundle holds one operation, but these are {} and {}", first.name, sweep.name);
     bundle.parts.push_back(make_part(client, sweep, options));
   }
   if (bundle.parts.empty()) reject("a bundle needs the results of at least one sweep");
@@ -156,22 +154,21 @@ std::string describe_bundle(const std::string& bytes, const std::string& name, b
   std::string text;
   for (const op::BundlePart& part : op::read_bundle(bytes, name).parts) {
     const op::Catalog& catalog = part.catalog;
-    text += concat(catalog.spec->name, " on ", catalog.device.name, " (", catalog.device.arch,
-                   "). Tuned shapes: ", catalog.winners.size(),
-                   ". Binaries: ", catalog.binaries.size(), ".\n  ", part.untuned_loss, "\n");
+    text += fmt::format("{} on {} ({}). Tuned shapes: {}. Binaries: {}.\n  {}\n",
+                        catalog.spec->name, catalog.device.name, catalog.device.arch,
+                        catalog.winners.size(), catalog.binaries.size(), part.untuned_loss);
     if (!std::ranges::all_of(catalog.winners, &op::Winner::checked))
       text += "  UNCHECKED: some winners were not held against a reference.\n";
     for (const op::Winner& winner : catalog.winners) {
       if (!with_winners && winner.serves_other_shapes) continue;
-      text += concat("  ", describe(winner.shape), ": ", winner.kernel, " ",
-                     describe(winner.params), ", ", figure(winner.time_us), " us",
-                     winner.serves_other_shapes
-                         ? ""
-                         : "; it failed on another shape, so it serves only this one",
-                     "\n");
+      text += fmt::format("  {}: {} {}, {} us{}\n", describe(winner.shape), winner.kernel,
+                          describe(winner.params), figure(winner.time_us),
+                          winner.serves_other_shapes
+                              ? ""
+                              : "; it failed on another shape, so it serves only this one");
     }
   }
-  return concat(text, describe_bytes(bytes.size()), " in all\n");
+  return fmt::format("{}{} in all\n", text, describe_bytes(bytes.size()));
 }
 
 }  // namespace kjit::sweep

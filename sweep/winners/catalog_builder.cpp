@@ -1,7 +1,8 @@
 #include "sweep/winners/catalog_builder.hpp"
 
+#include <fmt/core.h>
+
 #include "base/reject.hpp"
-#include "base/text.hpp"
 #include "spec/plan/keys.hpp"
 #include "sweep/compile/compiled_kernels.hpp"
 #include "sweep/compile/progress.hpp"
@@ -55,8 +56,9 @@ BuiltCatalog build_catalog(Client& client, const spec::SweepSpec& spec, const De
       work();
     } catch (const Error& error) {
       if (ends_sweep(error)) throw;
-      built.left_out.push_back(concat(winner.kernel, " ", describe(winner.params), " at ",
-                                      describe(winner.shape), ": ", error.what()));
+      built.left_out.push_back(fmt::format("{} {} at {}: {}", winner.kernel,
+                                           describe(winner.params), describe(winner.shape),
+                                           error.what()));
     }
   };
   // All are announced before any is waited for, so that they compile in parallel.

@@ -1,6 +1,7 @@
 #include "sweep/winners/stored_winners.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -9,7 +10,6 @@
 
 #include "base/files.hpp"
 #include "base/reject.hpp"
-#include "base/text.hpp"
 #include "client/targets.hpp"
 #include "op/dispatcher.hpp"
 #include "op/nearest.hpp"
@@ -37,7 +37,7 @@ RecordedWinner as_recorded(const detail::WinnerRecord& record) {
                     record.time_us,
                     record.checked};
   for (const auto& [name, text] : record.params)
-    winner.params.push_back({name, read_literal(text)});
+    winner.params.push_back({name, spec::read_literal(text)});
   return {std::move(winner), record.launch_digest, compilers_of(record.setup),
           compilers_of(record.launch)};
 }
@@ -48,7 +48,7 @@ void StoredWinners::require_usable(const LoadedSweep& sweep, const Filter& filte
   require_runnable(sweep.spec);
   if (!filter.kernel.empty() &&
       std::ranges::count(sweep.spec.kernels, filter.kernel, &spec::KernelDecl::name) == 0)
-    reject(concat(sweep.job.file, " has no kernel '", filter.kernel, "'"));
+    reject("{} has no kernel '{}'", sweep.job.file, filter.kernel);
 }
 
 StoredWinners::StoredWinners(LoadedSweep sweep, Filter filter)
@@ -133,8 +133,8 @@ std::string StoredWinners::bundle(const DeviceInfo& device, bool force,
                                   const Cancellation* cancellation) {
   BuiltCatalog built = build(as_stored(device), cancellation);
   if (built.catalog.winners.empty())
-    reject(concat(sweep_.spec.name, " has no winner on ", built.catalog.device.name,
-                  " yet; tune it first"));
+    reject("{} has no winner on {} yet; tune it first", sweep_.spec.name,
+           built.catalog.device.name);
   if (!force) require_fit_to_ship(built.catalog);
   return op::write_bundle({{make_bundle_part(
       client_, sweep_, std::move(built), "The loss on shapes that were not tuned is unknown.")}});
@@ -143,13 +143,15 @@ std::string StoredWinners::bundle(const DeviceInfo& device, bool force,
 void require_winner(const SweepResult& result) {
   if (result.succeeded()) return;
   const ProblemResult& problem = result.problems.at(0);
-  std::string message = concat("nothing in ", result.name, " serves ", describe(problem.values),
-                               ": ", problem.error, problem.control_failure);
+  std::string message =
+      fmt::format("nothing in {} serves {}: {}{}", result.name, describe(problem.values),
+                  problem.error, problem.control_failure);
   if (problem.results.empty() || !problem.control_failure.empty()) reject(message);
   const Result& first = problem.results[0];
-  throw Error(first.status == Status::compile_error ? ErrorCode::compile_error
-                                                    : ErrorCode::invalid_argument,
-              concat(message, "; the first is ", to_string(first.status), ": ", first.message));
+  throw Error(
+      first.status == Status::compile_error ? ErrorCode::compile_error
+                                            : ErrorCode::invalid_argument,
+      fmt::format("{}; the first is {}: {}", message, to_string(first.status), first.message));
 }
 
 }  // namespace kjit::sweep

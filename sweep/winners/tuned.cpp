@@ -1,5 +1,7 @@
 #include "kjit/tuned.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <set>
 
@@ -73,8 +75,9 @@ void require_one_project(const std::vector<WinnerRecord>& fastest_first, const T
   }
   if (launches.size() <= 1) return;
   throw Error(ErrorCode::invalid_argument,
-              concat("several projects have a sweep named ", query.job, ": ", join(projects, ", "),
-                     ". Set TunedQuery::project to the folder of the one that you want"));
+              fmt::format("several projects have a sweep named {}: {}. Set TunedQuery::project to "
+                          "the folder of the one that you want",
+                          query.job, join(projects, ", ")));
 }
 
 // Records of release 0.1.0 have no digest of the machine code, so their binary is compared, for as
@@ -130,8 +133,9 @@ std::vector<WinnerRecord> detail::sound_winners(Client& client, const DeviceInfo
     found.push_back(std::move(winner));
   }
   if (found.empty() && unranked) {
-    throw Error(ErrorCode::invalid_argument, concat("no kernel of ", query.job, " is best for ",
-                                                    query.problem, "; name the one that you want"));
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("no kernel of {} is best for {}; name the one that you want", query.job,
+                            query.problem));
   }
   std::ranges::stable_sort(found, {}, &WinnerRecord::time_us);
   return found;
@@ -141,7 +145,7 @@ const std::string& Tuned::param(const std::string& name) const {
   for (const NamedValue& one : params) {
     if (one.name == name) return one.value;
   }
-  throw Error(ErrorCode::invalid_argument, concat(kernel, " has no parameter '", name, "'"));
+  throw Error(ErrorCode::invalid_argument, fmt::format("{} has no parameter '{}'", kernel, name));
 }
 
 std::optional<Tuned> Client::best(const DeviceInfo& device, const TunedQuery& query) {
@@ -160,9 +164,11 @@ std::optional<Tuned> Client::best(const DeviceInfo& device, const TunedQuery& qu
       return tuned;
   }
   if (found.empty()) return std::nullopt;
-  throw Error(ErrorCode::invalid_argument,
-              concat("the source or the compiler has changed since ", query.job, " was tuned for ",
-                     query.problem, "; run the sweep again"));
+  throw Error(
+      ErrorCode::invalid_argument,
+      fmt::format(
+          "the source or the compiler has changed since {} was tuned for {}; run the sweep again",
+          query.job, query.problem));
 }
 
 }  // namespace kjit

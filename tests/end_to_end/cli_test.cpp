@@ -98,9 +98,8 @@ TEST_F(Cli, WithNoToolkitItSaysSoAndRunsOnHost) {
 }
 
 TEST_F(Cli, ShowsAProgressBarOnlyOnATerminal) {
-  const std::string line =
-      concat("'", built_file("kjit"), "' sweep '", project_file("tests/cases/order.toml"),
-             "' --backend host --compile-only");
+  const std::string line = fmt::format("'{}' sweep '{}' --backend host --compile-only",
+                                       built_file("kjit"), project_file("tests/cases/order.toml"));
   set_environment("TERM", "xterm");
   EXPECT_THAT(run_and_capture({{find_program("script"), "-qec", line, "/dev/null"}}).text,
               HasSubstr("] 0/8"));

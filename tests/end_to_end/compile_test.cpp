@@ -16,7 +16,7 @@ namespace {
 
 std::vector<Variant> instances(const std::string& name, int count) {
   std::vector<Variant> variants;
-  for (int i = 1; i <= count; ++i) variants.push_back({concat(name, "<", i, ">")});
+  for (int i = 1; i <= count; ++i) variants.push_back({fmt::format("{}<{}>", name, i)});
   return variants;
 }
 
@@ -30,7 +30,7 @@ void limit_memory_of_children(pid_t parent, rlim_t bytes) {
   for (const auto& process : std::filesystem::directory_iterator("/proc")) {
     std::string status;
     std::getline(std::ifstream(process.path() / "status"), status, '\0');
-    if (!contains(status, concat("\nPPid:\t", parent, "\n"))) continue;
+    if (!contains(status, fmt::format("\nPPid:\t{}\n", parent))) continue;
     rlim_t pages = 0;
     std::ifstream(process.path() / "statm") >> pages;
     const rlimit limit{pages * ::getpagesize() + bytes, RLIM_INFINITY};
@@ -159,7 +159,7 @@ TEST_P(Compiling, InMemoryHeadersAndPreIncludesAreUsedAndKeyed) {
   const auto sizes = [&](const std::string& late) {
     return client()
         .compile(source, "k", target(),
-                 {.headers = {{"dir/memory.h", concat("using Late = ", late, ";")}},
+                 {.headers = {{"dir/memory.h", fmt::format("using Late = {};", late)}},
                   .pre_includes = {write("early.h", "using Early = short;")}})
         .info()
         .parameter_bytes;
@@ -201,7 +201,7 @@ TEST_P(Batching, VariantsShareAProgramYetKeepTheirOwnEntriesAndMachineCode) {
   const Source source = Source::file(project_file("kernel_sources/gemv/split_k.cu"));
   std::vector<Variant> variants;
   for (unsigned i = 0; i < 3 * client().status().compile_slots; ++i)
-    variants.push_back({concat("gemv<", 1 + i / 4, ", ", 1 + i % 2, ", ", 1 + i / 2 % 2, ">")});
+    variants.push_back({fmt::format("gemv<{}, {}, {}>", 1 + i / 4, 1 + i % 2, 1 + i / 2 % 2)});
   const std::vector<Kernel> together = client().compile_all(source, variants, target());
   for (const Kernel& kernel : together) kernel.info();
   EXPECT_LT(client().status().programs, variants.size());
@@ -307,9 +307,9 @@ TEST_F(Nvrtc, PrecompiledHeaderKeepsMachineCodeLinesAndMacros) {
       "__global__ void k(__half* y, Bytes b) { static_assert(LATE != 9); *y = __float2half(b.b[0] "
       "* LATE); }";
   const auto with = [&](int early, int late, bool use_cache = true) {
-    return compile(
-        text, "k",
-        {.defines = {{"EARLY", concat(early)}, {"LATE", concat(late)}}, .use_cache = use_cache});
+    return compile(text, "k",
+                   {.defines = {{"EARLY", std::to_string(early)}, {"LATE", std::to_string(late)}},
+                    .use_cache = use_cache});
   };
   const std::string plain = machine_code(with(10, 5, false));
   for (int late = 1; late < 5; ++late)

@@ -9,7 +9,6 @@
 
 #include "base/files.hpp"
 #include "base/process.hpp"
-#include "base/text.hpp"
 #include "cache/schemas.hpp"
 #include "protocol/channel.hpp"
 #include "protocol/endpoint.hpp"
@@ -47,12 +46,12 @@ TEST_F(Daemon, ListensInAPrivateFolderAndOnNoNetworkSocket) {
             std::filesystem::perms::owner_all);
   const std::string unix_sockets = read_file("/proc/net/unix");
   for (const auto& descriptor :
-       std::filesystem::directory_iterator(concat("/proc/", status.pid, "/fd"))) {
+       std::filesystem::directory_iterator(fmt::format("/proc/{}/fd", status.pid))) {
     const std::string target = std::filesystem::read_symlink(descriptor);
     if (!target.starts_with("socket:[")) continue;
     EXPECT_THAT(unix_sockets, HasSubstr(" " + target.substr(8, target.size() - 9)));
   }
-  EXPECT_THAT(read_file(concat("/proc/", status.pid, "/maps")), Not(HasSubstr("nvrtc")));
+  EXPECT_THAT(read_file(fmt::format("/proc/{}/maps", status.pid)), Not(HasSubstr("nvrtc")));
 }
 
 TEST_F(Daemon, VersionMismatchGetsAClearMessage) {
@@ -89,7 +88,8 @@ TEST_F(Daemon, ACompileDoesNotWaitBehindAnotherClientsSweepWhoseQueueGoesWithIt)
   ASSERT_EQ(::mkfifo(path("stuck.h").c_str(), 0600), 0);
   {
     Client sweeper;
-    for (int i = 0; i < 100; ++i) compile_with(sweeper, concat("#include \"stuck.h\"\n// ", i));
+    for (int i = 0; i < 100; ++i)
+      compile_with(sweeper, fmt::format("#include \"stuck.h\"\n// {}", i));
     ASSERT_TRUE(eventually([&] {
       return client().status().queued_compiles == 100 - client().status().compile_slots;
     }));

@@ -1,7 +1,6 @@
 #include <cmath>
 #include <sstream>
 
-#include "base/text.hpp"
 #include "daemon/backends/host/cpu_name.hpp"
 #include "tests/support/sandbox.hpp"
 
@@ -15,7 +14,7 @@ class Devices : public EachDevice {
   // A kernel of one thread an element.
   Kernel elementwise(const std::string& parameters, const std::string& body) {
     return compile(
-        concat("__global__ void k(", parameters, ") { const int i = threadIdx.x; ", body, " }"),
+        fmt::format("__global__ void k({}) {{ const int i = threadIdx.x; {} }}", parameters, body),
         "k");
   }
 
@@ -98,7 +97,7 @@ TEST_P(Devices, AFailureInAnInterleavedBatchNamesItsArm) {
       device().inout<int>(1, {}, {.name = "count", .rotate = false, .advance = true});
   const auto after_twenty = [&](const std::string& misdeed) {
     return elementwise("volatile int* count",
-                       concat("if ((*count = *count + 1) > 20) { ", misdeed, " }"))
+                       fmt::format("if ((*count = *count + 1) > 20) {{ {} }}", misdeed))
         .bind({}, count);
   };
   const Launch fine = elementwise("", "").bind({});

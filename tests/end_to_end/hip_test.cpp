@@ -72,8 +72,9 @@ TEST_F(Hip, AnotherRocmPathIsNotAStaleHit) {
                   "/usr/lib", "/usr"));
   for (const std::uint32_t size : {1, 2}) {
     restart();
-    write(concat("rocm", size, "/include/size.h"), concat("struct S { char bytes[", size, "]; };"));
-    set_environment("ROCM_PATH", path(concat("rocm", size)));
+    write(fmt::format("rocm{}/include/size.h", size),
+          fmt::format("struct S {{ char bytes[{}]; }};", size));
+    set_environment("ROCM_PATH", path(fmt::format("rocm{}", size)));
     const Kernel kernel = client().compile(
         Source::text("#include <size.h>\n__global__ void k(S) {}"), "k", {Backend::hip, "gfx942"});
     EXPECT_THAT(kernel.info().parameter_bytes, ElementsAre(size));
@@ -83,9 +84,9 @@ TEST_F(Hip, AnotherRocmPathIsNotAStaleHit) {
 TEST_F(Hip, ScalarSpillsThatUseNoMemoryAreNotCounted) {
   std::string source = "__global__ void k() {\n";
   for (int i = 0; i < 120; ++i)
-    source += concat("int s", i, "; asm volatile(\"s_mov_b32 %0, 1\" : \"=s\"(s", i, "));\n");
+    source += fmt::format("int s{}; asm volatile(\"s_mov_b32 %0, 1\" : \"=s\"(s{}));\n", i, i);
   for (int i = 0; i < 120; ++i)
-    source += concat("asm volatile(\"s_cmp_eq_u32 %0, 1\" :: \"s\"(s", i, "));\n");
+    source += fmt::format("asm volatile(\"s_cmp_eq_u32 %0, 1\" :: \"s\"(s{}));\n", i);
   const KernelInfo info =
       client().compile(Source::text(source + "}"), "k", {Backend::hip, "gfx942"}).info();
   EXPECT_EQ(info.stack_bytes, 0U);
@@ -113,9 +114,11 @@ TEST_F(Hip, TheWallClocksRateHasTheNumberThatRocmsHeaderGivesIt) {
   const Output checked = run_and_capture(
       {{find_program("c++"), "-fsyntax-only", "-D__HIP_PLATFORM_AMD__", "-idirafter",
         toolchain_file("rocm-7/usr/include"),
-        write("a.cpp", concat("#include <hip/hip_runtime_api.h>\n",
-                              "static_assert(hipDeviceAttributeWallClockRate == ",
-                              int{runtime::hip::RuntimeApi::attribute_wall_clock_khz}, ");"))}});
+        write("a.cpp",
+              fmt::format(
+                  "#include <hip/hip_runtime_api.h>\nstatic_assert(hipDeviceAttributeWallClockRate "
+                  "== {});",
+                  int{runtime::hip::RuntimeApi::attribute_wall_clock_khz}))}});
   EXPECT_EQ(checked.status, 0) << checked.text;
 }
 

@@ -13,7 +13,7 @@ class InputLimits : public Sandbox {
   static std::string numbered(int count, const std::string& pattern) {
     std::string text;
     for (int i = 1; i <= count; ++i)
-      text += replace_all(replace_all(pattern, "@", concat(i)), "^", concat(i - 1));
+      text += replace_all(replace_all(pattern, "@", std::to_string(i)), "^", std::to_string(i - 1));
     return text;
   }
 
@@ -22,7 +22,7 @@ class InputLimits : public Sandbox {
   }
 
   static std::string kernel_where(const std::string& condition) {
-    return kernel_with(concat("params = { N = [1, 2] }\nwhere = \"", condition, "\""));
+    return kernel_with(fmt::format("params = {{ N = [1, 2] }}\nwhere = \"{}\"", condition));
   }
 
   Output capped_sweep(const std::string& file, const std::vector<std::string>& options) {
@@ -31,7 +31,7 @@ class InputLimits : public Sandbox {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     std::vector<std::string> command{"--cpu=200"};  // a sanitizer maps terabytes
 #else
-    std::vector<std::string> command{"--cpu=20", concat("--as=", 1 << 30)};
+    std::vector<std::string> command{"--cpu=20", fmt::format("--as={}", 1 << 30)};
 #endif
     command.insert(command.begin(), find_program("prlimit"));
     command.insert(command.end(), {built_file("kjit"), "sweep", write("sweep", file)});
@@ -79,13 +79,14 @@ TEST_F(InputLimits, NumbersAndListsAreOnlySoLarge) {
 TEST_F(InputLimits, AnEvaluationTakesOnlySoManySteps) {
   const std::string derived =
       "derive.all0 = 'range(10 ** 6)'\n" + numbered(300, "derive.all@ = '[all^]'\n");
-  for (const std::string& condition : {concat("[", numbered(200, "range(10 ** 6), "), "]"),
-                                       concat("['", std::string(3000, 'x'), "' for i in all0]"),
-                                       concat("[i in all0 for i in all0]"), concat("all300")}) {
+  for (const std::string& condition :
+       {fmt::format("[{}]", numbered(200, "range(10 ** 6), ")),
+        fmt::format("['{}' for i in all0]", std::string(3000, 'x')),
+        std::string("[i in all0 for i in all0]"), std::string("all300")}) {
     EXPECT_THAT(refusal_of(derived + kernel_where(condition)), HasSubstr("at most 10000000 steps"));
   }
   EXPECT_THAT(
-      refusal_of(derived + kernel_with(concat("options = '", numbered(1000, "{all0}"), "'"))),
+      refusal_of(derived + kernel_with(fmt::format("options = '{}'", numbered(1000, "{all0}")))),
       HasSubstr("at most 10000000 steps"));
   EXPECT_THAT(dry_run_of(kernel_where("[2 * i for i in range(10 ** 6) if i % 2 == 0]")),
               HasSubstr("In all, 2 configurations"));
@@ -93,8 +94,8 @@ TEST_F(InputLimits, AnEvaluationTakesOnlySoManySteps) {
 
 TEST_F(InputLimits, DerivedNamesAreOnlySoLargeWrittenOut) {
   const auto chained = [](int count, const std::string& link) {
-    return concat(kernel_where(concat("d", count)), "derive.d0 = 'N'\n",
-                  numbered(count, "derive.d@ = '" + link + "'\n"));
+    return fmt::format("{}derive.d0 = 'N'\n{}", kernel_where(fmt::format("d{}", count)),
+                       numbered(count, "derive.d@ = '" + link + "'\n"));
   };
   EXPECT_THAT(refusal_of(chained(60, "max(d^, d^)")), HasSubstr("at most 10000 terms"));
   EXPECT_THAT(refusal_of(chained(50'000, "d^")), HasSubstr("at most 1000 operations deep"));
@@ -133,7 +134,7 @@ TEST_F(InputLimits, TomlNestsOnlySoDeep) {
 TEST_F(InputLimits, FilesAndTemplatesAreStackedOnlySoHigh) {
   write("0", "");
   for (int i = 1; i <= 40; ++i)
-    write(concat(i), concat("include = ['", i - 1, "', '", i - 1, "']"));
+    write(std::to_string(i), fmt::format("include = ['{}', '{}']", i - 1, i - 1));
   EXPECT_THAT(refusal_of("include = '40'"), HasSubstr("include files at most 256 times"));
   EXPECT_THAT(
       refusal_of(numbered(5000, "template.t@.extends = 't^'\n") + kernel_with("extends = 't5000'")),

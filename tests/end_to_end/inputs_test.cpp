@@ -65,13 +65,13 @@ TEST_P(Inputs, ArchivesFillAndCheckAndATransposedShapeIsNamed) {
   write("k.cu",
         "__global__ void k(float* y, const float* x) { y[threadIdx.x] = 2 * x[threadIdx.x]; }");
   const auto file = [&](const std::string& size, const std::string& expected) {
-    return write("s.toml", concat("buffers.x = { type = 'f32', ", size, ", fill = \"npy('",
-                                  data_file("model.safetensors"),
-                                  ":layers.0.w')\" }\nbuffers.y = { type = 'f32', count = 6, role "
-                                  "= 'out' }\nreference.npy.y = '",
-                                  data_file("plain.npz:"), expected,
-                                  "'\nkernel = { source = 'k.cu', entry = 'k', grid = 1, block = "
-                                  "6, args = ['y', 'x'] }"));
+    return write(
+        "s.toml",
+        fmt::format(
+            "buffers.x = {{ type = 'f32', {}, fill = \"npy('{}:layers.0.w')\" }}\nbuffers.y = {{ "
+            "type = 'f32', count = 6, role = 'out' }}\nreference.npy.y = '{}{}'\nkernel = {{ "
+            "source = 'k.cu', entry = 'k', grid = 1, block = 6, args = ['y', 'x'] }}",
+            size, data_file("model.safetensors"), data_file("plain.npz:"), expected));
   };
   for (const char* size : {"shape = [2, 3]", "shape = [1, 6]", "count = 6"})
     EXPECT_THAT(column<bool>(sweep(file(size, "twice")), "checked"), ElementsAre(true));
@@ -205,7 +205,7 @@ TEST_P(Searches, ASweepDoesNotReplaceAFileThatItNeverGotToRead) {
     for (const char* file : {"k.h", "y.npy"}) {
       const Finished refused = kjit({"sweep", "s.toml", mode, "--json", file});
       EXPECT_EQ(refused.status, 2) << mode;
-      EXPECT_THAT(refused.err, HasSubstr(concat("would replace ", file, ", which is not JSON")));
+      EXPECT_THAT(refused.err, HasSubstr(fmt::format("would replace {}, which is not JSON", file)));
     }
   }
   EXPECT_EQ(read_file("k.h"), header);

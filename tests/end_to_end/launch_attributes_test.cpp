@@ -90,11 +90,10 @@ class Attributes : public CudaDouble {
   Finished sweep_with(const std::string& keys, std::vector<std::string> more = {},
                       const std::string& name = "k") {
     write("k.cu", "// this_grid().sync()\n" + source_of(name));
-    write("s.toml",
-          concat("cache = 'warm'\nproblem.N = 5\nbuffers.y = { type = 'f32', count = 64 }\n"
-                 "buffers.z = { type = 'f32', count = 64, role = 'inout' }\n"
-                 "[[kernel]]\nsource = 'k.cu'\nentry = '",
-                 name, "'\n", keys));
+    write("s.toml", fmt::format("cache = 'warm'\nproblem.N = 5\nbuffers.y = {{ type = 'f32', count "
+                                "= 64 }}\nbuffers.z = {{ type = 'f32', count = 64, role = 'inout' "
+                                "}}\n[[kernel]]\nsource = 'k.cu'\nentry = '{}'\n{}",
+                                name, keys));
     more.insert(more.begin(), {"sweep", "s.toml"});
     return kjit(more);
   }
@@ -193,9 +192,10 @@ TEST_F(Attributes, OptionsTakeParametersAndTheFilesThatTheyNameAreInputs) {
         "__syncthreads(); for (int i = 0; i < 40; ++i) y[i] = v[39 - i]; }");
   const auto registers = [&](const std::string& option) {
     write("in/s.toml",
-          concat("buffers.y = { type = 'f32', count = 64 }\nkernel = { source = 'k.cu', entry = "
-                 "'k', grid = 1, block = 1, args = ['y'], params.R = [32], options = '",
-                 option, "' }"));
+          fmt::format(
+              "buffers.y = {{ type = 'f32', count = 64 }}\nkernel = {{ source = 'k.cu', entry = "
+              "'k', grid = 1, block = 1, args = ['y'], params.R = [32], options = '{}' }}",
+              option));
     const Finished finished =
         kjit({"sweep", "in/s.toml", "--compile-only", "--arch", "sm_90", "--json", "-"});
     EXPECT_EQ(finished.status, 0) << finished.err;
@@ -203,7 +203,7 @@ TEST_F(Attributes, OptionsTakeParametersAndTheFilesThatTheyNameAreInputs) {
   };
   EXPECT_EQ(registers("--maxrregcount={R}"), 32);
   for (const int limit : {24, 32, 24}) {
-    write("in/ptxas.txt", concat("--maxrregcount=", limit));
+    write("in/ptxas.txt", fmt::format("--maxrregcount={}", limit));
     EXPECT_EQ(registers("-Xptxas=--options-file=ptxas.txt"), limit);
   }
 }
@@ -212,19 +212,19 @@ TEST_F(Attributes, ASweptOptionThatIsRefusedFailsOnlyItsOwnConfigurations) {
   write("in/k.cu", "constexpr int width = 1;\n__global__ void k(float* y) { *y = 1; }");
   const auto compile = [&](const std::string& keys) {
     write("in/s.toml",
-          concat("buffers.y = { type = 'f32', count = 1 }\nkernel = { source = 'k.cu', entry = "
-                 "'k', grid = 1, args = ['y'], params.S = [17, 18], ",
-                 keys, " }"));
+          fmt::format("buffers.y = {{ type = 'f32', count = 1 }}\nkernel = {{ source = 'k.cu', "
+                      "entry = 'k', grid = 1, args = ['y'], params.S = [17, 18], {} }}",
+                      keys));
     return kjit({"sweep", "in/s.toml", "--compile-only", "--arch", "sm_90", "--json", "-"});
   };
   for (const char* block : {"block = 1", "block = 'W', constants.W = 'width'"}) {
-    const Finished swept = compile(concat("options = '-std=c++{S}', ", block));
+    const Finished swept = compile(fmt::format("options = '-std=c++{{S}}', {}", block));
     ASSERT_EQ(swept.status, 0) << swept.err;
     const Json results = Json::parse(swept.out)["problems"][0]["results"];
     EXPECT_EQ(results[0]["status"], "compiled");
     EXPECT_EQ(results[1]["status"], "compile_error");
     EXPECT_THAT(results[1].value("message", ""), HasSubstr("std"));
-    EXPECT_EQ(compile(concat("options = '-std=c++18', ", block)).status, 2);
+    EXPECT_EQ(compile(fmt::format("options = '-std=c++18', {}", block)).status, 2);
   }
 }
 

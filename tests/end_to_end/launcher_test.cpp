@@ -24,17 +24,18 @@ class Launchers : public Sweeping {
       __global__ void scale(float* y, const float* x) { int i = blockIdx.x * 64 + threadIdx.x; y[i] = factor * x[i]; }
       template <int WAY, class T> auto run(T* y, const T* x, size_t bytes, cudaStream_t stream = 0) {)";
     for (std::size_t i = 0; i < bodies.size(); ++i)
-      source += concat("\nif constexpr (WAY == ", i, ") { ", bodies[i], " }");
-    write("k.cu", concat(source, "\n}\nvoid right(float* y, const float* x) { ", reference, " }"));
-    return write("k.toml", concat(R"*(
-      buffers = { x = { type = "f32", count = 256 }, y = { type = "f32", count = 256, role = "out" } }
-      reference = { source = "k.cu", launcher = "right", args = ["y", "x"] }
+      source += fmt::format("\nif constexpr (WAY == {}) {{ {} }}", i, bodies[i]);
+    write("k.cu",
+          fmt::format("{}\n}}\nvoid right(float* y, const float* x) {{ {} }}", source, reference));
+    return write("k.toml", fmt::format(R"*(
+      buffers = {{ x = {{ type = "f32", count = 256 }}, y = {{ type = "f32", count = 256, role = "out" }} }}
+      reference = {{ source = "k.cu", launcher = "right", args = ["y", "x"] }}
       [[kernel]]
       source = "k.cu"
-      launcher = "run<{WAY}>"
+      launcher = "run<{{WAY}}>"
       args = ["y", "x", "i32(1024)", "stream"]
-      params.WAY = "range()*",
-                                  bodies.size(), ")\""));
+      params.WAY = "range({})")*",
+                                       bodies.size()));
   }
 };
 
@@ -112,9 +113,9 @@ TEST_P(Launchers, KeysOfAKernelAreRefusedBesideOne) {
 TEST_P(Launchers, ALibraryPathTakesParameters) {
   for (const int status : {0, 1}) {
     const std::string source =
-        write("f.cpp", concat("extern \"C\" int f(void**, void*) { return ", status, "; }"));
+        write("f.cpp", fmt::format(R"(extern "C" int f(void**, void*) {{ return {}; }})", status));
     ASSERT_EQ(run_and_capture({{find_program("c++"), "-shared", "-fPIC", source, "-o",
-                                concat("lib", status, ".so")}})
+                                fmt::format("lib{}.so", status)}})
                   .status,
               0);
   }

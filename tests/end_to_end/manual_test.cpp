@@ -11,8 +11,8 @@ namespace {
 class Manual : public Sweeping {
  protected:
   std::string follow(const std::string& page) {
-    set_environment("PATH",
-                    concat(parent_path(built_file("kjit")), ":", environment_variable("PATH")));
+    set_environment("PATH", fmt::format("{}:{}", parent_path(built_file("kjit")),
+                                        environment_variable("PATH")));
     if (GetParam() == Backend::host) set_environment("CUDA_VISIBLE_DEVICES", "-1");
     const std::string text = read_file(project_file("docs/" + page));
     std::string output;
@@ -85,8 +85,9 @@ TEST_F(Help, BashCompletesCommandsOptionsAndChoices) {
   const auto complete = [](const std::string& line) {
     return run_and_capture(
                {{find_program("bash"), "-c",
-                 concat(". ./kjit.bash; COMP_WORDS=(", line,
-                        "); COMP_CWORD=$((${#COMP_WORDS[@]} - 1)); _kjit; echo ${COMPREPLY[@]}")}})
+                 fmt::format(". ./kjit.bash; COMP_WORDS=({}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - "
+                             "1)); _kjit; echo ${{COMPREPLY[@]}}",
+                             line)}})
         .text;
   };
   EXPECT_EQ(complete("kjit s"), "smoke sweep\n");

@@ -30,7 +30,7 @@ class Offline : public Sandbox, public ::testing::WithParamInterface<CompilerKin
 
 TEST_P(Offline, CompilesVariantsTogetherWithTheirResources) {
   std::vector<Variant> variants;
-  for (int n = 32; n < 48; ++n) variants.push_back({concat("k<", n, ">")});
+  for (int n = 32; n < 48; ++n) variants.push_back({fmt::format("k<{}>", n)});
   const std::vector<Kernel> kernels =
       client().compile_all(Source::file(write("a $dir, odd/k.cu", needs_offline)), variants,
                            target(), {.compiler = GetParam()});
@@ -72,7 +72,7 @@ TEST_P(Offline, BuildsALauncher) {
 INSTANTIATE_TEST_SUITE_P(Compilers, Offline,
                          ::testing::Values(CompilerKind::nvcc, CompilerKind::hipcc),
                          [](const auto& instance) {
-                           return concat("offline_", to_string(instance.param));
+                           return fmt::format("offline_{}", to_string(instance.param));
                          });
 
 class AutomaticCompiler : public Sandbox {
@@ -201,7 +201,8 @@ TEST_F(Toolkits, ACuda12FromPipIsFoundForADriverThatNeedsIt) {
   if (IsSkipped()) return;
   const std::string wheels = "env/lib/python3.12/site-packages/nvidia/";
   link(toolchain_file("cuda-12/lib"), wheels + "cuda_nvrtc/lib");
-  link(toolchain_file(concat("cuda-12/targets/", is_aarch64 ? "sbsa" : "x86_64", "-linux/include")),
+  link(toolchain_file(
+           fmt::format("cuda-12/targets/{}-linux/include", is_aarch64 ? "sbsa" : "x86_64")),
        wheels + "cuda_runtime/include");
   set_environment("PATH", path("env/bin") + ":" + environment_variable("PATH"));
   const KernelInfo info = compile();

@@ -103,8 +103,9 @@ class Explain : public CudaDouble {
  protected:
   void SetUp() override {
     CudaDouble::SetUp();
-    set_environment("PATH", concat(path("tools:"), toolchain_file("nvdisasm/nvidia/cu13/bin:"),
-                                   environment_variable("PATH")));
+    set_environment(
+        "PATH", fmt::format("{}{}{}", path("tools:"), toolchain_file("nvdisasm/nvidia/cu13/bin:"),
+                            environment_variable("PATH")));
     write("k.cu", R"(template <int SLOTS> __global__ void k(float* y, int n) {
         __shared__ float s[SLOTS];
         float own[64];
@@ -190,7 +191,7 @@ TEST_F(Explain, ADaemonLeavesTheToolThatWatchesItsClient) {
   set_environment("LD_PRELOAD", is_sanitized ? "" : "libm.so.6");
   ASSERT_EQ(run_and_capture({{built_file("kjitd"), "--detach", "--leave-tool"}}).status, 0);
   EXPECT_THAT(
-      read_file(concat("/proc/", client().status().pid, "/environ")),
+      read_file(fmt::format("/proc/{}/environ", client().status().pid)),
       AllOf(HasSubstr("KJIT_HOME="), Not(HasSubstr("NV_SANITIZER")), Not(HasSubstr("LD_PRELOAD"))));
 }
 

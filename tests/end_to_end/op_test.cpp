@@ -60,7 +60,8 @@ class Ops : public Sweeping {
   std::string file(const std::string& sizes, const std::string& kernel) const {
     write("k.cu", op_source);
     write("common.toml", op_buffers);
-    return write("job.toml", concat("include = 'common.toml'\nproblem.N = ", sizes, "\n", kernel));
+    return write("job.toml",
+                 fmt::format("include = 'common.toml'\nproblem.N = {}\n{}", sizes, kernel));
   }
 
   Finished bundle(const std::string& sweep_file, std::vector<std::string> more = {"--force"}) {
@@ -278,11 +279,12 @@ TEST_P(Ops, AKernelIsLaunchedOnPlainPointers) {
 }
 
 TEST_P(Ops, TheExampleRunsTheInt4GemmOnAShapeThatWasNotTuned) {
-  const std::string sweep_file = write(
-      "int4.toml", concat("include = '", project_file("kernel_sources/quantized/common.toml"), R"('
+  const std::string sweep_file =
+      write("int4.toml", fmt::format(R"(include = '{}'
     cache = "warm"
-    problem = { M = 8, N = 32, K = 256 }
-    kernel = { extends = "int4", params = { DWN = 4, KS = 2, DEPTH = 128, STAGES = 4 } })"));
+    problem = {{ M = 8, N = 32, K = 256 }}
+    kernel = {{ extends = "int4", params = {{ DWN = 4, KS = 2, DEPTH = 128, STAGES = 4 }} }})",
+                                     project_file("kernel_sources/quantized/common.toml")));
   deploy(sweep_file);
   EXPECT_EQ(
       run_and_capture({{built_file("example_run_bundle_on_host"), "job.kjit", "5", "70", "384"}})
@@ -333,8 +335,9 @@ TEST_P(MachineCode, DependsOnTheKernelAlone) {
             alone);
   EXPECT_NE(hash_of(text, {{"k<5>"}}, true), alone);
   const auto with_table = [&](int value) {
-    return hash_of(concat("__device__ float table[2] = {1, ", value,
-                          "};\n__global__ void k(float* y, int i) { *y = table[i]++; }"),
+    return hash_of(fmt::format("__device__ float table[2] = {{1, {}}};\n__global__ void k(float* "
+                               "y, int i) {{ *y = table[i]++; }}",
+                               value),
                    {{"k"}}, true);
   };
   EXPECT_NE(with_table(2), with_table(3));

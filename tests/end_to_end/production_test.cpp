@@ -41,7 +41,7 @@ class Exports : public Sandbox {
       using namespace my_job_policy::gemm;
       constexpr long long tile(const Shape& shape) { return pick(shape) ? pick(shape)->TILE : 0; }
     )" + join(facts, "",
-              [](const std::string& fact) { return concat("static_assert(", fact, ");\n"); }));
+              [](const std::string& fact) { return fmt::format("static_assert({});\n", fact); }));
     const Output compiled =
         run_and_capture({{find_program("c++"), "-std=c++17", "-nostdinc", "-Wall", "-Wextra",
                           "-Wno-address", "-Werror", "-fsyntax-only", path("use.cpp")}});

@@ -29,7 +29,7 @@ TEST_P(RealSources, HostHeadersAndHostCodeDoNotStopIt) {
   for (const char* name : {"const_float_chain", "gnu_keyword", "host_overload", "system_header",
                            "template_default_compare", "third_party_host_header",
                            "thrust_host_header", "torch_include"}) {
-    const KernelInfo info = compile(Source::file(source_case(concat(name, ".cu"))));
+    const KernelInfo info = compile(Source::file(source_case(fmt::format("{}.cu", name))));
     EXPECT_EQ(info.error, ErrorCode::none) << name << "\n" << info.log;
   }
   EXPECT_EQ(compile(Source::file(source_case("pybind_include.hip"))).log, "");
@@ -38,7 +38,7 @@ TEST_P(RealSources, HostHeadersAndHostCodeDoNotStopIt) {
 TEST_P(RealSources, AMissingHeaderOfTheUsersIsAnError) {
   for (const char* name : {"\"tile.h\"", "<mylib/tile.cuh>", "<tile>"}) {
     const KernelInfo info = compile(
-        concat("#include <torch/extension.h>\n#include ", name, "\n__global__ void k() {}"));
+        fmt::format("#include <torch/extension.h>\n#include {}\n__global__ void k() {{}}", name));
     EXPECT_EQ(info.error, ErrorCode::compile_error);
     EXPECT_THAT(info.log, HasSubstr("tile"));
   }
@@ -164,8 +164,8 @@ TEST_P(NvrtcSources, LayoutsAndMacrosAreThoseOfNvcc) {
       {"struct S { char c; int i; } __attribute__((packed));", 5},
       {"#define WIDE __attribute__((aligned(32)))\ntypedef union { int i; } WIDE S;", 32},
       {"#ifndef M_PI\n#define M_PI 3.14f\n#endif\nusing S = decltype(M_PI);", 8},
-      {concat("#if defined(", is_aarch64 ? "__aarch64__" : "__x86_64__",
-              ") && defined(__SIZEOF_INT128__)\nusing S = __int128;\n#endif"),
+      {fmt::format("#if defined({}) && defined(__SIZEOF_INT128__)\nusing S = __int128;\n#endif",
+                   is_aarch64 ? "__aarch64__" : "__x86_64__"),
        16}};
   for (const auto& [text, size] : sizes)
     EXPECT_THAT(compile(text + "\n__global__ void k(S) {}").parameter_bytes, ElementsAre(size))
@@ -182,8 +182,10 @@ TEST_P(NvrtcSources, OnAnArmHostTheMacrosAreThoseOfArm) {
 
 TEST_P(NvrtcSources, AMacroOfALeftOutLibraryMayOnlyChooseHostCode) {
   const auto with = [&](std::string_view before, std::string_view chosen, std::string_view after) {
-    return compile(concat("#include <cublas_v2.h>\n", before, "\n#if CUBLAS_VER_MAJOR >= 11\n",
-                          chosen, "\n#endif\n", after, "\n__global__ void k() {}"));
+    return compile(
+        fmt::format("#include <cublas_v2.h>\n{}\n#if CUBLAS_VER_MAJOR >= "
+                    "11\n{}\n#endif\n{}\n__global__ void k() {{}}",
+                    before, chosen, after));
   };
   EXPECT_EQ(with("void start(cublasHandle_t h) {", "cublasSetWorkspace(h, 0, 0);", "}").log, "");
   EXPECT_THAT(with("void start(cublasHandle_t h) {", "#define WIDE", "}").log,
@@ -218,8 +220,9 @@ TEST_P(NvrtcSources, WhatWouldSilentlyDifferFromNvccIsRefused) {
         "struct Z {}; struct S { [[no_unique_address]] Z z; int i; };",
         "typedef float S __attribute__((vector_size(16)));",
         "struct [[gnu::aligned(32)]] S { int i; };"}) {
-    EXPECT_THAT(compile(concat(type, "\n__global__ void k(S s) {}"), "k", {.flags = {"-w"}}).log,
-                HasSubstr("changes a layout"))
+    EXPECT_THAT(
+        compile(fmt::format("{}\n__global__ void k(S s) {{}}", type), "k", {.flags = {"-w"}}).log,
+        HasSubstr("changes a layout"))
         << type;
   }
   EXPECT_THAT(compile("#include <endian.h>\n#ifdef __BYTE_ORDER\nusing S = int;\n#else\nusing S = "

@@ -66,7 +66,7 @@ TEST_F(Reports, ThePageDrawsTenThousandRowsAndRunsNoneOfTheirText) {
   const std::string page = browser.text.substr(start, browser.text.find("</main>") - start);
   for (const char* part :
        {"ranking", "heat-map", "effects", "winners", "roofline", "failures", "method"})
-    EXPECT_TRUE(contains(page, concat("id=\"", part, "\""))) << part;
+    EXPECT_TRUE(contains(page, fmt::format(R"(id="{}")", part))) << part;
   for (const char* text : {"1 to 12 of 10000", "9.900–10.10", "class=\"roof\"",
                            "<pre>=cmd|'x' &lt;/script&gt;&lt;img"})
     EXPECT_TRUE(contains(page, text)) << text;
@@ -114,7 +114,7 @@ TEST_F(Reports, CompareTellsChangeFromNoise) {
   results("old.json", {row("k", 1, 100)});
   const auto compare = [&](const Json& now, const std::string& device = "GPU") {
     const Finished finished = kjit({"compare", "old.json", results("new.json", {now}, device)});
-    return concat(finished.status, ": ", finished.out, finished.err);
+    return fmt::format("{}: {}{}", finished.status, finished.out, finished.err);
   };
   using ::testing::StartsWith;
   EXPECT_THAT(compare(row("k", 1, 103)),

@@ -165,8 +165,8 @@ TEST_F(Replays, PublicSpacesHaveTheirKnownSizes) {
   const std::string folder = environment_variable("KJIT_TUNING_DATA");
   if (folder.empty()) GTEST_SKIP() << "KJIT_TUNING_DATA is not set";
   for (const auto& [name, size] : {std::pair("convolution", 4362U), {"dedispersion", 11130U}}) {
-    const Json results = replay({}, concat(folder, "/", name, ".t1.json"),
-                                concat(folder, "/", name, "-A100.t4.json.gz"));
+    const Json results = replay({}, fmt::format("{}/{}.t1.json", folder, name),
+                                fmt::format("{}/{}-A100.t4.json.gz", folder, name));
     EXPECT_EQ(results["problems"][0]["results"].size(), size);
     for (const Json& result : results["problems"][0]["results"])
       EXPECT_NE(result["status"], "skipped");

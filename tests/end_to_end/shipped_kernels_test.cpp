@@ -36,34 +36,34 @@ TEST_P(ShippedKernels, QuantisedGemmsMatchTheirReferencesOnRaggedShapes) {
 
 TEST_P(ShippedKernels, QuantisedGemmsThatTradeRegistersMatchTheirReferences) {
   if (device().info().arch != "sm_90a") GTEST_SKIP() << "only Hopper trades registers";
-  const std::string file =
-      write("tall.toml", concat("include = '", shipped("quantized/common.toml"), R"('
-    problem = { M = 121, N = 214, K = 1168 }
+  const std::string file = write("tall.toml", fmt::format(R"(include = '{}'
+    problem = {{ M = 121, N = 214, K = 1168 }}
     [kernel]
     extends = "int4"
-    params = { ROWS = 128, DWN = [8, 12], KS = [1, 4], DEPTH = "256 if DWN == 8 else 128" })"));
+    params = {{ ROWS = 128, DWN = [8, 12], KS = [1, 4], DEPTH = "256 if DWN == 8 else 128" }})",
+                                                          shipped("quantized/common.toml")));
   EXPECT_THAT(column(sweep(file, {"--cache", "warm"}), "status"), AllOf(SizeIs(4), Each("ok")));
 }
 
 TEST_P(ShippedKernels, QuantisedGemmsMatchTheirReferencesAtEachWgmmaWidth) {
   if (device().info().arch != "sm_90a") GTEST_SKIP() << "only Hopper has wgmma";
-  const std::string file =
-      write("widths.toml", concat("include = '", shipped("quantized/common.toml"), R"*('
-    problem = { M = 155, N = 70, K = 400 }
-    template.gemm.params = { ROWS = "range(16, 161, 16)", DWN = 4, KS = 1, DEPTH = 128 }
+  const std::string file = write("widths.toml", fmt::format(R"*(include = '{}'
+    problem = {{ M = 155, N = 70, K = 400 }}
+    template.gemm.params = {{ ROWS = "range(16, 161, 16)", DWN = 4, KS = 1, DEPTH = 128 }}
     template.gemm.derive.TM = "ROWS // 16"
-    kernel = [{ extends = "int4" }, { extends = "mxfp4" }])*"));
+    kernel = [{{ extends = "int4" }}, {{ extends = "mxfp4" }}])*",
+                                                            shipped("quantized/common.toml")));
   EXPECT_THAT(column(sweep(file, {"--cache", "warm"}), "status"), AllOf(SizeIs(20), Each("ok")));
 }
 
 TEST_P(ShippedKernels, Mxfp4HoldsScalesThatAreFarApart) {
-  const std::string file =
-      write("wide.toml", concat("include = '", shipped("quantized/edges.toml"), R"*('
-    problem = { M = 3, N = 20, K = 256 }
+  const std::string file = write("wide.toml", fmt::format(R"*(include = '{}'
+    problem = {{ M = 3, N = 20, K = 256 }}
     [kernel]
     extends = "mxfp4"
     params.DWN = 4
-    buffers.scales = { type = "u8", shape = ["N", "K // 32"], fill = "randint(90, 128)" })*"));
+    buffers.scales = {{ type = "u8", shape = ["N", "K // 32"], fill = "randint(90, 128)" }})*",
+                                                          shipped("quantized/edges.toml")));
   EXPECT_THAT(column(sweep(file), "status"), Each("ok"));
 }
 
@@ -234,7 +234,7 @@ TEST_F(ShippedSweeps, AllCompileForNvidia) {
   require_compiler(Backend::cuda);
   if (IsSkipped()) return;
   for (const char* name : {"int4", "baselines", "formats", "prefill"})
-    compile(concat("quantized/", name, ".toml"), "sm_90a",
+    compile(fmt::format("quantized/{}.toml", name), "sm_90a",
             {"M=16", "DWN=4", "KS=2", "DEPTH=128", "STAGES=4", "CLUSTER=true"});
   compile("quantized/int4.toml", "sm_90a", {"M=128", "ROWS=128", "DWN=12", "KS=1", "DEPTH=128"});
   compile("quantized/edges.toml", "sm_89", {"M=5", "DWN=2"});

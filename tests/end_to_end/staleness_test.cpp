@@ -6,7 +6,6 @@
 #include <thread>
 
 #include "base/fd.hpp"
-#include "base/text.hpp"
 #include "daemon/backends/cuda/toolkit.hpp"
 #include "runtime/hip/runtime_api.hpp"
 #include "tests/support/sandbox.hpp"
@@ -32,12 +31,14 @@ class Staleness : public Sandbox, public ::testing::WithParamInterface<CompilerS
     write("second/value.h", define(1));
   }
 
-  static std::string define(int value) { return concat("#define VALUE ", value, "\n"); }
+  static std::string define(int value) { return fmt::format("#define VALUE {}\n", value); }
 
   void write_source(const std::string& opening) const {
-    write("src/k.cu",
-          concat("#include <cuda_fp16.h>\n", opening, "\nstruct Bytes { char bytes[VALUE]; };\n",
-                 "template <int> __global__ void k(char* y, Bytes b) { *y = b.bytes[0]; }\n"));
+    write(
+        "src/k.cu",
+        fmt::format("#include <cuda_fp16.h>\n{}\nstruct Bytes {{ char bytes[VALUE]; }};\ntemplate "
+                    "<int> __global__ void k(char* y, Bytes b) {{ *y = b.bytes[0]; }}\n",
+                    opening));
   }
 
   Kernel submit(int instance = 0) {
@@ -162,7 +163,7 @@ TEST_P(Staleness, DateAndTimeAreNeverCachedButAMentionInACommentIs) {
   write("second/value.h", "// __DATE__\n" + define(1));
   prime(1);
   for (const char* macro : {"__DATE__", "__TIME__"}) {
-    write("second/value.h", concat("#define VALUE (sizeof(", macro, ") > 1)\n"));
+    write("second/value.h", fmt::format("#define VALUE (sizeof({}) > 1)\n", macro));
     expect_value(1, false);
     EXPECT_THAT(expect_value(1, false).warning, HasSubstr(macro));
   }
@@ -231,7 +232,7 @@ TEST_P(Staleness, RandomEditsAlwaysAgreeWithAnUncachedCompile) {
                       (GetParam().warm_header ? 10 : 0));
   const auto rewrite = [&](const std::string& folder, std::size_t which) {
     std::string text =
-        concat("#pragma once\nconstexpr int ", names[which], " = ", 1 + random() % 2, ";\n");
+        fmt::format("#pragma once\nconstexpr int {} = {};\n", names[which], 1 + random() % 2);
     if (which == 0) text += "#include <b.h>\n";
     if (which == 1)
       text += "#if __has_include(\"c.h\")\n#include \"c.h\"\n#else\nconstexpr int c = 9;\n#endif\n";
@@ -275,9 +276,9 @@ INSTANTIATE_TEST_SUITE_P(Compilers, Staleness,
                          [](const auto& instance) {
                            const CompilerKind compiler = instance.param.compiler;
                            if (compiler == CompilerKind::nvcc || compiler == CompilerKind::hipcc)
-                             return concat("offline_", to_string(compiler));
-                           return concat(to_string(instance.param.backend),
-                                         instance.param.warm_header ? "_warm_header" : "");
+                             return fmt::format("offline_{}", to_string(compiler));
+                           return fmt::format("{}{}", to_string(instance.param.backend),
+                                              instance.param.warm_header ? "_warm_header" : "");
                          });
 
 }  // namespace

@@ -12,14 +12,12 @@ class StoredWinners : public Sandbox {
     write(folder + "/k.cu", R"(template <int ROUGH> __global__ void k(float* y, const float* x) {
           for (int i = 0; i < (ROUGH ? 1 : 2000); ++i) atomicExch(y + threadIdx.x, x[threadIdx.x] * (ROUGH ? 1.001f : 1.f));
         })");
-    const std::string file =
-        write(folder + "/s.toml", concat(R"(cache = "warm"
+    const std::string file = write(folder + "/s.toml", fmt::format(R"(cache = "warm"
         problem.n = 32
-        buffers = { x = { type = "f32", count = "n" }, y = { type = "f32", count = "n", role = "out" } }
-        kernel = { source = "k.cu", entry = "k<{ROUGH}>", params.ROUGH = )",
-                                         choices, R"(, grid = 1, block = "n", args = ["y", "x"] }
-        reference = { source = "k.cu", entry = "k<0>", grid = 1, block = "n", args = ["y", "x"], rtol = )",
-                                         rtol, " }"));
+        buffers = {{ x = {{ type = "f32", count = "n" }}, y = {{ type = "f32", count = "n", role = "out" }} }}
+        kernel = {{ source = "k.cu", entry = "k<{{ROUGH}}>", params.ROUGH = {}, grid = 1, block = "n", args = ["y", "x"] }}
+        reference = {{ source = "k.cu", entry = "k<0>", grid = 1, block = "n", args = ["y", "x"], rtol = {} }})",
+                                                                   choices, rtol));
     ASSERT_EQ(kjit({"sweep", file, "--backend", "host"}).status, 0);
   }
 
@@ -81,8 +79,8 @@ TEST_F(StoredWinners, ShardsThatReadDifferentFilesAreNotMerged) {
   const auto run_shard = [&](int index, const std::string& header, float x) {
     write("extra.h", header);
     write("x.npy", npy_file<float>("<f4", "(1,)", {x}));
-    ASSERT_EQ(kjit({"sweep", "s.toml", "--backend", "host", "--shard", concat(index, "/2"),
-                    "--json", concat(index, ".json")})
+    ASSERT_EQ(kjit({"sweep", "s.toml", "--backend", "host", "--shard", fmt::format("{}/2", index),
+                    "--json", fmt::format("{}.json", index)})
                   .status,
               0);
   };

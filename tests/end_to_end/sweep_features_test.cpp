@@ -35,8 +35,10 @@ class SweepFeatures : public Sweeping {
   }
 
   static std::string times(const std::string& by, const std::string& x = "x") {
-    return concat("\nsource = 'k.cu'\nentry = 'times'\ngrid = 1\nblock = 100\nargs = ['y', '", x,
-                  "', 'f32(", by, ")']\n");
+    return fmt::format(
+        "\nsource = 'k.cu'\nentry = 'times'\ngrid = 1\nblock = 100\nargs = ['y', '{}', "
+        "'f32({})']\n",
+        x, by);
   }
 };
 

@@ -71,10 +71,11 @@ TEST_P(Sweeps, WithoutAReferenceItIsMarkedUnchecked) {
 
 TEST_P(Sweeps, AControlMustDifferOrEveryVerdictIsVoid) {
   const auto with_control = [&](const std::string& file, const std::string& entry, int status) {
-    const std::string control =
-        concat("[[kernel]]\nname = 'control'\nrole = 'control'\nmust_differ = ['y']\nsource = '",
-               file, ".cu'\nentry = '", entry,
-               "'\ngrid = 'ceil_div(n, 64)'\nblock = 64\nargs = ['y', 'x', 'i32(n)']\n[reference]");
+    const std::string control = fmt::format(
+        "[[kernel]]\nname = 'control'\nrole = 'control'\nmust_differ = ['y']\nsource = "
+        "'{}.cu'\nentry = '{}'\ngrid = 'ceil_div(n, 64)'\nblock = 64\nargs = ['y', 'x', "
+        "'i32(n)']\n[reference]",
+        file, entry);
     return sweep(edited_case(file, {{"[reference]", control}}),
                  {"--set", file == "order" ? "TREE=true" : "MODE=0", "--cache", "warm"}, status);
   };

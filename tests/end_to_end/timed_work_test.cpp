@@ -11,22 +11,22 @@ class TimedWork : public Sweeping {
  protected:
   // `body` belongs to a kernel of one block that should set y[i] = 2 x[i]. The honest one is first.
   Json sweep_with_cheat(const std::string& body, const std::string& state) {
-    write(
-        "k.cu",
-        concat(R"(template <bool CHEAT> __global__ void k(float* y, const float* x, float* state) {
+    write("k.cu",
+          fmt::format(
+              R"(template <bool CHEAT> __global__ void k(float* y, const float* x, float* state) {{
         const int i = threadIdx.x;
-        if (CHEAT) { )",
-               body, R"( }
+        if (CHEAT) {{ {} }}
         y[i] = 2 * x[i];
         state[i] += 1;
-      })"));
-    return sweep(write("s.toml", concat(R"(
-      buffers.x = { type = "f32", count = 32 }
-      buffers.y = { type = "f32", count = 32, role = "out" }
-      buffers.state = { type = "f32", count = 64, )",
-                                        state, R"( }
-      kernel = { source = "k.cu", entry = "k<{CHEAT}>", params = { CHEAT = [false, true] }, grid = 1, block = 32, args = ["y", "x", "state"] }
-      reference = { source = "k.cu", entry = "k<false>", grid = 1, block = 32, args = ["y", "x", "state"] })")));
+      }})",
+              body));
+    return sweep(write("s.toml", fmt::format(R"(
+      buffers.x = {{ type = "f32", count = 32 }}
+      buffers.y = {{ type = "f32", count = 32, role = "out" }}
+      buffers.state = {{ type = "f32", count = 64, {} }}
+      kernel = {{ source = "k.cu", entry = "k<{{CHEAT}}>", params = {{ CHEAT = [false, true] }}, grid = 1, block = 32, args = ["y", "x", "state"] }}
+      reference = {{ source = "k.cu", entry = "k<false>", grid = 1, block = 32, args = ["y", "x", "state"] }})",
+                                             state)));
   }
 };
 

@@ -182,7 +182,7 @@ TEST_P(Refusals, AScalarOfTheWrongKindIsRefused) {
       __global__ void named(float* y, Real a, unsigned n) { *y = a * n; }
       extern "C" __global__ void plain(float* __restrict__ y, const float a, unsigned int n) { *y = a * n; })";
   for (const std::string entry : {"scale<float>", "named", "plain"}) {
-    const std::string keys = concat("block = 1\nentry = '", entry, "'\nargs = ");
+    const std::string keys = fmt::format("block = 1\nentry = '{}'\nargs = ", entry);
     EXPECT_THAT(compile_only(source, keys + "['y', 'i32(2)', 'f32(1)']").out,
                 AllOf(HasSubstr("argument 2 is i32, but the kernel's parameter is f32"),
                       HasSubstr("argument 3 is f32")));

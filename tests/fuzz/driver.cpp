@@ -7,7 +7,6 @@
 #include <iostream>
 
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "tests/fuzz/target.hpp"
 
 namespace {
@@ -18,7 +17,7 @@ void plant_seeds(const std::string& folder) {
   kjit::make_directories(folder);
   int count = 0;
   for (const std::string& seed : chosen->seeds())
-    kjit::write_file(kjit::concat(folder, "/seed-", count++), seed);
+    kjit::write_file(fmt::format("{}/seed-{}", folder, count++), seed);
 }
 
 }  // namespace

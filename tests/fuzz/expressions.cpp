@@ -7,11 +7,11 @@ namespace kjit::fuzz {
 namespace {
 
 using spec::Expression;
-using sweep::Value;
+using spec::Value;
 
 Value value_of_name(const std::string& name) {
-  if (name == "sizes") return {sweep::List{{std::int64_t{4}}, {2.5}, {true}}};
-  if (name == "y") return {sweep::Pointer{name}};
+  if (name == "sizes") return {spec::List{{std::int64_t{4}}, {2.5}, {true}}};
+  if (name == "y") return {spec::Pointer{name}};
   if (name == "x") return {-0.75};
   return {std::int64_t{std::ssize(name)}};
 }

@@ -5,15 +5,16 @@
 #include <filesystem>
 
 #include "base/files.hpp"
-#include "base/text.hpp"
 
 namespace kjit::fuzz {
 
 void require(bool holds, std::string_view invariant) {
-  if (!holds) throw std::logic_error(concat("it is not true that ", invariant));
+  if (!holds) throw std::logic_error(fmt::format("it is not true that {}", invariant));
 }
 
-std::string source_path(std::string_view relative) { return concat(KJIT_SOURCE_DIR "/", relative); }
+std::string source_path(std::string_view relative) {
+  return fmt::format("{}{}", KJIT_SOURCE_DIR "/", relative);
+}
 
 std::vector<std::string> source_files(std::string_view folder, std::string_view extension) {
   std::vector<std::string> paths;
@@ -25,7 +26,8 @@ std::vector<std::string> source_files(std::string_view folder, std::string_view 
 }
 
 std::string seed_file(std::string_view name) {
-  return without_refusal([&] { return read_file(source_path(concat("tests/fuzz/seeds/", name))); });
+  return without_refusal(
+      [&] { return read_file(source_path(fmt::format("tests/fuzz/seeds/{}", name))); });
 }
 
 ScratchFile::ScratchFile(std::string_view contents)

@@ -16,7 +16,7 @@ Seeds sweep_files_seeds() {
     for (const std::string& path : source_files(folder, ".toml")) {
       // The input is read as if it lay one folder up.
       seeds.push_back(replace_all(read_file(path), "include = \"",
-                                  concat("include = \"", file_name(parent_path(path)), "/")));
+                                  fmt::format(R"(include = "{}/)", file_name(parent_path(path)))));
     }
   }
   return seeds;

@@ -33,7 +33,7 @@ class Crashes : public Stress {
         if (!own) own.emplace();
         if (!device) device = own->open_device(Backend::host);
         compile_and_check(*own, *device, round, step);
-        const std::string key = concat(round, "-", step);
+        const std::string key = fmt::format("{}-{}", round, step);
         own->record({{.key = key, .details = key}});
         write_all(receipts, key + "\n");
       } catch (const Error& error) {
@@ -50,7 +50,7 @@ class Crashes : public Stress {
   // Every other value is new, and the rest are in the cache under other contents of the header.
   static void compile_and_check(Client& own, Device& device, int round, int step) {
     const int value = step % 2 == 0 ? 1000 * (round + 1) + step : 1 + step % 5;
-    write_file("value.h", concat("#define VALUE ", value, "\n"));
+    write_file("value.h", fmt::format("#define VALUE {}\n", value));
     const Source source = Source::text(
         "#include \"value.h\"\ntemplate <int V = VALUE> __global__ void k(int* y) { *y = V; }",
         "k.cu");
@@ -58,8 +58,8 @@ class Crashes : public Stress {
         step % 4 == 1 || (round % 3 == 0 && step == 2)
             ? run(device, own.compile(source, "k<>", device.target())) == value
             : contains(own.compile(source, "k<>", target_for(Backend::cuda)).binary(),
-                       concat("_Z1kILi", value, "EE"));
-    if (!is_right) throw Error(ErrorCode::internal, concat("a wrong binary for ", value));
+                       fmt::format("_Z1kILi{}EE", value));
+    if (!is_right) throw Error(ErrorCode::internal, fmt::format("a wrong binary for {}", value));
   }
 
   static int wait_briefly(pid_t child) {
@@ -75,9 +75,9 @@ class Crashes : public Stress {
     ::unlink("results.json");
     const pid_t worker = ::fork();
     if (worker == 0) work_until_told(round);
-    const pid_t sweeper =
-        start_kjit({"sweep", project_file("tests/cases/order.toml"), "--backend", "host", "--cache",
-                    "warm", "--seed", concat(round), "--set", "n=1000", "--json", "results.json"});
+    const pid_t sweeper = start_kjit({"sweep", project_file("tests/cases/order.toml"), "--backend",
+                                      "host", "--cache", "warm", "--seed", std::to_string(round),
+                                      "--set", "n=1000", "--json", "results.json"});
 
     std::this_thread::sleep_for(std::chrono::microseconds(random() % 500'000));
     const std::string kind = std::array{"kjitd", "kjit-compile", "kjit-device", ""}[round % 4];
@@ -117,7 +117,7 @@ TEST_F(Crashes, KillsAtRandomMomentsLoseNothingAndLeaveNothing) {
   if (IsSkipped()) return;
   std::mt19937 random(1);
   for (int round = 0; round < stress_size(12, 200) && !HasFailure(); ++round) {
-    SCOPED_TRACE(concat("round ", round));
+    SCOPED_TRACE(fmt::format("round {}", round));
     play_round(round, random);
   }
 

@@ -3,7 +3,6 @@
 
 #include "base/files.hpp"
 #include "base/process.hpp"
-#include "base/text.hpp"
 #include "tests/support/stress.hpp"
 
 namespace kjit::test {
@@ -57,7 +56,7 @@ TEST_F(Limits, InMemoryHeadersCountAsSource) {
 
 TEST_F(Limits, ACompileThatEatsMemoryIsStoppedAndNotCached) {
   std::string text = "#define M0 int x;\n";
-  for (int i = 1; i < 40; ++i) text += concat("#define M", i, " M", i - 1, " M", i - 1, "\n");
+  for (int i = 1; i < 40; ++i) text += fmt::format("#define M{} M{} M{}\n", i, i - 1, i - 1);
   text += "#define ONCE(x) x\n__global__ void k() { ONCE(M39) }";
   // NVRTC needs more time than memory for those macros.
   const std::string huge =
@@ -97,7 +96,7 @@ TEST_F(Limits, RotationMakesDoWithFewerCopiesAndSaysSo) {
   EXPECT_GT(timing.copies, 1U);
   EXPECT_LT(timing.copies, 8U);
   EXPECT_THAT(timing.cache_note,
-              HasSubstr(concat("memory allows only ", timing.copies, " copies")));
+              HasSubstr(fmt::format("memory allows only {} copies", timing.copies)));
 }
 
 }  // namespace

@@ -60,7 +60,7 @@ class Load : public Stress {
   void queue_stuck_compiles(protocol::Channel& channel) {
     ASSERT_EQ(::mkfifo("stuck.h", 0600), 0);
     protocol::Compile request{{"k.cu", "#include \"stuck.h\"", {Backend::host}}};
-    for (int i = 0; i < 100; ++i) request.variants.push_back({concat("k", i)});
+    for (int i = 0; i < 100; ++i) request.variants.push_back({fmt::format("k{}", i)});
     channel.send(100, request);
     ASSERT_TRUE(eventually([&] { return !processes("cc1plus").empty(); }));
   }
@@ -75,8 +75,8 @@ TEST_F(Load, TwoHundredAndFiftySixClientsEachGetTheirOwnAnswers) {
   all_at_once(256, [](Client& own, int i) {
     const Kernel kernel = compile_for(own, i % 4);
     EXPECT_FALSE(kernel.binary().empty());
-    own.record({{.key = concat(i), .time_us = 1.0 * i}});
-    EXPECT_EQ(own.measurements({{concat(i)}}).at(0).time_us, i);
+    own.record({{.key = std::to_string(i), .time_us = 1.0 * i}});
+    EXPECT_EQ(own.measurements({{std::to_string(i)}}).at(0).time_us, i);
     if (i >= stress_size(16, 256)) return;
     Device device = own.open_device(Backend::host);
     EXPECT_EQ(run(device, kernel), i % 4);
@@ -151,8 +151,8 @@ TEST_F(Growth, MemoryAndDescriptorsStayFlatOverManyRequests) {
       Client passing;
       passing.compile(source_for(1), "", {Backend::host}).outcome();  // refused
       compile_for(passing, 1).binary();
-      client().record({{.key = concat(i % 1000)}});
-      client().measurements({{concat(i % 1000)}});
+      client().record({{.key = std::to_string(i % 1000)}});
+      client().measurements({{std::to_string(i % 1000)}});
       client().status();
       run(device, kernel);
     }
@@ -193,7 +193,7 @@ TEST_F(Growth, LoadedKernelsStayBounded) {
 
 TEST_F(Growth, ManyEnvironmentsKeepFewWorkers) {
   for (int i = 0; i < 12; ++i) {
-    set_environment("CUDA_VISIBLE_DEVICES", concat(i));
+    set_environment("CUDA_VISIBLE_DEVICES", std::to_string(i));
     Client own;
     compile_for(own, 1).info();
   }

@@ -5,7 +5,6 @@
 #include <future>
 
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "tests/support/stress.hpp"
 
 namespace kjit::test {
@@ -15,10 +14,12 @@ class KillsAtStartUp : public Stress {
  protected:
   // A script that stands in for `program`, and on its first `kills` runs kills `victim` instead.
   std::string saboteur(const std::string& program, const std::string& victim, int kills) const {
-    const std::string runs = concat("'", path("runs"), "'");
+    const std::string runs = fmt::format("'{}'", path("runs"));
     std::string script = write(
-        "saboteur", concat("#!/bin/sh\necho >> ", runs, "\n[ $(wc -l < ", runs, ") -gt ", kills,
-                           " ] && exec '", program, "' \"$@\"\nkill -9 ", victim, "\n"));
+        "saboteur",
+        fmt::format(
+            "#!/bin/sh\necho >> {}\n[ $(wc -l < {}) -gt {} ] && exec '{}' \"$@\"\nkill -9 {}\n",
+            runs, runs, kills, program, victim));
     EXPECT_EQ(::chmod(script.c_str(), 0700), 0);
     return script;
   }

@@ -9,7 +9,6 @@
 
 #include "base/files.hpp"
 #include "base/process.hpp"
-#include "base/text.hpp"
 #include "cache/schemas.hpp"
 #include "protocol/endpoint.hpp"
 #include "tests/support/stress.hpp"
@@ -26,7 +25,8 @@ class Storage : public Stress {
 
   void record_rows(int count) {
     std::vector<Measurement> rows(count);
-    for (int i = 0; i < count; ++i) rows[i] = {.key = concat(i), .details = std::string(200, 'x')};
+    for (int i = 0; i < count; ++i)
+      rows[i] = {.key = std::to_string(i), .details = std::string(200, 'x')};
     client().record(rows);
   }
 
@@ -86,7 +86,7 @@ TEST_F(Storage, ADamagedCacheIsSetAsideAndANewOneServes) {
         overwrite(binaries(), at, std::string(read_file(binaries()).size() - at, 'x'));
     EXPECT_EQ(compile_for(client(), 1).info().warning, "");
     EXPECT_TRUE(compile_for(client(), 1).info().cache_hit);
-    const std::string kept = concat(binaries(), ".damaged-", at == 0 ? 1 : 2);
+    const std::string kept = fmt::format("{}.damaged-{}", binaries(), at == 0 ? 1 : 2);
     EXPECT_TRUE(read_file(kept) == damaged);
     EXPECT_THAT(kjit({"daemon", "status"}).out, HasSubstr("it is kept as " + kept));
   }
@@ -127,7 +127,8 @@ TEST_F(Storage, DamagedMeasurementsAreSetAsideAndWhatCanBeReadIsSaved) {
   EXPECT_GE(saved, 2000U - page_bytes / 200);
   EXPECT_EQ(client().measurements({{"0", "1999"}}).size(), 2U);
   EXPECT_TRUE(read_file(measurements() + ".damaged-1") == damaged);
-  EXPECT_THAT(client().status().notices, ElementsAre(HasSubstr(concat(saved, " rows were saved"))));
+  EXPECT_THAT(client().status().notices,
+              ElementsAre(HasSubstr(fmt::format("{} rows were saved", saved))));
 }
 
 TEST_F(Storage, ASweepSaysThatADatabaseWasSetAside) {

@@ -23,7 +23,7 @@ namespace {
 class Releases : public Stress, public ::testing::WithParamInterface<std::string> {
  protected:
   static std::string file(const std::string& name) {
-    return project_file(concat("tests/releases/", GetParam(), "/", name));
+    return project_file(fmt::format("tests/releases/{}/{}", GetParam(), name));
   }
 
   // A copy, and the number of rows that it had before kjit opened it.
@@ -230,7 +230,7 @@ using Surroundings = Stress;
 TEST_F(Surroundings, EachClientsWorkingFolderAnchorsItsPaths) {
   std::vector<Client> clients;
   for (const char* value : {"1", "2"}) {
-    write(concat(value, "/include/value.h"), concat("#define VALUE ", value));
+    write(fmt::format("{}/include/value.h", value), fmt::format("#define VALUE {}", value));
     ASSERT_EQ(::chdir(path(value).c_str()), 0);
     clients.emplace_back();
   }
@@ -254,7 +254,7 @@ TEST_F(Surroundings, WorkersSeeTheirClientsDevicesAndNeverTheDaemons) {
     std::vector<std::string> seen;
     for (const pid_t worker : processes("kjit-device")) {
       if (std::ranges::count(earlier, worker) == 0)
-        seen.push_back(read_file(concat("/proc/", worker, "/environ")));
+        seen.push_back(read_file(fmt::format("/proc/{}/environ", worker)));
     }
     EXPECT_THAT(seen, ::testing::Contains(visible.empty() ? ::testing::Matcher<std::string>(Not(
                                                                 HasSubstr("CUDA_VISIBLE_DEVICES")))

@@ -21,8 +21,10 @@ class CudaDouble : public Sandbox {
   }
 
   static std::string source_of(const std::string& name, const std::string& first = "float* y") {
-    return concat("struct alignas(64) Map { char bytes[128]; };\nextern \"C\" __global__ void ",
-                  name, "(", first, ", int n) {}");
+    return fmt::format(
+        "struct alignas(64) Map {{ char bytes[128]; }};\nextern \"C\" __global__ void {}({}, int "
+        "n) {{}}",
+        name, first);
   }
 
   std::string calls() const { return read_file(path("calls")); }

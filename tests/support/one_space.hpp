@@ -37,11 +37,13 @@ class OneSpace {
 
 // Nine parameters from 1 to 10: a billion combinations.
 inline std::string billion(const std::string& where) {
-  return concat(join(std::string("ABCDEFGHI"), "",
-                     [](char name) {
-                       return concat("params.", std::string(1, name), " = 'range(1, 11)'\n");
-                     }),
-                "where = [", where, "]");
+  return fmt::format("{}where = [{}]",
+                     join(std::string("ABCDEFGHI"), "",
+                          [](char name) {
+                            return fmt::format("params.{} = 'range(1, 11)'\n",
+                                               std::string(1, name));
+                          }),
+                     where);
 }
 
 }  // namespace kjit::test

@@ -13,7 +13,7 @@ namespace kjit::test {
 namespace {
 
 std::string fact_about(pid_t pid, const char* file) try {
-  return read_file(concat("/proc/", pid, "/", file));
+  return read_file(fmt::format("/proc/{}/{}", pid, file));
 } catch (const Error&) {
   return "";
 }
@@ -30,7 +30,7 @@ bool is_running(pid_t pid) {
 }
 
 std::size_t open_descriptors(pid_t pid) {
-  return list_directory(concat("/proc/", pid, "/fd")).size();
+  return list_directory(fmt::format("/proc/{}/fd", pid)).size();
 }
 
 // A daemon has the folder in KJIT_HOME, and a worker and its children have it in TMPDIR.
@@ -61,7 +61,7 @@ protocol::Channel Stress::raw_client() {
 }
 
 Source Stress::source_for(int value) {
-  return Source::text(concat("__global__ void k(int* y) { *y = ", value, "; }"));
+  return Source::text(fmt::format("__global__ void k(int* y) {{ *y = {}; }}", value));
 }
 
 Kernel Stress::compile_for(Client& through, int value, Backend backend) {

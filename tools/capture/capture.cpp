@@ -1,5 +1,6 @@
 #include "tools/capture/capture.hpp"
 
+#include <fmt/core.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,21 +23,21 @@ constexpr std::size_t max_name_length = 60;
 std::string injected_library() {
   std::string path = parent_path(parent_path(own_executable())) + "/lib/kjit/libkjit_capture.so";
   if (!is_file(path))
-    throw Error(ErrorCode::unavailable, concat("this installation of kjit lacks ", path));
+    throw Error(ErrorCode::unavailable, fmt::format("this installation of kjit lacks {}", path));
   return path;
 }
 
 // Launches can share a sweep file if this is the same for them.
 std::string structure_of(const RecordedLaunch& launch) {
-  std::string key =
-      concat(launch.symbol, " ", std::hash<std::string>()(read_file(launch.cubin_file())),
-             launch.geometry.pdl, launch.geometry.cooperative, launch.geometry.carve_out);
+  std::string key = fmt::format(
+      "{} {} {} {} {}", launch.symbol, std::hash<std::string>()(read_file(launch.cubin_file())),
+      launch.geometry.pdl, launch.geometry.cooperative, launch.geometry.carve_out);
   for (const RecordedBuffer& buffer : launch.buffers)
-    key += concat(" ", buffer.variable, buffer.type ? to_string(*buffer.type) : "");
+    key += fmt::format(" {}{}", buffer.variable, buffer.type ? to_string(*buffer.type) : "");
   for (const LaunchPlan::Argument& argument : launch.arguments) {
     key += ";";
     for (const auto& [buffer, position, offset_bytes, map] : argument.references)
-      key += concat(" ", buffer, "@", position, "/", map ? map->shape.size() : 0);
+      key += fmt::format(" {}@{}/{}", buffer, position, map ? map->shape.size() : 0);
   }
   return key;
 }
@@ -45,7 +46,7 @@ std::string file_stem(const std::string& symbol, std::set<std::string>& used) {
   std::string stem = KernelName(symbol).plain.substr(0, max_name_length);
   std::ranges::replace_if(stem, std::not_fn(is_identifier_char), '_');
   std::string name = stem;
-  for (int n = 2; !used.insert(name).second; ++n) name = concat(stem, "-", n);
+  for (int n = 2; !used.insert(name).second; ++n) name = fmt::format("{}-{}", stem, n);
   return name;
 }
 
@@ -53,8 +54,8 @@ std::string likely_cause(const CapturedSweep& sweep) {
   const RecordedLaunch& first = sweep.launches()[0];
   for (std::size_t i = 0; i < first.buffers.size(); ++i) {
     if (first.buffers[i].holds_pointers)
-      return concat(sweep.buffers()[i].name,
-                    " holds pointers, and the memory that they point to is not captured");
+      return fmt::format("{} holds pointers, and the memory that they point to is not captured",
+                         sweep.buffers()[i].name);
   }
   return "The kernel may use pointers in device memory or textures, which are not captured, or its "
          "results may vary from run to run";
@@ -69,11 +70,11 @@ int run_recorded(const std::vector<std::string>& command, const Request& request
                                   {STDOUT_FILENO, STDOUT_FILENO},
                                   {STDERR_FILENO, STDERR_FILENO}},
                   .executable = find_program(command.at(0))};
-  if (program.executable.empty()) reject(concat("there is no program '", command[0], "'"));
+  if (program.executable.empty()) reject("there is no program '{}'", command[0]);
   if (!environment_variable("CUDA_INJECTION64_PATH").empty())
     reject("CUDA_INJECTION64_PATH is set, so another tool is watching this program already");
   program.environment->push_back("CUDA_INJECTION64_PATH=" + injected_library());
-  program.environment->push_back(concat(request_variable, "=", to_text(request)));
+  program.environment->push_back(fmt::format("{}={}", request_variable, to_text(request)));
   // Ctrl-C ends the program, and kjit goes on with what was recorded.
   const auto previous = std::signal(SIGINT, [](int /*signal*/) {});
   const int status = wait_for_exit(spawn(program));
@@ -103,15 +104,15 @@ std::vector<CapturedSweep> sweeps_for(const std::vector<RecordedLaunch>& launche
 }
 
 WrittenSweep write_sweep(CapturedSweep& sweep, const std::string& folder, const Replay& replay) {
-  WrittenSweep written{concat(folder, "/", sweep.name(), ".toml")};
+  WrittenSweep written{fmt::format("{}/{}.toml", folder, sweep.name())};
   const auto write_and_replay = [&] {
     sweep.write_data(folder);
     write_file(written.path, sweep.text());
     return replay(written.path);
   };
-  remove_tree(concat(folder, "/", sweep.name()));
+  remove_tree(fmt::format("{}/{}", folder, sweep.name()));
   if (const std::string failure = write_and_replay(); !failure.empty()) {
-    written.failure = concat(failure, "\n", likely_cause(sweep));
+    written.failure = fmt::format("{}\n{}", failure, likely_cause(sweep));
     return written;
   }
   // A launch that changed nothing may have written what was there already.

@@ -36,13 +36,13 @@ std::string toml_expression(const std::string& text) {
 // On one line if it fits.
 std::string toml_list(const std::vector<std::string>& items, const std::string& indent) {
   if (std::string line = join(items, ", "); line.size() < line_width - 10)
-    return concat("[", line, "]");
+    return fmt::format("[{}]", line);
   std::string text = "[";
   for (const std::string& item : items) {
     const bool fits = text.size() > 1 && text.size() - text.rfind('\n') + item.size() < line_width;
-    text += concat(fits ? " " : concat("\n  ", indent), item, ",");
+    text += fmt::format("{}{},", fits ? " " : fmt::format("\n  {}", indent), item);
   }
-  return concat(text, "\n", indent, "]");
+  return fmt::format("{}\n{}]", text, indent);
 }
 
 // A mangled name spells an unsigned 4 as "4u", and a bool as true or false.
@@ -74,7 +74,7 @@ std::string spell_number(ElementType type, std::string_view bytes) {
 }
 
 ElementType signed_type_of_size(std::size_t bytes) {
-  return spec::parse_element_type(concat("i", 8 * bytes)).value();
+  return spec::parse_element_type(fmt::format("i{}", 8 * bytes)).value();
 }
 
 }  // namespace
@@ -82,7 +82,7 @@ ElementType signed_type_of_size(std::size_t bytes) {
 template <class Get>
 CapturedSweep::Column CapturedSweep::column(Get get) const {
   Column values;
-  for (const RecordedLaunch& launch : launches_) values.push_back(concat(get(launch)));
+  for (const RecordedLaunch& launch : launches_) values.push_back(fmt::format("{}", get(launch)));
   return values;
 }
 
@@ -101,9 +101,9 @@ template <class Get>
 std::string CapturedSweep::list(const std::string& name, std::size_t size, Get get) {
   std::vector<std::string> items;
   for (std::size_t i = 0; i < size; ++i)
-    items.push_back(
-        value(concat(name, "_", i), [&](const RecordedLaunch& launch) { return get(launch)[i]; }));
-  return concat("[", join(items, ", ", toml_expression), "]");
+    items.push_back(value(fmt::format("{}_{}", name, i),
+                          [&](const RecordedLaunch& launch) { return get(launch)[i]; }));
+  return fmt::format("[{}]", join(items, ", ", toml_expression));
 }
 
 std::string CapturedSweep::add_dimension(const std::string& name, Column values) {
@@ -144,7 +144,8 @@ void CapturedSweep::name_buffers(const std::vector<TypedArgument>& arguments) {
   }
   for (std::size_t id = 0; id < buffers_.size(); ++id) {
     Buffer& buffer = buffers_[id];
-    buffer.name = unused_name(is_identifier(buffer.name) ? buffer.name : concat("buffer", id));
+    buffer.name =
+        unused_name(is_identifier(buffer.name) ? buffer.name : fmt::format("buffer{}", id));
     for (const RecordedLaunch& launch : launches_) {
       if (launch.buffers[id].changed) buffer.role = BufferRole::inout;
       std::uint64_t sizes = launch.buffers[id].bytes;
@@ -174,7 +175,8 @@ std::string CapturedSweep::write_count(std::size_t buffer) {
   for (auto a = dimensions_.begin() + 1; a != dimensions_.end(); ++a) {
     if (a->second == counts) formulas.push_back(a->first);
     for (auto b = a + 1; b != dimensions_.end(); ++b) {
-      if (is_product(a->second, b->second)) formulas.push_back(concat(a->first, " * ", b->first));
+      if (is_product(a->second, b->second))
+        formulas.push_back(fmt::format("{} * {}", a->first, b->first));
     }
   }
   if (formulas.size() == 1) return formulas[0];
@@ -195,11 +197,11 @@ std::string CapturedSweep::write_number(std::size_t argument, const Member& memb
   const bool as_bits = has("n") || (type == ElementType::u64 && has("-"));
   if (as_bits) type = signed_type_of_size(size_of(type));
   const std::string name =
-      member.name.empty() ? concat("argument", argument, "_", member.position) : member.name;
+      member.name.empty() ? fmt::format("argument{}_{}", argument, member.position) : member.name;
   const bool is_size = !member.name.empty() && !member.is_pointer && !is_floating(type) && !as_bits;
   const std::string number = is_size ? add_dimension(name, column(spelled)) : value(name, spelled);
-  const std::string cast = toml_string(concat(to_string(type), "(", number, ")"));
-  return as_bits ? concat("[", cast, "]") : cast;
+  const std::string cast = toml_string(fmt::format("{}({})", to_string(type), number));
+  return as_bits ? fmt::format("[{}]", cast) : cast;
 }
 
 std::string CapturedSweep::write_reference(std::size_t argument, std::size_t index) {
@@ -211,14 +213,14 @@ std::string CapturedSweep::write_reference(std::size_t argument, std::size_t ind
     return reference(launch).offset_bytes / size_of(buffer.type.value_or(ElementType::u8));
   });
   std::string pointer =
-      toml_string(offset == "0" ? buffer.name : concat(buffer.name, " + ", offset));
+      toml_string(offset == "0" ? buffer.name : fmt::format("{} + {}", buffer.name, offset));
   if (!reference(launches_[0]).tensor_map) return pointer;
 
   const auto map = [&](const RecordedLaunch& launch) {
     return reference(launch).tensor_map.value();
   };
   const std::size_t rank = map(launches_[0]).shape.size();
-  std::string text = concat("{ tensor_map = ", pointer);
+  std::string text = fmt::format("{{ tensor_map = {}", pointer);
   text += ", shape = " +
           list(buffer.name + "_shape", rank, [&](const auto& one) { return map(one).shape; });
   text +=
@@ -246,10 +248,12 @@ std::string CapturedSweep::write_arguments(const std::vector<TypedArgument>& arg
   std::vector<std::string> symbols;
   for (std::size_t i = 0; i < buffers_.size(); ++i) {
     if (const std::string& variable = launches_[0].buffers[i].variable; !variable.empty())
-      symbols.push_back(concat(toml_string(variable), " = ", toml_string(buffers_[i].name)));
+      symbols.push_back(
+          fmt::format("{} = {}", toml_string(variable), toml_string(buffers_[i].name)));
   }
-  return concat("args = ", toml_list(all, ""), "\n",
-                symbols.empty() ? "" : concat("symbols = { ", join(symbols, ", "), " }\n"));
+  return fmt::format(
+      "args = {}\n{}", toml_list(all, ""),
+      symbols.empty() ? "" : fmt::format("symbols = {{ {} }}\n", join(symbols, ", ")));
 }
 
 std::string CapturedSweep::write_geometry() {
@@ -265,14 +269,15 @@ std::string CapturedSweep::write_geometry() {
     for (const RecordedLaunch& launch : launches_)
       rank = std::max<std::size_t>(rank, sizes(launch)[2] > 1 ? 3 : sizes(launch)[1] > 1 ? 2 : 1);
     const std::string listed = list(key, rank, sizes);
-    if (member != &Geometry::cluster || listed != "[1]") text += concat(key, " = ", listed, "\n");
+    if (member != &Geometry::cluster || listed != "[1]")
+      text += fmt::format("{} = {}\n", key, listed);
   }
   const Geometry& first = launches_[0].geometry;
   if (first.cooperative) text += "cooperative = true\n";
-  if (first.carve_out >= 0) text += concat("carve_out = ", first.carve_out, "\n");
+  if (first.carve_out >= 0) text += fmt::format("carve_out = {}\n", first.carve_out);
   const std::string shared =
       value("dynamic_shared", [](const auto& one) { return one.geometry.shared_bytes; });
-  return shared == "0" ? text : concat(text, "shared_bytes = ", toml_expression(shared), "\n");
+  return shared == "0" ? text : fmt::format("{}shared_bytes = {}\n", text, toml_expression(shared));
 }
 
 // A recording does not show what a kernel read before it waited, so every input is allowed.
@@ -282,10 +287,10 @@ std::string CapturedSweep::write_pdl() const {
   for (const Buffer& buffer : buffers_) {
     if (buffer.role == BufferRole::in) inputs.push_back(toml_string(buffer.name));
   }
-  return concat(
-      "pdl = true\n# Keep only the inputs that the kernel ahead of this one never writes.\nearly "
-      "= ",
-      toml_list(inputs, ""), "\n");
+  return fmt::format(
+      "pdl = true\n# Keep only the inputs that the kernel ahead of this one never writes.\nearly = "
+      "{}\n",
+      toml_list(inputs, ""));
 }
 
 std::string CapturedSweep::write_candidate(const KernelSource& source) {
@@ -297,76 +302,84 @@ std::string CapturedSweep::write_candidate(const KernelSource& source) {
     const std::size_t i = names.size();
     const bool has_name =
         i < signature->templates.size() && is_identifier(signature->templates[i].name);
-    names.push_back(unused_name(has_name ? signature->templates[i].name : concat("PARAM", i)));
-    params += concat("params.", names[i], " = [", toml_template_argument(spelling), "]\n");
+    names.push_back(
+        unused_name(has_name ? signature->templates[i].name : fmt::format("PARAM{}", i)));
+    params += fmt::format("params.{} = [{}]\n", names[i], toml_template_argument(spelling));
   }
   const std::string instance =
-      join(names, ", ", [](const std::string& one) { return concat("{", one, "}"); });
-  std::string entry = concat(signature->name, names.empty() ? "" : concat("<", instance, ">"));
+      join(names, ", ", [](const std::string& one) { return fmt::format("{{{}}}", one); });
+  std::string entry =
+      fmt::format("{}{}", signature->name, names.empty() ? "" : fmt::format("<{}>", instance));
   std::string name;
   if (names.empty() &&
       std::ranges::count(outline_source(source.text).kernels, entry, &Signature::name) > 1) {
-    name = concat("name = ", toml_string(entry), "\n");
-    entry = concat("static_cast<void (*)", KernelName(launches_[0].symbol).parameters, ">(", entry,
-                   ")");
+    name = fmt::format("name = {}\n", toml_string(entry));
+    entry = fmt::format("static_cast<void (*){}>({})", KernelName(launches_[0].symbol).parameters,
+                        entry);
   }
-  return concat(name, "source = ", toml_string(source.path), "\nentry = ", toml_string(entry), "\n",
-                params);
+  return fmt::format("{}source = {}\nentry = {}\n{}", name, toml_string(source.path),
+                     toml_string(entry), params);
 }
 
 std::string CapturedSweep::data_file(const Buffer& buffer, std::string_view launch,
                                      bool is_expected) const {
-  return concat(name_, "/", buffer.name, ".", launch, is_expected ? ".expected.npy" : ".npy");
+  return fmt::format("{}/{}.{}{}", name_, buffer.name, launch,
+                     is_expected ? ".expected.npy" : ".npy");
 }
 
 std::string CapturedSweep::text() const {
   const std::string instance = KernelName(launches_[0].symbol).instance;
-  std::string text = concat("# Launches of ", printable(instance.substr(0, 300)),
-                            instance.size() > 300 ? "..." : "", ", from kjit capture.\n");
+  std::string text =
+      fmt::format("# Launches of {}{}, from kjit capture.\n", printable(instance.substr(0, 300)),
+                  instance.size() > 300 ? "..." : "");
   for (std::size_t i = 0; i < launches_.size(); ++i) {
     text += "\n[[problem]]\n";
-    for (const auto& [name, values] : dimensions_) text += concat(name, " = ", values[i], "\n");
+    for (const auto& [name, values] : dimensions_)
+      text += fmt::format("{} = {}\n", name, values[i]);
   }
 
   text += "\n[buffers]\n";
   std::string expected;
   for (const Buffer& buffer : buffers_) {
-    const std::string fill = concat("npy('", data_file(buffer, "{launch}", false), "')");
+    const std::string fill = fmt::format("npy('{}')", data_file(buffer, "{launch}", false));
     if (!buffer.type && is_output(buffer.role))
       text +=
           "# This is compared bit for bit. To allow for rounding, give its real type and count.\n";
-    text += concat(
-        buffer.name, " = { type = \"", to_string(buffer.type.value_or(ElementType::u8)),
-        "\", count = ", toml_expression(buffer.count),
-        buffer.role == BufferRole::in ? "" : concat(", role = \"", to_string(buffer.role), "\""),
-        buffer.role == BufferRole::out ? "" : ", fill = " + toml_string(fill), " }\n");
+    text += fmt::format(
+        "{} = {{ type = \"{}\", count = {}{}{} }}\n", buffer.name,
+        to_string(buffer.type.value_or(ElementType::u8)), toml_expression(buffer.count),
+        buffer.role == BufferRole::in ? ""
+                                      : fmt::format(R"(, role = "{}")", to_string(buffer.role)),
+        buffer.role == BufferRole::out ? "" : ", fill = " + toml_string(fill));
     if (is_output(buffer.role))
-      expected += concat("npy.", buffer.name, " = ",
-                         toml_string(data_file(buffer, "{launch}", true)), "\n");
+      expected += fmt::format("npy.{} = {}\n", buffer.name,
+                              toml_string(data_file(buffer, "{launch}", true)));
   }
   if (!expected.empty()) text += "\n# What the program's launch gave.\n[reference]\n" + expected;
 
   if (has_candidate()) {
-    text += concat(
-        "\n# To tune this, add values to its parameters, and write the grid and the block in\n"
-        "# terms of them.\n[[kernel]]\n",
+    text += fmt::format(
+        "\n# To tune this, add values to its parameters, and write the grid and the block in\n# "
+        "terms of them.\n[[kernel]]\n{}{}{}",
         candidate_, launch_keys_, write_pdl());
   }
-  return concat(text, "\n# The program's own machine code.\n[[kernel]]\nname = \"", baseline_name,
-                "\"\nrole = \"baseline\"\nneeds = \"cuda\"\nsource = \"", name_, "/", baseline_name,
-                ".cubin\"\nentry = ", toml_string(launches_[0].symbol), "\n", launch_keys_,
-                write_pdl());
+  return fmt::format(
+      "{}\n# The program's own machine code.\n[[kernel]]\nname = \"{}\"\nrole = "
+      "\"baseline\"\nneeds = \"cuda\"\nsource = \"{}/{}.cubin\"\nentry = {}\n{}{}",
+      text, baseline_name, name_, baseline_name, toml_string(launches_[0].symbol), launch_keys_,
+      write_pdl());
 }
 
 void CapturedSweep::write_data(const std::string& folder) const {
-  make_directories(concat(folder, "/", name_));
-  write_file(concat(folder, "/", name_, "/", baseline_name, ".cubin"),
+  make_directories(fmt::format("{}/{}", folder, name_));
+  write_file(fmt::format("{}/{}/{}.cubin", folder, name_, baseline_name),
              read_file(launches_[0].cubin_file()));
   for (std::size_t id = 0; id < buffers_.size(); ++id) {
     const Buffer& buffer = buffers_[id];
     for (std::size_t i = 0; i < launches_.size(); ++i) {
       for (const bool is_expected : {false, true}) {
-        const std::string path = concat(folder, "/", data_file(buffer, concat(i + 1), is_expected));
+        const std::string path =
+            fmt::format("{}/{}", folder, data_file(buffer, std::to_string(i + 1), is_expected));
         if (is_file(path) || (is_expected && !is_output(buffer.role))) continue;
         const std::string data =
             read_file(is_expected ? launches_[i].after_file(id) : launches_[i].before_file(id));
@@ -382,7 +395,8 @@ void CapturedSweep::remove_unused_data(const std::string& folder) const {
   for (const Buffer& buffer : buffers_) {
     for (std::size_t i = 0; i < launches_.size() && buffer.role != BufferRole::inout; ++i)
       remove_tree(
-          concat(folder, "/", data_file(buffer, concat(i + 1), buffer.role == BufferRole::in)));
+          fmt::format("{}/{}", folder,
+                      data_file(buffer, std::to_string(i + 1), buffer.role == BufferRole::in)));
   }
 }
 

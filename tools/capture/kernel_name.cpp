@@ -58,7 +58,7 @@ KernelPattern::KernelPattern(const std::string& pattern) : text_(pattern) {
       error != 0) {
     std::array<char, 200> reason{};
     ::regerror(error, &compiled, reason.data(), reason.size());
-    reject(concat("'", pattern, "' is not a regular expression: ", reason.data()));
+    reject("'{}' is not a regular expression: {}", pattern, reason.data());
   }
   compiled_.reset(new Compiled(compiled), [](Compiled* owned) {
     ::regfree(owned);

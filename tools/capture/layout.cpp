@@ -1,10 +1,11 @@
 #include "tools/capture/layout.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <charconv>
 #include <utility>
 
-#include "base/text.hpp"
 #include "spec/expr/elements.hpp"
 
 namespace kjit::capture {
@@ -21,7 +22,8 @@ void append(Layout& whole, const Layout& part, const std::string& name) {
   const std::size_t start = round_up(whole.bytes, part.alignment);
   for (Member member : part.members) {
     member.position += start;
-    member.name = concat(name, name.empty() || member.name.empty() ? "" : "_", member.name);
+    member.name =
+        fmt::format("{}{}{}", name, name.empty() || member.name.empty() ? "" : "_", member.name);
     whole.members.push_back(std::move(member));
   }
   whole.bytes = start + part.bytes;
@@ -98,13 +100,13 @@ class LayoutReader {
       names_[std::string(statement[1].text)] = spell(statement.subspan(3));
       return true;
     }
-    const std::string list = concat("(", spell(statement), ")");
+    const std::string list = fmt::format("({})", spell(statement));
     const std::vector<Token> tokens = lex(list);
     Tokens rest = tokens;
     std::string type;
     for (const Tokens item : take_items(rest)) {
       const auto bracket = std::ranges::find(item, "[", &Token::text);
-      const std::string declarator = concat("(", type, " ", spell({item.begin(), bracket}), ")");
+      const std::string declarator = fmt::format("({} {})", type, spell({item.begin(), bracket}));
       const std::vector<Token> words = lex(declarator);
       Tokens unread = words;
       const std::vector<Parameter> declared = take_parameters(unread);
@@ -118,8 +120,9 @@ class LayoutReader {
       if (count == 0 || count > max_argument_bytes || count * part->bytes > max_argument_bytes)
         return false;
       for (std::size_t i = 0; i < count; ++i)
-        append(whole, *part,
-               bracket == item.end() ? declared[0].name : concat(declared[0].name, "_", i));
+        append(
+            whole, *part,
+            bracket == item.end() ? declared[0].name : fmt::format("{}_{}", declared[0].name, i));
     }
     return true;
   }

@@ -1,5 +1,7 @@
 #include "tools/capture/members.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/text.hpp"
@@ -93,7 +95,7 @@ std::vector<TypedArgument> type_arguments(const RecordedLaunch& launch, std::str
     for (Member& member : typed.members) {
       if (!layout.is_struct) member.name = declared.name;
       if (layout.is_struct && needs_prefix && !member.name.empty() && !declared.name.empty())
-        member.name = concat(declared.name, "_", member.name);
+        member.name = fmt::format("{}_{}", declared.name, member.name);
     }
     const bool fits =
         layout.bytes == argument.bytes.size() && attach_references(argument, typed.members);

@@ -1,5 +1,6 @@
 #include "tools/capture/recording.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,7 +10,6 @@
 
 #include "base/files.hpp"
 #include "base/json.hpp"
-#include "base/text.hpp"
 
 // One release writes and reads these files, so their form is whatever the types have.
 namespace nlohmann {
@@ -47,8 +47,9 @@ namespace {
 
 // Sorts by time, and differs between threads and processes.
 std::string unique_path(const std::string& folder, std::string_view extension) {
-  return concat(folder, "/", std::chrono::system_clock::now().time_since_epoch().count(), "-",
-                ::gettid(), extension);
+  return fmt::format("{}/{}-{}{}", folder,
+                     std::chrono::system_clock::now().time_since_epoch().count(), ::gettid(),
+                     extension);
 }
 
 // MessagePack, because an argument's bytes are not text.
@@ -71,23 +72,23 @@ std::string to_text(const Request& request) { return nlohmann::json(request).dum
 Request read_request(const std::string& text) { return nlohmann::json::parse(text).get<Request>(); }
 
 std::string RecordedLaunch::before_file(std::size_t buffer) const {
-  return concat(folder, "/", buffer, ".before");
+  return fmt::format("{}/{}.before", folder, buffer);
 }
 
 std::string RecordedLaunch::after_file(std::size_t buffer) const {
-  return buffers[buffer].changed ? concat(folder, "/", buffer, ".after") : before_file(buffer);
+  return buffers[buffer].changed ? fmt::format("{}/{}.after", folder, buffer) : before_file(buffer);
 }
 
 std::string RecordedLaunch::shape() const {
-  std::string key = concat(symbol, nlohmann::json(geometry).dump());
-  for (const RecordedBuffer& buffer : buffers) key += concat(" ", buffer.bytes);
+  std::string key = fmt::format("{}{}", symbol, nlohmann::json(geometry).dump());
+  for (const RecordedBuffer& buffer : buffers) key += fmt::format(" {}", buffer.bytes);
   for (const LaunchPlan::Argument& argument : arguments) {
     // The bits of any normal float are a larger number than this.
     constexpr std::uint64_t max_size = 1 << 23;
     std::uint64_t number = max_size;
     if (argument.bytes.size() == 4 || argument.bytes.size() == 8)
       std::memcpy(&number, argument.bytes.data(), argument.bytes.size());
-    if (number < max_size) key += concat(" ", number);
+    if (number < max_size) key += fmt::format(" {}", number);
   }
   return key;
 }

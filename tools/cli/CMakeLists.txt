@@ -5,7 +5,7 @@ kjit_program(kjit
 # It sees spec/ and the stages of a sweep only through <kjit/sweep.hpp>.
 kjit_may_include(kjit tools/cli)
 kjit_use_folders(kjit
-  base protocol client sweep/results sweep/export tools/report tools/cluster tools/init tools/capture
+  base protocol cxx client sweep/results sweep/export tools/report tools/cluster tools/init tools/capture
   tools/diagnosis tools/smoke)
 target_link_libraries(kjit PRIVATE kjit::client CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(kjit PRIVATE KJIT_VERSION="${PROJECT_VERSION}")

@@ -30,9 +30,9 @@ void show_stats(Cache& cache, const Output& output) {
 std::string describe_age(std::chrono::seconds since_epoch) {
   using namespace std::chrono;
   const auto age = floor<minutes>(system_clock::now().time_since_epoch() - since_epoch);
-  if (age < 2h) return concat(age.count(), " min ago");
-  return age < 48h ? concat(floor<hours>(age).count(), " h ago")
-                   : concat(floor<days>(age).count(), " days ago");
+  if (age < 2h) return fmt::format("{} min ago", age.count());
+  return age < 48h ? fmt::format("{} h ago", floor<hours>(age).count())
+                   : fmt::format("{} days ago", floor<days>(age).count());
 }
 
 void show_list(Cache& cache, std::uint64_t rows, const Output& output) {
@@ -48,7 +48,8 @@ void show_list(Cache& cache, std::uint64_t rows, const Output& output) {
                     {"last_used", entry.last_used.count()}});
     table.add({entry.fingerprint, entry.target,
                entry.binary_bytes > 0 ? describe_bytes(entry.binary_bytes) : "error",
-               concat(entry.hits), describe_age(entry.last_used), entry.entry, entry.source});
+               std::to_string(entry.hits), describe_age(entry.last_used), entry.entry,
+               entry.source});
   }
   output.json(dump_json(json, 1));
   output.text(json.empty() ? "The cache is empty.\n" : table.text());

@@ -19,7 +19,7 @@ namespace {
 
 // Standard output belongs to the program.
 void tell(const std::string& line) {
-  std::fputs(printable(concat("kjit: ", replace_all(line, "\n", "\n  "), "\n")).c_str(), stderr);
+  std::fputs(printable(fmt::format("kjit: {}\n", replace_all(line, "\n", "\n  "))).c_str(), stderr);
 }
 
 std::string temporary_folder(const std::string& parent) {
@@ -32,11 +32,11 @@ std::string temporary_folder(const std::string& parent) {
 void prepare_output(const CaptureCommand& command) {
   std::error_code error;
   std::filesystem::create_directories(command.output, error);
-  if (error) reject(concat("cannot create ", command.output, ": ", error.message()));
+  if (error) reject("cannot create {}: {}", command.output, error.message());
   for (const std::string& path : list_directory(command.output)) {
     if (!command.force && path.ends_with(".toml"))
-      reject(concat(command.output, " has ", file_name(path),
-                    " in it; name another folder, or let --force replace files there"));
+      reject("{} has {} in it; name another folder, or let --force replace files there",
+             command.output, file_name(path));
   }
 }
 
@@ -60,14 +60,14 @@ std::string render_kernel_times(const std::vector<capture::KernelTime>& times, s
                name.size() > max_name_length ? name.substr(0, max_name_length) + "..." : name});
   }
   return table.text() +
-         (times.size() > top ? concat("  ... and ", times.size() - top, " more\n") : "");
+         (times.size() > top ? fmt::format("  ... and {} more\n", times.size() - top) : "");
 }
 
 std::string first_failure(const sweep::SweepResult& replayed) {
   for (const sweep::ProblemResult& problem : replayed.problems) {
     for (const sweep::Result& result : problem.results) {
       if (result.status != sweep::Status::ok)
-        return concat(to_string(result.status), ": ", result.message);
+        return fmt::format("{}: {}", to_string(result.status), result.message);
     }
   }
   return "";
@@ -77,21 +77,22 @@ void report_sweep(const CaptureCommand& command, const capture::CapturedSweep& j
                   const capture::WrittenSweep& written) {
   const std::size_t shapes = job.launches().size();
   const std::string heading =
-      concat("wrote ", written.path, " with ", shapes, shapes == 1 ? " shape" : " shapes");
+      fmt::format("wrote {} with {}{}", written.path, shapes, shapes == 1 ? " shape" : " shapes");
   if (!written.failure.empty())
-    return tell(concat(heading, ", but its replay FAILS\n", written.failure));
+    return tell(fmt::format("{}, but its replay FAILS\n{}", heading, written.failure));
   std::vector<std::string> outputs;
   for (const capture::CapturedSweep::Buffer& buffer : job.buffers()) {
     if (is_output(buffer.role)) outputs.push_back(buffer.name);
   }
   std::string text =
       outputs.empty()
-          ? concat(heading,
-                   "\nThe launch changed no buffer that was captured, so nothing can be checked")
-          : concat(heading, "; its replay matches the program's ", join(outputs, ", "));
+          ? fmt::format(
+                "{}\nThe launch changed no buffer that was captured, so nothing can be checked",
+                heading)
+          : fmt::format("{}; its replay matches the program's {}", heading, join(outputs, ", "));
   if (!command.source.empty() && !job.has_candidate())
-    text +=
-        concat("\n", command.source, " does not define this kernel, so the sweep has no candidate");
+    text += fmt::format("\n{} does not define this kernel, so the sweep has no candidate",
+                        command.source);
   tell(text);
 }
 
@@ -133,9 +134,11 @@ int run(const CaptureCommand& command) {
     } else if (!recording.times.empty()) {
       write_output("-", render_kernel_times(recording.times, command.top));
     } else if (recording.launches.empty() && recording.notes.empty()) {
-      tell(only_lists ? "no kernel ran, or the program ended without running its exit handlers"
-                      : concat("no launch matches '", command.pattern,
-                               "'; without --kernel, kjit lists the kernels that run"));
+      tell(only_lists
+               ? "no kernel ran, or the program ended without running its exit handlers"
+               : fmt::format(
+                     "no launch matches '{}'; without --kernel, kjit lists the kernels that run",
+                     command.pattern));
     }
     write_sweeps(command, recording, source);
   } catch (const Error& error) {

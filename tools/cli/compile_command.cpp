@@ -48,8 +48,8 @@ std::string summarize(const KernelInfo& info, const Target& target) {
   return fmt::format(
       "{} for {}\n  {} registers, {} bytes of stack, {} of spills, {} of shared memory\n  {}, {}\n "
       " {}\n",
-      info.lowered_name, trim(concat(to_string(target.backend), " ", target.arch)), info.registers,
-      info.stack_bytes, info.spill_bytes, info.shared_bytes, info.fingerprint,
+      info.lowered_name, trim(fmt::format("{} {}", to_string(target.backend), target.arch)),
+      info.registers, info.stack_bytes, info.spill_bytes, info.shared_bytes, info.fingerprint,
       info.cache_hit ? "from the cache" : fmt::format("compiled in {:.2f} s", seconds),
       printable(info.compiler +
                 (info.compiler_reason.empty() ? "" : ", because " + info.compiler_reason)));

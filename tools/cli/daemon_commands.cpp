@@ -15,17 +15,17 @@ int run(const DevicesCommand& command) {
   report::Table table({"back end", ">#", "name", "arch", ">memory", ">cache", ">multiprocessors",
                        ">peak GB/s", "driver"});
   for (const DeviceInfo& device : list.devices) {
-    json["devices"].push_back(sweep::to_json(device));
-    table.add({std::string(to_string(device.backend)), concat(device.index), device.name,
+    json["devices"].push_back(to_json(device));
+    table.add({std::string(to_string(device.backend)), std::to_string(device.index), device.name,
                device.arch, describe_bytes(device.memory_bytes), describe_bytes(device.cache_bytes),
-               concat(device.multiprocessors),
+               std::to_string(device.multiprocessors),
                device.peak_gb_per_s > 0 ? fmt::format("{:.0f}", device.peak_gb_per_s) : "",
                device.driver});
   }
   std::string text = table.text();
   for (const auto& [backend, reason] : list.unavailable) {
     json["unavailable"][backend] = reason;
-    text += printable(concat("  ", backend, ": ", reason, "\n"));
+    text += printable(fmt::format("  {}: {}\n", backend, reason));
   }
   output.json(dump_json(json, 1));
   output.text(text);
@@ -67,7 +67,7 @@ int run(const DaemonCommand& command) {
       status.compile_workers, status.device_workers, status.compiled, status.queued_compiles,
       status.cache_hits)));
   for (const std::string& notice : status.notices)
-    output.text(printable(concat("  notice    ", notice, "\n")));
+    output.text(printable(fmt::format("  notice    {}\n", notice)));
   return done;
 }
 

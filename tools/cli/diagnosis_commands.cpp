@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "base/files.hpp"
 #include "base/reject.hpp"
 #include "base/text.hpp"
@@ -17,11 +19,11 @@ std::vector<std::string> run_command_like(const ExplainCommand& command) {
                                  "--backend",
                                  "cuda",
                                  "--device",
-                                 concat(command.device),
+                                 std::to_string(command.device),
                                  "--compiler",
                                  std::string(to_string(options.compiler))};
   if (!options.arch.empty()) words.insert(words.end(), {"--arch", options.arch});
-  if (options.seed) words.insert(words.end(), {"--seed", concat(*options.seed)});
+  if (options.seed) words.insert(words.end(), {"--seed", std::to_string(*options.seed)});
   for (const std::string& assignment : options.overrides)
     words.insert(words.end(), {"--set", assignment});
   return words;

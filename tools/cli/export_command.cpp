@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/files.hpp"
@@ -17,18 +19,19 @@ int run(const ExportCommand& command) {
   const std::vector<sweep::Policy> policies = sweep::make_policies(results);
   if (policies.empty()) reject(command.file + " has no candidate that was timed");
   if (results.device.backend == Backend::host && !command.force) {
-    reject(concat(command.file,
-                  " holds CPU times from the host back end, which are no guide to a GPU; "
-                  "--force exports them"));
+    reject(
+        "{} holds CPU times from the host back end, which are no guide to a GPU; --force exports "
+        "them",
+        command.file);
   }
 
   write_output(command.output, sweep::render_header(results, policies));
   std::string summary;
   for (const sweep::Policy& policy : policies)
-    summary += concat(policy.kernel, ": ", join(summarise(policy), "\n  "), "\n");
+    summary += fmt::format("{}: {}\n", policy.kernel, join(summarise(policy), "\n  "));
   for (const sweep::ProblemResult& problem : results.problems) {
     if (!problem.error.empty())
-      summary += concat("Left out ", title_of(results, problem), ": ", problem.error, "\n");
+      summary += fmt::format("Left out {}: {}\n", title_of(results, problem), problem.error);
   }
   std::fputs(printable(summary).c_str(), command.output == "-" ? stderr : stdout);
   return done;

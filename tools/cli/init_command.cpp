@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -14,8 +16,8 @@ int run(const InitCommand& command) {
   const std::string text = Source::file(command.file).read();
   SourceOutline outline = outline_source(text);
   if (outline.kernels.empty())
-    reject(concat("there is no __global__ function with a body in ", command.file,
-                  "; one that a macro makes is not seen"));
+    reject("there is no __global__ function with a body in {}; one that a macro makes is not seen",
+           command.file);
   std::vector<std::string> names;
   for (const Signature& kernel : outline.kernels) names.push_back(kernel.name);
   const auto is_among = [](const std::string& name, const auto& all) {
@@ -23,8 +25,7 @@ int run(const InitCommand& command) {
   };
   for (const std::string& wanted : command.kernels) {
     if (!is_among(wanted, names))
-      reject(
-          concat("there is no kernel '", wanted, "'; ", command.file, " has ", join(names, ", ")));
+      reject("there is no kernel '{}'; {} has {}", wanted, command.file, join(names, ", "));
   }
   std::erase_if(outline.kernels, [&](const Signature& kernel) {
     return !command.kernels.empty() && !is_among(kernel.name, command.kernels);
@@ -41,9 +42,9 @@ int run(const InitCommand& command) {
   if (path != "-") {
     const std::string found =
         join(outline.kernels, ", ", [](const Signature& kernel) { return kernel.name; });
-    write_output("-",
-                 printable(concat("Wrote ", path, " for ", found,
-                                  ". Correct its guesses, then run: kjit sweep ", path, "\n")));
+    write_output("-", printable(fmt::format(
+                          "Wrote {} for {}. Correct its guesses, then run: kjit sweep {}\n", path,
+                          found, path)));
   }
   return done;
 }

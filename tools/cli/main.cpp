@@ -1,10 +1,11 @@
+#include <fmt/core.h>
+
 #include <CLI/CLI.hpp>
 #include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <map>
 
-#include "base/text.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/self_description.hpp"
 #include "tools/report/terminal.hpp"
@@ -388,7 +389,7 @@ CLI::App& declare(CLI::App& parent, CacheCommand& command) {
                           const std::string& example = "") {
     CLI::App* added =
         app.add_subcommand(name, help)->callback([&command, name] { command.action = name; });
-    added->footer(concat("Example:\n  kjit cache ", name, example));
+    added->footer(fmt::format("Example:\n  kjit cache {}{}", name, example));
     add_json(*added, command.json);
     return added;
   };

@@ -1,5 +1,6 @@
 #include "tools/cli/output.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -10,7 +11,6 @@
 #include "base/fd.hpp"
 #include "base/files.hpp"
 #include "base/reject.hpp"
-#include "base/text.hpp"
 #include "protocol/endpoint.hpp"
 
 namespace kjit::cli {
@@ -25,7 +25,8 @@ void print(std::FILE* stream, std::string_view text) {
 // Says where.
 std::string keep_elsewhere(const Pieces& json) try {
   protocol::make_private_directory(protocol::user_temporary_dir());
-  const std::string path = concat(protocol::user_temporary_dir(), "/results-", ::getpid(), ".json");
+  const std::string path =
+      fmt::format("{}/results-{}.json", protocol::user_temporary_dir(), ::getpid());
   write_in_pieces(path, json);
   return "The results are kept in " + path;
 } catch (const Error&) {
@@ -57,8 +58,10 @@ void write_output(const std::string& path, const Pieces& text) {
 void require_replaces_only_json(const std::string& json_path) {
   if (json_path == "-" || json_path.ends_with(".json") || !is_file(json_path)) return;
   if (char first = 0; std::ifstream(json_path) >> first && first != '{')
-    reject(concat("the output would replace ", json_path,
-                  ", which is not JSON and may be an input; name another path, or delete it"));
+    reject(
+        "the output would replace {}, which is not JSON and may be an input; name another path, or "
+        "delete it",
+        json_path);
 }
 
 Output::Output(std::string json_path, const std::vector<std::string>& inputs)
@@ -84,7 +87,7 @@ void Output::results(const std::string& table, const Pieces& results_json,
     require_apart(json_path_, inputs);
     if (!json_path_.empty()) write_output(json_path_, results_json);
   } catch (const Error& error) {
-    throw Error(error.code(), concat(error.what(), "\n", keep_elsewhere(results_json)));
+    throw Error(error.code(), fmt::format("{}\n{}", error.what(), keep_elsewhere(results_json)));
   }
   if (std::ferror(text_stream()) != 0) throw Error(ErrorCode::storage, "cannot write the output");
 }

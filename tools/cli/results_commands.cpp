@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <array>
 #include <ctime>
 #include <span>
@@ -38,8 +40,8 @@ void prune_history(const HistoryCommand& command, const Output& output) {
     reject("say what to prune, with --older-than DAYS or --max-size SIZE");
   const CacheChange change = Client().prune_measurements(options);
   output.json(dump_json({{"examined", change.examined}, {"removed", change.changed}}, 1));
-  output.text(concat(change.changed, " of ", change.examined, " records removed",
-                     options.winners ? "\n" : "; the winners were kept\n"));
+  output.text(fmt::format("{} of {} records removed{}", change.changed, change.examined,
+                          options.winners ? "\n" : "; the winners were kept\n"));
 }
 
 }  // namespace
@@ -95,7 +97,7 @@ int run(const HistoryCommand& command) {
   output.json(dump_json(json, 1));
   output.text(runs.empty() ? "No run is stored.\n" : table.text());
   if (runs.size() > command.rows)
-    output.text(concat("  ... and ", runs.size() - command.rows, " earlier\n"));
+    output.text(fmt::format("  ... and {} earlier\n", runs.size() - command.rows));
   return done;
 }
 

@@ -1,5 +1,7 @@
 #include "tools/cli/self_description.hpp"
 
+#include <fmt/core.h>
+
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "tools/cli/commands.hpp"
@@ -13,9 +15,9 @@ std::vector<const CLI::App*> subcommands_of(const CLI::App& app) {
 }
 
 std::string path_of(const CLI::App& app, std::string_view separator) {
-  return app.get_parent() == nullptr
-             ? app.get_name()
-             : concat(path_of(*app.get_parent(), separator), separator, app.get_name());
+  return app.get_parent() == nullptr ? app.get_name()
+                                     : fmt::format("{}{}{}", path_of(*app.get_parent(), separator),
+                                                   separator, app.get_name());
 }
 
 void for_each_command(const CLI::App& app, const std::function<void(const CLI::App&)>& visit) {
@@ -55,57 +57,56 @@ std::string offers_in_sh(const CLI::App& root) {
   std::string cases;
   for_each_command(root, [&](const CLI::App& app) {
     const std::string path = path_of(app, "/");
-    commands += concat(commands.empty() ? "" : "|", path);
+    commands += fmt::format("{}{}", commands.empty() ? "" : "|", path);
     std::string flags;
     for (const CLI::Option* option : app.get_options()) {
       for (const std::string& flag : flags_of(*option)) {
-        flags += concat(flags.empty() ? "" : " ", flag);
+        flags += fmt::format("{}{}", flags.empty() ? "" : " ", flag);
         if (option->get_expected_min() > 0)
-          cases += concat("    ", path, ":", flag, ":*) offer='", choices_of(*option), "' ;;\n");
+          cases += fmt::format("    {}:{}:*) offer='{}' ;;\n", path, flag, choices_of(*option));
       }
     }
-    cases += concat("    ", path, ":*:-*) offer='", flags, "' ;;\n    ", path, ":*) offer='",
-                    words_of(app), "' ;;\n");
+    cases += fmt::format("    {}:*:-*) offer='{}' ;;\n    {}:*) offer='{}' ;;\n", path, flags, path,
+                         words_of(app));
   });
-  return concat(
-      "  local command=kjit word offer\n  for word in \"${before[@]}\"; do\n    case "
-      "$command/$word in ",
-      commands, ") command=$command/$word ;; esac\n  done\n  case $command:$word:$current in\n",
-      cases, "  esac\n");
+  return fmt::format(
+      "  local command=kjit word offer\n  for word in \"${{before[@]}}\"; do\n    case "
+      "$command/$word in {}) command=$command/$word ;; esac\n  done\n  case "
+      "$command:$word:$current in\n{}  esac\n",
+      commands, cases);
 }
 
 std::string bash_completions(const CLI::App& root) {
-  return concat(
-      "_kjit() {\n  local before=(\"${COMP_WORDS[@]:0:COMP_CWORD}\") "
-      "current=${COMP_WORDS[COMP_CWORD]}\n",
-      offers_in_sh(root),
-      "  mapfile -t COMPREPLY < <(compgen -W \"$offer\" -- \"$current\")\n}\ncomplete -o default "
-      "-F _kjit kjit\n");
+  return fmt::format(
+      "_kjit() {{\n  local before=(\"${{COMP_WORDS[@]:0:COMP_CWORD}}\") "
+      "current=${{COMP_WORDS[COMP_CWORD]}}\n{}  mapfile -t COMPREPLY < <(compgen -W \"$offer\" -- "
+      "\"$current\")\n}}\ncomplete -o default -F _kjit kjit\n",
+      offers_in_sh(root));
 }
 
 std::string zsh_completions(const CLI::App& root) {
-  return concat(
-      "#compdef kjit\n_kjit() {\n  local before=(\"${(@)words[1,CURRENT-1]}\") current=$PREFIX\n",
-      offers_in_sh(root),
-      "  if [[ -n $offer ]]; then compadd -- ${=offer}; else _files; fi\n}\n"
-      "if [[ $funcstack[1] == _kjit ]]; then _kjit; else compdef _kjit kjit; fi\n");
+  return fmt::format(
+      "#compdef kjit\n_kjit() {{\n  local before=(\"${{(@)words[1,CURRENT-1]}}\") "
+      "current=$PREFIX\n{}  if [[ -n $offer ]]; then compadd -- ${{=offer}}; else _files; "
+      "fi\n}}\nif [[ $funcstack[1] == _kjit ]]; then _kjit; else compdef _kjit kjit; fi\n",
+      offers_in_sh(root));
 }
 
 std::string fish_completions(const CLI::App& root) {
   const auto quoted = [](const std::string& text) {
-    return concat("'", replace_all(text, "'", "\\'"), "'");
+    return fmt::format("'{}'", replace_all(text, "'", "\\'"));
   };
   std::string paths;
   for_each_command(root, [&](const CLI::App& app) { paths += " " + path_of(app, "/"); });
-  std::string text = concat(
+  std::string text = fmt::format(
       "function __kjit_in\n  set -l path kjit\n  for word in (commandline -opc)\n    contains -- "
-      "$path/$word",
-      paths, "; and set path $path/$word\n  end\n  test $path = $argv[1]\nend\n");
+      "$path/$word{}; and set path $path/$word\n  end\n  test $path = $argv[1]\nend\n",
+      paths);
   for_each_command(root, [&](const CLI::App& app) {
-    const std::string start = concat("complete -c kjit -n '__kjit_in ", path_of(app, "/"), "'");
+    const std::string start = fmt::format("complete -c kjit -n '__kjit_in {}'", path_of(app, "/"));
     for (const CLI::App* inner : subcommands_of(app))
-      text += concat(start, " -f -a ", inner->get_name(), " -d ", quoted(inner->get_description()),
-                     "\n");
+      text += fmt::format("{} -f -a {} -d {}\n", start, inner->get_name(),
+                          quoted(inner->get_description()));
     for (const CLI::Option* option : app.get_options()) {
       const std::string choices = choices_of(*option);
       if (option->get_positional() && choices.empty()) continue;
@@ -115,7 +116,7 @@ std::string fish_completions(const CLI::App& root) {
       text += !choices.empty()                 ? " -x -a " + quoted(choices)
               : option->get_expected_min() > 0 ? " -r"
                                                : "";
-      text += concat(" -d ", quoted(option->get_description()), "\n");
+      text += fmt::format(" -d {}\n", quoted(option->get_description()));
     }
   });
   return text;
@@ -132,29 +133,29 @@ std::string man_page(const CLI::App& app) {
     const std::string name =
         option->get_positional() ? option->get_name() : join(flags_of(*option), ", ");
     if (option->get_positional())
-      usage += concat(" ", option->get_required() ? name : concat("[", name, "]"));
+      usage += fmt::format(" {}", option->get_required() ? name : fmt::format("[{}]", name));
     const std::string choices = replace_all(choices_of(*option), " ", "|");
     const bool is_typed = !option->get_positional() && option->get_expected_min() > 0;
     const std::string type = !choices.empty() ? choices
                              : is_typed       ? split(option->get_type_name(), ':').at(0)
                                               : "";
-    options += concat(".TP\n\\fB", roff(name), "\\fR \\fI", roff(type), "\\fR\n",
-                      roff(option->get_description()), "\n");
+    options += fmt::format(".TP\n\\fB{}\\fR \\fI{}\\fR\n{}\n", roff(name), roff(type),
+                           roff(option->get_description()));
   }
   std::string page =
-      concat(".TH ", path_of(app, "-"), " 1 \"\" \"kjit " KJIT_VERSION "\"\n.SH NAME\n",
-             path_of(app, "-"), " \\- ", app.get_description(), "\n.SH SYNOPSIS\n\\fB",
-             path_of(app, " "), "\\fR", usage, " [OPTIONS]\n.SH OPTIONS\n", options);
+      fmt::format(".TH {}{}{} \\- {}\n.SH SYNOPSIS\n\\fB{}\\fR{} [OPTIONS]\n.SH OPTIONS\n{}",
+                  path_of(app, "-"), " 1 \"\" \"kjit " KJIT_VERSION "\"\n.SH NAME\n",
+                  path_of(app, "-"), app.get_description(), path_of(app, " "), usage, options);
   if (!subcommands_of(app).empty()) page += ".SH COMMANDS\n";
   for (const CLI::App* inner : subcommands_of(app))
-    page += concat(".TP\n\\fB", path_of(*inner, "-"), "\\fR(1)\n", roff(inner->get_description()),
-                   "\n");
+    page += fmt::format(".TP\n\\fB{}\\fR(1)\n{}\n", path_of(*inner, "-"),
+                        roff(inner->get_description()));
   const std::string footer = app.get_footer();
-  return concat(
-      page, ".SH EXAMPLE\n.nf\n", roff(footer.substr(footer.find('\n') + 1)),
-      "\n.fi\n.SH EXIT STATUS\n0 when done, 1 where the job failed, and 2 for unusable arguments "
-      "or input.\n"
-      ".SH SEE ALSO\n\\fBkjit\\fR(1), \\fBkjitd\\fR(1), and the manual in share/doc/kjit.\n");
+  return fmt::format(
+      "{}.SH EXAMPLE\n.nf\n{}\n.fi\n.SH EXIT STATUS\n0 when done, 1 where the job failed, and 2 "
+      "for unusable arguments or input.\n.SH SEE ALSO\n\\fBkjit\\fR(1), \\fBkjitd\\fR(1), and the "
+      "manual in share/doc/kjit.\n",
+      page, roff(footer.substr(footer.find('\n') + 1)));
 }
 
 }  // namespace
@@ -180,7 +181,7 @@ Action declare_man_pages(CLI::App& app) {
   const CLI::Option* folder = command->add_option("FOLDER")->required();
   return {command, [&app, folder] {
             for_each_command(app, [&](const CLI::App& one) {
-              write_file(concat(folder->as<std::string>(), "/", path_of(one, "-"), ".1"),
+              write_file(fmt::format("{}/{}.1", folder->as<std::string>(), path_of(one, "-")),
                          man_page(one));
             });
             return done;

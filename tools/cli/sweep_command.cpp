@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -43,8 +44,8 @@ class SpoolingObserver final : public TerminalObserver {
 void require_dimension(const sweep::Sweep& job, const std::string& name) {
   const std::vector<std::string> known = job.dimensions();
   if (std::ranges::count(known, name) > 0) return;
-  throw sweep::FileError(
-      concat("--pivot ", name, ": there is no dimension '", name, "'", did_you_mean(name, known)));
+  throw sweep::FileError(fmt::format("--pivot {}: there is no dimension '{}'{}", name, name,
+                                     did_you_mean(name, known)));
 }
 
 sweep::SweepResult measure(const SweepCommand& command, const sweep::Sweep& job,
@@ -79,7 +80,7 @@ int run(const SweepCommand& command) {
     output.json(report::dry_run_to_json(counts));
     output.text(report::render_dry_run(counts));
     for (const std::string& warning : job.warnings())
-      output.text(printable(concat("Warning: ", warning, "\n")));
+      output.text(printable(fmt::format("Warning: {}\n", warning)));
     return done;
   }
   const sweep::SweepResult result =

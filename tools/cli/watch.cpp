@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <thread>
@@ -5,7 +7,6 @@
 
 #include "base/files.hpp"
 #include "base/stamp.hpp"
-#include "base/text.hpp"
 #include "client/targets.hpp"
 #include "tools/cli/commands.hpp"
 #include "tools/cli/output.hpp"
@@ -53,13 +54,13 @@ class Watcher final : public TerminalObserver {
     try {
       show(measure());
     } catch (const Error& error) {
-      note(concat("kjit: ", error.what()));
+      note(fmt::format("kjit: {}", error.what()));
     }
-    output_.text(concat("Watching ", files_.size(), " files. Ctrl-C stops.\n"));
+    output_.text(fmt::format("Watching {} files. Ctrl-C stops.\n", files_.size()));
   }
 
   void wait() {
-    output_.text(concat("\n", printable(file_name(wait_for_change(files_))), " was saved.\n\n"));
+    output_.text(fmt::format("\n{} was saved.\n\n", printable(file_name(wait_for_change(files_)))));
   }
 
   void files_read(const sweep::FileDigests& files) override {
@@ -94,8 +95,8 @@ class Watcher final : public TerminalObserver {
     } catch (const Error&) {  // the two runs have no time in common
     }
     if (last_)
-      output_.text(
-          concat("\nSince the last run:\n", changes.empty() ? "  no status changed\n" : changes));
+      output_.text(fmt::format("\nSince the last run:\n{}",
+                               changes.empty() ? "  no status changed\n" : changes));
     last_ = std::move(result);
   }
 

@@ -1,10 +1,11 @@
 #include "tools/cluster/confirm.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 
 #include "base/reject.hpp"
-#include "base/text.hpp"
 #include "sweep/compile/code_digests.hpp"
 #include "sweep/results/verdict.hpp"
 #include "sweep/run/device_choice.hpp"
@@ -68,7 +69,7 @@ void require_same_code(const ProblemResult& whole, const ProblemResult& final) {
     const std::size_t index = index_of(whole, result.ordinal);
     if (index < whole.results.size() && whole.results[index].fingerprint == result.fingerprint)
       continue;
-    reject_other_code(concat(result.kernel, " ", describe(result.params)));
+    reject_other_code(fmt::format("{} {}", result.kernel, describe(result.params)));
   }
 }
 
@@ -91,9 +92,9 @@ void time_together(SweepResult& merged, sweep::Selection selection,
   if (job_identity(job.loaded()) != origin.identity)
     reject(origin.job.file + ", or a source of it, has changed since the shards ran");
   Device device = Client().open_device(merged.device.backend, index);
-  const DeviceInfo here = as_targeted(device.info(), origin.job.options);
+  const DeviceInfo here = sweep::as_targeted(device.info(), origin.job.options);
   if (model_of(here) != model_of(merged.device))
-    reject(concat("the device here is ", model_of(here), ", not ", model_of(merged.device)));
+    reject("the device here is {}, not {}", model_of(here), model_of(merged.device));
 
   while (!selection.empty()) {
     SweepResult finals = run_sweep(job.loaded(), {&observer}, &device, selection);

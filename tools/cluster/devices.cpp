@@ -1,5 +1,7 @@
 #include "tools/cluster/devices.hpp"
 
+#include <fmt/core.h>
+
 #include <future>
 #include <mutex>
 
@@ -56,8 +58,8 @@ std::vector<std::uint32_t> devices_like(Client& client, const DeviceInfo& first,
     if (model_of(device) == model_of(first)) {
       alike.push_back(device.index);
     } else {
-      observer.note(concat("Device ", device.index, " is left out: it is ", model_of(device),
-                           ", not ", model_of(first), "."));
+      observer.note(fmt::format("Device {} is left out: it is {}, not {}.", device.index,
+                                model_of(device), model_of(first)));
     }
   }
   return alike;
@@ -73,7 +75,7 @@ sweep::SweepResult run_on_all_devices(const sweep::Sweep& job, sweep::RunOptions
   Device first = open_device(client, job.loaded().job.options, options);
   const std::vector<std::uint32_t> devices = devices_like(client, first.info(), observer);
   if (devices.size() == 1) return job.run(first, options);
-  observer.note(concat("Running on devices ", join(devices, ", "), "."));
+  observer.note(fmt::format("Running on devices {}.", join(devices, ", ")));
 
   const Backend backend = first.info().backend;
   TotalProgress total(observer, devices.size());
@@ -89,7 +91,7 @@ sweep::SweepResult run_on_all_devices(const sweep::Sweep& job, sweep::RunOptions
   }
   std::vector<NamedResults> shards(devices.size());
   for (std::size_t i = 0; i < devices.size(); ++i)
-    shards[i] = {concat("device ", devices[i]), running[i].get()};
+    shards[i] = {fmt::format("device {}", devices[i]), running[i].get()};
 
   const sweep::ShardOrigin origin = shards[0].results.origin.value();
   sweep::SweepResult merged = merge(std::move(shards));

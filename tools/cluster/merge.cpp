@@ -1,5 +1,7 @@
 #include "tools/cluster/merge.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -21,16 +23,16 @@ void require_one_job(const std::vector<NamedResults>& shards) {
   for (const auto& [name, results] : shards) {
     if (!results.origin) reject(name + " is not a shard; make each with kjit sweep --shard I/N");
     const sweep::ShardOrigin& expected = first.results.origin.value();
-    const std::string both = concat(first.name, " and ", name);
+    const std::string both = fmt::format("{} and {}", first.name, name);
     if (results.origin->identity != expected.identity)
       reject(both + " are of different jobs: their sweep files, sources or options differ");
     if (results.origin->shard.count != expected.shard.count) {
-      reject(concat(both, " are of different splits, into ", expected.shard.count, " and ",
-                    results.origin->shard.count, " shards"));
+      reject("{} are of different splits, into {} and {} shards", both, expected.shard.count,
+             results.origin->shard.count);
     }
     if (model_of(results.device) != model_of(first.results.device)) {
-      reject(concat(both, " are from different device models: ", model_of(first.results.device),
-                    " and ", model_of(results.device)));
+      reject("{} are from different device models: {} and {}", both, model_of(first.results.device),
+             model_of(results.device));
     }
   }
 }
@@ -39,17 +41,17 @@ void require_one_code(const std::vector<NamedResults>& shards) {
   const NamedResults* first = &shards.at(0);
   for (const NamedResults& shard : shards) {
     const SweepResult& expected = first->results;
-    const std::string both = concat(first->name, " and ", shard.name);
+    const std::string both = fmt::format("{} and {}", first->name, shard.name);
     if (expected.compiler.empty()) {  // as in a shard that had nothing to compile
       first = &shard;
     } else if (!shard.results.compiler.empty() && shard.results.compiler != expected.compiler) {
-      reject(concat(both, " are from different compilers: ", expected.compiler, " and ",
-                    shard.results.compiler));
+      reject("{} are from different compilers: {} and {}", both, expected.compiler,
+             shard.results.compiler);
     }
     if (const auto kernel =
             sweep::differing_digest(expected.code_digests, shard.results.code_digests)) {
-      reject(concat(both, " compiled different code for ", *kernel,
-                    ": a header differs, or one of them lacked it"));
+      reject("{} compiled different code for {}: a header differs, or one of them lacked it", both,
+             *kernel);
     }
   }
 }
@@ -60,7 +62,7 @@ void require_one_version_of_each_file(const std::vector<NamedResults>& shards) {
     for (const auto& [path, digest] : shard.results.file_digests) {
       const NamedResults& first = *first_readers.try_emplace(path, &shard).first->second;
       if (first.results.file_digests.at(path) != digest)
-        reject(concat(first.name, " and ", shard.name, " read different versions of ", path));
+        reject("{} and {} read different versions of {}", first.name, shard.name, path);
     }
   }
 }
@@ -75,12 +77,12 @@ void require_each_once(const std::vector<NamedResults>& shards) {
     if (names[index].empty()) missing.push_back(index);
     if (names[index].size() > 1)
       complaints.push_back(
-          concat("shard ", index, " is repeated, in ", join(names[index], " and ")));
+          fmt::format("shard {} is repeated, in {}", index, join(names[index], " and ")));
   }
   if (!missing.empty()) {
-    complaints.push_back(concat(missing.size() == 1 ? "shard " : "shards ", join(missing, ", "),
-                                " of ", names.size(), missing.size() == 1 ? " is" : " are",
-                                " missing"));
+    complaints.push_back(
+        fmt::format("{}{} of {}{} missing", missing.size() == 1 ? "shard " : "shards ",
+                    join(missing, ", "), names.size(), missing.size() == 1 ? " is" : " are"));
   }
   if (!complaints.empty()) reject(join(complaints, "; "));
 }
@@ -113,9 +115,9 @@ ProblemResult join_problem(std::vector<ProblemResult> shards) {
 }  // namespace
 
 std::string model_of(const DeviceInfo& device) {
-  std::string target = concat(to_string(device.backend), " ", device.arch);
+  std::string target = fmt::format("{} {}", to_string(device.backend), device.arch);
   if (device.name.empty()) return target;
-  return concat(device.name, " (", target, ", ", device.multiprocessors, " multiprocessors)");
+  return fmt::format("{} ({}, {} multiprocessors)", device.name, target, device.multiprocessors);
 }
 
 SweepResult merge(std::vector<NamedResults> shards) {
@@ -144,7 +146,7 @@ SweepResult merge(std::vector<NamedResults> shards) {
   }
   for (auto& [ordinal, of_problem] : by_problem) {
     if (ordinal != merged.problems.size() || of_problem.size() != of_problem[0].shard_count)
-      reject(concat("the shards do not hold the whole of problem ", merged.problems.size()));
+      reject("the shards do not hold the whole of problem {}", merged.problems.size());
     merged.problems.push_back(join_problem(std::move(of_problem)));
   }
   if (merged.problems.empty()) reject("the shards hold no problem");

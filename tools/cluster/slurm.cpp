@@ -1,5 +1,7 @@
 #include "tools/cluster/slurm.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
@@ -44,8 +46,8 @@ std::string explain_array_limit(std::size_t shards) {
     const std::vector<std::string> words = split(line, ' ');
     if (words.size() == 3 && words[0] == "MaxArraySize" &&
         std::strtoull(words[2].c_str(), nullptr, 10) < shards)
-      return concat("; this cluster's MaxArraySize is ", words[2],
-                    ", so --slurm can be at most that");
+      return fmt::format("; this cluster's MaxArraySize is {}, so --slurm can be at most that",
+                         words[2]);
   }
   return "";
 }
@@ -56,7 +58,7 @@ std::string as_ranges(const std::vector<std::size_t>& indices) {
   for (auto first = indices.begin(); first != indices.end();) {
     auto last = std::adjacent_find(first, indices.end(), [](auto a, auto b) { return b != a + 1; });
     if (last == indices.end()) --last;
-    ranges.push_back(first == last ? concat(*first) : concat(*first, "-", *last));
+    ranges.push_back(first == last ? std::to_string(*first) : fmt::format("{}-{}", *first, *last));
     first = last + 1;
   }
   return join(ranges, ",");
@@ -72,8 +74,9 @@ class Submission {
 
   sweep::SweepResult run(const sweep::LoadedSweep& loaded) {
     const auto& [job, text, spec] = loaded;
-    const std::string label = concat(job_identity(loaded), " for ", to_string(job.options.backend),
-                                     " ", job.options.arch, " in ", options_.shards, " shards");
+    const std::string label =
+        fmt::format("{} for {} {} in {} shards", job_identity(loaded),
+                    to_string(job.options.backend), job.options.arch, options_.shards);
     if (options_.resume && is_file(file("identity"))) {
       if (read_file(file("identity")) != label) {
         reject(folder_.path +
@@ -84,8 +87,8 @@ class Submission {
       require_same_code(spec);
     } else {
       if (is_queued().value_or(false))
-        reject(concat("jobs ", job_ids(), " still use ", folder_.path,
-                      "; add --resume to wait for them, or end them with scancel"));
+        reject("jobs {} still use {}; add --resume to wait for them, or end them with scancel",
+               job_ids(), folder_.path);
       start_afresh(job, label);
     }
     if (!unfinished().empty() || !is_file(folder_.merged())) {
@@ -93,16 +96,18 @@ class Submission {
       await_jobs();
     }
     if (const std::vector<std::size_t> failed = unfinished(); !failed.empty()) {
-      fail(concat(failed.size() == 1 ? "shard " : "shards ", as_ranges(failed), " of ",
-                  options_.shards),
-           concat("shard-", failed[0], ".log"));
+      fail(fmt::format("{}{} of {}", failed.size() == 1 ? "shard " : "shards ", as_ranges(failed),
+                       options_.shards),
+           fmt::format("shard-{}.log", failed[0]));
     }
     if (!is_file(folder_.merged())) fail("the merge", "merge.log");
     return sweep::read_results(folder_.merged());
   }
 
  private:
-  std::string file(const std::string& name) const { return concat(folder_.path, "/", name); }
+  std::string file(const std::string& name) const {
+    return fmt::format("{}/{}", folder_.path, name);
+  }
   std::string job_ids() const { return is_file(file("jobs")) ? read_file(file("jobs")) : ""; }
 
   // With --clusters, sbatch picks one. The other jobs must go there too, and be looked for there.
@@ -118,7 +123,7 @@ class Submission {
     remove_tree(folder_.merged());
     remove_tree(file("jobs"));
     remove_tree(file("cluster"));
-    write_file(folder_.job(), to_json(job));
+    write_file(folder_.job(), sweep::to_json(job));
     write_file(file("task.sh"), "#!/bin/sh\nexec \"$@\"\n");
     write_file(file("identity"), label);
   }
@@ -128,8 +133,10 @@ class Submission {
     while (done < options_.shards && !is_file(folder_.shard(done))) ++done;
     if (done == options_.shards) return;
     if (const auto kernel = kernel_changed_since(spec, sweep::read_results(folder_.shard(done)))) {
-      reject(concat("a header of ", *kernel, " has changed since the shards in ", folder_.path,
-                    " ran; leave out --resume to replace them"));
+      reject(
+          "a header of {} has changed since the shards in {} ran; leave out --resume to replace "
+          "them",
+          *kernel, folder_.path);
     }
   }
 
@@ -146,13 +153,13 @@ class Submission {
 
   // The site's options come before those that the sweep depends on, since the last one wins.
   std::string submit(const std::string& task, const std::vector<std::string>& own) const {
-    std::vector<std::string> arguments{concat("--job-name=kjit-", name_)};
+    std::vector<std::string> arguments{fmt::format("--job-name=kjit-{}", name_)};
     arguments.insert(arguments.end(), options_.sbatch.begin(), options_.sbatch.end());
     if (is_file(file("cluster"))) arguments.push_back(cluster_option());
     arguments.insert(arguments.end(), own.begin(), own.end());
     arguments.insert(arguments.end(),
                      {"--parsable", "--chdir=" + folder_.path, file("task.sh"), own_executable(),
-                      "task", task, folder_.path, concat(options_.shards)});
+                      "task", task, folder_.path, std::to_string(options_.shards)});
     const Output output = run_tool("sbatch", arguments);
     for (const std::string& line : split(output.text, '\n')) {  // some sites print extra lines
       std::string id = line.substr(0, line.find(';'));
@@ -160,8 +167,8 @@ class Submission {
       if (line != id) write_file(file("cluster"), trim(line.substr(id.size() + 1)));
       return id;
     }
-    reject(concat("sbatch refused the ", task, ": ", trim(output.text),
-                  explain_array_limit(options_.shards)));
+    reject("sbatch refused the {}: {}{}", task, trim(output.text),
+           explain_array_limit(options_.shards));
   }
 
   void submit_what_is_left() const {
@@ -171,14 +178,14 @@ class Submission {
     if (const std::vector<std::size_t> left = unfinished(); !left.empty()) {
       ids.push_back(submit("shards", {"--array=" + as_ranges(left), "--output=shard-%a.log"}));
       write_file(file("jobs"), ids[0]);
-      observer_.note(concat("Submitted shards ", as_ranges(left), " as job ", ids[0], "."));
+      observer_.note(fmt::format("Submitted shards {} as job {}.", as_ranges(left), ids[0]));
       // With afterok, the merge job would stay in the queue for ever if a shard failed.
       merge_options.push_back("--dependency=afterany:" + ids[0]);
     }
     ids.push_back(submit("merge", merge_options));
     write_file(file("jobs"), join(ids, ","));
     observer_.note(
-        concat("Submitted the merge as job ", ids.back(), ". Logs go to ", folder_.path, "."));
+        fmt::format("Submitted the merge as job {}. Logs go to {}.", ids.back(), folder_.path));
   }
 
   // Returns nullopt if Slurm's controller does not answer.
@@ -198,7 +205,7 @@ class Submission {
     for (int failures = 0; !is_file(folder_.merged()); std::this_thread::sleep_for(1s)) {
       if (const std::size_t left = unfinished().size(); std::exchange(shown, left) != left)
         observer_.note(
-            concat(options_.shards - left, " of ", options_.shards, " shards are done."));
+            fmt::format("{} of {} shards are done.", options_.shards - left, options_.shards));
       if (std::chrono::steady_clock::now() < next_poll) continue;
       next_poll = std::chrono::steady_clock::now() + pause;
       pause = std::min(pause + 1s, longest_squeue_pause);
@@ -216,8 +223,8 @@ class Submission {
     const std::vector<std::string> lines =
         split(is_file(file(log)) ? read_file(file(log)) : "", '\n');
     throw Error(ErrorCode::connection_lost,
-                concat(what, " failed; add --resume to submit only what is left\n", file(log),
-                       lines.empty() ? " is empty" : " ends: " + lines.back()));
+                fmt::format("{} failed; add --resume to submit only what is left\n{}{}", what,
+                            file(log), lines.empty() ? " is empty" : " ends: " + lines.back()));
   }
 
   const SlurmOptions& options_;
@@ -235,8 +242,7 @@ sweep::SweepResult run_on_slurm(const sweep::Sweep& job, SlurmOptions options,
   if (options.folder.empty()) options.folder = name.substr(0, name.rfind('.')) + ".slurm";
   for (const std::string& option : options.sbatch) {
     if (!option.starts_with('-'))
-      reject(
-          concat("'", option, "' is not an option of sbatch; write each as --sbatch=--name=value"));
+      reject("'{}' is not an option of sbatch; write each as --sbatch=--name=value", option);
     if (option.starts_with("--array") || option.starts_with("-a"))
       reject("kjit sets the job array itself; --slurm says how large it is");
   }

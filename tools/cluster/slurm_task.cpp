@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <sys/file.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,7 +12,6 @@
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/reject.hpp"
-#include "base/text.hpp"
 #include "client/daemon_start.hpp"
 #include "sweep/results/results_json.hpp"
 #include "tools/cluster/confirm.hpp"
@@ -30,14 +30,14 @@ class NodeFolder {
     for (const char* variable : {"TMPDIR", "SLURM_TMPDIR"}) {
       if (is_directory(environment_variable(variable))) parent = environment_variable(variable);
     }
-    const std::string prefix = concat("kjit-task-", ::geteuid(), "-");
+    const std::string prefix = fmt::format("kjit-task-{}-", ::geteuid());
     for (const std::string& folder : list_directory(parent)) {
       if (!file_name(folder).starts_with(prefix)) continue;
       if (const Fd abandoned = try_to_lock(folder)) remove_tree(folder);
     }
     // Another task that is starting may delete the folder before it is locked.
     for (int attempt = 0; attempt < 10 && !(lock_ && is_directory(path_)); ++attempt) {
-      path_ = concat(parent, "/", prefix, "XXXXXX");
+      path_ = fmt::format("{}/{}XXXXXX", parent, prefix);
       if (::mkdtemp(path_.data()) == nullptr) throw_errno("cannot make a folder in " + parent);
       lock_ = try_to_lock(path_);
     }
@@ -112,7 +112,7 @@ void run_slurm_task(const JobFolder& folder, std::size_t shards, bool merges,
   const TaskDaemon daemon;
   if (!merges) {
     const std::string index = environment_variable("SLURM_ARRAY_TASK_ID");
-    const sweep::Shard shard = sweep::parse_shard(concat(index, "/", shards));
+    const sweep::Shard shard = sweep::parse_shard(fmt::format("{}/{}", index, shards));
     const sweep::Sweep loaded = sweep::Sweep::file(job.file, job.options);
     write_file(folder.shard(shard.index),
                to_compact_json(loaded.run({.observer = &observer, .shard = shard})));

@@ -1,5 +1,7 @@
 #include "tools/diagnosis/choice.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/reject.hpp"
@@ -35,9 +37,9 @@ Wanted parse_config(std::string_view text) {
   }
   wanted.kernel = without_separators(text);
   for (const auto& [name, value] : wanted.values) {
-    if (value.empty()) reject(concat("--config gives no value for ", name));
+    if (value.empty()) reject("--config gives no value for {}", name);
     if (std::ranges::count(wanted.values, name, &NamedValue::name) > 1)
-      reject(concat("--config gives ", name, " twice"));
+      reject("--config gives {} twice", name);
   }
   return wanted;
 }
@@ -50,7 +52,7 @@ void keep_one_kernel(spec::SweepSpec& spec, const Wanted& wanted, std::vector<st
     std::erase_if(spec.kernels,
                   [&](const spec::KernelDecl& kernel) { return kernel.name != wanted.kernel; });
   if (spec.kernels.empty())
-    reject(concat("there is no kernel '", wanted.kernel, "'; the file has ", join(kernels, ", ")));
+    reject("there is no kernel '{}'; the file has {}", wanted.kernel, join(kernels, ", "));
   for (const NamedValue& given : wanted.values) {
     for (const spec::KernelDecl& kernel : spec.kernels)
       std::ranges::move(parameter_names(kernel), std::back_inserter(known));
@@ -58,35 +60,33 @@ void keep_one_kernel(spec::SweepSpec& spec, const Wanted& wanted, std::vector<st
       return std::ranges::count(parameter_names(kernel), given.name) == 0;
     });
     if (spec.kernels.empty())
-      reject(concat("there is no parameter or dimension '", given.name, "'",
-                    did_you_mean(given.name, known)));
+      reject("there is no parameter or dimension '{}'{}", given.name,
+             did_you_mean(given.name, known));
   }
   if (std::ranges::count(spec.kernels, Role::candidate, &spec::KernelDecl::role) > 0)
     std::erase_if(spec.kernels,
                   [](const spec::KernelDecl& kernel) { return kernel.role != Role::candidate; });
   if (spec.kernels.size() > 1) {
-    reject(concat(
-        "say which kernel is meant, as in --config ", spec.kernels[0].name, ",...; it may be ",
-        join(spec.kernels, " or ", [](const spec::KernelDecl& kernel) { return kernel.name; })));
+    reject("say which kernel is meant, as in --config {},...; it may be {}", spec.kernels[0].name,
+           join(spec.kernels, " or ", [](const spec::KernelDecl& kernel) { return kernel.name; }));
   }
 }
 
 void keep_problems_with(const NamedValue& dimension, std::vector<spec::Problem>& problems) {
-  const Setting wanted{dimension.name, read_literal(dimension.value)};
+  const Setting wanted{dimension.name, spec::read_literal(dimension.value)};
   std::erase_if(problems, [&](const spec::Problem& problem) {
     return std::find(problem.values.begin(), problem.values.end(), wanted) == problem.values.end();
   });
   if (problems.empty()) {
-    reject(concat("no problem has ", describe(Settings{wanted}), "; to make one, use --set ",
-                  describe(Settings{wanted})));
+    reject("no problem has {}; to make one, use --set {}", describe(Settings{wanted}),
+           describe(Settings{wanted}));
   }
 }
 
 void require_one(const spec::Problem& problem) {
   const std::vector<spec::Configuration>& all = problem.configurations;
   if (all.empty())
-    reject(
-        concat("a `where` condition rules this configuration out for ", describe(problem.values)));
+    reject("a `where` condition rules this configuration out for {}", describe(problem.values));
   std::vector<std::string> open;
   for (std::size_t i = 0; i < all[0].params.size(); ++i) {
     const auto differs = [&](const spec::Configuration& other) {
@@ -95,8 +95,8 @@ void require_one(const spec::Problem& problem) {
     if (std::ranges::any_of(all, differs)) open.push_back(all[0].params[i].name);
   }
   if (open.empty()) return;
-  reject(concat(all.size(), " configurations fit; give one value for ", join(open, ", "),
-                ", as in --config '", describe(all[0].params), "'"));
+  reject("{} configurations fit; give one value for {}, as in --config '{}'", all.size(),
+         join(open, ", "), describe(all[0].params));
 }
 
 }  // namespace
@@ -115,14 +115,15 @@ Choice choose(const Sweep& job, const std::string& config, CompiledKernels& kern
   keep_one_kernel(*spec, wanted, known_dimensions);
   for (const auto& [name, value] : wanted.values) {
     const bool is_cxx = value.find_first_of("([<") != std::string::npos;  // such as (Mode)1
-    apply_override(*spec, concat(name, "=", is_cxx ? concat("['", value, "']") : value));
+    apply_override(*spec,
+                   fmt::format("{}={}", name, is_cxx ? fmt::format("['{}']", value) : value));
   }
   require_runnable(*spec);
   const spec::Planning planning = kernels.planning_for(*spec);
   std::vector<spec::Problem> problems = list_problems(planning);
   for (const NamedValue& dimension : dimensions) keep_problems_with(dimension, problems);
   const std::string hint =
-      problems.size() > 1 ? concat(" (the first of ", problems.size(), " problems)") : "";
+      problems.size() > 1 ? fmt::format(" (the first of {} problems)", problems.size()) : "";
   problems.resize(1);
   add_all_configurations(planning, kernels.announcer(), problems);
   require_one(problems[0]);
@@ -133,7 +134,7 @@ Choice choose(const Sweep& job, const std::string& config, CompiledKernels& kern
   run_compile_stage(planning, kernels, state, 0);
   Result& result = state.outcome.results[0];
   if (!state.reference_failure.empty()) result.message = state.reference_failure;
-  const std::string name(trim(concat(result.kernel, " ", describe(result.params))));
+  const std::string name(trim(fmt::format("{} {}", result.kernel, describe(result.params))));
   const std::string title = title_of({.name = spec->name}, state.outcome) + hint;
   return {std::move(spec), problems[0].configurations[0], result, name, title};
 }

@@ -1,5 +1,7 @@
 #include "tools/diagnosis/disassembly.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 
@@ -73,8 +75,9 @@ std::string run_on(std::vector<std::string> command, const std::string& binary) 
   command.push_back(file.proc_path());
   const Output output = run_and_capture({command});
   if (output.status != 0)
-    throw Error(ErrorCode::unavailable,
-                concat(command[0], " ", describe_exit(output.status), ": ", trim(output.text)));
+    throw Error(
+        ErrorCode::unavailable,
+        fmt::format("{} {}: {}", command[0], describe_exit(output.status), trim(output.text)));
   return output.text;
 }
 
@@ -86,7 +89,7 @@ std::string nvidia_listing(const std::string& cubin, const std::string& lowered_
                 "conda-forge cuda-nvdisasm`");
   }
   const std::string all = run_on({program, "--print-code"}, cubin);
-  const std::size_t start = all.find(concat("\n.text.", lowered_name, ":"));
+  const std::size_t start = all.find(fmt::format("\n.text.{}:", lowered_name));
   if (start == std::string::npos) return "";
   return std::string(
       trim(std::string_view(all).substr(start, all.find("\n//------", start) - start)));
@@ -101,7 +104,7 @@ std::string amd_listing(const std::string& code_object, const std::string& lower
   if (program.empty())
     throw Error(ErrorCode::unavailable, "llvm-objdump was not found; it comes with ROCm");
   const std::string all = run_on({program, "--disassemble-symbols=" + lowered_name}, code_object);
-  return all.substr(std::min(all.find(concat("<", lowered_name, ">:")), all.size()));
+  return all.substr(std::min(all.find(fmt::format("<{}>:", lowered_name)), all.size()));
 }
 
 }  // namespace
@@ -126,8 +129,8 @@ std::vector<NamedValue> instruction_mix(const std::string& listing) {
       commonest = std::max(commonest, {counted.second, counted.first});
       return true;
     });
-    mix.push_back(
-        {concat("  ", kind.name), count == 0 ? "" : concat(count, " (", commonest.second, ")")});
+    mix.push_back({fmt::format("  {}", kind.name),
+                   count == 0 ? "" : fmt::format("{} ({})", count, commonest.second)});
     total += count;
   }
   mix[0].value = std::to_string(total);
@@ -141,7 +144,7 @@ std::string embedded_ptx(const std::string& cubin, const std::string& lowered_na
     if (section.name.starts_with(".nv_debug_ptx_txt"))
       ptx += join(split(section.contents, '\0'), "\n");
   }
-  const std::size_t start = ptx.find(concat(".entry ", lowered_name, "("));
+  const std::size_t start = ptx.find(fmt::format(".entry {}(", lowered_name));
   if (start == std::string::npos) return "";
   const std::size_t next = std::min(ptx.find(".entry ", start + 1), ptx.size());
   return ptx.substr(start, ptx.rfind('}', next) + 1 - start);

@@ -37,8 +37,8 @@ std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); 
 std::string bytes_or_blank(std::uint64_t bytes) { return bytes == 0 ? "" : describe_bytes(bytes); }
 
 std::string sizes(const Dim3& size) {
-  if (size.z > 1) return concat(size.x, " x ", size.y, " x ", size.z);
-  return size.y > 1 ? concat(size.x, " x ", size.y) : concat(size.x);
+  if (size.z > 1) return fmt::format("{} x {} x {}", size.x, size.y, size.z);
+  return size.y > 1 ? fmt::format("{} x {}", size.x, size.y) : std::to_string(size.x);
 }
 
 class Explainer {
@@ -62,7 +62,8 @@ class Explainer {
     for (const Choice& choice : choices_) {
       headings.push_back(choice.name);
       steps = std::max(steps, choice.configuration.launch.steps.size());
-      if (!choice.result.message.empty()) note(concat(choice.name, ": ", choice.result.message));
+      if (!choice.result.message.empty())
+        note(fmt::format("{}: {}", choice.name, choice.result.message));
     }
     report::Table table(headings);
     add_rows(table, [&](const Choice& choice) { return outcome(choice); });
@@ -72,15 +73,16 @@ class Explainer {
 
     const std::string heading =
         device_ ? "On " + target_.name
-                : concat("Compiled for ", to_string(target_.backend), " ", target_.arch);
-    return {printable(concat(heading, "\n\n", table.text(), notes_.empty() ? "" : "\n",
-                             join(notes_, ""), listings_)),
+                : fmt::format("Compiled for {} {}", to_string(target_.backend), target_.arch);
+    return {printable(fmt::format("{}\n\n{}{}{}{}", heading, table.text(),
+                                  notes_.empty() ? "" : "\n", join(notes_, ""), listings_)),
             std::ranges::all_of(choices_, is_sound, &Choice::result)};
   }
 
  private:
   void note(const std::string& text) {
-    if (const std::string line = concat(trim(text), "\n"); std::ranges::count(notes_, line) == 0)
+    if (const std::string line = fmt::format("{}\n", trim(text));
+        std::ranges::count(notes_, line) == 0)
       notes_.push_back(line);
   }
 
@@ -147,8 +149,9 @@ class Explainer {
     const std::optional<Estimate>& ratio = result.ratio_to_best;
     return {
         {"problem", choice.problem},
-        {"status", concat(to_string(result.status),
-                          result.status == Status::ok && !result.checked ? ", unchecked" : "")},
+        {"status",
+         fmt::format("{}{}", to_string(result.status),
+                     result.status == Status::ok && !result.checked ? ", unchecked" : "")},
         {target_.backend == Backend::host ? "CPU time, us" : "time, us", figure(timing.median_us)},
         {"against the first",
          ratio ? fmt::format("{:.3f} ({:.3f} to {:.3f})", ratio->value, ratio->low, ratio->high)
@@ -169,7 +172,7 @@ class Explainer {
       return;
     }
     facts.insert(facts.end(), {{"occupancy", percent(occupancy->share_of_warps)},
-                               {"blocks on a multiprocessor", concat(occupancy->blocks)},
+                               {"blocks on a multiprocessor", std::to_string(occupancy->blocks)},
                                {"limited by", join(occupancy->limits, ", ")}});
     if (target_.multiprocessors == 0 || occupancy->blocks == 0) return;
     const double waves = static_cast<double>(geometry.grid.volume()) /
@@ -180,21 +183,21 @@ class Explainer {
 
   void add_instructions(const Choice& choice, const Code& code, Facts& facts) try {
     const Kernel kernel = kernels_.kernel(code);
-    const std::string heading = concat("\n// ", choice.name, ": ", code.variant.entry, "\n");
+    const std::string heading = fmt::format("\n// {}: {}\n", choice.name, code.variant.entry);
     if (options_.with_ptx && code.backend != Backend::cuda) note("Only the cuda back end has PTX.");
     if (options_.with_ptx && code.backend == Backend::cuda) {
       const std::string ptx = embedded_ptx(kernels_.kernel(code.with_line_numbers()).binary(),
                                            kernel.info().lowered_name);
-      if (ptx.empty()) note(concat(choice.name, ": its binary holds no PTX"));
-      if (!ptx.empty()) listings_ += concat(heading, ptx, "\n");
+      if (ptx.empty()) note(fmt::format("{}: its binary holds no PTX", choice.name));
+      if (!ptx.empty()) listings_ += fmt::format("{}{}\n", heading, ptx);
     }
     const std::string listing =
         disassemble(code.backend, kernel.binary(), kernel.info().lowered_name);
     std::ranges::move(instruction_mix(listing), std::back_inserter(facts));
-    if (options_.with_machine_code) listings_ += concat(heading, listing, "\n");
+    if (options_.with_machine_code) listings_ += fmt::format("{}{}\n", heading, listing);
   } catch (const Error& error) {
     if (error.code() != ErrorCode::unavailable) throw;
-    note(concat("No instructions are shown: ", error.what()));
+    note(fmt::format("No instructions are shown: {}", error.what()));
   }
 
   Facts describe_step(const Choice& choice, std::size_t index) {
@@ -204,18 +207,19 @@ class Explainer {
     const KernelInfo& kernel = kernels_.outcome(code);
     if (!code.library.empty() || kernel.error != ErrorCode::none) return {};
     const Geometry& geometry = plan.steps[index].geometry;
-    Facts facts{{concat("step ", index + 1), plan.steps.size() > 1 ? code.variant.entry : ""},
-                {"grid", code.is_launcher ? "" : sizes(geometry.grid)},
-                {"block", code.is_launcher ? "" : sizes(geometry.block)},
-                {"cluster", geometry.cluster.volume() > 1 ? sizes(geometry.cluster) : ""},
-                {"pdl", geometry.pdl ? "yes" : ""},
-                {"cooperative", geometry.cooperative ? "yes" : ""},
-                {"carve-out", geometry.carve_out >= 0 ? concat(geometry.carve_out, "%") : ""},
-                {"registers", kernel.registers > 0 ? concat(kernel.registers) : ""},
-                {"stack", bytes_or_blank(kernel.stack_bytes)},
-                {"spills", bytes_or_blank(kernel.spill_bytes)},
-                {"static shared", bytes_or_blank(kernel.shared_bytes)},
-                {"dynamic shared", bytes_or_blank(geometry.shared_bytes)}};
+    Facts facts{
+        {fmt::format("step {}", index + 1), plan.steps.size() > 1 ? code.variant.entry : ""},
+        {"grid", code.is_launcher ? "" : sizes(geometry.grid)},
+        {"block", code.is_launcher ? "" : sizes(geometry.block)},
+        {"cluster", geometry.cluster.volume() > 1 ? sizes(geometry.cluster) : ""},
+        {"pdl", geometry.pdl ? "yes" : ""},
+        {"cooperative", geometry.cooperative ? "yes" : ""},
+        {"carve-out", geometry.carve_out >= 0 ? fmt::format("{}%", geometry.carve_out) : ""},
+        {"registers", kernel.registers > 0 ? std::to_string(kernel.registers) : ""},
+        {"stack", bytes_or_blank(kernel.stack_bytes)},
+        {"spills", bytes_or_blank(kernel.spill_bytes)},
+        {"static shared", bytes_or_blank(kernel.shared_bytes)},
+        {"dynamic shared", bytes_or_blank(geometry.shared_bytes)}};
     add_occupancy(choice, kernel, geometry, facts);
     if (code.is_launcher || code.backend == Backend::host) {
       note(
@@ -235,7 +239,7 @@ class Explainer {
     command.insert(command.end(), {"--config", options_.configs.at(&choice - choices_.data())});
     return profile(command, choice.configuration.setup.steps.size());
   } catch (const Error& error) {
-    note(concat("No stall reasons or memory rates are shown: ", error.what()));
+    note(fmt::format("No stall reasons or memory rates are shown: {}", error.what()));
     return {};
   }
 

@@ -1,10 +1,11 @@
 #include "tools/diagnosis/foreground.hpp"
 
+#include <fmt/core.h>
+
 #include <map>
 
 #include "base/files.hpp"
 #include "base/reject.hpp"
-#include "base/text.hpp"
 #include "client/daemon_start.hpp"
 #include "runtime/context.hpp"
 #include "runtime/launch.hpp"
@@ -48,7 +49,7 @@ class LocalLaunch {
       for (const auto& [target, offset] : planned.pointers) {
         const auto address =
             static_cast<std::int64_t>(address_of(target) + offset * size_of(spec_of(target).type));
-        contents += encode_element(ElementType::u64, {address});
+        contents += spec::encode_element(ElementType::u64, {address});
       }
       runtime::upload(backend_, address_of(name), contents, stream_.get());
     }
@@ -84,7 +85,7 @@ class LocalLaunch {
 
   runtime::Function& load(const Code& code) {
     if (is_vendor_library(code.library))
-      reject(concat("kjit run cannot call ", code.library, "; use kjit sweep --check-only"));
+      reject("kjit run cannot call {}; use kjit sweep --check-only", code.library);
     std::unique_ptr<runtime::Function>& function = functions_[spec::key_of(code)];
     if (function) return *function;
     const Kernel kernel = kernels_.kernel(code);
@@ -118,15 +119,15 @@ std::string compare(const spec::PlannedBuffer& output, const std::string& actual
   const Mismatch mismatch = find_mismatch(spec.name, output.sizes(), fetch_from(actual, spec.type),
                                           fetch_from(expected, spec.type), tolerance);
   if (mismatch.count > 0)
-    return concat(mismatch.count, " of ", spec.count, " elements differ; ",
-                  describe(mismatch, true));
+    return fmt::format("{} of {} elements differ; {}", mismatch.count, spec.count,
+                       describe(mismatch, true));
   return tolerance.exact && actual != expected ? "its bits differ from the reference's" : "";
 }
 
 void dump(const std::string& folder, const spec::PlannedBuffer& output, const char* kind,
           const std::string& bytes) {
   if (folder.empty()) return;
-  write_file(concat(folder, "/", output.spec.name, ".", kind, ".npy"),
+  write_file(fmt::format("{}/{}.{}.npy", folder, output.spec.name, kind),
              spec::encode_npy(bytes, output.spec.type, output.sizes()));
 }
 
@@ -142,10 +143,10 @@ bool run_in_foreground(const Sweep& job, const ForegroundOptions& options,
   CompiledKernels kernels(client, as_targeted(device.info(), given));
   const Choice choice = choose(job, options.config, kernels);
   const spec::Configuration& configuration = choice.configuration;
-  print(concat(choice.name, " on ", device.info().name, choice.problem.empty() ? "" : ", for ",
-               choice.problem));
+  print(fmt::format("{} on {}{}{}", choice.name, device.info().name,
+                    choice.problem.empty() ? "" : ", for ", choice.problem));
   if (choice.result.status != Status::compiled && choice.result.status != Status::pruned) {
-    print(concat(to_string(choice.result.status), ": ", choice.result.message));
+    print(fmt::format("{}: {}", to_string(choice.result.status), choice.result.message));
     return false;
   }
 
@@ -164,8 +165,8 @@ bool run_in_foreground(const Sweep& job, const ForegroundOptions& options,
     local.run(configuration.launch, configuration.launch.steps);
   } catch (const Error& error) {
     if (error.code() == ErrorCode::invalid_argument) throw;
-    print(concat(to_string(status_for(error.code())), ": ", error.what(),
-                 workspace.hint_for_fault(configuration)));
+    print(fmt::format("{}: {}{}", to_string(status_for(error.code())), error.what(),
+                      workspace.hint_for_fault(configuration)));
     return false;
   }
 
@@ -173,12 +174,12 @@ bool run_in_foreground(const Sweep& job, const ForegroundOptions& options,
   for (const std::string& name : configuration.launch.buffers) {
     const spec::PlannedBuffer& buffer = configuration.buffers.at(name);
     if (inputs.contains(name) && local.contents(name) != inputs[name]) {
-      print(concat("wrong: ", name, " is an input, but was changed"));
+      print(fmt::format("wrong: {} is an input, but was changed", name));
       passed = false;
     }
     if (!inputs.contains(name)) dump(options.dump_folder, buffer, "actual", local.contents(name));
     if (is_output(buffer.spec.role) && !configuration.compared.contains(name))
-      print(concat("unchecked: ", name, " has no reference"));
+      print(fmt::format("unchecked: {} has no reference", name));
   }
   for (const auto& [output, values, tolerance] : workspace.reference(configuration)) {
     const std::string& name = output.spec().name;
@@ -186,8 +187,8 @@ bool run_in_foreground(const Sweep& job, const ForegroundOptions& options,
     const std::string expected = contents_of(values);
     dump(options.dump_folder, buffer, "expected", expected);
     const std::string difference = compare(buffer, local.contents(name), expected, tolerance);
-    print(difference.empty() ? concat("ok: ", name, " matches the reference")
-                             : concat("wrong: ", name, ": ", difference));
+    print(difference.empty() ? fmt::format("ok: {} matches the reference", name)
+                             : fmt::format("wrong: {}: {}", name, difference));
     passed &= difference.empty();
   }
   for (const std::string& weakness : workspace.weaknesses(configuration))

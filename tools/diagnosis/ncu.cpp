@@ -67,7 +67,7 @@ void add_stalls(const Metrics& metrics, std::vector<NamedValue>& facts) {
   }
   std::ranges::sort(stalls, std::greater());
   for (std::size_t i = 0; i < std::min(stalls_shown, stalls.size()); ++i) {
-    facts.push_back({concat("stall reason ", i + 1),
+    facts.push_back({fmt::format("stall reason {}", i + 1),
                      fmt::format("{} {:.0f}%", stalls[i].second, 100 * stalls[i].first / total)});
   }
 }
@@ -80,7 +80,8 @@ std::vector<NamedValue> profile(const std::vector<std::string>& command, std::si
   Command profiled{
       {ncu, "--clock-control", "none", "--page", "raw", "--print-units", "base", "--launch-skip",
        std::to_string(skipped), "--section", "WarpStateStats", "--metrics",
-       concat(duration, ",", join(rates, ",", [](const Rate& rate) { return rate.metric; }))},
+       fmt::format("{},{}", duration,
+                   join(rates, ",", [](const Rate& rate) { return rate.metric; }))},
       current_environment()};
   profiled.arguments.insert(profiled.arguments.end(), command.begin(), command.end());
   std::erase_if(*profiled.environment,
@@ -92,8 +93,8 @@ std::vector<NamedValue> profile(const std::vector<std::string>& command, std::si
   if (kernels.empty()) {
     const std::size_t error = std::min(output.text.find("==ERROR=="), output.text.size());
     throw Error(ErrorCode::unavailable,
-                concat("ncu measured nothing. ",
-                       output.text.substr(error, output.text.find('\n', error) - error)));
+                fmt::format("ncu measured nothing. {}",
+                            output.text.substr(error, output.text.find('\n', error) - error)));
   }
   const Metrics& longest =
       *std::ranges::max_element(kernels, {}, [](const Metrics& one) { return one.at(duration); });

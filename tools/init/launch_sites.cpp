@@ -1,5 +1,7 @@
 #include "tools/init/launch_sites.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -125,7 +127,7 @@ class Translator {
   }
 
   static std::string bracketed(const std::string& text) {
-    return contains(text, " ") ? concat("(", text, ")") : text;
+    return contains(text, " ") ? fmt::format("({})", text) : text;
   }
 
   std::string add_parameter(const Parameter& parameter) {
@@ -165,7 +167,7 @@ class Translator {
       return bracketed(sizes[axis]);
     }
     if (!rest.empty() && rest[0] == "<" &&
-        contains(" static_cast min max ", concat(" ", name, " ")))
+        contains(" static_cast min max ", fmt::format(" {} ", name)))
       take_items(rest);
     if (rest.empty() || rest[0] != "(") return resolve(name, nesting);
     const Tokens call = rest;
@@ -177,11 +179,11 @@ class Translator {
     }
     const std::string arguments = join(translate_list(call, nesting), ", ");
     if (name == "static_cast" || spec::parse_cxx_type(name)) return bracketed(arguments);
-    if (name == "min" || name == "max") return concat(name, "(", arguments, ")");
+    if (name == "min" || name == "max") return fmt::format("{}({})", name, arguments);
     const std::string lower = lowercase(name);
     const bool rounds_up = contains(lower, "div") &&
                            (contains(lower, "ceil") || contains(lower, "up") || lower == "cdiv");
-    return rounds_up && items.size() == 2 ? concat("ceil_div(", arguments, ")")
+    return rounds_up && items.size() == 2 ? fmt::format("ceil_div({})", arguments)
                                           : throw Untranslatable();
   }
 
@@ -205,10 +207,10 @@ class Translator {
       } else if (token.kind == Token::Kind::literal && !contains(token.text, ".")) {
         text += token.text.substr(0, token.text.find_last_not_of("uUlL") + 1);
       } else if (is_one_of(token, "< >") && !tokens.empty() && tokens[0] == token.text) {
-        text += concat(" ", token.text, token.text, " ");
+        text += fmt::format(" {}{} ", token.text, token.text);
         tokens = tokens.subspan(1);
       } else if (is_one_of(token, "+ - * / %")) {
-        text += concat(" ", token == "/" ? "//" : token.text, " ");
+        text += fmt::format(" {} ", token == "/" ? "//" : token.text);
       } else {
         throw Untranslatable();
       }

@@ -1,5 +1,7 @@
 #include "tools/init/skeleton.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -33,7 +35,7 @@ class Section {
   bool has(const std::string& key) const { return keys_.contains(key); }
 
   void add(const std::string& key, const std::string& value) {
-    if (keys_.insert(key).second) text_ += concat(key, " = ", value, "\n");
+    if (keys_.insert(key).second) text_ += fmt::format("{} = {}\n", key, value);
   }
 
   const std::string& text() const { return text_; }
@@ -55,8 +57,8 @@ void name_arguments(std::vector<Signature>& kernels) {
     const bool follows =
         &own != &first && std::equal(own.begin(), own.end(), first.begin(), first.end(), is_alike);
     for (std::size_t i = 0; i < own.size(); ++i) {
-      if (own[i].name.empty()) own[i].name = concat("argument", i);
-      if (contains(" in null name None True False ", concat(" ", own[i].name, " ")))
+      if (own[i].name.empty()) own[i].name = fmt::format("argument{}", i);
+      if (contains(" in null name None True False ", fmt::format(" {} ", own[i].name)))
         own[i].name += "_";
       if (follows && own[i].pointers > 0) own[i].name = first[i].name;
     }
@@ -92,18 +94,13 @@ class Skeleton {
     const std::string checking = reference != all.end()
                                      ? write_reference(*reference, "")
                                      : write_reference({"reference", {}, all[0].arguments}, "# ");
-    return concat(
-        "# A sweep for ", source_,
-        ".\n# Sizes, and any launch that the source lacks, are guesses: correct them, then run\n"
-        "#   kjit sweep THIS_FILE --dry-run\n\n"
-        "# Lists are crossed, and each point is tuned on its own.\n[[problem]]\n",
-        dimensions_.text(),
-        "\n# `count` is in elements. An input must come back unchanged; \"out\" must be "
-        "written in full;\n"
-        "# \"inout\" starts from random data. Set rotate = false for what stays in the "
-        "cache in production.\n"
-        "[buffers]\n",
-        buffers_.text(), kernels, checking);
+    return fmt::format(
+        "# A sweep for {}.\n# Sizes, and any launch that the source lacks, are guesses: correct "
+        "them, then run\n#   kjit sweep THIS_FILE --dry-run\n\n# Lists are crossed, and each point "
+        "is tuned on its own.\n[[problem]]\n{}\n# `count` is in elements. An input must come back "
+        "unchanged; \"out\" must be written in full;\n# \"inout\" starts from random data. Set "
+        "rotate = false for what stays in the cache in production.\n[buffers]\n{}{}{}",
+        source_, dimensions_.text(), buffers_.text(), kernels, checking);
   }
 
  private:
@@ -124,7 +121,7 @@ class Skeleton {
     if (sizes.empty()) dimensions_.add("elements", "1048576");
     return sizes.empty()       ? "elements"
            : sizes.size() == 1 ? sizes[0]
-                               : concat(sizes[0], " * ", sizes[1]);
+                               : fmt::format("{} * {}", sizes[0], sizes[1]);
   }
 
   static const Parameter* template_named(const Signature& kernel, const std::string& name) {
@@ -144,18 +141,18 @@ class Skeleton {
     if (const char lanes = argument.type.empty() ? ' ' : argument.type.back();
         !type && lanes >= '2' && lanes <= '4') {  // float4
       if ((type = scalar_type(argument.type.substr(0, argument.type.size() - 1))))
-        count += concat(" * ", std::string(1, lanes));
+        count += fmt::format(" * {}", std::string(1, lanes));
     }
     std::string spelling = type ? std::string(to_string(*type)) : "f32";
     if (template_named(kernel, argument.type) != nullptr) {
-      spelling = concat("{", argument.type, "}");
+      spelling = fmt::format("{{{}}}", argument.type);
     } else if (!type) {
-      notes += concat("# ", name, " points to ", argument.type,
-                      ", which kjit does not know: correct its type.\n");
+      notes += fmt::format("# {} points to {}, which kjit does not know: correct its type.\n", name,
+                           argument.type);
     }
     const std::string fill = type && !is_floating(*type) ? ", fill = \"randint(0, 100)\"" : "";
-    const std::string value = concat("{ type = \"", spelling, "\", count = \"", count, "\"", fill,
-                                     argument.is_const ? "" : ", role = \"inout\"", " }");
+    const std::string value = fmt::format(R"({{ type = "{}", count = "{}"{}{} }})", spelling, count,
+                                          fill, argument.is_const ? "" : ", role = \"inout\"");
     if (dimensions_.has(name)) name += "_data";
     buffers_.add(name, value);  // kernels that share a name share the buffer
     return name;
@@ -175,29 +172,29 @@ class Skeleton {
         all.push_back(write_buffer(kernel, argument, name, notes));
         buffer_passed_as_[given.as_written] = all.back();
       } else if (type && !given.expression.empty()) {
-        all.push_back(concat(to_string(*type), "(", given.expression, ")"));
+        all.push_back(fmt::format("{}({})", to_string(*type), given.expression));
       } else if (argument.pointers == 0 && type) {
-        all.push_back(concat(argument.type == "bool" ? "bool" : to_string(*type), "(",
-                             dimensions_.has(name) ? name : "1", ")"));
+        all.push_back(fmt::format("{}({})", argument.type == "bool" ? "bool" : to_string(*type),
+                                  dimensions_.has(name) ? name : "1"));
       } else {
-        notes +=
-            concat("# Fill in ", name, ", of type ", argument.type,
-                   std::string(argument.pointers, '*'), ". A struct is a list of its members.\n");
+        notes += fmt::format("# Fill in {}, of type {}{}. A struct is a list of its members.\n",
+                             name, argument.type, std::string(argument.pointers, '*'));
         all.push_back("FILL_IN_" + name);
       }
     }
-    return concat("args = [", join(all, ", ", quoted_text), "]\n");
+    return fmt::format("args = [{}]\n", join(all, ", ", quoted_text));
   }
 
   static std::string guess_values(const Parameter& parameter, bool is_threads) {
-    if (parameter.type == "typename") return concat("[", quoted_text(guess_type(parameter)), "]");
+    if (parameter.type == "typename")
+      return fmt::format("[{}]", quoted_text(guess_type(parameter)));
     if (parameter.type == "bool") return "[false, true]";
     if (is_threads) return "[64, 128, 256]";
     const bool is_number = !parameter.fallback.empty() &&
                            parameter.fallback.find_first_not_of("0123456789") == std::string::npos;
     if (!parameter.fallback.empty())
-      return concat("[", is_number ? parameter.fallback : quoted_text(parameter.fallback), "]");
-    return is_integer(parameter) ? "[1, 2, 4]" : concat("[\"FILL_IN_", parameter.name, "\"]");
+      return fmt::format("[{}]", is_number ? parameter.fallback : quoted_text(parameter.fallback));
+    return is_integer(parameter) ? "[1, 2, 4]" : fmt::format(R"(["FILL_IN_{}"])", parameter.name);
   }
 
   // A template argument at the launch is kept as the parameter's only value. One that the host
@@ -209,15 +206,15 @@ class Skeleton {
     if (std::ranges::count(site_->host.templates, as_written, &Parameter::name) > 0) return "";
     if (is_integer(parameter) && expression.empty()) return "";
     if (parameter.type == "bool")
-      return as_written == "true" || as_written == "false" ? concat("[", as_written, "]") : "";
+      return as_written == "true" || as_written == "false" ? fmt::format("[{}]", as_written) : "";
     // An element type that kjit does not know is the host's alias, such as PyTorch's scalar_t.
     if (std::ranges::count(kernel.arguments, parameter.name, &Parameter::type) > 0 &&
         !scalar_type(as_written))
       return "";
     const std::string& text = is_integer(parameter) ? expression : as_written;
-    return concat(
-        "[", text.find_first_not_of("0123456789") == std::string::npos ? text : quoted_text(text),
-        "]");
+    return fmt::format("[{}]", text.find_first_not_of("0123456789") == std::string::npos
+                                   ? text
+                                   : quoted_text(text));
   }
 
   std::string write_launcher(const Signature& host) const {
@@ -231,39 +228,42 @@ class Skeleton {
                                                                  : "FILL_IN_" + one.name);
       } else if (one.pointers == 0 && type) {
         arguments.push_back(
-            concat(to_string(*type), "(", dimensions_.has(one.name) ? one.name : "1", ")"));
+            fmt::format("{}({})", to_string(*type), dimensions_.has(one.name) ? one.name : "1"));
       } else {
         return "";
       }  // such as a torch::Tensor
     }
     if (host.name.empty() || host.name == "main") return "";
-    const std::string instance =
-        join(host.templates, ", ", [](const Parameter& one) { return concat("{", one.name, "}"); });
-    return concat(
+    const std::string instance = join(
+        host.templates, ", ", [](const Parameter& one) { return fmt::format("{{{}}}", one.name); });
+    return fmt::format(
         "# To tune the host function as it stands, put these in place of the entry and its "
-        "launch:\n# launcher = \"",
-        host.name, instance.empty() ? "" : concat("<", instance, ">"), "\"\n# args = [",
-        join(arguments, ", ", quoted_text), "]\n");
+        "launch:\n# launcher = \"{}{}\"\n# args = [{}]\n",
+        host.name, instance.empty() ? "" : fmt::format("<{}>", instance),
+        join(arguments, ", ", quoted_text));
   }
 
   std::string write_geometry(const Signature& kernel, const std::string& threads) {
     const auto as_list = [](const std::vector<std::string>& sizes) {
-      return concat("[", join(sizes, ", ", quoted_text), "]\n");
+      return fmt::format("[{}]\n", join(sizes, ", ", quoted_text));
     };
     const std::vector<std::string> block =
         site_ && !site_->block.empty() ? site_->block : std::vector{threads};
     const std::vector<std::string> guessed_grid{
-        concat("ceil_div(", count_for(kernel), ", ", block[0], ")")};
+        fmt::format("ceil_div({}, {})", count_for(kernel), block[0])};
     const bool has_shared = site_ && !site_->shared_bytes.empty() && site_->shared_bytes != "0";
     const bool is_partial =
         site_ && (site_->grid.empty() || site_->block.empty() || site_->shared_bytes.empty());
-    return concat(is_partial ? concat("# Part of the launch in ", site_->host.name,
-                                      " could not be read: check the next three keys.\n")
-                             : "",
-                  "grid = ", as_list(site_ && !site_->grid.empty() ? site_->grid : guessed_grid),
-                  "block = ", as_list(block),
-                  has_shared ? concat("shared_bytes = ", quoted_text(site_->shared_bytes), "\n")
-                             : "# shared_bytes = 0  # dynamic shared memory\n");
+    return fmt::format(
+        "{}grid = {}block = {}{}",
+        is_partial
+            ? fmt::format(
+                  "# Part of the launch in {} could not be read: check the next three keys.\n",
+                  site_->host.name)
+            : "",
+        as_list(site_ && !site_->grid.empty() ? site_->grid : guessed_grid), as_list(block),
+        has_shared ? fmt::format("shared_bytes = {}\n", quoted_text(site_->shared_bytes))
+                   : "# shared_bytes = 0  # dynamic shared memory\n");
   }
 
   std::string write_kernel(const Signature& kernel) {
@@ -285,7 +285,7 @@ class Skeleton {
     }
     const auto add_param = [&](const Parameter& parameter, const std::string& values = "") {
       std::string name =
-          parameter.name.empty() ? concat("PARAM", params.text().size()) : parameter.name;
+          parameter.name.empty() ? fmt::format("PARAM{}", params.text().size()) : parameter.name;
       if (dimensions_.has(name) || buffers_.has(name)) name += "_PARAM";
       const bool is_threads =
           !has_block && threads.empty() && block_size_score(kernel, parameter) >= best_score;
@@ -302,32 +302,31 @@ class Skeleton {
       if (site_ && index < site_->templates.size()) {
         const std::string& expression = site_->templates[index].expression;
         if (expression.find_first_not_of("0123456789") != std::string::npos)
-          return concat("{", expression, "}");
+          return fmt::format("{{{}}}", expression);
       }
-      return concat("{", add_param(one, values_at_launch(kernel, one)), "}");
+      return fmt::format("{{{}}}", add_param(one, values_at_launch(kernel, one)));
     });
     const std::string defines = join(
         outline_.macros, ", ", [&](const Parameter& one) { return quoted_text(add_param(one)); });
     if (threads.empty() && !has_block) add_param({"int", "THREADS"});
 
     if (!outline_.undefined.empty()) {
-      notes += concat("# The source does not define ", join(outline_.undefined, ", "),
-                      ".\n# To tune one, add it to `defines` and to the parameters.\n");
+      notes += fmt::format(
+          "# The source does not define {}.\n# To tune one, add it to `defines` and to the "
+          "parameters.\n",
+          join(outline_.undefined, ", "));
     }
     std::string name = kernel.name;
     while (!names_.insert(name).second) name += "_";  // an overload
-    return concat(
-        "\n[[kernel]]\n", name == kernel.name ? "" : concat("name = ", quoted_text(name), "\n"),
-        "source = ", source_, "\nentry = \"", kernel.name,
-        instance.empty() ? "" : concat("<", instance, ">"), "\"\n",
-        defines.empty() ? "" : concat("defines = [", defines, "]\n"),
+    return fmt::format(
+        "\n[[kernel]]\n{}source = {}\nentry = \"{}{}\"\n{}{}{}{}{}# where = []  # conditions that "
+        "a configuration must meet\n# bytes = \"8 * {}\"  # moved by one launch, for GB/s; `flops` "
+        "likewise\n\n# Every combination of these is tried.\n[kernel.params]\n{}",
+        name == kernel.name ? "" : fmt::format("name = {}\n", quoted_text(name)), source_,
+        kernel.name, instance.empty() ? "" : fmt::format("<{}>", instance),
+        defines.empty() ? "" : fmt::format("defines = [{}]\n", defines),
         write_geometry(kernel, threads), notes, arguments, site_ ? write_launcher(site_->host) : "",
-        "# where = []  # conditions that a configuration must meet\n"
-        "# bytes = \"8 * ",
-        count_for(kernel),
-        "\"  # moved by one launch, for GB/s; `flops` likewise\n\n"
-        "# Every combination of these is tried.\n[kernel.params]\n",
-        params.text());
+        count_for(kernel), params.text());
   }
 
   // `prefix` starts each line: "# " to comment the table out, or else empty.
@@ -337,13 +336,14 @@ class Skeleton {
     Signature typed = kernel;
     if (!prefix.empty()) typed.templates = outline_.kernels[0].templates;
     const std::string arguments = write_arguments(typed, notes);
-    const std::string table = concat(
-        "[reference]\nsource = ", source_, "\nentry = \"", kernel.name, "\"\ngrid = [\"ceil_div(",
-        count_for(kernel), ", 128)\"]\nblock = [128]\n", arguments, "rtol = 1e-4\natol = 1e-5\n");
-    return concat(
-        "\n# A plain kernel that gives the right answer. Without one, a wrong kernel can win.\n",
+    const std::string table = fmt::format(
+        "[reference]\nsource = {}\nentry = \"{}\"\ngrid = [\"ceil_div({}, 128)\"]\nblock = "
+        "[128]\n{}rtol = 1e-4\natol = 1e-5\n",
+        source_, kernel.name, count_for(kernel), arguments);
+    return fmt::format(
+        "\n# A plain kernel that gives the right answer. Without one, a wrong kernel can win.\n{}",
         join(split(table, '\n'), "",
-             [&](const std::string& line) { return concat(prefix, line, "\n"); }));
+             [&](const std::string& line) { return fmt::format("{}{}\n", prefix, line); }));
   }
 
   SourceOutline outline_;

@@ -79,7 +79,7 @@ Change change_between(const KernelOutcome& before, const KernelOutcome& after,
   if (after.interval().low > margin * before.interval().high) change.kind = Change::Kind::slower;
   if (before.interval().low > margin * after.interval().high) change.kind = Change::Kind::faster;
   if (before.best->params != after.best->params)
-    change.note = concat("now ", describe(after.best->params));
+    change.note = fmt::format("now {}", describe(after.best->params));
   return change;
 }
 
@@ -87,7 +87,7 @@ std::vector<std::string> differences(const sweep::SweepResult& before,
                                      const sweep::SweepResult& after) {
   std::vector<std::string> warnings;
   const auto check = [&](const char* what, std::string_view old, std::string_view now) {
-    if (old != now) warnings.push_back(concat("the ", what, " differ: ", old, " and ", now));
+    if (old != now) warnings.push_back(fmt::format("the {} differ: {} and {}", what, old, now));
   };
   check("devices", before.device.name, after.device.name);
   if (warnings.empty()) check("devices", before.device.uuid, after.device.uuid);
@@ -135,8 +135,8 @@ std::string render_status_changes(const sweep::SweepResult& before,
     std::map<std::string, sweep::Status> statuses;
     for (const sweep::ProblemResult& problem : run.problems) {
       for (const sweep::Result& result : problem.results)
-        statuses[concat(result.kernel, " ", describe(result.params), " ", title_of(run, problem))] =
-            result.status;
+        statuses[fmt::format("{} {} {}", result.kernel, describe(result.params),
+                             title_of(run, problem))] = result.status;
     }
     return statuses;
   };
@@ -145,10 +145,11 @@ std::string render_status_changes(const sweep::SweepResult& before,
   std::size_t changed = 0;
   for (const auto& [name, status] : statuses_of(after)) {
     if (!old.contains(name) || old.at(name) == status || ++changed > max_lines) continue;
-    text += concat("  ", printable(join(split(name, ' '), " ")), " was ", to_string(old.at(name)),
-                   ", and is now ", to_string(status), "\n");
+    text += fmt::format("  {} was {}, and is now {}\n", printable(join(split(name, ' '), " ")),
+                        to_string(old.at(name)), to_string(status));
   }
-  return changed > max_lines ? concat(text, "  ... and ", changed - max_lines, " more\n") : text;
+  return changed > max_lines ? fmt::format("{}  ... and {} more\n", text, changed - max_lines)
+                             : text;
 }
 
 std::string render_changes(const Changes& changes, const Style& style) {
@@ -173,7 +174,9 @@ std::string render_changes(const Changes& changes, const Style& style) {
     text += style.caution("Warning: " + printable(warning)) + "\n";
   return text +
          join(counts, ", ",
-              [](const auto& count) { return concat(count.second, " ", word_for(count.first)); }) +
+              [](const auto& count) {
+                return fmt::format("{} {}", count.second, word_for(count.first));
+              }) +
          "\n";
 }
 

@@ -20,7 +20,7 @@ std::string csv_text(std::string_view raw) {
     text.insert(0, "'");
   return text.find_first_of(",;\"\t\n") == std::string::npos
              ? text
-             : concat("\"", replace_all(text, "\"", "\"\""), "\"");
+             : fmt::format(R"("{}")", replace_all(text, "\"", "\"\""));
 }
 
 std::string csv_number(double value) { return value == 0 ? "" : fmt::format("{:.6g}", value); }
@@ -71,7 +71,7 @@ const char* invalidity_of(sweep::Status status) {
 }
 
 Json t4_row(Json configuration, const sweep::Result& result) {
-  configuration.update(sweep::to_json(result.params));
+  configuration.update(to_json(result.params));
   Json row{{"configuration", configuration},
            {"objectives", Json::array({"time"})},
            {"times", Json::object()},
@@ -99,24 +99,25 @@ std::string render_csv(const sweep::SweepResult& sweep) {
       extras.include(result.columns);
     }
   }
-  std::string text = concat("problem,", dimensions.headings(), "kernel,role,", params.headings(),
-                            extras.headings(),
-                            "status,time_us,low_us,high_us,best,tied_with_best,checked,gb_per_s,"
-                            "tflop_per_s,blocks,registers,device,cpu_time,message\r\n");
+  std::string text = fmt::format(
+      "problem,{}kernel,role,{}{}status,time_us,low_us,high_us,best,tied_with_best,checked,gb_per_"
+      "s,tflop_per_s,blocks,registers,device,cpu_time,message\r\n",
+      dimensions.headings(), params.headings(), extras.headings());
   for (const sweep::ProblemResult& problem : sweep.problems) {
     for (std::size_t i = 0; i < problem.results.size(); ++i) {
       const sweep::Result& result = problem.results[i];
       const Timing timing = result.timing.value_or(Timing());
       const sweep::Estimate interval = result.interval.value_or(sweep::Estimate{0, 0, 0});
-      text += concat(csv_text(problem.name), ",", dimensions.cells(problem.values),
-                     csv_text(result.kernel), ",", to_string(result.role), ",",
-                     params.cells(result.params), extras.cells(result.columns));
+      text +=
+          fmt::format("{},{}{},{},{}{}", csv_text(problem.name), dimensions.cells(problem.values),
+                      csv_text(result.kernel), to_string(result.role), params.cells(result.params),
+                      extras.cells(result.columns));
       text += fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{},{}\r\n", to_string(result.status),
                           result.timing ? fmt::format("{}", timing.median_us) : "",
                           csv_number(interval.low), csv_number(interval.high), i == problem.best,
                           result.tied_with_best, result.checked, csv_number(timing.gb_per_s),
                           csv_number(timing.tflop_per_s),
-                          timing.blocks == 0 ? "" : concat(timing.blocks),
+                          timing.blocks == 0 ? "" : std::to_string(timing.blocks),
                           csv_number(result.resources.value_or(sweep::Resources()).registers),
                           csv_text(sweep.device.name), sweep.device.backend == Backend::host,
                           csv_text(result.message));
@@ -139,7 +140,7 @@ std::string render_t4(const sweep::SweepResult& sweep) {
   const std::vector<bool> shares_shape = find_shared_shapes(sweep);
   for (std::size_t i = 0; i < sweep.problems.size(); ++i) {
     const sweep::ProblemResult& problem = sweep.problems[i];
-    Json subject = sweep.problems.size() > 1 ? sweep::to_json(problem.values) : Json::object();
+    Json subject = sweep.problems.size() > 1 ? to_json(problem.values) : Json::object();
     if (shares_shape[i]) subject["problem"] = problem.name;
     for (const sweep::Result& result : problem.results) {
       if (kernels.size() > 1) subject["kernel"] = result.kernel;

@@ -34,13 +34,13 @@ std::string render_dry_run(const std::vector<sweep::ProblemCounts>& problems) {
   Count total;
   std::uint64_t memory_bytes = 0;
   for (const auto& [name, values, kernels] : problems) {
-    text += concat(trim(concat(name, " ", describe(values))), "\n");
+    text += fmt::format("{}\n", trim(fmt::format("{} {}", name, describe(values))));
     for (const KernelCounts& kernel : kernels) {
       Table table({">" + spelled(kernel.raw), "combinations of " + kernel.kernel});
       for (const auto& [condition, removed] : kernel.removals)
         table.add({spelled(removed), "removed by " + condition});
-      table.add({spelled(kernel.left),
-                 concat("configurations, which need up to ", describe_bytes(kernel.memory_bytes))});
+      table.add({spelled(kernel.left), fmt::format("configurations, which need up to {}",
+                                                   describe_bytes(kernel.memory_bytes))});
       if (static_cast<double>(kernel.planned) <
           std::min<double>(kernel.left.value, spec::max_listed))
         table.add({spelled({static_cast<double>(kernel.planned)}), "within the budget"});
@@ -51,9 +51,10 @@ std::string render_dry_run(const std::vector<sweep::ProblemCounts>& problems) {
     }
     text += "\n";
   }
-  return printable(concat(
-      text, "In all, ", spelled(total), " configurations and up to ", describe_bytes(memory_bytes),
-      " of device memory. Rotation adds about three times the device's cache.\n"));
+  return printable(
+      fmt::format("{}In all, {} configurations and up to {} of device memory. Rotation adds about "
+                  "three times the device's cache.\n",
+                  text, spelled(total), describe_bytes(memory_bytes)));
 }
 
 std::string dry_run_to_json(const std::vector<sweep::ProblemCounts>& problems) {

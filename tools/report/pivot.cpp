@@ -1,5 +1,7 @@
 #include "tools/report/pivot.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -36,13 +38,13 @@ std::vector<PivotColumn> pivot_columns(const std::vector<PivotRow>& rows) {
     const sweep::ProblemResult& problem = *rows[row].problem;
     for (std::size_t index = 0; index < problem.results.size(); ++index) {
       const sweep::Result& result = problem.results[index];
-      const auto [place, added] =
-          places.try_emplace(concat(result.kernel, " ", describe(result.params)), columns.size());
+      const auto [place, added] = places.try_emplace(
+          fmt::format("{} {}", result.kernel, describe(result.params)), columns.size());
       if (added) columns.push_back({&result, std::vector<std::string>(rows.size())});
       PivotColumn& column = columns[place->second];
       const auto winner = problem.best_by_kernel.find(result.kernel);
       if (!result.timing || winner == problem.best_by_kernel.end()) {
-        column.cells[row] = concat(result.timing ? "void" : to_string(result.status), "  ");
+        column.cells[row] = fmt::format("{}  ", result.timing ? "void" : to_string(result.status));
         continue;
       }
       column.cells[row] = figure(result.timing->median_us) + mark_of(problem, index);
@@ -83,7 +85,7 @@ std::string render_pivot_table(const std::vector<PivotRow>& rows, std::size_t to
       row->resize(headings.size());
       row->push_back(param.value.text() + "  ");
     }
-    headings.push_back(concat(">", column.example->kernel, "  "));
+    headings.push_back(fmt::format(">{}  ", column.example->kernel));
   }
   Table table(headings);
   for (std::vector<std::string>& row : settings) table.add(std::move(row));
@@ -92,9 +94,9 @@ std::string render_pivot_table(const std::vector<PivotRow>& rows, std::size_t to
     for (const PivotColumn& column : columns) cells.push_back(column.cells[row]);
     table.add(std::move(cells));
   }
-  return table.text() + (all > columns.size()
-                             ? concat("  ... and ", all - columns.size(), " more configurations\n")
-                             : "");
+  return table.text() + (all > columns.size() ? fmt::format("  ... and {} more configurations\n",
+                                                            all - columns.size())
+                                              : "");
 }
 
 }  // namespace
@@ -108,17 +110,17 @@ std::string render_pivot(const sweep::SweepResult& sweep, const std::string& dim
     sweep::Settings shared;
     for (const sweep::Setting& value : problem.values)
       (value.name == dimension ? own : shared).push_back(value);
-    const std::string title(
-        trim(concat(problem.name == sweep.name ? "" : problem.name, " ", describe(shared))));
+    const std::string title(trim(
+        fmt::format("{} {}", problem.name == sweep.name ? "" : problem.name, describe(shared))));
     if (!tables.contains(title)) titles.push_back(title);
     tables[title].push_back({describe(own), &problem});
   }
   std::string text;
   for (const std::string& title : titles)
-    text +=
-        concat("\n", style.bold(printable(title)), "\n", render_pivot_table(tables[title], top));
-  return concat(text, "\n", sweep.device.backend == Backend::host ? "CPU times" : "Times",
-                " are in us; * is the best, and = is tied with it.\n");
+    text += fmt::format("\n{}\n{}", style.bold(printable(title)),
+                        render_pivot_table(tables[title], top));
+  return fmt::format("{}\n{} are in us; * is the best, and = is tied with it.\n", text,
+                     sweep.device.backend == Backend::host ? "CPU times" : "Times");
 }
 
 }  // namespace kjit::report

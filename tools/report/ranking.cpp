@@ -26,7 +26,7 @@ std::string percent(double share, int decimals = 0) {
 std::string count_or_blank(std::uint64_t count) { return count == 0 ? "" : std::to_string(count); }
 
 std::string name_of(const Result& result) {
-  return printable(trim(concat(result.kernel, " ", describe(result.params))));
+  return printable(trim(fmt::format("{} {}", result.kernel, describe(result.params))));
 }
 
 // A compiler's log starts with context lines, so prefer the first line that mentions an error.
@@ -119,14 +119,15 @@ Table table_of_times(const SweepResult& sweep, const ProblemResult& problem, std
         result.kernel,
         describe(result.params),
         figure(timing.median_us),
-        result.interval ? concat(figure(result.interval->low), "-", figure(result.interval->high))
-                        : "",
+        result.interval
+            ? fmt::format("{}-{}", figure(result.interval->low), figure(result.interval->high))
+            : "",
         result.interval ? percent(timing.spread, 1) : "",
         fmt::format("{:.3f}", timing.median_us / time_of(problem.best.value_or(order[0]))),
         result.joules ? figure(1e3 * result.joules->value) : "",
-        result.joules
-            ? concat(figure(1e3 * result.joules->low), "-", figure(1e3 * result.joules->high))
-            : "",
+        result.joules ? fmt::format("{}-{}", figure(1e3 * result.joules->low),
+                                    figure(1e3 * result.joules->high))
+                      : "",
         result.joules ? figure(1e6 * result.joules->value / timing.median_us) : "",
         figure(timing.gb_per_s),
         figure(timing.tflop_per_s),
@@ -167,8 +168,8 @@ std::string render_alike(const ProblemResult& problem, const Result& result,
            first_error_line(other.message) == reason;
   });
   if (problem.omitted.contains(result.status))
-    return others == 0 ? "" : concat(" and at least ", others, " others");
-  return others == 0 ? "" : concat(" and ", others, others == 1 ? " other" : " others");
+    return others == 0 ? "" : fmt::format(" and at least {} others", others);
+  return others == 0 ? "" : fmt::format(" and {}{}", others, others == 1 ? " other" : " others");
 }
 
 std::string render_failures(const ProblemResult& problem, std::size_t top, const Style& style) {
@@ -180,11 +181,13 @@ std::string render_failures(const ProblemResult& problem, std::size_t top, const
     ++counts[result.status];
     if (result.status == Status::ok && !result.message.empty() &&
         reasons.insert(result.kernel + result.message).second)
-      text += concat("  ", style.caution("unchecked"), " ", printable(result.kernel), ": ",
-                     printable(result.message), "\n");
+      text += fmt::format("  {} {}: {}\n", style.caution("unchecked"), printable(result.kernel),
+                          printable(result.message));
     if (result.status == Status::ok || result.status == Status::compiled) continue;
     const std::string reason = first_error_line(result.message);
-    if (!reasons.insert(concat(result.kernel, to_string(result.status), reason)).second) continue;
+    if (!reasons.insert(fmt::format("{}{}{}", result.kernel, to_string(result.status), reason))
+             .second)
+      continue;
     if (++shown[result.status] > top) continue;
     const bool as_meant = result.role == sweep::Role::control && problem.control_failure.empty();
     const std::string status(to_string(result.status));
@@ -193,9 +196,9 @@ std::string render_failures(const ProblemResult& problem, std::size_t top, const
                     name_of(result) + render_alike(problem, result, reason), printable(reason));
   }
   const auto describe_count = [](const auto& count) {
-    return concat(count.second, " ", to_string(count.first));
+    return fmt::format("{} {}", count.second, to_string(count.first));
   };
-  return counts.empty() ? "" : concat(text, "  ", join(counts, ", ", describe_count), "\n");
+  return counts.empty() ? "" : fmt::format("{}  {}\n", text, join(counts, ", ", describe_count));
 }
 
 std::string render_verdict(const SweepResult& sweep, const ProblemResult& problem,
@@ -209,28 +212,27 @@ std::string render_verdict(const SweepResult& sweep, const ProblemResult& proble
     const Result& best = problem.results[*problem.best];
     const auto ties = std::count_if(problem.results.begin(), problem.results.end(),
                                     [](const Result& result) { return result.tied_with_best; });
-    text += concat("  ", style.good("Best: " + name_of(best)), ", ",
-                   best.joules ? figure(1e3 * best.joules->value) + " mJ in " : "",
-                   figure(best.timing.value().median_us), " us, ",
-                   sweep.replay ? "as recorded"
-                   : best.checked
-                       ? "checked against the reference"
+    text += fmt::format(
+        "  {}, {}{} us, {}{}{}\n", style.good("Best: " + name_of(best)),
+        best.joules ? figure(1e3 * best.joules->value) + " mJ in " : "",
+        figure(best.timing.value().median_us),
+        sweep.replay   ? "as recorded"
+        : best.checked ? "checked against the reference"
                        : style.caution(best.message.empty() ? "unchecked: there is no reference"
                                                             : "unchecked"),
-                   sweep.sanitized ? ", passed by compute-sanitizer" : "",
-                   ties > 1 ? concat("; ", ties - 1, " tied with it") : "", "\n");
-    for (const std::string& flag : best.flags) text += concat("  ", style.caution(flag), "\n");
+        sweep.sanitized ? ", passed by compute-sanitizer" : "",
+        ties > 1 ? fmt::format("; {} tied with it", ties - 1) : "");
+    for (const std::string& flag : best.flags) text += fmt::format("  {}\n", style.caution(flag));
     if (const std::string& note = best.timing.value().cache_note; !note.empty())
-      text += concat("  ", style.caution(note), "\n");
+      text += fmt::format("  {}\n", style.caution(note));
   }
   if (problem.unconfirmed)
-    text += concat(
-        "  ",
-        style.caution("Unconfirmed: these times are from different devices, and name no winner"),
-        "\n");
+    text += fmt::format(
+        "  {}\n",
+        style.caution("Unconfirmed: these times are from different devices, and name no winner"));
   if (problem.shard_count > 1)
-    text += concat("  This is one of ", problem.shard_count,
-                   " shards of the problem; kjit merge finds the winner.\n");
+    text += fmt::format("  This is one of {} shards of the problem; kjit merge finds the winner.\n",
+                        problem.shard_count);
   if (!problem.best && !problem.best_by_kernel.empty())
     text += "  No kernel is best: only candidates that share a reference and outputs are ranked.\n";
   for (const auto& [kernel, against, ratio, tied] : problem.comparisons) {
@@ -244,7 +246,7 @@ std::string render_verdict(const SweepResult& sweep, const ProblemResult& proble
                     noise->value, noise->low, noise->high);
   }
   for (const std::string* failure : {&problem.error, &problem.control_failure}) {
-    if (!failure->empty()) text += concat("  ", style.bad(printable(*failure)), "\n");
+    if (!failure->empty()) text += fmt::format("  {}\n", style.bad(printable(*failure)));
   }
   return text;
 }
@@ -262,16 +264,17 @@ bool needs_details(const ProblemResult& problem) {
 
 std::string render_heading(const SweepResult& sweep) {
   const DeviceInfo& device = sweep.device;
-  const std::string target(trim(concat(to_string(device.backend), " ", device.arch)));
-  if (sweep.replay) return concat(sweep.name, " on ", device.name, "; nothing was measured");
-  if (sweep.compile_only) return concat(sweep.name, ", compiled for ", target);
+  const std::string target(trim(fmt::format("{} {}", to_string(device.backend), device.arch)));
+  if (sweep.replay) return fmt::format("{} on {}; nothing was measured", sweep.name, device.name);
+  if (sweep.compile_only) return fmt::format("{}, compiled for {}", sweep.name, target);
   std::string text =
-      concat(sweep.name, " on ", device.name, " (", target, ", ", device.multiprocessors,
-             device.backend == Backend::host ? " cores" : " multiprocessors");
+      fmt::format("{} on {} ({}, {}{}", sweep.name, device.name, target, device.multiprocessors,
+                  device.backend == Backend::host ? " cores" : " multiprocessors");
   if (sweep.measured_gb_per_s > 0)
-    text += concat(", reads ", figure(sweep.measured_gb_per_s), " GB/s");
-  return concat(text, sweep.check_only ? "), checked and not timed"
-                                       : concat("), cache mode ", to_string(sweep.cache)));
+    text += fmt::format(", reads {} GB/s", figure(sweep.measured_gb_per_s));
+  return fmt::format("{}{}", text,
+                     sweep.check_only ? "), checked and not timed"
+                                      : fmt::format("), cache mode {}", to_string(sweep.cache)));
 }
 
 std::string render_footer(const SweepResult& sweep, const Style& style) {
@@ -288,7 +291,7 @@ std::string render_footer(const SweepResult& sweep, const Style& style) {
   if (sweep.is_void()) text += style.bad("A control failed, so every verdict is void.") + "\n";
   return text + fmt::format("{} compiled, {} from the cache{}, {:.1f} s\n", sweep.compiled,
                             sweep.cache_hits,
-                            resumed > 0 ? concat(", ", resumed, " results resumed") : "",
+                            resumed > 0 ? fmt::format(", {} results resumed", resumed) : "",
                             sweep.seconds);
 }
 
@@ -297,7 +300,7 @@ std::string render_footer(const SweepResult& sweep, const Style& style) {
 std::string share_of_nearest_peak(const Result& result) {
   const std::optional<sweep::ArithmeticPeak>& peak = result.arithmetic_peak;
   const double share = peak && result.timing ? result.timing->tflop_per_s / peak->tflop_per_s : 0;
-  if (peak && share > result.share_of_peak) return concat(percent(share), " ", peak->name);
+  if (peak && share > result.share_of_peak) return fmt::format("{} {}", percent(share), peak->name);
   return result.share_of_peak == 0 ? "" : percent(result.share_of_peak) + " memory";
 }
 
@@ -307,10 +310,10 @@ std::string render_ranking(const SweepResult& sweep, const Layout& layout, const
   if (pivots) text += render_pivot(sweep, layout.pivot, layout.top, style);
   for (const ProblemResult& problem : sweep.problems) {
     if (!pivots || needs_details(problem)) {
-      text += concat("\n", style.bold(printable(title_of(sweep, problem))), "\n",
-                     pivots ? "" : render_times(sweep, problem, layout.top, style),
-                     render_failures(problem, layout.top, style),
-                     render_verdict(sweep, problem, style));
+      text += fmt::format("\n{}\n{}{}{}", style.bold(printable(title_of(sweep, problem))),
+                          pivots ? "" : render_times(sweep, problem, layout.top, style),
+                          render_failures(problem, layout.top, style),
+                          render_verdict(sweep, problem, style));
     }
   }
   return text + "\n" + render_footer(sweep, style);
@@ -320,23 +323,25 @@ std::string render_markdown(const SweepResult& sweep, std::size_t top) {
   const Style plain;
   const auto as_list = [](const std::string& lines) {
     return join(split(lines, '\n'), "", [](const std::string& line) {
-      return concat("- ", escape_markdown(trim(line)), "\n");
+      return fmt::format("- {}\n", escape_markdown(trim(line)));
     });
   };
-  std::string text = concat("# ", escape_markdown(render_heading(sweep)), "\n");
+  std::string text = fmt::format("# {}\n", escape_markdown(render_heading(sweep)));
   for (const ProblemResult& problem : sweep.problems) {
     std::vector<std::size_t> shown;
     const std::string table = table_of_times(sweep, problem, top, shown).markdown();
-    text +=
-        concat("\n## ", escape_markdown(trim(concat(problem.name, " ", describe(problem.values)))),
-               "\n\n", table, "\n",
-               as_list(render_rest(problem, shown.size()) + render_failures(problem, top, plain) +
-                       render_verdict(sweep, problem, plain)));
+    text += fmt::format(
+        "\n## {}\n\n{}\n{}",
+        escape_markdown(trim(fmt::format("{} {}", problem.name, describe(problem.values)))), table,
+        as_list(render_rest(problem, shown.size()) + render_failures(problem, top, plain) +
+                render_verdict(sweep, problem, plain)));
   }
-  return concat(text, "\n## Run\n\n",
-                as_list(concat(sweep.device.backend == Backend::host ? sweep.compiler : "", "\n",
-                               sweep.device.driver.empty() ? "" : "Driver ", sweep.device.driver,
-                               "\n", render_footer(sweep, plain))));
+  return fmt::format(
+      "{}\n## Run\n\n{}", text,
+      as_list(fmt::format("{}\n{}{}\n{}",
+                          sweep.device.backend == Backend::host ? sweep.compiler : "",
+                          sweep.device.driver.empty() ? "" : "Driver ", sweep.device.driver,
+                          render_footer(sweep, plain))));
 }
 
 }  // namespace kjit::report

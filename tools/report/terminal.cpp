@@ -43,7 +43,7 @@ Style::Style(std::FILE* stream)
     : coloured_(is_terminal(stream) && environment_variable("NO_COLOR").empty()) {}
 
 std::string Style::paint(const char* code, const std::string& text) const {
-  return coloured_ ? concat("\x1b[", code, "m", text, "\x1b[0m") : text;
+  return coloured_ ? fmt::format("\x1b[{}m{}\x1b[0m", code, text) : text;
 }
 
 Table::Table(std::vector<std::string> headings) {
@@ -71,7 +71,7 @@ std::vector<std::string> Table::lines() const {
     for (std::size_t row = 0; row < rows_.size(); ++row) {
       const std::string& cell = rows_[row][column];
       const std::string padding(width - width_of(cell), ' ');
-      lines[row] += concat("  ", to_the_right_[column] ? padding + cell : cell + padding);
+      lines[row] += fmt::format("  {}", to_the_right_[column] ? padding + cell : cell + padding);
     }
   }
   for (std::string& line : lines) line.erase(line.find_last_not_of(' ') + 1);
@@ -88,7 +88,7 @@ std::string Table::markdown() const {
       continue;
     lines[1] += to_the_right_[column] ? "--:|" : "---|";
     for (std::size_t row = 0; row < rows_.size(); ++row)
-      lines[row == 0 ? 0 : row + 1] += concat(" ", escape_markdown(rows_[row][column]), " |");
+      lines[row == 0 ? 0 : row + 1] += fmt::format(" {} |", escape_markdown(rows_[row][column]));
   }
   return rows_.size() > 1 ? join(lines, "\n") + "\n" : "";
 }
@@ -108,7 +108,7 @@ void ProgressBar::show(std::string_view stage, std::size_t finished, std::size_t
                                  std::chrono::duration<double>(now - started_).count(), stage);
   if (winsize size{}; ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
     line = line.substr(0, size.ws_col - 1U);
-  std::fputs(concat("\r", line, "\x1b[K").c_str(), stderr);
+  std::fputs(fmt::format("\r{}\x1b[K", line).c_str(), stderr);
 }
 
 void ProgressBar::erase() {

@@ -26,13 +26,13 @@ double speed_up(const Result& result) {
 }
 
 std::string verdict_of(const Result& result) {
-  return passed(result) ? "pass" : concat("FAIL: ", to_string(result.status));
+  return passed(result) ? "pass" : fmt::format("FAIL: {}", to_string(result.status));
 }
 
 std::vector<std::string> failure_notes(const std::vector<Result>& results) {
   std::vector<std::string> notes;
   for (const Result& result : results) {
-    if (!passed(result)) notes.push_back(concat(result.kernel, ": ", result.message));
+    if (!passed(result)) notes.push_back(fmt::format("{}: {}", result.kernel, result.message));
   }
   return notes;
 }
@@ -44,14 +44,14 @@ Section machine_section(const Findings& findings) {
   section.table.add({"architecture", device.arch});
   section.table.add({"memory", describe_bytes(device.memory_bytes)});
   section.table.add({"cache", describe_bytes(device.cache_bytes)});
-  section.table.add({"multiprocessors", concat(device.multiprocessors)});
+  section.table.add({"multiprocessors", std::to_string(device.multiprocessors)});
   section.table.add({"driver", device.driver});
   section.table.add({"compiler", findings.compiler});
   section.table.add({"fingerprint", findings.fingerprint});
   if (device.backend == Backend::host)
     section.notes.emplace_back("Every time below is a CPU time, and says nothing of a GPU.");
   for (const auto& [backend, reason, remedy] : findings.unusable)
-    section.notes.push_back(concat(backend, " is unusable: ", reason, ". ", remedy));
+    section.notes.push_back(fmt::format("{} is unusable: {}. {}", backend, reason, remedy));
   for (const std::string& warning : findings.warnings)
     section.notes.push_back("Warning: " + warning);
   return section;
@@ -188,8 +188,8 @@ Json operator_json(const Result& result) {
 std::string render_text(const Findings& findings, const report::Style& style) {
   std::string text;
   for (const auto& [title, table, notes] : sections_of(findings)) {
-    text += concat(style.bold(title), "\n", table.text());
-    for (const std::string& note : notes) text += concat("  ", printable(note), "\n");
+    text += fmt::format("{}\n{}", style.bold(title), table.text());
+    for (const std::string& note : notes) text += fmt::format("  {}\n", printable(note));
     text += "\n";
   }
   return text + summary_line(findings);
@@ -198,7 +198,7 @@ std::string render_text(const Findings& findings, const report::Style& style) {
 std::string render_markdown(const Findings& findings) {
   std::string text = "# kjit smoke\n\n";
   for (const auto& [title, table, notes] : sections_of(findings)) {
-    text += concat("## ", title, "\n\n", table.markdown(), "\n");
+    text += fmt::format("## {}\n\n{}\n", title, table.markdown());
     for (const std::string& note : notes) text += report::escape_markdown(note) + "\n\n";
   }
   return text + "    " + summary_line(findings);
@@ -207,7 +207,7 @@ std::string render_markdown(const Findings& findings) {
 std::string render_json(const Findings& findings) {
   Json json{{"format", 1},
             {"passed", findings.failures() == 0},
-            {"device", sweep::to_json(findings.device)},
+            {"device", to_json(findings.device)},
             {"compiler", findings.compiler},
             {"fingerprint", findings.fingerprint},
             {"unusable", Json::object()},

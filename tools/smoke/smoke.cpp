@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <future>
 
-#include "base/text.hpp"
-
 namespace kjit::smoke {
 namespace {
 
@@ -32,7 +30,7 @@ Device open_or_advise(Client& client, Backend backend, std::uint32_t index) try 
   return client.open_device(backend, index);
 } catch (const Error& error) {
   if (error.code() != ErrorCode::unavailable) throw;
-  throw Error(error.code(), concat(error.what(), "\n", remedy_for(to_string(backend))));
+  throw Error(error.code(), fmt::format("{}\n{}", error.what(), remedy_for(to_string(backend))));
 }
 
 std::string capability_fingerprint(const DeviceInfo& device, const std::string& compiler) {
@@ -105,7 +103,7 @@ Findings run_smoke(Client& client, const std::string& folder, const Model& model
     sweep::SweepOptions options;
     if (is_host) options.cache = CacheMode::warm;  // these sizes would need hundreds of copies
     const sweep::SweepResult result =
-        sweep::Sweep::file(concat(folder, "/", name), options)
+        sweep::Sweep::file(fmt::format("{}/{}", folder, name), options)
             .run(device, {.observer = &observer, .time_oracles = time_oracles});
     findings.compiler = result.compiler;
     for (const std::string& warning : result.warnings) {

@@ -1,5 +1,7 @@
 #include "daemon/backends/cuda/cubin.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -130,7 +132,7 @@ compile::CompileResult describe_cubin(std::string cubin, std::string_view log,
     std::vector<std::string> lines = report.other_lines;
     std::erase_if(lines, [&](const std::string& line) {
       return std::any_of(lowered_names.begin(), lowered_names.end(), [&](const std::string& other) {
-        return other != name && contains(line, concat("'", other, "'"));
+        return other != name && contains(line, fmt::format("'{}'", other));
       });
     });
     kernel.log = join(lines, "\n");
@@ -143,11 +145,12 @@ compile::CompileResult describe_cubin(const std::string& cubin,
                                       const std::string& lowered_name) try {
   compile::CompileResult result = describe_cubin(cubin, "", {&lowered_name, 1}, {&lowered_name, 1});
   if (result.kernels.empty())
-    return {.log = concat("error: the cubin has no kernel whose mangled name is ", lowered_name)};
+    return {.log = fmt::format("error: the cubin has no kernel whose mangled name is {}",
+                               lowered_name)};
   read_resources(runtime::ElfFile(cubin), result.kernels[0]);
   return result;
 } catch (const Error& error) {
-  return {.log = concat("error: this is not a cubin: ", error.what())};
+  return {.log = fmt::format("error: this is not a cubin: {}", error.what())};
 }
 
 KernelInfo most_resources(std::string_view log) {

@@ -1,9 +1,10 @@
 #include "daemon/backends/cuda/cublas.hpp"
 
+#include <fmt/core.h>
+
 #include <cstring>
 #include <map>
 
-#include "base/text.hpp"
 #include "daemon/backends/cuda/cublas_apis.hpp"
 #include "daemon/backends/cuda/toolkit.hpp"
 
@@ -19,7 +20,7 @@ int data_type(ElementType type) {
       {ElementType::f8e4m3, BlasApi::real_f8e4m3}, {ElementType::f8e5m2, BlasApi::real_f8e5m2},
       {ElementType::i8, BlasApi::real_i8},         {ElementType::i32, BlasApi::real_i32}};
   if (const auto found = types.find(type); found != types.end()) return found->second;
-  throw Error(ErrorCode::unsupported, concat("cuBLAS has no type ", to_string(type)));
+  throw Error(ErrorCode::unsupported, fmt::format("cuBLAS has no type {}", to_string(type)));
 }
 
 // A matrix as cuBLAS sees it: column-major, with its rows as the leading dimension.
@@ -37,9 +38,9 @@ struct Gemm {
     const auto require = [&](bool holds) {
       if (holds) return;
       throw Error(ErrorCode::launch_error,
-                  concat(entry,
-                         " takes the buffers C, A and B, of M * N, M * K and K * N elements, "
-                         "and then M, N and K as i32"));
+                  fmt::format("{} takes the buffers C, A and B, of M * N, M * K and K * N "
+                              "elements, and then M, N and K as i32",
+                              entry));
     };
     require(arguments.size() >= 6 && arguments.size() <= max_arguments);
     const auto integer = [&](std::size_t i) {
@@ -166,7 +167,7 @@ class CublasLtGemm final : public device::Function {
                     plan.c.get(), preference.get(), ranked.size(), ranked.data(), &found);
     if (gemm.choice >= found) {
       throw Error(ErrorCode::unsupported,
-                  concat("cuBLASLt offers ", found, " algorithms for this GEMM"));
+                  fmt::format("cuBLASLt offers {} algorithms for this GEMM", found));
     }
     plan.heuristic = ranked[gemm.choice];
     return plan;
@@ -183,18 +184,19 @@ class CublasLtGemm final : public device::Function {
 
 void BlasApi::fail(int status, std::string_view function) const {
   if (status == status_not_supported) {
-    throw Error(ErrorCode::unsupported, concat(function, " does not support these types or sizes"));
+    throw Error(ErrorCode::unsupported,
+                fmt::format("{} does not support these types or sizes", function));
   }
   throw Error(status == status_alloc_failed ? ErrorCode::out_of_memory : ErrorCode::launch_error,
-              concat(function, " failed with status ", status));
+              fmt::format("{} failed with status {}", function, status));
 }
 
 std::unique_ptr<device::Function> load_cublas(device::Device& device, const std::string& library,
                                               const std::string& entry) {
   if (entry != "gemm_nn" && entry != "gemm_nt" && entry != "gemm_tn" && entry != "gemm_tt") {
-    throw Error(
-        ErrorCode::invalid_argument,
-        concat(library, " has no '", entry, "'; it has gemm_nn, gemm_nt, gemm_tn and gemm_tt"));
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("{} has no '{}'; it has gemm_nn, gemm_nt, gemm_tn and gemm_tt", library,
+                            entry));
   }
   try {
     if (library == "cublas") return std::make_unique<CublasGemm>(device, entry);

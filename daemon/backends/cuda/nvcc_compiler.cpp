@@ -1,5 +1,7 @@
 #include "daemon/backends/cuda/nvcc_compiler.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/files.hpp"
@@ -32,8 +34,8 @@ protocol::Toolchain NvccCompiler::describe() const {
   const std::string version = version_text(toolkit_.nvcc);  // "... release 13.0, V13.0.88"
   protocol::Toolchain toolchain = describe_cxx(cxx_);
   toolchain.description =
-      concat("nvcc ", split(version.substr(version.rfind(", V") + 3), '\n').at(0), " with ",
-             toolchain.description);
+      fmt::format("nvcc {} with {}", split(version.substr(version.rfind(", V") + 3), '\n').at(0),
+                  toolchain.description);
   toolchain.batches = true;
   toolchain.files.push_back(toolkit_.nvcc);
 
@@ -46,7 +48,7 @@ protocol::Toolchain NvccCompiler::describe() const {
     const std::string value = line.substr(line.find('=') + 1);
     if (line.starts_with("#$ _HERE_=")) {
       for (const char* part : {"nvcc", "nvcc.profile", "ptxas", "cudafe++", "fatbinary"})
-        toolchain.files.push_back(concat(value, "/", part));
+        toolchain.files.push_back(fmt::format("{}/{}", value, part));
     } else if (line.starts_with("#$ CICC_PATH=")) {
       toolchain.files.insert(toolchain.files.end(),
                              {value + "/cicc", value + "/../libdevice/libdevice.10.bc"});
@@ -90,8 +92,9 @@ bool NvccCompiler::run(const compile::Job& job, std::vector<std::string> action,
     throw Error(ErrorCode::invalid_argument, std::string(trim(output.text)));
   if (contains(output.text, "unsupported GNU version") ||
       contains(output.text, "unsupported clang version")) {
-    throw Error(ErrorCode::unavailable, concat(toolkit_.nvcc, " does not support ", cxx_,
-                                               "; install an older g++ and set KJIT_CXX to it"));
+    throw Error(ErrorCode::unavailable,
+                fmt::format("{} does not support {}; install an older g++ and set KJIT_CXX to it",
+                            toolkit_.nvcc, cxx_));
   }
   log += without_summary(output.text) + "\n";
   return succeeded(output);

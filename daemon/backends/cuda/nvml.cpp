@@ -1,11 +1,13 @@
 #include "daemon/backends/cuda/nvml.hpp"
 
+#include <fmt/core.h>
+
 #include "base/text.hpp"
 
 namespace kjit::backends::cuda {
 
 void NvmlApi::fail(int status, std::string_view function) const {
-  throw Error(ErrorCode::unavailable, concat(function, " failed with status ", status));
+  throw Error(ErrorCode::unavailable, fmt::format("{} failed with status {}", function, status));
 }
 
 Monitor::Monitor(const std::string& uuid) {

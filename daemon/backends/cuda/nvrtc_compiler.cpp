@@ -1,6 +1,7 @@
 #include "daemon/backends/cuda/nvrtc_compiler.hpp"
 
 #include <dlfcn.h>
+#include <fmt/core.h>
 
 #include "base/files.hpp"
 #include "base/process.hpp"
@@ -23,7 +24,7 @@ bool is_ignored_flag(std::string_view flag) {
                                          "Xcompiler=", "disable-warnings"});
 }
 
-std::string name_expression(std::size_t entry) { return concat("kjit_entry_", entry, "()"); }
+std::string name_expression(std::size_t entry) { return fmt::format("kjit_entry_{}()", entry); }
 
 // Returns null if nvJitLink rejects the options.
 runtime::Owned start_link(const JitLinkApi& api, std::span<const std::string> options) {
@@ -38,7 +39,7 @@ runtime::Owned start_link(const JitLinkApi& api, std::span<const std::string> op
 }  // namespace
 
 void JitLinkApi::fail(int status, std::string_view function) const {
-  throw Error(ErrorCode::compiler_crash, concat(function, " failed with status ", status));
+  throw Error(ErrorCode::compiler_crash, fmt::format("{} failed with status {}", function, status));
 }
 
 NvrtcCompiler::NvrtcCompiler() : toolkit_(Toolkit::find()), api_(toolkit_.nvrtc) {
@@ -46,15 +47,15 @@ NvrtcCompiler::NvrtcCompiler() : toolkit_(Toolkit::find()), api_(toolkit_.nvrtc)
   // NVRTC loads its builtins library by file name alone, and would not find the one in its own
   // folder.
   const std::string builtins =
-      concat(parent_path(toolkit_.nvrtc), "/libnvrtc-builtins.so.", major_, ".", minor_);
+      fmt::format("{}/libnvrtc-builtins.so.{}.{}", parent_path(toolkit_.nvrtc), major_, minor_);
   ::dlopen(builtins.c_str(), RTLD_NOW | RTLD_LOCAL);
 }
 
 protocol::Toolchain NvrtcCompiler::describe() const {
   // The variable picks one of the code generators in NVRTC, so it must be part of the cache key.
   const std::string generator = environment_variable("NV_NVVM_VERSION");
-  return {.description =
-              concat("NVRTC ", major_, ".", minor_, generator.empty() ? "" : " with ", generator),
+  return {.description = fmt::format("NVRTC {}.{}{}{}", major_, minor_,
+                                     generator.empty() ? "" : " with ", generator),
           .files = {toolkit_.nvrtc, runtime::loaded_library("libnvrtc-builtins")},
           .include_dirs = toolkit_.include_dirs,
           .batches = true};
@@ -89,8 +90,8 @@ RuntimeProgram NvrtcCompiler::program_for(const compile::Job& job, std::string u
   std::vector<std::string> names;
   unit += compile::line_directive(1, "<entry>");
   for (std::size_t i = 0; i < job.entries.size(); ++i)
-    unit += concat("constexpr auto ", names.emplace_back(name_expression(i)), " { return ",
-                   job.entries[i], "; }\n");
+    unit += fmt::format("constexpr auto {} {{ return {}; }}\n",
+                        names.emplace_back(name_expression(i)), job.entries[i]);
   return {api_, job.program.path, unit, job.program.options.headers, names};
 }
 

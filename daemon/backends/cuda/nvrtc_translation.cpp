@@ -1,5 +1,7 @@
 #include "daemon/backends/cuda/nvrtc_translation.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -65,7 +67,7 @@ std::string with_leading_attributes(std::string text) {
     const std::string_view attribute(token[1].text.begin(), past[-1].text.end());
     if (contains(attribute, "\n")) continue;
     blanked.replace(attribute.data() - text.data(), attribute.size(), attribute.size(), ' ');
-    insertions[owner->text.end() - text.data()] = concat(" ", attribute);
+    insertions[owner->text.end() - text.data()] = fmt::format(" {}", attribute);
   }
   for (const auto& [at, attribute] : insertions) blanked.insert(at, attribute);
   return blanked;
@@ -126,9 +128,10 @@ std::string with_ignored_layouts_as_errors(std::string_view log) {
   for (const char* name : {"packed", "aligned", "vector_size", "mode", "no_unique_address"}) {
     for (const char* form : {"", "gnu::"}) {
       for (const char* edge : {"", "__"}) {
-        const std::string attribute = concat("\"", form, edge, name, edge, "\"");
-        changed = replace_all(changed, concat("warning #1097-D: unknown attribute ", attribute),
-                              concat(advice, attribute));
+        const std::string attribute = fmt::format(R"("{}{}{}{}")", form, edge, name, edge);
+        changed =
+            replace_all(changed, fmt::format("warning #1097-D: unknown attribute {}", attribute),
+                        fmt::format("{}{}", advice, attribute));
       }
     }
   }

@@ -1,5 +1,7 @@
 #include "daemon/backends/cuda/precompiled_header.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/files.hpp"
@@ -109,8 +111,9 @@ std::optional<PrecompiledHeader::Plan> PrecompiledHeader::plan(const compile::Jo
 
   const std::string_view source = job.program.text;
   const std::string_view preamble = preamble_of(source);
-  const std::string before = concat(compile::prelude_lines(job), compile::define_lines(early),
-                                    compile::pre_include_lines(job.program), preamble);
+  const std::string before =
+      fmt::format("{}{}{}{}", compile::prelude_lines(job), compile::define_lines(early),
+                  compile::pre_include_lines(job.program), preamble);
   const cache::Fingerprint previous_key =
       std::exchange(planned_key_, cache::Hasher().add(preamble_).add(before).finish());
   const bool usable = is_current(job);
@@ -126,10 +129,10 @@ std::optional<PrecompiledHeader::Plan> PrecompiledHeader::plan(const compile::Jo
   const auto next_line =
       static_cast<std::size_t>(1 + std::count(preamble.begin(), preamble.end(), '\n'));
   return Plan{!usable, (usable ? "--use-pch=" : "--create-pch=") + header_file,
-              concat(before, "\n#pragma nv_hdrstop\n#include <kjit/opened.h>\n",
-                     compile::define_lines(late_defines_),
-                     compile::line_directive(next_line, job.program.path),
-                     source.substr(preamble.size()), "\n\n")};
+              fmt::format("{}\n#pragma nv_hdrstop\n#include <kjit/opened.h>\n{}{}{}\n\n", before,
+                          compile::define_lines(late_defines_),
+                          compile::line_directive(next_line, job.program.path),
+                          source.substr(preamble.size()))};
 }
 
 bool PrecompiledHeader::record_compile(const compile::Job& job, bool created) {

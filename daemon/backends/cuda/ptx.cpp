@@ -1,5 +1,7 @@
 #include "daemon/backends/cuda/ptx.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <unordered_set>
 #include <utility>
@@ -59,14 +61,14 @@ bool are_self_contained(std::string_view ptx, std::span<const std::string> lower
 
 // The line is ".global .align 8 .u64 VARIABLE = KERNEL;".
 std::string take_kernel_pointer(std::string& ptx, std::string_view variable) {
-  const std::string declared = concat(" ", variable, " = ");
+  const std::string declared = fmt::format(" {} = ", variable);
   const std::size_t at = ptx.find(declared);
   if (at == std::string::npos) return "";
   const std::size_t end = ptx.find(';', at);
   std::string name = ptx.substr(at + declared.size(), end - at - declared.size());
   const std::size_t line = ptx.rfind('\n', at) + 1;
   ptx.erase(line, end + 1 - line);
-  return contains(ptx, concat(".entry ", name, "(")) ? name : "";
+  return contains(ptx, fmt::format(".entry {}(", name)) ? name : "";
 }
 
 }  // namespace kjit::backends::cuda

@@ -1,6 +1,7 @@
 #include "daemon/backends/cuda/toolkit.hpp"
 
 #include <dlfcn.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -8,7 +9,6 @@
 
 #include "base/files.hpp"
 #include "base/process.hpp"
-#include "base/text.hpp"
 #include "daemon/compile/installations.hpp"
 #include "kjit/error.hpp"
 #include "runtime/cuda/toolkits.hpp"
@@ -51,7 +51,7 @@ Toolkit toolkit_in(const std::string& prefix) {
     toolkit.packages = list_directory(prefix);
     std::erase(toolkit.packages, prefix + "/cu13");
     for (const char* wheel : {"cuda_runtime", "cuda_cccl", "cuda_nvcc", "curand"}) {
-      if (std::string dir = concat(prefix, "/", wheel, "/include"); is_directory(dir))
+      if (std::string dir = fmt::format("{}/{}/include", prefix, wheel); is_directory(dir))
         toolkit.include_dirs.push_back(std::move(dir));
     }
   }
@@ -79,12 +79,12 @@ bool has_header(const Toolkit& toolkit, const std::string& name) {
 }
 
 std::string install_command(const std::string& package, int major) {
-  std::string conda = concat("`conda install -c conda-forge cuda-version=", major, " cuda-",
-                             package, " cuda-cudart-dev`");
+  std::string conda = fmt::format(
+      "`conda install -c conda-forge cuda-version={} cuda-{} cuda-cudart-dev`", major, package);
   if (major >= 13)
-    return concat("`pip install \"cuda-toolkit[", package, ",cudart,cccl]\"` or ", conda);
+    return fmt::format(R"(`pip install "cuda-toolkit[{},cudart,cccl]"` or {})", package, conda);
   if (package == "nvcc") return conda;  // the wheel for CUDA 12 has only ptxas
-  return concat("`pip install \"cuda-toolkit[nvrtc,cudart,cccl,nvcc]==12.*\"` or ", conda);
+  return fmt::format(R"(`pip install "cuda-toolkit[nvrtc,cudart,cccl,nvcc]==12.*"` or {})", conda);
 }
 
 int major_for_driver() {
@@ -101,10 +101,11 @@ Toolkit best_with(const std::string& package, const std::function<bool(const Too
   if (found.empty()) {
     throw Error(
         ErrorCode::unavailable,
-        concat("no CUDA toolkit with ", package, " is in ",
-               prefixes.size() == 1 ? prefixes[0] + " (KJIT_CUDA_PATH)" : "the usual places",
-               "; install one with ", install_command(package, major_for_driver()),
-               ", or set KJIT_CUDA_PATH to its folder"));
+        fmt::format("no CUDA toolkit with {} is in {}; install one with {}, or set KJIT_CUDA_PATH "
+                    "to its folder",
+                    package,
+                    prefixes.size() == 1 ? prefixes[0] + " (KJIT_CUDA_PATH)" : "the usual places",
+                    install_command(package, major_for_driver())));
   }
   const auto [oldest, newest] = std::ranges::minmax_element(found, {}, &Toolkit::major);
   const int supported = oldest->major == newest->major ? 0 : driver_version() / 1000;
@@ -133,7 +134,8 @@ Toolkit Toolkit::find_either() {
 std::string Toolkit::library(const std::string& stem) const {
   std::string path = runtime::find_library(packages, stem);
   if (path.empty()) {
-    throw Error(ErrorCode::unavailable, concat("the CUDA toolkit in ", prefix, " has no ", stem));
+    throw Error(ErrorCode::unavailable,
+                fmt::format("the CUDA toolkit in {} has no {}", prefix, stem));
   }
   return path;
 }
@@ -141,24 +143,24 @@ std::string Toolkit::library(const std::string& stem) const {
 void Toolkit::require_driver_support() const {
   const int version = driver_version();
   if (version == 0 || major <= version / 1000) return;
-  throw Error(
-      ErrorCode::unavailable,
-      concat("the toolkit in ", prefix, " is CUDA ", major, ", but the driver supports only CUDA ",
-             version / 1000, ".", version % 1000 / 10, "; update the driver",
-             version < 12000 ? ""
-                             : ", or install a toolkit that fits it with " +
-                                   install_command("nvrtc", version / 1000)));
+  throw Error(ErrorCode::unavailable,
+              fmt::format("the toolkit in {} is CUDA {}, but the driver supports only CUDA {}.{}; "
+                          "update the driver{}",
+                          prefix, major, version / 1000, version % 1000 / 10,
+                          version < 12000 ? ""
+                                          : ", or install a toolkit that fits it with " +
+                                                install_command("nvrtc", version / 1000)));
 }
 
 std::string Toolkit::explain_unknown(const std::string& arch) const {
   const long number = std::strtol(arch.substr(3).c_str(), nullptr, 10);
   const std::string problem =
-      concat("the CUDA ", major, " toolkit in ", prefix, " does not know ", arch);
+      fmt::format("the CUDA {} toolkit in {} does not know {}", major, prefix, arch);
   if (number >= 50 && number < 75 && major > 12)
-    return concat(problem, "; GPUs before sm_75 need CUDA 12: ", install_command("nvrtc", 12),
-                  ", and set KJIT_CUDA_PATH to it");
-  return concat(problem, "; check the name, or for a newer GPU install the latest toolkit with ",
-                install_command("nvrtc", newest_major));
+    return fmt::format("{}; GPUs before sm_75 need CUDA 12: {}, and set KJIT_CUDA_PATH to it",
+                       problem, install_command("nvrtc", 12));
+  return fmt::format("{}; check the name, or for a newer GPU install the latest toolkit with {}",
+                     problem, install_command("nvrtc", newest_major));
 }
 
 }  // namespace kjit::backends::cuda

@@ -1,5 +1,7 @@
 #include "daemon/backends/hip/hipcc_compiler.hpp"
 
+#include <fmt/core.h>
+
 #include <cstdlib>
 
 #include "base/files.hpp"
@@ -18,10 +20,10 @@ std::string find_prefix() {
     if (is_file(prefix + "/bin/hipcc") && is_file(prefix + "/include/hip/hip_runtime.h"))
       return prefix;
   }
-  throw Error(
-      ErrorCode::unavailable,
-      concat("hipcc and HIP's headers are not under ", join(prefixes, ", "),
-             "; install ROCm's packages hipcc and hip-dev, or set KJIT_HIP_PATH to its folder"));
+  throw Error(ErrorCode::unavailable,
+              fmt::format("hipcc and HIP's headers are not under {}; install ROCm's packages hipcc "
+                          "and hip-dev, or set KJIT_HIP_PATH to its folder",
+                          join(prefixes, ", ")));
 }
 
 // The name of the function that a pointer in the code object refers to.

@@ -1,9 +1,10 @@
 #include "daemon/backends/hip/rocm_smi.hpp"
 
+#include <fmt/core.h>
+
 #include <cstring>
 #include <limits>
 
-#include "base/text.hpp"
 #include "runtime/hip/runtime_api.hpp"
 
 namespace kjit::backends::hip {
@@ -31,7 +32,7 @@ bool has_throttle_reason(const SmiApi::Metrics& metrics) {
 }  // namespace
 
 void SmiApi::fail(int status, std::string_view function) const {
-  throw Error(ErrorCode::unavailable, concat(function, " failed with status ", status));
+  throw Error(ErrorCode::unavailable, fmt::format("{} failed with status {}", function, status));
 }
 
 SmiMonitor::SmiMonitor(const std::array<int, 3>& pci_address) {

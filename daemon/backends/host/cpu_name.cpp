@@ -1,5 +1,7 @@
 #include "daemon/backends/host/cpu_name.hpp"
 
+#include <fmt/core.h>
+
 #include <string_view>
 #include <utility>
 
@@ -33,9 +35,9 @@ std::string cpu_name(const std::string& cpuinfo) {
   }
   const std::string implementer = cpuinfo_field(cpuinfo, "CPU implementer");
   for (const auto& [number, core] : neoverse_cores) {
-    if (implementer == arm_limited && part == number) return concat("Arm Neoverse ", core);
+    if (implementer == arm_limited && part == number) return fmt::format("Arm Neoverse {}", core);
   }
-  return concat("Arm CPU (implementer ", implementer, ", part ", part, ")");
+  return fmt::format("Arm CPU (implementer {}, part {})", implementer, part);
 }
 
 }  // namespace kjit::backends::host

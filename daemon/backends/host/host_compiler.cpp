@@ -1,5 +1,7 @@
 #include "daemon/backends/host/host_compiler.hpp"
 
+#include <fmt/core.h>
+
 #include <cstring>
 
 #include "base/files.hpp"
@@ -26,9 +28,10 @@ bool is_gpu_flag(std::string_view flag) {
 
 std::string march_option(const std::string& arch) {
   if (arch == "native" || arch.starts_with("sm_") || arch.starts_with("gfx")) {
-    throw Error(ErrorCode::invalid_argument,
-                concat("'", arch, "' is not an architecture for host; ",
-                       "name one that -march takes, such as ", runtime::host::native_arch()));
+    throw Error(
+        ErrorCode::invalid_argument,
+        fmt::format("'{}' is not an architecture for host; name one that -march takes, such as {}",
+                    arch, runtime::host::native_arch()));
   }
   return "-march=" + arch;
 }
@@ -62,8 +65,9 @@ compile::CompileResult HostCompiler::compile(const compile::Job& job) {
   const bool is_launcher = job.program.options.launcher;
   write_file("unit.cpp", is_launcher ? compile::launcher_unit(job)
                                      : compile::translation_unit(
-                                           job, concat(compile::line_directive(1, "<entry>"),
-                                                       "KJIT_ENTRY(", job.entries[0], ")\n")));
+                                           job, fmt::format("{}KJIT_ENTRY({})\n",
+                                                            compile::line_directive(1, "<entry>"),
+                                                            job.entries[0])));
   // Kernels often break the strict aliasing rules. Turning off fused multiply-add makes results the
   // same on every CPU. A misaligned access, which a CPU allows and a GPU does not, raises SIGILL.
   std::vector<std::string> arguments{cxx_,

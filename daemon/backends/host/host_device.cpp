@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -7,7 +8,6 @@
 
 #include "base/files.hpp"
 #include "base/process.hpp"
-#include "base/text.hpp"
 #include "daemon/backends/backends.hpp"
 #include "daemon/backends/compiler_process.hpp"
 #include "daemon/backends/host/cpu_name.hpp"
@@ -85,7 +85,7 @@ class HostDevice final : public device::Device {
 std::uint64_t last_level_cache_bytes() {
   std::uint64_t bytes = 8 << 20;
   for (int level = 0;; ++level) {
-    const std::string path = concat("/sys/devices/system/cpu/cpu0/cache/index", level, "/size");
+    const std::string path = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/size", level);
     if (!is_file(path)) return bytes;
     bytes = std::stoull(read_file(path)) << 10;  // "16384K"
   }
@@ -104,7 +104,7 @@ std::vector<DeviceInfo> list_cpus() {
               .name = cpu_name(read_file("/proc/cpuinfo")),
               .arch = runtime::host::native_arch(),
               .uuid = "host",
-              .driver = concat("Linux ", system.release),
+              .driver = fmt::format("Linux {}", system.release),
               .memory_bytes =
                   number_in_environment("KJIT_HOST_MIB", (memory >> 21) / count, 1 << 30) << 20,
               .cache_bytes = last_level_cache_bytes(),
@@ -112,7 +112,7 @@ std::vector<DeviceInfo> list_cpus() {
               .max_shared_bytes = runtime::host::max_shared_bytes});
   for (unsigned i = 1; i < count; ++i) {
     devices[i].index = i;
-    devices[i].uuid = concat("host-", i);
+    devices[i].uuid = fmt::format("host-{}", i);
   }
   return devices;
 }

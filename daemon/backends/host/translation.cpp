@@ -1,5 +1,7 @@
 #include "daemon/backends/host/translation.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
@@ -17,7 +19,7 @@ std::string take_parenthesized(TokenIterator& open, TokenIterator end) {
   std::string text;
   for (int depth = 0; open != end && (text.empty() || depth > 0); ++open) {
     depth += static_cast<int>(*open == "(") - static_cast<int>(*open == ")");
-    text += concat(open[-1].text.end() == open->text.begin() ? "" : " ", open->text);
+    text += fmt::format("{}{}", open[-1].text.end() == open->text.begin() ? "" : " ", open->text);
   }
   return text;
 }
@@ -92,9 +94,9 @@ std::string rewrite_dynamic_shared(std::string text) {
       if (*token == "alignas") replace(*token, "__align__");  // alignas may not follow thread_local
       if (!is_dynamic) continue;
       if (*token == "extern") replace(*token, "static");
-      if (token + 1 == bracket) replace(*token, concat("(&", token->text, ")"));
+      if (token + 1 == bracket) replace(*token, fmt::format("(&{})", token->text));
     }
-    if (is_dynamic) replace(end[-1], concat(end[-1].text, " = kjit_host::DynamicShared()"));
+    if (is_dynamic) replace(end[-1], fmt::format("{} = kjit_host::DynamicShared()", end[-1].text));
     token = end - 1;
   }
   return translated.append(text, copied - text.data());
@@ -118,7 +120,7 @@ std::string add_launch_bound_checks(std::string text) {
     }
     if (token == tokens.end() || *token != "{" || contains(bounds, "\n")) continue;
     translated.append(copied, token->text.end());
-    translated += concat("if (!kjit_host::is_within_launch_bounds", bounds, ") return;");
+    translated += fmt::format("if (!kjit_host::is_within_launch_bounds{}) return;", bounds);
     copied = token->text.end();
   }
   return translated.append(text, copied - text.data());

@@ -42,20 +42,20 @@ class RemoteCaching : public Stress {
 
   void start_redis() {
     redis_.emplace("redis-server",
-                   std::vector<std::string>{"--bind", "127.0.0.1", "--port", concat(port_),
+                   std::vector<std::string>{"--bind", "127.0.0.1", "--port", std::to_string(port_),
                                             "--save", "", "--requirepass", "open sesame"});
     ASSERT_TRUE(
         eventually([] { return contains(read_file("redis-server.out"), "Ready to accept"); }));
   }
 
   std::string url(const std::string& password = "open%20sesame") const {
-    return concat("redis://:", password, "@127.0.0.1:", port_);
+    return fmt::format("redis://:{}@127.0.0.1:{}", password, port_);
   }
 
   // As on a machine that has never compiled anything.
   void use(const std::string& remote) {
     restart();
-    set_environment("KJIT_HOME", path(concat("home", ++machines_)));
+    set_environment("KJIT_HOME", path(fmt::format("home{}", ++machines_)));
     set_environment("KJIT_REMOTE_CACHE", remote);
   }
 
@@ -65,7 +65,7 @@ class RemoteCaching : public Stress {
 
   // From a checkout in `folder`.
   Kernel compile_in(const std::string& folder, int value, Backend backend = Backend::host) {
-    write(folder + "/include/value.h", concat("#define VALUE ", value));
+    write(folder + "/include/value.h", fmt::format("#define VALUE {}", value));
     write(folder + "/k.cu", "#include \"value.h\"\n__global__ void k(int* y) { *y = VALUE; }");
     return client().compile(Source::file(folder + "/k.cu"), "k", target_for(backend),
                             {.include_dirs = {folder + "/include"}});
@@ -102,7 +102,7 @@ TEST_F(RemoteCaching, AKernelFromOneMachineIsAHitOnAnotherAtAnotherPath) {
     EXPECT_EQ(client().status().programs, 0U);
   }
   for (const pid_t worker : processes("kjit-compile"))
-    EXPECT_THAT(read_file(concat("/proc/", worker, "/environ")), Not(HasSubstr("sesame")));
+    EXPECT_THAT(read_file(fmt::format("/proc/{}/environ", worker)), Not(HasSubstr("sesame")));
 }
 
 TEST_F(RemoteCaching, ASecondMachineCompilesNoneOfASweep) {

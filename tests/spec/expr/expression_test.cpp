@@ -2,7 +2,6 @@
 
 #include <rapidcheck.h>
 
-#include "base/text.hpp"
 #include "tests/support/sandbox.hpp"
 
 namespace kjit::test {
@@ -51,8 +50,8 @@ TEST(Expressions, MeanWhatTheyMeanInPython) {
 TEST(Expressions, FloorDivisionAndRemainderAlwaysRecombine) {
   EXPECT_TRUE(rc::check([](int a, int b) {
     RC_PRE(b != 0);
-    const std::int64_t remainder = value_of(concat("(", a, ") % (", b, ")")).integer();
-    RC_ASSERT(value_of(concat("(", a, ") // (", b, ")")).integer() * b + remainder == a);
+    const std::int64_t remainder = value_of(fmt::format("({}) % ({})", a, b)).integer();
+    RC_ASSERT(value_of(fmt::format("({}) // ({})", a, b)).integer() * b + remainder == a);
     RC_ASSERT(remainder == 0 || (remainder < 0) == (b < 0));
   }));
 }
@@ -76,7 +75,7 @@ TEST(Expressions, MistakesSayWhereAndWhat) {
 
 TEST(Expressions, DeepOnesAreWrittenOutInOnePass) {
   std::string text = "N";
-  for (int i = 0; i < 60; ++i) text = concat("-abs(", text, ")");
+  for (int i = 0; i < 60; ++i) text = fmt::format("-abs({})", text);
   EXPECT_EQ(to_text(spec::parse_expression(text)), text);
 }
 

@@ -71,8 +71,8 @@ TEST_F(Plans, TakeFilesAsPeopleSaveAndTypeThem) {
 
 TEST_F(Plans, DotsAndBracketsInStringsAndCommentsAreNotNesting) {
   const std::string deep = std::string(100, '[') + std::string(100, '.');
-  for (const std::string& name :
-       {concat("\"\\\"", deep, "\""), concat("'\\' # '", deep), concat("'''\n'", deep, "''''")})
+  for (const std::string& name : {fmt::format("\"\\\"{}\"", deep), fmt::format("'\\' # '{}", deep),
+                                  fmt::format("'''\n'{}''''", deep)})
     EXPECT_EQ(plan("name = \"gemv\"", "name = " + name).size(), 1U) << name;
 }
 

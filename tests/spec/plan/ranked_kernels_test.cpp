@@ -1,6 +1,5 @@
 #include "spec/plan/ranked_kernels.hpp"
 
-#include "base/text.hpp"
 #include "tests/support/planned.hpp"
 #include "tests/support/sandbox.hpp"
 
@@ -16,7 +15,8 @@ std::set<std::string> ranked_among(const std::vector<std::string>& kernels) {
     template.second = { extends = "k", entry = "second" })";
   char name = 'a';
   for (const std::string& keys : kernels)
-    text += concat("\n[[kernel]]\nextends = 'k'\nname = '", std::string(1, name++), "'\n", keys);
+    text +=
+        fmt::format("\n[[kernel]]\nextends = 'k'\nname = '{}'\n{}", std::string(1, name++), keys);
   return ranked_kernels(Planned(text).configurations());
 }
 

@@ -34,7 +34,7 @@ TEST(Spaces, OneTooLargeToListIsEstimatedAndSampled) {
   EXPECT_NEAR(odd->size(), 5e8, 5e7);
   EXPECT_THAT(error_of([&] { odd.listed(); }).what(), HasSubstr("--budget"));
   const std::vector<spec::Settings> drawn =
-      spec::Search(*odd, spec::Strategy::random, 1).propose(50);
+      sweep::Search(*odd, spec::Strategy::random, 1).propose(50);
   ASSERT_EQ(drawn.size(), 50U);
   for (const spec::Settings& params : drawn) {
     std::int64_t sum = 0;
@@ -63,10 +63,8 @@ std::string random_condition(int depth) {
       "X + Y", "X - Y", "X * Y", "X // (abs(Y) + 1)", "X // 2 - Y / 4", "X % 3", "2 % (abs(X) + 1)",
       "2 % (A + 20)", "X < Y", "X == Y", "0 <= X != Y", "X and Y", "X or Y", "not X", "-X",
       "min(X, Y)", "X if A > 0 else Y", "X > Y");
-  return concat("(",
-                replace_all(replace_all(form, "X", random_condition(depth - 1)), "Y",
-                            random_condition(depth - 1)),
-                ")");
+  return fmt::format("({})", replace_all(replace_all(form, "X", random_condition(depth - 1)), "Y",
+                                         random_condition(depth - 1)));
 }
 
 TEST(Spaces, PruningAheadRemovesNothingThatHolds) {
@@ -75,8 +73,8 @@ TEST(Spaces, PruningAheadRemovesNothingThatHolds) {
     const std::string params =
         "params = { A = 'range(-14, 15)', B = [0, 1, 5], C = [-4, 2, 3] }\nwhere = '";
     // No bounds are known of what is inside a list.
-    RC_ASSERT(OneSpace(concat(params, condition, "'")).listed() ==
-              OneSpace(concat(params, "[", condition, "][0]'")).listed());
+    RC_ASSERT(OneSpace(fmt::format("{}{}'", params, condition)).listed() ==
+              OneSpace(fmt::format("{}[{}][0]'", params, condition)).listed());
   }));
 }
 

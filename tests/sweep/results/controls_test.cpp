@@ -13,8 +13,8 @@ std::string failure_of_control(const std::vector<std::string>& must_differ, swee
   control.name = "c";
   control.role = sweep::Role::control;
   for (const std::string& name : must_differ) control.must_differ.push_back({name, {}});
-  return control_failure(spec, {{.kernel = "c", .status = status, .findings = findings}},
-                         compile_only);
+  return sweep::control_failure(spec, {{.kernel = "c", .status = status, .findings = findings}},
+                                compile_only);
 }
 
 TEST(Controls, OneThatMustDifferMustDoThatAndNothingElse) {

@@ -3,7 +3,6 @@
 #include <thread>
 
 #include "base/files.hpp"
-#include "base/text.hpp"
 #include "tests/support/sandbox.hpp"
 
 namespace kjit::test {
@@ -21,7 +20,7 @@ class SweepApi : public Sandbox {
 
 struct Recorder : sweep::Observer {
   void progress(sweep::Stage stage, std::size_t finished, std::size_t total) override {
-    events.push_back(concat(to_string(stage), " ", finished, "/", total));
+    events.push_back(fmt::format("{} {}/{}", to_string(stage), finished, total));
   }
   void problem_finished(const sweep::ProblemResult& problem) override {
     events.push_back(describe(problem.values));
@@ -87,9 +86,10 @@ TEST_F(SweepApi, ACancelledRunStoresNoWinnerAndResumes) {
 }
 
 TEST_F(SweepApi, CancellingEndsTheWaitForACompilerThatNeverFinishes) {
-  set_environment("KJIT_CXX", write("c++", concat("#!/bin/sh\ncase \"$*\" in *-shared*) touch ",
-                                                  path("started"),
-                                                  "; exec sleep 1000 ;; esac\nexec c++ \"$@\"\n")));
+  set_environment("KJIT_CXX",
+                  write("c++", fmt::format("#!/bin/sh\ncase \"$*\" in *-shared*) touch {}; exec "
+                                           "sleep 1000 ;; esac\nexec c++ \"$@\"\n",
+                                           path("started"))));
   sweep::Cancellation cancellation;
   const std::jthread canceller([&] {
     EXPECT_TRUE(eventually([&] { return is_file(path("started")); }));

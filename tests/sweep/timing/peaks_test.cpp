@@ -4,7 +4,6 @@
 
 #include <cmath>
 
-#include "base/text.hpp"
 #include "tools/report/ranking.hpp"
 
 namespace kjit::test {
@@ -15,12 +14,12 @@ std::string peak_on_h100(const std::vector<std::pair<ElementType, std::uint64_t>
   spec::Configuration configuration;
   for (const auto& [type, count] : inputs) {
     const std::string& name =
-        configuration.launch.buffers.emplace_back(concat(configuration.buffers.size()));
+        configuration.launch.buffers.emplace_back(std::to_string(configuration.buffers.size()));
     configuration.buffers[name].spec = {name, type, count};
   }
   const auto peak = sweep::arithmetic_peak(
       {.arch = "sm_90a", .multiprocessors = 132, .clock_mhz = 1980}, configuration, tflop_per_s);
-  return peak ? concat(peak->name, " ", std::lround(peak->tflop_per_s)) : "";
+  return peak ? fmt::format("{} {}", peak->name, std::lround(peak->tflop_per_s)) : "";
 }
 
 // NVIDIA states 67 TFLOP/s for f32, and 34 for f64.

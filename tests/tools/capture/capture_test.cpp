@@ -33,10 +33,13 @@ class Capture : public CudaDouble {
     const Kernel kernel =
         client().compile(Source::file("kernels.cu"), entry, target_for(Backend::cuda));
     write("k.cubin", kernel.binary());
-    return {"python3",
-            write("program.py",
-                  concat("from fake_cuda import *\nfrom struct import pack\nkernel = Kernel('k', '",
-                         kernel.info().lowered_name, "')\n", script))};
+    return {
+        "python3",
+        write(
+            "program.py",
+            fmt::format(
+                "from fake_cuda import *\nfrom struct import pack\nkernel = Kernel('k', '{}')\n{}",
+                kernel.info().lowered_name, script))};
   }
 
   Finished capture_with(std::vector<std::string> options,

@@ -56,8 +56,9 @@ class Sharding : public Sweeping {
     std::vector<std::string> merging{"merge", "-o", "-"};
     options.insert(options.end(), {"--shard", ""});
     for (int i = 0; i < count; ++i) {
-      options.back() = concat(i, "/", count);
-      write(merging.emplace_back(concat(i, ".json")), sweep("spin.toml", options, status).dump());
+      options.back() = fmt::format("{}/{}", i, count);
+      write(merging.emplace_back(fmt::format("{}.json", i)),
+            sweep("spin.toml", options, status).dump());
     }
     return merging;
   }
@@ -141,7 +142,7 @@ TEST_P(Sharding, OtherCodeOrAnotherDeviceNeverConfirms) {
   expect_unconfirmed(merge(merging), "a header or the compiler differs");
   write("spin.h", "");
   write("moved.toml", spinning);
-  write("spin.toml", concat(spinning, "# edited"));
+  write("spin.toml", fmt::format("{}# edited", spinning));
   expect_unconfirmed(merge(merging), "has changed since the shards ran");
   EXPECT_NE(merge(merging, {"--sweep", "moved.toml"}).at("problems")[0].at("best"), nullptr);
   for (const char* file : {"0.json", "1.json"})
@@ -177,7 +178,7 @@ TEST_P(Sharding, AReferenceWithAnotherHeaderNeverConfirms) {
 TEST_P(Sharding, AnotherCheckoutAndCodeThatHoldsTheTimeStillMerge) {
   run_shards(2, {"--compile-only"});
   for (const char* file : {"spin.toml", "spin.cu", "spin.h"})
-    write(concat("other/", file), read_file(file));
+    write(fmt::format("other/{}", file), read_file(file));
   set_environment("KJIT_HOME", path("other/home"));
   write("1.json", sweep("other/spin.toml", {"--compile-only", "--shard", "1/2"}).dump());
   kjit({"daemon", "stop"});
@@ -200,9 +201,10 @@ TEST_P(Sharding, AKernelWithNoFinalistStillCountsInTheRanking) {
       args = ["y", "i32(1)", "i32(2)"]
       )toml";
   write("spin.toml",
-        concat(spinning, replace_all(kernel, "NAME", "wrong"), replace_all(kernel, "NAME", "apart"),
-               replace_all(replace_all(kernel, "[[kernel]]", "[kernel.reference]"),
-                           "name = \"NAME\"", "")));
+        fmt::format("{}{}{}{}", spinning, replace_all(kernel, "NAME", "wrong"),
+                    replace_all(kernel, "NAME", "apart"),
+                    replace_all(replace_all(kernel, "[[kernel]]", "[kernel.reference]"),
+                                "name = \"NAME\"", "")));
   EXPECT_EQ(merge(run_shards(2)).at("problems")[0].at("best").at("kernel"), "spin");
 }
 

@@ -32,19 +32,24 @@ class Slurm : public Stress {
  protected:
   void SetUp() override {
     for (const char* name : {"munged", "slurmctld", "slurmd", "sbatch"}) {
-      if (find_server(name).empty()) return lacking(concat(name, " is not installed"));
+      if (find_server(name).empty()) return lacking(fmt::format("{} is not installed", name));
     }
     if (!is_host_on_loopback() && !name_host_localhost())
       return lacking("the host's name is not on loopback, and only root can have a private one");
     const std::string user = ::getpwuid(::geteuid())->pw_name;
     const Port controller;
     write("slurm.conf",
-          concat("ClusterName=test\nSlurmctldHost=localhost(127.0.0.1)\nSlurmctldPort=",
-                 controller.number, "\nSlurmdPort=", Port().number, "\nSlurmUser=", user,
-                 "\nSlurmdUser=", user, "\nAuthInfo=socket=", path("munge.sock"),
-                 "\nStateSaveLocation=", path("state"), "\nSlurmdSpoolDir=", path("spool"),
-                 "\nSlurmctldPidFile=", path("slurmctld.pid"),
-                 "\nSlurmdPidFile=", path("slurmd.pid"), R"(
+          fmt::format(R"(ClusterName=test
+SlurmctldHost=localhost(127.0.0.1)
+SlurmctldPort={}
+SlurmdPort={}
+SlurmUser={}
+SlurmdUser={}
+AuthInfo=socket={}
+StateSaveLocation={}
+SlurmdSpoolDir={}
+SlurmctldPidFile={}
+SlurmdPidFile={}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
@@ -55,7 +60,9 @@ SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
 SlurmdParameters=config_overrides
 NodeName=node NodeAddr=127.0.0.1 CPUs=4
 PartitionName=main Nodes=node Default=YES
-)"));
+)",
+                      controller.number, Port().number, user, user, path("munge.sock"),
+                      path("state"), path("spool"), path("slurmctld.pid"), path("slurmd.pid")));
     set_environment("SLURM_CONF", path("slurm.conf"));
     make_directories(path("node"));
     set_environment("TMPDIR", path("node"));

@@ -22,8 +22,8 @@ TEST(Signatures, AreFoundAmongAttributesNamespacesAndDeclarations) {
     extern "C" __global__ void second(void) {})*");
   const auto spell = [](const std::vector<Parameter>& all) {
     return join(all, "; ", [](const Parameter& one) {
-      return concat(one.is_const ? "const " : "", one.type, std::string(one.pointers, '*'), "|",
-                    one.name, "|", one.fallback);
+      return fmt::format("{}{}{}|{}|{}", one.is_const ? "const " : "", one.type,
+                         std::string(one.pointers, '*'), one.name, one.fallback);
     });
   };
   ASSERT_EQ(outline.kernels.size(), 2U);

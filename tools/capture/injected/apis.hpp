@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <cstddef>
 #include <cstdint>
 
@@ -33,7 +35,7 @@ class InspectionApi final : public runtime::VendorApi {
 
  private:
   void fail(int status, std::string_view called) const override {
-    throw Error(ErrorCode::launch_error, concat(called, " failed with status ", status));
+    throw Error(ErrorCode::launch_error, fmt::format("{} failed with status {}", called, status));
   }
 };
 
@@ -135,7 +137,8 @@ class CuptiApi final : public runtime::VendorApi {
   void fail(int status, std::string_view called) const override {
     const char* name = "an unknown error";
     error_name.unchecked(status, &name);
-    throw Error(ErrorCode::unavailable, concat(called, " of ", path(), " failed with ", name));
+    throw Error(ErrorCode::unavailable,
+                fmt::format("{} of {} failed with {}", called, path(), name));
   }
 };
 

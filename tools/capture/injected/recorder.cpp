@@ -1,5 +1,7 @@
 #include "tools/capture/injected/recorder.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -45,7 +47,7 @@ void Recorder::add_cubin(std::string cubin) {
 }
 
 void Recorder::note(const std::string& symbol, const std::string& text) {
-  const std::string line = concat(KernelName(symbol).plain, ": ", text);
+  const std::string line = fmt::format("{}: {}", KernelName(symbol).plain, text);
   const std::scoped_lock lock(mutex_);
   if (notes_.insert(line).second) save_note(request_.folder, line);
 }
@@ -128,18 +130,17 @@ bool Recorder::admit(const RecordedLaunch& launch) {
   if (kernel.shapes.contains(launch.shape())) return false;
   if (kernel.shapes.empty() && recorded_kernels_ == max_kernels) {
     kernel.is_full = true;
-    reject(concat("only ", max_kernels, " kernels can be; narrow --kernel"));
+    reject("only {} kernels can be; narrow --kernel", max_kernels);
   }
   if (kernel.shapes.size() == request_.limits.shapes) {
     kernel.is_full = true;
-    reject(concat("further shapes, since --max-shapes is ", request_.limits.shapes));
+    reject("further shapes, since --max-shapes is {}", request_.limits.shapes);
   }
   std::uint64_t bytes = 0;
   for (const RecordedBuffer& buffer : launch.buffers) bytes += buffer.bytes;
   if (recorded_bytes_ + bytes > request_.limits.bytes) {
-    reject(concat("its buffers hold ", describe_bytes(bytes),
-                  ", which takes the data past --max-size, ",
-                  describe_bytes(request_.limits.bytes)));
+    reject("its buffers hold {}, which takes the data past --max-size, {}", describe_bytes(bytes),
+           describe_bytes(request_.limits.bytes));
   }
   recorded_bytes_ += bytes;
   recorded_kernels_ += static_cast<std::size_t>(kernel.shapes.empty());
@@ -169,14 +170,14 @@ std::optional<PendingLaunch> Recorder::begin(const LaunchCall& call) try {
   }
   return pending;
 } catch (const Error& error) {
-  note(call.symbol, concat("not captured: ", error.what()));
+  note(call.symbol, fmt::format("not captured: {}", error.what()));
   return std::nullopt;
 }
 
 // Triton gives all the variants of a kernel one name, and loads each just before its first launch.
 const std::string& Recorder::cubin_of(void* function, const std::string& symbol) {
   const std::scoped_lock lock(mutex_);
-  const std::string section = concat(".text.", symbol, std::string_view("\0", 1));
+  const std::string section = fmt::format(".text.{}{}", symbol, std::string_view("\0", 1));
   const std::string*& known = cubin_by_function_[{function, symbol}];
   for (auto cubin = cubins_.rbegin(); known == nullptr && cubin != cubins_.rend(); ++cubin) {
     if (contains(*cubin, section)) known = &*cubin;
@@ -225,7 +226,7 @@ void Recorder::finish(PendingLaunch pending) try {
   save_variables(pending, cubin);
   save(launch);
 } catch (const Error& error) {
-  note(pending.launch.symbol, concat("not captured: ", error.what()));
+  note(pending.launch.symbol, fmt::format("not captured: {}", error.what()));
 }
 
 }  // namespace kjit::capture
