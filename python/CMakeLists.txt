@@ -1,4 +1,12 @@
-# The extension module, and the files of the wheel. pyproject.toml builds this folder.
+# The extension module, and the wheel's built files: the install component `wheel`.
+if(NOT SKBUILD)  # the tests' build stands in for pip, with the tools that scripts/setup installs
+  set(Python_EXECUTABLE ${toolchains}/wheel/bin/python)
+  set(SKBUILD_SABI_COMPONENT Development.SABIModule)
+  file(GLOB site_packages ${toolchains}/wheel/lib/python3.*/site-packages)
+  set(nanobind_DIR ${site_packages}/nanobind/cmake)
+  # CMake 3.25's own FindPython does not know the stable ABI.
+  list(APPEND CMAKE_MODULE_PATH ${site_packages}/scikit_build_core/resources/find_python)
+endif()
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 
@@ -18,7 +26,9 @@ target_compile_definitions(kjit_python PRIVATE KJIT_VERSION="${PROJECT_VERSION}"
 # The interpreter may have loaded an older libstdc++, as conda's do.
 target_link_options(kjit_python PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
 
-install(TARGETS kjit_python DESTINATION kjit)
-install(TARGETS kjit kjitd DESTINATION kjit/bin)
-install(TARGETS kjit_injected DESTINATION kjit/lib/kjit)
-install(DIRECTORY ../kernel_sources DESTINATION kjit/share/kjit)
+set(only_in_wheel COMPONENT wheel EXCLUDE_FROM_ALL)
+install(TARGETS kjit_python DESTINATION kjit ${only_in_wheel})
+install(TARGETS kjit kjitd DESTINATION kjit/bin ${only_in_wheel})
+install(TARGETS kjit_injected DESTINATION kjit/lib/kjit ${only_in_wheel})
+install(DIRECTORY ../kernel_sources DESTINATION kjit/share/kjit ${only_in_wheel})
+add_dependencies(kjit_python kjit)
