@@ -2,7 +2,7 @@
 
     python3 bench/million.py [--bin build/bin]
 
-It needs one GPU and about a minute. docs/guides/clusters.md has the results.
+It needs one GPU and about a minute. docs/reference/figures.md has the results.
 """
 
 import json
