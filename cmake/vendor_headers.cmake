@@ -9,6 +9,7 @@ find_path(KJIT_CUDA_INCLUDE_DIR nvrtc.h HINTS ${cuda_prefixes} PATH_SUFFIXES ${c
 find_library(KJIT_NVRTC_LIBRARY NAMES nvrtc libnvrtc.so.13 libnvrtc.so.12 HINTS ${cuda_prefixes} PATH_SUFFIXES lib64 lib)
 # The toolkit's stub of the driver is enough to build programs that call it.
 find_library(KJIT_CUDA_DRIVER cuda HINTS ${cuda_prefixes} PATH_SUFFIXES lib64/stubs lib/stubs)
+find_library(KJIT_CUDA_RUNTIME cudart_static HINTS ${cuda_prefixes} PATH_SUFFIXES lib64 lib)
 find_path(KJIT_NVML_INCLUDE_DIR nvml.h HINTS ${cuda_prefixes} ${toolchains}/nvml PATH_SUFFIXES ${cuda_suffixes})
 find_path(KJIT_HIP_INCLUDE_DIR hip/hip_runtime_api.h HINTS ${toolchains}/hip-headers/usr/include NO_DEFAULT_PATH)
 

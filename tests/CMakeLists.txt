@@ -34,7 +34,11 @@ target_include_directories(kjit_tests SYSTEM PRIVATE ${KJIT_CUDA_INCLUDE_DIRS})
 target_link_libraries(kjit_tests PRIVATE
   kjit_fuzz_targets GTest::gmock GTest::gtest_main kjit_dep::rapidcheck ZLIB::ZLIB nlohmann_json::nlohmann_json)
 set_target_properties(kjit_tests PROPERTIES UNITY_BUILD_BATCH_SIZE 12)
-add_dependencies(kjit_tests kjit bench_formats bench_split_k example_run_sweep example_run_bundle_on_host)
+add_dependencies(kjit_tests kjit bench_formats bench_split_k example_run_sweep example_run_bundle_on_host
+  example_row_sums_on_host)
+if(TARGET example_row_sums)
+  add_dependencies(kjit_tests example_row_sums)
+endif()
 # The vendors' headers define many of the same names.
 set_source_files_properties(daemon/backends/cuda_tables_test.cpp daemon/backends/hip_tables_test.cpp
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -97,6 +101,8 @@ if(EXISTS ${toolchains}/rocm-7/.complete AND NOT KJIT_SANITIZE)
     TEST_LIST rocm_7_tests PROPERTIES TIMEOUT 300)
   set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/rocm_7.cmake)
 endif()
+
+add_test(NAME Manual.LinksResolveAndEveryPageIsInTheIndex COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/check_links.py)
 
 add_dependencies(kjit_tests bench_allclose)
 add_test(NAME Mutants.NoneIsCalledCheckedAndOk

@@ -6,24 +6,28 @@
 namespace kjit::test {
 namespace {
 
-// Follows a page of the manual: it runs each `sh` block, and saves any other under the name above
-// it.
+std::string page(const std::string& name) { return read_file(project_file("docs/" + name)); }
+
+// A program of examples/, without its opening comment, as the manual shows it.
+std::string example_text(const std::string& name) {
+  const std::string text = read_file(project_file("examples/" + name));
+  return text.substr(text.find('#'));
+}
+
 class Manual : public Sweeping {
  protected:
-  std::string follow(const std::string& page) {
+  // Runs each `sh` block of the text, and saves any other block under the name above it.
+  std::string follow(const std::string& text) {
     set_environment("PATH", fmt::format("{}:{}", parent_path(built_file("kjit")),
                                         environment_variable("PATH")));
     if (GetParam() == Backend::host) set_environment("CUDA_VISIBLE_DEVICES", "-1");
-    const std::string text = read_file(project_file("docs/" + page));
     std::string output;
     for (std::size_t open = 0; (open = text.find("\n```", open)) != std::string::npos;) {
       const std::size_t start = text.find('\n', open + 1) + 1;
       const std::size_t close = text.find("\n```", start);
-      std::string block = text.substr(start, close + 1 - start);
+      const std::string block = text.substr(start, close + 1 - start);
       if (text.substr(open, start - open) == "\n```sh\n") {
-        if (GetParam() == Backend::host)
-          block = replace_all(block, "kjit export", "kjit export --force");
-        const Output run = run_and_capture({{find_program("bash"), "-e", "-c", block}});
+        const Output run = run_and_capture({{find_program("bash"), "-e", "-c", adapted(block)}});
         EXPECT_EQ(run.status, 0) << block << run.text;
         output += run.text;
       } else {
@@ -34,23 +38,38 @@ class Manual : public Sweeping {
     }
     return output;
   }
+
+ private:
+  static std::string adapted(const std::string& commands) {
+    const bool on_host = GetParam() == Backend::host;
+    // pkg-config needs an installation, so the build has compiled the tutorial's program instead.
+    if (commands.find("pkg-config") != std::string::npos)
+      return fmt::format("ln -s '{}' main",
+                         built_file(on_host ? "example_row_sums_on_host" : "example_row_sums"));
+    if (!on_host) return commands;
+    return replace_all(replace_all(commands, "kjit export", "kjit export --force"), "kjit bundle",
+                       "kjit bundle --force");
+  }
 };
 
-TEST_P(Manual, TheTutorialEndsInAPolicy) {
-  EXPECT_THAT(follow("start/tutorial.md"),
-              AllOf(HasSubstr("wrong row_sums BLOCK=64 LANES=32 LOADS=4"),
-                    HasSubstr("14 results resumed"), HasSubstr("\nrow_sums<")));
+TEST_P(Manual, TheTutorialEndsInABundleAndItsResultsExportAsAPolicy) {
+  EXPECT_THAT(
+      follow(page("start/tutorial.md")),
+      AllOf(HasSubstr("wrong row_sums BLOCK=64 LANES=32 LOADS=4"), HasSubstr("14 results resumed"),
+            HasSubstr("\nsums[1] = 1024, sums[255] = 261120\n")));
+  EXPECT_EQ(read_file(path("main.cpp")), example_text("row_sums.cpp"));
+
+  const std::string exporting = page("guides/exporting.md");
+  EXPECT_THAT(follow(exporting.substr(0, exporting.find("\n### "))), HasSubstr("\nrow_sums<"));
 }
 
 TEST_P(Manual, AKernelTunerFileRunsAndItsResultsReplay) {
-  EXPECT_THAT(follow("guides/migrating.md"),
+  EXPECT_THAT(follow(page("guides/migrating.md")),
               AllOf(HasSubstr("  6 ok"), HasSubstr("Tried 3 of 6 configurations (random)")));
 }
 
 TEST_P(Manual, TheSweepApisProgramIsTheExampleAndPrintsAWinner) {
-  const std::string example = read_file(project_file("examples/run_sweep.cpp"));
-  EXPECT_THAT(read_file(project_file("docs/reference/sweep-api.md")),
-              HasSubstr(example.substr(example.find('#'))));
+  EXPECT_THAT(page("reference/sweep-api.md"), HasSubstr(example_text("run_sweep.cpp")));
   if (GetParam() == Backend::host) set_environment("CUDA_VISIBLE_DEVICES", "-1");
   const Output run = run_and_capture(
       {{built_file("example_run_sweep"), case_file("order.toml"), "n=4096", "BLOCK=64"}});
@@ -67,14 +86,14 @@ TEST_F(Help, EveryCommandHasAnExampleAndAManPage) {
   make_directories(path("man"));
   kjit({"man-pages", "man"});
   std::size_t pages = 0;
-  for (const auto& page : std::filesystem::directory_iterator(path("man"))) {
-    std::vector<std::string> words = split(page.path().stem().string(), '-');
+  for (const auto& man_page : std::filesystem::directory_iterator(path("man"))) {
+    std::vector<std::string> words = split(man_page.path().stem().string(), '-');
     const std::string example = "  " + join(words, " ");
     words.erase(words.begin());
     words.emplace_back("--help");
     EXPECT_THAT(kjit(words).out,
                 HasSubstr("Example:\n" + (words[0] == "completions" ? "" : example)));
-    EXPECT_THAT(read_file(page.path()), HasSubstr(".SH EXAMPLE"));
+    EXPECT_THAT(read_file(man_page.path()), HasSubstr(".SH EXAMPLE"));
     ++pages;
   }
   EXPECT_GE(pages, 21U);
