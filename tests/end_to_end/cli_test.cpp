@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "base/process.hpp"
 #include "tests/support/sweeping.hpp"
 

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "tests/support/npy_file.hpp"
 #include "tests/support/sweeping.hpp"
 

@@ -2,6 +2,8 @@
 // kjit_fuzz TARGET FILE: runs one input again.
 // kjit_fuzz: lists the targets.
 
+#include <fmt/core.h>
+
 #include <cstdint>
 #include <cstdlib>
 #include <iostream>

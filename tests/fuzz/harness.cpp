@@ -1,5 +1,7 @@
 #include "tests/fuzz/harness.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>

@@ -1,5 +1,6 @@
 #include "spec/expr/expression.hpp"
 
+#include <fmt/core.h>
 #include <rapidcheck.h>
 
 #include "tests/support/sandbox.hpp"

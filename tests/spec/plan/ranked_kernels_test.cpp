@@ -1,5 +1,7 @@
 #include "spec/plan/ranked_kernels.hpp"
 
+#include <fmt/core.h>
+
 #include "tests/support/planned.hpp"
 #include "tests/support/sandbox.hpp"
 

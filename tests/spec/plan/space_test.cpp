@@ -1,5 +1,6 @@
 #include "spec/plan/space.hpp"
 
+#include <fmt/core.h>
 #include <rapidcheck.h>
 
 #include "sweep/search/search.hpp"

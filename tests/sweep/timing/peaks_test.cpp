@@ -1,5 +1,6 @@
 #include "sweep/timing/peaks.hpp"
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <cmath>

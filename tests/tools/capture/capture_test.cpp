@@ -1,5 +1,7 @@
 #include "tools/capture/capture.hpp"
 
+#include <fmt/core.h>
+
 #include "kjit/sweep.hpp"
 #include "tests/support/cuda_double.hpp"
 #include "tools/capture/kernel_name.hpp"

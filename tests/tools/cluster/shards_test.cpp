@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "tests/support/sweeping.hpp"
 #include "tests/support/verdicts.hpp"
 

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <pwd.h>
 #include <sched.h>
 #include <sys/stat.h>

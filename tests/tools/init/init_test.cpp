@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "tools/init/skeleton.hpp"
 
 #include "base/files.hpp"
