@@ -24,10 +24,12 @@ template <class Value>
 const Value& compiled(const std::map<std::string, Value>& all, const Code& code) {
   const auto found = all.find(code_key(code));
   if (found != all.end()) return found->second;
-  const std::string defines = join(code.variant.defines, "", [](const NamedValue& one) {
-    return fmt::format(" with {}={}", one.name, one.value);
-  });
-  reject("it would need {}{}, which was never checked", code.variant.entry, defines);
+  std::string defines;
+  if (const Compilation* how = code.compilation()) {
+    for (const auto& [name, value] : how->defines)
+      defines += fmt::format(" with {}={}", name, value);
+  }
+  reject("it would need {}{}, which was never checked", code.entry, defines);
 }
 
 Pick make_pick(const Catalog& catalog, const DeviceInfo& device, const Winner& winner,
@@ -49,8 +51,9 @@ Pick make_pick(const Catalog& catalog, const DeviceInfo& device, const Winner& w
     for (std::size_t i = 0; i < plan->steps.size(); ++i) {
       Code& code = plan->functions.at(plan->steps[i].function);
       const KernelInfo& info = compiled(catalog.binaries, code).info;
-      code.machine_code = info.machine_code;
-      if (code.library.empty()) require_launchable(planning, configuration, *plan, i, info, {});
+      code.set_compiled(info);
+      if (code.compilation() != nullptr)
+        require_launchable(planning, configuration, *plan, i, info, {});
       if (plan != &configuration.launch) continue;
       if (const auto broken = broken_limit(planning, problem, configuration, plan->steps[i], info))
         reject("it " + *broken);
@@ -74,8 +77,9 @@ std::string why_no_shape_compares(const std::vector<Catalog>& catalogs) {
 }  // namespace
 
 std::string code_key(const Code& code) {
-  Code portable{
-      .source = code.source, .flags = code.flags, .library = code.library, .variant = code.variant};
+  Code portable{.entry = code.entry, .kind = code.kind};
+  if (const Compilation* how = code.compilation())
+    portable.kind = KernelCode{{how->source, how->defines, how->flags}};
   return digest(key_of(portable) + code.declared_at);
 }
 

@@ -27,10 +27,11 @@ runtime::Function& DeviceState::function(const Code& code, const Binary& binary)
   std::unique_ptr<runtime::Function>& loaded =
       functions_[code_key(code) + binary.info.machine_code];
   if (loaded) return *loaded;
-  if (is_vendor_library(code.library))
-    reject("it is a call of {}, which your program should make itself", code.library);
-  loaded = code.library.empty() ? context_->driver().load(binary.bytes(), binary.info)
-                                : runtime::load_library_function(code.library, code.variant.entry);
+  const auto* call = code.get_if<LibraryCall>();
+  if (call != nullptr && is_vendor_library(call->library))
+    reject("it is a call of {}, which your program should make itself", call->library);
+  loaded = call != nullptr ? runtime::load_library_function(call->library, code.entry)
+                           : context_->driver().load(binary.bytes(), binary.info);
   return *loaded;
 }
 

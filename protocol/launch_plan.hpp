@@ -5,59 +5,13 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "kjit/buffer_types.hpp"
-#include "kjit/compile_types.hpp"
 #include "kjit/device_types.hpp"
+#include "protocol/code.hpp"
 
 namespace kjit {
-
-// Where a step's function comes from: a source to compile, or a library to load.
-struct Code {
-  Backend backend = Backend::host;
-  std::string source{};
-  std::vector<std::string> flags{};
-  std::vector<std::string> include_dirs{};
-  std::string library{};  // used instead of `source`, if set
-  Variant variant{};
-  std::string fingerprint{};  // of the binary; empty until it is compiled, and for a library
-  std::vector<std::string> pre_includes{};
-  bool is_launcher = false;
-  CompilerKind compiler = CompilerKind::automatic;     // as the sweep asks
-  CompilerKind compiled_by = CompilerKind::automatic;  // set with `fingerprint`
-  std::string machine_code{};                          // likewise
-  std::string declared_at{};  // the same for all configurations of a step, which share a compiler
-  bool has_swept_flags = false;
-
-  // A flag that the compiler refuses ends a sweep, unless other configurations have other flags.
-  ErrorCode as_failure(ErrorCode error) const {
-    return has_swept_flags && error == ErrorCode::invalid_argument ? ErrorCode::compile_error
-                                                                   : error;
-  }
-
-  CompileOptions options() const {
-    return {.include_dirs = include_dirs,
-            .flags = flags,
-            .pre_includes = pre_includes,
-            .compiler = compiled_by != CompilerKind::automatic ? compiled_by : compiler,
-            .launcher = is_launcher};
-  }
-
-  // For CUDA. The machine code stays the same, and the binary also holds the PTX.
-  Code with_line_numbers() const {
-    Code annotated = *this;
-    if (library.empty() && std::ranges::count(flags, "-lineinfo") == 0)
-      annotated.flags.emplace_back("-lineinfo");
-    return annotated;
-  }
-};
-
-// Any other library is named by the path of a shared object.
-inline bool is_vendor_library(std::string_view name) {
-  return name == "cublas" || name == "cublaslt";
-}
 
 // The steps of one launch, as plain data. A sweep makes a plan for each configuration, a stored
 // winner holds one, the protocol carries its steps, and runtime::Launch runs them.

@@ -161,9 +161,8 @@ void define_sweep(nb::module_& module) {
           [](const std::string& text, const std::string& path, const sweep::SweepOptions& options) {
             SweepJob job{sweep::Sweep::text(text, path, options).loaded()};
             spec::SweepSpec& spec = job.loaded.spec;
-            if (const std::string& source = spec.kernels[0].steps[0].program.source;
-                !source.empty())
-              spec.folder = parent_path(source);
+            if (const spec::ProgramDecl* program = spec.kernels[0].steps[0].program())
+              spec.folder = parent_path(program->source);
             return job;
           })
       .def_prop_ro("rules", [](const SweepJob& job) { return job.rules(); })

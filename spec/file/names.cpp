@@ -34,17 +34,24 @@ void collect(const ArgumentDecl& argument, Uses& uses) {
   }
 }
 
+void collect(const KernelStep& step, Uses& uses) {
+  collect(step.program, uses);
+  for (const Expression* part : {&step.grid, &step.block, &step.shared_bytes, &step.cluster})
+    part->collect_names(uses);
+  for (const Expression* attribute : step.attributes()) attribute->collect_names(uses);
+  for (const Expression& buffer : step.early) buffer.collect_names(uses);
+  for (const Definition& symbol : step.symbols) symbol.value.collect_names(uses);
+}
+
+void collect(const LauncherStep& step, Uses& uses) { collect(step.program, uses); }
+
+void collect(const LibraryStep& step, Uses& uses) { step.library.collect_names(uses); }
+
 void collect(const std::vector<StepDecl>& steps, Uses& uses) {
   for (const StepDecl& step : steps) {
-    collect(step.program, uses);
-    if (step.library) step.library->collect_names(uses);
-    for (const Expression* part :
-         {&step.entry, &step.grid, &step.block, &step.shared_bytes, &step.cluster})
-      part->collect_names(uses);
-    for (const Expression* attribute : step.attributes()) attribute->collect_names(uses);
-    for (const Expression& buffer : step.early) buffer.collect_names(uses);
+    step.entry.collect_names(uses);
+    std::visit([&](const auto& kind) { collect(kind, uses); }, step.kind);
     for (const ArgumentDecl& argument : step.arguments) collect(argument, uses);
-    for (const Definition& symbol : step.symbols) symbol.value.collect_names(uses);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/files.hpp"
 #include "base/reject.hpp"
@@ -18,7 +19,9 @@ void set_compiler(SweepSpec& spec, CompilerKind compiler) {
   const bool is_offline = compiler == CompilerKind::nvcc || compiler == CompilerKind::hipcc;
   const auto set = [&](std::vector<StepDecl>& steps, bool with_launchers) {
     for (StepDecl& step : steps) {
-      if (with_launchers || !step.is_launcher) step.program.compiler = compiler;
+      ProgramDecl* program = step.program();
+      if (program != nullptr && (with_launchers || step.get_if<LauncherStep>() == nullptr))
+        program->compiler = compiler;
     }
   };
   for (KernelDecl& kernel : spec.kernels) {
@@ -44,6 +47,24 @@ void keep_kernels(SweepSpec& spec, const std::vector<std::string>& wanted) {
 
 }  // namespace
 
+std::vector<const Expression*> KernelStep::attributes() const {
+  std::vector<const Expression*> stated;
+  for (const std::optional<Expression>* attribute : {&pdl, &cooperative, &carve_out}) {
+    if (attribute->has_value()) stated.push_back(&attribute->value());
+  }
+  return stated;
+}
+
+const ProgramDecl* StepDecl::program() const {
+  if (const auto* kernel = get_if<KernelStep>()) return &kernel->program;
+  const auto* launcher = get_if<LauncherStep>();
+  return launcher != nullptr ? &launcher->program : nullptr;
+}
+
+ProgramDecl* StepDecl::program() {
+  return const_cast<ProgramDecl*>(std::as_const(*this).program());
+}
+
 std::vector<std::string> parameter_names(const KernelDecl& kernel) {
   std::vector<std::string> names;
   for (const Setting& setting : kernel.configs[0]) names.push_back(setting.name);
@@ -61,15 +82,16 @@ std::vector<Range> ranges_of(const SweepSpec& spec) {
 
 std::vector<std::string> sources_of(const SweepSpec& spec) {
   std::vector<std::string> sources;
-  const auto add = [&](const std::vector<StepDecl>& steps) {
+  const auto add = [&](const std::vector<StepDecl>& steps, const ProgramDecl& inherited) {
     for (const StepDecl& step : steps) {
-      if (!step.program.source.empty()) sources.push_back(step.program.source);
+      const ProgramDecl& program = step.program() != nullptr ? *step.program() : inherited;
+      if (!program.source.empty()) sources.push_back(program.source);
     }
   };
   for (const KernelDecl& kernel : spec.kernels) {
-    add(kernel.steps);
-    add(kernel.setup);
-    if (kernel.reference) add(kernel.reference->steps);
+    add(kernel.steps, kernel.program);
+    add(kernel.setup, kernel.program);
+    if (kernel.reference) add(kernel.reference->steps, kernel.reference->program);
   }
   return sources;
 }
@@ -146,7 +168,9 @@ void require_runnable(const SweepSpec& spec) {
   const auto require = [](const ProgramDecl& program, const std::vector<StepDecl>& steps) {
     if (program.run_error) throw FileError(*program.run_error);
     for (const StepDecl& step : steps) {
-      if (step.program.run_error) throw FileError(*step.program.run_error);
+      const auto* call = step.get_if<LibraryStep>();
+      if (const auto& error = call != nullptr ? call->run_error : step.program()->run_error)
+        throw FileError(*error);
     }
   };
   for (const KernelDecl& kernel : spec.kernels) {

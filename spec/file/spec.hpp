@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "kjit/buffer_types.hpp"
@@ -73,24 +74,41 @@ struct ArgumentDecl {
   bool is_stream = false;  // of a launcher
 };
 
-struct StepDecl {
+// A step that kjit compiles and launches.
+struct KernelStep {
   ProgramDecl program{};
-  std::optional<Expression> library{};
-  Expression entry{}, grid{}, block{}, shared_bytes{}, cluster{};
-  std::vector<ArgumentDecl> arguments{};
+  Expression grid{}, block{}, shared_bytes{}, cluster{};
   Definitions symbols{};
-  bool is_launcher = false;  // then `entry` is a host function
   std::optional<Expression> pdl{}, cooperative{}, carve_out{};
   std::vector<Expression> early{};
 
   // Those of the three that the file states.
-  std::vector<const Expression*> attributes() const {
-    std::vector<const Expression*> stated;
-    for (const std::optional<Expression>* attribute : {&pdl, &cooperative, &carve_out}) {
-      if (attribute->has_value()) stated.push_back(&attribute->value());
-    }
-    return stated;
+  std::vector<const Expression*> attributes() const;
+};
+
+// A step that kjit compiles, whose entry is a host function.
+struct LauncherStep {
+  ProgramDecl program{};
+};
+
+struct LibraryStep {
+  Expression library{};
+  std::optional<FileError> run_error{};  // as a program's
+};
+
+struct StepDecl {
+  Expression entry{};
+  std::variant<KernelStep, LauncherStep, LibraryStep> kind{};
+  std::vector<ArgumentDecl> arguments{};
+
+  template <class Kind>
+  const Kind* get_if() const {
+    return std::get_if<Kind>(&kind);
   }
+
+  // Null for a kind that is not compiled.
+  const ProgramDecl* program() const;
+  ProgramDecl* program();
 };
 
 // The parts that kernels and references have in common.

@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "base/files.hpp"
-#include "protocol/launch_plan.hpp"
+#include "protocol/code.hpp"
 #include "spec/file/documents.hpp"
 #include "spec/file/needs.hpp"
 #include "spec/file/spec.hpp"
@@ -240,46 +240,40 @@ ProgramDecl read_program(const Table& table, ProgramDecl program) {
   return program;
 }
 
-// The name of a vendor's library, a file, or a path with parameters in it.
-Expression read_library(const Field& field, ProgramDecl& program) {
+// Refuses the keys that only a kernel can have.
+void refuse_beside(const char* kind, const Table& table, const std::string& keys) {
+  for (const std::string& key : split(keys, ' ')) {
+    if (const auto field = table.find(key))
+      field->location().fail(fmt::format("'{}' is given beside a {}", key, kind),
+                             fmt::format("; the {} makes its own launches", kind));
+  }
+}
+
+// `library` is the name of a vendor's library, a file, or a path with parameters in it.
+LibraryStep read_library(const Table& table) {
+  refuse_beside("library", table, attribute_keys + "symbols");
+  const Field field = table.at("library");
   const std::string name = lowercase(field.string());
-  if (is_vendor_library(name)) return {Value{name}, field.location()};
+  if (is_vendor_library(name)) return {{Value{name}, field.location()}};
   if (contains(name, "{") && !is_file(field.location().resolve(field.string())))
-    return as_template(field);
+    return {as_template(field)};
   ProgramDecl as_source;
   set_source(as_source, field.string(), field.location());
-  if (as_source.run_error) program.run_error = as_source.run_error;
-  return {Value{as_source.source}, field.location()};
+  return {{Value{as_source.source}, field.location()}, as_source.run_error};
 }
 
-StepDecl read_launcher(const Table& table, ProgramDecl program) {
-  for (const std::string& key :
-       split(attribute_keys + "library entry grid block shared_bytes cluster symbols", ' ')) {
-    if (const auto field = table.find(key))
-      field->location().fail(fmt::format("'{}' is given beside a launcher", key),
-                             "; the launcher makes its own launches");
-  }
+LauncherStep read_launcher(const Table& table, const ProgramDecl& program) {
+  refuse_beside("launcher", table,
+                attribute_keys + "library entry grid block shared_bytes cluster symbols");
   if (program.source.empty()) table.at("source");
-  StepDecl step{.program = std::move(program),
-                .entry = as_template(table.at("launcher")),
-                .is_launcher = true};
-  step.grid = step.block = step.cluster = constant(1, table);
-  step.shared_bytes = constant(0, table);
-  for (const Field& item : table.items("args")) {
-    const bool is_stream = item.is_string() && trim(item.string()) == "stream";
-    step.arguments.push_back(is_stream
-                                 ? ArgumentDecl{.value = constant(0, table), .is_stream = true}
-                                 : read_argument(item));
-  }
-  return step;
+  return {program};
 }
 
-void read_attributes(const Table& table, StepDecl& step) {
-  for (const std::string& key : split(attribute_keys, ' ')) {
-    if (const auto field = table.find(key); field && step.library)
-      field->location().fail(fmt::format("'{}' is given beside a library", key),
-                             "; the library makes its own launches");
-  }
+KernelStep read_kernel_step(const Table& table, const ProgramDecl& program) {
+  if (program.source.empty()) table.at("source");
+  KernelStep step{program, as_expression(table.at("grid")), as_expression(table.at("block")),
+                  expression_or(table, "shared_bytes", constant(0, table)),
+                  expression_or(table, "cluster", constant(1, table))};
   if (const auto field = table.find("pdl")) step.pdl = as_expression(*field);
   if (const auto field = table.find("cooperative")) step.cooperative = as_expression(*field);
   if (const auto field = table.find("carve_out")) step.carve_out = as_expression(*field);
@@ -287,25 +281,27 @@ void read_attributes(const Table& table, StepDecl& step) {
     if (!step.pdl) item.location().fail("'early' needs the key 'pdl'");
     step.early.push_back(as_expression(item));
   }
-}
-
-StepDecl read_step(const Table& table, ProgramDecl program) {
-  if (table.find("launcher")) return read_launcher(table, std::move(program));
-  StepDecl step{.program = std::move(program), .entry = as_template(table.at("entry"))};
-  if (const auto library = table.find("library")) {
-    step.library = read_library(*library, step.program);
-    step.grid = step.block = constant(1, table);
-  } else {
-    if (step.program.source.empty()) table.at("source");
-    step.grid = as_expression(table.at("grid"));
-    step.block = as_expression(table.at("block"));
-  }
-  step.shared_bytes = expression_or(table, "shared_bytes", constant(0, table));
-  step.cluster = expression_or(table, "cluster", constant(1, table));
-  read_attributes(table, step);
-  for (const Field& item : table.items("args")) step.arguments.push_back(read_argument(item));
   for (const auto& [name, where, buffer] : table.entries("symbols"))
     step.symbols.push_back({name, where, as_expression(buffer)});
+  return step;
+}
+
+StepDecl read_step(const Table& table, const ProgramDecl& program) {
+  const bool is_launcher = table.find("launcher").has_value();
+  StepDecl step{as_template(table.at(is_launcher ? "launcher" : "entry"))};
+  if (is_launcher) {
+    step.kind = read_launcher(table, program);
+  } else if (table.find("library")) {
+    step.kind = read_library(table);
+  } else {
+    step.kind = read_kernel_step(table, program);
+  }
+  for (const Field& item : table.items("args")) {
+    const bool is_stream = is_launcher && item.is_string() && trim(item.string()) == "stream";
+    step.arguments.push_back(is_stream
+                                 ? ArgumentDecl{.value = constant(0, table), .is_stream = true}
+                                 : read_argument(item));
+  }
   return step;
 }
 

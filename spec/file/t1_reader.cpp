@@ -98,7 +98,7 @@ void read_space(const Member& space, KernelDecl& kernel) {
 
 // Kernel Tuner divides ProblemSize by the GridDiv lists, or else by the block, and ignores
 // GlobalSize.
-void read_geometry(const Member& launch, StepDecl& step) {
+void read_geometry(const Member& launch, KernelStep& step) {
   const std::vector<Member> sizes = launch.items("ProblemSize");
   std::vector<Expression> grid;
   std::vector<Expression> block;
@@ -207,7 +207,8 @@ void read_t1_argument(const Member& argument, KernelDecl& kernel, StepDecl& step
     kernel.program.run_error = error;
   }
   const Expression buffer = Expression::from_tree({Node::Kind::name, 0, name}, argument.location());
-  if (is_symbol) step.symbols.push_back({name, argument.location(), buffer});
+  if (is_symbol)
+    std::get<KernelStep>(step.kind).symbols.push_back({name, argument.location(), buffer});
   if (memory != "symbol") step.arguments.push_back({buffer});
 }
 
@@ -243,10 +244,10 @@ void drop_launch_if_stale(SweepSpec& spec, const Member& launch) try {
 } catch (const FileError& error) {
   KernelDecl& kernel = spec.kernels[0];
   if (!kernel.program.run_error) kernel.program.run_error = error;
-  StepDecl& step = kernel.steps[0];
+  auto& step = std::get<KernelStep>(kernel.steps[0].kind);
   step.grid = step.block = step.shared_bytes = launch.parse("1");
-  step.arguments.clear();
   step.symbols.clear();
+  kernel.steps[0].arguments.clear();
   kernel.buffers.clear();
   kernel.reference.reset();
 }
@@ -357,9 +358,8 @@ SweepSpec parse_t1(std::string_view text, const std::string& path) {
   kernel.bytes = kernel.flops = launch.parse("0");
   read_space(file.at("ConfigurationSpace"), kernel);
   read_t1_program(launch, kernel);
-  StepDecl step{.program = kernel.program,
-                .entry = {Value{entry}, launch.at("KernelName").location()}};
-  read_geometry(launch, step);
+  StepDecl step{{Value{entry}, launch.at("KernelName").location()}, KernelStep{kernel.program}};
+  read_geometry(launch, std::get<KernelStep>(step.kind));
   for (const Member& argument : launch.items("Arguments")) read_t1_argument(argument, kernel, step);
   kernel.steps = {step};
   spec.warnings = unused_keys(file);

@@ -146,7 +146,7 @@ void add_conditions(Specialiser& specialiser, const KernelDecl& kernel, const Sc
 }
 
 // Returns the step's geometry, and adds the limits on it to the constraints.
-std::vector<std::string> generalise_step(Specialiser& specialiser, const StepDecl& step,
+std::vector<std::string> generalise_step(Specialiser& specialiser, const KernelStep& step,
                                          const Planning& planning, const KernelInfo& kernel,
                                          const Geometry& tuned) {
   const std::vector<std::string> grid = specialiser.sizes(step.grid);
@@ -203,11 +203,11 @@ Generalisation generalise(const Planning& planning, const Problem& problem,
 
   Generalisation general;
   for (std::size_t i = 0; i < kernel.steps.size(); ++i) {
-    const Code& code = configuration.launch.code_of(configuration.launch.steps.at(i));
-    if (code.library.empty() && !code.is_launcher)
-      general.geometries.push_back(generalise_step(specialiser, kernel.steps[i], planning,
-                                                   info_of(code),
-                                                   configuration.launch.steps[i].geometry));
+    const LaunchPlan::Step& planned = configuration.launch.steps.at(i);
+    if (const auto* step = kernel.steps[i].get_if<KernelStep>())
+      general.geometries.push_back(generalise_step(specialiser, *step, planning,
+                                                   info_of(configuration.launch.code_of(planned)),
+                                                   planned.geometry));
   }
   general.constraints = specialiser.constraints();
   for (const Definitions* definitions : {&kernel.derive, &planning.spec.derive}) {

@@ -19,15 +19,26 @@ void add_argument(Formulas& all, const ArgumentDecl& argument) {
     all.insert(all.end(), {&map->shape, &map->box, &map->strides, &map->swizzle, &map->when});
 }
 
+// A step that makes its own launches counts as one thread, as it does in stored digests.
+void add_geometry(Formulas& all, const StepDecl& step) {
+  static const Expression zero{Value{std::int64_t{0}}, {}};
+  static const Expression one{Value{std::int64_t{1}}, {}};
+  if (const auto* kernel = step.get_if<KernelStep>()) {
+    all.insert(all.end(), {&kernel->grid, &kernel->block, &kernel->shared_bytes, &kernel->cluster});
+    for (const Expression* attribute : kernel->attributes()) all.push_back(attribute);
+  } else {
+    all.insert(all.end(), {&one, &one, &zero, &one});
+  }
+}
+
 Formulas formulas_of(const Configuration& configuration) {
   const KernelDecl& kernel = *configuration.kernel;
   Formulas all;
   for (const Expression& condition : kernel.where) all.push_back(&condition);
   for (const auto* steps : {&kernel.setup, &kernel.steps}) {
     for (const StepDecl& step : *steps) {
-      all.insert(all.end(),
-                 {&step.entry, &step.grid, &step.block, &step.shared_bytes, &step.cluster});
-      for (const Expression* attribute : step.attributes()) all.push_back(attribute);
+      all.push_back(&step.entry);
+      add_geometry(all, step);
       for (const ArgumentDecl& argument : step.arguments) add_argument(all, argument);
     }
   }

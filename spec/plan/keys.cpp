@@ -54,17 +54,23 @@ std::string key_of(const Settings& settings) {
 }
 
 std::string program_key(const Code& code) {
-  return fmt::format("{}{}{}{};{};{}{}{}", to_string(code.backend), framed(code.source),
-                     framed(code.library), join(code.flags, "", framed),
-                     join(code.include_dirs, "", framed), join(code.pre_includes, "", framed),
-                     code.is_launcher ? "launcher;" : "",
-                     code.compiler == CompilerKind::automatic ? "" : to_string(code.compiler));
+  if (const auto* call = code.get_if<LibraryCall>())
+    return fmt::format("{}0:{}{};;", to_string(code.backend), framed(call->library),
+                       call->is_cpu_reference ? framed(cpu_reference_flag) : "");
+  const Compilation& how = *code.compilation();
+  return fmt::format("{}{}0:{};{};{}{}{}", to_string(code.backend), framed(how.source),
+                     join(how.flags, "", framed), join(how.include_dirs, "", framed),
+                     join(how.pre_includes, "", framed), code.is<LauncherCode>() ? "launcher;" : "",
+                     how.compiler == CompilerKind::automatic ? "" : to_string(how.compiler));
 }
 
 std::string key_of(const Code& code) {
-  return program_key(code) + framed(code.variant.entry) +
-         join(code.variant.defines, ",",
-              [](const NamedValue& define) { return framed(define.name) + framed(define.value); });
+  std::string key = program_key(code) + framed(code.entry);
+  if (const Compilation* how = code.compilation())
+    key += join(how->defines, ",", [](const NamedValue& define) {
+      return framed(define.name) + framed(define.value);
+    });
+  return key;
 }
 
 std::string key_of(const Expression* generator) {
@@ -112,8 +118,11 @@ std::string plan_key(const Configuration& configuration, const LaunchPlan& plan)
 
 std::string compiled_digest(const Configuration& configuration, const LaunchPlan& plan) {
   std::string key;
-  for (const LaunchPlan::Step& step : plan.steps)
-    key += plan.code_of(step).machine_code + step_key(configuration, plan, step);
+  for (const LaunchPlan::Step& step : plan.steps) {
+    if (const Compilation* compiled = plan.code_of(step).compilation())
+      key += compiled->machine_code;
+    key += step_key(configuration, plan, step);
+  }
   for (const std::string& name : plan.buffers) {
     const BufferSpec& buffer = configuration.buffers.at(name).spec;
     key += fmt::format("{}:{}[{}];", name, to_string(buffer.type), buffer.count);

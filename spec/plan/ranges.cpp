@@ -53,8 +53,7 @@ std::string code_key(const Planning& planning, const Problem& problem, const Sam
     Scope scope(planning, problem.values_with(params), kernel);
     try {
       for (const std::vector<StepDecl>* steps : {&kernel->setup, &kernel->steps}) {
-        for (const StepDecl& step : *steps)
-          key += key_of(scope.code(step.program, step.entry.text(scope.lookup())));
+        for (const StepDecl& step : *steps) key += key_of(scope.code_of(step));
       }
     } catch (const FileError&) {  // a sample from elsewhere in the range need not make sense here
       key += "none";

@@ -50,22 +50,37 @@ Value Scope::resolve(const std::string& name) {
 }
 
 Code Scope::code_of_constant(const Definition& constant) {
-  return code(launch_->program, fmt::format("kjit_constant<({})>", constant.value.text(lookup_)));
+  return {backend_, fmt::format("kjit_constant<({})>", constant.value.text(lookup_)),
+          KernelCode{compilation(launch_->program)}};
 }
 
 bool Scope::holds(const Expression& condition) const {
   return condition.location().with_location([&] { return condition.evaluate(lookup_).truth(); });
 }
 
-Code Scope::code(const ProgramDecl& program, std::string entry) {
+Code Scope::code_of(const StepDecl& step) {
+  const Location& location = step.entry.location();
   Code code{.backend = backend_,
-            .source = program.source,
-            .include_dirs = program.include_dirs,
-            .variant = {std::move(entry)},
-            .pre_includes = program.pre_includes,
-            .compiler = backend_ == Backend::host ? CompilerKind::automatic : program.compiler};
+            .entry = step.entry.text(lookup_),
+            .declared_at = fmt::format("{}:{}", location.file, location.line)};
+  std::visit([&](const auto& kind) { code.kind = this->evaluate(kind); }, step.kind);
+  return code;
+}
+
+LibraryCall Scope::evaluate(const LibraryStep& step) const {
+  const std::string name = step.library.text(lookup_);
+  return {is_vendor_library(name) ? name : step.library.location().resolve(name),
+          is_cpu_reference_};
+}
+
+Compilation Scope::compilation(const ProgramDecl& program) {
+  Compilation code{
+      .source = program.source,
+      .include_dirs = program.include_dirs,
+      .pre_includes = program.pre_includes,
+      .compiler = backend_ == Backend::host ? CompilerKind::automatic : program.compiler};
   for (const NameUse& define : program.defines) {
-    code.variant.defines.push_back(
+    code.defines.push_back(
         {define.name, define.location.with_location([&] { return resolve(define.name).text(); })});
   }
   std::vector<NameUse> names_in_flags;
@@ -76,7 +91,7 @@ Code Scope::code(const ProgramDecl& program, std::string entry) {
       code.flags.push_back(protocol::with_absolute_paths(flag, option.location().resolve(".")));
   }
   code.has_swept_flags = !names_in_flags.empty();
-  if (is_cpu_reference_) code.flags.emplace_back("-fno-sanitize=alignment");  // no GPU will run it
+  if (is_cpu_reference_) code.flags.emplace_back(cpu_reference_flag);
   return code;
 }
 

@@ -37,7 +37,8 @@ class Scope {
   const Planning& planning() const { return planning_; }
   const Lookup& lookup() const { return lookup_; }
 
-  Code code(const ProgramDecl& program, std::string entry);
+  // A launcher's entry still lacks the types of its arguments.
+  Code code_of(const StepDecl& step);
 
   // What to compile to learn the value of one of the `constants`.
   Code code_of_constant(const Definition& constant);
@@ -47,6 +48,10 @@ class Scope {
 
  private:
   Value resolve(const std::string& name);
+  Compilation compilation(const ProgramDecl& program);
+  KernelCode evaluate(const KernelStep& step) { return {compilation(step.program)}; }
+  LauncherCode evaluate(const LauncherStep& step) { return {compilation(step.program)}; }
+  LibraryCall evaluate(const LibraryStep& step) const;
 
   const Planning& planning_;
   Backend backend_;

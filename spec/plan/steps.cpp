@@ -69,26 +69,11 @@ class PlanBuilder {
   PlanBuilder(Scope& scope, const UseBuffer& use_buffer) : scope_(scope), use_buffer_(use_buffer) {}
 
   void add(const StepDecl& declared) {
-    const Lookup& lookup = scope_.lookup();
-    Code code = scope_.code(declared.library ? ProgramDecl() : declared.program,
-                            declared.entry.text(lookup));
-    if (trim(code.variant.entry).empty()) declared.entry.location().fail("there is no name");
-    if (const auto& library = declared.library) {
-      code.library = library->text(lookup);
-      if (!is_vendor_library(code.library))
-        code.library = library->location().resolve(code.library);
-    }
-    code.is_launcher = declared.is_launcher;
-    code.declared_at =
-        fmt::format("{}:{}", declared.entry.location().file, declared.entry.location().line);
-
-    LaunchPlan::Step step{
-        plan_.functions.size(),
-        {dimensions(declared.grid, lookup), dimensions(declared.block, lookup),
-         declared.shared_bytes.integer(lookup), dimensions(declared.cluster, lookup),
-         declared.pdl && scope_.holds(*declared.pdl),
-         declared.cooperative && scope_.holds(*declared.cooperative),
-         declared.carve_out ? one_size<std::int32_t>(*declared.carve_out, lookup) : -1}};
+    Code code = scope_.code_of(declared);
+    if (trim(code.entry).empty()) declared.entry.location().fail("there is no name");
+    const auto* kernel = declared.get_if<KernelStep>();
+    LaunchPlan::Step step{plan_.functions.size(),
+                          kernel != nullptr ? geometry(*kernel) : Geometry()};
     std::vector<std::string> type_names;
     auto& types = plan_.argument_types.emplace_back();
     for (const ArgumentDecl& argument : declared.arguments) {
@@ -99,13 +84,11 @@ class PlanBuilder {
                                ? fmt::format("bytes{}", evaluated.bytes.size())
                                : evaluated.type_name);
     }
-    if (code.is_launcher) code.variant.entry += fmt::format("({})", join(type_names, ", "));
-    for (const auto& [name, location, buffer] : declared.symbols) {
-      const Pointer pointer = buffer_named_by(buffer, buffer.evaluate(lookup));
-      if (pointer.offset != 0) buffer.location().fail("a symbol takes a whole buffer");
-      step.symbols.push_back({name, reference_to(pointer).buffer});
+    if (code.is<LauncherCode>()) code.entry += fmt::format("({})", join(type_names, ", "));
+    if (kernel != nullptr) {
+      for (const Definition& symbol : kernel->symbols) add_symbol(symbol, step);
+      for (const Expression& buffer : kernel->early) add_early(buffer, step);
     }
-    for (const Expression& buffer : declared.early) add_early(buffer, step);
     plan_.functions.push_back(std::move(code));
     plan_.steps.push_back(std::move(step));
   }
@@ -113,6 +96,24 @@ class PlanBuilder {
   LaunchPlan finish() { return std::move(plan_); }
 
  private:
+  Geometry geometry(const KernelStep& step) const {
+    const Lookup& lookup = scope_.lookup();
+    return {dimensions(step.grid, lookup),
+            dimensions(step.block, lookup),
+            step.shared_bytes.integer(lookup),
+            dimensions(step.cluster, lookup),
+            step.pdl && scope_.holds(*step.pdl),
+            step.cooperative && scope_.holds(*step.cooperative),
+            step.carve_out ? one_size<std::int32_t>(*step.carve_out, lookup) : -1};
+  }
+
+  void add_symbol(const Definition& symbol, LaunchPlan::Step& step) {
+    const Expression& buffer = symbol.value;
+    const Pointer pointer = buffer_named_by(buffer, buffer.evaluate(scope_.lookup()));
+    if (pointer.offset != 0) buffer.location().fail("a symbol takes a whole buffer");
+    step.symbols.push_back({symbol.name, reference_to(pointer).buffer});
+  }
+
   // A buffer that this configuration does not pass needs no permission.
   void add_early(const Expression& buffer, LaunchPlan::Step& step) {
     const std::string name = buffer_named_by(buffer, buffer.evaluate(scope_.lookup())).buffer;

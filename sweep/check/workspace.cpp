@@ -178,7 +178,7 @@ Workspace::Buffers Workspace::buffers_for(const spec::Configuration& configurati
 
 Launch Workspace::bind(const LaunchPlan& plan, const Buffers& buffers) {
   const auto buffer = [&](LaunchPlan::Id id) { return buffers.at(plan.buffers.at(id)); };
-  Launch launch{.label = plan.functions.at(0).variant.entry};
+  Launch launch{.label = plan.functions.at(0).entry};
   for (const LaunchPlan::Step& planned : plan.steps) {
     Step& step =
         launch.steps.emplace_back(Step{kernels_.kernel(plan.code_of(planned)), planned.geometry});
@@ -335,8 +335,8 @@ std::vector<Mismatch> Workspace::find_mismatches(const spec::Configuration& conf
 std::string Workspace::hint_for_fault(const spec::Configuration& configuration) {
   const auto may_need_cooperation = [&](const LaunchPlan::Step& step) {
     const Code& code = configuration.launch.code_of(step);
-    return !step.geometry.cooperative && code.backend == Backend::cuda && !code.is_launcher &&
-           code.library.empty() && kernels_.mentions_grid_sync(code);
+    return !step.geometry.cooperative && code.backend == Backend::cuda && code.is<KernelCode>() &&
+           kernels_.mentions_grid_sync(code);
   };
   return std::ranges::any_of(configuration.launch.steps, may_need_cooperation)
              ? "; if the kernel synchronises its grid, add `cooperative = true`"

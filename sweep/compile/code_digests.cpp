@@ -28,7 +28,7 @@ std::optional<std::string> digest_of(const spec::Configuration& sample, Compiled
   std::string fingerprints;
   for (const LaunchPlan* plan : sample.plans()) {
     for (const Code& code : plan->functions) {
-      if (!code.library.empty()) continue;
+      if (code.compilation() == nullptr) continue;
       const KernelInfo& info = kernels.outcome(code);
       if (info.fingerprint.empty() || info.warning.starts_with("not cached")) return std::nullopt;
       fingerprints += info.fingerprint;

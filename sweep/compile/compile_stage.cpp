@@ -32,7 +32,7 @@ std::optional<Error> find_refusal(const spec::Planning& planning, const CompileO
     try {
       for (std::size_t step = 0; step < plan->steps.size(); ++step) {
         const Code& code = plan->code_of(plan->steps[step]);
-        if (code.library.empty())
+        if (code.compilation() != nullptr)
           require_launchable(planning, configuration, *plan, step, outcome_of(code),
                              find_parameters(code));
       }
@@ -97,13 +97,12 @@ bool run_compile_stage(const spec::Planning& planning, const CompileOutcome& out
         state.reference_failure = "the reference does not compile: " + info.log;
         return conclude(Status::skipped, "the reference does not compile");
       }
-      if (!code.library.empty() && !is_vendor_library(code.library) && !is_file(code.library))
+      if (const auto* call = code.get_if<LibraryCall>();
+          call != nullptr && !is_vendor_library(call->library) && !is_file(call->library))
         return conclude(Status::launch_error,
-                        fmt::format("cannot find the library {}", code.library));
-      code.fingerprint = info.fingerprint;
-      code.compiled_by = info.compiler_kind;
-      code.machine_code = info.machine_code;
-      if (plan != &configuration.launch || !code.library.empty()) continue;
+                        fmt::format("cannot find the library {}", call->library));
+      code.set_compiled(info);
+      if (plan != &configuration.launch || code.compilation() == nullptr) continue;
       add_resources(result, info, step.geometry);
       if (auto broken = broken_limit(planning, state.problem, configuration, step, info))
         return conclude(Status::pruned, *broken);

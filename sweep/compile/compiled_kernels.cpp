@@ -16,8 +16,9 @@ namespace kjit::sweep {
 namespace {
 
 bool is_left_to_choice(const Code& code) {
-  return code.backend != Backend::host && code.compiler == CompilerKind::automatic &&
-         !code.is_launcher;
+  const auto* kernel = code.get_if<KernelCode>();
+  return kernel != nullptr && code.backend != Backend::host &&
+         kernel->compiler == CompilerKind::automatic;
 }
 
 }  // namespace
@@ -38,10 +39,10 @@ spec::AnnounceConstant CompiledKernels::announcer() {
 void CompiledKernels::announce(const Code& code) {
   const auto [entry, added] = kernels_.try_emplace(spec::key_of(code));
   if (!added) return;
-  if (code.library.empty()) {
-    announced_.push_back(code);
+  if (const auto* call = code.get_if<LibraryCall>()) {
+    entry->second = Kernel::library(call->library, code.entry);
   } else {
-    entry->second = Kernel::library(code.library, code.variant.entry);
+    announced_.push_back(code);
   }
 }
 
@@ -80,15 +81,19 @@ void CompiledKernels::submit() {
 }
 
 CompiledKernels::Choice& CompiledKernels::choice_for(const Code& code) {
-  return choices_[code.source + code.declared_at];
+  return choices_[code.compilation()->source + code.declared_at];
+}
+
+const Source& CompiledKernels::source_of(const Code& code) {
+  const std::string& path = code.compilation()->source;
+  if (!sources_.contains(path))
+    sources_.emplace(path, Source::text(files_.read(path, protocol::max_source_bytes), path));
+  return sources_.at(path);
 }
 
 void CompiledKernels::request(const std::vector<Code>& codes) {
   const Code& first = codes[0];
-  if (!sources_.contains(first.source))
-    sources_.emplace(
-        first.source,
-        Source::text(files_.read(first.source, protocol::max_source_bytes), first.source));
+  const Source& source = source_of(first);
   CompileOptions options = first.options();
   options.list_headers = true;
   Choice* choice = is_left_to_choice(first) ? &choice_for(first) : nullptr;
@@ -101,10 +106,10 @@ void CompiledKernels::request(const std::vector<Code>& codes) {
   }
   std::vector<Variant> variants;
   variants.reserve(codes.size());
-  for (const Code& code : codes) variants.push_back(code.variant);
+  for (const Code& code : codes) variants.push_back(code.variant());
   const std::vector<Kernel> kernels = client_.compile_all(
-      sources_.at(first.source), variants,
-      {first.backend, first.backend == device_.backend ? device_.arch : ""}, options);
+      source, variants, {first.backend, first.backend == device_.backend ? device_.arch : ""},
+      options);
   for (std::size_t i = 0; i < codes.size(); ++i) kernels_[spec::key_of(codes[i])] = kernels[i];
   if (choice != nullptr && choice->compiler == CompilerKind::automatic) choice->trial = kernels;
 }
@@ -129,7 +134,7 @@ const KernelInfo& CompiledKernels::wait_for(const Kernel& kernel) {
 const KernelInfo& CompiledKernels::outcome(const Code& code) { return wait_for(kernel(code)); }
 
 bool CompiledKernels::mentions_grid_sync(const Code& code) {
-  std::string text = sources_.contains(code.source) ? sources_.at(code.source).read() : "";
+  std::string text = source_of(code).read();
   for (const NamedValue& header : outcome(code).headers)
     text += is_file(header.name) ? read_file(header.name) : "";
   return contains(text, "this_grid");
@@ -138,9 +143,9 @@ bool CompiledKernels::mentions_grid_sync(const Code& code) {
 std::vector<Parameter> CompiledKernels::parameters(const Code& code) {
   const KernelInfo& info = outcome(code);
   if (const auto known = parameters_.find(&info); known != parameters_.end()) return known->second;
-  const auto [entry, added] = signatures_.try_emplace(code.source);
+  const auto [entry, added] = signatures_.try_emplace(code.compilation()->source);
   if (added) {
-    if (const std::string text = sources_.at(code.source).read(); !protocol::is_binary(text))
+    if (const std::string text = source_of(code).read(); !protocol::is_binary(text))
       entry->second = outline_source(text).kernels;
   }
   return parameters_[&info] = spec::parameters_of(info.lowered_name, entry->second);

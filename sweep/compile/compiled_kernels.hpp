@@ -84,6 +84,7 @@ class CompiledKernels {
   void count_kernels();
   void submit();
   Choice& choice_for(const Code& code);
+  const Source& source_of(const Code& code);
   void request(const std::vector<Code>& codes);
   const KernelInfo& wait_for(const Kernel& kernel);
   std::int64_t constant(const Code& code);

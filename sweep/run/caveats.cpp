@@ -17,7 +17,8 @@ constexpr double peak_allowance = 1.1;
 bool sweeps_options_by_backend(const spec::KernelDecl& kernel) {
   std::vector<spec::NameUse> names;
   for (const spec::StepDecl& step : kernel.steps) {
-    for (const auto& [backend, option] : step.program.options) {
+    if (step.program() == nullptr) continue;
+    for (const auto& [backend, option] : step.program()->options) {
       if (backend != Backend::automatic) option.collect_names(names);
     }
   }

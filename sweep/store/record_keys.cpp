@@ -14,7 +14,8 @@ namespace {
 std::string compiled_plan_key(const spec::Configuration& configuration, const LaunchPlan& plan) {
   return join(plan.steps, "", [&](const LaunchPlan::Step& step) {
     const Code& code = plan.code_of(step);
-    return (code.library.empty() ? code.fingerprint : spec::key_of(code)) +
+    const Compilation* compiled = code.compilation();
+    return (compiled != nullptr ? compiled->fingerprint : spec::key_of(code)) +
            step_key(configuration, plan, step);
   });
 }

@@ -9,7 +9,7 @@ namespace kjit::sweep {
 bool is_resumable(const spec::Configuration& configuration) {
   return std::ranges::all_of(configuration.plans(), [](const LaunchPlan* plan) {
     return std::ranges::all_of(plan->functions,
-                               [](const Code& code) { return code.library.empty(); });
+                               [](const Code& code) { return code.compilation() != nullptr; });
   });
 }
 

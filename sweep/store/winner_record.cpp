@@ -43,36 +43,44 @@ Json write_plan(const LaunchPlan& plan) {
   Json steps = Json::array();
   for (const LaunchPlan::Step& step : plan.steps) {
     const Code& code = plan.code_of(step);
-    steps.push_back({{"source", code.source},
-                     {"library", code.library},
-                     {"variant", code.variant},
-                     {"flags", code.flags},
-                     {"include_dirs", code.include_dirs},
-                     {"fingerprint", code.fingerprint},
+    const auto* call = code.get_if<LibraryCall>();
+    const Compilation how = call == nullptr ? *code.compilation() : Compilation();
+    steps.push_back({{"source", how.source},
+                     {"library", call != nullptr ? call->library : ""},
+                     {"variant", Variant{code.entry, how.defines}},
+                     {"flags", how.flags},
+                     {"include_dirs", how.include_dirs},
+                     {"fingerprint", how.fingerprint},
                      {"geometry", step.geometry}});
-    if (!code.pre_includes.empty()) steps.back()["pre_includes"] = code.pre_includes;
-    if (!code.machine_code.empty()) steps.back()["machine_code"] = code.machine_code;
-    if (code.is_launcher) steps.back()["launcher"] = true;
-    if (code.compiled_by != CompilerKind::automatic) steps.back()["compiler"] = code.compiled_by;
+    if (!how.pre_includes.empty()) steps.back()["pre_includes"] = how.pre_includes;
+    if (!how.machine_code.empty()) steps.back()["machine_code"] = how.machine_code;
+    if (code.is<LauncherCode>()) steps.back()["launcher"] = true;
+    if (how.compiled_by != CompilerKind::automatic) steps.back()["compiler"] = how.compiled_by;
   }
   return steps;
+}
+
+Code read_code(const Json& step) {
+  const auto [entry, defines] = step.at("variant").get<Variant>();
+  if (const std::string library = step.at("library"); !library.empty())
+    return {.entry = entry, .kind = LibraryCall{library}};
+  const Compilation how{.source = step.at("source"),
+                        .defines = defines,
+                        .flags = step.at("flags"),
+                        .include_dirs = step.at("include_dirs"),
+                        .pre_includes = step.value("pre_includes", std::vector<std::string>()),
+                        .fingerprint = step.at("fingerprint"),
+                        .compiled_by = step.value("compiler", CompilerKind::automatic),
+                        .machine_code = step.value("machine_code", "")};
+  if (step.value("launcher", false)) return {.entry = entry, .kind = LauncherCode{how}};
+  return {.entry = entry, .kind = KernelCode{how}};
 }
 
 LaunchPlan read_plan(const Json& steps) {
   LaunchPlan plan;
   for (const Json& step : steps) {
     plan.steps.push_back({plan.functions.size(), step.at("geometry").get<Geometry>()});
-    plan.functions.push_back(
-        {.source = step.at("source"),
-         .flags = step.at("flags"),
-         .include_dirs = step.at("include_dirs"),
-         .library = step.at("library"),
-         .variant = step.at("variant").get<Variant>(),
-         .fingerprint = step.at("fingerprint"),
-         .pre_includes = step.value("pre_includes", std::vector<std::string>()),
-         .is_launcher = step.value("launcher", false),
-         .compiled_by = step.value("compiler", CompilerKind::automatic),
-         .machine_code = step.value("machine_code", "")});
+    plan.functions.push_back(read_code(step));
   }
   return plan;
 }
@@ -119,9 +127,11 @@ bool WinnerRecord::is_subject_of(const Measurement& result) const {
   if (result.kernel != subject.kernel || result.params != subject.params) return false;
   const Json details = Json::parse(result.details, nullptr, false);
   // A result has the fingerprint of its first step that is not a library function.
-  const auto first = std::ranges::find(launch.functions, "", &Code::library);
-  return details.is_object() && details.value("fingerprint", Json()) ==
-                                    (first == launch.functions.end() ? "" : first->fingerprint);
+  const auto first = std::ranges::find_if(
+      launch.functions, [](const Code& code) { return code.compilation() != nullptr; });
+  return details.is_object() &&
+         details.value("fingerprint", Json()) ==
+             (first == launch.functions.end() ? "" : first->compilation()->fingerprint);
 }
 
 }  // namespace detail

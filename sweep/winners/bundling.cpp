@@ -53,11 +53,11 @@ std::vector<RecordedWinner> winners_of(const SweepResult& sweep, const BundleOpt
 
 void require_self_contained(const BuiltCatalog& built) {
   for (const auto& [key, code] : built.codes) {
-    if (code.library.empty() && !code.is_launcher) continue;
+    if (code.is<KernelCode>()) continue;
     reject(
         "a bundle cannot hold {}: a {} is host code, which needs other libraries and makes its own "
         "launches; call it from your program, with the winning parameters",
-        code.variant.entry, code.is_launcher ? "launcher" : "library");
+        code.entry, code.kind_name());
   }
   for (const op::Winner& winner : built.catalog.winners) {
     for (const spec::BufferDecl& buffer :
@@ -80,8 +80,9 @@ void drop_other_variants(Client& client, BuiltCatalog& built) {
     CompileOptions options = code.options();
     options.compiler = built.catalog.binaries.at(key).info.compiler_kind;
     options.alone = true;
-    alone.emplace(key, client.compile_all(Source::file(code.source), {code.variant},
-                                          {device.backend, device.arch}, options)[0]);
+    alone.emplace(key,
+                  client.compile_all(Source::file(code.compilation()->source), {code.variant()},
+                                     {device.backend, device.arch}, options)[0]);
   }
   for (const auto& one : alone) {
     op::Binary& binary = built.catalog.binaries.at(one.first);

@@ -11,8 +11,9 @@ namespace kjit::sweep {
 namespace {
 
 void set_compilers(LaunchPlan& plan, const std::vector<CompilerKind>& compilers) {
-  for (std::size_t i = 0; i < std::min(compilers.size(), plan.functions.size()); ++i)
-    plan.functions[i].compiler = compilers[i];
+  for (std::size_t i = 0; i < std::min(compilers.size(), plan.functions.size()); ++i) {
+    if (Compilation* how = plan.functions[i].compilation()) how->compiler = compilers[i];
+  }
 }
 
 void add_if_unchanged(BuiltCatalog& built, CompiledKernels& kernels,
@@ -25,7 +26,7 @@ void add_if_unchanged(BuiltCatalog& built, CompiledKernels& kernels,
     const KernelInfo& info = kernels.outcome(*code);
     if (info.error == ErrorCode::unavailable) throw Error(info.error, info.log);
     if (info.error != ErrorCode::none) reject("it no longer compiles: " + info.log);
-    code->machine_code = info.machine_code;
+    code->set_compiled(info);
   }
   if (launch_digest(*built.catalog.spec, configuration) != recorded.launch_digest)
     reject(

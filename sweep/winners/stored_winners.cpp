@@ -26,7 +26,10 @@ namespace {
 
 std::vector<CompilerKind> compilers_of(const LaunchPlan& plan) {
   std::vector<CompilerKind> compilers(plan.functions.size());
-  std::ranges::transform(plan.functions, compilers.begin(), &Code::compiled_by);
+  std::ranges::transform(plan.functions, compilers.begin(), [](const Code& code) {
+    return code.compilation() != nullptr ? code.compilation()->compiled_by
+                                         : CompilerKind::automatic;
+  });
   return compilers;
 }
 

@@ -54,8 +54,9 @@ std::vector<WinnerRecord> winners_for(Client& client, const DeviceInfo& device,
     WinnerRecord winner = WinnerRecord::from_row(row);
     if (winner.cache != to_string(query.cache)) continue;
     if (winner.project.empty()) {
+      const Compilation* first = winner.launch.functions.at(0).compilation();
       if (query.project.empty() ||
-          real_path(winner.launch.functions.at(0).source).starts_with(project + "/"))
+          (first != nullptr && real_path(first->source).starts_with(project + "/")))
         unplaced.push_back(std::move(winner));
     } else if (query.project.empty() || winner.project == project) {
       current.push_back(std::move(winner));
@@ -82,7 +83,8 @@ void require_one_project(const std::vector<WinnerRecord>& fastest_first, const T
 
 // Records of release 0.1.0 have no digest of the machine code, so their binary is compared, for as
 // long as the cache keeps it.
-bool is_measured_code(Client& client, Backend backend, const Code& measured, const Kernel& kernel) {
+bool is_measured_code(Client& client, Backend backend, const Compilation& measured,
+                      const Kernel& kernel) {
   const KernelInfo& info = kernel.outcome();
   if (!measured.machine_code.empty()) return info.machine_code == measured.machine_code;
   if (info.fingerprint == measured.fingerprint) return true;
@@ -100,14 +102,15 @@ bool compile_again(Client& client, const Target& target, const LaunchPlan& plan,
                    std::vector<Tuned::Step>& steps) {
   for (const LaunchPlan::Step& step : plan.steps) {
     const Code& code = plan.code_of(step);
-    if (!code.library.empty()) {
-      steps.push_back({Kernel::library(code.library, code.variant.entry), step.geometry});
+    if (const auto* call = code.get_if<LibraryCall>()) {
+      steps.push_back({Kernel::library(call->library, code.entry), step.geometry});
       continue;
     }
-    if (!is_file(code.source)) return false;
-    const Kernel kernel =
-        client.compile_all(Source::file(code.source), {code.variant}, target, code.options())[0];
-    if (!is_measured_code(client, target.backend, code, kernel)) return false;
+    const Compilation& measured = *code.compilation();
+    if (!is_file(measured.source)) return false;
+    const Kernel kernel = client.compile_all(Source::file(measured.source), {code.variant()},
+                                             target, code.options())[0];
+    if (!is_measured_code(client, target.backend, measured, kernel)) return false;
     steps.push_back({kernel, step.geometry});
   }
   return true;

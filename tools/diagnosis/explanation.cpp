@@ -183,7 +183,7 @@ class Explainer {
 
   void add_instructions(const Choice& choice, const Code& code, Facts& facts) try {
     const Kernel kernel = kernels_.kernel(code);
-    const std::string heading = fmt::format("\n// {}: {}\n", choice.name, code.variant.entry);
+    const std::string heading = fmt::format("\n// {}: {}\n", choice.name, code.entry);
     if (options_.with_ptx && code.backend != Backend::cuda) note("Only the cuda back end has PTX.");
     if (options_.with_ptx && code.backend == Backend::cuda) {
       const std::string ptx = embedded_ptx(kernels_.kernel(code.with_line_numbers()).binary(),
@@ -205,12 +205,13 @@ class Explainer {
     if (index >= plan.steps.size()) return {};
     const Code& code = plan.code_of(plan.steps[index]);
     const KernelInfo& kernel = kernels_.outcome(code);
-    if (!code.library.empty() || kernel.error != ErrorCode::none) return {};
+    if (code.compilation() == nullptr || kernel.error != ErrorCode::none) return {};
     const Geometry& geometry = plan.steps[index].geometry;
+    const bool is_launcher = code.is<LauncherCode>();
     Facts facts{
-        {fmt::format("step {}", index + 1), plan.steps.size() > 1 ? code.variant.entry : ""},
-        {"grid", code.is_launcher ? "" : sizes(geometry.grid)},
-        {"block", code.is_launcher ? "" : sizes(geometry.block)},
+        {fmt::format("step {}", index + 1), plan.steps.size() > 1 ? code.entry : ""},
+        {"grid", is_launcher ? "" : sizes(geometry.grid)},
+        {"block", is_launcher ? "" : sizes(geometry.block)},
         {"cluster", geometry.cluster.volume() > 1 ? sizes(geometry.cluster) : ""},
         {"pdl", geometry.pdl ? "yes" : ""},
         {"cooperative", geometry.cooperative ? "yes" : ""},
@@ -221,9 +222,9 @@ class Explainer {
         {"static shared", bytes_or_blank(kernel.shared_bytes)},
         {"dynamic shared", bytes_or_blank(geometry.shared_bytes)}};
     add_occupancy(choice, kernel, geometry, facts);
-    if (code.is_launcher || code.backend == Backend::host) {
+    if (is_launcher || code.backend == Backend::host) {
       note(
-          code.is_launcher
+          is_launcher
               ? "A launcher's instructions are not shown."
               : "To see the instructions for a GPU, add --compile-only --arch sm_90a or the like.");
     } else {

@@ -84,14 +84,14 @@ class LocalLaunch {
   }
 
   runtime::Function& load(const Code& code) {
-    if (is_vendor_library(code.library))
-      reject("kjit run cannot call {}; use kjit sweep --check-only", code.library);
+    const auto* call = code.get_if<LibraryCall>();
+    if (call != nullptr && is_vendor_library(call->library))
+      reject("kjit run cannot call {}; use kjit sweep --check-only", call->library);
     std::unique_ptr<runtime::Function>& function = functions_[spec::key_of(code)];
     if (function) return *function;
     const Kernel kernel = kernels_.kernel(code);
-    function = code.library.empty()
-                   ? context_->driver().load(kernel.binary(), kernel.info())
-                   : runtime::load_library_function(code.library, code.variant.entry);
+    function = call != nullptr ? runtime::load_library_function(call->library, code.entry)
+                               : context_->driver().load(kernel.binary(), kernel.info());
     return *function;
   }
 

@@ -57,7 +57,7 @@ TEST_F(Layers, TablesMergeConditionsAddUpAndPathsStayWithTheirFile) {
     kernel = { extends = "base", params = { B = 5, C = [7, 8] }, where = "C != 8" })");
   ASSERT_EQ(all.size(), 2U);
   EXPECT_EQ(describe(all[1].params), "A=2 B=5 C=7");
-  EXPECT_EQ(all[1].launch.functions.at(0).source, path("shared/k.cu"));
+  EXPECT_EQ(all[1].launch.functions.at(0).compilation()->source, path("shared/k.cu"));
   EXPECT_EQ(all[1].launch.steps[0].geometry.grid.x, 14);
   EXPECT_EQ(all[1].launch.steps[0].geometry.block.x, 64);
 }

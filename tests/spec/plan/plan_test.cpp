@@ -35,7 +35,7 @@ TEST_F(Plans, CrossParametersInTheFilesOrderAndEvaluateEverything) {
   const spec::Configuration& last = all.back();
   EXPECT_EQ(describe(all[1].params), "block_size_x=32 ROWS=1 VEC=1 UNROLL=2");
   EXPECT_EQ(last.launch.steps.at(0).geometry.grid.x, 16);
-  EXPECT_EQ(last.launch.functions.at(0).variant.defines.at(0).value, "512");
+  EXPECT_EQ(last.launch.functions.at(0).variant().defines.at(0).value, "512");
   EXPECT_EQ(last.launch.steps[0].arguments.at(3).bytes, std::string("\0\x08\0\0", 4));
   EXPECT_EQ(last.buffers.at("W").spec.count, 2048U * 5120);
   EXPECT_EQ(last.compared.at("y").tolerance.value().atol, 1e-2);

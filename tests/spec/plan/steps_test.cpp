@@ -42,7 +42,7 @@ TEST(LaunchPlans, ConstantsAreAnnouncedUnlessTheyNeedAnother) {
   const Planned planned(two_buffers +
                         "params.A = [1, 2]\nconstants = { T = 'T({A})', U = 'U({T})' }");
   ASSERT_EQ(planned.announced.size(), 2U);
-  EXPECT_EQ(planned.announced[1].variant.entry, "kjit_constant<(T(2))>");
+  EXPECT_EQ(planned.announced[1].entry, "kjit_constant<(T(2))>");
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ class CompileStage : public ::testing::Test {
     state.add_results();
     return run_compile_stage(
         planned.planning,
-        [&](const Code& code) -> const KernelInfo& { return outcomes.at(code.variant.entry); },
+        [&](const Code& code) -> const KernelInfo& { return outcomes.at(code.entry); },
         [](const Code&) { return std::vector<Parameter>(); }, state, 0);
   }
   const sweep::Result& result() const { return state.outcome.results.at(0); }
@@ -38,7 +38,7 @@ TEST_F(CompileStage, RecordsFingerprintsAndTheLargestResources) {
   EXPECT_EQ(result().fingerprint, "f1");
   EXPECT_EQ(result().resources.value().registers, 50U);
   EXPECT_EQ(result().resources.value().stack_bytes, 8U);
-  EXPECT_EQ(planned.configurations()[0].reference.functions.at(0).fingerprint, "f3");
+  EXPECT_EQ(planned.configurations()[0].reference.functions.at(0).compilation()->fingerprint, "f3");
 }
 
 TEST_F(CompileStage, PrunesAStepThatBreaksARequirement) {

@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "kjit/sweep.hpp"
+#include "spec/plan/formulas.hpp"
 #include "spec/plan/keys.hpp"
 #include "sweep/store/journal.hpp"
 #include "tests/support/planned.hpp"
@@ -59,11 +60,30 @@ TEST(RecordKeys, ThePartsOfAConfigurationKeepTheirFormat) {
             "lookup5:table;");
 }
 
+TEST(RecordKeys, EachKindOfCodeKeepsItsFormat) {
+  Planned planned(R"(
+    buffers.y = { type = "f32", count = 8, role = "out" }
+    reference = { library = "{'own'}.so", entry = "plain", args = ["y"], backend = "host" }
+    [kernel]
+    name = "k"
+    source = "k.cu"
+    launch = [{ launcher = "run", args = ["y", "stream"] }, { library = "cublas", entry = "gemm_nn" }])");
+  const spec::Configuration& configuration = planned.configurations().at(0);
+  EXPECT_EQ(spec::key_of(configuration.launch.functions.at(0)),
+            "cuda13:/project/k.cu0:;;launcher;17:run(f32*, stream)");
+  EXPECT_EQ(spec::key_of(configuration.launch.functions.at(1)), "cuda0:6:cublas;;7:gemm_nn");
+  EXPECT_EQ(spec::key_of(configuration.reference.functions.at(0)),
+            "host0:15:/project/own.so23:-fno-sanitize=alignment;;5:plain");
+  EXPECT_EQ(step_key(configuration, configuration.launch, configuration.launch.steps.at(1)),
+            "<1x1x1,1x1x1,0,1x1x1>();");
+  EXPECT_THAT(launch_formulas(planned.spec, configuration), HasSubstr(";1;1;0;1;y;0;"));
+}
+
 TEST(RecordKeys, AWholeConfigurationKeepsItsKey) {
   Planned planned(everything);
   spec::Configuration& configuration = planned.configurations().at(0);
-  configuration.setup.functions.at(0).fingerprint = "aa";
-  configuration.launch.functions.at(0).fingerprint = "bb";
+  configuration.setup.functions.at(0).compilation()->fingerprint = "aa";
+  configuration.launch.functions.at(0).compilation()->fingerprint = "bb";
   sweep::FileVersions files;
   sweep::ResultKeys keys({.name = "GPU", .uuid = "GPU-1", .driver = "580", .multiprocessors = 132},
                          CacheMode::flush, files, first_method);
@@ -90,8 +110,9 @@ TEST_F(StoredKeys, FindEveryResultVerdictAndWinnerOfTheFirstRelease) {
   std::vector<std::string> keys;
   for (spec::Configuration& configuration : planned.configurations()) {
     const sweep::Result& result = verdict.results.at(keys.size());
-    configuration.launch.functions.at(0).fingerprint = result.fingerprint;
-    configuration.reference.functions.at(0).fingerprint = verdict.results[0].fingerprint;
+    configuration.launch.functions.at(0).compilation()->fingerprint = result.fingerprint;
+    configuration.reference.functions.at(0).compilation()->fingerprint =
+        verdict.results[0].fingerprint;
     keys.push_back(journal.key_for(configuration));
     EXPECT_EQ(journal.find_result(keys.back()).value().status, result.status);
   }
