@@ -1,8 +1,10 @@
-// Runs the int4 GEMM from a bundle: example_run_bundle int4.kjit M N K. Every input is 1, so C is
-// K.
+// Runs the int4 GEMM from a bundle. Every input is 1, so every element of C is K.
+//   example_run_bundle int4.kjit M N K
 #include <algorithm>
 #include <iostream>
-#include <kjit/kjit.hpp>
+#include <kjit/op.hpp>
+#include <stdexcept>
+#include <string>
 
 #include "memory.hpp"
 

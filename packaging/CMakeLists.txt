@@ -1,33 +1,33 @@
 # An installation can be moved: everything in it finds the rest by relative paths. So the programs, the
 # kernels and the library for `kjit capture` are always in bin, share and lib.
 include(CMakePackageConfigHelpers)
+include(../cmake/archives.cmake)
 
 install(TARGETS kjit kjitd DESTINATION bin)
 install(TARGETS kjit_injected DESTINATION lib/kjit)
 install(DIRECTORY ../kernel_sources DESTINATION share/kjit)
 install(DIRECTORY ../docs ../examples DESTINATION share/doc/kjit)
-install(FILES ../README.md DESTINATION share/doc/kjit)
+install(FILES ../README.md ../CHANGELOG.md ../CONTRIBUTING.md DESTINATION share/doc/kjit)
 install(FILES kjitd.service DESTINATION share/systemd/user)
 
-# In the order in which they are linked.
-set(libraries kjit_winners kjit_run kjit_export kjit_search kjit_store kjit_timing kjit_check
-  kjit_sweep_compile kjit_results kjit_op kjit_plan kjit_file kjit_data kjit_expr kjit_thin_client
-  kjit_cxx kjit_runtime kjit_protocol kjit_base kjit_fmt)
-install(TARGETS ${libraries} DESTINATION ${CMAKE_INSTALL_LIBDIR})
-# The host back end's fibers, so that a program needs no Boost.
-install(FILES $<TARGET_FILE:Boost::context> DESTINATION ${CMAKE_INSTALL_LIBDIR} RENAME libkjit_fibers.a)
-list(APPEND libraries kjit_fibers)
+# kjit::client and kjit::op are each one archive, which also holds the static libraries that it uses.
+foreach(name client op)
+  kjit_libraries_of(kjit::${name} archives flags)
+  list(JOIN flags " " ${name}_flags)
+  kjit_merge_archives(libkjit_${name}.a ${archives})
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/libkjit_${name}.a DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endforeach()
 foreach(folder base protocol client spec op sweep)
   install(DIRECTORY ../${folder}/include/ DESTINATION include)
 endforeach()
-list(JOIN libraries " -l" link_flags)
-set(zlib -l:libz.so.1)  # by its file's name, so that a program needs no development package for it
+foreach(file kjit.pc kjit-op.pc)
+  configure_file(${file}.in ${file} @ONLY)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()
 configure_file(kjitConfig.cmake.in kjitConfig.cmake @ONLY)
-configure_file(kjit.pc.in kjit.pc @ONLY)
 write_basic_package_version_file(kjitConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/kjitConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/kjitConfigVersion.cmake
   DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/kjit)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/kjit.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
 add_custom_command(
   OUTPUT man1/kjit.1 kjit.bash _kjit kjit.fish
@@ -37,12 +37,14 @@ add_custom_command(
   COMMAND $<TARGET_FILE:kjit> completions zsh > _kjit
   COMMAND $<TARGET_FILE:kjit> completions fish > kjit.fish
   DEPENDS $<TARGET_FILE:kjit>)
-add_custom_target(kjit_manual ALL DEPENDS man1/kjit.1)
 install(DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/man1 DESTINATION share/man)
 install(FILES kjitd.1 DESTINATION share/man/man1)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/kjit.bash DESTINATION share/bash-completion/completions RENAME kjit)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/_kjit DESTINATION share/zsh/vendor-completions)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/kjit.fish DESTINATION share/fish/vendor_completions.d)
+
+# Builds all that an installation needs.
+add_custom_target(kjit_installation ALL DEPENDS kjit man1/kjit.1 libkjit_client.a libkjit_op.a)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)

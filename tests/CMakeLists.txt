@@ -81,8 +81,17 @@ add_library(public_headers_test OBJECT sweep/public_headers_test.cpp)
 target_link_libraries(public_headers_test PRIVATE kjit::client)
 set_target_properties(public_headers_test PROPERTIES CXX_STANDARD 17)
 
+# This links only if the thin client calls nothing that a folder after it defines.
+if(NOT KJIT_SANITIZE AND NOT KJIT_FUZZ)  # a sanitizer's runtime is left undefined in a library
+  add_library(thin_client_link_test MODULE $<TARGET_OBJECTS:kjit_thin_client>)
+  target_link_libraries(thin_client_link_test PRIVATE kjit_thin_client)
+  target_link_options(thin_client_link_test PRIVATE LINKER:--no-undefined)
+endif()
+
 gtest_discover_tests(kjit_tests TEST_FILTER "-Gpu*" NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
 gtest_discover_tests(kjit_tests TEST_FILTER "Gpu*" NO_PRETTY_VALUES PROPERTIES TIMEOUT 300 LABELS gpu)
+
+# Only scripts/release-check installs CUDA 12 and ROCm 7.
 if(EXISTS ${toolchains}/cuda-12/.complete)
   gtest_discover_tests(kjit_tests TEST_FILTER "Compilers/*/cuda*:Nvrtc.*" TEST_PREFIX Nvrtc12. NO_PRETTY_VALUES
     PROPERTIES TIMEOUT 300 ENVIRONMENT KJIT_CUDA_PATH=${toolchains}/cuda-12)
@@ -104,16 +113,25 @@ endif()
 
 add_test(NAME Manual.LinksResolveAndEveryPageIsInTheIndex COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/check_links.py)
 
+# A test of the configuration `full` runs only with `ctest -C full`, as in scripts/release-check.
+# COST starts a long test early, so that it does not end the run with one core idle.
 add_dependencies(kjit_tests bench_allclose)
-add_test(NAME Mutants.NoneIsCalledCheckedAndOk
-  COMMAND python3 ${PROJECT_SOURCE_DIR}/bench/mutation/run.py --bin ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} --backend host)
-set_tests_properties(Mutants.NoneIsCalledCheckedAndOk PROPERTIES TIMEOUT 900)
+set(mutate python3 ${PROJECT_SOURCE_DIR}/bench/mutation/run.py --bin ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} --backend host)
+add_test(NAME Mutants.OneOfEachKindIsCaught COMMAND ${mutate} --one-of-each-kind)
+add_test(NAME Mutants.NoneIsCalledCheckedAndOk COMMAND ${mutate} CONFIGURATIONS full)
+set_tests_properties(Mutants.OneOfEachKindIsCaught Mutants.NoneIsCalledCheckedAndOk PROPERTIES TIMEOUT 900 COST 100)
 
-foreach(way checkout fetched moved nvcc package)
-  add_test(NAME Install.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh ${PROJECT_BINARY_DIR} ${way})
+function(kjit_install_test way)
+  add_test(NAME Install.${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/check.sh ${PROJECT_BINARY_DIR} ${way} ${ARGN})
   set_tests_properties(Install.${way} PROPERTIES LABELS install SKIP_RETURN_CODE 77 TIMEOUT 1500 RESOURCE_LOCK install)
+endfunction()
+
+foreach(way moved bundle nvcc package)
+  kjit_install_test(${way})
+endforeach()
+foreach(way checkout fetched wheel)  # these build kjit again, with every core
+  kjit_install_test(${way} CONFIGURATIONS full)
+  set_tests_properties(Install.${way} PROPERTIES RUN_SERIAL ON)
 endforeach()
 add_test(NAME Python.Wheel COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run.sh ${PROJECT_BINARY_DIR})
-set_tests_properties(Python.Wheel PROPERTIES LABELS "install;python" TIMEOUT 1500)
-# These build kjit again, with every core.
-set_tests_properties(Install.checkout Install.fetched PROPERTIES RUN_SERIAL ON)
+set_tests_properties(Python.Wheel PROPERTIES LABELS "install;python" TIMEOUT 1500 COST 200)

@@ -20,7 +20,7 @@ harmless, change the sizes or remove it.
 """
 
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -145,3 +145,17 @@ def read_subject(path: Path) -> Subject:
 
 def read_subjects() -> list[Subject]:
     return [read_subject(path) for path in sorted((FOLDER / "mutants").glob("*.toml"))]
+
+
+def one_of_each_kind(subjects: list[Subject], backend: str) -> list[Subject]:
+    """The first mutant of each kind that shows on the back end, in the subjects that have any."""
+    first: dict[str, Mutant] = {}
+    for subject in subjects:
+        for mutant in subject.mutants:
+            if mutant.shows_on(backend):
+                first.setdefault(mutant.kind, mutant)
+    return [
+        replace(subject, mutants=chosen)
+        for subject in subjects
+        if (chosen := [mutant for mutant in subject.mutants if mutant in first.values()])
+    ]

@@ -1,6 +1,6 @@
 """Plants ordinary bugs in the shipped kernels, and counts how many kjit still calls ok and checked.
 
-    python3 bench/mutation/run.py [--bin build/bin] [--backend host|cuda] [--json FILE] [KERNEL...]
+    python3 bench/mutation/run.py [--bin build/bin] [--backend host|cuda] [OPTION...] [KERNEL...]
 
 Beside kjit's count, it gives what an allclose after one launch catches; see allclose.cpp.
 catalog.py describes the tables of mutants. Caches go in a temporary folder. The exit status is 1
@@ -18,7 +18,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
-from catalog import BACKENDS, BenchmarkError, Subject, read_subjects
+from catalog import BACKENDS, BenchmarkError, Subject, one_of_each_kind, read_subjects
 from harness import BENCH, Bench
 from outcomes import allclose_widening, judge, parse_allclose
 from planting import verify_edits, write_sweep
@@ -27,7 +27,9 @@ from summary import Summary
 CORES_PER_SWEEP = 4
 
 
-def measure(bench: Bench, subjects: list[Subject], backend: str, with_allclose: bool) -> Summary:
+def measure(
+    bench: Bench, subjects: list[Subject], backend: str, *, with_allclose: bool, is_sample: bool
+) -> Summary:
     start = time.perf_counter()
     # This covers GPU-only mutants too, so a run without a GPU notices one that no longer applies.
     for subject in subjects:
@@ -36,6 +38,8 @@ def measure(bench: Bench, subjects: list[Subject], backend: str, with_allclose: 
     runnable = [subject for subject in subjects if subject not in needing_gpu]
     if not runnable:
         raise BenchmarkError("these kernels need a GPU; use --backend cuda")
+    if is_sample:
+        runnable = one_of_each_kind(runnable, backend)
     files = [write_sweep(subject, backend, bench.folder) for subject in runnable]
     with ThreadPoolExecutor(max(len(os.sched_getaffinity(0)) // CORES_PER_SWEEP, 1)) as pool:
         sweeps = list(pool.map(lambda file: bench.sweep(file, "--backend", backend)[0], files))
@@ -67,6 +71,9 @@ def parse_arguments(names: list[str]) -> argparse.Namespace:
     parser.add_argument("--backend", choices=BACKENDS, default="host")
     parser.add_argument("--json", type=Path, metavar="FILE", help="write each mutant's outcome")
     parser.add_argument("--no-allclose", action="store_true", help="count only what kjit catches")
+    parser.add_argument(
+        "--one-of-each-kind", action="store_true", help="run one mutant for each kind of bug"
+    )
     parser.add_argument("kernels", nargs="*", metavar="KERNEL", help=", ".join(names))
     arguments = parser.parse_args()
     if unknown := set(arguments.kernels) - set(names):
@@ -85,7 +92,13 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(arguments.bin.resolve(), Path(folder))
         try:
-            summary = measure(bench, subjects, arguments.backend, not arguments.no_allclose)
+            summary = measure(
+                bench,
+                subjects,
+                arguments.backend,
+                with_allclose=not arguments.no_allclose,
+                is_sample=arguments.one_of_each_kind,
+            )
         finally:
             bench.stop_daemons()
     if arguments.json:

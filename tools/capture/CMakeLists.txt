@@ -13,5 +13,5 @@ kjit_use_folders(kjit_injected base protocol runtime tools/capture)
 set_target_properties(kjit_injected PROPERTIES OUTPUT_NAME kjit_capture CXX_VISIBILITY_PRESET hidden
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/kjit)
 file(CONFIGURE OUTPUT exports.map CONTENT "{ global: InitializeInjection; local: *; };\n")
-target_link_options(kjit_injected PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections
+target_link_options(kjit_injected PRIVATE -static-libstdc++ -static-libgcc
   LINKER:--as-needed LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map)

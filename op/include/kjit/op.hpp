@@ -13,6 +13,7 @@
 #include "kjit/compile_types.hpp"
 #include "kjit/error.hpp"
 #include "kjit/items.hpp"
+#include "kjit/numbers.hpp"  // f16 and the like, for the contents of buffers
 
 // Runs a sweep's winners in your own process, context and stream. docs/guides/production.md has
 // examples.

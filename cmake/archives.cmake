@@ -1,0 +1,63 @@
+# kjit_libraries_of(TARGET ARCHIVES FLAGS) lists all that a program must link to use TARGET: the paths
+# of the static libraries, and linker flags for the rest.
+function(kjit_libraries_of target archives_result flags_result)
+  set(waiting ${target})
+  set(seen "")
+  set(archives "")
+  set(flags "")
+  while(waiting)
+    list(POP_FRONT waiting library)
+    string(REGEX REPLACE "^\\$<LINK_ONLY:(.*)>$" "\\1" library "${library}")
+    if(library IN_LIST seen)
+      continue()
+    endif()
+    list(APPEND seen ${library})
+
+    if(TARGET ${library})
+      get_property(dependencies TARGET ${library} PROPERTY INTERFACE_LINK_LIBRARIES)
+      list(APPEND waiting ${dependencies})
+      get_target_property(type ${library} TYPE)
+      get_target_property(is_imported ${library} IMPORTED)
+      if(type STREQUAL INTERFACE_LIBRARY)
+        continue()
+      elseif(is_imported)
+        get_target_property(file ${library} LOCATION)
+        list(APPEND waiting ${file})
+      else()
+        list(APPEND archives $<TARGET_FILE:${library}>)
+      endif()
+    elseif(library MATCHES "^/.*\\.a$")
+      list(APPEND archives ${library})
+    elseif(library MATCHES "^/")
+      # By its versioned name, as libz.so.1, so that a program needs no development package for it.
+      file(REAL_PATH ${library} file)
+      string(REGEX MATCH "[^/]*\\.so(\\.[0-9]+)?" name ${file})
+      list(APPEND flags -l:${name})
+    elseif(library MATCHES "^(-l)?([A-Za-z0-9_]+)$")
+      list(APPEND flags -l${CMAKE_MATCH_2})
+    else()
+      message(FATAL_ERROR "${target} links '${library}', which is neither a library nor a target that is visible here")
+    endif()
+  endwhile()
+  list(REMOVE_DUPLICATES flags)
+  set(${archives_result} ${archives} PARENT_SCOPE)
+  set(${flags_result} ${flags} PARENT_SCOPE)
+endfunction()
+
+# kjit_merge_archives(FILE ARCHIVE...) builds FILE, in the current build folder, from their members.
+function(kjit_merge_archives file)
+  # The links give the archives plain names, since ar's scripts cannot quote a path.
+  set(script "CREATE ${file}\n")
+  set(link_commands "")
+  foreach(archive IN LISTS ARGN)
+    list(FIND ARGN ${archive} number)
+    list(APPEND link_commands COMMAND ${CMAKE_COMMAND} -E create_symlink ${archive} ${file}.${number})
+    string(APPEND script "ADDLIB ${file}.${number}\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${file}.mri CONTENT "${script}SAVE\n")
+  add_custom_command(
+    OUTPUT ${file}
+    ${link_commands}
+    COMMAND ${CMAKE_AR} -M < ${file}.mri
+    DEPENDS ${ARGN} ${CMAKE_CURRENT_BINARY_DIR}/${file}.mri)
+endfunction()
