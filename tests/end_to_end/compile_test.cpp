@@ -373,7 +373,7 @@ using TwoToolkits = Nvrtc;
 
 TEST_F(TwoToolkits, OneDaemonGivesEachClientItsOwnCompilerAndBinaries) {
   const std::string cuda_12 = runtime::bundled_prefix("cuda-12");
-  if (!is_directory(cuda_12)) return lacking("scripts/setup has not installed " + cuda_12);
+  if (!is_directory(cuda_12)) GTEST_SKIP() << "CUDA 12 comes with scripts/release-check";
   Client& usual = client();
   set_environment("KJIT_CUDA_PATH", cuda_12);
   Client older;

@@ -175,7 +175,8 @@ class Toolkits : public CudaDouble {
 
   // So that the driver rules out this machine's own toolkit.
   void use_cuda_12_driver() {
-    if (!is_file(toolchain_file("cuda-12/.complete"))) return lacking("CUDA 12 was not unpacked");
+    if (!is_file(toolchain_file("cuda-12/.complete")))
+      GTEST_SKIP() << "CUDA 12 comes with scripts/release-check";
     if (backends::cuda::Toolkit::find().major == 12) GTEST_SKIP() << "this machine has CUDA 12";
     set_environment("KJIT_CUDA_DOUBLE_VERSION", "12040");
   }
