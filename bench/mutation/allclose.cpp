@@ -17,7 +17,7 @@
 #include "kjit/kjit.hpp"
 #include "spec/file/limits.hpp"
 #include "spec/plan/plan.hpp"
-#include "sweep/check/workspace.hpp"
+#include "sweep/check/checker.hpp"
 
 namespace {
 
@@ -103,10 +103,11 @@ void test_sweep(Client& client, Device& device, const std::string& path) {
   const spec::Planning planning = kernels.planning_for(spec);
   std::vector<spec::Problem> problems = spec::list_problems(planning);
   spec::add_all_configurations(planning, kernels.announcer(), problems);
-  sweep::Workspace workspace(client, device, kernels, spec.timeout);
+  sweep::Workspace workspace(device, kernels, spec.timeout);
+  sweep::Checker checker(client, workspace);
   for (const spec::Problem& problem : problems) {
     for (const spec::Configuration& configuration : problem.configurations) {
-      const Reference reference = workspace.reference(configuration);
+      const Reference reference = checker.reference(configuration);
       std::cout << configuration.kernel->name << '\t'
                 << launch_and_compare(device, workspace.launch(configuration), reference) << '\n';
     }

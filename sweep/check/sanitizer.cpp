@@ -74,10 +74,10 @@ std::string Sanitizer::run_tool(const std::string& tool,
   std::optional<Error> failure;
   try {
     Device device = client_.attach_device(ours.release(), device_.backend, device_.index);
-    Workspace workspace(client_, device, kernels_, sanitizer_slowdown * timeout_);
+    Workspace workspace(device, kernels_, sanitizer_slowdown * timeout_);
     for (const spec::Configuration* configuration : configurations) {
       device.launch(workspace.launch(*configuration));
-      workspace.clear();  // so that the next one's outputs are uninitialised too
+      workspace.cache().clear();  // so that the next one's outputs are uninitialised too
     }
   } catch (const Error& error) {
     failure = error;

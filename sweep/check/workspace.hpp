@@ -1,90 +1,46 @@
 #pragma once
 
-#include <map>
-#include <optional>
+#include <chrono>
+#include <functional>
 #include <string>
 
-#include "kjit/client.hpp"
-#include "spec/plan/configuration.hpp"
-#include "sweep/check/mismatch.hpp"
+#include "sweep/check/buffer_cache.hpp"
 #include "sweep/compile/compiled_kernels.hpp"
 
 namespace kjit::sweep {
 
-std::string contents_of(const AnyBuffer& buffer);
-
-// Turns plans into buffers, launches and reference outputs on a device. Configurations share those
-// that have the same key. After a fault, all of them are made again.
+// Turns configurations into buffers and launches on a device. They share the buffers that would
+// hold the same.
 class Workspace {
  public:
-  Workspace(Client& client, Device& device, CompiledKernels& kernels,
-            std::chrono::milliseconds timeout);
+  Workspace(Device& device, CompiledKernels& kernels, std::chrono::milliseconds timeout);
+
+  Device& device() { return device_; }
+  CompiledKernels& kernels() { return kernels_; }
+  BufferCache& cache() { return cache_; }
 
   Launch launch(const spec::Configuration& configuration);
 
-  // Empty where it has none. Throws `bad_reference` where the reference fails.
-  Reference reference(const spec::Configuration& configuration);
+  // The shared buffers of one of the configuration's plans, after its set-up has run.
+  Buffers buffers_for(const spec::Configuration& configuration, const LaunchPlan& plan);
 
-  // Why a launch that matches `reference(configuration)` might still be wrong: a line for each
-  // output whose comparison could not fail.
-  std::vector<std::string> weaknesses(const spec::Configuration& configuration);
+  // A buffer that is not shared, with what it holds before any set-up or launch.
+  AnyBuffer make_buffer(const spec::PlannedBuffer& planned);
 
-  // Its launch and reference on other random inputs. It has the same inputs if they are not random,
-  // or if its reference is a file.
-  Recheck with_fresh_inputs(const spec::Configuration& configuration);
+  // Equal for plans that do the same to the same data.
+  std::string key_of(const spec::Configuration& configuration, const LaunchPlan& plan);
 
-  // Launches it once more, on new outputs, and compares these on the CPU.
-  std::vector<Mismatch> find_mismatches(const spec::Configuration& configuration,
-                                        const std::vector<std::string>& outputs);
-
-  // What a buffer holds before any set-up or launch.
-  std::string initial_contents(const spec::PlannedBuffer& planned);
-
-  // How long its reference takes on the CPU; 0 unless it is a CPU oracle.
-  double oracle_us(const spec::Configuration& configuration);
-
-  // What to try if the configuration faults; empty if kjit has no advice.
-  std::string hint_for_fault(const spec::Configuration& configuration);
-
-  // Frees what has not been used since the last call.
-  void trim();
-  void clear();
+  // References and set-ups are written to be simple, not fast, so they get a longer time limit.
+  void with_long_timeout(Device& device, const std::function<void()>& work) const;
 
  private:
-  using Buffers = std::map<std::string, AnyBuffer>;  // by name
+  AnyBuffer shared_buffer(const spec::PlannedBuffer& planned);
+  Buffers run_setup(const spec::Configuration& configuration);
 
-  struct Entry {
-    Buffers buffers;
-    bool used = true;  // since the last trim()
-  };
-
-  template <class Make>
-  const Buffers& cached(const std::string& key, Make make);
-  template <class Work>
-  auto with_long_timeout(Device& device, Work work);
-
-  AnyBuffer make_buffer(const spec::PlannedBuffer& planned);
-  const Buffers& expected_values(const spec::Configuration& configuration);
-  const Criterion& criterion(const spec::Configuration& configuration, const std::string& output);
-  template <class Described>
-  spec::Data given_contents(const Described& described, const BufferSpec& spec);
-  Buffers prepare(const spec::Configuration& configuration);
-  Buffers compute_expected(const spec::Configuration& configuration);
-  Device& oracle();
-  Launch copy_to_host(const spec::Configuration& configuration, const Buffers& inputs);
-  Buffers compute_on_host(const spec::Configuration& configuration, const Buffers& inputs);
-  Buffers buffers_for(const spec::Configuration& configuration, const LaunchPlan& plan);
-  Launch bind(const LaunchPlan& plan, const Buffers& buffers);
-
-  Client& client_;
   Device& device_;
   CompiledKernels& kernels_;
   std::chrono::milliseconds timeout_;
-  std::optional<Device> oracle_;
-  std::uint64_t restarts_ = 0;
-  std::map<std::string, Entry> entries_;
-  std::map<std::string, Criterion> criteria_;
-  std::map<std::string, Error> failed_;  // set-ups and references, which are not tried twice
+  BufferCache cache_;
 };
 
 }  // namespace kjit::sweep

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "sweep/check/checking.hpp"
 #include "sweep/compile/compile_stage.hpp"
 #include "sweep/compile/progress.hpp"
 
@@ -29,7 +28,7 @@ std::optional<Error> DeviceEvaluator::attempt(Work work) {
       return std::nullopt;
     } catch (const Error& error) {
       if (ends_sweep(error)) throw;
-      if (first && error.code() == ErrorCode::out_of_memory) context_.workspace.clear();
+      if (first && error.code() == ErrorCode::out_of_memory) context_.workspace.cache().clear();
       if (!first ||
           (error.code() != ErrorCode::connection_lost && error.code() != ErrorCode::out_of_memory))
         return error;
@@ -48,7 +47,8 @@ void DeviceEvaluator::fail(std::size_t index, const Error& error) {
   failed.status = status_for(error.code());
   failed.message = error.what();
   if (error.code() == ErrorCode::fault)
-    failed.message += context_.workspace.hint_for_fault(state_.problem.configurations[index]);
+    failed.message +=
+        hint_for_fault(state_.problem.configurations[index], context_.workspace.kernels());
   if (error.code() == ErrorCode::fault && context_.sanitizer &&
       ++explained_ <= max_explained_configurations) {
     if (const std::string place =
@@ -88,7 +88,7 @@ void DeviceEvaluator::explain_mismatches(std::size_t index, CheckReport& report)
   if (outputs.empty() || !configuration.kernel->must_differ.empty() ||
       ++explained_ > max_explained_configurations)
     return;
-  for (Mismatch& mismatch : context_.workspace.find_mismatches(configuration, outputs)) {
+  for (Mismatch& mismatch : context_.checker.find_mismatches(configuration, outputs)) {
     const auto find = [&](Defect defect) {
       return std::ranges::find_if(report.findings, [&](const Finding& one) {
         return one.buffer == mismatch.map.buffer && one.defect == defect;
@@ -106,19 +106,17 @@ void DeviceEvaluator::explain_mismatches(std::size_t index, CheckReport& report)
 }
 
 bool DeviceEvaluator::check(std::size_t index, std::uint32_t launches) {
-  CheckReport report;
-  const std::optional<Error> error = attempt([&] {
-    report = check_configuration(context_.device, context_.workspace,
-                                 state_.problem.configurations[index], launches,
-                                 state_.outcome.results[index]);
-  });
-  if (error) {
+  Check found;
+  if (const std::optional<Error> error = attempt([&] {
+        found = context_.checker.check(state_.problem.configurations[index], launches);
+      })) {
     fail(index, *error);
     return false;
   }
-  if (report.ok()) return true;
-  explain_mismatches(index, report);
-  mark_wrong(index, report.message(), report.findings);
+  found.record_in(state_.outcome.results[index]);
+  if (found.report.ok()) return true;
+  explain_mismatches(index, found.report);
+  mark_wrong(index, found.report.message(), found.report.findings);
   return false;
 }
 
@@ -176,7 +174,7 @@ RecheckedTimings DeviceEvaluator::time_and_recheck(const std::vector<std::size_t
   };
   try {
     return time_with(
-        [&](const spec::Configuration& one) { return workspace.with_fresh_inputs(one); });
+        [&](const spec::Configuration& one) { return context_.checker.with_fresh_inputs(one); });
   } catch (const Error& error) {
     if (error.code() != ErrorCode::out_of_memory && error.code() != ErrorCode::bad_reference) throw;
     for (const std::size_t index : indices) {
@@ -185,9 +183,9 @@ RecheckedTimings DeviceEvaluator::time_and_recheck(const std::vector<std::size_t
         flags.push_back(fmt::format("not rechecked with new inputs: {}", error.what()));
     }
   }
-  workspace.clear();
+  workspace.cache().clear();
   return time_with([&](const spec::Configuration& one) {
-    return Recheck{workspace.launch(one), workspace.reference(one)};
+    return Recheck{workspace.launch(one), context_.checker.reference(one)};
   });
 }
 

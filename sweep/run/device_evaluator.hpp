@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "sweep/check/checker.hpp"
 #include "sweep/check/sanitizer.hpp"
-#include "sweep/check/workspace.hpp"
 #include "sweep/compile/problem_state.hpp"
 #include "sweep/store/journal.hpp"
 #include "sweep/timing/evaluator.hpp"
@@ -12,8 +12,18 @@ namespace kjit::sweep {
 
 // What a sweep needs to run configurations, and not just to compile them.
 struct DeviceContext {
+  DeviceContext(Client& client, Device& used, CompiledKernels& kernels, const spec::SweepSpec& spec,
+                const DeviceInfo& target)
+      : device(used),
+        workspace(used, kernels, spec.timeout),
+        checker(client, workspace),
+        journal(client, spec, target, ResultKeys(target, spec.cache, kernels.files())) {}
+  DeviceContext(const DeviceContext&) = delete;
+  DeviceContext& operator=(const DeviceContext&) = delete;
+
   Device& device;
   Workspace workspace;
+  Checker checker;
   Journal journal;
   std::optional<Sanitizer> sanitizer{};
 };

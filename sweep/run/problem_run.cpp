@@ -67,7 +67,7 @@ void screen(const SweepContext& context, DeviceContext& device, ProblemState& st
       }
     }
     evaluator.store(timed);
-    device.workspace.trim();
+    device.workspace.cache().trim();
   };
   const auto screen_one = [&](std::size_t index) {
     if (!compile(context, state, index)) return;
@@ -167,10 +167,10 @@ ProblemResult check_problem(const SweepContext& context, DeviceContext& device,
       if (evaluator.check(index, min_check_launches)) passed.push_back(index);
       if (Result& result = state.outcome.results[index]; !result.checked && result.message.empty())
         result.message = "there is no reference";
-      device.workspace.trim();
+      device.workspace.cache().trim();
     });
   } while (extend(state.outcome));
-  device.workspace.clear();
+  device.workspace.cache().clear();
   evaluator.sanitize(passed);
   conclude(context.planning.spec, state, false);
   ProblemResult& outcome = state.outcome;
@@ -190,7 +190,7 @@ ProblemResult measure_problem(const SweepContext& context, DeviceContext& device
   screen(context, device, state, evaluator, extend);
   context.progress.report(Stage::confirming, problem.configurations.size());
   reach_verdict(context, device, state, evaluator);
-  device.workspace.clear();
+  device.workspace.cache().clear();
 
   std::vector<Result>& results = state.outcome.results;
   for (std::size_t i = 0; i < results.size(); ++i) {
@@ -208,8 +208,8 @@ ProblemResult measure_problem(const SweepContext& context, DeviceContext& device
   }
   if (context.options.time_oracles) {
     for (const auto& [kernel, index] : state.outcome.best_by_kernel)
-      results[index].oracle_us = device.workspace.oracle_us(problem.configurations[index]);
-    device.workspace.clear();
+      results[index].oracle_us = device.checker.oracle_us(problem.configurations[index]);
+    device.workspace.cache().clear();
   }
   state.outcome.winner_rows = device.journal.winner_rows(problem, state.outcome);
   return std::move(state.outcome);

@@ -56,10 +56,7 @@ class SweepRun {
     if (sweep.job.options.objective == Objective::energy && result_.device.backend != Backend::cuda)
       reject("--objective energy needs an NVIDIA GPU, and this is the {} back end",
              to_string(result_.device.backend));
-    device_.emplace(
-        DeviceContext{*device, Workspace(client, *device, kernels_, sweep.spec.timeout),
-                      Journal(client, sweep.spec, result_.device,
-                              ResultKeys(result_.device, sweep.spec.cache, kernels_.files()))});
+    device_.emplace(client, *device, kernels_, sweep.spec, result_.device);
     if (sweep.job.options.sanitize)
       device_->sanitizer.emplace(client, kernels_, result_.device, sweep.spec.timeout);
     result_.check_only = options.check_only;

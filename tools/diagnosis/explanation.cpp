@@ -9,8 +9,7 @@
 #include "base/text.hpp"
 #include "spec/plan/occupancy.hpp"
 #include "spec/plan/refusals.hpp"
-#include "sweep/check/checking.hpp"
-#include "sweep/check/workspace.hpp"
+#include "sweep/check/checker.hpp"
 #include "sweep/compile/compile_stage.hpp"
 #include "sweep/compile/loaded_sweep.hpp"
 #include "sweep/compile/progress.hpp"
@@ -86,10 +85,9 @@ class Explainer {
       notes_.push_back(line);
   }
 
-  void check(Device& device, Workspace& workspace, Choice& choice) try {
-    if (!check_configuration(device, workspace, choice.configuration, min_check_launches,
-                             choice.result)
-             .ok())
+  static void check(Checker& checker, Choice& choice) try {
+    checker.check(choice.configuration, min_check_launches).record_in(choice.result);
+    if (choice.result.status == Status::wrong)
       choice.result.message += "; kjit run shows the values";
   } catch (const Error& error) {
     if (ends_sweep(error)) throw;
@@ -100,10 +98,11 @@ class Explainer {
   // Those that pass their check are timed in the same rounds.
   void measure(Device& device) {
     const spec::SweepSpec& spec = *choices_[0].spec;
-    Workspace workspace(client_, device, kernels_, spec.timeout);
+    Workspace workspace(device, kernels_, spec.timeout);
+    Checker checker(client_, workspace);
     std::vector<Choice*> timed;
     for (Choice& choice : choices_) {
-      if (choice.result.status == Status::compiled) check(device, workspace, choice);
+      if (choice.result.status == Status::compiled) check(checker, choice);
       if (choice.result.status == Status::ok) timed.push_back(&choice);
     }
     if (timed.empty()) return;

@@ -13,7 +13,7 @@
 #include "spec/data/npy.hpp"
 #include "spec/expr/elements.hpp"
 #include "spec/plan/keys.hpp"
-#include "sweep/check/workspace.hpp"
+#include "sweep/check/checker.hpp"
 #include "sweep/compile/compile_stage.hpp"
 #include "sweep/compile/loaded_sweep.hpp"
 #include "sweep/run/device_choice.hpp"
@@ -45,7 +45,8 @@ class LocalLaunch {
     }
     for (const std::string& name : added) {
       const spec::PlannedBuffer& planned = configuration_.buffers.at(name);
-      std::string contents = planned.pointers.empty() ? workspace.initial_contents(planned) : "";
+      std::string contents =
+          planned.pointers.empty() ? contents_of(workspace.make_buffer(planned)) : "";
       for (const auto& [target, offset] : planned.pointers) {
         const auto address =
             static_cast<std::int64_t>(address_of(target) + offset * size_of(spec_of(target).type));
@@ -150,7 +151,7 @@ bool run_in_foreground(const Sweep& job, const ForegroundOptions& options,
     return false;
   }
 
-  Workspace workspace(client, device, kernels, choice.spec->timeout);
+  Workspace workspace(device, kernels, choice.spec->timeout);
   LocalLaunch local(device.info(), configuration, kernels);
   local.add_buffers(configuration.setup, workspace);
   local.add_buffers(configuration.launch, workspace);
@@ -166,7 +167,7 @@ bool run_in_foreground(const Sweep& job, const ForegroundOptions& options,
   } catch (const Error& error) {
     if (error.code() == ErrorCode::invalid_argument) throw;
     print(fmt::format("{}: {}{}", to_string(status_for(error.code())), error.what(),
-                      workspace.hint_for_fault(configuration)));
+                      hint_for_fault(configuration, kernels)));
     return false;
   }
 
@@ -181,7 +182,8 @@ bool run_in_foreground(const Sweep& job, const ForegroundOptions& options,
     if (is_output(buffer.spec.role) && !configuration.compared.contains(name))
       print(fmt::format("unchecked: {} has no reference", name));
   }
-  for (const auto& [output, values, tolerance] : workspace.reference(configuration)) {
+  Checker checker(client, workspace);
+  for (const auto& [output, values, tolerance] : checker.reference(configuration)) {
     const std::string& name = output.spec().name;
     const spec::PlannedBuffer& buffer = configuration.buffers.at(name);
     const std::string expected = contents_of(values);
@@ -191,7 +193,7 @@ bool run_in_foreground(const Sweep& job, const ForegroundOptions& options,
                              : fmt::format("wrong: {}: {}", name, difference));
     passed &= difference.empty();
   }
-  for (const std::string& weakness : workspace.weaknesses(configuration))
+  for (const std::string& weakness : checker.weaknesses(configuration))
     print("unchecked: " + weakness);
   return passed;
 }

@@ -1,0 +1,86 @@
+#include "sweep/check/buffers.hpp"
+
+#include <utility>
+
+#include "spec/data/tensor_file.hpp"
+#include "spec/expr/elements.hpp"
+#include "sweep/compile/compiled_kernels.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+std::string generate(const spec::Expression& generator, const BufferSpec& spec) {
+  std::int64_t index = 0;
+  const spec::Lookup lookup = [&](const std::string& /*i*/) { return Value{index}; };
+  std::string elements;
+  elements.reserve(spec.size_bytes());
+  generator.location().with_location([&] {
+    for (; std::cmp_less(index, spec.count); ++index)
+      elements += encode_element(spec.type, generator.evaluate(lookup));
+  });
+  return elements;
+}
+
+}  // namespace
+
+std::string contents_of(const AnyBuffer& buffer) {
+  std::string bytes(buffer.spec().size_bytes(), '\0');
+  buffer.download_bytes(bytes.data(), bytes.size());
+  return bytes;
+}
+
+OutputValues::Fetch elements_of(const AnyBuffer& buffer) {
+  return [buffer](std::uint64_t first, std::uint64_t count) {
+    const ElementType type = buffer.spec().type;
+    std::string bytes(count * size_of(type), '\0');
+    buffer.download_range(bytes.data(), first * size_of(type), bytes.size());
+    return spec::decode_elements(type, bytes);
+  };
+}
+
+spec::Data given_contents(const spec::Expression* generator, const spec::Data& data,
+                          const std::string& file, const BufferSpec& spec, FileVersions& files) {
+  if (generator != nullptr) return std::make_shared<std::string>(generate(*generator, spec));
+  if (data || file.empty()) return data;
+  const std::string path = spec::TensorName(file).file;
+  files.confirm(path);
+  spec::Data contents = std::make_shared<std::string>(spec::read_tensor(file, spec.type));
+  files.confirm(path);
+  return contents;
+}
+
+void add_buffers(Device& device, const spec::Configuration& configuration, const LaunchPlan& plan,
+                 Buffers& buffers, const std::function<AnyBuffer(const std::string& name)>& make) {
+  for (const std::string& name : plan.buffers) {
+    if (!buffers.contains(name) && configuration.buffers.at(name).pointers.empty())
+      buffers.emplace(name, make(name));
+  }
+  for (const std::string& name : plan.buffers) {
+    if (buffers.contains(name)) continue;
+    std::vector<Argument> pointers;
+    for (const auto& [target, index] : configuration.buffers.at(name).pointers)
+      pointers.push_back(offset(buffers.at(target), index));
+    buffers.emplace(name, device.pointer_table(pointers, name));
+  }
+}
+
+Launch bind_plan(const LaunchPlan& plan, const Buffers& buffers, CompiledKernels& kernels) {
+  const auto buffer = [&](LaunchPlan::Id id) { return buffers.at(plan.buffers.at(id)); };
+  Launch launch{.label = plan.functions.at(0).entry};
+  for (const LaunchPlan::Step& planned : plan.steps) {
+    Step& step =
+        launch.steps.emplace_back(Step{kernels.kernel(plan.code_of(planned)), planned.geometry});
+    for (const auto& [bytes, references] : planned.arguments) {
+      Argument& argument = step.arguments.emplace_back(Argument{bytes});
+      for (const auto& [id, position, offset_bytes, map] : references) {
+        argument.references.push_back(
+            {buffer(id), position, offset_bytes / size_of(buffer(id).spec().type), map});
+      }
+    }
+    for (const auto& [name, id] : planned.symbols) step.symbols.emplace_back(name, buffer(id));
+    for (const LaunchPlan::Id id : planned.early) step.early.push_back(buffer(id));
+  }
+  return launch;
+}
+
+}  // namespace kjit::sweep

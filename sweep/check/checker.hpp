@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "kjit/sweep/results.hpp"
+#include "sweep/check/mismatch.hpp"
+#include "sweep/check/reference.hpp"
+
+namespace kjit::sweep {
+
+// What one check found.
+struct Check {
+  CheckReport report{};
+  std::vector<std::string> doubts{};  // why a launch that passes might still be wrong
+
+  // Sets the status to `ok` or `wrong`, with the reasons.
+  void record_in(Result& result) const;
+};
+
+// Compares configurations with their references, whose answers it keeps in the workspace's cache.
+class Checker {
+ public:
+  Checker(Client& client, Workspace& workspace)
+      : workspace_(workspace),
+        fixed_data_(workspace),
+        on_device_(workspace),
+        on_host_(client, workspace) {}
+
+  // Throws where the launch or the reference fails.
+  Check check(const spec::Configuration& configuration, std::uint32_t launches);
+
+  // Empty where it has none. Throws `bad_reference` where the reference fails.
+  Reference reference(const spec::Configuration& configuration);
+
+  // A line for each output whose comparison could not fail.
+  std::vector<std::string> weaknesses(const spec::Configuration& configuration);
+
+  // Its launch and reference on other random inputs. It has the same inputs if they are not random,
+  // or if its reference cannot be asked again.
+  Recheck with_fresh_inputs(const spec::Configuration& configuration);
+
+  // Launches it once more, on new outputs, and compares these on the CPU.
+  std::vector<Mismatch> find_mismatches(const spec::Configuration& configuration,
+                                        const std::vector<std::string>& outputs);
+
+  // How long its reference takes on the CPU; 0 unless it is a CPU oracle.
+  double oracle_us(const spec::Configuration& configuration);
+
+ private:
+  ReferenceSource& source_for(const spec::Configuration& configuration);
+  std::string answer_key(const spec::Configuration& configuration);
+  Buffers expected_values(const spec::Configuration& configuration);
+  const Criterion& criterion(const spec::Configuration& configuration, const std::string& output);
+
+  Workspace& workspace_;
+  FixedData fixed_data_;
+  DeviceReference on_device_;
+  HostOracle on_host_;
+  std::map<std::string, Criterion> criteria_;
+};
+
+// What to try if the configuration faults; empty if kjit has no advice.
+std::string hint_for_fault(const spec::Configuration& configuration, CompiledKernels& kernels);
+
+}  // namespace kjit::sweep
