@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/files.hpp"
 #include "spec/plan/plan.hpp"
@@ -72,15 +73,26 @@ Status status_for(ErrorCode code) {
   }
 }
 
-bool run_compile_stage(const spec::Planning& planning, const CompileOutcome& outcome_of,
-                       const FindParameters& find_parameters, ProblemState& state,
-                       std::size_t index) {
-  spec::Configuration& configuration = state.problem.configurations[index];
-  Result& result = state.outcome.results[index];
-  const auto conclude = [&](Status status, std::string message) {
+Result blank_result(const spec::Configuration& configuration) {
+  return {.kernel = configuration.kernel->name,
+          .role = configuration.kernel->role,
+          .params = configuration.params,
+          .columns = configuration.columns,
+          .ordinal = configuration.ordinal};
+}
+
+CompiledConfiguration compile_configuration(const spec::Planning& planning,
+                                            const CompileOutcome& outcome_of,
+                                            const FindParameters& find_parameters,
+                                            const spec::Problem& problem,
+                                            spec::Configuration configuration) {
+  Result result = blank_result(configuration);
+  const auto conclude = [&](Status status, std::string message,
+                            std::string reference_failure = "") {
     result.status = status;
     result.message = std::move(message);
-    return status == Status::compiled;
+    return CompiledConfiguration{std::move(configuration), std::move(result),
+                                 std::move(reference_failure)};
   };
   if (!configuration.failure.empty())
     return conclude(configuration.unsupported ? Status::skipped : Status::compile_error,
@@ -94,8 +106,8 @@ bool run_compile_stage(const spec::Planning& planning, const CompileOutcome& out
         if (status_for(code.as_failure(info.error)) != Status::compile_error)
           throw Error(info.error, info.log);
         if (plan != &configuration.reference) return conclude(Status::compile_error, info.log);
-        state.reference_failure = "the reference does not compile: " + info.log;
-        return conclude(Status::skipped, "the reference does not compile");
+        return conclude(Status::skipped, "the reference does not compile",
+                        "the reference does not compile: " + info.log);
       }
       if (const auto* call = code.get_if<LibraryCall>();
           call != nullptr && !is_vendor_library(call->library) && !is_file(call->library))
@@ -104,7 +116,7 @@ bool run_compile_stage(const spec::Planning& planning, const CompileOutcome& out
       code.set_compiled(info);
       if (plan != &configuration.launch || code.compilation() == nullptr) continue;
       add_resources(result, info, step.geometry);
-      if (auto broken = broken_limit(planning, state.problem, configuration, step, info))
+      if (auto broken = broken_limit(planning, problem, configuration, step, info))
         return conclude(Status::pruned, *broken);
       if (auto refusal = cooperative_refusal(planning, info, step.geometry))
         return conclude(Status::pruned, *refusal);
@@ -113,15 +125,17 @@ bool run_compile_stage(const spec::Planning& planning, const CompileOutcome& out
   const std::optional<Error> refusal =
       find_refusal(planning, outcome_of, find_parameters, configuration);
   if (!refusal) return conclude(Status::compiled, "");
-  if (refusal->code() == ErrorCode::bad_reference) state.reference_failure = refusal->what();
-  return conclude(status_for(refusal->code()), refusal->what());
+  return conclude(status_for(refusal->code()), refusal->what(),
+                  refusal->code() == ErrorCode::bad_reference ? refusal->what() : "");
 }
 
-bool run_compile_stage(const spec::Planning& planning, CompiledKernels& kernels,
-                       ProblemState& state, std::size_t index) {
-  return run_compile_stage(
+CompiledConfiguration compile_configuration(const spec::Planning& planning,
+                                            CompiledKernels& kernels, const spec::Problem& problem,
+                                            spec::Configuration configuration) {
+  return compile_configuration(
       planning, [&](const Code& code) -> const KernelInfo& { return kernels.outcome(code); },
-      [&](const Code& code) { return kernels.parameters(code); }, state, index);
+      [&](const Code& code) { return kernels.parameters(code); }, problem,
+      std::move(configuration));
 }
 
 }  // namespace kjit::sweep

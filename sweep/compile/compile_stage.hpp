@@ -1,12 +1,12 @@
 #pragma once
 
-#include <cstddef>
 #include <functional>
+#include <string>
+#include <vector>
 
 #include "spec/plan/parameter_types.hpp"
 #include "spec/plan/scope.hpp"
 #include "sweep/compile/compiled_kernels.hpp"
-#include "sweep/compile/problem_state.hpp"
 
 namespace kjit::sweep {
 
@@ -15,16 +15,27 @@ using CompileOutcome = std::function<const KernelInfo&(const Code&)>;
 
 using FindParameters = std::function<std::vector<Parameter>(const Code&)>;
 
-// The first stage. It gives one configuration its fingerprints and its result its resources, and
-// returns whether the status is `compiled`. Otherwise the status and the message say why the
-// configuration cannot run. It throws where nothing could compile, as with no compiler.
-bool run_compile_stage(const spec::Planning& planning, const CompileOutcome& outcome_of,
-                       const FindParameters& find_parameters, ProblemState& state,
-                       std::size_t index);
+// The result of a configuration that nothing has been done with.
+Result blank_result(const spec::Configuration& configuration);
+
+struct CompiledConfiguration {
+  spec::Configuration configuration{};  // with its fingerprints
+  Result result{};  // unless the status is `compiled`, the message says why it cannot run
+  std::string reference_failure{};  // if that is the reference's fault, the whole reason
+};
+
+// Waits for the configuration's code, and judges whether it can be launched. Throws where nothing
+// could compile, as with no compiler.
+CompiledConfiguration compile_configuration(const spec::Planning& planning,
+                                            const CompileOutcome& outcome_of,
+                                            const FindParameters& find_parameters,
+                                            const spec::Problem& problem,
+                                            spec::Configuration configuration);
 
 // The same, with real compilers.
-bool run_compile_stage(const spec::Planning& planning, CompiledKernels& kernels,
-                       ProblemState& state, std::size_t index);
+CompiledConfiguration compile_configuration(const spec::Planning& planning,
+                                            CompiledKernels& kernels, const spec::Problem& problem,
+                                            spec::Configuration configuration);
 
 // The status of a configuration that met this error.
 Status status_for(ErrorCode code);

@@ -36,7 +36,7 @@ std::optional<Error> DeviceEvaluator::attempt(Work work) {
   }
 }
 
-void DeviceEvaluator::store(const std::vector<std::size_t>& indices) {
+void DeviceEvaluator::store(const Indices& indices) {
   for (const std::size_t index : indices)
     context_.journal.add_result(state_.keys[index], state_.problem, result(index));
   context_.journal.flush();
@@ -120,7 +120,7 @@ bool DeviceEvaluator::check(std::size_t index, std::uint32_t launches) {
   return false;
 }
 
-std::vector<Launch> DeviceEvaluator::launches_of(const std::vector<std::size_t>& indices) {
+std::vector<Launch> DeviceEvaluator::launches_of(const Indices& indices) {
   std::vector<Launch> arms;
   arms.reserve(indices.size());
   for (const std::size_t index : indices)
@@ -129,8 +129,9 @@ std::vector<Launch> DeviceEvaluator::launches_of(const std::vector<std::size_t>&
 }
 
 template <class Time>
-std::optional<std::vector<Timing>> DeviceEvaluator::run_timing(
-    const std::vector<std::size_t>& indices, const TimeOptions& options, Time time) {
+std::optional<std::vector<Timing>> DeviceEvaluator::run_timing(const Indices& indices,
+                                                               const TimeOptions& options,
+                                                               Time time) {
   TimeOptions seeded = options;
   seeded.cache = spec_.cache;
   seeded.seed = spec_.seed + ++timing_requests_;
@@ -153,7 +154,7 @@ std::optional<std::vector<Timing>> DeviceEvaluator::run_timing(
   return timed.timings;
 }
 
-std::optional<std::vector<Timing>> DeviceEvaluator::time(const std::vector<std::size_t>& indices,
+std::optional<std::vector<Timing>> DeviceEvaluator::time(const Indices& indices,
                                                          const TimeOptions& options) {
   return run_timing(indices, options, [&](const TimeOptions& seeded) {
     return RecheckedTimings{context_.device.time(launches_of(indices), seeded), {}};
@@ -162,7 +163,7 @@ std::optional<std::vector<Timing>> DeviceEvaluator::time(const std::vector<std::
 
 // Fresh inputs need as much memory again, and a reference that works for them. Failing that, the
 // recheck uses the timed inputs, and can still find a kernel that stops working.
-RecheckedTimings DeviceEvaluator::time_and_recheck(const std::vector<std::size_t>& indices,
+RecheckedTimings DeviceEvaluator::time_and_recheck(const Indices& indices,
                                                    const TimeOptions& options) {
   Workspace& workspace = context_.workspace;
   const auto time_with = [&](auto make_recheck) {
@@ -189,9 +190,9 @@ RecheckedTimings DeviceEvaluator::time_and_recheck(const std::vector<std::size_t
   });
 }
 
-bool DeviceEvaluator::sanitize(const std::vector<std::size_t>& indices) {
+bool DeviceEvaluator::sanitize(const Indices& indices) {
   if (!context_.sanitizer) return true;
-  std::vector<std::size_t> pending;
+  Indices pending;
   std::vector<const spec::Configuration*> configurations;
   for (const std::size_t index : indices) {
     if (!sanitized_.insert(index).second) continue;
@@ -205,8 +206,8 @@ bool DeviceEvaluator::sanitize(const std::vector<std::size_t>& indices) {
   return std::ranges::all_of(findings, &std::string::empty);
 }
 
-std::optional<std::vector<Timing>> DeviceEvaluator::time_finalists(
-    const std::vector<std::size_t>& indices, const TimeOptions& options) {
+std::optional<std::vector<Timing>> DeviceEvaluator::time_finalists(const Indices& indices,
+                                                                   const TimeOptions& options) {
   if (!sanitize(indices)) return std::nullopt;
   return run_timing(indices, options,
                     [&](const TimeOptions& seeded) { return time_and_recheck(indices, seeded); });

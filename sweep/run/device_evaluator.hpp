@@ -4,7 +4,7 @@
 
 #include "sweep/check/checker.hpp"
 #include "sweep/check/sanitizer.hpp"
-#include "sweep/compile/problem_state.hpp"
+#include "sweep/run/problem_state.hpp"
 #include "sweep/store/journal.hpp"
 #include "sweep/timing/evaluator.hpp"
 
@@ -37,16 +37,16 @@ class DeviceEvaluator final : public Evaluator {
 
   const Result& result(std::size_t index) const override { return state_.outcome.results[index]; }
   bool check(std::size_t index, std::uint32_t launches) override;
-  std::optional<std::vector<Timing>> time(const std::vector<std::size_t>& indices,
+  std::optional<std::vector<Timing>> time(const Indices& indices,
                                           const TimeOptions& options) override;
-  std::optional<std::vector<Timing>> time_finalists(const std::vector<std::size_t>& indices,
+  std::optional<std::vector<Timing>> time_finalists(const Indices& indices,
                                                     const TimeOptions& options) override;
 
   // With a sanitizer, runs these under it. Returns whether all of them pass.
-  bool sanitize(const std::vector<std::size_t>& indices);
+  bool sanitize(const Indices& indices);
 
   // Stores the results of these as they are now.
-  void store(const std::vector<std::size_t>& indices);
+  void store(const Indices& indices);
 
  private:
   template <class Work>
@@ -55,12 +55,11 @@ class DeviceEvaluator final : public Evaluator {
   void explain_mismatches(std::size_t index, CheckReport& report);
   void mark_wrong(std::size_t index, const std::string& message,
                   const std::vector<Finding>& findings);
-  std::vector<Launch> launches_of(const std::vector<std::size_t>& indices);
-  RecheckedTimings time_and_recheck(const std::vector<std::size_t>& indices,
-                                    const TimeOptions& options);
+  std::vector<Launch> launches_of(const Indices& indices);
+  RecheckedTimings time_and_recheck(const Indices& indices, const TimeOptions& options);
   template <class Time>
-  std::optional<std::vector<Timing>> run_timing(const std::vector<std::size_t>& indices,
-                                                const TimeOptions& options, Time time);
+  std::optional<std::vector<Timing>> run_timing(const Indices& indices, const TimeOptions& options,
+                                                Time time);
 
   DeviceContext& context_;
   const spec::SweepSpec& spec_;

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
-#include "base/text.hpp"
 #include "spec/plan/constraints.hpp"
 #include "spec/plan/keys.hpp"
 #include "spec/plan/ranked_kernels.hpp"
@@ -21,127 +21,253 @@
 namespace kjit::sweep {
 namespace {
 
-// Calls `visit(index)` for each configuration that is new since the last call.
-template <class Visit>
-void visit_new(const SweepContext& context, ProblemState& state, Stage stage, Visit visit) {
-  const std::vector<spec::Configuration>& configurations = state.problem.configurations;
-  const std::size_t first = state.outcome.results.size();
-  state.add_results();
-  for (std::size_t i = first; i < configurations.size(); ++i)
-    context.kernels.announce(configurations[i]);
-  for (std::size_t i = first; i < configurations.size(); ++i) {
-    context.progress.report(stage, i);
-    visit(i);
-  }
+struct ProblemRun : ProblemState {
+  ProblemRun(const SweepContext& shared, spec::Problem& planned, Stage stage)
+      : ProblemState(planned), context(shared), first_stage(stage) {}
+
+  const SweepContext& context;
+  Stage first_stage;  // what the observer is told while configurations go through one by one
+  std::size_t announced = 0;
+};
+
+struct DeviceRun : ProblemRun {
+  DeviceRun(const SweepContext& shared, DeviceContext& used, spec::Problem& planned)
+      : ProblemRun(shared, planned, Stage::checking),
+        device(used),
+        evaluator(used, shared.planning.spec, *this, shared.options.cancellation),
+        screening(evaluator, contention_ratio(shared.planning.backend)) {}
+
+  DeviceContext& device;
+  DeviceEvaluator evaluator;
+  Screening screening;
+  // By key. Configurations that are the same launch share one stored result, so they share this
+  // too.
+  std::map<std::string, double> screened_us;
+};
+
+// The stages that take one configuration at a time.
+
+// All that are planned are announced before the first is waited for.
+bool start(ProblemRun& run, std::size_t index) {
+  for (; run.announced < run.problem.configurations.size(); ++run.announced)
+    run.context.kernels.announce(run.problem.configurations[run.announced]);
+  run.context.progress.report(run.first_stage, index);
+  return true;
 }
 
-bool compile(const SweepContext& context, ProblemState& state, std::size_t index) {
-  return run_compile_stage(context.planning, context.kernels, state, index);
+bool compile(ProblemRun& run, std::size_t index) {
+  spec::Configuration& configuration = run.problem.configurations[index];
+  CompiledConfiguration compiled = compile_configuration(run.context.planning, run.context.kernels,
+                                                         run.problem, std::move(configuration));
+  configuration = std::move(compiled.configuration);
+  run.outcome.results[index] = std::move(compiled.result);
+  if (!compiled.reference_failure.empty()) run.reference_failure = compiled.reference_failure;
+  return is_sound(run.outcome.results[index]);
+}
+
+bool find_key(DeviceRun& run, std::size_t index) {
+  run.keys[index] = run.device.journal.key_for(run.problem.configurations[index]);
+  return true;
+}
+
+// A configuration with a stored result goes no further until the race.
+bool resume(DeviceRun& run, std::size_t index) {
+  if (!run.context.options.resume || !is_resumable(run.problem.configurations[index])) return true;
+  const std::optional<Result> stored = run.device.journal.find_result(run.keys[index]);
+  if (!stored) return true;
+  resume_result(run.outcome.results[index], *stored);
+  run.screening.note_time(*stored);
+  if (!is_sound(*stored)) run.evaluator.store({index});  // Client::best goes by the latest result
+  return false;
+}
+
+bool check(DeviceRun& run, std::size_t index) {
+  return run.evaluator.check(index, min_check_launches);
+}
+
+bool free_unused_buffers(DeviceRun& run, std::size_t /*index*/) {
+  run.device.workspace.cache().trim();
+  return true;
+}
+
+bool explain_if_unchecked(DeviceRun& run, std::size_t index) {
+  if (Result& result = run.outcome.results[index]; !result.checked && result.message.empty())
+    result.message = "there is no reference";
+  return true;
+}
+
+bool queue_for_screening(DeviceRun& run, std::size_t index) {
+  run.screening.add(index);
+  return true;
+}
+
+void screen(DeviceRun& run) {
+  const Indices timed = run.screening.time_batch();
+  if (run.context.planning.spec.search.budget().is_limited()) {
+    for (const std::size_t index : timed) {
+      Result& result = run.outcome.results[index];
+      result.screened_us =
+          run.screened_us.try_emplace(run.keys[index], result.timing.value().median_us)
+              .first->second;
+    }
+  }
+  run.evaluator.store(timed);
+  run.device.workspace.cache().trim();
+}
+
+// Those that are queued are also screened whenever the next would keep the device waiting.
+bool screen_if_due(DeviceRun& run, std::size_t next) {
+  if (run.screening.is_batch_due() ||
+      (run.screening.has_batch() &&
+       !run.context.kernels.is_ready(run.problem.configurations[next])))
+    screen(run);
+  return true;
+}
+
+// The stages that take the whole problem.
+
+template <Stage stage>
+Indices report(ProblemRun& run, const Indices& sound) {
+  run.context.progress.report(stage, run.problem.configurations.size());
+  return sound;
+}
+
+// With a stored verdict, none is left to race.
+Indices resume_decision(DeviceRun& run, const Indices& screened) {
+  if (!run.context.options.resume || run.device.sanitizer ||
+      run.context.objective != Objective::time || !is_resumable(run.outcome))
+    return screened;
+  std::optional<ProblemResult> stored = run.device.journal.find_verdict(run.keys, run.outcome);
+  if (!stored) return screened;
+  resume_verdict(run.outcome, std::move(*stored));
+  return {};
+}
+
+Indices race(DeviceRun& run, const Indices& screened) {
+  return find_finalists(run.outcome, screened, run.evaluator,
+                        contention_ratio(run.context.planning.backend), run.context.objective);
+}
+
+std::optional<Indices> decide(DeviceRun& run, const Indices& finalists) {
+  return pick_among_finalists(run.outcome, finalists, ranked_kernels(run.problem.configurations),
+                              run.evaluator);
+}
+
+Indices free_buffers(DeviceRun& run, const Indices& indices) {
+  run.device.workspace.cache().clear();
+  return indices;
+}
+
+std::optional<Indices> sanitize(DeviceRun& run, const Indices& checked) {
+  return run.evaluator.sanitize(checked) ? std::optional(checked) : std::nullopt;
 }
 
 // Sets the problem's `control_failure` and `error`.
-void conclude(const spec::SweepSpec& spec, ProblemState& state, bool compile_only) {
-  ProblemResult& outcome = state.outcome;
-  outcome.control_failure = control_failure(spec, outcome.results, compile_only);
+Indices conclude(ProblemRun& run, const Indices& indices) {
+  const spec::SweepSpec& spec = run.context.planning.spec;
+  ProblemResult& outcome = run.outcome;
+  outcome.control_failure =
+      control_failure(spec, outcome.results, run.first_stage == Stage::compiling);
   require_sound_result(
       outcome, std::ranges::count(spec.kernels, Role::candidate, &spec::KernelDecl::role) > 0);
   // A broken reference is the more useful error wherever it may be why there is no winner.
   const bool has_winner = outcome.error.empty() && !outcome.best_by_kernel.empty();
-  if (!state.reference_failure.empty() && !has_winner) outcome.error = state.reference_failure;
+  if (!run.reference_failure.empty() && !has_winner) outcome.error = run.reference_failure;
+  return indices;
 }
 
-void screen(const SweepContext& context, DeviceContext& device, ProblemState& state,
-            DeviceEvaluator& evaluator, const ExtendProblem& extend) {
-  Screening screening(evaluator, contention_ratio(context.planning.backend));
-  const bool is_search = context.planning.spec.search.budget().is_limited();
-  // Configurations that are the same launch share one stored result, so they share this too.
-  std::map<std::string, double> screened_us;
-  const auto time_batch = [&] {
-    const std::vector<std::size_t> timed = screening.time_batch();
-    if (is_search) {
-      for (const std::size_t index : timed) {
-        Result& result = state.outcome.results[index];
-        result.screened_us =
-            screened_us.try_emplace(state.keys[index], result.timing.value().median_us)
-                .first->second;
-      }
-    }
-    evaluator.store(timed);
-    device.workspace.cache().trim();
-  };
-  const auto screen_one = [&](std::size_t index) {
-    if (!compile(context, state, index)) return;
-    const spec::Configuration& configuration = state.problem.configurations[index];
-    state.keys[index] = device.journal.key_for(configuration);
-    const std::optional<Result> stored = context.options.resume && is_resumable(configuration)
-                                             ? device.journal.find_result(state.keys[index])
-                                             : std::nullopt;
-    if (!stored) return screening.add(index);
-    resume_result(state.outcome.results[index], *stored);
-    screening.note_time(*stored);
-    if (!is_sound(*stored)) evaluator.store({index});  // Client::best goes by the latest result
-  };
-  do {
-    visit_new(context, state, Stage::checking, [&](std::size_t index) {
-      // Use the device while waiting for the compiler.
-      if (screening.has_batch() && !context.kernels.is_ready(state.problem.configurations[index]))
-        time_batch();
-      screen_one(index);
-      if (screening.is_batch_due()) time_batch();
-    });
-    time_batch();
-  } while (extend(state.outcome));
+Indices require_no_failure(ProblemRun& run, const Indices& sound) {
+  ProblemResult& outcome = run.outcome;
+  const auto failed = std::ranges::count_if(outcome.results, [](const Result& result) {
+    return result.role != Role::control && !is_sound(result) && result.status != Status::pruned &&
+           result.status != Status::skipped;
+  });
+  if (failed > 0 && outcome.error.empty())
+    outcome.error = fmt::format("{} of {} configurations failed", failed, outcome.results.size());
+  return sound;
 }
 
-void reach_verdict(const SweepContext& context, DeviceContext& device, ProblemState& state,
-                   DeviceEvaluator& evaluator) {
-  Journal& journal = device.journal;
-  ProblemResult& outcome = state.outcome;
-  const Objective objective = context.objective;
-  if (context.options.resume && !device.sanitizer && objective == Objective::time &&
-      is_resumable(outcome)) {
-    if (std::optional<ProblemResult> stored = journal.find_verdict(state.keys, outcome))
-      return resume_verdict(outcome, std::move(*stored));
+Indices store_decision(DeviceRun& run, const Indices& finalists) {
+  if (!finalists.empty() && run.outcome.error.empty() && run.context.objective == Objective::time)
+    run.device.journal.add_verdict(run.keys, run.outcome);
+  run.evaluator.store(finalists);
+  return finalists;
+}
+
+// What follows comes from the sweep file and is not stored, so a resumed verdict needs it too.
+Indices describe_results(DeviceRun& run, const Indices& finalists) {
+  const spec::Planning& planning = run.context.planning;
+  for (std::size_t i = 0; i < run.outcome.results.size(); ++i) {
+    Result& result = run.outcome.results[i];
+    const spec::Configuration& configuration = run.problem.configurations[i];
+    if (const std::optional<Timing>& timing = result.timing)
+      result.arithmetic_peak =
+          arithmetic_peak(run.device.device.info(), configuration, timing->tflop_per_s);
+    if (!result.is_finalist()) continue;
+    spec::Generalisation general = generalise(
+        planning, run.problem, configuration,
+        [&](const Code& code) -> const KernelInfo& { return run.context.kernels.outcome(code); });
+    result.constraints = std::move(general.constraints);
+    result.derived = std::move(general.derived);
+    result.geometries = std::move(general.geometries);
+    result.launch_digest = launch_digest(planning.spec, configuration);
   }
-  const std::vector<std::size_t> finalists =
-      decide(outcome, ranked_kernels(state.problem.configurations), evaluator,
-             contention_ratio(context.planning.backend), objective);
-  conclude(context.planning.spec, state, false);
-  if (outcome.error.empty() && objective == Objective::time)
-    journal.add_verdict(state.keys, outcome);
-  evaluator.store(finalists);
+  run.outcome.winner_rows = run.device.journal.winner_rows(run.problem, run.outcome);
+  return finalists;
+}
+
+Indices time_oracles(DeviceRun& run, const Indices& finalists) {
+  if (!run.context.options.time_oracles) return finalists;
+  for (const auto& [kernel, index] : run.outcome.best_by_kernel)
+    run.outcome.results[index].oracle_us =
+        run.device.checker.oracle_us(run.problem.configurations[index]);
+  return free_buffers(run, finalists);
 }
 
 }  // namespace
 
 ProblemResult compile_problem(const SweepContext& context, spec::Problem& problem,
                               const ExtendProblem& extend) {
-  ProblemState state(problem);
-  do {
-    visit_new(context, state, Stage::compiling,
-              [&](std::size_t index) { compile(context, state, index); });
-  } while (extend(state.outcome));
-  context.progress.report(Stage::compiling, problem.configurations.size());
-  conclude(context.planning.spec, state, true);
-  return std::move(state.outcome);
+  ProblemRun run(context, problem, Stage::compiling);
+  return run_stages({.for_each = {start, compile}, .for_all = {report<Stage::compiling>, conclude}},
+                    run, extend);
+}
+
+ProblemResult check_problem(const SweepContext& context, DeviceContext& device,
+                            spec::Problem& problem, const ExtendProblem& extend) {
+  const Stages<DeviceRun> stages{
+      .for_each = {start, compile, find_key, free_unused_buffers, check, explain_if_unchecked},
+      .for_all = {free_buffers, sanitize, conclude, require_no_failure}};
+  DeviceRun run(context, device, problem);
+  return run_stages(stages, run, extend);
+}
+
+ProblemResult measure_problem(const SweepContext& context, DeviceContext& device,
+                              spec::Problem& problem, const ExtendProblem& extend) {
+  const Stages<DeviceRun> stages{
+      .for_each = {start, screen_if_due, compile, find_key, resume, check, queue_for_screening},
+      .flush = screen,
+      .for_all = {report<Stage::confirming>, resume_decision, race, decide, conclude,
+                  store_decision, free_buffers, describe_results, time_oracles}};
+  DeviceRun run(context, device, problem);
+  return run_stages(stages, run, extend);
 }
 
 ProblemResult compile_in_batches(const SweepContext& context, spec::Problem& problem,
                                  const std::vector<spec::KernelSpace>& spaces, std::size_t max_kept,
                                  const std::function<void(const spec::Problem& batch)>& inspect) {
-  ProblemState whole(problem);
+  ProblemRun whole(context, problem, Stage::compiling);
   std::map<std::pair<std::string, Status>, std::size_t> counts;
   Observer* observer = context.options.observer;
   const auto compile_batch = [&](spec::Problem& batch) {
-    ProblemState state(batch);
-    visit_new(context, state, Stage::compiling,
-              [&](std::size_t index) { compile(context, state, index); });
+    ProblemRun run(context, batch, Stage::compiling);
+    run_new_configurations({.for_each = {start, compile}}, run);
     inspect(batch);
     context.progress.finish_batch(batch.configurations.size());
     context.kernels.forget_if_over(compile_batch_size);
-    if (!state.reference_failure.empty()) whole.reference_failure = state.reference_failure;
-    const bool is_taken = observer != nullptr && observer->take_results(state.outcome);
-    for (Result& result : state.outcome.results) {
+    if (!run.reference_failure.empty()) whole.reference_failure = run.reference_failure;
+    const bool is_taken = observer != nullptr && observer->take_results(run.outcome);
+    for (Result& result : run.outcome.results) {
       if (is_taken && ++counts[{result.kernel, result.status}] > max_kept) {
         ++whole.outcome.omitted[result.status];
       } else {
@@ -151,68 +277,8 @@ ProblemResult compile_in_batches(const SweepContext& context, spec::Problem& pro
   };
   for_each_batch(context.planning, context.kernels.announcer(), spaces, problem, compile_batch_size,
                  compile_batch);
-  conclude(context.planning.spec, whole, true);
+  run_problem_stages({conclude}, whole);
   return std::move(whole.outcome);
-}
-
-ProblemResult check_problem(const SweepContext& context, DeviceContext& device,
-                            spec::Problem& problem, const ExtendProblem& extend) {
-  ProblemState state(problem);
-  DeviceEvaluator evaluator(device, context.planning.spec, state, context.options.cancellation);
-  std::vector<std::size_t> passed;
-  do {
-    visit_new(context, state, Stage::checking, [&](std::size_t index) {
-      if (!compile(context, state, index)) return;
-      state.keys[index] = device.journal.key_for(problem.configurations[index]);
-      if (evaluator.check(index, min_check_launches)) passed.push_back(index);
-      if (Result& result = state.outcome.results[index]; !result.checked && result.message.empty())
-        result.message = "there is no reference";
-      device.workspace.cache().trim();
-    });
-  } while (extend(state.outcome));
-  device.workspace.cache().clear();
-  evaluator.sanitize(passed);
-  conclude(context.planning.spec, state, false);
-  ProblemResult& outcome = state.outcome;
-  const auto failed = std::ranges::count_if(outcome.results, [](const Result& result) {
-    return result.role != Role::control && !is_sound(result) && result.status != Status::pruned &&
-           result.status != Status::skipped;
-  });
-  if (failed > 0 && outcome.error.empty())
-    outcome.error = fmt::format("{} of {} configurations failed", failed, outcome.results.size());
-  return std::move(outcome);
-}
-
-ProblemResult measure_problem(const SweepContext& context, DeviceContext& device,
-                              spec::Problem& problem, const ExtendProblem& extend) {
-  ProblemState state(problem);
-  DeviceEvaluator evaluator(device, context.planning.spec, state, context.options.cancellation);
-  screen(context, device, state, evaluator, extend);
-  context.progress.report(Stage::confirming, problem.configurations.size());
-  reach_verdict(context, device, state, evaluator);
-  device.workspace.cache().clear();
-
-  std::vector<Result>& results = state.outcome.results;
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    if (const std::optional<Timing>& timing = results[i].timing)
-      results[i].arithmetic_peak =
-          arithmetic_peak(device.device.info(), problem.configurations[i], timing->tflop_per_s);
-    if (!results[i].is_finalist()) continue;
-    spec::Generalisation general = generalise(
-        context.planning, problem, problem.configurations[i],
-        [&](const Code& code) -> const KernelInfo& { return context.kernels.outcome(code); });
-    results[i].constraints = std::move(general.constraints);
-    results[i].derived = std::move(general.derived);
-    results[i].geometries = std::move(general.geometries);
-    results[i].launch_digest = launch_digest(context.planning.spec, problem.configurations[i]);
-  }
-  if (context.options.time_oracles) {
-    for (const auto& [kernel, index] : state.outcome.best_by_kernel)
-      results[index].oracle_us = device.checker.oracle_us(problem.configurations[index]);
-    device.workspace.cache().clear();
-  }
-  state.outcome.winner_rows = device.journal.winner_rows(problem, state.outcome);
-  return std::move(state.outcome);
 }
 
 }  // namespace kjit::sweep

@@ -5,9 +5,10 @@
 #include "sweep/compile/compiled_kernels.hpp"
 #include "sweep/compile/progress.hpp"
 #include "sweep/run/device_evaluator.hpp"
+#include "sweep/run/stages.hpp"
 
-// Takes one problem through the stages. A configuration that fails gets its status, and the rest go
-// on.
+// The lists of stages that a sweep can take one problem through. A configuration that fails gets
+// its status, and the rest go on.
 namespace kjit::sweep {
 
 // What all the problems of one run share.
@@ -19,9 +20,6 @@ struct SweepContext {
   Objective objective;
 };
 
-// Adds configurations to the problem, given the results so far. Returns false if it added none.
-using ExtendProblem = std::function<bool(const ProblemResult& so_far)>;
-
 // Runs only the compile stage.
 ProblemResult compile_problem(const SweepContext& context, spec::Problem& problem,
                               const ExtendProblem& extend);
@@ -32,7 +30,7 @@ ProblemResult compile_in_batches(const SweepContext& context, spec::Problem& pro
                                  const std::vector<spec::KernelSpace>& spaces, std::size_t max_kept,
                                  const std::function<void(const spec::Problem& batch)>& inspect);
 
-// Compiles, screens and decides.
+// Compiles, checks, screens, races and decides.
 ProblemResult measure_problem(const SweepContext& context, DeviceContext& device,
                               spec::Problem& problem, const ExtendProblem& extend);
 

@@ -13,6 +13,7 @@
 #include "spec/plan/ranked_kernels.hpp"
 #include "sweep/results/recording.hpp"
 #include "sweep/results/verdict.hpp"
+#include "sweep/run/stages.hpp"
 #include "sweep/search/problem_search.hpp"
 #include "sweep/search/warm_start.hpp"
 
@@ -45,9 +46,8 @@ class RowIndex {
     }
   }
 
-  Result answer(const spec::KernelDecl& kernel, const Settings& params) const {
-    Result result{kernel.name, kernel.role, params};
-    const auto found = rows_.find(key_of(params));
+  Result answer(Result result) const {
+    const auto found = rows_.find(key_of(result.params));
     if (found == rows_.end()) {
       result.message =
           rows_.empty() ? "no row of the replay is for this problem and has " + join(names_, ", ")
@@ -112,6 +112,29 @@ std::set<std::string> ranked_in_replay(const spec::Planning& planning, const spe
   return {};
 }
 
+struct Replay : ProblemState {
+  const spec::Planning& planning;
+  SweepResult& sweep;
+  std::map<const spec::KernelDecl*, RowIndex> rows{};
+};
+
+bool look_up_row(Replay& run, std::size_t index) {
+  Result& result = run.outcome.results[index];
+  result = run.rows.at(run.problem.configurations[index].kernel).answer(result);
+  return true;
+}
+
+Indices decide_by_rows(Replay& run, const Indices& sound) {
+  ProblemResult& outcome = run.outcome;
+  pick_winners(outcome, timed_by_speed(outcome),
+               ranked_in_replay(run.planning, run.problem, run.sweep));
+  for (const auto& [kernel, index] : outcome.best_by_kernel)
+    outcome.results[index].constraints =
+        constraints_of(run.planning, run.problem, run.problem.configurations[index]);
+  if (outcome.best_by_kernel.empty()) outcome.error = "no configuration has a time in the replay";
+  return sound;
+}
+
 }  // namespace
 
 SweepResult replay_sweep(const spec::SweepSpec& spec, const std::string& t4_path,
@@ -134,11 +157,11 @@ SweepResult replay_sweep(const spec::SweepSpec& spec, const std::string& t4_path
   WarmStart warm_start(planning, start_from, sweep.device);
   for (spec::Problem& problem : problems) {
     const std::vector<spec::KernelSpace> spaces = spaces_of(planning, problem);
-    std::map<const spec::KernelDecl*, RowIndex> indices;
+    Replay run{ProblemState(problem), planning, sweep};
     for (const spec::KernelSpace& space : spaces) {
       if (!spec.search.budget().is_limited()) space.space->require_listable();
-      indices.try_emplace(space.kernel, recording, *space.kernel,
-                          problem.values_with({{"problem", {problem.name}}}));
+      run.rows.try_emplace(space.kernel, recording, *space.kernel,
+                           problem.values_with({{"problem", {problem.name}}}));
     }
     ProblemSearch search(
         spec, spaces, problem, replay_batch,
@@ -148,20 +171,11 @@ SweepResult replay_sweep(const spec::SweepSpec& spec, const std::string& t4_path
             problem.configurations.push_back({space.kernel, params});
         },
         [&](const spec::KernelSpace& space) { return warm_start.points(space, problem, sweep); });
-    ProblemResult& outcome = sweep.problems.emplace_back(ProblemResult{
-        .name = problem.name, .values = problem.values, .space_size = search.space_size()});
-    while (search.extend(outcome)) {
-      for (std::size_t i = outcome.results.size(); i < problem.configurations.size(); ++i) {
-        const spec::Configuration& next = problem.configurations[i];
-        outcome.results.push_back(indices.at(next.kernel).answer(*next.kernel, next.params));
-      }
-    }
-    warm_start.add_finished(outcome);
-    pick_winners(outcome, timed_by_speed(outcome), ranked_in_replay(planning, problem, sweep));
-    for (const auto& [kernel, index] : outcome.best_by_kernel)
-      outcome.results[index].constraints =
-          constraints_of(planning, problem, problem.configurations[index]);
-    if (outcome.best_by_kernel.empty()) outcome.error = "no configuration has a time in the replay";
+    ProblemResult outcome =
+        run_stages({.for_each = {look_up_row}, .for_all = {decide_by_rows}}, run,
+                   [&](const ProblemResult& so_far) { return search.extend(so_far); });
+    outcome.space_size = search.space_size();
+    warm_start.add_finished(sweep.problems.emplace_back(std::move(outcome)));
   }
   sweep.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
   return sweep;

@@ -2,34 +2,54 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "sweep/compile/progress.hpp"
 #include "sweep/timing/race.hpp"
 
 namespace kjit::sweep {
+namespace {
 
-std::vector<std::size_t> decide(ProblemResult& outcome, const std::set<std::string>& ranked,
-                                Evaluator& evaluator, double contention_ratio,
-                                Objective objective) try {
-  while (true) {
-    const Finals finals = run_race(contenders_of(outcome), evaluator, contention_ratio, objective);
-    if (finals.empty()) return {};
-
-    // On a copy, since the winner may still fail while its noise is measured.
-    ProblemResult decided = outcome;
-    std::vector<std::size_t> finalists =
-        objective == Objective::time ? fastest_first(finals) : least_energy_first(finals);
-    record_finals(decided, finals);
-    pick_winners(decided, finalists, ranked);
-    decided.noise = measure_noise(anchor_of(decided).value(), evaluator);
-    if (!decided.noise) continue;
-    compare_finalists(decided, ranked);
-    outcome = std::move(decided);
-    return finalists;
-  }
-} catch (const Error& error) {
-  if (ends_sweep(error)) throw;
+Indices give_up(ProblemResult& outcome, const Error& error) {
   outcome.error = fmt::format("the finalists could not be timed together: {}", error.what());
   return {};
+}
+
+}  // namespace
+
+Indices find_finalists(ProblemResult& outcome, const Indices& screened, Evaluator& evaluator,
+                       double contention_ratio, Objective objective) try {
+  std::vector<Contender> contenders = contenders_of(outcome);
+  std::erase_if(contenders, [&](const Contender& one) {
+    return !std::ranges::binary_search(screened, one.index);
+  });
+  const Finals finals = run_race(std::move(contenders), evaluator, contention_ratio, objective);
+  return objective == Objective::time ? fastest_first(finals) : least_energy_first(finals);
+} catch (const Error& error) {
+  if (ends_sweep(error)) throw;
+  return give_up(outcome, error);
+}
+
+std::optional<Indices> pick_among_finalists(ProblemResult& outcome, const Indices& finalists,
+                                            const std::set<std::string>& ranked,
+                                            Evaluator& evaluator) try {
+  if (finalists.empty()) return finalists;
+  Finals finals;
+  for (const std::size_t index : finalists) finals[index] = outcome.results[index].timing.value();
+
+  // On a copy, since the winner may still fail while its noise is measured.
+  ProblemResult decided = outcome;
+  record_finals(decided, finals);
+  pick_winners(decided, finalists, ranked);
+  decided.noise = measure_noise(anchor_of(decided).value(), evaluator);
+  if (!decided.noise) return std::nullopt;
+  compare_finalists(decided, ranked);
+  outcome = std::move(decided);
+  return finalists;
+} catch (const Error& error) {
+  if (ends_sweep(error)) throw;
+  return give_up(outcome, error);
 }
 
 }  // namespace kjit::sweep

@@ -1,18 +1,25 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "sweep/timing/evaluator.hpp"
 
 namespace kjit::sweep {
 
-// Takes a screened problem to its verdict: it races the sound configurations, picks the winners,
-// measures the noise and works out the ties. `outcome` holds the evaluator's results, and `ranked`
-// names the kernels that may be best overall. Returns the finalists.
-std::vector<std::size_t> decide(ProblemResult& outcome, const std::set<std::string>& ranked,
-                                Evaluator& evaluator, double contention_ratio,
-                                Objective objective = Objective::time);
+// In both of these, `outcome` holds the evaluator's results. If timing fails and no one
+// configuration is to blame, they set its `error` and return no configurations.
+
+// Races screened configurations, given in ascending order. Returns the finalists, best first, whose
+// results then hold their times from the final.
+Indices find_finalists(ProblemResult& outcome, const Indices& screened, Evaluator& evaluator,
+                       double contention_ratio, Objective objective = Objective::time);
+
+// Picks the winners among the finalists, measures the noise and works out the ties. `ranked` names
+// the kernels that may be best overall. Returns the finalists, or nothing if the winner fails.
+std::optional<Indices> pick_among_finalists(ProblemResult& outcome, const Indices& finalists,
+                                            const std::set<std::string>& ranked,
+                                            Evaluator& evaluator);
 
 }  // namespace kjit::sweep

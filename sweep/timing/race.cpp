@@ -48,8 +48,8 @@ RaceSettings settings_for(Objective objective) {
                     .energy_rounds = 8}};
 }
 
-std::vector<std::size_t> indices_of(const Contenders& contenders) {
-  std::vector<std::size_t> indices;
+Indices indices_of(const Contenders& contenders) {
+  Indices indices;
   for (const Contender* contender : contenders) indices.push_back(contender->index);
   return indices;
 }

@@ -21,7 +21,7 @@ struct Contender {
 // The sound results of a screened problem that could be their kernel's best.
 std::vector<Contender> contenders_of(const ProblemResult& outcome);
 
-// The third stage: finds each kernel's fastest configurations. Those within `contention_ratio` of
+// Finds each kernel's fastest configurations. Those within `contention_ratio` of
 // their kernel's best enter, and short elimination runs drop the clear losers. The rest are checked
 // again and timed afresh in a final. Empty where no contender stays sound.
 //

@@ -30,7 +30,7 @@ TimeOptions screening_options() {
 
 void Screening::add(std::size_t index) {
   if (batch_.empty()) batch_started_ = Clock::now();
-  if (evaluator_.check(index, min_check_launches)) batch_.push_back(index);
+  batch_.push_back(index);
 }
 
 void Screening::note_time(const Result& result) {
@@ -45,7 +45,7 @@ bool Screening::is_batch_due() const {
 }
 
 // 0, for no limit, while one of these belongs to a kernel that has no time yet.
-double Screening::give_up_us(const std::vector<std::size_t>& indices) const {
+double Screening::give_up_us(const Indices& indices) const {
   double slowest = 0;
   for (const std::size_t index : indices) {
     const auto best = best_us_.find(evaluator_.result(index).kernel);
@@ -55,11 +55,11 @@ double Screening::give_up_us(const std::vector<std::size_t>& indices) const {
   return give_up_factor * contention_ratio_ * slowest;
 }
 
-std::vector<std::size_t> Screening::time_batch() {
-  std::vector<std::size_t> timed;
-  std::vector<std::vector<std::size_t>> groups{std::exchange(batch_, {})};
+Indices Screening::time_batch() {
+  Indices timed;
+  std::vector<Indices> groups{std::exchange(batch_, {})};
   while (!groups.empty()) {
-    std::vector<std::size_t> group = std::move(groups.back());
+    Indices group = std::move(groups.back());
     groups.pop_back();
     std::erase_if(group, [&](std::size_t index) { return !is_sound(evaluator_.result(index)); });
     if (group.empty()) continue;

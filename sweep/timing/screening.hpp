@@ -14,14 +14,13 @@ double contention_ratio(Backend backend);
 
 TimeOptions screening_options();
 
-// The second stage: every configuration is checked, and those that pass get a rough time. They are
-// timed in batches, while later configurations still compile.
+// Gives a rough time to each configuration that has passed its check. They are timed in batches,
+// while later configurations still compile.
 class Screening {
  public:
   Screening(Evaluator& evaluator, double contention_ratio)
       : evaluator_(evaluator), contention_ratio_(contention_ratio) {}
 
-  // Checks the configuration, and adds it to the batch if it passes.
   void add(std::size_t index);
 
   // Takes note of a time that was measured here or found in the store.
@@ -32,14 +31,14 @@ class Screening {
   bool is_batch_due() const;
 
   // Times the batch and empties it. Returns the configurations that got a time.
-  std::vector<std::size_t> time_batch();
+  Indices time_batch();
 
  private:
-  double give_up_us(const std::vector<std::size_t>& indices) const;
+  double give_up_us(const Indices& indices) const;
 
   Evaluator& evaluator_;
   double contention_ratio_;
-  std::vector<std::size_t> batch_;
+  Indices batch_;
   std::chrono::steady_clock::time_point batch_started_;
   std::map<std::string, double> best_us_;  // by kernel
 };

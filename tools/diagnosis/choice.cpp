@@ -128,15 +128,14 @@ Choice choose(const Sweep& job, const std::string& config, CompiledKernels& kern
   add_all_configurations(planning, kernels.announcer(), problems);
   require_one(problems[0]);
 
-  ProblemState state(problems[0]);
-  state.add_results();
-  kernels.announce(problems[0].configurations[0]);
-  run_compile_stage(planning, kernels, state, 0);
-  Result& result = state.outcome.results[0];
-  if (!state.reference_failure.empty()) result.message = state.reference_failure;
+  const spec::Problem& problem = problems[0];
+  kernels.announce(problem.configurations[0]);
+  auto [configuration, result, reference_failure] =
+      compile_configuration(planning, kernels, problem, problem.configurations[0]);
+  if (!reference_failure.empty()) result.message = reference_failure;
   const std::string name(trim(fmt::format("{} {}", result.kernel, describe(result.params))));
-  const std::string title = title_of({.name = spec->name}, state.outcome) + hint;
-  return {std::move(spec), problems[0].configurations[0], result, name, title};
+  const std::string title = title_of({.name = spec->name}, {problem.name, problem.values}) + hint;
+  return {std::move(spec), std::move(configuration), result, name, title};
 }
 
 }  // namespace kjit::diagnosis

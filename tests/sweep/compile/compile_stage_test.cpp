@@ -10,13 +10,14 @@ namespace {
 class CompileStage : public ::testing::Test {
  protected:
   bool run() {
-    state.add_results();
-    return run_compile_stage(
+    state = sweep::compile_configuration(
         planned.planning,
         [&](const Code& code) -> const KernelInfo& { return outcomes.at(code.entry); },
-        [](const Code&) { return std::vector<Parameter>(); }, state, 0);
+        [](const Code&) { return std::vector<Parameter>(); }, planned.problems.at(0),
+        planned.configurations().at(0));
+    return state.result.status == sweep::Status::compiled;
   }
-  const sweep::Result& result() const { return state.outcome.results.at(0); }
+  const sweep::Result& result() const { return state.result; }
 
   Planned planned{R"(
     buffers.y = { type = "f32", count = 8, role = "out" }
@@ -26,7 +27,7 @@ class CompileStage : public ::testing::Test {
     source = "k.cu"
     require = "registers <= 64"
     launch = [{ entry = "first", grid = 1, block = 1, args = ["y"] }, { entry = "second", grid = 1, block = 1 }])"};
-  sweep::ProblemState state{planned.problems.at(0)};
+  sweep::CompiledConfiguration state;
   std::map<std::string, KernelInfo> outcomes{
       {"first", {.fingerprint = "f1", .registers = 40, .stack_bytes = 8, .parameter_bytes = {8}}},
       {"second", {.fingerprint = "f2", .registers = 50}},
@@ -38,7 +39,7 @@ TEST_F(CompileStage, RecordsFingerprintsAndTheLargestResources) {
   EXPECT_EQ(result().fingerprint, "f1");
   EXPECT_EQ(result().resources.value().registers, 50U);
   EXPECT_EQ(result().resources.value().stack_bytes, 8U);
-  EXPECT_EQ(planned.configurations()[0].reference.functions.at(0).compilation()->fingerprint, "f3");
+  EXPECT_EQ(state.configuration.reference.functions.at(0).compilation()->fingerprint, "f3");
 }
 
 TEST_F(CompileStage, PrunesAStepThatBreaksARequirement) {

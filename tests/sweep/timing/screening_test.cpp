@@ -22,6 +22,7 @@ TEST(Screenings, WhatFailsItsSecondLaunchOrFaultsIsLeftOut) {
   evaluator.while_timing = [](const std::vector<std::size_t>& indices) {
     return std::ranges::count(indices, 2) > 0 ? std::optional<std::size_t>(2) : std::nullopt;
   };
+  evaluator.check(0, sweep::min_check_launches);
   sweep::Screening screening(evaluator, 1.12);
   EXPECT_THAT(screen(screening, {0, 1, 2, 3}), ElementsAre(1, 3));
   EXPECT_FALSE(screening.has_batch());

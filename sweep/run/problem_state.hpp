@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
@@ -17,19 +16,6 @@ struct ProblemState {
                 .values = planned.values,
                 .ordinal = planned.ordinal,
                 .shard_count = planned.shard.count} {}
-
-  // Adds a blank result for each configuration that has none yet.
-  void add_results() {
-    for (const spec::Configuration& added :
-         std::span(problem.configurations).subspan(outcome.results.size())) {
-      outcome.results.push_back({.kernel = added.kernel->name,
-                                 .role = added.kernel->role,
-                                 .params = added.params,
-                                 .columns = added.columns,
-                                 .ordinal = added.ordinal});
-    }
-    keys.resize(outcome.results.size());
-  }
 
   spec::Problem& problem;
   ProblemResult outcome;
