@@ -4,4 +4,6 @@ kjit_folder(kjit_device
   USES base protocol cache runtime)
 target_link_libraries(kjit_device PRIVATE Threads::Threads)
 kjit_may_include(kjit_device daemon/headers)
-kjit_embed(kjit_device builtins_source builtins.cu ${CMAKE_CURRENT_SOURCE_DIR}/builtins.cu)
+kjit_embed(kjit_device builtins_source
+  builtins.cu ${CMAKE_CURRENT_SOURCE_DIR}/builtins.cu
+  protocol/tolerance.hpp ${PROJECT_SOURCE_DIR}/protocol/tolerance.hpp)

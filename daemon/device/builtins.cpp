@@ -34,10 +34,11 @@ std::uint64_t stream_key(const BufferSpec& spec) {
 }  // namespace
 
 protocol::Compile builtins_request(const Target& target) {
-  protocol::Compile request{
-      .program = {"/kjit/builtins.cu", std::string(embedded::builtins_source[0].second), target},
-      .with_binary = true};
+  const auto& [source, header] = embedded::builtins_source;
+  protocol::Compile request{.program = {"/kjit/builtins.cu", std::string(source.second), target},
+                            .with_binary = true};
   CompileOptions& options = request.program.options;
+  options.headers = {{std::string(header.first), std::string(header.second)}};
   options.flags = {target.backend == Backend::cuda ? "--fmad=false" : "-ffp-contract=off"};
   for (const char* name : {"fill", "compare", "census", "read"}) {
     request.variants.push_back({std::string("kjit::builtin::") + name + "<>"});

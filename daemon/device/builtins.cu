@@ -4,6 +4,8 @@
 #include <kjit/builtin_abi.h>
 #include <kjit/narrow_float.hpp>
 
+#include "protocol/tolerance.hpp"
+
 namespace kjit::builtin {
 
 using Wide = unsigned long long;
@@ -131,7 +133,10 @@ struct LocalTally : Tally {
   }
 };
 
-__device__ inline bool is_finite(double value) { return value - value == 0; }
+struct Limits {
+  double rtol, atol;
+  bool exact;
+};
 
 __device__ inline Wide repeated(unsigned byte, int size) {
   return 0x0101010101010101ULL * byte >> (64 - 8 * size);
@@ -155,11 +160,12 @@ __global__ void fill(Elements out, Distribution kind, double a, double b, Wide k
   });
 }
 
-// Counts the elements that differ. A NaN matches only a NaN, and an infinity only itself.
+// Counts the elements that differ.
 template <class = void>
 __global__ void compare(Elements actual, const void* expected, double rtol, double atol, int exact,
                         Tally* total) {
   LocalTally tally{};
+  const Limits limits{rtol, atol, exact != 0};
   const Wide per_word = 16 / actual.size;
   for_each_index((actual.count + per_word - 1) / per_word, [&](Wide word) {
     Wide end = (word + 1) * per_word;
@@ -176,14 +182,10 @@ __global__ void compare(Elements actual, const void* expected, double rtol, doub
       if (got_bits == wanted_bits) continue;
       const double got = decode(actual.type, got_bits);
       const double wanted = decode(actual.type, wanted_bits);
-      const bool both_nan = got != got && wanted != wanted;
-      const bool finite = is_finite(got) && is_finite(wanted);
-      const double error = finite     ? fabs(got - wanted)
-                           : both_nan ? 0
-                                      : bit_cast<double>(0x7ffULL << 52);
+      const double error = tolerance::error_of(got, wanted);
       if (bit_cast<Wide>(error) > tally.max_error_bits)
         tally.max_error_bits = bit_cast<Wide>(error);
-      if (exact || !(both_nan || (finite && error <= atol + rtol * fabs(wanted)))) tally.note(i);
+      if (exact || !tolerance::matches(got, wanted, limits)) tally.note(i);
     }
   });
   tally.add_to(total);
@@ -200,7 +202,7 @@ __global__ void census(Elements in, unsigned byte, int invert, const void* earli
     const bool was =
         earlier == nullptr || load(earlier, in.size, i) == repeated(earlier_byte, in.size);
     if (was && (bits == repeated(byte, in.size)) != (invert != 0)) tally.note(i);
-    if (in.type < i8 && !is_finite(decode(in.type, bits))) ++tally.not_finite;
+    if (in.type < i8 && !tolerance::is_finite(decode(in.type, bits))) ++tally.not_finite;
   });
   tally.add_to(total);
 }

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "base/quantile.hpp"
+#include "protocol/tolerance.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -119,13 +120,10 @@ class NullAnswers {
     for (std::size_t i = 0; i < slice.expected.size(); ++i) {
       const double wanted = slice.expected[i];
       if (std::isnan(wanted)) continue;
-      const double allowed = std::isinf(wanted) || tolerance_.exact
-                                 ? 0
-                                 : tolerance_.atol + tolerance_.rtol * std::abs(wanted);
+      const double allowed = tolerance::allowed_error(wanted, tolerance_);
       lowest_ = std::max(lowest_, wanted - allowed);
       highest_ = std::min(highest_, wanted + allowed);
-      untouched_ =
-          untouched_ && slice.start[i] >= wanted - allowed && slice.start[i] <= wanted + allowed;
+      untouched_ = untouched_ && tolerance::matches(slice.start[i], wanted, tolerance_);
     }
   }
 

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "base/text.hpp"
+#include "protocol/tolerance.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -17,27 +18,19 @@ constexpr std::uint64_t elements_per_fetch = 1 << 20;
 constexpr std::uint64_t max_map_cells = 64;  // each way
 constexpr std::int64_t max_period = 1024;
 
-double allowed_error(double expected, const Tolerance& tolerance) {
-  return tolerance.exact ? 0 : tolerance.atol + tolerance.rtol * std::abs(expected);
-}
-
-// As the device's comparison, in daemon/device/builtins.cu.
-bool matches(double actual, double expected, const Tolerance& tolerance) {
-  if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return true;
-  return std::isfinite(actual) && std::isfinite(expected) &&
-         std::abs(actual - expected) <= allowed_error(expected, tolerance);
-}
+using tolerance::allowed_error;
+using tolerance::matches;
 
 // What all the wrong values have in common.
-class Likeness {
+class WrongValues {
  public:
-  explicit Likeness(const Tolerance& tolerance) : tolerance_(tolerance) {}
+  explicit WrongValues(const Tolerance& tolerance) : tolerance_(tolerance) {}
 
   void add(double actual, double expected) {
     if (!factor_) factor_ = actual / expected;
     is_scaled_ = is_scaled_ && matches(actual, *factor_ * expected,
-                                       {std::max(tolerance_.rtol, 1e-6) * 2,
-                                        tolerance_.atol * std::abs(*factor_)});
+                                       Tolerance{std::max(tolerance_.rtol, 1e-6) * 2,
+                                                 tolerance_.atol * std::abs(*factor_)});
     is_finite_anywhere_ = is_finite_anywhere_ || std::isfinite(actual);
     const double tolerances = std::abs(actual - expected) / allowed_error(expected, tolerance_);
     worst_ = std::isnan(tolerances) ? HUGE_VAL : std::max(worst_, tolerances);
@@ -144,10 +137,9 @@ class Blocks {
 std::string describe_values(double actual, double expected, const Tolerance& tolerance) {
   const double allowed = allowed_error(expected, tolerance);
   return fmt::format("is {:.9g}, but should be {:.9g}{}", actual, expected,
-                     allowed > 0 && std::isfinite(expected)
-                         ? fmt::format(" to within {:.2g} (rtol = {:.2g}, atol = {:.2g})", allowed,
-                                       tolerance.rtol, tolerance.atol)
-                         : "");
+                     allowed > 0 ? fmt::format(" to within {:.2g} (rtol = {:.2g}, atol = {:.2g})",
+                                               allowed, tolerance.rtol, tolerance.atol)
+                                 : "");
 }
 
 }  // namespace
@@ -158,7 +150,7 @@ Mismatch find_mismatch(const std::string& buffer, const std::vector<std::int64_t
   const std::uint64_t total =
       std::accumulate(shape.begin(), shape.end(), std::uint64_t{1}, std::multiplies<>());
   Mismatch mismatch;
-  Likeness likeness(tolerance);
+  WrongValues wrong_values(tolerance);
   std::vector<Axis> axes = axes_of(shape);
   Blocks blocks(total / shape.back(), shape.back());
   std::vector<std::uint64_t> position(shape.size());
@@ -171,7 +163,7 @@ Mismatch find_mismatch(const std::string& buffer, const std::vector<std::int64_t
       for (std::uint64_t axis = shape.size(), rest = start + i; axis-- > 0; rest /= shape[axis])
         axes[axis].has_error[position[axis] = rest % shape[axis]] = true;
       blocks.add(start + i);
-      likeness.add(got[i], wanted[i]);
+      wrong_values.add(got[i], wanted[i]);
       if (mismatch.count++ > 0) continue;
       mismatch.first_index = start + i;
       mismatch.element = fmt::format("{}[{}]", buffer, join(position, ", "));
@@ -186,14 +178,14 @@ Mismatch find_mismatch(const std::string& buffer, const std::vector<std::int64_t
       places.push_back("in " + pattern);
   }
   mismatch.place = join(places, ", ");
-  mismatch.likeness = likeness.text();
+  mismatch.in_common = wrong_values.text();
   return mismatch;
 }
 
 std::string describe(const Mismatch& mismatch, bool was_written) {
   std::vector<std::string> all;
   if (!mismatch.place.empty()) all.push_back("are " + mismatch.place);
-  if (!mismatch.likeness.empty() && was_written) all.push_back(mismatch.likeness);
+  if (!mismatch.in_common.empty() && was_written) all.push_back(mismatch.in_common);
   return fmt::format("{}{}",
                      was_written ? fmt::format("{} {}", mismatch.element, mismatch.values)
                                  : "the first is " + mismatch.element,

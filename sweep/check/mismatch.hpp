@@ -13,10 +13,10 @@ namespace kjit::sweep {
 struct Mismatch {
   std::uint64_t count = 0;
   std::uint64_t first_index = 0;
-  std::string element{};   // "y[5, 36]", the first that is wrong
-  std::string values{};    // "is -1.2, but should be 1.2 to within 1e-05"
-  std::string place{};     // "in the last column"; empty if the errors lie in no pattern
-  std::string likeness{};  // "have the wrong sign"; empty if their values have nothing in common
+  std::string element{};    // "y[5, 36]", the first that is wrong
+  std::string values{};     // "is -1.2, but should be 1.2 to within 1e-05"
+  std::string place{};      // "in the last column"; empty if the errors lie in no pattern
+  std::string in_common{};  // "have the wrong sign"; empty if their values share nothing
   ErrorMap map{};
 };
 

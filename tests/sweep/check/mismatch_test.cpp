@@ -49,8 +49,8 @@ TEST(Mismatches, WhatTheWrongValuesShareIsNamed) {
       {[](auto, double) { return NAN; }, "are NaN or infinite"},
       {[](auto, double right) { return right + 0.025; }, "are within 3 times the tolerance"},
       {[](auto, double right) { return right + 1; }, ""}};
-  for (const auto& [element, likeness] : cases)
-    EXPECT_EQ(mismatch_of({50}, element).likeness, likeness);
+  for (const auto& [element, in_common] : cases)
+    EXPECT_EQ(mismatch_of({50}, element).in_common, in_common);
 }
 
 TEST(Mismatches, OneErrorInALargeOutputGetsItsCoordinatesAndShowsOnTheMap) {
