@@ -1,6 +1,6 @@
 kjit_folder(kjit_op
   SOURCES bundle.cpp bundled_winners.cpp call.cpp catalog.cpp device_state.cpp dispatcher.cpp
-    nearest.cpp op.cpp runner.cpp shape_rules.cpp
+    nearest.cpp op.cpp runner.cpp shape_rules.cpp winner.cpp winner_table.cpp
   USES base protocol runtime cxx spec/expr spec/file spec/plan)
 target_link_libraries(kjit_op PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB)
 

@@ -87,7 +87,7 @@ Json write_part(const BundlePart& part, BinaryArea& area) {
               {"device", to_json(catalog.device)}, {"untuned_loss", part.untuned_loss},
               {"constants", catalog.constants},    {"winners", Json::array()},
               {"binaries", Json::object()}};
-  for (const Winner& winner : catalog.winners) {
+  for (const Winner& winner : catalog.winners.all()) {
     object["winners"].push_back({{"shape", to_json(winner.shape)},
                                  {"kernel", winner.kernel},
                                  {"params", to_json(winner.params)},
@@ -113,11 +113,16 @@ BundlePart read_part(const Json& object, const std::shared_ptr<const std::string
   catalog.spec = for_launching(
       spec::load_spec(part.texts.at(part.sweep_file), part.sweep_file, {}, &part.texts));
   object.at("constants").get_to(catalog.constants);
+  std::vector<Winner> winners;
   for (const Json& winner : object.at("winners")) {
-    catalog.winners.push_back({spec::settings_from_json(winner.at("shape")), winner.at("kernel"),
-                               spec::settings_from_json(winner.at("params")), winner.at("time_us"),
-                               winner.at("checked"), winner.at("serves_other_shapes")});
+    winners.push_back({.shape = spec::settings_from_json(winner.at("shape")),
+                       .kernel = winner.at("kernel"),
+                       .params = spec::settings_from_json(winner.at("params")),
+                       .time_us = winner.at("time_us"),
+                       .checked = winner.at("checked"),
+                       .serves_other_shapes = winner.at("serves_other_shapes")});
   }
+  catalog.winners = WinnerTable(std::move(winners));
   for (const auto& item : object.at("binaries").items()) {
     const Json& stored = item.value();
     Binary& binary = catalog.binaries[item.key()];

@@ -44,7 +44,9 @@ Prepared Call::adopt(const std::string& stored_layout, Items<BufferAddress> addr
   return prepared;
 }
 
-void Call::reserve(void* stream) const { planned_->launch.reserve(stream); }
+void Call::reserve(void* stream, const AllocateZeros& allocate) const {
+  planned_->launch.reserve(stream, allocate);
+}
 
 const std::vector<BufferInfo>& Call::buffers() const { return planned_->buffers; }
 

@@ -34,7 +34,7 @@ const Value& compiled(const std::map<std::string, Value>& all, const Code& code)
 
 Pick make_pick(const Catalog& catalog, const DeviceInfo& device, const Winner& winner,
                const Settings& shape) {
-  if (!winner.serves_other_shapes && distance(winner.shape, shape) != 1)
+  if (!winner.serves_other_shapes && !is_same_shape(winner.shape, shape))
     reject("it failed on another shape; if that is fixed, sweep that shape again");
   // The host's binaries were checked with the sweep's number of cores in their expressions.
   const Planning planning{
@@ -67,9 +67,9 @@ Pick make_pick(const Catalog& catalog, const DeviceInfo& device, const Winner& w
 
 std::string why_no_shape_compares(const std::vector<Catalog>& catalogs) {
   for (const Catalog& catalog : catalogs) {
-    if (!catalog.winners.empty())
+    if (!catalog.winners.all().empty())
       return "its dimensions do not have the names and types of a tuned shape, such as " +
-             describe(catalog.winners[0].shape);
+             describe(catalog.winners.all()[0].shape);
   }
   return "it has no winner whose code is unchanged; run the sweep";
 }
@@ -113,14 +113,14 @@ std::optional<std::string> use_nearest(const std::vector<Catalog>& catalogs,
   std::vector<Range> ranges;
   for (const Catalog& catalog : catalogs) {
     std::ranges::copy(ranges_of(*catalog.spec), std::back_inserter(ranges));
-    for (const Winner& winner : catalog.winners)
+    for (const Winner& winner : catalog.winners.all())
       tuned.push_back(&winners.emplace_back(&catalog, &winner).second->shape);
   }
   std::vector<std::string> reasons;
   std::set<std::pair<const Catalog*, std::string>> tried;
   for (const std::size_t index : nearest_first(tuned, shape, ranges)) {
     const auto [catalog, winner] = winners[index];
-    const std::string name(trim(fmt::format("{} {}", winner->kernel, describe(winner->params))));
+    const std::string name = name_of(*winner);
     if (!tried.emplace(catalog, name).second) continue;
     try {
       use(make_pick(*catalog, device, *winner, shape));

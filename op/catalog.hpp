@@ -7,19 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "op/winner_table.hpp"
 #include "spec/plan/scope.hpp"
 
 namespace kjit::op {
-
-// The configuration that was fastest on one shape.
-struct Winner {
-  spec::Settings shape;
-  std::string kernel;
-  spec::Settings params;
-  double time_us = 0;
-  bool checked = false;
-  bool serves_other_shapes = true;  // false if it was wrong on some shape
-};
 
 struct Binary {
   KernelInfo info;
@@ -31,7 +22,7 @@ struct Binary {
 struct Catalog {
   std::shared_ptr<const spec::SweepSpec> spec;
   DeviceInfo device;
-  std::vector<Winner> winners{};
+  WinnerTable winners{};
   std::map<std::string, Binary> binaries{};  // these two are by `code_key`
   std::map<std::string, std::int64_t> constants{};
 };

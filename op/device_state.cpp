@@ -5,16 +5,11 @@
 
 namespace kjit::op {
 
-bool is_per_thread(Backend backend, runtime::Stream stream) {
-  constexpr runtime::Address per_thread_stream = 2;  // in CUDA and in HIP
-  return backend == Backend::host || runtime::as_address(stream) == per_thread_stream;
-}
-
-DeviceState::DeviceState(Backend backend, Scratch scratch) : scratch_(scratch), context_(backend) {}
-
 StreamId DeviceState::id_of(runtime::Stream stream) const {
-  return {stream, is_per_thread(context_.backend(), stream) ? std::this_thread::get_id()
-                                                            : std::thread::id()};
+  constexpr runtime::Address per_thread_stream = 2;  // in CUDA and in HIP
+  const bool is_per_thread =
+      context_.backend() == Backend::host || runtime::as_address(stream) == per_thread_stream;
+  return {stream, is_per_thread ? std::this_thread::get_id() : std::thread::id()};
 }
 
 DeviceState::StreamState& DeviceState::state_of(const StreamId& stream) {
@@ -37,13 +32,13 @@ runtime::Function& DeviceState::function(const Code& code, const Binary& binary)
 
 void DeviceState::stock_scratch(const std::string& key, std::uint64_t bytes) {
   const std::scoped_lock lock(mutex_);
-  if (scratch_ == Scratch::own && !spare_scratch_.contains(key))
-    spare_scratch_.emplace(key, context_->allocate_zeros(bytes));
+  if (!spare_scratch_.contains(key)) spare_scratch_.emplace(key, context_->allocate_zeros(bytes));
 }
 
 runtime::Address DeviceState::scratch(StreamState& stream, const std::string& key,
-                                      std::uint64_t bytes) {
+                                      std::uint64_t bytes, const AllocateZeros& allocate) {
   runtime::Owned& memory = stream.scratch[key];
+  if (!memory && allocate) memory = allocate(bytes);
   if (!memory) {
     const std::scoped_lock lock(mutex_);
     memory = std::move(spare_scratch_[key]);

@@ -7,19 +7,15 @@
 #include <thread>
 #include <utility>
 
+#include "kjit/op.hpp"
 #include "op/catalog.hpp"
 #include "runtime/callers_context.hpp"
 
 namespace kjit::op {
 
-// The per-thread default stream, and `host`, have one handle for all threads.
-bool is_per_thread(Backend backend, runtime::Stream stream);
-
-// A stream, and its thread if it `is_per_thread`.
+// A stream. The per-thread default stream, and `host`, have one handle for all threads, so for
+// those it also has the thread.
 using StreamId = std::pair<runtime::Stream, std::thread::id>;
-
-// Who provides scratch buffers. The caller may always give some.
-enum class Scratch : std::uint8_t { own, callers };
 
 // What one Op keeps in one context: its loaded kernels, and its scratch. Any thread may use it.
 class DeviceState {
@@ -30,7 +26,7 @@ class DeviceState {
   };
 
   // Takes the calling thread's current context.
-  explicit DeviceState(Backend backend, Scratch scratch = Scratch::own);
+  explicit DeviceState(Backend backend) : context_(backend) {}
 
   const runtime::CallersContext& context() const { return context_; }
 
@@ -42,10 +38,10 @@ class DeviceState {
   // Keeps one buffer ready, so that the first stream to ask for it need not allocate.
   void stock_scratch(const std::string& key, std::uint64_t bytes);
   // Call with the stream's mutex held.
-  runtime::Address scratch(StreamState& stream, const std::string& key, std::uint64_t bytes);
+  runtime::Address scratch(StreamState& stream, const std::string& key, std::uint64_t bytes,
+                           const AllocateZeros& allocate);
 
  private:
-  Scratch scratch_;
   runtime::CallersContext context_;
   std::mutex mutex_;
   std::map<std::string, std::unique_ptr<runtime::Function>> functions_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/reject.hpp"
-#include "op/nearest.hpp"
 #include "spec/plan/buffers.hpp"
 
 namespace kjit::op {
@@ -48,11 +47,39 @@ Settings with_numbers_read(Settings shape) {
   return shape;
 }
 
-bool has_winner_at(const std::vector<Catalog>& catalogs, const Settings& shape) {
-  return std::ranges::any_of(catalogs, [&](const Catalog& catalog) {
-    return std::ranges::any_of(
-        catalog.winners, [&](const Winner& winner) { return distance(winner.shape, shape) == 1; });
+Catalogs shared(std::vector<Catalog> catalogs) {
+  return std::make_shared<const std::vector<Catalog>>(std::move(catalogs));
+}
+
+// A call, or the reasons why no winner can make one.
+struct Loaded {
+  std::shared_ptr<const PlannedCall> call{};
+  std::string reasons{};
+};
+
+Loaded load_nearest(const PerContext& context, const Settings& shape, const std::string* layout) {
+  Loaded loaded;
+  const auto load = [&](Pick pick) {
+    if (layout != nullptr && pick.layout != *layout)
+      reject("it prepares its data differently, or for another shape");
+    loaded.call =
+        std::make_shared<const PlannedCall>(context.device, context.catalogs, std::move(pick));
+  };
+  loaded.reasons =
+      use_nearest(*context.catalogs, context.device->context().device(), shape, load).value_or("");
+  return loaded;
+}
+
+// Returns nothing if the shape should be tuned first.
+std::optional<Loaded> load_without_tuning(const PerContext& context, const Settings& shape,
+                                          const std::string* layout, Tuning when) {
+  const bool is_tuned = std::ranges::any_of(*context.catalogs, [&](const Catalog& catalog) {
+    return !catalog.winners.tuned_at(shape).empty();
   });
+  if (is_tuned || when == Tuning::never) return load_nearest(context, shape, layout);
+  if (when == Tuning::every_shape) return std::nullopt;
+  Loaded loaded = load_nearest(context, shape, layout);
+  return loaded.call ? std::optional(std::move(loaded)) : std::nullopt;
 }
 
 }  // namespace
@@ -61,7 +88,8 @@ PlannedCall::PlannedCall(std::shared_ptr<DeviceState> loaded_in, Catalogs picked
     : device(std::move(loaded_in)),
       catalogs(std::move(picked_from)),
       pick(std::move(picked)),
-      launch(*device, pick, pick.configuration.launch) {
+      launch(*device, pick, pick.configuration.launch),
+      params(as_text(pick.configuration.params)) {
   const spec::Configuration& configuration = pick.configuration;
   if (!pick.layout.empty()) setup.emplace(*device, pick, configuration.setup);
   for (const auto& [name, buffer] : configuration.buffers) {
@@ -72,15 +100,14 @@ PlannedCall::PlannedCall(std::shared_ptr<DeviceState> loaded_in, Catalogs picked
                        buffer.spec.size_bytes(), declaration_of(*configuration.kernel, name).align,
                        in_setup, in_launch});
   }
-  for (const auto& [name, value] : configuration.params) params.push_back({name, value.text()});
 }
 
-Dispatcher::PerContext& Dispatcher::current_context() {
+PerContext& Dispatcher::current_context() {
   if (const auto known = contexts_.find(runtime::current_context_id(backend()));
       known != contexts_.end())
     return known->second;
   // This gives the thread a context if it has none.
-  auto device = std::make_shared<DeviceState>(backend(), scratch_);
+  auto device = std::make_shared<DeviceState>(backend());
   PerContext& context = contexts_[runtime::current_context_id(backend())];
   if (!context.device) context.device = std::move(device);
   return context;
@@ -92,37 +119,21 @@ std::shared_ptr<const PlannedCall> Dispatcher::plan_afresh(const Settings& shape
   PerContext& context = current_context();
   const DeviceInfo& device = context.device->context().device();
   const runtime::Owned relaxed = context.device->context()->allow_during_capture();
-  const auto find_winners = [&] {
-    context.catalogs = std::make_shared<const std::vector<Catalog>>(source_.find(device));
-  };
-  if (!context.catalogs) find_winners();
+  if (!context.catalogs) context.catalogs = shared(source_.find(device));
 
-  std::shared_ptr<const PlannedCall> call;
-  const auto try_winners = [&] {
-    return use_nearest(*context.catalogs, device, shape, [&](Pick pick) {
-      if (layout != nullptr && pick.layout != *layout)
-        reject("it prepares its data differently, or for another shape");
-      call = std::make_shared<const PlannedCall>(context.device, context.catalogs, std::move(pick));
-    });
-  };
-  std::optional<std::string> reasons;
-  const auto needs_tuning = [&] {
-    const bool may_tune = tuner.when != Tuning::never && !has_winner_at(*context.catalogs, shape);
-    if (!may_tune || tuner.when == Tuning::if_unserved) reasons = try_winners();
-    return !call && may_tune;
-  };
-  if (needs_tuning()) {
-    const runtime::Owned turn = tuner.take_turn();
-    find_winners();  // another process may have tuned it meanwhile
-    if (needs_tuning()) {
-      tuner.tune(device, shape);
-      find_winners();
-      reasons = try_winners();
+  std::optional<Loaded> loaded = load_without_tuning(context, shape, layout, tuner.when);
+  if (!loaded) {
+    const runtime::Owned lock = tuner.lock();
+    context.catalogs = shared(source_.find(device));  // another process may have tuned it meanwhile
+    loaded = load_without_tuning(context, shape, layout, tuner.when);
+    if (!loaded) {
+      context.catalogs = shared(tuner.tune(device, shape));
+      loaded = load_nearest(context, shape, layout);
     }
   }
-  if (!call)
-    reject("nothing in {} serves {}:{}", source_.name, describe(shape), reasons.value_or(""));
-  return call;
+  if (!loaded->call)
+    reject("nothing in {} serves {}:{}", source_.name, describe(shape), loaded->reasons);
+  return loaded->call;
 }
 
 std::shared_ptr<const PlannedCall> Dispatcher::plan(Items<Dimension> dimensions,
@@ -149,6 +160,8 @@ std::shared_ptr<const PlannedCall> Dispatcher::plan(Items<Dimension> dimensions,
   Settings shape = as_settings(dimensions);
   std::shared_ptr<const PlannedCall> call =
       plan_afresh(with_numbers_read(shape), layout, source_.tuner);
+  call->launch.stock_scratch();
+  if (call->setup) call->setup->stock_scratch();
   const std::scoped_lock lock(remembered_mutex_);
   if (remembered_.size() >= max_remembered) remembered_.clear();
   remembered_.emplace(hash, Remembered{runtime::current_context_id(backend()), std::move(shape),

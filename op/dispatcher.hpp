@@ -34,8 +34,9 @@ struct Tuner {
   Tuning when = Tuning::never;
   // Waits until no other process is tuning the same sweep, and keeps them out while the result
   // lives.
-  std::function<runtime::Owned()> take_turn{};
-  std::function<void(const DeviceInfo&, const spec::Settings& shape)> tune{};
+  std::function<runtime::Owned()> lock{};
+  // Returns all the winners, with the new one among them. Throws if it found none.
+  std::function<std::vector<Catalog>(const DeviceInfo&, const spec::Settings& shape)> tune{};
 };
 
 // Where an Op's winners come from: a bundle, or the daemon.
@@ -47,18 +48,24 @@ struct WinnerSource {
   Tuner tuner{};
 };
 
+// What an Op has in one context.
+struct PerContext {
+  std::shared_ptr<DeviceState> device;
+  Catalogs catalogs;
+};
+
 // What an Op holds. It plans a shape once for each context, and remembers the result.
 class Dispatcher {
  public:
-  explicit Dispatcher(WinnerSource source, Scratch scratch = Scratch::own)
-      : source_(std::move(source)), scratch_(scratch) {}
+  explicit Dispatcher(WinnerSource source) : source_(std::move(source)) {}
 
   Backend backend() const { return source_.backend; }
 
   // Unless `layout` is null, the pick must have that one.
   std::shared_ptr<const PlannedCall> plan(Items<Dimension> dimensions, const std::string* layout);
 
-  // The same for a caller that remembers its calls, and has a tuner for each.
+  // The same for a caller that remembers its calls, has a tuner for each, and reserves their
+  // scratch.
   Call plan(const spec::Settings& shape, const std::string* layout, const Tuner& tuner);
 
  private:
@@ -68,17 +75,11 @@ class Dispatcher {
     bool has_given_layout;
     std::shared_ptr<const PlannedCall> call;
   };
-  struct PerContext {
-    std::shared_ptr<DeviceState> device;
-    Catalogs catalogs;
-  };
-
   PerContext& current_context();
   std::shared_ptr<const PlannedCall> plan_afresh(const spec::Settings& shape,
                                                  const std::string* layout, const Tuner& tuner);
 
   WinnerSource source_;
-  Scratch scratch_;
   // Held while loading or tuning, which does not block remembered shapes.
   std::mutex planning_mutex_;
   std::map<std::uint64_t, PerContext> contexts_;

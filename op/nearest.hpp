@@ -22,6 +22,10 @@ bool is_in_range(const spec::Setting& dimension, const std::vector<spec::Range>&
 std::optional<double> distance(const spec::Settings& tuned, const spec::Settings& shape,
                                const std::vector<spec::Range>& ranges = {});
 
+inline bool is_same_shape(const spec::Settings& one, const spec::Settings& other) {
+  return distance(one, other) == 1;
+}
+
 // The indices of the shapes that have a distance from `shape`, nearest first.
 std::vector<std::size_t> nearest_first(const std::vector<const spec::Settings*>& tuned,
                                        const spec::Settings& shape,

@@ -33,9 +33,13 @@ Runner::Runner(DeviceState& device, const Pick& pick, const LaunchPlan& plan)
   for (const spec::KernelDecl& kernel : pick.catalog->spec->kernels) {
     for (const spec::BufferDecl& buffer : kernel.buffers) known_names_.push_back(buffer.name);
   }
+}
+
+void Runner::stock_scratch() const {
+  const runtime::Owned relaxed = device_.context()->allow_during_capture();
   for (const Buffer& buffer : buffers_) {
     if (!buffer.scratch_key.empty())
-      device.stock_scratch(buffer.scratch_key, buffer.spec->size_bytes());
+      device_.stock_scratch(buffer.scratch_key, buffer.spec->size_bytes());
   }
 }
 
@@ -81,20 +85,20 @@ Runner::Slot& Runner::slot_for(runtime::Stream stream) const {
   return slots_.front();
 }
 
-Address Runner::own_scratch(Slot& slot, std::size_t buffer) const {
+Address Runner::own_scratch(Slot& slot, std::size_t buffer, const AllocateZeros& allocate) const {
   Address& address = slot.own_scratch[buffer];
   if (address == 0)
     address = device_.scratch(*slot.state, buffers_[buffer].scratch_key,
-                              buffers_[buffer].spec->size_bytes());
+                              buffers_[buffer].spec->size_bytes(), allocate);
   return address;
 }
 
-void Runner::reserve(runtime::Stream stream) const {
+void Runner::reserve(runtime::Stream stream, const AllocateZeros& allocate) const {
   device_.context().require_current();
   Slot& slot = slot_for(stream);
   const std::scoped_lock lock(slot.state->mutex);
   for (std::size_t i = 0; i < buffers_.size(); ++i) {
-    if (!buffers_[i].scratch_key.empty()) own_scratch(slot, i);
+    if (!buffers_[i].scratch_key.empty()) own_scratch(slot, i, allocate);
   }
 }
 

@@ -25,7 +25,9 @@ class Runner {
   Runner(DeviceState& device, const Pick& pick, const LaunchPlan& plan);
 
   void run(NamedAddresses prepared, Items<BufferAddress> given, runtime::Stream stream) const;
-  void reserve(runtime::Stream stream) const;
+  void reserve(runtime::Stream stream, const AllocateZeros& allocate) const;
+  // Allocates scratch for whichever stream is the first to launch.
+  void stock_scratch() const;
 
  private:
   struct Buffer {
@@ -45,7 +47,8 @@ class Runner {
   std::vector<Buffer> describe_buffers() const;
   runtime::FindBuffer placeholders() const;
   Slot& slot_for(runtime::Stream stream) const;
-  runtime::Address own_scratch(Slot& slot, std::size_t buffer) const;
+  runtime::Address own_scratch(Slot& slot, std::size_t buffer,
+                               const AllocateZeros& allocate = {}) const;
   void set_address(Slot& slot, std::string_view name, runtime::Address address) const;
 
   DeviceState& device_;

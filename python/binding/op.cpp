@@ -39,7 +39,6 @@ struct Allocation {
 
 // A call, and all that launching it needs to know of the arguments that it was planned for.
 struct PlannedLaunch {
-  using ScratchByStream = std::map<runtime::Stream, Tensors::Allocated>;
   struct Output {
     Allocation allocation;
     std::optional<std::size_t> passed;  // its index among the tensors
@@ -49,7 +48,7 @@ struct PlannedLaunch {
   sweep::Settings shape;
   std::vector<std::size_t> written{};  // among the tensors
   std::vector<Output> outputs{};
-  std::vector<std::pair<Allocation, ScratchByStream*>> scratch{};
+  std::string scratch{};  // the name of a scratch buffer that is not passed, if there is one
 };
 
 std::optional<std::size_t> index_of(const Tensors& tensors, std::string_view name) {
@@ -65,6 +64,17 @@ Allocation allocation_of(const ShapeRules::Buffer& buffer, TensorShape shape,
     if (op::product_of(others) == op::product_of(shape.sizes)) shape.sizes = others;
   }
   return {shape.buffer, to_tuple(shape.sizes), to_str(to_string(shape.type))};
+}
+
+// From the tensors' framework. It is called, and its result freed, with or without the GIL.
+std::shared_ptr<void> allocate_scratch(const Tensors& tensors, std::string_view name,
+                                       std::uint64_t bytes) {
+  const nb::gil_scoped_acquire gil;
+  Tensors::Allocated made = tensors.allocate(name, nb::make_tuple(bytes), nb::str("u8"), true);
+  return {runtime::as_pointer(made.address), [object = made.object.release()](void* /*memory*/) {
+            const nb::gil_scoped_acquire freeing;
+            object.dec_ref();
+          }};
 }
 
 TensorShape shape_of(const BufferInfo& buffer) { return {buffer.name, buffer.type, buffer.shape}; }
@@ -132,7 +142,7 @@ class TensorOp {
     bool was_tuned = false;
     const auto planned = std::make_shared<PlannedLaunch>(
         plan(self, *current, arguments, keywords, prepared, was_tuned));
-    describe_launch(*planned, *current, tensors, prepared != nullptr);
+    describe_launch(*planned, tensors, prepared != nullptr);
     if (current->launches.size() >= max_remembered_calls) current->launches.clear();
     // A shape that is owed a sweep gets it at its next call outside a graph.
     if (!is_capturing || origin_->tuning != Tuning::every_shape)
@@ -202,7 +212,6 @@ class TensorOp {
     unsigned forks_before = forks;
     bool is_in_graph = false;
     std::unordered_map<std::string, std::shared_ptr<PlannedLaunch>> launches{};
-    std::map<std::string, PlannedLaunch::ScratchByStream> scratch{};
   };
 
   // A forked child starts afresh. Its parent's state has a socket, and may have locks that are
@@ -251,8 +260,9 @@ class TensorOp {
              origin_->name, to_string(origin_->backend));
     const sweep::Settings shape = infer(arguments, prepared);
     const Planner::Tune tune = [&](SweepJob job) {
-      self.attr("_tune")(std::move(job), keywords);
       was_tuned = true;
+      return nb::cast<sweep::SweepResult>(
+          self.attr("_tune")(std::move(job), keywords).attr("_results"));
     };
     const bool is_capturing = arguments.tensors.is_capturing();
     try {
@@ -273,9 +283,7 @@ class TensorOp {
     }
   }
 
-  // Shapes share scratch if the configuration and the size are the same, as in a Call.
-  void describe_launch(PlannedLaunch& planned, State& current, const Tensors& tensors,
-                       bool is_prepared) const {
+  void describe_launch(PlannedLaunch& planned, const Tensors& tensors, bool is_prepared) const {
     const Call& call = planned.call;
     if (!call.layout().empty() && !is_prepared)
       reject("{} has a set-up; run it with op.prepare, and pass the result first", call.kernel());
@@ -288,13 +296,7 @@ class TensorOp {
       if (buffer->in_setup) continue;
       if (buffer->role == BufferRole::out)
         planned.outputs.push_back({allocation_of(declared, shape_of(*buffer), tensors), passed});
-      if (buffer->role != BufferRole::scratch || passed) continue;
-      const std::string key = fmt::format(
-          "{} {}{} {} {}", runtime::current_context_id(tensors.place().backend), call.kernel(),
-          join(call.params(), " ", [](const NamedValue& param) { return param.value; }),
-          buffer->name, buffer->size_bytes);
-      const Allocation bytes{buffer->name, nb::make_tuple(buffer->size_bytes), nb::str("u8")};
-      planned.scratch.emplace_back(bytes, &current.scratch[key]);
+      if (buffer->role == BufferRole::scratch && !passed) planned.scratch = buffer->name;
     }
   }
 
@@ -302,40 +304,30 @@ class TensorOp {
                            const PreparedTensors* prepared, bool is_capturing) {
     for (const std::size_t index : planned.written) tensors.all()[index].require_writable();
     ShortList<BufferAddress> addresses = addresses_of(tensors);
-    ShortList<nb::object> objects;  // the outputs, and then the scratch of this launch alone
-    const auto allocate = [&](const Allocation& what, bool zeroed) {
-      return tensors.allocate(what.name, what.shape, what.type, zeroed);
-    };
-    const auto pass = [&](const Allocation& what, const Tensors::Allocated& made) {
-      addresses.emplace_back(what.name, runtime::as_pointer(made.address));
-      objects.push_back(made.object);
-    };
+    ShortList<nb::object> outputs;
     for (const auto& [output, passed] : planned.outputs) {
       if (passed) {
-        objects.push_back(nb::borrow(tensors.all()[*passed].object));
-      } else {
-        pass(output, allocate(output, false));
+        outputs.push_back(nb::borrow(tensors.all()[*passed].object));
+        continue;
       }
+      const Tensors::Allocated made =
+          tensors.allocate(output.name, output.shape, output.type, false);
+      addresses.emplace_back(output.name, runtime::as_pointer(made.address));
+      outputs.push_back(made.object);
     }
     const runtime::Stream stream = tensors.stream();
-    for (const auto& [scratch, kept] : planned.scratch) {
-      if (const auto found = kept->find(stream); found != kept->end()) {
-        pass(scratch, found->second);
-      } else if (op::is_per_thread(tensors.place().backend, stream)) {
-        pass(scratch, allocate(scratch, true));
-      } else if (!is_capturing) {  // a graph would zero it at every replay, so it gets the Call's
-                                   // own
-        pass(scratch, kept->emplace(stream, allocate(scratch, true)).first->second);
-      }
-    }
     {
       const nb::gil_scoped_release launching;
+      // A graph would zero the framework's memory at every replay, so it gets kjit's own.
+      if (!planned.scratch.empty() && !is_capturing)
+        planned.call.reserve(stream, [&](std::uint64_t bytes) {
+          return allocate_scratch(tensors, planned.scratch, bytes);
+        });
       const Items<BufferAddress> all(addresses.data(), addresses.size());
       prepared != nullptr ? planned.call.launch(prepared->prepared, all, stream)
                           : planned.call.launch(all, stream);
     }
-    objects.resize(planned.outputs.size());
-    return as_result(objects);
+    return as_result(outputs);
   }
 
   std::shared_ptr<const Origin> origin_;

@@ -5,8 +5,6 @@
 
 namespace kjit::python {
 
-using sweep::Cancellation;
-
 Planner::Planner(std::shared_ptr<const Origin> origin)
     : origin_(std::move(origin)), lock_(nb::module_::import_("_thread").attr("allocate_lock")()) {}
 
@@ -16,51 +14,40 @@ auto Planner::take_lock() {
 }
 
 sweep::StoredWinners& Planner::stored() {
-  return stored_ ? *stored_ : stored_.emplace(origin_->job.value().loaded, origin_->filter);
+  const auto wait = [](const sweep::StoredWinners::Work& work) {
+    interruptibly([&](const sweep::Cancellation& cancellation) { work(&cancellation); });
+  };
+  return stored_ ? *stored_ : stored_.emplace(origin_->job.value().loaded, origin_->filter, wait);
 }
 
 op::Dispatcher& Planner::dispatcher(Backend backend) {
-  const auto find_stored = [this](const DeviceInfo& device) {
-    last_device_ = device;
-    return interruptibly([&](const Cancellation& cancellation) {
-      return std::vector{stored().find(device, &cancellation)};
-    });
-  };
   if (const auto found = dispatchers_.find(backend); found != dispatchers_.end())
     return found->second;
-  return dispatchers_
-      .try_emplace(backend,
-                   origin_->bundle.value_or(op::WinnerSource{origin_->name, backend, find_stored}),
-                   op::Scratch::callers)
-      .first->second;
+  const op::WinnerSource from_store{origin_->name, backend, [this](const DeviceInfo& device) {
+                                      return stored().find(last_device_.emplace(device));
+                                    }};
+  return dispatchers_.try_emplace(backend, origin_->bundle.value_or(from_store)).first->second;
 }
 
 Call Planner::plan(Backend backend, const sweep::Settings& shape, const std::string* layout,
                    const Tune& tune) {
-  const op::Tuner tuner{tune ? origin_->tuning : Tuning::never,
-                        [this] {
-                          return interruptibly([&](const Cancellation& cancellation) {
-                            return stored().take_turn(&cancellation);
-                          });
-                        },
-                        [&](const DeviceInfo& device, const sweep::Settings& lacking) {
-                          const nb::gil_scoped_acquire gil;
-                          tune(origin_->job.value().on(lacking, backend, device.index));
-                        }};
+  const auto run = [&](sweep::LoadedSweep one_shape, std::uint32_t device) {
+    const nb::gil_scoped_acquire gil;
+    return tune({std::move(one_shape), device, shape});
+  };
   const auto lock = take_lock();
   const nb::gil_scoped_release waiting;
-  return dispatcher(backend).plan(shape, layout, tuner);
+  return dispatcher(backend).plan(
+      shape, layout, tune && origin_->job ? stored().tuner(origin_->tuning, run) : op::Tuner{});
 }
 
 std::string Planner::bundle(bool force) {
   if (origin_->bundle) reject("{} is a bundle already", origin_->name);
   const auto lock = take_lock();
   const nb::gil_scoped_release waiting;
-  return interruptibly([&](const Cancellation& cancellation) {
-    const DeviceInfo device =
-        last_device_ ? *last_device_ : client::find_device(stored().client(), origin_->backend, 0);
-    return stored().bundle(device, force, &cancellation);
-  });
+  return stored().bundle(
+      last_device_ ? *last_device_ : client::find_device(stored().client(), origin_->backend, 0),
+      force);
 }
 
 }  // namespace kjit::python

@@ -27,7 +27,7 @@ struct Origin {
 class Planner {
  public:
   // It is called with the GIL, and must run the sweep.
-  using Tune = std::function<void(SweepJob)>;
+  using Tune = std::function<sweep::SweepResult(SweepJob)>;
 
   explicit Planner(std::shared_ptr<const Origin> origin);
 

@@ -9,6 +9,7 @@
 #include "base/files.hpp"
 #include "python/binding/arguments.hpp"
 #include "sweep/run/sweep_run.hpp"
+#include "sweep/winners/stored_winners.hpp"
 
 namespace kjit::python {
 namespace {
@@ -92,8 +93,9 @@ SweepJob on_tensors(const SweepJob& job, const nb::dict& keywords) {
   const Place& place = arguments.tensors.place();
   const runtime::Owned device = place.make_current();
   if (arguments.tensors.is_capturing()) reject("nothing is tuned while a graph is being captured");
-  return job.on(rules.infer(arguments.shapes(), arguments.stated), place.backend,
-                runtime::use_current_context(place.backend)->driver().device().index);
+  const sweep::Settings shape = rules.infer(arguments.shapes(), arguments.stated);
+  return {for_one_shape(job.loaded, shape, place.backend),
+          runtime::use_current_context(place.backend)->driver().device().index, shape};
 }
 
 template <class Enum>
@@ -138,14 +140,6 @@ void define_options(nb::module_& module) {
 }
 
 }  // namespace
-
-SweepJob SweepJob::on(const sweep::Settings& only_shape, Backend backend,
-                      std::uint32_t index) const {
-  SweepJob one{loaded, index, only_shape};
-  one.loaded.job.options.backend = backend;
-  set_only_problem(one.loaded.spec, only_shape);
-  return one;
-}
 
 void define_sweep(nb::module_& module) {
   define_options(module);

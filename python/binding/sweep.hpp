@@ -11,10 +11,7 @@ namespace kjit::python {
 struct SweepJob {
   sweep::LoadedSweep loaded;
   std::uint32_t device = 0;
-  sweep::Settings shape{};  // of the result of `on`
-
-  // The same for one shape, on one device.
-  SweepJob on(const sweep::Settings& only_shape, Backend backend, std::uint32_t index) const;
+  sweep::Settings shape{};  // if it is for just one
 
   op::ShapeRules rules(const std::string& kernel = "") const {
     return {std::make_shared<const spec::SweepSpec>(loaded.spec), kernel};

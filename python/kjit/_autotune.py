@@ -51,17 +51,25 @@ def _without_line_numbers() -> Iterator[None]:
         raise
 
 
+def _why_unchecked(results: Results) -> str:
+    problem = results.problems[0]
+    if problem.best is None or problem.best.checked:
+        return ""
+    return problem.results[problem.best.index].message or "there is no reference"
+
+
 class AutotunedOp(Op):
     _reference: Function | None = None
     _baseline: Function | None = None
     _has_reference = False
 
-    def _tune(self, job: _core.Sweep, arguments: dict[str, Any]) -> None:
+    def _tune(self, job: _core.Sweep, arguments: dict[str, Any]) -> Results:
         inputs = inputs_among(job, arguments)
-        doubt = self._tune_on(job, inputs)
-        if doubt and self._has_reference:  # as for the zeros of a warm-up
+        results = self._tune_on(job, inputs)
+        if self._has_reference and _why_unchecked(results):  # as for the zeros of a warm-up
             random = {name: framework_of(one).randomize(one) for name, one in inputs.items()}
-            doubt = self._tune_on(job, random)
+            results = self._tune_on(job, random)
+        doubt = _why_unchecked(results)
         if doubt and self._has_reference:
             raise ArgumentError(
                 f"the reference cannot tell a right kernel from a wrong one: {doubt}"
@@ -70,21 +78,16 @@ class AutotunedOp(Op):
             warnings.warn(
                 "kjit.autotune has no reference, so its winner may be wrong", stacklevel=2
             )
+        return results
 
-    def _tune_on(self, job: _core.Sweep, inputs: dict[str, Any]) -> str:
-        """Returns why the winner is unchecked, if it is."""
+    def _tune_on(self, job: _core.Sweep, inputs: dict[str, Any]) -> Results:
         expected = expected_outputs(self._reference, job, inputs) if self._reference else {}
         try:
             job.use_data(inputs, expected)
         except ArgumentError as error:
             raise ArgumentError(f"in the reference's result, {error}") from None
         with _without_line_numbers():
-            super()._tune(job, inputs)
-        assert self.results is not None
-        problem = self.results.problems[0]
-        if problem.best is None or problem.best.checked:
-            return ""
-        return problem.results[problem.best.index].message or "there is no reference"
+            return super()._tune(job, inputs)
 
     def _after_tuning(self, arguments: dict[str, Any]) -> None:
         if self._baseline is None or self._sweep is None or self.results is None:

@@ -72,10 +72,10 @@ class Op(_core.Op):
         _core.write_file(path, self._bundle(force))
 
     # The base class calls these two, for a shape that needs a sweep.
-    def _tune(self, job: _core.Sweep, arguments: dict[str, Any]) -> None:
-        results = run(job, self._progress)
-        self.results = Results(results)
-        results.require_winner()
+    def _tune(self, job: _core.Sweep, arguments: dict[str, Any]) -> Results:
+        self.results = results = Results(run(job, self._progress))
+        results._results.require_winner()
+        return results
 
     def _after_tuning(self, arguments: dict[str, Any]) -> None:
         pass

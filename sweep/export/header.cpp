@@ -15,7 +15,7 @@
 #include "sweep/export/to_cxx.hpp"
 #include "sweep/export/untuned_loss.hpp"
 #include "sweep/results/shared_shapes.hpp"
-#include "sweep/results/verdict.hpp"
+#include "sweep/results/winners.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -62,6 +62,7 @@ constexpr bool allows(int rule, [[maybe_unused]] const Shape& shape) {{
 struct Tuned {{
   Shape shape;
   int rule;
+  bool serves_other_shapes;  // false if the rule failed on one
 }};
 
 inline constexpr Tuned tuned[] = {{
@@ -74,6 +75,7 @@ constexpr const Config* pick(const Shape& shape) {{
   for (const Tuned& other : tuned) {{
     if ({mismatches}!allows(other.rule, shape)) continue;
     const double distance = {distance};
+    if (distance != 1 && !other.serves_other_shapes) continue;
     if (found != nullptr && distance >= nearest) continue;
     found = &rules[other.rule];
     nearest = distance;
@@ -203,14 +205,14 @@ class Record {
 };
 
 // The header's `Shape`. If some problems differ only in name, its last member is the name.
-Record shape_record(const SweepResult& sweep, const std::vector<Shape>& shapes) {
+Record shape_record(const SweepResult& sweep, const std::vector<op::Winner>& winners) {
   const bool has_names = std::ranges::count(find_shared_shapes(sweep), true) > 0;
   std::string member = has_names ? "problem" : "";
-  while (has_names && find_value(shapes.at(0).values, member) != nullptr) member += '_';
+  while (has_names && find_value(winners.at(0).shape, member) != nullptr) member += '_';
   std::vector<Settings> rows;
-  for (const Shape& shape : shapes) {
-    Settings& row = rows.emplace_back(shape.values);
-    if (has_names) row.push_back({member, {shape.problem}});
+  for (const op::Winner& winner : winners) {
+    Settings& row = rows.emplace_back(winner.shape);
+    if (has_names) row.push_back({member, {winner.origin.problem}});
   }
   return {rows, "dimensions", member};
 }
@@ -218,9 +220,9 @@ Record shape_record(const SweepResult& sweep, const std::vector<Shape>& shapes) 
 // A rule's constraints are the same at all its shapes, except those that pin a dimension.
 std::string condition_of(const Policy& policy, std::size_t rule) {
   std::set<std::string> alternatives;
-  for (const Shape& shape : policy.shapes) {
-    if (shape.rule != rule) continue;
-    alternatives.insert(test_of_constraints(shape));
+  for (const op::Winner& winner : policy.table.all()) {
+    if (winner.params != policy.rules[rule]) continue;
+    alternatives.insert(test_of_constraints(winner));
   }
   if (alternatives.contains("")) return "true";
   return alternatives.size() == 1 ? *alternatives.begin()
@@ -269,25 +271,19 @@ std::string render_choice(const SweepResult& sweep, const std::vector<Policy>& p
                           const std::map<std::string, std::string>& spaces,
                           const std::string& space, const std::string& outer) {
   const auto names_of = [](const Policy& policy) {
-    return Record({policy.shapes.at(0).values}, "dimensions").members();
+    return Record({policy.table.all().at(0).shape}, "dimensions").members();
   };
   const auto is_alike = [&](const Policy& policy) {
     return names_of(policy) == names_of(policies[0]);
   };
-  std::vector<Shape> tuned;
-  std::vector<std::string> winners;
-  for (const ProblemResult& problem : sweep.problems) {
-    if (const Result* winner = winner_of(problem, "")) {
-      tuned.push_back({.values = problem.values, .problem = problem.name});
-      winners.push_back(spaces.at(winner->kernel));
-    }
-  }
+  std::vector<op::Winner> tuned = winners_of(sweep, "").all();
   if (policies.size() < 2 || tuned.empty() || !std::ranges::all_of(policies, is_alike)) return "";
-  tuned.insert(tuned.begin(), policies[0].shapes[0]);  // it sets the order of the members
+  tuned.insert(tuned.begin(), policies[0].table.all()[0]);  // it sets the order of the members
   const Record dimensions = shape_record(sweep, tuned);
   std::string shapes;
-  for (std::size_t i = 0; i < winners.size(); ++i)
-    shapes += fmt::format("    {{{}, Kernel::{}}},\n", dimensions.row(i + 1), winners[i]);
+  for (std::size_t i = 1; i < tuned.size(); ++i)
+    shapes +=
+        fmt::format("    {{{}, Kernel::{}}},\n", dimensions.row(i), spaces.at(tuned[i].kernel));
   const std::string members = join(dimensions.names(), ", ", [](const std::string& name) {
     return "shape." + to_cxx::identifier(name);
   });
@@ -306,7 +302,7 @@ std::string render_choice(const SweepResult& sweep, const std::vector<Policy>& p
 
 std::string render_kernel(const SweepResult& sweep, const Policy& policy,
                           const std::string& space) {
-  const Record dimensions = shape_record(sweep, policy.shapes);
+  const Record dimensions = shape_record(sweep, policy.table.all());
   const Record params(policy.rules, "parameters");
 
   std::string rules;
@@ -314,15 +310,17 @@ std::string render_kernel(const SweepResult& sweep, const Policy& policy,
   for (std::size_t i = 0; i < policy.rules.size(); ++i) {
     rules += fmt::format("    {},\n", params.row(i));
     conditions += fmt::format("    case {}:\n", i);
-    for (const Settings& failed : policy.failures[i])
+    for (const Settings& refused : policy.refused[i])
       conditions +=
-          fmt::format("      if ({}) return false;  // it failed here\n", test_for(failed));
+          fmt::format("      if ({}) return false;  // it could not run here\n", test_for(refused));
     conditions += fmt::format("      return {};\n", condition_of(policy, i));
   }
   std::string shapes;
-  for (std::size_t i = 0; i < policy.shapes.size(); ++i) {
-    shapes += fmt::format("    {{{}, {}}},  // {} us\n", dimensions.row(i), policy.shapes[i].rule,
-                          figure(policy.shapes[i].time_us));
+  for (std::size_t i = 0; i < policy.table.all().size(); ++i) {
+    const op::Winner& winner = policy.table.all()[i];
+    shapes += fmt::format("    {{{}, {}, {}}},  // {} us\n", dimensions.row(i),
+                          policy.rule_of(winner.params), winner.serves_other_shapes,
+                          figure(winner.time_us));
   }
   const auto [mismatches, distance] = compare_shapes(dimensions, sweep.ranges);
   const std::string summary = join(summarise(policy), "", [](const std::string& line) {

@@ -42,37 +42,37 @@ constexpr Launch launch(const Config* config, [[maybe_unused]] const Shape& shap
 }}
 )";
 
-const std::string* formula_of(const Shape& shape, const std::string& name) {
-  const auto found = std::ranges::find(shape.derived, name, &NamedValue::name);
-  return found == shape.derived.end() ? nullptr : &found->value;
+const std::string* formula_of(const op::Winner& winner, const std::string& name) {
+  const auto found = std::ranges::find(winner.formulas.derived, name, &NamedValue::name);
+  return found == winner.formulas.derived.end() ? nullptr : &found->value;
 }
 
 // Empty unless the value can be computed in C++ for every rule.
 std::string type_of_derived(const Policy& policy, const std::string& name) {
   std::set<std::string> types;
-  for (const Shape& shape : policy.shapes) {
-    const std::string* formula = formula_of(shape, name);
-    if (formula == nullptr || !to_cxx::expression(*formula, shape.values)) return "";
-    const Value value = to_cxx::value_at(*formula, shape.values);
+  for (const op::Winner& winner : policy.table.all()) {
+    const std::string* formula = formula_of(winner, name);
+    if (formula == nullptr || !to_cxx::expression(*formula, winner.shape)) return "";
+    const Value value = to_cxx::value_at(*formula, winner.shape);
     types.insert(value.is_whole() ? "long long" : value.is_number() ? "double" : "const char*");
   }
   return types.size() == 1 ? *types.begin() : types.contains("const char*") ? "" : "double";
 }
 
 // A size that cannot be translated is in a constraint too, which then allows only the tuned value.
-std::string size_in_cxx(const std::string& formula, const Shape& shape) {
-  const Value value = to_cxx::value_at(formula, shape.values);
+std::string size_in_cxx(const std::string& formula, const op::Winner& winner) {
+  const Value value = to_cxx::value_at(formula, winner.shape);
   const std::string text =
-      to_cxx::expression(formula, shape.values).value_or(std::to_string(value.integer()));
+      to_cxx::expression(formula, winner.shape).value_or(std::to_string(value.integer()));
   return value.is_whole() ? text : fmt::format("static_cast<long long>({})", text);
 }
 
-std::string step_in_cxx(std::vector<std::string> geometry, const Shape& shape) {
+std::string step_in_cxx(std::vector<std::string> geometry, const op::Winner& winner) {
   if (geometry.size() == 10) geometry.insert(geometry.end(), {"0", "0", "-1"});
   if (geometry.size() != 13) reject("a step of the results does not have ten sizes");
   std::vector<std::string> sizes(geometry.size());
   std::ranges::transform(geometry, sizes.begin(),
-                         [&](const std::string& formula) { return size_in_cxx(formula, shape); });
+                         [&](const std::string& formula) { return size_in_cxx(formula, winner); });
   const auto three = [&](std::size_t first) {
     return fmt::format("{{{}, {}, {}}}", sizes[first], sizes[first + 1], sizes[first + 2]);
   };
@@ -82,37 +82,37 @@ std::string step_in_cxx(std::vector<std::string> geometry, const Shape& shape) {
 
 }  // namespace
 
-std::string test_of_constraints(const Shape& tuned) {
-  return join(tuned.constraints, " &&\n             ", [&](const std::string& text) {
-    return fmt::format("({})", to_cxx::condition(text, tuned.values));
+std::string test_of_constraints(const op::Winner& winner) {
+  return join(winner.formulas.constraints, " &&\n             ", [&](const std::string& text) {
+    return fmt::format("({})", to_cxx::condition(text, winner.shape));
   });
 }
 
 std::string render_launch(const Policy& policy, const std::string& equal) {
-  const std::size_t steps = policy.shapes.at(0).geometries.size();
-  if (steps == 0 || std::ranges::any_of(policy.shapes, [&](const Shape& shape) {
-        return shape.geometries.size() != steps;
+  const std::size_t steps = policy.table.all().at(0).formulas.geometries.size();
+  if (steps == 0 || std::ranges::any_of(policy.table.all(), [&](const op::Winner& winner) {
+        return winner.formulas.geometries.size() != steps;
       }))
     return "";
   std::vector<NamedValue> members;  // with their types
-  for (const NamedValue& derived : policy.shapes[0].derived) {
+  for (const NamedValue& derived : policy.table.all()[0].formulas.derived) {
     if (std::string type = type_of_derived(policy, derived.name); !type.empty())
       members.push_back({derived.name, std::move(type)});
   }
   std::set<std::string> cases;
-  for (const Shape& shape : policy.shapes) {
+  for (const op::Winner& winner : policy.table.all()) {
     const std::string derived = join(members, ",\n             ", [&](const NamedValue& member) {
       return fmt::format(
           "static_cast<{}>({})", member.value,
-          to_cxx::expression(*formula_of(shape, member.name), shape.values).value_or(""));
+          to_cxx::expression(*formula_of(winner, member.name), winner.shape).value_or(""));
     });
-    const std::string test = test_of_constraints(shape);
-    cases.insert(
-        fmt::format("  if (is_rule(*config, rules[{}]){}) {{\n    return {{{{{}}},\n            "
-                    "{{{}}}}};\n  }}\n",
-                    shape.rule, test.empty() ? "" : " &&\n             " + test, derived,
-                    join(shape.geometries, ",\n             ",
-                         [&](const auto& geometry) { return step_in_cxx(geometry, shape); })));
+    const std::string test = test_of_constraints(winner);
+    cases.insert(fmt::format(
+        "  if (is_rule(*config, rules[{}]){}) {{\n    return {{{{{}}},\n            "
+        "{{{}}}}};\n  }}\n",
+        policy.rule_of(winner.params), test.empty() ? "" : " &&\n             " + test, derived,
+        join(winner.formulas.geometries, ",\n             ",
+             [&](const auto& geometry) { return step_in_cxx(geometry, winner); })));
   }
   const auto declare = [](const NamedValue& member) {
     return fmt::format("  {} {};\n", member.value, to_cxx::identifier(member.name));

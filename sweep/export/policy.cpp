@@ -11,6 +11,7 @@
 #include "sweep/export/untuned_loss.hpp"
 #include "sweep/results/ties.hpp"
 #include "sweep/results/verdict.hpp"
+#include "sweep/results/winners.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -28,17 +29,25 @@ struct ShapeResults {
   }
 };
 
-std::vector<ShapeResults> results_by_shape(const SweepResult& sweep, const std::string& kernel) {
+// A configuration that failed on another shape never takes the place of a winner.
+std::vector<ShapeResults> results_by_shape(const SweepResult& sweep, const std::string& kernel,
+                                           const op::Failures& failures) {
   std::vector<ShapeResults> shapes;
   for (const ProblemResult& problem : sweep.problems) {
     const auto winner = problem.best_by_kernel.find(kernel);
-    if (winner == problem.best_by_kernel.end()) continue;
+    if (winner == problem.best_by_kernel.end() ||
+        failures.on_own_shape(as_winner(problem, problem.results[winner->second])))
+      continue;
     ShapeResults& shape =
         shapes.emplace_back(ShapeResults{&problem, &problem.results[winner->second]});
     for (const Result& result : problem.results) {
       if (result.kernel != kernel || !result.timing) continue;
       shape.timed[spec::key_of(result.params)] = &result;
-      if (is_tied_in_kernel(problem, result)) shape.tied.insert(spec::key_of(result.params));
+      if (!is_tied_in_kernel(problem, result)) continue;
+      const op::Winner tied = as_winner(problem, result);
+      if (&result == shape.winner ||
+          (!failures.on_own_shape(tied) && !failures.on_another_shape(tied)))
+        shape.tied.insert(key_of(result.params));
     }
   }
   return shapes;
@@ -85,8 +94,10 @@ std::optional<Fixed> best_fixed(const std::vector<ShapeResults>& shapes) {
   return best;
 }
 
-Policy make_policy(const std::string& kernel, std::vector<ShapeResults> shapes) {
+Policy make_policy(const std::string& kernel, std::vector<ShapeResults> shapes,
+                   const op::Failures& failures) {
   Policy policy{kernel};
+  std::vector<op::Winner> serving;
   const std::vector<std::string> chosen = cover(shapes);
   std::set<std::string> winners;
   for (ShapeResults& shape : shapes) {
@@ -96,29 +107,26 @@ Policy make_policy(const std::string& kernel, std::vector<ShapeResults> shapes) 
         params = other;
     }
     const Result& result = *(shape.chosen = shape.timed.at(params.value()));
-    const std::size_t rule =
-        std::find(policy.rules.begin(), policy.rules.end(), result.params) - policy.rules.begin();
-    if (rule == policy.rules.size()) policy.rules.push_back(result.params);
-    policy.shapes.push_back(
-        {shape.problem->values, rule, result.constraints.value_or(std::vector<std::string>()),
-         result.timing.value().median_us, result.derived, result.geometries, shape.problem->name});
+    if (policy.rule_of(result.params) == policy.rules.size()) policy.rules.push_back(result.params);
+    serving.push_back(as_winner(*shape.problem, result));
     policy.worst_loss = std::max(policy.worst_loss, shape.loss(*params));
     policy.knows_constraints &= result.constraints.has_value();
     policy.checked &= result.checked;
     winners.insert(spec::key_of(shape.winner->params));
   }
+  policy.table = op::WinnerTable(std::move(serving), failures);
   policy.winners = winners.size();
   policy.fixed = best_fixed(shapes);
   return policy;
 }
 
-void note_failures(const SweepResult& sweep, Policy& policy) {
-  policy.failures.resize(policy.rules.size());
+void note_refusals(const SweepResult& sweep, Policy& policy) {
+  policy.refused.resize(policy.rules.size());
   for (const ProblemResult& problem : sweep.problems) {
     for (const Result& result : problem.results) {
-      const auto rule = std::find(policy.rules.begin(), policy.rules.end(), result.params);
-      if (result.kernel == policy.kernel && !is_sound(result) && rule != policy.rules.end())
-        policy.failures[rule - policy.rules.begin()].push_back(problem.values);
+      if (result.kernel != policy.kernel || is_sound(result) || is_failure(result.status)) continue;
+      if (const std::size_t rule = policy.rule_of(result.params); rule < policy.rules.size())
+        policy.refused[rule].push_back(problem.values);
     }
   }
 }
@@ -136,11 +144,14 @@ std::vector<Policy> make_policies(const SweepResult& sweep) {
       if (problem.results[index].role == Role::candidate) kernels.insert(kernel);
     }
   }
+  op::Failures failures;
+  add_trials(sweep, failures);
   std::vector<Policy> policies;
-  policies.reserve(kernels.size());
   for (const std::string& kernel : kernels) {
-    Policy& policy = policies.emplace_back(make_policy(kernel, results_by_shape(sweep, kernel)));
-    note_failures(sweep, policy);
+    std::vector<ShapeResults> shapes = results_by_shape(sweep, kernel, failures);
+    if (shapes.empty()) continue;
+    Policy& policy = policies.emplace_back(make_policy(kernel, std::move(shapes), failures));
+    note_refusals(sweep, policy);
     policy.untuned_loss = describe_untuned_loss(sweep, kernel);
   }
   return policies;
@@ -149,7 +160,7 @@ std::vector<Policy> make_policies(const SweepResult& sweep) {
 std::vector<std::string> summarise(const Policy& policy) {
   std::vector<std::string> lines{
       fmt::format("{} for {} with {}. The worst loss against a shape's own best is {:.2f}%.",
-                  counted(policy.rules.size(), "rule"), counted(policy.shapes.size(), "shape"),
+                  counted(policy.rules.size(), "rule"), counted(policy.table.all().size(), "shape"),
                   counted(policy.winners, "distinct winner"), 100 * policy.worst_loss)};
   lines.push_back(policy.untuned_loss);
   if (!policy.fixed) {
@@ -160,6 +171,11 @@ std::vector<std::string> summarise(const Policy& policy) {
     lines.push_back(fmt::format(
         "It takes {:.3f} times as long in the geometric mean, and {:.3f} times at worst.",
         policy.fixed->mean_ratio, policy.fixed->worst_ratio));
+  }
+  for (const op::Winner& winner : policy.table.all()) {
+    if (!winner.serves_other_shapes)
+      lines.push_back(fmt::format("{} failed on another shape, so it serves {} and none near it.",
+                                  name_of(winner), describe(winner.shape)));
   }
   if (!policy.knows_constraints)
     lines.emplace_back(

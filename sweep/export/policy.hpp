@@ -1,23 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "kjit/sweep/results.hpp"
+#include "op/winner_table.hpp"
 
 // Turns a sweep's results into a choice of configuration for each shape.
 namespace kjit::sweep {
-
-struct Shape {
-  Settings values{};
-  std::size_t rule = 0;
-  std::vector<std::string> constraints{};  // of the rule's configuration, as found at this shape
-  double time_us = 0;
-  std::vector<NamedValue> derived{};  // these two are as in sweep::Result
-  std::vector<std::vector<std::string>> geometries{};
-  std::string problem{};  // its name
-};
 
 // The one configuration that would do best over all the shapes.
 struct Fixed {
@@ -28,16 +20,21 @@ struct Fixed {
 
 struct Policy {
   std::string kernel{};
-  std::vector<Settings> rules{};  // the configurations that it uses
-  std::vector<Shape> shapes{};
-  // For each rule, the shapes on which it failed.
-  std::vector<std::vector<Settings>> failures{};
+  op::WinnerTable table{};        // a winner here may be one that is tied with its shape's best
+  std::vector<Settings> rules{};  // the configurations in the table
+  // For each rule, the shapes on which the sweep could not launch it. An Op finds those for itself.
+  std::vector<std::vector<Settings>> refused{};
   std::size_t winners = 0;  // distinct winners, before ties were used to merge rules
   double worst_loss = 0;    // against a shape's winner, as a fraction of the winner's time
   bool checked = true;
   bool knows_constraints = true;
   std::optional<Fixed> fixed{};  // absent if no configuration runs on every shape
   std::string untuned_loss{};    // in words
+
+  // The size of `rules` if these parameters are none of them.
+  std::size_t rule_of(const Settings& params) const {
+    return std::ranges::find(rules, params) - rules.begin();
+  }
 };
 
 // Makes a policy for each candidate kernel that has a winner. Among tied configurations, it prefers

@@ -65,7 +65,7 @@ Rows rows_of_history(const spec::Planning& planning, const DeviceInfo& device) {
   for (const Measurement& row : client.measurements({.job = planning.spec.name, .status = "ok"})) {
     // CPU times are no guide to a GPU.
     if (row.device == device.name ? own.contains(row.problem) : row.device == cpu) continue;
-    Settings subject = parse_shape(row.problem);
+    Settings subject = parse_settings(row.problem);
     subject.push_back({"stored device", {row.device}});
     add_row(std::move(subject), ResultRecord::from_row(row).result, row.time_us, rows);
   }

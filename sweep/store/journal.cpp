@@ -6,6 +6,8 @@
 
 #include "base/files.hpp"
 #include "spec/plan/keys.hpp"
+#include "sweep/results/winners.hpp"
+#include "sweep/store/winner_row.hpp"
 
 namespace kjit::sweep {
 
@@ -72,18 +74,15 @@ std::vector<Measurement> Journal::winner_rows(const spec::Problem& problem,
     const Result& result = verdict.results[index];
     if (result.role != Role::candidate) continue;
     const spec::Configuration& configuration = problem.configurations[index];
-    WinnerRecord winner{.subject = subject_of(problem, result),
-                        .time_us = result.timing.value().median_us,
-                        .result_key = key_for(configuration),
-                        .arch = device_.arch,
-                        .cache = std::string(to_string(spec_.cache)),
-                        .overall = index == verdict.best,
-                        .checked = result.checked,
-                        .setup = configuration.setup,
-                        .launch = configuration.launch,
-                        .project = real_path(spec_.folder),
-                        .launch_digest = launch_digest(spec_, configuration)};
-    for (const auto& [name, value] : result.params) winner.params.push_back({name, value.text()});
+    op::Winner winner = as_winner(verdict, result);
+    winner.code = {result.fingerprint, launch_digest(spec_, configuration), configuration.setup,
+                   configuration.launch};
+    winner.origin = {.job = spec_.name,
+                     .project = real_path(spec_.folder),
+                     .device = device_.name,
+                     .arch = device_.arch,
+                     .cache = std::string(to_string(spec_.cache)),
+                     .result_key = key_for(configuration)};
     rows.push_back(to_row(winner));
   }
   return rows;

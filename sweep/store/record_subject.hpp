@@ -6,7 +6,7 @@
 
 #include "kjit/measure_types.hpp"
 
-namespace kjit::detail {
+namespace kjit::sweep {
 
 // What a stored record is about: the columns of the measurements table that queries filter on.
 struct RecordSubject {
@@ -27,4 +27,4 @@ struct RecordSubject {
   }
 };
 
-}  // namespace kjit::detail
+}  // namespace kjit::sweep

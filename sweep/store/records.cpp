@@ -6,14 +6,25 @@
 
 namespace kjit::sweep {
 
-Settings parse_shape(const std::string& problem) {
-  Settings shape;
-  for (const std::string& dimension : split(problem, ' ')) {
-    const std::size_t equals = dimension.find('=');
-    shape.push_back(
-        {dimension.substr(0, equals), spec::read_literal(dimension.substr(equals + 1))});
+Value value_from_text(const std::string& text) {
+  const Value literal = spec::read_literal(text);
+  return literal.text() == text ? literal : Value{text};
+}
+
+// A value may have spaces, as "T=unsigned int" has.
+Settings parse_settings(const std::string& column) {
+  std::vector<NamedValue> texts;
+  for (const std::string& word : split(column, ' ')) {
+    const std::size_t equals = word.find('=');
+    if (equals == std::string::npos && !texts.empty()) {
+      texts.back().value += " " + word;
+    } else {
+      texts.push_back({word.substr(0, equals), word.substr(equals + 1)});
+    }
   }
-  return shape;
+  Settings settings;
+  for (const auto& [name, text] : texts) settings.push_back({name, value_from_text(text)});
+  return settings;
 }
 
 Measurement to_row(const ResultRecord& record) {

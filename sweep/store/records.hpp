@@ -5,15 +5,11 @@
 #include "kjit/sweep/history.hpp"
 #include "kjit/sweep/results.hpp"
 #include "sweep/store/record_subject.hpp"
-#include "sweep/store/winner_record.hpp"
 
 // The kinds of record that a sweep stores. All are rows of one table, a Measurement each, and the
-// row's status tells them apart. The other two kinds are WinnerRecord, which the thin client reads
-// too, and the public StoredRun. docs/reference/storage.md has the format.
+// row's status tells them apart. The other two kinds are a winner, in winner_row.hpp,
+// and the public StoredRun. docs/reference/storage.md has the format.
 namespace kjit::sweep {
-
-using detail::RecordSubject;
-using detail::WinnerRecord;
 
 // One configuration that reached the device. The row's status is the result's own.
 struct ResultRecord {
@@ -47,8 +43,10 @@ struct RunResultsRecord {
   static RunResultsRecord from_row(const Measurement& row);
 };
 
-// The dimensions in a row's `problem` column.
-Settings parse_shape(const std::string& problem);
+// The value whose text() is this.
+Value value_from_text(const std::string& text);
+// The settings in a row's `problem` or `params` column.
+Settings parse_settings(const std::string& column);
 
 inline constexpr const char* stored_run_status = "kjit:run";
 StoredRun stored_run_from_row(const Measurement& row);

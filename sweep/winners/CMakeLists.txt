@@ -1,5 +1,6 @@
 kjit_folder(kjit_winners
-  SOURCES bundling.cpp catalog_builder.cpp stored_winners.cpp tuned.cpp
+  SOURCES best.cpp bundling.cpp catalog_builder.cpp stored_op.cpp stored_winners.cpp tuning_lock.cpp
+    unchanged.cpp
   USES base protocol runtime cxx client spec/expr spec/data spec/file spec/plan op sweep/results
     sweep/compile sweep/store sweep/export sweep/run)
 

@@ -9,46 +9,33 @@
 #include "base/reject.hpp"
 #include "base/text.hpp"
 #include "kjit/sweep.hpp"
-#include "op/nearest.hpp"
-#include "spec/plan/keys.hpp"
 #include "sweep/export/untuned_loss.hpp"
-#include "sweep/results/verdict.hpp"
+#include "sweep/results/winners.hpp"
 
 namespace kjit::sweep {
 namespace {
 
-// Only the shapes that it might serve count, and not those with another type.
-bool fails_anywhere(const SweepResult& sweep, const Settings& shape, const Result& winner) {
-  return std::ranges::any_of(sweep.problems, [&](const ProblemResult& problem) {
-    return op::distance(shape, problem.values) &&
-           std::ranges::any_of(problem.results, [&](const Result& result) {
-             const bool misbehaved = result.status == Status::wrong ||
-                                     result.status == Status::fault ||
-                                     result.status == Status::timeout;
-             return misbehaved && result.kernel == winner.kernel && result.params == winner.params;
-           });
-  });
-}
-
-std::vector<RecordedWinner> winners_of(const SweepResult& sweep, const BundleOptions& options) {
-  std::vector<RecordedWinner> winners;
+op::WinnerTable winners_to_bundle(const SweepResult& sweep, const std::string& kernel) {
   for (const ProblemResult& problem : sweep.problems) {
-    const Result* best = winner_of(problem, options.kernel);
-    if (best == nullptr && options.kernel.empty() && problem.error.empty() &&
-        !problem.best_by_kernel.empty())
+    if (kernel.empty() && !problem.best && problem.error.empty() && !problem.best_by_kernel.empty())
       reject("the kernels of {} were not ranked against each other; choose one with --kernel",
              sweep.name);
-    if (best == nullptr) continue;
-    winners.push_back({{problem.values, best->kernel, best->params, best->timing.value().median_us,
-                        best->checked, !fails_anywhere(sweep, problem.values, *best)},
-                       best->launch_digest,
-                       {},
-                       {best->compiler}});
   }
-  if (winners.empty())
-    reject("{} has no winner{}", sweep.name,
-           options.kernel.empty() ? "" : " for the kernel " + options.kernel);
+  op::WinnerTable winners = winners_of(sweep, kernel);
+  if (winners.all().empty())
+    reject("{} has no winner{}", sweep.name, kernel.empty() ? "" : " for the kernel " + kernel);
   return winners;
+}
+
+void require_fit_to_ship(const op::Catalog& catalog) {
+  constexpr const char* advice = "; --force, or force=True in Python, bundles it";
+  for (const op::Winner& winner : catalog.winners.all()) {
+    if (!winner.checked)
+      reject("the winner at {} was not checked against a reference{}", describe(winner.shape),
+             advice);
+  }
+  if (catalog.device.backend == Backend::host)
+    reject("{} has CPU times from the host back end{} to run on a CPU", catalog.spec->name, advice);
 }
 
 void require_self_contained(const BuiltCatalog& built) {
@@ -59,7 +46,7 @@ void require_self_contained(const BuiltCatalog& built) {
         "launches; call it from your program, with the winning parameters",
         code.entry, code.kind_name());
   }
-  for (const op::Winner& winner : built.catalog.winners) {
+  for (const op::Winner& winner : built.catalog.winners.all()) {
     for (const spec::BufferDecl& buffer :
          std::ranges::find(built.catalog.spec->kernels, winner.kernel, &spec::KernelDecl::name)
              ->buffers) {
@@ -96,7 +83,7 @@ op::BundlePart make_part(Client& client, const SweepResult& sweep, const BundleO
   if (sweep.is_void()) reject(sweep.name + " has no verdicts, because a control failed");
   if (!sweep.job)
     reject("the results of {} are from a replay or an older kjit; run the sweep again", sweep.name);
-  const std::vector<RecordedWinner> winners = winners_of(sweep, options);
+  const op::WinnerTable winners = winners_to_bundle(sweep, options.kernel);
   const std::string file = resolve_path(
       current_directory(), options.sweep_file.empty() ? sweep.job->file : options.sweep_file);
   if (!is_file(file)) reject("cannot find the sweep file {}; name it with --sweep", file);
@@ -104,26 +91,15 @@ op::BundlePart make_part(Client& client, const SweepResult& sweep, const BundleO
   const Sweep loaded = Sweep::file(file, sweep.job->options);
   BuiltCatalog built = build_catalog(client, loaded.loaded().spec, sweep.device, winners);
   if (!built.left_out.empty()) reject("cannot bundle {}\nRun the sweep again.", built.left_out[0]);
-  if (!options.force) require_fit_to_ship(built.catalog);
-  return make_bundle_part(client, loaded.loaded(), std::move(built),
-                          sweep::describe_untuned_loss(sweep, options.kernel));
+  return make_bundle_part(client, loaded.loaded(), std::move(built), options.force,
+                          describe_untuned_loss(sweep, options.kernel));
 }
 
 }  // namespace
 
-void require_fit_to_ship(const op::Catalog& catalog) {
-  constexpr const char* advice = "; --force, or force=True in Python, bundles it";
-  for (const op::Winner& winner : catalog.winners) {
-    if (!winner.checked)
-      reject("the winner at {} was not checked against a reference{}", describe(winner.shape),
-             advice);
-  }
-  if (catalog.device.backend == Backend::host)
-    reject("{} has CPU times from the host back end{} to run on a CPU", catalog.spec->name, advice);
-}
-
 op::BundlePart make_bundle_part(Client& client, const LoadedSweep& sweep, BuiltCatalog built,
-                                std::string untuned_loss) {
+                                bool force, std::string untuned_loss) {
+  if (!force) require_fit_to_ship(built.catalog);
   require_self_contained(built);
   drop_other_variants(client, built);
   op::BundlePart part{sweep.job.file,
@@ -157,10 +133,10 @@ std::string describe_bundle(const std::string& bytes, const std::string& name, b
     const op::Catalog& catalog = part.catalog;
     text += fmt::format("{} on {} ({}). Tuned shapes: {}. Binaries: {}.\n  {}\n",
                         catalog.spec->name, catalog.device.name, catalog.device.arch,
-                        catalog.winners.size(), catalog.binaries.size(), part.untuned_loss);
-    if (!std::ranges::all_of(catalog.winners, &op::Winner::checked))
+                        catalog.winners.all().size(), catalog.binaries.size(), part.untuned_loss);
+    if (!std::ranges::all_of(catalog.winners.all(), &op::Winner::checked))
       text += "  UNCHECKED: some winners were not held against a reference.\n";
-    for (const op::Winner& winner : catalog.winners) {
+    for (const op::Winner& winner : catalog.winners.all()) {
       if (!with_winners && winner.serves_other_shapes) continue;
       text += fmt::format("  {}: {} {}, {} us{}\n", describe(winner.shape), winner.kernel,
                           describe(winner.params), figure(winner.time_us),

@@ -9,14 +9,6 @@
 
 namespace kjit::sweep {
 
-// A winner as a sweep recorded it.
-struct RecordedWinner {
-  op::Winner winner;
-  std::string launch_digest;
-  std::vector<CompilerKind> setup_compilers{};  // for as many steps as they are known
-  std::vector<CompilerKind> launch_compilers{};
-};
-
 struct BuiltCatalog {
   op::Catalog catalog;
   std::map<std::string, Code> codes{};  // what each binary was compiled from
@@ -26,7 +18,7 @@ struct BuiltCatalog {
 // Compiles the winners again, mostly from the cache, and keeps those that have the machine code and
 // the launch that were checked.
 BuiltCatalog build_catalog(Client& client, const spec::SweepSpec& spec, const DeviceInfo& device,
-                           const std::vector<RecordedWinner>& winners,
+                           const op::WinnerTable& winners,
                            const Cancellation* cancellation = nullptr);
 
 }  // namespace kjit::sweep

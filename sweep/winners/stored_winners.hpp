@@ -1,48 +1,57 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "kjit/sweep.hpp"
-#include "runtime/vendor_api.hpp"
+#include "op/dispatcher.hpp"
 #include "sweep/compile/loaded_sweep.hpp"
 #include "sweep/winners/catalog_builder.hpp"
 
 namespace kjit::sweep {
 
-// The winners that sweeps of one file have stored on this machine. One thread may use it at a time.
+// The winners that sweeps of one file have stored on this machine, as the source of an Op in C++ or
+// in Python. One thread may use it at a time.
 class StoredWinners {
  public:
   struct Filter {
     std::string kernel{};  // if empty, each shape's fastest
     bool only_checked = false;
   };
+  using Work = std::function<void(const Cancellation*)>;
+  // Does work that may take long, and may cancel it.
+  using Wait = std::function<void(const Work&)>;
+  // Runs a sweep of one shape on a device.
+  using RunSweep = std::function<SweepResult(LoadedSweep, std::uint32_t device)>;
 
   // Throws if the sweep cannot run, or has no such kernel.
   static void require_usable(const LoadedSweep& sweep, const Filter& filter);
 
-  StoredWinners(LoadedSweep sweep, Filter filter);
+  StoredWinners(LoadedSweep sweep, Filter filter, Wait wait);
 
   Client& client() { return client_; }
 
   // Those whose code is unchanged, compiled.
-  op::Catalog find(const DeviceInfo& device, const Cancellation* cancellation = nullptr);
+  std::vector<op::Catalog> find(const DeviceInfo& device);
 
-  // As dispatch::Tuner's.
-  runtime::Owned take_turn(const Cancellation* cancellation = nullptr) const;
+  // It must not outlive this object.
+  op::Tuner tuner(Tuning when, RunSweep run);
 
   // The bytes of a bundle. `force` is as in BundleOptions.
-  std::string bundle(const DeviceInfo& device, bool force, const Cancellation* cancellation);
+  std::string bundle(const DeviceInfo& device, bool force);
 
  private:
-  DeviceInfo as_stored(const DeviceInfo& device);
-  BuiltCatalog build(const DeviceInfo& device, const Cancellation* cancellation);
-  void distrust_failed(std::vector<RecordedWinner>& winners, const DeviceInfo& device);
+  BuiltCatalog build(DeviceInfo device, const SweepResult* fresh = nullptr);
 
   LoadedSweep sweep_;
   Filter filter_;
+  Wait wait_;
   Client client_;
 };
+
+// The same sweep for just one shape, on one back end.
+LoadedSweep for_one_shape(LoadedSweep sweep, const Settings& shape, Backend backend);
 
 // Throws, with the first configuration's failure, unless a sweep of one shape found a winner.
 void require_winner(const SweepResult& result);

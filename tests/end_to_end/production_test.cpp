@@ -95,9 +95,25 @@ TEST_F(Exports, NoRuleIsPickedWhereItFailedOrWouldDivideByZero) {
   wrong.update({{"status", "wrong"}, {"time_us", nullptr}});
   export_of({problem({{"N", 64}}, {timed(1, 1, true, {"N % (N // 16) == 0"})}),
              {{"values", {{"N", 68}}}, {"results", {wrong}}}});
+  expect_at_compile_time(
+      {"tile({64}) == 1", "tile({72}) == 0", "tile({68}) == 0", "tile({8}) == 0"});
+  wrong["status"] = "pruned";
+  export_of({problem({{"N", 64}}, {timed(1, 1, true, {"N % (N // 16) == 0"})}),
+             {{"values", {{"N", 68}}}, {"results", {wrong}}}});
   expect_at_compile_time({"tile({72}) == 1", "tile({68}) == 0", "tile({8}) == 0"});
   export_of({problem({{"N", 64}}, {timed(1, 1, true, {"ceil_div(N / 2, 16) <= 2"})})});
   expect_at_compile_time({"tile({64}) == 1", "tile({65}) == 0"});
+}
+
+TEST_F(Exports, ARuleThatFailedElsewhereServesOnlyWhereItWon) {
+  Json wrong = timed(4, 1, false);
+  wrong.update({{"status", "wrong"}, {"time_us", nullptr}});
+  const Finished exported =
+      export_of({problem({{"N", 1001}}, {timed(1, 9, true), wrong}),
+                 problem({{"N", 1024}}, {timed(4, 1, true), timed(1, 9, false)}),
+                 problem({{"N", 4096}}, {timed(2, 1, true), timed(4, 1.001, true)})});
+  EXPECT_THAT(exported.out, HasSubstr("TILE=4 failed on another shape"));
+  expect_at_compile_time({"tile({1024}) == 4", "tile({1025}) == 1", "tile({4096}) == 2"});
 }
 
 TEST_F(Exports, HostTimesTakeForceAndBadFilesAreNamed) {

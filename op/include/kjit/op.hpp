@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -73,6 +74,10 @@ class Prepared {
   std::vector<std::pair<std::string, std::uint64_t>> addresses_;
 };
 
+// Gives device memory that holds zeros for the stream's next launch. It is freed with the last copy
+// of the pointer.
+using AllocateZeros = std::function<std::shared_ptr<void>(std::uint64_t bytes)>;
+
 // One configuration, loaded for one shape in one context. Copies are cheap, and any thread may use
 // them. A stream is a cudaStream_t, a CUstream or a hipStream_t; on `host` it is null.
 class Call {
@@ -88,8 +93,9 @@ class Call {
   // Takes buffers that were prepared earlier, perhaps by another process, with this layout.
   Prepared adopt(const std::string& stored_layout, Items<BufferAddress> addresses) const;
 
-  // Allocates this stream's scratch now. Otherwise the first launch on a second stream does.
-  void reserve(void* stream) const;
+  // Allocates this stream's scratch now. Otherwise the first launch on a second stream does. The
+  // memory is kjit's own, unless you give an allocator.
+  void reserve(void* stream, const AllocateZeros& allocate = {}) const;
 
   const std::vector<BufferInfo>& buffers() const;
   // Throws if the call uses no such buffer.

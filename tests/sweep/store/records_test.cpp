@@ -1,6 +1,7 @@
 #include "sweep/store/records.hpp"
 
 #include "base/files.hpp"
+#include "sweep/store/winner_row.hpp"
 #include "tests/support/sandbox.hpp"
 
 namespace kjit::test {
@@ -19,7 +20,8 @@ TEST_F(Records, EveryRowOfTheFirstReleaseIsWrittenBackAsItWas) {
       {"ok", through<sweep::ResultRecord>},
       {"wrong", through<sweep::ResultRecord>},
       {sweep::VerdictRecord::status, through<sweep::VerdictRecord>},
-      {sweep::WinnerRecord::status, through<sweep::WinnerRecord>},
+      {sweep::winner_status,
+       [](const Measurement& row) { return sweep::to_row(sweep::winner_from_row(row)); }},
       {sweep::RunResultsRecord::status, through<sweep::RunResultsRecord>},
       {sweep::stored_run_status,
        [](const Measurement& row) { return to_row(sweep::stored_run_from_row(row)); }}};

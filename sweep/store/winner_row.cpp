@@ -1,9 +1,14 @@
-#include "sweep/store/winner_record.hpp"
+#include "sweep/store/winner_row.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+
+#include "base/files.hpp"
+#include "runtime/machine_code.hpp"
+#include "spec/plan/keys.hpp"
+#include "sweep/store/records.hpp"
 
 namespace kjit {
 
@@ -34,7 +39,7 @@ void from_json(const nlohmann::json& object, Geometry& geometry) {
               object.value("carve_out", -1)};
 }
 
-namespace detail {
+namespace sweep {
 namespace {
 
 using Json = nlohmann::json;
@@ -87,52 +92,73 @@ LaunchPlan read_plan(const Json& steps) {
 
 }  // namespace
 
-Measurement to_row(const WinnerRecord& winner) {
-  Json details{{"key", winner.result_key},
-               {"arch", winner.arch},
-               {"cache", winner.cache},
+Measurement to_row(const op::Winner& winner) {
+  const op::Winner::Origin& origin = winner.origin;
+  Json details{{"key", origin.result_key},
+               {"arch", origin.arch},
+               {"cache", origin.cache},
                {"overall", winner.overall},
                {"checked", winner.checked},
-               {"params", winner.params},
-               {"setup", write_plan(winner.setup)},
-               {"steps", write_plan(winner.launch)}};
-  if (!winner.launch_digest.empty()) details["launch"] = winner.launch_digest;
-  if (!winner.project.empty()) details["project"] = winner.project;
-  const RecordSubject& subject = winner.subject;
-  return subject.row(fmt::format("best {} {} {} {}{}", winner.result_key, subject.job,
-                                 subject.kernel, subject.problem, winner.project),
-                     WinnerRecord::status, winner.time_us,
+               {"params", op::as_text(winner.params)},
+               {"setup", write_plan(winner.code.setup)},
+               {"steps", write_plan(winner.code.launch)}};
+  if (!winner.code.launch_digest.empty()) details["launch"] = winner.code.launch_digest;
+  if (!origin.project.empty()) details["project"] = origin.project;
+  const RecordSubject subject{origin.job, origin.device, key_of(winner.shape), winner.kernel,
+                              key_of(winner.params)};
+  return subject.row(fmt::format("best {} {} {} {}{}", origin.result_key, subject.job,
+                                 subject.kernel, subject.problem, origin.project),
+                     winner_status, winner.time_us,
                      details.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
-WinnerRecord WinnerRecord::from_row(const Measurement& row) try {
+op::Winner winner_from_row(const Measurement& row) try {
   const Json details = Json::parse(row.details);
-  return {.subject = RecordSubject::of(row),
-          .time_us = row.time_us,
-          .result_key = details.at("key"),
-          .arch = details.at("arch"),
-          .cache = details.at("cache"),
-          .overall = details.at("overall"),
-          .checked = details.at("checked"),
-          .params = details.at("params"),
-          .setup = read_plan(details.at("setup")),
-          .launch = read_plan(details.at("steps")),
-          .project = details.value("project", ""),
-          .launch_digest = details.value("launch", "")};
+  op::Winner winner{.shape = parse_settings(row.problem),
+                    .kernel = row.kernel,
+                    .time_us = row.time_us,
+                    .checked = details.at("checked"),
+                    .overall = details.at("overall"),
+                    .code = {.launch_digest = details.value("launch", ""),
+                             .setup = read_plan(details.at("setup")),
+                             .launch = read_plan(details.at("steps"))},
+                    .origin = {.job = row.job,
+                               .project = details.value("project", ""),
+                               .device = row.device,
+                               .arch = details.at("arch"),
+                               .cache = details.at("cache"),
+                               .result_key = details.at("key")}};
+  for (const auto& [name, text] : details.at("params").get<std::vector<NamedValue>>())
+    winner.params.push_back({name, value_from_text(text)});
+  for (const Json& step : details.at("steps")) {
+    if (winner.code.fingerprint.empty()) winner.code.fingerprint = step.at("fingerprint");
+  }
+  return winner;
 } catch (const Json::exception& error) {
   throw Error(ErrorCode::storage, fmt::format("a stored winner cannot be read: {}", error.what()));
 }
 
-bool WinnerRecord::is_subject_of(const Measurement& result) const {
-  if (result.kernel != subject.kernel || result.params != subject.params) return false;
-  const Json details = Json::parse(result.details, nullptr, false);
-  // A result has the fingerprint of its first step that is not a library function.
-  const auto first = std::ranges::find_if(
-      launch.functions, [](const Code& code) { return code.compilation() != nullptr; });
-  return details.is_object() &&
-         details.value("fingerprint", Json()) ==
-             (first == launch.functions.end() ? "" : first->compilation()->fingerprint);
+// A row of release 0.1.0 names no project, so its source stands for the sweep file.
+bool is_of_project(const op::Winner& winner, const std::string& project) {
+  if (!winner.origin.project.empty()) return winner.origin.project == project;
+  const Compilation* first = winner.code.launch.functions.at(0).compilation();
+  return first != nullptr && real_path(first->source).starts_with(project + "/");
 }
 
-}  // namespace detail
+// A row of release 0.1.0 has no digest of the machine code, so its binary is compared, for as long
+// as the cache keeps it.
+bool has_recorded_code(Cache cache, const Code& code, const Kernel& kernel) {
+  const Compilation& recorded = *code.compilation();
+  const KernelInfo& info = kernel.info();
+  if (!recorded.machine_code.empty()) return info.machine_code == recorded.machine_code;
+  if (info.fingerprint == recorded.fingerprint) return true;
+  const std::string stored = cache.binary(recorded.fingerprint);
+  if (stored.empty()) return false;
+  const runtime::ElfFile then(stored);
+  const runtime::ElfFile now(kernel.binary());
+  return runtime::machine_code_of(code.backend, then, info, false) ==
+         runtime::machine_code_of(code.backend, now, info, false);
+}
+
+}  // namespace sweep
 }  // namespace kjit

@@ -1,0 +1,114 @@
+#include "sweep/store/winner_history.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "base/reject.hpp"
+#include "op/nearest.hpp"
+#include "sweep/results/winners.hpp"
+#include "sweep/store/records.hpp"
+#include "sweep/store/winner_row.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+// A later sweep may have measured a winner's configuration again. So its time comes from that
+// configuration's own row, and it is left out unless that row is ok.
+std::vector<op::Winner> read_winners(ThinClient& client, MeasurementQuery subject) {
+  subject.status = winner_status;
+  std::vector<op::Winner> winners;
+  MeasurementQuery own_rows;
+  for (const Measurement& row : client.measurements(subject))
+    own_rows.keys.push_back(winners.emplace_back(winner_from_row(row)).origin.result_key);
+  if (winners.empty()) return winners;
+
+  std::map<std::string, double> times_us;
+  for (const Measurement& row : client.measurements(own_rows)) {
+    if (row.status == to_string(Status::ok)) times_us[row.key] = row.time_us;
+  }
+  std::erase_if(winners,
+                [&](const op::Winner& one) { return !times_us.contains(one.origin.result_key); });
+  for (op::Winner& winner : winners) winner.time_us = times_us.at(winner.origin.result_key);
+  return winners;
+}
+
+// Programs may record rows of their own, whose details are not JSON.
+std::string fingerprint_in(const Measurement& result) {
+  const Json details = Json::parse(result.details, nullptr, false);
+  return details.contains("fingerprint") && details["fingerprint"].is_string()
+             ? details["fingerprint"]
+             : "";
+}
+
+// Failures are few, so the other results are read only if there are some.
+op::Failures read_failures(ThinClient& client, const MeasurementQuery& subject) {
+  std::set<std::pair<std::string, std::string>> failed;  // kernels and their parameters
+  for (const Status status : failure_statuses) {
+    MeasurementQuery query = subject;
+    query.status = to_string(status);
+    for (const Measurement& row : client.measurements(query))
+      failed.emplace(row.kernel, row.params);
+  }
+  op::Failures failures;
+  if (failed.empty()) return failures;
+  for (const Measurement& row : client.measurements(subject)) {
+    const bool is_failed = std::ranges::any_of(
+        failure_statuses, [&](Status status) { return row.status == to_string(status); });
+    if (failed.contains({row.kernel, row.params}) &&
+        (is_failed || row.status == to_string(Status::ok)))
+      failures.add({row.kernel, parse_settings(row.params), parse_settings(row.problem),
+                    fingerprint_in(row), is_failed});
+  }
+  return failures;
+}
+
+bool passes(const op::Winner& winner, const WinnerFilter& filter) {
+  return (filter.kernel.empty() || winner.kernel == filter.kernel) &&
+         (filter.project.empty() || is_of_project(winner, filter.project)) &&
+         (filter.arch.empty() || winner.origin.arch == filter.arch) &&
+         (winner.checked || !filter.only_checked) &&
+         (!filter.shape || op::is_same_shape(winner.shape, *filter.shape)) &&
+         (filter.any_cache || winner.origin.cache == to_string(filter.cache));
+}
+
+}  // namespace
+
+WinnerHistory::WinnerHistory(ThinClient& client, const std::string& job, const std::string& device)
+    : winners_(read_winners(client, {.job = job, .device = device})),
+      failures_(read_failures(client, {.job = job, .device = device})) {}
+
+void WinnerHistory::add(const SweepResult& sweep) {
+  for (const ProblemResult& problem : sweep.problems) {
+    for (const Measurement& row : problem.winner_rows) winners_.push_back(winner_from_row(row));
+  }
+  add_trials(sweep, failures_);
+}
+
+op::WinnerTable WinnerHistory::table(const WinnerFilter& filter) const {
+  std::vector<op::Winner> found;
+  std::ranges::copy_if(winners_, std::back_inserter(found),
+                       [&](const op::Winner& winner) { return passes(winner, filter); });
+
+  // Those with no project come from a weaker check, and count only where there are no others.
+  const auto has_no_project = [](const op::Winner& one) { return one.origin.project.empty(); };
+  if (!std::ranges::all_of(found, has_no_project)) std::erase_if(found, has_no_project);
+
+  if (filter.kernel.empty() && !found.empty()) {
+    const op::Winner first = found[0];
+    std::erase_if(found, [](const op::Winner& winner) { return !winner.overall; });
+    if (found.empty())
+      reject("no kernel of {} is best for {}; name the one that you want", first.origin.job,
+             describe(first.shape));
+  }
+  std::ranges::stable_sort(found, {}, [&](const op::Winner& winner) {
+    const std::string_view cache = winner.origin.cache;
+    return std::tuple(!winner.checked, cache != to_string(filter.cache), cache, winner.time_us);
+  });
+  return op::WinnerTable(std::move(found), failures_);
+}
+
+}  // namespace kjit::sweep

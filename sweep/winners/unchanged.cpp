@@ -1,0 +1,61 @@
+#include "sweep/winners/unchanged.hpp"
+
+#include <algorithm>
+
+#include "base/reject.hpp"
+#include "op/catalog.hpp"
+#include "spec/plan/keys.hpp"
+#include "sweep/store/winner_row.hpp"
+
+namespace kjit::sweep {
+namespace {
+
+// Results record only the first step's compiler.
+void use_compilers_of(const LaunchPlan& checked, LaunchPlan& plan) {
+  for (std::size_t i = 0; i < std::min(checked.functions.size(), plan.functions.size()); ++i) {
+    const Compilation* then = checked.functions[i].compilation();
+    Compilation* now = plan.functions[i].compilation();
+    if (then != nullptr && now != nullptr) now->compiler = then->compiled_by;
+  }
+}
+
+}  // namespace
+
+CurrentCode plan_again(const spec::Planning& planning, const op::Winner& winner) {
+  spec::Configuration configuration = configure_winner(planning, winner, winner.shape);
+  use_compilers_of(winner.code.setup, configuration.setup);
+  use_compilers_of(winner.code.launch, configuration.launch);
+  return {std::move(configuration), &planning.spec};
+}
+
+CurrentCode as_recorded(const op::Winner& winner, Backend backend) {
+  spec::Configuration configuration{.setup = winner.code.setup, .launch = winner.code.launch};
+  for (LaunchPlan* plan : {&configuration.setup, &configuration.launch}) {
+    use_compilers_of(*plan, *plan);
+    for (Code& code : plan->functions) code.backend = backend;
+  }
+  return {std::move(configuration), nullptr};
+}
+
+void require_unchanged(ThinClient& client, CompiledKernels& kernels, const op::Winner& winner,
+                       CurrentCode& current) {
+  constexpr const char* changed =
+      "its machine code or its launch is not what was checked; the source, the sweep file or the "
+      "compiler has changed";
+  for (LaunchPlan* plan : {&current.configuration.setup, &current.configuration.launch}) {
+    for (Code& code : plan->functions) {
+      if (code.compilation() == nullptr) continue;
+      const KernelInfo& info = kernels.outcome(code);
+      if (info.error == ErrorCode::unavailable) throw Error(info.error, info.log);
+      if (info.error != ErrorCode::none) reject("it no longer compiles: " + info.log);
+      if (current.spec == nullptr && !has_recorded_code(client.cache(), code, kernels.kernel(code)))
+        reject(changed);
+      code.set_compiled(info);
+    }
+  }
+  if (current.spec != nullptr &&
+      launch_digest(*current.spec, current.configuration) != winner.code.launch_digest)
+    reject(changed);
+}
+
+}  // namespace kjit::sweep

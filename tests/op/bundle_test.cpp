@@ -1,0 +1,47 @@
+#include "op/bundle.hpp"
+
+#include "op/bundled_winners.hpp"
+#include "tests/support/sandbox.hpp"
+
+namespace kjit::test {
+namespace {
+
+std::string released_bundle() { return read_file(project_file("tests/releases/0.2.0/scale.kjit")); }
+
+TEST(Bundles, OneOfTheFirstFormatIsWrittenBackAsItWas) {
+  EXPECT_EQ(op::write_bundle(op::read_bundle(released_bundle(), "scale.kjit")), released_bundle());
+}
+
+TEST(Bundles, OneOfTheFirstFormatHasABinaryForEachShapeThatItServed) {
+  const op::Catalog catalog = op::read_bundle(released_bundle(), "scale.kjit").parts.at(0).catalog;
+  const auto pick_for = [&](std::int64_t n) {
+    std::string picked;
+    op::use_nearest({catalog}, catalog.device, {{"N", {n}}}, [&](const op::Pick& pick) {
+      const op::Binary& binary =
+          catalog.binaries.at(op::code_key(pick.configuration.launch.functions.at(0)));
+      EXPECT_THAT(binary.bytes(), ::testing::StartsWith("\177ELF"));
+      picked = name_of(*pick.winner);
+    });
+    return picked;
+  };
+  EXPECT_EQ(pick_for(1024), "scale V=4");
+  EXPECT_EQ(pick_for(1025), "scale V=1");  // V=4 was wrong at 1001
+}
+
+TEST(Bundles, AnotherModelOfTheSameArchitectureTakesAnyModel) {
+  op::Bundle bundle = op::read_bundle(released_bundle(), "scale.kjit");
+  bundle.parts[0].catalog.device = {.backend = Backend::cuda, .name = "H100", .arch = "sm_90a"};
+  const auto parts_for = [&](const std::string& model, const std::string& arch, bool any_model) {
+    return op::winners_in(bundle, "scale.kjit", {any_model})
+        .find({.backend = Backend::cuda, .name = model, .arch = arch})
+        .size();
+  };
+  EXPECT_EQ(parts_for("H100", "sm_90a", false), 1);
+  EXPECT_EQ(parts_for("H200", "sm_90a", true), 1);
+  EXPECT_THAT(error_of([&] { parts_for("H200", "sm_90a", false); }).what(), HasSubstr("any_model"));
+  EXPECT_THAT(error_of([&] { parts_for("A100", "sm_80", true); }).what(),
+              HasSubstr("A100 (sm_80)"));
+}
+
+}  // namespace
+}  // namespace kjit::test
