@@ -7,7 +7,7 @@
 
 #include "base/text.hpp"
 
-namespace kjit {
+namespace kjit::cxx {
 namespace {
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -133,4 +133,4 @@ std::vector<Token> lex_through_directives(std::string_view source) {
   return Lexer(source, false).run();
 }
 
-}  // namespace kjit
+}  // namespace kjit::cxx

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace kjit {
+namespace kjit::cxx {
 
 struct Token {
   enum class Kind : std::uint8_t { identifier, literal, punctuation, directive };
@@ -26,4 +26,4 @@ std::vector<Token> lex_directive(const Token& directive);
 // As `lex`, with each directive's tokens in place of the directive.
 std::vector<Token> lex_through_directives(std::string_view source);
 
-}  // namespace kjit
+}  // namespace kjit::cxx

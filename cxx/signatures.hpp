@@ -4,8 +4,9 @@
 #include <string_view>
 #include <vector>
 
-// Finds the kernels of a source from its tokens, without preprocessing it.
-namespace kjit {
+#include "cxx/declarations.hpp"
+
+namespace kjit::cxx {
 
 // A parameter of a function or of a template.
 struct Parameter {
@@ -17,19 +18,22 @@ struct Parameter {
 };
 
 struct Signature {
-  std::string name{};  // with its namespaces
+  std::string name{};
   std::vector<Parameter> templates{};
   std::vector<Parameter> arguments{};
   std::string launch_bound{};
 };
 
-struct SourceOutline {
-  std::vector<Signature> kernels;
-  std::vector<Parameter> macros;  // macros with an integer default under #ifndef
-  std::vector<std::string>
-      undefined;  // names that look like macros, and that the file never defines
-};
+// Reads one, such as `const float* x = nullptr`.
+Parameter read_parameter(Tokens tokens);
 
-SourceOutline outline_source(std::string_view source);
+// Reads those within the bracket that `tokens` starts with.
+std::vector<Parameter> read_parameters(Tokens tokens);
 
-}  // namespace kjit
+// Its name has no namespaces, and is empty if it has no plain one, as in `void k<4>(int)`.
+Signature signature_of(const Declaration& function);
+
+// The __global__ functions that have a body, named with their namespaces.
+std::vector<Signature> find_kernels(std::string_view source);
+
+}  // namespace kjit::cxx

@@ -75,10 +75,10 @@ std::optional<Place> instantiated_at(std::string_view line, const std::string& s
 
 std::vector<std::string> Diagnostic::quoted_names() const {
   std::vector<std::string> names;
-  for (const Token& quoted : lex_through_directives(message)) {
+  for (const cxx::Token& quoted : cxx::lex_through_directives(message)) {
     if (!quoted.text.starts_with('"') && !quoted.text.starts_with('\'')) continue;
-    for (const Token& word :
-         lex_through_directives(quoted.text.substr(1, quoted.text.size() - 2))) {
+    for (const cxx::Token& word :
+         cxx::lex_through_directives(quoted.text.substr(1, quoted.text.size() - 2))) {
       if (word.is_identifier()) names.emplace_back(word.text);
     }
   }

@@ -147,6 +147,12 @@ std::vector<NamedValue> merge_defines(std::vector<NamedValue> common,
   return common;
 }
 
+bool is_user_file(const std::string& path, const protocol::Toolchain& toolchain) {
+  const auto holds = [&](const std::string& dir) { return path.starts_with(dir + "/"); };
+  return std::ranges::none_of(toolchain.include_dirs, holds) &&
+         std::ranges::none_of(toolchain.library_dirs, holds);
+}
+
 cache::Roots roots_of(const protocol::Program& program, const protocol::Toolchain& toolchain) {
   cache::Roots roots{parent_path(program.path)};
   roots.insert(roots.end(), program.options.include_dirs.begin(),

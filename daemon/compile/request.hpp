@@ -25,6 +25,9 @@ std::vector<NamedValue> merge_defines(std::vector<NamedValue> common,
 // The source's folder, the user's include folders, the toolchain's, and then its libraries'.
 cache::Roots roots_of(const protocol::Program& program, const protocol::Toolchain& toolchain);
 
+// Whether the path is outside the folders of the toolchain and its libraries.
+bool is_user_file(const std::string& path, const protocol::Toolchain& toolchain);
+
 // A hash of the inputs that are known before compiling. Each kind of input is hashed separately, so
 // that a miss can be explained. The key contains no absolute path.
 class RequestKey {

@@ -10,10 +10,12 @@
 namespace kjit::compile {
 namespace {
 
+using cxx::Token;
+
 // The words of each directive that has an operand.
 std::vector<std::vector<Token>> directives_in(std::string_view text) {
   std::vector<std::vector<Token>> directives;
-  for (const Token& token : lex(text)) {
+  for (const Token& token : cxx::lex(text)) {
     if (token.kind != Token::Kind::directive) continue;
     if (std::vector<Token> words = lex_directive(token); words.size() > 1)
       directives.push_back(std::move(words));
@@ -29,7 +31,7 @@ bool may_expand(const Sources& sources, std::string_view macro) {
   std::unordered_map<std::string_view, std::vector<Token>> bodies;
   std::vector<Token> pending;
   for (const auto& [name, text] : sources) {
-    for (const Token& token : lex(text)) {
+    for (const Token& token : cxx::lex(text)) {
       const std::vector<Token> words =
           token.kind == Token::Kind::directive ? lex_directive(token) : std::vector{token};
       const bool defines = words.size() > 1 && words[0] == "define" && !contains(token.text, "##");
@@ -66,7 +68,7 @@ std::vector<std::string> defined_macros(std::string_view text) {
 std::set<std::string> tested_macros(std::string_view text) {
   std::set<std::string> names;
   std::vector<std::vector<std::string_view>> open;  // for each open #if, the names not yet taken
-  for (const Token& token : lex(text)) {
+  for (const Token& token : cxx::lex(text)) {
     const std::vector<Token> words =
         token.kind == Token::Kind::directive ? lex_directive(token) : std::vector<Token>{};
     const std::string_view keyword = words.empty() ? "" : words[0].text;

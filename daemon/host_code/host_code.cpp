@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 
-namespace kjit::compile {
+namespace kjit::host_code {
 namespace {
 
 using Kind = Declaration::Kind;
@@ -76,7 +76,7 @@ HostCode::HostCode(const std::vector<const Outline*>& files,
   }
   while (learn_names()) {
   }
-  for (const std::string& entry : entries) reach(lex(entry));
+  for (const std::string& entry : entries) reach(cxx::lex(entry));
   // Keeping one declaration can make a class reachable whose members were defined earlier.
   for (std::size_t before = SIZE_MAX; before != kept_.size();) {
     before = kept_.size();
@@ -104,7 +104,7 @@ void HostCode::note_definitions(const Declaration& declaration, std::string_view
 bool HostCode::has_marker(Tokens tokens) const {
   return std::any_of(tokens.begin(), tokens.end(), [&](const Token& token) {
     return markers_.contains(token.text) ||
-           (looks_like_macro(token.text) && contains(token.text, "DEVICE") &&
+           (cxx::looks_like_macro(token.text) && contains(token.text, "DEVICE") &&
             !macros_.contains(token.text));  // a toolkit's, such as _CCCL_HOST_DEVICE
   });
 }
@@ -217,4 +217,4 @@ void HostCode::reach(Tokens start) {
   }
 }
 
-}  // namespace kjit::compile
+}  // namespace kjit::host_code

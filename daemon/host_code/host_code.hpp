@@ -9,7 +9,12 @@
 
 #include "cxx/outline.hpp"
 
-namespace kjit::compile {
+namespace kjit::host_code {
+
+using cxx::Declaration;
+using cxx::Outline;
+using cxx::Token;
+using cxx::Tokens;
 
 using Names = std::unordered_set<std::string_view>;
 using Macros = std::unordered_map<std::string_view, std::vector<Token>>;  // each with its bodies
@@ -49,4 +54,4 @@ class HostCode {
   std::set<const Declaration*> kept_;
 };
 
-}  // namespace kjit::compile
+}  // namespace kjit::host_code

@@ -8,7 +8,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 
-namespace kjit::compile {
+namespace kjit::host_code {
 namespace {
 
 const std::string supplied_prefix = fmt::format("{}/", FileTracker::supplied_dir);
@@ -135,7 +135,7 @@ std::optional<std::string> HostHeaders::replacement(const std::string& path,
 void HostHeaders::note_includes(const Sources& own) {
   for (const auto& [path, text] : own) {
     if (!scanned_.insert(path).second) continue;
-    for (std::string& name : included_names(text)) included_.insert(std::move(name));
+    for (std::string& name : compile::included_names(text)) included_.insert(std::move(name));
   }
 }
 
@@ -144,6 +144,14 @@ std::optional<std::string> HostHeaders::name_included(const std::string& path) c
     if (std::string name = path.substr(at + 1); included_.contains(name)) return name;
   }
   return std::nullopt;
+}
+
+bool HostHeaders::has_read_torch_file() const {
+  bool any = false;
+  files_.for_each_used([&](const std::string& path, const FileTracker::File& file) {
+    any = any || (!file.text.empty() && is_torch_file(path));
+  });
+  return any;
 }
 
 bool HostHeaders::bring_in_torch_types() {
@@ -158,9 +166,10 @@ bool HostHeaders::bring_in_torch_types() {
 // The header that led to the error is the last that the user included before the file with the
 // error was opened.
 // The headers that NVIDIA writes for NVRTC are never the cause.
-bool HostHeaders::leave_out_toolkit_header_at(const Place& place) {
-  if (!place.file.starts_with('/')) return false;
-  const std::size_t limit = files_.peek(place.file).order;
+std::optional<std::string> HostHeaders::toolkit_header_leading_to(
+    const std::string& failing_file) const {
+  if (!failing_file.starts_with('/')) return std::nullopt;
+  const std::size_t limit = files_.peek(failing_file).order;
   std::pair<std::size_t, std::string> latest;
   files_.for_each_used([&](const std::string& path, const FileTracker::File& file) {
     if (file.order <= limit &&
@@ -170,7 +179,8 @@ bool HostHeaders::leave_out_toolkit_header_at(const Place& place) {
         is_toolkit_file_(path))
       latest = {file.order, path};
   });
-  return !latest.second.empty() && failing_.insert(latest.second).second;
+  if (latest.second.empty() || failing_.contains(latest.second)) return std::nullopt;
+  return latest.second;
 }
 
 std::vector<std::string> HostHeaders::left_out() const {
@@ -207,7 +217,7 @@ std::optional<std::string> HostHeaders::find_lost_macro(const Sources& own) cons
   };
   if (pending.empty() && std::ranges::none_of(included_, is_versioned)) return std::nullopt;
   std::set<std::string> tested;
-  for (const auto& [path, text] : own) tested.merge(tested_macros(text));
+  for (const auto& [path, text] : own) tested.merge(compile::tested_macros(text));
   for (const std::string& macro : tested) {  // kernel_headers.cpp has stand-ins for these libraries
     if (starts_with_any(
             macro, "CUBLAS_VER CUDNN_MAJOR CUDNN_VERSION CUSPARSE_VER NCCL_MAJOR NCCL_VERSION"))
@@ -228,14 +238,14 @@ std::optional<std::string> HostHeaders::find_lost_macro(const Sources& own) cons
     if (path.empty()) path = installed_path(header).value_or("");
     if (path.empty() || !seen.insert(path).second) continue;
     const std::string& text = files_.examine(path).text;
-    for (const std::string& macro : defined_macros(text)) {
+    for (const std::string& macro : compile::defined_macros(text)) {
       if (!tested.contains(macro)) continue;
       return fmt::format(
           "error: the source tests the macro {}, which <{}> defines, but only an offline compiler "
           "can read that header",
           macro, header);
     }
-    for (const std::string& name : included_names(text)) {
+    for (const std::string& name : compile::included_names(text)) {
       if (!contains(name, ".") || name == "features.h" || name == "stddef.h") continue;
       if (const std::optional<std::string> next = installed_path(name))
         pending.emplace_back(*next, header);
@@ -244,4 +254,4 @@ std::optional<std::string> HostHeaders::find_lost_macro(const Sources& own) cons
   return std::nullopt;
 }
 
-}  // namespace kjit::compile
+}  // namespace kjit::host_code

@@ -6,11 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "daemon/compile/diagnostics.hpp"
 #include "daemon/compile/file_tracker.hpp"
 #include "daemon/compile/sources.hpp"
 
-namespace kjit::compile {
+namespace kjit::host_code {
+
+using compile::FileTracker;
+using compile::Sources;
 
 // Leaves the headers of host libraries out of one build, for a compiler that takes only device
 // code. A header is left out if
@@ -33,13 +35,17 @@ class HostHeaders {
   std::optional<std::string> replacement(const std::string& path, const std::string& text) const;
 
   bool is_torch_file(const std::string& path) const { return torch_name(path).has_value(); }
+  bool has_read_torch_file() const;
 
   // Call with the user's files before the functions below.
   void note_includes(const Sources& own);
 
   // These return whether the next pass will differ.
   bool bring_in_torch_types();
-  bool leave_out_toolkit_header_at(const Place& place);
+  bool leave_out(const std::string& path) { return failing_.insert(path).second; }
+
+  // The header to leave out for an error in one of the toolkit's files, unless it already is.
+  std::optional<std::string> toolkit_header_leading_to(const std::string& failing_file) const;
 
   // As the user's files name them.
   std::vector<std::string> left_out() const;
@@ -65,4 +71,4 @@ class HostHeaders {
   bool with_torch_types_ = false;
 };
 
-}  // namespace kjit::compile
+}  // namespace kjit::host_code

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kjit::compile {
+namespace kjit::host_code {
 
 NeededCode::NeededCode(const std::vector<const Outline*>& files,
                        const std::vector<std::string>& entries, const Macros& macros,
@@ -14,7 +14,7 @@ NeededCode::NeededCode(const std::vector<const Outline*>& files,
         types_.insert(declaration.names.begin(), declaration.names.end());
     }
   }
-  for (const std::string& entry : entries) reach(lex(entry));
+  for (const std::string& entry : entries) reach(cxx::lex(entry));
   for (std::size_t before = SIZE_MAX; before != needed_.size();) {
     before = needed_.size();
     for (const Outline* file : files) {
@@ -67,4 +67,4 @@ void NeededCode::reach(Tokens start) {
   }
 }
 
-}  // namespace kjit::compile
+}  // namespace kjit::host_code

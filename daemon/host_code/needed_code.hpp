@@ -7,7 +7,7 @@
 
 #include "daemon/host_code/host_code.hpp"
 
-namespace kjit::compile {
+namespace kjit::host_code {
 
 // The declarations that the entries may depend on. It goes by names alone, so it errs towards more.
 class NeededCode {
@@ -32,4 +32,4 @@ class NeededCode {
   std::set<const Declaration*> needed_;
 };
 
-}  // namespace kjit::compile
+}  // namespace kjit::host_code

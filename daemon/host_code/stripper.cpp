@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace kjit::compile {
+namespace kjit::host_code {
 namespace {
 
 using Kind = Declaration::Kind;
@@ -27,14 +27,6 @@ bool overlaps(Tokens tokens, std::string_view line) {
 
 bool declares(const Declaration& declaration, std::string_view name) {
   return std::ranges::count(declaration.names, name) > 0;
-}
-
-// Calls `visit` for each declaration, and for the members of those for which it returns true.
-template <class Visit>
-void descend(const std::vector<Declaration>& declarations, Visit visit) {
-  for (const Declaration& declaration : declarations) {
-    if (visit(declaration)) descend(declaration.members, visit);
-  }
 }
 
 }  // namespace
@@ -249,4 +241,4 @@ Sources Stripper::edited() const {
   return texts;
 }
 
-}  // namespace kjit::compile
+}  // namespace kjit::host_code

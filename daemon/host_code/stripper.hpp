@@ -11,7 +11,10 @@
 #include "daemon/compile/sources.hpp"
 #include "daemon/host_code/needed_code.hpp"
 
-namespace kjit::compile {
+namespace kjit::host_code {
+
+using compile::Place;
+using compile::Sources;
 
 // Overwrites declarations with spaces, so that an ordinary .cu file can be compiled by a run-time
 // compiler. Directives stay, and everything else keeps its line and column.
@@ -26,6 +29,8 @@ class Stripper {
 
   // Adds the files that are new. Call it for each pass, before the functions below.
   void add(const Sources& sources);
+
+  bool knows(const std::string& file) const { return files_.contains(file); }
 
   // Removes all that HostCode does not keep from one file.
   void remove_host_code(const std::string& file);
@@ -84,4 +89,4 @@ class Stripper {
   std::set<const Declaration*> restored_;
 };
 
-}  // namespace kjit::compile
+}  // namespace kjit::host_code

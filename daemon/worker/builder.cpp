@@ -5,18 +5,21 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "cache/manifest.hpp"
+#include "cxx/lexer.hpp"
+#include "daemon/compile/diagnostics.hpp"
 #include "daemon/compile/installations.hpp"
 #include "daemon/compile/request.hpp"
 #include "daemon/host_code/adapter.hpp"
 #include "protocol/option_files.hpp"
 #include "runtime/machine_code.hpp"
 
-namespace kjit::compile {
+namespace kjit::worker {
 namespace {
 
 // Part of every cache key. Increase it when a change to kjit makes the same request compile to a
@@ -24,13 +27,13 @@ namespace {
 constexpr int key_version = 1;
 
 // `compiled` has every text, the toolchain's headers too, as the compiler saw it.
-std::string why_uncacheable(const Sources& compiled, const FileTracker& files) {
+std::string why_uncacheable(const compile::Sources& compiled, const compile::FileTracker& files) {
   if (!files.has_started()) return "the compiler's file accesses cannot be followed";
   for (const std::string_view macro : {"__DATE__", "__TIME__", "__TIMESTAMP__"}) {
-    if (may_expand(compiled, macro)) return fmt::format("it uses {}", macro);
+    if (compile::may_expand(compiled, macro)) return fmt::format("it uses {}", macro);
   }
   std::string reason;
-  files.for_each_used([&](const std::string& path, const FileTracker::File& file) {
+  files.for_each_used([&](const std::string& path, const compile::FileTracker::File& file) {
     if (file.found.kind == PathKind::unreadable) reason = path + " is not a readable file";
   });
   return reason;
@@ -56,15 +59,15 @@ void throw_if_system_error(const std::string& log) {
 // Entries that name different things may need different code.
 std::string errors_of_every_entry(const std::string& log, const std::vector<std::string>& entries) {
   const auto names_in = [](const std::string& entry) {
-    Names names;
-    for (const Token& token : lex(entry)) {
+    std::set<std::string_view> names;
+    for (const cxx::Token& token : cxx::lex(entry)) {
       if (token.is_identifier() && token != "true" && token != "false") names.insert(token.text);
     }
     return names;
   };
-  const std::vector<Diagnostic> errors = errors_in(log);
+  const std::vector<compile::Diagnostic> errors = compile::errors_in(log);
   const bool holds = !errors.empty() && holds_for_any_entry(errors[0]) &&
-                     std::ranges::none_of(errors, &Diagnostic::is_in_instantiation) &&
+                     std::ranges::none_of(errors, &compile::Diagnostic::is_in_instantiation) &&
                      std::ranges::all_of(entries, [&](const std::string& entry) {
                        return names_in(entry) == names_in(entries[0]);
                      });
@@ -73,11 +76,11 @@ std::string errors_of_every_entry(const std::string& log, const std::vector<std:
 
 }  // namespace
 
-Builder::Builder(std::unique_ptr<Compiler> compiler)
+Builder::Builder(std::unique_ptr<compile::Compiler> compiler)
     : compiler_(std::move(compiler)),
-      headers_(install_kernel_headers(compiler_->header_folders())),
+      headers_(compile::install_kernel_headers(compiler_->header_folders())),
       toolchain_(compiler_->describe()) {
-  const Torch torch = Torch::find();
+  const compile::Torch torch = compile::Torch::find();
   toolchain_.library_dirs = torch.include_dirs;
   toolchain_.files.insert(toolchain_.files.end(), torch.watched.begin(), torch.watched.end());
   // The compiler is identified by the contents of its files. A patch release keeps its version
@@ -92,17 +95,18 @@ Builder::Builder(std::unique_ptr<Compiler> compiler)
   toolchain_.max_memory_bytes = max_compile_bytes();
 }
 
-bool Builder::depends_on_location(const protocol::Program& program, Sources compiled,
-                                  const CompileResult& result) const {
-  std::erase_if(compiled, [&](const auto& text) { return !is_user_file(text.first, toolchain_); });
-  const cache::Roots roots = roots_of(program, toolchain_);
+bool Builder::depends_on_location(const protocol::Program& program, compile::Sources compiled,
+                                  const compile::CompileResult& result) const {
+  std::erase_if(compiled,
+                [&](const auto& text) { return !compile::is_user_file(text.first, toolchain_); });
+  const cache::Roots roots = compile::roots_of(program, toolchain_);
   const auto mentions_root = [&](std::string_view text) {
     return std::any_of(roots.begin(), roots.end(),
                        [&](const std::string& root) { return contains(text, root); });
   };
   // __FILE__ can affect the binary without its text appearing there, as in sizeof(__FILE__).
-  return mentions_root(result.binary) || mentions_root(pre_include_lines(program)) ||
-         may_expand(compiled, "__FILE__") ||
+  return mentions_root(result.binary) || mentions_root(compile::pre_include_lines(program)) ||
+         compile::may_expand(compiled, "__FILE__") ||
          std::any_of(compiled.begin(), compiled.end(),
                      [&](const auto& text) { return mentions_root(text.second); });
 }
@@ -110,23 +114,23 @@ bool Builder::depends_on_location(const protocol::Program& program, Sources comp
 protocol::Built Builder::build(const protocol::Build& request) {
   const auto started = std::chrono::steady_clock::now();
   const protocol::Program& program = request.program;
-  FileTracker files(program.path, current_directory() + "/");
+  compile::FileTracker files(program.path, current_directory() + "/");
   // ptxas and the like read these out of the tracker's sight.
   for (const std::string& flag : program.options.flags) {
     for (const std::string& path : protocol::paths_in(flag)) {
       if (!is_directory(path)) files.examine(path);
     }
   }
-  CompileResult result;
-  Sources compiled;
+  compile::CompileResult result;
+  compile::Sources compiled;
   if (protocol::is_binary(program.text)) {
     if (request.entries.size() > 1) return {.inseparable = true};
     files.start();
     result = compiler_->adopt(program.text, request.entries.at(0));
   } else {
-    Adapter adapter(*compiler_, toolchain_, headers_.include_dir, request, files);
-    result = adapter.compile();
-    compiled = adapter.compiled_texts();
+    host_code::AdaptedProgram adapted(*compiler_, toolchain_, headers_.include_dir, request, files);
+    result = compile_in_passes(adapted);
+    compiled = adapted.compiled_texts();
   }
   if (result.binary.empty()) {
     throw_if_system_error(result.log);
@@ -148,7 +152,8 @@ protocol::Built Builder::build(const protocol::Build& request) {
   built.uncacheable = why_uncacheable(compiled, files);
   const bool pinned = depends_on_location(program, std::move(compiled), result);
   built.manifest =
-      cache::Manifest(files.dependencies(), roots_of(program, toolchain_), pinned).serialize();
+      cache::Manifest(files.dependencies(), compile::roots_of(program, toolchain_), pinned)
+          .serialize();
   if (!result.binary.empty()) {
     const runtime::ElfFile binary(result.binary);
     for (KernelInfo& kernel : result.kernels) {
@@ -169,4 +174,4 @@ protocol::Built Builder::build(const protocol::Build& request) {
   return built;
 }
 
-}  // namespace kjit::compile
+}  // namespace kjit::worker

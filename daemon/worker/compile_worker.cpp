@@ -10,7 +10,7 @@ namespace kjit::worker {
 
 void run_compile_worker() {
   protocol::Channel daemon{Fd(protocol::worker_socket)};
-  std::optional<compile::Builder> builder;
+  std::optional<Builder> builder;
   while (std::optional<protocol::Envelope> request = daemon.receive()) {
     try {
       if (builder) {

@@ -25,13 +25,13 @@ std::optional<std::string> contents_of(nb::handle object) {
 }
 
 // A mangled name has the types, and only the source has the names.
-std::vector<Parameter> as_in_source(const std::vector<Signature>& kernels, const std::string& entry,
-                                    std::size_t count) {
+std::vector<cxx::Parameter> as_in_source(const std::vector<cxx::Signature>& kernels,
+                                         const std::string& entry, std::size_t count) {
   const std::string_view name = trim(std::string_view(entry).substr(0, entry.find('<')));
-  for (const Signature& kernel : kernels) {
+  for (const cxx::Signature& kernel : kernels) {
     if (kernel.name == name && kernel.arguments.size() == count) return kernel.arguments;
   }
-  return std::vector<Parameter>(count);
+  return std::vector<cxx::Parameter>(count);
 }
 
 }  // namespace
@@ -80,13 +80,13 @@ std::string KernelParameter::encode(const Tensor& tensor) const {
 std::vector<KernelParameter> parameters_of(const KernelInfo& info, const std::string& entry,
                                            const std::string& source) {
   const std::size_t count = info.parameter_bytes.size();
-  const std::vector<Signature> kernels = outline_source(source).kernels;
-  const std::vector<Parameter> named = as_in_source(kernels, entry, count);
-  std::vector<Parameter> typed = spec::parameters_of(info.lowered_name, kernels);
+  const std::vector<cxx::Signature> kernels = cxx::find_kernels(source);
+  const std::vector<cxx::Parameter> named = as_in_source(kernels, entry, count);
+  std::vector<cxx::Parameter> typed = spec::parameters_of(info.lowered_name, kernels);
   if (typed.size() != count) typed.assign(count, {});
   std::vector<KernelParameter> parameters;
   for (std::size_t i = 0; i < count; ++i) {
-    const Parameter& declared = typed[i];
+    const cxx::Parameter& declared = typed[i];
     KernelParameter& parameter = parameters.emplace_back(
         KernelParameter{named[i].name.empty() ? fmt::format("argument {}", i + 1) : named[i].name,
                         declared.type, info.parameter_bytes[i], declared.pointers > 0,

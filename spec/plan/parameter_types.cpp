@@ -1,7 +1,5 @@
 #include "spec/plan/parameter_types.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <map>
 #include <set>
@@ -12,7 +10,7 @@
 namespace kjit::spec {
 namespace {
 
-std::optional<ElementType> type_of(const Parameter& parameter) {
+std::optional<ElementType> type_of(const cxx::Parameter& parameter) {
   static const std::map<std::string, ElementType> floating{{"float", ElementType::f32},
                                                            {"double", ElementType::f64},
                                                            {"half", ElementType::f16},
@@ -29,30 +27,21 @@ std::optional<ElementType> type_of(const Parameter& parameter) {
   return found == floating.end() ? std::nullopt : std::optional(found->second);
 }
 
-// A source that declares just the mangled function's parameters; empty if the name is not mangled.
-std::string declaration_for(const std::string& lowered_name) {
-  const std::string text = demangle(lowered_name);
-  if (text == lowered_name) return "";
-  int depth = 0;
-  for (std::size_t at = text.size(); at-- > 0;) {
-    depth += static_cast<int>(text[at] == ')') - static_cast<int>(text[at] == '(');
-    if (depth == 0) return fmt::format("__global__ void k{} {{}}", text.substr(at));
-  }
-  return "";
-}
-
 }  // namespace
 
-std::vector<Parameter> parameters_of(const std::string& lowered_name,
-                                     const std::vector<Signature>& in_source) {
-  std::vector<Signature> matches = outline_source(declaration_for(lowered_name)).kernels;
-  std::ranges::copy_if(in_source, std::back_inserter(matches),
-                       [&](const Signature& kernel) { return kernel.name == lowered_name; });
-  if (matches.size() != 1) return {};  // there may be one in each branch of an #if
-  return matches[0].arguments;
+std::vector<cxx::Parameter> parameters_of(const std::string& lowered_name,
+                                          const std::vector<cxx::Signature>& in_source) {
+  if (const std::string declaration = demangle(lowered_name); declaration != lowered_name) {
+    const std::vector<cxx::Token> tokens = cxx::lex(declaration);
+    if (tokens.empty() || tokens.back() != ")") return {};
+    return cxx::read_parameters(cxx::Tokens(tokens).subspan(cxx::start_of_last_group(tokens)));
+  }
+  // There may be one in each branch of an #if.
+  if (std::ranges::count(in_source, lowered_name, &cxx::Signature::name) != 1) return {};
+  return std::ranges::find(in_source, lowered_name, &cxx::Signature::name)->arguments;
 }
 
-ParameterTypes types_of(const std::vector<Parameter>& parameters) {
+ParameterTypes types_of(const std::vector<cxx::Parameter>& parameters) {
   ParameterTypes types;
   std::ranges::transform(parameters, std::back_inserter(types), type_of);
   return types;

@@ -13,12 +13,12 @@ namespace kjit::spec {
 // and nothing for a struct or a name that kjit cannot see through.
 using ParameterTypes = std::vector<std::optional<ElementType>>;
 
-ParameterTypes types_of(const std::vector<Parameter>& parameters);
+ParameterTypes types_of(const std::vector<cxx::Parameter>& parameters);
 
 // They come from the mangled name. An extern "C" kernel has none, so they come from the kernels
 // that its source declares. Empty if they cannot be found.
-std::vector<Parameter> parameters_of(const std::string& lowered_name,
-                                     const std::vector<Signature>& in_source);
+std::vector<cxx::Parameter> parameters_of(const std::string& lowered_name,
+                                          const std::vector<cxx::Signature>& in_source);
 
 // Integers of one size stand for each other. PyTorch has few operations on unsigned ones, so packed
 // data usually comes in signed ones.

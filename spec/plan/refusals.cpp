@@ -37,7 +37,7 @@ void check_types(const LaunchPlan::Step& step, const ParameterTypes& given,
 // A type in a sweep file is its author's choice, but one that follows the caller's tensor may be a
 // slip.
 void check_tensor_types(const Configuration& configuration, const LaunchPlan& plan,
-                        const LaunchPlan::Step& step, const std::vector<Parameter>& parameters,
+                        const LaunchPlan::Step& step, const std::vector<cxx::Parameter>& parameters,
                         std::vector<std::string>& problems) {
   const auto is_given = [](const auto& buffer) { return buffer.second.data != nullptr; };
   if (parameters.size() != step.arguments.size() ||
@@ -123,7 +123,7 @@ std::optional<std::string> cooperative_refusal(const Planning& planning, const K
 
 void require_launchable(const Planning& planning, const Configuration& configuration,
                         const LaunchPlan& plan, std::size_t step, const KernelInfo& kernel,
-                        const std::vector<Parameter>& parameters) {
+                        const std::vector<cxx::Parameter>& parameters) {
   const LaunchPlan::Step& planned = plan.steps.at(step);
   const Geometry& geometry = planned.geometry;
   const Backend backend = plan.code_of(planned).backend;

@@ -10,7 +10,7 @@ namespace kjit::spec {
 // `unsupported` if the target lacks a feature, and otherwise `launch_error`.
 void require_launchable(const Planning& planning, const Configuration& configuration,
                         const LaunchPlan& plan, std::size_t step, const KernelInfo& kernel,
-                        const std::vector<Parameter>& parameters);
+                        const std::vector<cxx::Parameter>& parameters);
 
 // How many blocks the whole device holds at once. Nothing if there is no device, or kjit cannot
 // tell.

@@ -13,7 +13,7 @@ namespace kjit::sweep {
 // Waits for the code to compile, and says how that ended.
 using CompileOutcome = std::function<const KernelInfo&(const Code&)>;
 
-using FindParameters = std::function<std::vector<Parameter>(const Code&)>;
+using FindParameters = std::function<std::vector<cxx::Parameter>(const Code&)>;
 
 // The result of a configuration that nothing has been done with.
 Result blank_result(const spec::Configuration& configuration);

@@ -140,13 +140,13 @@ bool CompiledKernels::mentions_grid_sync(const Code& code) {
   return contains(text, "this_grid");
 }
 
-std::vector<Parameter> CompiledKernels::parameters(const Code& code) {
+std::vector<cxx::Parameter> CompiledKernels::parameters(const Code& code) {
   const KernelInfo& info = outcome(code);
   if (const auto known = parameters_.find(&info); known != parameters_.end()) return known->second;
   const auto [entry, added] = signatures_.try_emplace(code.compilation()->source);
   if (added) {
     if (const std::string text = source_of(code).read(); !protocol::is_binary(text))
-      entry->second = outline_source(text).kernels;
+      entry->second = cxx::find_kernels(text);
   }
   return parameters_[&info] = spec::parameters_of(info.lowered_name, entry->second);
 }

@@ -40,7 +40,7 @@ class CompiledKernels {
   const KernelInfo& outcome(const Code& code);
 
   // For code that has compiled.
-  std::vector<Parameter> parameters(const Code& code);
+  std::vector<cxx::Parameter> parameters(const Code& code);
 
   // Whether its source, or one of the user's headers, synchronises the whole grid.
   bool mentions_grid_sync(const Code& code);
@@ -97,9 +97,9 @@ class CompiledKernels {
   std::vector<Code> announced_;
   std::map<std::string, Choice> choices_;
   FileVersions files_;
-  std::set<const KernelInfo*> noted_;                         // those whose headers are in `files_`
-  std::map<std::string, std::vector<Signature>> signatures_;  // by source
-  std::map<const KernelInfo*, std::vector<Parameter>> parameters_;
+  std::set<const KernelInfo*> noted_;  // those whose headers are in `files_`
+  std::map<std::string, std::vector<cxx::Signature>> signatures_;  // by source
+  std::map<const KernelInfo*, std::vector<cxx::Parameter>> parameters_;
   Tally tally_;
 };
 

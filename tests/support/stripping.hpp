@@ -8,7 +8,7 @@ namespace kjit::test {
 
 // Removes the host code from one file.
 inline std::string without_host_code(const std::string& source, const std::string& entry) {
-  compile::Stripper stripper({entry}, false);
+  host_code::Stripper stripper({entry}, false);
   stripper.add({{"file", source}});
   stripper.remove_host_code("file");
   const compile::Sources edited = stripper.edited();

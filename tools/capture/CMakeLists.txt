@@ -1,5 +1,5 @@
 kjit_folder(kjit_capture
-  SOURCES capture.cpp captured_sweep.cpp kernel_name.cpp layout.cpp members.cpp recording.cpp
+  SOURCES capture.cpp captured_sweep.cpp kernel_name.cpp members.cpp recording.cpp
   USES base protocol spec/expr spec/data spec/file cxx spec/plan)
 target_link_libraries(kjit_capture PRIVATE nlohmann_json::nlohmann_json)
 # The injected library takes these two files, and none of the rest.

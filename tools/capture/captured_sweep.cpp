@@ -294,7 +294,7 @@ std::string CapturedSweep::write_pdl() const {
 }
 
 std::string CapturedSweep::write_candidate(const KernelSource& source) {
-  const std::optional<Signature> signature = find_signature(source.text, launches_[0].symbol);
+  const std::optional<cxx::Signature> signature = find_signature(source.text, launches_[0].symbol);
   if (!signature) return "";
   std::vector<std::string> names;
   std::string params;
@@ -312,7 +312,7 @@ std::string CapturedSweep::write_candidate(const KernelSource& source) {
       fmt::format("{}{}", signature->name, names.empty() ? "" : fmt::format("<{}>", instance));
   std::string name;
   if (names.empty() &&
-      std::ranges::count(outline_source(source.text).kernels, entry, &Signature::name) > 1) {
+      std::ranges::count(cxx::find_kernels(source.text), entry, &cxx::Signature::name) > 1) {
     name = fmt::format("name = {}\n", toml_string(entry));
     entry = fmt::format("static_cast<void (*){}>({})", KernelName(launches_[0].symbol).parameters,
                         entry);

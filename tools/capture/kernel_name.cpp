@@ -7,46 +7,51 @@
 #include "base/demangle.hpp"
 #include "base/reject.hpp"
 #include "base/text.hpp"
-#include "cxx/declarations.hpp"
+#include "cxx/tokens.hpp"
 
 namespace kjit::capture {
 namespace {
 
-// Where the bracket opens that the text's last character closes.
-std::size_t start_of_last_bracket(std::string_view text, char open, char close) {
-  int depth = 0;
-  for (std::size_t at = text.size(); text.ends_with(close) && at-- > 0;) {
-    depth += static_cast<int>(text[at] == close) - static_cast<int>(text[at] == open);
-    if (depth == 0) return at;
-  }
-  return text.size();
+using cxx::Tokens;
+
+// Removes the bracket that `tokens` end with, if `close` closes it, and returns it.
+Tokens take_last_group(Tokens& tokens, std::string_view close) {
+  if (tokens.empty() || tokens.back() != close) return {};
+  const Tokens group = tokens.subspan(start_of_last_group(tokens));
+  tokens = tokens.first(tokens.size() - group.size());
+  return group;
 }
 
-// What follows the last space outside brackets, which leaves out a return type.
-std::string last_word(const std::string& text) {
-  int depth = 0;
-  for (std::size_t at = text.size(); at-- > 0;) {
-    depth += static_cast<int>(text[at] == '>') - static_cast<int>(text[at] == '<');
-    if (depth == 0 && text[at] == ' ') return text.substr(at + 1);
+// What follows the last space outside angle brackets, which leaves out a return type.
+Tokens last_word(Tokens tokens) {
+  for (Tokens rest = tokens; !rest.empty();) {
+    if (take_last_group(rest, ">").empty()) rest = rest.first(rest.size() - 1);
+    if (!rest.empty() && rest.back().text.end() != tokens[rest.size()].text.begin())
+      return tokens.subspan(rest.size());
   }
-  return text;
+  return tokens;
 }
 
 }  // namespace
 
 std::string instance_in(const std::string& declaration) {
-  return last_word(declaration.substr(0, start_of_last_bracket(declaration, '(', ')')));
+  const std::vector<cxx::Token> tokens = cxx::lex(declaration);
+  Tokens rest = tokens;
+  take_last_group(rest, ")");
+  return std::string(text_of(last_word(rest)));
 }
 
 KernelName::KernelName(const std::string& symbol) {
   const std::string whole = replace_all(demangle(symbol), "(anonymous namespace)::", "");
-  instance = instance_in(whole);
-  parameters = whole.substr(start_of_last_bracket(whole, '(', ')'));
-  qualified = instance.substr(0, start_of_last_bracket(instance, '<', '>'));
-  plain = qualified.substr(qualified.rfind(':') + 1);
-  const std::vector<Token> tokens = lex(std::string_view(instance).substr(qualified.size()));
+  const std::vector<cxx::Token> tokens = cxx::lex(whole);
   Tokens rest = tokens;
-  for (const Tokens item : take_items(rest)) template_arguments.push_back(spell(item));
+  parameters = text_of(take_last_group(rest, ")"));
+  rest = last_word(rest);
+  instance = text_of(rest);
+  Tokens angles = take_last_group(rest, ">");
+  qualified = text_of(rest);
+  plain = qualified.substr(qualified.rfind(':') + 1);
+  for (const Tokens item : take_items(angles)) template_arguments.push_back(spell(item));
 }
 
 // std::regex recurses for each character, and a name from a template library has thousands.

@@ -3,15 +3,51 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/text.hpp"
-#include "cxx/declarations.hpp"
+#include "cxx/outline.hpp"
+#include "cxx/struct_layout.hpp"
+#include "spec/expr/elements.hpp"
 #include "spec/plan/parameter_types.hpp"
 #include "tools/capture/kernel_name.hpp"
-#include "tools/capture/layout.hpp"
 
 namespace kjit::capture {
 namespace {
+
+std::size_t bytes_of_number(const std::string& type) {
+  const std::optional<ElementType> number = spec::parse_cxx_type(type);
+  return number ? size_of(*number) : 0;
+}
+
+// What an array of `pointee` holds: f32 for float4, for example.
+std::optional<ElementType> element_type(const std::string& pointee) {
+  const std::optional<cxx::Layout> layout = cxx::layout_of({pointee}, {}, {bytes_of_number});
+  return layout ? spec::parse_cxx_type(layout->fields.at(0).type) : std::nullopt;
+}
+
+// A sweep file aligns each member to its own size, so it must be given any further padding.
+std::vector<Member> members_with_padding(const cxx::Layout& layout) {
+  std::vector<Member> members;
+  std::size_t end = 0;
+  std::size_t alignment = 1;
+  const auto pad_to = [&](std::size_t position, std::size_t unit) {
+    for (; (end + unit - 1) / unit * unit < position; ++end)
+      members.push_back({.position = end, .type = ElementType::u8});
+  };
+  for (const cxx::Layout::Field& field : layout.fields) {
+    const Member member{.position = field.position,
+                        .name = field.name,
+                        .type = field.pointers > 1 ? ElementType::u64 : element_type(field.type),
+                        .is_pointer = field.pointers > 0};
+    pad_to(member.position, bytes_of(member));
+    members.push_back(member);
+    end = member.position + bytes_of(member);
+    alignment = std::max(alignment, bytes_of(member));
+  }
+  pad_to(layout.bytes, alignment);
+  return members;
+}
 
 // Returns false if a reference falls where no member could hold it.
 bool attach_references(const LaunchPlan::Argument& argument, std::vector<Member>& members) {
@@ -28,7 +64,7 @@ bool attach_references(const LaunchPlan::Argument& argument, std::vector<Member>
   return !members.empty();
 }
 
-TypedArgument as_words(const LaunchPlan::Argument& argument, const Parameter& declared) {
+TypedArgument as_words(const LaunchPlan::Argument& argument, const cxx::Parameter& declared) {
   const std::size_t bytes = argument.bytes.size();
   // PyTorch's accessors name their element type first.
   const std::size_t accessor = declared.type.find("TensorAccessor<");
@@ -56,42 +92,50 @@ TypedArgument as_words(const LaunchPlan::Argument& argument, const Parameter& de
 
 }  // namespace
 
-std::optional<Signature> find_signature(std::string_view source, const std::string& symbol) {
+std::size_t bytes_of(const Member& member) {
+  return member.is_pointer ? sizeof(void*) : size_of(member.type.value());
+}
+
+std::optional<cxx::Signature> find_signature(std::string_view source, const std::string& symbol) {
   const KernelName name(symbol);
-  const std::vector<Parameter> mangled = spec::parameters_of(symbol, {});
-  const auto likeness = [&](const Signature& kernel) {
-    return std::tuple(unqualified(kernel.name) == name.plain, kernel.name == name.qualified,
+  const std::vector<cxx::Parameter> mangled = spec::parameters_of(symbol, {});
+  const auto closeness = [&](const cxx::Signature& kernel) {
+    return std::tuple(cxx::unqualified(kernel.name) == name.plain, kernel.name == name.qualified,
                       kernel.templates.size() == name.template_arguments.size(),
                       kernel.arguments.size() == mangled.size());
   };
-  const std::vector<Signature> kernels = outline_source(source).kernels;
-  const auto best = std::ranges::max_element(kernels, {}, likeness);
-  if (best == kernels.end() || unqualified(best->name) != name.plain) return std::nullopt;
+  const std::vector<cxx::Signature> kernels = cxx::find_kernels(source);
+  const auto best = std::ranges::max_element(kernels, {}, closeness);
+  if (best == kernels.end() || cxx::unqualified(best->name) != name.plain) return std::nullopt;
   return *best;
 }
 
 std::vector<TypedArgument> type_arguments(const RecordedLaunch& launch, std::string_view source) {
-  const Signature signature = find_signature(source, launch.symbol).value_or(Signature());
+  const cxx::Signature signature = find_signature(source, launch.symbol).value_or(cxx::Signature());
   const std::vector<std::string> values = KernelName(launch.symbol).template_arguments;
-  TypeNames instantiation;
+  cxx::KnownTypes known{bytes_of_number};
   for (std::size_t i = 0; i < std::min(values.size(), signature.templates.size()); ++i)
-    instantiation[signature.templates[i].name] = values[i];
+    known.aliases[signature.templates[i].name] = values[i];
 
   const std::size_t count = launch.arguments.size();
-  std::vector<Parameter> parameters = spec::parameters_of(launch.symbol, {signature});
+  std::vector<cxx::Parameter> parameters = spec::parameters_of(launch.symbol, {signature});
   if (parameters.size() != count) parameters.assign(count, {});
-  const std::vector<Token> tokens = lex(source);
+  const std::vector<cxx::Code> readings = cxx::readings_of(source);
+  std::vector<cxx::Declaration> declarations;
+  for (const cxx::Code& code : readings)
+    std::ranges::move(cxx::read_declarations(code.tokens), std::back_inserter(declarations));
   std::vector<TypedArgument> all;
   for (std::size_t i = 0; i < count; ++i) {
     const LaunchPlan::Argument& argument = launch.arguments[i];
-    Parameter& declared = parameters[i];
+    cxx::Parameter& declared = parameters[i];
     if (signature.arguments.size() == count) declared.name = signature.arguments[i].name;
-    const Layout layout = layout_of(declared, tokens, instantiation).value_or(Layout());
-    TypedArgument typed{layout.is_struct, layout.members};
+    const cxx::Layout layout = layout_of(declared, declarations, known).value_or(cxx::Layout());
+    TypedArgument typed{layout.is_struct, members_with_padding(layout)};
     // A struct's members go by their own names, unless it is a vector, or two arguments have its
     // type.
-    const bool needs_prefix = element_type(declared.type).has_value() ||
-                              std::ranges::count(parameters, declared.type, &Parameter::type) > 1;
+    const bool needs_prefix =
+        element_type(declared.type).has_value() ||
+        std::ranges::count(parameters, declared.type, &cxx::Parameter::type) > 1;
     for (Member& member : typed.members) {
       if (!layout.is_struct) member.name = declared.name;
       if (layout.is_struct && needs_prefix && !member.name.empty() && !declared.name.empty())

@@ -21,13 +21,15 @@ struct Member {
   bool is_pointer = false;                 // true without a reference if it is null
 };
 
+std::size_t bytes_of(const Member& member);
+
 struct TypedArgument {
   bool is_struct = false;
   std::vector<Member> members{};
 };
 
 // The kernel that the symbol names, among those that the source defines.
-std::optional<Signature> find_signature(std::string_view source, const std::string& symbol);
+std::optional<cxx::Signature> find_signature(std::string_view source, const std::string& symbol);
 
 // Types come from the symbol, and names and structs from the source, which may be empty. What
 // neither explains becomes 32-bit integers.

@@ -14,12 +14,12 @@ namespace kjit::cli {
 
 int run(const InitCommand& command) {
   const std::string text = Source::file(command.file).read();
-  SourceOutline outline = outline_source(text);
+  init::SourceOutline outline = init::outline_source(text);
   if (outline.kernels.empty())
     reject("there is no __global__ function with a body in {}; one that a macro makes is not seen",
            command.file);
   std::vector<std::string> names;
-  for (const Signature& kernel : outline.kernels) names.push_back(kernel.name);
+  for (const cxx::Signature& kernel : outline.kernels) names.push_back(kernel.name);
   const auto is_among = [](const std::string& name, const auto& all) {
     return std::find(all.begin(), all.end(), name) != all.end();
   };
@@ -27,7 +27,7 @@ int run(const InitCommand& command) {
     if (!is_among(wanted, names))
       reject("there is no kernel '{}'; {} has {}", wanted, command.file, join(names, ", "));
   }
-  std::erase_if(outline.kernels, [&](const Signature& kernel) {
+  std::erase_if(outline.kernels, [&](const cxx::Signature& kernel) {
     return !command.kernels.empty() && !is_among(kernel.name, command.kernels);
   });
 
@@ -41,7 +41,7 @@ int run(const InitCommand& command) {
                          outline, text, path_from(fs::absolute(path).parent_path(), command.file)));
   if (path != "-") {
     const std::string found =
-        join(outline.kernels, ", ", [](const Signature& kernel) { return kernel.name; });
+        join(outline.kernels, ", ", [](const cxx::Signature& kernel) { return kernel.name; });
     write_output("-", printable(fmt::format(
                           "Wrote {} for {}. Correct its guesses, then run: kjit sweep {}\n", path,
                           found, path)));

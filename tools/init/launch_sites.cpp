@@ -8,37 +8,28 @@
 
 #include "base/scope_exit.hpp"
 #include "base/text.hpp"
-#include "cxx/declarations.hpp"
+#include "cxx/launches.hpp"
+#include "cxx/outline.hpp"
 #include "spec/expr/elements.hpp"
 #include "spec/expr/expression.hpp"
 
 namespace kjit::init {
 namespace {
 
+using cxx::Token;
+using cxx::Tokens;
+
 constexpr int max_nesting = 8;  // of names that are defined by others
 constexpr int max_steps = 1000;
 
 struct Untranslatable {};
 
-// The bracket that the one at `at` closes.
-std::size_t opening_of(Tokens all, std::size_t at, std::string_view opening) {
-  const std::string_view closing = all[at].text;
-  for (int depth = 0; at > 0; --at) {
-    depth += static_cast<int>(all[at] == closing) - static_cast<int>(all[at] == opening);
-    if (depth == 0) break;
-  }
-  return at;
-}
-
 // Up to the comma, the semicolon or the bracket that ends the expression.
 Tokens first_expression(Tokens tokens) {
-  int depth = 0;
-  const auto end = std::ranges::find_if(tokens, [&](const Token& token) {
-    depth +=
-        static_cast<int>(is_one_of(token, "( [ {")) - static_cast<int>(is_one_of(token, ") ] }"));
-    return depth < 0 || (depth == 0 && is_one_of(token, ", ;"));
-  });
-  return {tokens.begin(), end};
+  std::size_t end = 0;
+  while (end < tokens.size() && !is_one_of(tokens[end], {",", ";", ")", "]", "}"}))
+    end = past_group(tokens, end);
+  return tokens.first(end);
 }
 
 bool has_name(const std::vector<Parameter>& all, std::string_view name) {
@@ -49,15 +40,14 @@ bool has_name(const std::vector<Parameter>& all, std::string_view name) {
 class Translator {
  public:
   // `before` ends at the launch, and the host function's body starts at `body` in it.
-  Translator(std::string_view source, Tokens before, std::size_t body,
+  Translator(Tokens directives, Tokens before, std::size_t body,
              const std::vector<Parameter>& macros, LaunchSite& site)
       : before_(before),
         visible_(before.size() - std::min<std::size_t>(before.size(), 2)),
         body_(body),
         macros_(macros),
         site_(site) {
-    for (const Token& token : lex(source)) {
-      if (token.kind != Token::Kind::directive) continue;
+    for (const Token& token : directives) {
       const std::vector<Token> words = lex_directive(token);
       if (words.size() > 2 && words[0] == "define")
         defines_.try_emplace(words[1].text, words.begin() + 2, words.end());
@@ -93,11 +83,11 @@ class Translator {
   // The index of the name in its last `name = ...` or `dim3 name(...)`.
   std::optional<std::size_t> find_definition(std::string_view name) const {
     for (std::size_t at = visible_; at-- > 1;) {
-      if (before_[at] != name || is_one_of(before_[at - 1], ". -> ::")) continue;
+      if (before_[at] != name || is_one_of(before_[at - 1], {".", "->", "::"})) continue;
       const bool is_assigned = before_[at + 1] == "=" && before_[at + 2] != "=";
       const bool is_constructed =
-          is_one_of(before_[at + 1], "( {") && is_one_of(before_[at - 1], "dim3 ,");
-      const bool is_constant = at > 1 && is_one_of(before_[at - 2], "const constexpr");
+          is_one_of(before_[at + 1], {"(", "{"}) && is_one_of(before_[at - 1], {"dim3", ","});
+      const bool is_constant = at > 1 && is_one_of(before_[at - 2], {"const", "constexpr"});
       if ((is_assigned || is_constructed) && (at > body_ || is_constant)) return at;
     }
     return std::nullopt;
@@ -110,12 +100,12 @@ class Translator {
       const auto scope = look_before(*at);
       if (before_[*at + 1] != "=") return translate_list(before_.subspan(*at + 1), nesting);
       const Tokens value = first_expression(before_.subspan(*at + 2));
-      if (!value.empty() && is_one_of(value[0], "dim3 {"))
+      if (!value.empty() && is_one_of(value[0], {"dim3", "{"}))
         return translate_sizes(value, nesting + 1);
     }
     Tokens rest = tokens;
-    const bool is_list =
-        !tokens.empty() && is_one_of(tokens[0], "( {") && !take_items(rest).empty() && rest.empty();
+    const bool is_list = !tokens.empty() && is_one_of(tokens[0], {"(", "{"}) &&
+                         !take_items(rest).empty() && rest.empty();
     return is_list ? translate_list(tokens, nesting) : std::vector{translate(tokens, nesting)};
   }
 
@@ -158,7 +148,7 @@ class Translator {
 
   // A call, a cast, `sizeof` or a member of a dim3. It consumes what follows the name.
   std::string translate_use(const std::string& name, Tokens& rest, int nesting) {
-    if (rest.size() > 1 && rest[0] == "." && is_one_of(rest[1], "x y z")) {
+    if (rest.size() > 1 && rest[0] == "." && is_one_of(rest[1], {"x", "y", "z"})) {
       const Token whole{Token::Kind::identifier, name};
       std::vector<std::string> sizes = translate_sizes({&whole, 1}, nesting + 1);
       sizes.resize(3, "1");
@@ -167,7 +157,7 @@ class Translator {
       return bracketed(sizes[axis]);
     }
     if (!rest.empty() && rest[0] == "<" &&
-        contains(" static_cast min max ", fmt::format(" {} ", name)))
+        (name == "static_cast" || name == "min" || name == "max"))
       take_items(rest);
     if (rest.empty() || rest[0] != "(") return resolve(name, nesting);
     const Tokens call = rest;
@@ -206,10 +196,10 @@ class Translator {
         text += translate_use(std::string(token.text), tokens, nesting);
       } else if (token.kind == Token::Kind::literal && !contains(token.text, ".")) {
         text += token.text.substr(0, token.text.find_last_not_of("uUlL") + 1);
-      } else if (is_one_of(token, "< >") && !tokens.empty() && tokens[0] == token.text) {
+      } else if (is_one_of(token, {"<", ">"}) && !tokens.empty() && tokens[0] == token.text) {
         text += fmt::format(" {}{} ", token.text, token.text);
         tokens = tokens.subspan(1);
-      } else if (is_one_of(token, "+ - * / %")) {
+      } else if (is_one_of(token, {"+", "-", "*", "/", "%"})) {
         text += fmt::format(" {} ", token == "/" ? "//" : token.text);
       } else {
         throw Untranslatable();
@@ -231,36 +221,26 @@ class Translator {
   std::map<std::string_view, std::vector<Token>> defines_;
 };
 
-// Returns the index of its body's brace. It is the outermost that follows a list of parameters.
-std::size_t find_host_function(Tokens before, Signature& host) {
-  std::size_t body = 0;
-  int depth = 0;
-  for (std::size_t at = before.size(); at-- > 1;) {
-    depth += static_cast<int>(before[at] == "}") - static_cast<int>(before[at] == "{");
-    if (depth >= 0) continue;
-    depth = 0;
-    if (before[at - 1] == ")") body = at;
-  }
-  const std::size_t list = body == 0 ? 0 : opening_of(before, body - 1, "(");
-  if (list == 0) return body;
-  Tokens rest = before.subspan(list);
-  host = {std::string(before[list - 1].text), {}, take_parameters(rest)};
-  for (std::size_t at = list; at-- > 0 && !is_one_of(before[at], "; } {");) {
-    if (rest = before.subspan(at + 1); before[at] == "template")
-      host.templates = take_parameters(rest);
-  }
-  return body;
+// The innermost declaration around the launch.
+const cxx::Declaration* holder_of(const cxx::Launch& launch,
+                                  const std::vector<cxx::Declaration>& declarations) {
+  const cxx::Declaration* holder = nullptr;
+  descend(declarations, [&](const cxx::Declaration& one) {
+    const bool holds =
+        one.tokens.begin() <= launch.kernel.begin() && launch.kernel.begin() < one.tokens.end();
+    if (holds) holder = &one;
+    return holds;
+  });
+  return holder;
 }
 
-// Between <<< and >>>. It leaves `rest` after those.
-std::vector<Tokens> take_geometry(Tokens& rest) {
-  std::size_t end = 1;
-  while (end + 3 < rest.size() && spell(rest.subspan(end, 4)) != ">>>(") ++end;
+// A "<" there is more often a comparison than a template's.
+std::vector<Tokens> split_geometry(Tokens geometry) {
   std::vector<Tokens> items;
-  for (Tokens inside = rest.subspan(1, std::min(end, rest.size()) - 1); !inside.empty();)
-    inside = inside.subspan(
-        std::min(items.emplace_back(first_expression(inside)).size() + 1, inside.size()));
-  rest = rest.subspan(std::min(end + 3, rest.size()));
+  while (!geometry.empty()) {
+    items.push_back(first_expression(geometry));
+    geometry = geometry.subspan(std::min(items.back().size() + 1, geometry.size()));
+  }
   return items;
 }
 
@@ -276,6 +256,37 @@ std::vector<LaunchSite::Argument> translate_all(Translator& translator,
   return arguments;
 }
 
+std::optional<LaunchSite> find_launch_in(const cxx::Code& code, const Signature& kernel,
+                                         const std::vector<Parameter>& macros) {
+  LaunchSite site{cxx::unqualified(kernel.name)};
+  for (cxx::Launch launch : cxx::find_launches(code.tokens)) {
+    const Tokens name = launch.kernel.back() == ">"
+                            ? launch.kernel.first(start_of_last_group(launch.kernel))
+                            : launch.kernel;
+    if (name.empty() || name.back() != site.kernel) continue;
+    Tokens angles = launch.kernel.subspan(name.size());
+    const std::vector<Tokens> templates = take_items(angles);
+    const std::vector<Tokens> geometry = split_geometry(launch.geometry);
+    const std::vector<Tokens> arguments = take_items(launch.rest);
+    if (geometry.size() < 2 || arguments.size() != kernel.arguments.size()) continue;
+
+    const std::vector<cxx::Declaration> declarations = cxx::read_declarations(code.tokens);
+    const cxx::Declaration* host = holder_of(launch, declarations);
+    const bool is_in_function = host != nullptr && host->kind == cxx::Declaration::Kind::function;
+    if (is_in_function) site.host = signature_of(*host);
+    const std::size_t body = is_in_function ? &host->head.back() + 1 - code.tokens.data() : 0;
+    Translator translator(code.directives, {code.tokens.data(), &name.back() + 1}, body, macros,
+                          site);
+    site.grid = translator.sizes(geometry[0]);
+    site.block = translator.sizes(geometry[1]);
+    site.shared_bytes = geometry.size() > 2 ? translator.number(geometry[2]) : "0";
+    site.arguments = translate_all(translator, arguments, kernel.arguments);
+    site.templates = translate_all(translator, templates, kernel.templates);
+    return site;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 bool is_integer(const Parameter& parameter) {
@@ -285,30 +296,8 @@ bool is_integer(const Parameter& parameter) {
 
 std::optional<LaunchSite> find_launch(std::string_view source, const Signature& kernel,
                                       const std::vector<Parameter>& macros) {
-  std::vector<Token> tokens = lex(source);
-  std::erase_if(tokens, [](const Token& token) { return token.kind == Token::Kind::directive; });
-  const Tokens all = tokens;
-  LaunchSite site{kernel.name.substr(kernel.name.rfind(':') + 1)};
-  for (std::size_t at = 2; at < all.size(); ++at) {
-    if (all[at] != "<<<") continue;
-    const std::size_t after_name = all[at - 1] == ">" ? opening_of(all, at - 1, "<") : at;
-    if (after_name == 0 || all[after_name - 1] != site.kernel) continue;
-    Tokens rest = all.subspan(after_name);
-    const std::vector<Tokens> templates =
-        after_name < at ? take_items(rest) : std::vector<Tokens>();
-    rest = all.subspan(at);
-    const std::vector<Tokens> geometry = take_geometry(rest);
-    const std::vector<Tokens> arguments = take_items(rest);
-    if (geometry.size() < 2 || arguments.size() != kernel.arguments.size()) continue;
-
-    const Tokens before = all.first(after_name);
-    Translator translator(source, before, find_host_function(before, site.host), macros, site);
-    site.grid = translator.sizes(geometry[0]);
-    site.block = translator.sizes(geometry[1]);
-    site.shared_bytes = geometry.size() > 2 ? translator.number(geometry[2]) : "0";
-    site.arguments = translate_all(translator, arguments, kernel.arguments);
-    site.templates = translate_all(translator, templates, kernel.templates);
-    return site;
+  for (const cxx::Code& code : cxx::readings_of(source)) {
+    if (std::optional<LaunchSite> site = find_launch_in(code, kernel, macros)) return site;
   }
   return std::nullopt;
 }

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cxx/signatures.hpp"
+#include "tools/init/source_outline.hpp"
 
 namespace kjit::init {
 

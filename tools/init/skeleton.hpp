@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "cxx/signatures.hpp"
+#include "tools/init/source_outline.hpp"
 
 namespace kjit::init {
 

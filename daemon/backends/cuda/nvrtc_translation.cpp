@@ -15,38 +15,38 @@
 namespace kjit::backends::cuda {
 namespace {
 
+using cxx::Token;
+
 // Whether it is `const float name = ...`, where the value has only numbers and such `constants`.
-bool is_constant_float(const compile::Declaration& declaration,
+bool is_constant_float(const cxx::Declaration& declaration,
                        const std::set<std::string_view>& constants) {
-  compile::Tokens head = declaration.head;
-  if (declaration.kind != compile::Declaration::Kind::variable || head.empty()) return false;
+  cxx::Tokens head = declaration.head;
+  if (declaration.kind != cxx::Declaration::Kind::variable || head.empty()) return false;
   if (head[0] == "static") head = head.subspan(1);
   return head.size() == 3 && head[0] == "const" && (head[1] == "float" || head[1] == "double") &&
          declaration.tokens.size() > declaration.head.size() + 1 &&
          std::ranges::all_of(declaration.tokens.subspan(declaration.head.size()),
                              [&](const Token& token) {
                                return !token.is_identifier() || constants.contains(token.text) ||
-                                      compile::looks_like_macro(token.text);
+                                      cxx::looks_like_macro(token.text);
                              });
 }
 
-using TokenIterator = std::vector<Token>::const_iterator;
-
-// The end of the attribute at `at`, or `at` if there is none. A macro counts if a name follows it.
-TokenIterator past_attribute(TokenIterator at, TokenIterator end) {
-  const bool is_keyword = at != end && (*at == "__attribute__" || *at == "__align__");
-  if (!is_keyword && (at == end || !compile::looks_like_macro(at->text))) return at;
-  auto past = at + 1;
-  for (int depth = 0; past != end && (depth > 0 || (past == at + 1 && *past == "(")); ++past)
-    depth += static_cast<int>(*past == "(") - static_cast<int>(*past == ")");
-  return past != end && (is_keyword || past->is_identifier()) ? past : at;
+// The attribute that `tokens` start with, if any. A macro counts if a name follows it.
+std::string_view leading_attribute(cxx::Tokens tokens) {
+  if (tokens.size() < 2) return {};
+  const bool is_keyword = is_one_of(tokens[0], {"__attribute__", "__align__"});
+  if (!is_keyword && !cxx::looks_like_macro(tokens[0].text)) return {};
+  const std::size_t past = tokens[1] == "(" ? past_group(tokens, 1) : 1;
+  const bool counts = past < tokens.size() && (is_keyword || tokens[past].is_identifier());
+  return counts ? text_of(tokens.first(past)) : "";
 }
 
 }  // namespace
 
 std::string with_leading_attributes(std::string text) {
   if (!contains(text, "struct") && !contains(text, "union")) return text;
-  const std::vector<Token> tokens = lex(text);
+  const std::vector<Token> tokens = cxx::lex(text);
   std::string blanked = text;
   std::map<std::size_t, std::string, std::greater<>> insertions;
   std::vector<const Token*>
@@ -62,10 +62,9 @@ std::string with_leading_attributes(std::string text) {
     if (*token != "}" || open.empty()) continue;
     const Token* owner = open.back();
     open.pop_back();
-    const auto past = past_attribute(token + 1, tokens.end());
-    if (owner == nullptr || past == token + 1) continue;
-    const std::string_view attribute(token[1].text.begin(), past[-1].text.end());
-    if (contains(attribute, "\n")) continue;
+    const std::string_view attribute =
+        owner == nullptr ? "" : leading_attribute({token + 1, tokens.end()});
+    if (attribute.empty() || contains(attribute, "\n")) continue;
     blanked.replace(attribute.data() - text.data(), attribute.size(), attribute.size(), ' ');
     insertions[owner->text.end() - text.data()] = fmt::format(" {}", attribute);
   }
@@ -79,7 +78,7 @@ std::string with_nvcc_macros(std::string text) {
       contains(text, "_CCCL_") || contains(text, "_LIBCUDACXX_") || contains(text, "NV_TARGET"))
     return text;
   std::string translated = text;
-  for (const Token& token : lex_through_directives(text)) {
+  for (const Token& token : cxx::lex_through_directives(text)) {
     for (const char* macro : {"__GNUC__", "__GNUC_MINOR__", "__GNUC_PATCHLEVEL__", "__GNUG__",
                               "__NVCC__", "__SIZEOF_INT128__"}) {
       if (token == macro)
@@ -94,11 +93,11 @@ std::string with_constexpr_floats(std::string text) {
       !text.starts_with("const ") && !contains(text, "static const float") &&
       !contains(text, "static const double"))
     return text;
-  const compile::Outline outline(text);
+  const cxx::Outline outline(text);
   std::set<std::string_view> constants{"float", "double"};
   std::string translated;
   const char* copied = text.data();
-  for (const compile::Declaration& declaration : outline.declarations()) {
+  for (const cxx::Declaration& declaration : outline.declarations()) {
     if (!is_constant_float(declaration, constants)) continue;
     constants.insert(declaration.head.back().text);
     const char* after_const = declaration.head[declaration.head.size() - 3].text.end();

@@ -21,9 +21,9 @@ std::string_view preamble_of(std::string_view source) {
   std::size_t end = 0;
   int depth = 0;
   bool included = false;
-  for (const Token& token : lex(source)) {
-    if (token.kind != Token::Kind::directive) break;
-    const std::vector<Token> words = lex_directive(token);
+  for (const cxx::Token& token : cxx::lex(source)) {
+    if (token.kind != cxx::Token::Kind::directive) break;
+    const std::vector<cxx::Token> words = lex_directive(token);
     if (words.empty()) continue;
     if (words[0] == "line") return {};
     depth +=
@@ -72,7 +72,7 @@ bool PrecompiledHeader::may_affect_headers(const NamedValue& define) {
   if (!identifiers_) {
     identifiers_.emplace();
     for (const std::string& text : texts_) {
-      for (const Token& token : lex_through_directives(text)) {
+      for (const cxx::Token& token : cxx::lex_through_directives(text)) {
         if (token.is_identifier()) identifiers_->insert(token.text);
       }
     }

@@ -25,7 +25,7 @@ std::vector<std::string_view> words_of(std::string_view line) {
 }  // namespace
 
 bool is_ptx(const protocol::Program& program) {
-  const std::vector<Token> tokens = lex(std::string_view(program.text).substr(0, 4096));
+  const std::vector<cxx::Token> tokens = cxx::lex(std::string_view(program.text).substr(0, 4096));
   return program.path.ends_with(".ptx") ||
          (tokens.size() > 1 && tokens[0] == "." && tokens[1] == "version");
 }

@@ -3,68 +3,41 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <vector>
 
 #include "base/text.hpp"
-#include "cxx/lexer.hpp"
+#include "cxx/launches.hpp"
 
 namespace kjit::backends::host {
 namespace {
 
-using TokenIterator = std::vector<Token>::const_iterator;
+using cxx::Token;
 
-// The tokens from the parenthesis at `open` to its match, on one line and without comments. It
-// leaves `open` after them.
-std::string take_parenthesized(TokenIterator& open, TokenIterator end) {
+// Without comments or line breaks between the tokens.
+std::string on_one_line(cxx::Tokens tokens) {
   std::string text;
-  for (int depth = 0; open != end && (text.empty() || depth > 0); ++open) {
-    depth += static_cast<int>(*open == "(") - static_cast<int>(*open == ")");
-    text += fmt::format("{}{}", open[-1].text.end() == open->text.begin() ? "" : " ", open->text);
+  for (std::size_t i = 0; i < tokens.size(); ++i) {
+    if (i > 0 && tokens[i - 1].text.end() != tokens[i].text.begin()) text += ' ';
+    text += tokens[i].text;
   }
   return text;
-}
-
-// The first token of the kernel's name, which ends before `end`: `a::b<c>`, `name##suffix` or
-// `(*f)`.
-TokenIterator start_of_callee(TokenIterator begin, TokenIterator end) {
-  const auto skip_group = [&](std::string_view open, std::string_view close) {
-    for (int depth = 0; end != begin && (depth > 0 || end[-1] == close);) {
-      --end;
-      depth += static_cast<int>(*end == close) - static_cast<int>(*end == open);
-      if (depth == 0) return true;
-    }
-    return false;
-  };
-  if (skip_group("(", ")")) return end;
-  while (true) {
-    skip_group("<", ">");
-    if (end != begin && end[-1].is_identifier()) --end;
-    if (end != begin && end[-1] == "template") --end;
-    const int joiners = end != begin && end[-1] == "::"     ? 1
-                        : end - begin > 2 && end[-1] == "#" ? 2
-                                                            : 0;
-    if (joiners == 0) return end;
-    end -= joiners;
-  }
 }
 
 }  // namespace
 
 std::string rewrite_launches(std::string text) {
   if (!contains(text, "<<<")) return text;
-  const std::vector<Token> tokens = lex_through_directives(text);
+  const std::vector<Token> tokens = cxx::lex_through_directives(text);
   std::string translated;
   const char* copied = text.data();
-  for (auto open = tokens.begin(); (open = std::find(open, tokens.end(), "<<<")) != tokens.end();
-       ++open) {
-    const std::array<std::string_view, 4> ending{">", ">", ">", "("};
-    const auto close = std::search(open, tokens.end(), ending.begin(), ending.end());
-    const char* callee = start_of_callee(tokens.begin(), open)->text.begin();
-    if (close == tokens.end() || callee < copied) continue;
+  for (const cxx::Launch& launch : cxx::find_launches(tokens)) {
+    const char* callee = launch.kernel[0].text.begin();
+    const std::string_view open = launch.geometry.data()[-1].text;
+    const Token* close = launch.rest.data() - 3;
     translated.append(copied, callee)
         .append("kjit_host::launch([=](const auto&... kjit_arguments) { ");
-    translated.append(callee, open->text.begin()).append("(kjit_arguments...); }, ");
-    translated.append(open->text.end(), close->text.begin()).append(")");
+    translated.append(callee, open.begin()).append("(kjit_arguments...); }, ");
+    translated.append(open.end(), close->text.begin()).append(")");
     copied = close[2].text.end();
   }
   return translated.append(text, copied - text.data());
@@ -72,7 +45,7 @@ std::string rewrite_launches(std::string text) {
 
 std::string rewrite_dynamic_shared(std::string text) {
   if (!contains(text, "__shared__")) return text;
-  const std::vector<Token> tokens = lex_through_directives(text);
+  const std::vector<Token> tokens = cxx::lex_through_directives(text);
   std::string translated;
   const char* copied = text.data();
   const auto replace = [&](const Token& token, std::string_view with) {
@@ -104,24 +77,20 @@ std::string rewrite_dynamic_shared(std::string text) {
 
 std::string add_launch_bound_checks(std::string text) {
   if (!contains(text, "__launch_bounds__")) return text;
-  const std::vector<Token> tokens = lex(text);
+  const std::vector<Token> tokens = cxx::lex(text);
   std::string translated;
   const char* copied = text.data();
-  for (auto token = tokens.begin(); token != tokens.end();) {
-    if (*token++ != "__launch_bounds__") continue;
-    const std::string bounds = take_parenthesized(token, tokens.end());
-    while (token != tokens.end() && *token != "{" && *token != ";" &&
-           token->kind != Token::Kind::directive) {
-      if (*token == "(") {
-        take_parenthesized(token, tokens.end());
-      } else {
-        ++token;
-      }
-    }
-    if (token == tokens.end() || *token != "{" || contains(bounds, "\n")) continue;
-    translated.append(copied, token->text.end());
+  for (std::size_t at = 0; at < tokens.size();) {
+    if (tokens[at++] != "__launch_bounds__") continue;
+    const std::string bounds =
+        on_one_line(cxx::Tokens(tokens).subspan(at, cxx::past_group(tokens, at) - at));
+    while (at < tokens.size() && !is_one_of(tokens[at], {"{", ";"}) &&
+           tokens[at].kind != Token::Kind::directive)
+      at = cxx::past_group(tokens, at);
+    if (at == tokens.size() || tokens[at] != "{" || contains(bounds, "\n")) continue;
+    translated.append(copied, tokens[at].text.end());
     translated += fmt::format("if (!kjit_host::is_within_launch_bounds{}) return;", bounds);
-    copied = token->text.end();
+    copied = tokens[at].text.end();
   }
   return translated.append(text, copied - text.data());
 }

@@ -13,7 +13,7 @@ class CompileStage : public ::testing::Test {
     state = sweep::compile_configuration(
         planned.planning,
         [&](const Code& code) -> const KernelInfo& { return outcomes.at(code.entry); },
-        [](const Code&) { return std::vector<Parameter>(); }, planned.problems.at(0),
+        [](const Code&) { return std::vector<cxx::Parameter>(); }, planned.problems.at(0),
         planned.configurations().at(0));
     return state.result.status == sweep::Status::compiled;
   }

@@ -9,7 +9,7 @@ namespace kjit::test {
 namespace {
 
 TEST(Signatures, AreFoundAmongAttributesNamespacesAndDeclarations) {
-  const SourceOutline outline = outline_source(R"*(
+  const init::SourceOutline outline = init::outline_source(R"*(
     #ifndef TILE
     #define TILE 16
     #endif
@@ -22,8 +22,8 @@ TEST(Signatures, AreFoundAmongAttributesNamespacesAndDeclarations) {
     } }
     template __global__ void a::b::first<float>(float*, const void*, unsigned long long, float*);
     extern "C" __global__ void second(void) {})*");
-  const auto spell = [](const std::vector<Parameter>& all) {
-    return join(all, "; ", [](const Parameter& one) {
+  const auto spell = [](const std::vector<cxx::Parameter>& all) {
+    return join(all, "; ", [](const cxx::Parameter& one) {
       return fmt::format("{}{}{}|{}|{}", one.is_const ? "const " : "", one.type,
                          std::string(one.pointers, '*'), one.name, one.fallback);
     });
