@@ -45,6 +45,7 @@ void run_plain_pool(const std::string& text, const std::vector<Variant>& variant
 void cold_sweep(const char* what, const std::string& file, const std::string& name, int runs,
                 const char* target) {
   std::vector<Variant> variants;
+  variants.reserve(std::size_t{16} * usable_cores());
   for (unsigned i = 0; i < 16 * usable_cores(); ++i) {
     variants.push_back({fmt::format("{}<{}, {}, {}>", name, 1 + i / 8 % 32, 1 + i % 4,
                                     1 + i / 4 % 2 + i / 256 * 2)});

@@ -2,7 +2,8 @@
 
     python3 bench/diagnosis.py [--bin build/bin] [PART...]
 
-It needs a Hopper GPU, PyTorch and the whole CUDA toolkit. docs/reference/figures.md has the results.
+It needs a Hopper GPU, PyTorch and the whole CUDA toolkit. The results are in
+docs/reference/figures.md.
 """
 
 import difflib

@@ -2,8 +2,8 @@
 
     python3 bench/studies.py [--bin build/bin] [PART...]
 
-It needs an H100 or H200. Each ratio is of two times from the same rounds. docs/reference/kernel-figures.md
-has the results.
+It needs an H100 or H200. Each ratio is of two times from the same rounds. The results are in
+docs/reference/kernel-figures.md.
 """
 
 import json

@@ -6,7 +6,7 @@
 
 #include "kjit/error.hpp"
 
-struct redisContext;
+struct redisContext;  // NOLINT(readability-identifier-naming): hiredis's name
 
 namespace kjit::cache {
 

@@ -28,6 +28,7 @@ DeviceLink::DeviceLink(std::shared_ptr<DaemonLink> daemon, protocol::OpenDevice 
   const auto builtins = protocol::expect<protocol::Compile>(await_reply());
   const auto program = std::make_shared<const protocol::Program>(builtins.program);
   std::vector<std::shared_ptr<KernelState>> kernels;
+  kernels.reserve(builtins.variants.size());
   for (const Variant& variant : builtins.variants)
     kernels.push_back(
         std::make_shared<KernelState>(KernelState{daemon_, program, variant, "", true}));
@@ -152,6 +153,7 @@ protocol::Handle DeviceLink::load(const Kernel& kernel) {
 void DeviceLink::unload_unused() {
   if (loaded_.size() <= max_loaded_kernels) return;
   std::vector<std::uint64_t> uses;
+  uses.reserve(loaded_.size());
   for (const auto& [kernel, loaded] : loaded_) uses.push_back(loaded.last_use);
   std::sort(uses.rbegin(), uses.rend());
   std::erase_if(loaded_, [&](const auto& entry) {

@@ -47,6 +47,7 @@ void Runner::stock_scratch() const {
 // on what its last launch left there, such as counters that it has reset.
 std::vector<Runner::Buffer> Runner::describe_buffers() const {
   std::vector<Buffer> buffers;
+  buffers.reserve(plan_.buffers.size());
   for (const std::string& name : plan_.buffers)
     buffers.push_back({&configuration_.buffers.at(name).spec,
                        declaration_of(*configuration_.kernel, name).align});

@@ -45,6 +45,7 @@ void Stripper::add(const Sources& sources) {
   const std::size_t known = files_.size();
   for (const auto& [name, text] : sources) files_.try_emplace(name, text);
   std::vector<const Outline*> outlines;
+  outlines.reserve(files_.size());
   for (const auto& [name, file] : files_) outlines.push_back(&file.outline);
   if (files_.size() > known) host_code_ = std::make_unique<HostCode>(outlines, entries_);
   const auto is_followed = [&](const Declaration& declaration) {

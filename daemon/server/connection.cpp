@@ -61,7 +61,7 @@ bool Connection::has_hung_up() {
 
 void Connection::close() {
   boost::system::error_code ignored;
-  socket_.close(ignored);
+  socket_.close(ignored);  // NOLINT(bugprone-unused-return-value)
   outbox_.clear();
   unsent_bytes_ = 0;
   progress_.notify();

@@ -176,6 +176,7 @@ void KernelCache::insert_from_remote(const ResolvedRequest& resolved,
   for (const KeyedEntry& variant : variants) by_request[variant.key.fingerprint()] = &variant;
   for (const cache::EntryBatch& batch : batches) {
     std::vector<cache::NewEntry> entries;
+    entries.reserve(batch.entries.size());
     for (const cache::Entry& entry : batch.entries)
       entries.push_back({entry, label_of(resolved, *by_request.at(entry.request))});
     store_.use([&](Store& store) { store.insert(entries, batch.manifest, batch.binary); });

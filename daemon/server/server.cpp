@@ -209,7 +209,7 @@ class Server {
   }
 
   // A request that one of the stores can handle runs on that store's thread.
-  template <class Request>
+  template <class Request>  // NOLINTNEXTLINE(performance-unnecessary-value-param): stores move it
   void handle(const Peer& peer, std::uint64_t id, Request request) {
     std::function<protocol::Message()> job;
     BackgroundThread* thread = &runtime_.disk;

@@ -218,7 +218,7 @@ class TensorOp {
   // held.
   std::shared_ptr<State> state() {
     if (state_ && state_->forks_before != forks) keep_forever(std::move(state_));
-    if (!state_) state_.reset(new State{Planner(origin_)});
+    if (!state_) state_ = std::make_shared<State>(Planner(origin_));
     return state_;
   }
 

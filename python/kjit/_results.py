@@ -1,4 +1,4 @@
-"""What a sweep found. The attributes are the members of the results JSON; see docs/reference/results.md."""
+"""What a sweep found. The attributes are the members of the JSON in docs/reference/results.md."""
 
 import os
 from types import SimpleNamespace

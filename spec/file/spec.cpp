@@ -34,6 +34,7 @@ void set_compiler(SweepSpec& spec, CompilerKind compiler) {
 
 void keep_kernels(SweepSpec& spec, const std::vector<std::string>& wanted) {
   std::vector<std::string> names;
+  names.reserve(spec.kernels.size());
   for (const KernelDecl& kernel : spec.kernels) names.push_back(kernel.name);
   for (const std::string& name : wanted) {
     if (std::ranges::count(names, name) == 0)

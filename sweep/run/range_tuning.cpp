@@ -53,6 +53,7 @@ class Refinement {
     for (int i = 0; i < max_bisections && bisect_worst_gap(); ++i) {
     }
     std::vector<ProblemResult> ascending;
+    ascending.reserve(results_.size());
     for (auto& [index, result] : results_) ascending.push_back(std::move(result));
     return ascending;
   }

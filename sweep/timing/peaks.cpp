@@ -55,11 +55,11 @@ std::optional<ArithmeticPeak> arithmetic_peak(const DeviceInfo& device,
   };
   const std::size_t bytes = size_of(*type);
   const ArithmeticPeak plain = peak(bytes == 8 ? rates->f64 : bytes == 4 ? rates->f32 : 0, "");
-  const ArithmeticPeak tensor = peak(bytes == 8   ? rates->f64_tensor
-                                     : bytes == 4 ? rates->f32_tensor
-                                     : bytes == 2 ? rates->f16_tensor
-                                                  : rates->byte_tensor,
-                                     " tensor");
+  ArithmeticPeak tensor = peak(bytes == 8   ? rates->f64_tensor
+                               : bytes == 4 ? rates->f32_tensor
+                               : bytes == 2 ? rates->f16_tensor
+                                            : rates->byte_tensor,
+                               " tensor");
   if (tensor.tflop_per_s > 0 && measured_tflop_per_s > plain.tflop_per_s) return tensor;
   return plain.tflop_per_s > 0 ? std::optional(plain) : std::nullopt;
 }

@@ -38,6 +38,7 @@ std::optional<Tuned> compile_again(Client& client, DeviceInfo device, const op::
 
   const auto steps_of = [&](const LaunchPlan& plan) {
     std::vector<Tuned::Step> steps;
+    steps.reserve(plan.steps.size());
     for (const LaunchPlan::Step& step : plan.steps)
       steps.push_back({kernels.kernel(plan.code_of(step)), step.geometry});
     return steps;

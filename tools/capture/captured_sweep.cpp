@@ -100,6 +100,7 @@ std::string CapturedSweep::value(const std::string& name, Get get) {
 template <class Get>
 std::string CapturedSweep::list(const std::string& name, std::size_t size, Get get) {
   std::vector<std::string> items;
+  items.reserve(size);
   for (std::size_t i = 0; i < size; ++i)
     items.push_back(value(fmt::format("{}_{}", name, i),
                           [&](const RecordedLaunch& launch) { return get(launch)[i]; }));

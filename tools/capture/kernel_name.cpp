@@ -65,7 +65,7 @@ KernelPattern::KernelPattern(const std::string& pattern) : text_(pattern) {
     ::regerror(error, &compiled, reason.data(), reason.size());
     reject("'{}' is not a regular expression: {}", pattern, reason.data());
   }
-  compiled_.reset(new Compiled(compiled), [](Compiled* owned) {
+  compiled_ = std::shared_ptr<Compiled>(new Compiled(compiled), [](Compiled* owned) {
     ::regfree(owned);
     delete owned;
   });

@@ -19,6 +19,7 @@ int run(const InitCommand& command) {
     reject("there is no __global__ function with a body in {}; one that a macro makes is not seen",
            command.file);
   std::vector<std::string> names;
+  names.reserve(outline.kernels.size());
   for (const cxx::Signature& kernel : outline.kernels) names.push_back(kernel.name);
   const auto is_among = [](const std::string& name, const auto& all) {
     return std::find(all.begin(), all.end(), name) != all.end();

@@ -47,6 +47,7 @@ Wanted parse_config(std::string_view text) {
 // Without a name, it is the kernel that has all the parameters, and a candidate if any is.
 void keep_one_kernel(spec::SweepSpec& spec, const Wanted& wanted, std::vector<std::string> known) {
   std::vector<std::string> kernels;
+  kernels.reserve(spec.kernels.size());
   for (const spec::KernelDecl& kernel : spec.kernels) kernels.push_back(kernel.name);
   if (!wanted.kernel.empty())
     std::erase_if(spec.kernels,

@@ -154,6 +154,7 @@ compile::CompileResult NvrtcCompiler::run(const compile::Job& job, RuntimeProgra
   if (std::string log = with_ignored_layouts_as_errors(program.log()); log != program.log())
     return {.log = log};
   std::vector<std::string> names;
+  names.reserve(job.entries.size());
   for (std::size_t i = 0; i < job.entries.size(); ++i)
     names.push_back(program.lowered_name(name_expression(i)));
   std::string cubin = program.binary();

@@ -108,6 +108,7 @@ compile::CompileResult HipccCompiler::compile(const compile::Job& job) {
   std::string binary = read_file("unit.hsaco");
   const runtime::ElfFile elf(binary);
   std::vector<std::string> names;
+  names.reserve(job.entries.size());
   for (std::size_t i = 0; i < job.entries.size(); ++i)
     names.push_back(pointee_of(elf, compile::entry_pointer_name(i)));
   return describe_entries(std::move(binary), log, job.entries, names);
