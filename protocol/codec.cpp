@@ -18,6 +18,7 @@ std::string_view to_string(ElementType type) {
 std::string_view to_string(BufferRole role) { return EnumNameBufferRole(wire::BufferRole(role)); }
 std::string_view to_string(FillKind kind) { return EnumNameFillKind(wire::FillKind(kind)); }
 std::string_view to_string(CacheMode mode) { return EnumNameCacheMode(wire::CacheMode(mode)); }
+std::string_view to_string(Defect defect) { return EnumNameDefect(wire::Defect(defect)); }
 std::string_view to_string(Backend backend) {
   return backend == Backend::automatic ? "auto" : EnumNameBackend(wire::Backend(backend));
 }

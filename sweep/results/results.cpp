@@ -3,11 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/reject.hpp"
 #include "base/text.hpp"
 
 namespace kjit::sweep {
+
+std::string_view to_string(Status status) {
+  constexpr std::array names{"ok",      "compiled", "compile_error", "launch_error", "fault",
+                             "timeout", "wrong",    "pruned",        "skipped"};
+  return names.at(static_cast<std::size_t>(status));
+}
 
 std::size_t ProblemResult::tried() const {
   std::size_t count = results.size();

@@ -24,6 +24,8 @@ enum class Defect : std::uint8_t {
   input_changed,
 };
 
+std::string_view to_string(Defect defect);
+
 struct Finding {
   Defect defect = Defect::differs;
   std::string buffer{};
