@@ -9,6 +9,8 @@
 #include "spec/data/npy.hpp"
 
 // A .npz file is a ZIP archive of .npy files. The offsets here are those of PKWARE's APPNOTE.
+// Debian 12 has no ZIP library that would do: libzip is only shared, libarchive cannot be linked
+// statically into a shared library, and minizip misreads ZIP64.
 namespace kjit::spec {
 namespace {
 
@@ -18,6 +20,7 @@ constexpr std::uint64_t max_deflate_ratio = 1032;
 
 struct ZipMember {
   std::uint16_t method;
+  std::uint32_t crc;
   std::uint64_t bytes;
   std::uint64_t compressed_bytes;
   std::uint64_t header_offset;
@@ -54,6 +57,29 @@ class Inflater {
   ReadBytes source_;
   std::string input_;
   z_stream stream_{};
+};
+
+// Checks a member's CRC when its last byte is read.
+class CheckedReader {
+ public:
+  CheckedReader(ReadBytes source, const ZipMember& member)
+      : source_(std::move(source)), unread_bytes_(member.bytes), expected_crc_(member.crc) {}
+
+  std::uint64_t unread_bytes() const { return unread_bytes_; }
+
+  std::string read(std::size_t bytes) {
+    std::string piece = source_(std::min<std::uint64_t>(bytes, unread_bytes_));
+    crc_ = crc32_z(crc_, reinterpret_cast<const Bytef*>(piece.data()), piece.size());
+    unread_bytes_ -= piece.size();
+    if (unread_bytes_ == 0 && crc_ != expected_crc_) reject("it is damaged: its CRC is wrong");
+    return piece;
+  }
+
+ private:
+  ReadBytes source_;
+  std::uint64_t unread_bytes_;
+  uLong expected_crc_;
+  uLong crc_ = 0;
 };
 
 std::string central_directory(const BinaryFile& file) {
@@ -96,7 +122,11 @@ StoredTensor open_member(const BinaryFile& file, const ZipMember& member) {
     read = [inflater = std::make_shared<Inflater>(read)](std::size_t bytes) {
       return inflater->read(bytes);
     };
-  return open_npy(std::move(read), member.bytes);
+  const auto checked = std::make_shared<CheckedReader>(std::move(read), member);
+  StoredTensor tensor =
+      open_npy([checked](std::size_t bytes) { return checked->read(bytes); }, member.bytes);
+  tensor.require_bytes(checked->unread_bytes());  // so that decoding it reaches the CRC
+  return tensor;
 }
 
 }  // namespace
@@ -105,8 +135,8 @@ Archive open_npz(const BinaryFile& file) {
   const std::string directory = central_directory(file);
   Archive archive;
   for (std::string_view rest = directory; rest.starts_with("PK\1\2");) {
-    ZipMember member{little_endian<std::uint16_t>(rest, 10), little_endian<std::uint32_t>(rest, 24),
-                     little_endian<std::uint32_t>(rest, 20),
+    ZipMember member{little_endian<std::uint16_t>(rest, 10), little_endian<std::uint32_t>(rest, 16),
+                     little_endian<std::uint32_t>(rest, 24), little_endian<std::uint32_t>(rest, 20),
                      little_endian<std::uint32_t>(rest, 42)};
     const std::size_t extra = 46 + little_endian<std::uint16_t>(rest, 28);
     const std::size_t comment = extra + little_endian<std::uint16_t>(rest, 30);

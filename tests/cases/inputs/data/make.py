@@ -1,5 +1,7 @@
 """Writes the data files in this folder. Each holds [[0, 1, 2], [3, 4, 5]]."""
 
+import zipfile
+
 import ml_dtypes
 import numpy as np
 from safetensors.numpy import save_file
@@ -13,3 +15,6 @@ np.savez_compressed("compressed.npz", x=np.asfortranarray(x).astype(np.int64))
 tensors = {"layers.0.w": x.astype(ml_dtypes.bfloat16), "layers.0.b": x.astype(np.int8)}
 tensors["fp8"] = x.astype(ml_dtypes.float8_e4m3fn)
 save_file(tensors, "model.safetensors", {"format": "np"})
+
+zipfile.ZIP64_LIMIT = 0  # so that a small archive has the fields of a huge one
+np.savez("zip64.npz", x=x, twice=2 * x)
