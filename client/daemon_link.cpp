@@ -26,8 +26,8 @@ bool DaemonLink::handshake(Fd socket, IfOlder if_older) {
   if (!reply) return false;  // the daemon was exiting
   const std::uint32_t revision =
       protocol::expect<protocol::Welcome>(std::move(reply->message)).revision;
-  if (if_older == IfOlder::replace && revision < protocol::current_revision &&
-      revision < installed_revision()) {
+  daemon_is_older_ = revision < protocol::current_revision;
+  if (daemon_is_older_ && if_older == IfOlder::replace && revision < installed_revision()) {
     reply = ask(protocol::Retire{});
     if (!reply || (reply->message && std::holds_alternative<protocol::Done>(*reply->message)))
       return false;
@@ -44,6 +44,7 @@ void DaemonLink::reconnect() {
                   "the daemon keeps going away; see " + locations_.log());
     }
   } while (!handshake(connect_or_start(locations_), IfOlder::replace));
+  if (daemon_is_older_) return;
 
   std::vector<std::shared_ptr<KernelState>> run;  // of one program
   for (const auto& [id, pending] : std::exchange(compiling_, {})) {
@@ -54,6 +55,18 @@ void DaemonLink::reconnect() {
     run.push_back(std::move(kernel));
   }
   submit(run);
+}
+
+// An older daemon would ignore the fields that it does not know, and answer as if they were unset.
+void DaemonLink::connect_for_work() {
+  if (!channel_) reconnect();
+  if (!daemon_is_older_) return;
+  channel_.reset();  // a later call may find a newer one
+  reconnects_without_reply_ = 0;
+  throw Error(
+      ErrorCode::version_mismatch,
+      "the running kjitd is older than this program; run `kjit daemon stop`, and check that "
+      "the kjitd on PATH or in KJIT_DAEMON is of this program's release");
 }
 
 std::optional<protocol::Envelope> DaemonLink::receive() {
@@ -75,6 +88,7 @@ std::optional<protocol::Envelope> DaemonLink::receive() {
 
 std::optional<protocol::Message> DaemonLink::exchange(const protocol::Message& request) {
   while (true) {
+    if (!std::holds_alternative<protocol::GetStatus>(request)) connect_for_work();
     if (!channel_) reconnect();
     const std::uint64_t id = next_id_++;
     channel_.value().send(id, request);  // a failure shows as the end of the stream
@@ -86,7 +100,7 @@ std::optional<protocol::Message> DaemonLink::exchange(const protocol::Message& r
 }
 
 void DaemonLink::submit(std::span<const std::shared_ptr<KernelState>> kernels) {
-  if (!channel_) reconnect();
+  connect_for_work();
   while (!kernels.empty()) {
     const auto part = kernels.first(std::min(kernels.size(), protocol::max_variants_per_request));
     kernels = kernels.subspan(part.size());
@@ -101,7 +115,7 @@ void DaemonLink::submit(std::span<const std::shared_ptr<KernelState>> kernels) {
 
 void DaemonLink::wait_for(const KernelState& kernel) {
   while (!kernel.result) {
-    if (!channel_) reconnect();
+    connect_for_work();
     receive();
   }
 }
@@ -110,7 +124,7 @@ void DaemonLink::receive_for(const KernelState& kernel, std::chrono::millisecond
   using namespace std::chrono;
   const auto deadline = steady_clock::now() + timeout;
   while (!kernel.result) {
-    if (!channel_) reconnect();
+    connect_for_work();
     const auto left = ceil<milliseconds>(deadline - steady_clock::now());
     if (!channel_.value().ready(std::max(left, 0ms))) return;
     receive();

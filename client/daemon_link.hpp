@@ -53,6 +53,8 @@ class DaemonLink {
   enum class IfOlder { keep, replace };
   bool handshake(Fd socket, IfOlder if_older);
   void reconnect();
+  // Throws if the daemon is older than this client, which may then only stop it or ask its status.
+  void connect_for_work();
   // Stores a compile's result in its KernelState, and returns any other message. Clears `channel_`
   // at the end of the stream.
   std::optional<protocol::Envelope> receive();
@@ -60,6 +62,7 @@ class DaemonLink {
   protocol::Locations locations_;
   protocol::Hello hello_;
   std::optional<protocol::Channel> channel_;
+  bool daemon_is_older_ = false;
   std::uint64_t next_id_ = 1;
   int reconnects_without_reply_ = 0;
   std::map<std::uint64_t, std::weak_ptr<KernelState>> compiling_;

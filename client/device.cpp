@@ -127,8 +127,6 @@ RecheckedTimings Device::time_and_recheck(const std::vector<Launch>& arms,
   for (const auto& [launch, reference] : rechecks)
     request.rechecks.push_back({link_->stage(launch), stage_reference(*link_, reference)});
   auto [timings, reports] = link_->call<protocol::TimeReport>(std::move(request));
-  if (reports.size() != rechecks.size())
-    throw Error(ErrorCode::version_mismatch, "this kjitd is too old to check kernels after timing");
   for (std::size_t i = 0; i < timings.size(); ++i) timings[i].label = arms[i].label;
   return {std::move(timings), std::move(reports)};
 }

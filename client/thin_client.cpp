@@ -115,12 +115,7 @@ void ThinClient::record(const std::vector<Measurement>& measurements) {
 }
 
 std::vector<Measurement> ThinClient::measurements(const MeasurementQuery& query) {
-  std::vector<Measurement> found = link_->call<protocol::MeasurementList>(query).measurements;
-  // An older daemon does not know this filter.
-  std::erase_if(found, [&](const Measurement& one) {
-    return !query.status.empty() && one.status != query.status;
-  });
-  return found;
+  return link_->call<protocol::MeasurementList>(query).measurements;
 }
 
 CacheChange ThinClient::prune_measurements(const PruneOptions& options) {

@@ -23,8 +23,8 @@ namespace kjit::protocol {
 inline constexpr std::uint32_t current_version = 1;
 
 // Increase this with each release. A client asks a daemon with a lower revision to retire, and
-// starts a newer one.
-inline constexpr std::uint32_t current_revision = 2;
+// starts a newer one. Where it cannot, it gives that daemon no work.
+inline constexpr std::uint32_t current_revision = 3;
 
 // For a source and its in-memory headers together.
 inline constexpr std::size_t max_source_bytes = std::size_t{64} << 20;

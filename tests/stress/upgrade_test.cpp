@@ -179,6 +179,23 @@ TEST_F(Upgrades, AClientLeavesAnOlderDaemonBeWhereItHasNoNewerOneToStart) {
   EXPECT_EQ(older.get().size(), 1U);
 }
 
+TEST_F(Upgrades, AnOlderDaemonThatStaysGetsNoQueryAndALaterCallFindsItsSuccessor) {
+  auto older = pose_as_older_daemon(false);
+  Client patient;
+  const Error error = error_of([&] { patient.measurements({.status = "ok"}); });
+  EXPECT_EQ(error.code(), ErrorCode::version_mismatch);
+  EXPECT_THAT(error.what(), HasSubstr("kjit daemon stop"));
+  EXPECT_THAT(older.get(), ElementsAre(::testing::VariantWith<protocol::Retire>(::testing::_)));
+  EXPECT_THAT(patient.measurements({.status = "ok"}), IsEmpty());
+}
+
+TEST_F(Upgrades, AnOlderDaemonThatIsFoundRunningGetsNothingToCompile) {
+  auto older = pose_as_older_daemon(true);
+  Client found = Client::connect_if_running().value();
+  EXPECT_EQ(error_of([&] { compile_for(found, 1); }).code(), ErrorCode::version_mismatch);
+  EXPECT_THAT(older.get(), IsEmpty());
+}
+
 TEST_F(Upgrades, ARetiredDaemonServesItsClientsToTheEndBesideItsSuccessor) {
   pid_t older = 0;
   {
