@@ -5,54 +5,38 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/display.hpp"
 #include "base/files.hpp"
-#include "base/json.hpp"
 #include "base/text.hpp"
 #include "spec/data/npy.hpp"
 #include "spec/expr/elements.hpp"
 #include "spec/expr/syntax.hpp"
+#include "spec/file/sweep_writer.hpp"
 #include "tools/capture/kernel_name.hpp"
 
 namespace kjit::capture {
 namespace {
 
-constexpr std::size_t line_width = 100;
+using spec::SweepWriter;
+using spec::TomlKey;
+using spec::TomlValue;
 
 // It numbers the problems, and so their data files.
 constexpr const char* launch_dimension = "launch";
-
-// A JSON string is also a valid TOML string.
-std::string toml_string(const std::string& text) { return dump_json(text, -1); }
 
 bool is_digits(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
-std::string toml_expression(const std::string& text) {
-  return is_digits(text) ? text : toml_string(text);
-}
-
-// On one line if it fits.
-std::string toml_list(const std::vector<std::string>& items, const std::string& indent) {
-  if (std::string line = join(items, ", "); line.size() < line_width - 10)
-    return fmt::format("[{}]", line);
-  std::string text = "[";
-  for (const std::string& item : items) {
-    const bool fits = text.size() > 1 && text.size() - text.rfind('\n') + item.size() < line_width;
-    text += fmt::format("{}{},", fits ? " " : fmt::format("\n  {}", indent), item);
-  }
-  return fmt::format("{}\n{}]", text, indent);
-}
-
 // A mangled name spells an unsigned 4 as "4u", and a bool as true or false.
-std::string toml_template_argument(const std::string& spelling) {
+TomlValue template_argument(const std::string& spelling) {
   // "&(float silu<float>(float))" is a function.
   if (spelling.starts_with("&("))
-    return toml_string(instance_in(spelling.substr(2, spelling.size() - 3)));
-  std::string digits = spelling.substr(0, spelling.find_last_not_of("ul") + 1);
-  if (is_digits(digits.starts_with('-') ? digits.substr(1) : digits)) return digits;
-  return spelling == "true" || spelling == "false" ? spelling : toml_string(spelling);
+    return TomlValue::string(instance_in(spelling.substr(2, spelling.size() - 3)));
+  const std::string digits = spelling.substr(0, spelling.find_last_not_of("ul") + 1);
+  if (is_digits(digits.starts_with('-') ? digits.substr(1) : digits))
+    return TomlValue::number(digits);
+  if (spelling == "true" || spelling == "false") return TomlValue::boolean(spelling == "true");
+  return TomlValue::string(spelling);
 }
 
 std::string_view bytes_at(const RecordedLaunch& launch, std::size_t argument, std::size_t position,
@@ -98,13 +82,14 @@ std::string CapturedSweep::value(const std::string& name, Get get) {
 }
 
 template <class Get>
-std::string CapturedSweep::list(const std::string& name, std::size_t size, Get get) {
-  std::vector<std::string> items;
+TomlValue CapturedSweep::list(const std::string& name, std::size_t size, Get get) {
+  std::vector<TomlValue> items;
   items.reserve(size);
-  for (std::size_t i = 0; i < size; ++i)
-    items.push_back(value(fmt::format("{}_{}", name, i),
-                          [&](const RecordedLaunch& launch) { return get(launch)[i]; }));
-  return fmt::format("[{}]", join(items, ", ", toml_expression));
+  for (std::size_t i = 0; i < size; ++i) {
+    const auto item = [&](const RecordedLaunch& launch) { return get(launch)[i]; };
+    items.push_back(TomlValue::expression(value(fmt::format("{}_{}", name, i), item)));
+  }
+  return TomlValue::list(items);
 }
 
 std::string CapturedSweep::add_dimension(const std::string& name, Column values) {
@@ -123,10 +108,11 @@ CapturedSweep::CapturedSweep(std::string name, std::vector<RecordedLaunch> launc
                 column([&](const RecordedLaunch& one) { return &one - launches_.data() + 1; }));
   const std::vector<TypedArgument> arguments = type_arguments(launches_[0], source.text);
   name_buffers(arguments);
-  const std::string argument_keys = write_arguments(arguments);
+  const SweepWriter argument_keys = write_arguments(arguments);
   for (std::size_t i = 0; i < buffers_.size(); ++i) buffers_[i].count = write_count(i);
-  launch_keys_ = write_geometry() + argument_keys;
-  candidate_ = write_candidate(source);
+  launch_keys_ = std::make_shared<SweepWriter>(write_geometry());
+  launch_keys_->append(argument_keys);
+  write_candidate(source);
 }
 
 // A buffer takes its name and type from the first pointer into it, if the type fits its size and
@@ -186,14 +172,14 @@ std::string CapturedSweep::write_count(std::size_t buffer) {
 
 // An integer with a name is a dimension even if it never changes, so that a grid can be written in
 // terms of it.
-std::string CapturedSweep::write_number(std::size_t argument, const Member& member) {
+TomlValue CapturedSweep::write_number(std::size_t argument, const Member& member) {
   ElementType type = member.is_pointer ? ElementType::u64 : member.type.value();
   const auto spelled = [&](const RecordedLaunch& launch) {
     return spell_number(type, bytes_at(launch, argument, member.position, type));
   };
   const auto has = [&](std::string_view part) { return contains(join(column(spelled), ""), part); };
   if (member.is_pointer && column(spelled) == Column(launches_.size(), "0"))
-    return toml_string("null");
+    return TomlValue::string("null");
   // An expression cannot spell an infinity, a NaN or an integer from 2^63 on, so those go as bits.
   const bool as_bits = has("n") || (type == ElementType::u64 && has("-"));
   if (as_bits) type = signed_type_of_size(size_of(type));
@@ -201,11 +187,11 @@ std::string CapturedSweep::write_number(std::size_t argument, const Member& memb
       member.name.empty() ? fmt::format("argument{}_{}", argument, member.position) : member.name;
   const bool is_size = !member.name.empty() && !member.is_pointer && !is_floating(type) && !as_bits;
   const std::string number = is_size ? add_dimension(name, column(spelled)) : value(name, spelled);
-  const std::string cast = toml_string(fmt::format("{}({})", to_string(type), number));
-  return as_bits ? fmt::format("[{}]", cast) : cast;
+  const TomlValue cast = TomlValue::string(fmt::format("{}({})", to_string(type), number));
+  return as_bits ? TomlValue::list({cast}) : cast;
 }
 
-std::string CapturedSweep::write_reference(std::size_t argument, std::size_t index) {
+TomlValue CapturedSweep::write_reference(std::size_t argument, std::size_t index) {
   const auto reference = [&](const RecordedLaunch& launch) -> const LaunchPlan::BufferReference& {
     return launch.arguments[argument].references[index];
   };
@@ -213,52 +199,52 @@ std::string CapturedSweep::write_reference(std::size_t argument, std::size_t ind
   const std::string offset = value(buffer.name + "_offset", [&](const RecordedLaunch& launch) {
     return reference(launch).offset_bytes / size_of(buffer.type.value_or(ElementType::u8));
   });
-  std::string pointer =
-      toml_string(offset == "0" ? buffer.name : fmt::format("{} + {}", buffer.name, offset));
+  TomlValue pointer =
+      TomlValue::string(offset == "0" ? buffer.name : fmt::format("{} + {}", buffer.name, offset));
   if (!reference(launches_[0]).tensor_map) return pointer;
 
   const auto map = [&](const RecordedLaunch& launch) {
     return reference(launch).tensor_map.value();
   };
   const std::size_t rank = map(launches_[0]).shape.size();
-  std::string text = fmt::format("{{ tensor_map = {}", pointer);
-  text += ", shape = " +
-          list(buffer.name + "_shape", rank, [&](const auto& one) { return map(one).shape; });
-  text +=
-      ", box = " + list(buffer.name + "_box", rank, [&](const auto& one) { return map(one).box; });
-  if (rank > 1)
-    text += ", strides = " + list(buffer.name + "_stride", rank - 1,
-                                  [&](const auto& one) { return map(one).strides; });
-  text += ", swizzle = " + toml_expression(value(
-                               "swizzle", [&](const auto& one) { return map(one).swizzle_bytes; }));
-  text += ", l2_promotion = " + toml_expression(value("l2_promotion", [&](const auto& one) {
-            return map(one).l2_promotion_bytes;
-          }));
-  return text + " }";
+  const auto swizzle = [&](const auto& one) { return map(one).swizzle_bytes; };
+  const auto promotion = [&](const auto& one) { return map(one).l2_promotion_bytes; };
+  TomlValue::Members keys{
+      {"tensor_map", pointer},
+      {"shape",
+       list(buffer.name + "_shape", rank, [&](const auto& one) { return map(one).shape; })},
+      {"box", list(buffer.name + "_box", rank, [&](const auto& one) { return map(one).box; })}};
+  if (rank > 1) {
+    keys.emplace_back("strides", list(buffer.name + "_stride", rank - 1,
+                                      [&](const auto& one) { return map(one).strides; }));
+  }
+  keys.emplace_back("swizzle", TomlValue::expression(value("swizzle", swizzle)));
+  keys.emplace_back("l2_promotion", TomlValue::expression(value("l2_promotion", promotion)));
+  return TomlValue::table(keys);
 }
 
-std::string CapturedSweep::write_arguments(const std::vector<TypedArgument>& arguments) {
-  std::vector<std::string> all;
+SweepWriter CapturedSweep::write_arguments(const std::vector<TypedArgument>& arguments) {
+  std::vector<TomlValue> all;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
-    std::vector<std::string> members;
+    std::vector<TomlValue> members;
     for (const Member& member : arguments[i].members)
       members.push_back(member.reference ? write_reference(i, *member.reference)
                                          : write_number(i, member));
-    all.push_back(arguments[i].is_struct ? toml_list(members, "  ") : members.at(0));
+    all.push_back(arguments[i].is_struct ? TomlValue::wrapped_list(members, 1) : members.at(0));
   }
-  std::vector<std::string> symbols;
+  TomlValue::Members symbols;
   for (std::size_t i = 0; i < buffers_.size(); ++i) {
     if (const std::string& variable = launches_[0].buffers[i].variable; !variable.empty())
-      symbols.push_back(
-          fmt::format("{} = {}", toml_string(variable), toml_string(buffers_[i].name)));
+      symbols.emplace_back(TomlKey::quoted(variable), TomlValue::string(buffers_[i].name));
   }
-  return fmt::format(
-      "args = {}\n{}", toml_list(all, ""),
-      symbols.empty() ? "" : fmt::format("symbols = {{ {} }}\n", join(symbols, ", ")));
+  SweepWriter keys;
+  keys.add("args", TomlValue::wrapped_list(all));
+  if (!symbols.empty()) keys.add("symbols", TomlValue::table(symbols));
+  return keys;
 }
 
-std::string CapturedSweep::write_geometry() {
-  std::string text;
+SweepWriter CapturedSweep::write_geometry() {
+  SweepWriter keys;
   for (const auto& [key, member] : {std::pair("grid", &Geometry::grid),
                                     {"block", &Geometry::block},
                                     {"cluster", &Geometry::cluster}}) {
@@ -269,57 +255,63 @@ std::string CapturedSweep::write_geometry() {
     std::size_t rank = 1;
     for (const RecordedLaunch& launch : launches_)
       rank = std::max<std::size_t>(rank, sizes(launch)[2] > 1 ? 3 : sizes(launch)[1] > 1 ? 2 : 1);
-    const std::string listed = list(key, rank, sizes);
-    if (member != &Geometry::cluster || listed != "[1]")
-      text += fmt::format("{} = {}\n", key, listed);
+    const auto has_size = [size = member](const RecordedLaunch& launch) {
+      return (launch.geometry.*size).volume() != 1;
+    };
+    if (member != &Geometry::cluster || std::ranges::any_of(launches_, has_size))
+      keys.add(key, list(key, rank, sizes));
   }
   const Geometry& first = launches_[0].geometry;
-  if (first.cooperative) text += "cooperative = true\n";
-  if (first.carve_out >= 0) text += fmt::format("carve_out = {}\n", first.carve_out);
+  if (first.cooperative) keys.add("cooperative", TomlValue::boolean(true));
+  if (first.carve_out >= 0)
+    keys.add("carve_out", TomlValue::number(std::to_string(first.carve_out)));
   const std::string shared =
       value("dynamic_shared", [](const auto& one) { return one.geometry.shared_bytes; });
-  return shared == "0" ? text : fmt::format("{}shared_bytes = {}\n", text, toml_expression(shared));
+  if (shared != "0") keys.add("shared_bytes", TomlValue::expression(shared));
+  return keys;
 }
 
-// A recording does not show what a kernel read before it waited, so every input is allowed.
-std::string CapturedSweep::write_pdl() const {
-  if (!launches_[0].geometry.pdl) return "";
-  std::vector<std::string> inputs;
+// A recording does not show what a kernel read before it waited, so `early` allows every input.
+void CapturedSweep::write_launch(SweepWriter& file) const {
+  file.append(*launch_keys_);
+  if (!launches_[0].geometry.pdl) return;
+  std::vector<TomlValue> inputs;
   for (const Buffer& buffer : buffers_) {
-    if (buffer.role == BufferRole::in) inputs.push_back(toml_string(buffer.name));
+    if (buffer.role == BufferRole::in) inputs.push_back(TomlValue::string(buffer.name));
   }
-  return fmt::format(
-      "pdl = true\n# Keep only the inputs that the kernel ahead of this one never writes.\nearly = "
-      "{}\n",
-      toml_list(inputs, ""));
+  file.add("pdl", TomlValue::boolean(true));
+  file.comment("Keep only the inputs that the kernel ahead of this one never writes.");
+  file.add("early", TomlValue::wrapped_list(inputs));
 }
 
-std::string CapturedSweep::write_candidate(const KernelSource& source) {
+void CapturedSweep::write_candidate(const KernelSource& source) {
   const std::optional<cxx::Signature> signature = find_signature(source.text, launches_[0].symbol);
-  if (!signature) return "";
+  if (!signature) return;
   std::vector<std::string> names;
-  std::string params;
+  SweepWriter params;
   for (const std::string& spelling : KernelName(launches_[0].symbol).template_arguments) {
     const std::size_t i = names.size();
     const bool has_name =
         i < signature->templates.size() && is_identifier(signature->templates[i].name);
     names.push_back(
         unused_name(has_name ? signature->templates[i].name : fmt::format("PARAM{}", i)));
-    params += fmt::format("params.{} = [{}]\n", names[i], toml_template_argument(spelling));
+    params.add(TomlKey::dotted("params", names[i]), TomlValue::list({template_argument(spelling)}));
   }
   const std::string instance =
       join(names, ", ", [](const std::string& one) { return fmt::format("{{{}}}", one); });
   std::string entry =
       fmt::format("{}{}", signature->name, names.empty() ? "" : fmt::format("<{}>", instance));
-  std::string name;
+  SweepWriter keys;
   if (names.empty() &&
       std::ranges::count(cxx::find_kernels(source.text), entry, &cxx::Signature::name) > 1) {
-    name = fmt::format("name = {}\n", toml_string(entry));
+    keys.add("name", TomlValue::string(entry));
     entry = fmt::format("static_cast<void (*){}>({})", KernelName(launches_[0].symbol).parameters,
                         entry);
   }
-  return fmt::format("{}source = {}\nentry = {}\n{}", name, toml_string(source.path),
-                     toml_string(entry), params);
+  keys.add("source", TomlValue::string(source.path));
+  keys.add("entry", TomlValue::string(entry));
+  keys.append(params);
+  candidate_ = std::make_shared<SweepWriter>(keys);
 }
 
 std::string CapturedSweep::data_file(const Buffer& buffer, std::string_view launch,
@@ -328,47 +320,65 @@ std::string CapturedSweep::data_file(const Buffer& buffer, std::string_view laun
                      is_expected ? ".expected.npy" : ".npy");
 }
 
-std::string CapturedSweep::text() const {
-  const std::string instance = KernelName(launches_[0].symbol).instance;
-  std::string text =
-      fmt::format("# Launches of {}{}, from kjit capture.\n", printable(instance.substr(0, 300)),
-                  instance.size() > 300 ? "..." : "");
-  for (std::size_t i = 0; i < launches_.size(); ++i) {
-    text += "\n[[problem]]\n";
-    for (const auto& [name, values] : dimensions_)
-      text += fmt::format("{} = {}\n", name, values[i]);
-  }
-
-  text += "\n[buffers]\n";
-  std::string expected;
+void CapturedSweep::write_buffers(SweepWriter& file) const {
+  file.blank_line();
+  file.start_table("buffers");
+  SweepWriter expected;
   for (const Buffer& buffer : buffers_) {
-    const std::string fill = fmt::format("npy('{}')", data_file(buffer, "{launch}", false));
+    TomlValue::Members keys{
+        {"type", TomlValue::string(to_string(buffer.type.value_or(ElementType::u8)))},
+        {"count", TomlValue::expression(buffer.count)}};
+    if (buffer.role != BufferRole::in)
+      keys.emplace_back("role", TomlValue::string(to_string(buffer.role)));
+    if (buffer.role != BufferRole::out) {
+      keys.emplace_back("fill", TomlValue::string(fmt::format(
+                                    "npy('{}')", data_file(buffer, "{launch}", false))));
+    }
     if (!buffer.type && is_output(buffer.role))
-      text +=
-          "# This is compared bit for bit. To allow for rounding, give its real type and count.\n";
-    text += fmt::format(
-        "{} = {{ type = \"{}\", count = {}{}{} }}\n", buffer.name,
-        to_string(buffer.type.value_or(ElementType::u8)), toml_expression(buffer.count),
-        buffer.role == BufferRole::in ? ""
-                                      : fmt::format(R"(, role = "{}")", to_string(buffer.role)),
-        buffer.role == BufferRole::out ? "" : ", fill = " + toml_string(fill));
-    if (is_output(buffer.role))
-      expected += fmt::format("npy.{} = {}\n", buffer.name,
-                              toml_string(data_file(buffer, "{launch}", true)));
+      file.comment(
+          "This is compared bit for bit. To allow for rounding, give its real type and count.");
+    file.add(buffer.name, TomlValue::table(keys));
+    if (is_output(buffer.role)) {
+      expected.add(TomlKey::dotted("npy", buffer.name),
+                   TomlValue::string(data_file(buffer, "{launch}", true)));
+    }
   }
-  if (!expected.empty()) text += "\n# What the program's launch gave.\n[reference]\n" + expected;
+  if (expected.text().empty()) return;
+  file.blank_line();
+  file.comment("What the program's launch gave.");
+  file.start_table("reference");
+  file.append(expected);
+}
 
-  if (has_candidate()) {
-    text += fmt::format(
-        "\n# To tune this, add values to its parameters, and write the grid and the block in\n# "
-        "terms of them.\n[[kernel]]\n{}{}{}",
-        candidate_, launch_keys_, write_pdl());
+std::string CapturedSweep::text() const {
+  SweepWriter file;
+  const std::string instance = KernelName(launches_[0].symbol).instance;
+  file.comment(fmt::format("Launches of {}{}, from kjit capture.", instance.substr(0, 300),
+                           instance.size() > 300 ? "..." : ""));
+  for (std::size_t i = 0; i < launches_.size(); ++i) {
+    file.blank_line();
+    file.start_item("problem");
+    for (const auto& [name, values] : dimensions_) file.add(name, TomlValue::number(values[i]));
   }
-  return fmt::format(
-      "{}\n# The program's own machine code.\n[[kernel]]\nname = \"{}\"\nrole = "
-      "\"baseline\"\nneeds = \"cuda\"\nsource = \"{}/{}.cubin\"\nentry = {}\n{}{}",
-      text, baseline_name, name_, baseline_name, toml_string(launches_[0].symbol), launch_keys_,
-      write_pdl());
+  write_buffers(file);
+  if (has_candidate()) {
+    file.blank_line();
+    file.comment("To tune this, add values to its parameters, and write the grid and the block in");
+    file.comment("terms of them.");
+    file.start_item("kernel");
+    file.append(*candidate_);
+    write_launch(file);
+  }
+  file.blank_line();
+  file.comment("The program's own machine code.");
+  file.start_item("kernel");
+  file.add("name", TomlValue::string(baseline_name));
+  file.add("role", TomlValue::string("baseline"));
+  file.add("needs", TomlValue::string("cuda"));
+  file.add("source", TomlValue::string(fmt::format("{}/{}.cubin", name_, baseline_name)));
+  file.add("entry", TomlValue::string(launches_[0].symbol));
+  write_launch(file);
+  return file.text();
 }
 
 void CapturedSweep::write_data(const std::string& folder) const {

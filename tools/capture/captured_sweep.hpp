@@ -1,12 +1,18 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "tools/capture/members.hpp"
+
+namespace kjit::spec {
+class SweepWriter;
+class TomlValue;
+}  // namespace kjit::spec
 
 namespace kjit::capture {
 
@@ -33,7 +39,7 @@ class CapturedSweep {
 
   const std::string& name() const { return name_; }
   const std::vector<RecordedLaunch>& launches() const { return launches_; }
-  bool has_candidate() const { return !candidate_.empty(); }
+  bool has_candidate() const { return candidate_ != nullptr; }
 
   // A buffer that any launch changed starts as `inout`.
   const std::vector<Buffer>& buffers() const { return buffers_; }
@@ -52,18 +58,19 @@ class CapturedSweep {
   template <class Get>
   std::string value(const std::string& name, Get get);
   template <class Get>
-  std::string list(const std::string& name, std::size_t size, Get get);
+  spec::TomlValue list(const std::string& name, std::size_t size, Get get);
   std::string add_dimension(const std::string& name, Column values);
   std::string unused_name(std::string name);
 
   void name_buffers(const std::vector<TypedArgument>& arguments);
   std::string write_count(std::size_t buffer);
-  std::string write_number(std::size_t argument, const Member& member);
-  std::string write_reference(std::size_t argument, std::size_t index);
-  std::string write_arguments(const std::vector<TypedArgument>& arguments);
-  std::string write_geometry();
-  std::string write_pdl() const;
-  std::string write_candidate(const KernelSource& source);
+  spec::TomlValue write_number(std::size_t argument, const Member& member);
+  spec::TomlValue write_reference(std::size_t argument, std::size_t index);
+  spec::SweepWriter write_arguments(const std::vector<TypedArgument>& arguments);
+  spec::SweepWriter write_geometry();
+  void write_launch(spec::SweepWriter& file) const;
+  void write_buffers(spec::SweepWriter& file) const;
+  void write_candidate(const KernelSource& source);
   std::string data_file(const Buffer& buffer, std::string_view launch, bool is_expected) const;
 
   std::string name_;
@@ -71,8 +78,8 @@ class CapturedSweep {
   std::set<std::string> names_;
   std::vector<std::pair<std::string, Column>> dimensions_;
   std::vector<Buffer> buffers_;
-  std::string candidate_;
-  std::string launch_keys_;
+  std::shared_ptr<spec::SweepWriter> candidate_;  // null without the kernel's source
+  std::shared_ptr<spec::SweepWriter> launch_keys_;
 };
 
 }  // namespace kjit::capture

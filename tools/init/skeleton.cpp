@@ -8,16 +8,16 @@
 #include <set>
 #include <utility>
 
-#include "base/json.hpp"
 #include "base/text.hpp"
 #include "spec/expr/elements.hpp"
+#include "spec/file/sweep_writer.hpp"
 #include "tools/init/launch_sites.hpp"
 
 namespace kjit::init {
 namespace {
 
-// A JSON string is also a valid TOML string.
-std::string quoted_text(const std::string& text) { return dump_json(text, -1); }
+using spec::SweepWriter;
+using spec::TomlValue;
 
 bool mentions(const std::string& name, std::string_view words) {
   const std::vector<std::string> all = split(words, ' ');
@@ -34,16 +34,31 @@ class Section {
  public:
   bool has(const std::string& key) const { return keys_.contains(key); }
 
-  void add(const std::string& key, const std::string& value) {
-    if (keys_.insert(key).second) text_ += fmt::format("{} = {}\n", key, value);
+  void add(const std::string& key, const TomlValue& value) {
+    if (keys_.insert(key).second) lines_.add(key, value);
   }
 
-  const std::string& text() const { return text_; }
+  const SweepWriter& lines() const { return lines_; }
 
  private:
   std::set<std::string> keys_;
-  std::string text_;
+  SweepWriter lines_;
 };
+
+TomlValue only_value(const std::string& text) {
+  return TomlValue::list({TomlValue::expression(text)});
+}
+
+TomlValue instance_of(const std::string& name, const std::string& template_arguments) {
+  return TomlValue::string(
+      template_arguments.empty() ? name : fmt::format("{}<{}>", name, template_arguments));
+}
+
+TomlValue numbers(std::initializer_list<const char*> spellings) {
+  std::vector<TomlValue> items;
+  for (const char* spelling : spellings) items.push_back(TomlValue::number(spelling));
+  return TomlValue::list(items);
+}
 
 // Gives every argument a name that a sweep file can use. If a kernel's arguments are of the same
 // kinds as the first kernel's, its pointers get the same names, so that the two share buffers.
@@ -77,7 +92,7 @@ int block_size_score(const Signature& kernel, const Parameter& parameter) {
 class Skeleton {
  public:
   Skeleton(SourceOutline outline, std::string_view text, const std::string& source)
-      : outline_(std::move(outline)), text_(text), source_(quoted_text(source)) {
+      : outline_(std::move(outline)), text_(text), source_(TomlValue::string(source)) {
     name_arguments(outline_.kernels);
   }
 
@@ -87,20 +102,36 @@ class Skeleton {
       return mentions(kernel.name, "reference _ref naive golden") && kernel.templates.empty();
     });
     if (all.size() == 1) reference = all.end();
-    std::string kernels;
     for (auto kernel = all.begin(); kernel != all.end(); ++kernel) {
-      if (kernel != reference) kernels += write_kernel(*kernel);
+      if (kernel != reference) write_kernel(*kernel);
     }
-    const std::string checking = reference != all.end()
-                                     ? write_reference(*reference, "")
-                                     : write_reference({"reference", {}, all[0].arguments}, "# ");
-    return fmt::format(
-        "# A sweep for {}.\n# Sizes, and any launch that the source lacks, are guesses: correct "
-        "them, then run\n#   kjit sweep THIS_FILE --dry-run\n\n# Lists are crossed, and each point "
-        "is tuned on its own.\n[[problem]]\n{}\n# `count` is in elements. An input must come back "
-        "unchanged; \"out\" must be written in full;\n# \"inout\" starts from random data. Set "
-        "rotate = false for what stays in the cache in production.\n[buffers]\n{}{}{}",
-        source_, dimensions_.text(), buffers_.text(), kernels, checking);
+    kernels_.blank_line();
+    kernels_.comment(
+        "A plain kernel that gives the right answer. Without one, a wrong kernel can win.");
+    if (reference != all.end()) {
+      kernels_.append(write_reference(*reference));
+    } else {
+      kernels_.comment(write_reference({"reference", all[0].templates, all[0].arguments}).text());
+    }
+
+    SweepWriter file;
+    file.comment(fmt::format("A sweep for {}.", source_.text()));
+    file.comment(
+        "Sizes, and any launch that the source lacks, are guesses: correct them, then run");
+    file.comment("  kjit sweep THIS_FILE --dry-run");
+    file.blank_line();
+    file.comment("Lists are crossed, and each point is tuned on its own.");
+    file.start_item("problem");
+    file.append(dimensions_.lines());
+    file.blank_line();
+    file.comment(
+        "`count` is in elements. An input must come back unchanged; \"out\" must be written in "
+        "full;\n\"inout\" starts from random data. Set rotate = false for what stays in the cache "
+        "in production.");
+    file.start_table("buffers");
+    file.append(buffers_.lines());
+    file.append(kernels_);
+    return file.text();
   }
 
  private:
@@ -117,8 +148,8 @@ class Skeleton {
   std::string count_for(const Signature& kernel) {
     const std::vector<std::string> sizes = sizes_of(kernel);
     for (const std::string& size : sizes)
-      dimensions_.add(size, sizes.size() == 1 ? "1048576" : "1024");
-    if (sizes.empty()) dimensions_.add("elements", "1048576");
+      dimensions_.add(size, TomlValue::number(sizes.size() == 1 ? "1048576" : "1024"));
+    if (sizes.empty()) dimensions_.add("elements", TomlValue::number("1048576"));
     return sizes.empty()       ? "elements"
            : sizes.size() == 1 ? sizes[0]
                                : fmt::format("{} * {}", sizes[0], sizes[1]);
@@ -135,7 +166,7 @@ class Skeleton {
   }
 
   std::string write_buffer(const Signature& kernel, const Parameter& argument, std::string name,
-                           std::string& notes) {
+                           SweepWriter& notes) {
     std::string count = count_for(kernel);
     std::optional<ElementType> type = scalar_type(argument.type);
     if (const char lanes = argument.type.empty() ? ' ' : argument.type.back();
@@ -147,18 +178,20 @@ class Skeleton {
     if (template_named(kernel, argument.type) != nullptr) {
       spelling = fmt::format("{{{}}}", argument.type);
     } else if (!type) {
-      notes += fmt::format("# {} points to {}, which kjit does not know: correct its type.\n", name,
-                           argument.type);
+      notes.comment(fmt::format("{} points to {}, which kjit does not know: correct its type.",
+                                name, argument.type));
     }
-    const std::string fill = type && !is_floating(*type) ? ", fill = \"randint(0, 100)\"" : "";
-    const std::string value = fmt::format(R"({{ type = "{}", count = "{}"{}{} }})", spelling, count,
-                                          fill, argument.is_const ? "" : ", role = \"inout\"");
+    TomlValue::Members keys{{"type", TomlValue::string(spelling)},
+                            {"count", TomlValue::string(count)}};
+    if (type && !is_floating(*type))
+      keys.emplace_back("fill", TomlValue::string("randint(0, 100)"));
+    if (!argument.is_const) keys.emplace_back("role", TomlValue::string("inout"));
     if (dimensions_.has(name)) name += "_data";
-    buffers_.add(name, value);  // kernels that share a name share the buffer
+    buffers_.add(name, TomlValue::table(keys));  // kernels that share a name share the buffer
     return name;
   }
 
-  std::string write_arguments(const Signature& kernel, std::string& notes) {
+  TomlValue write_arguments(const Signature& kernel, SweepWriter& notes) {
     count_for(kernel);
     std::vector<std::string> all;
     for (const Parameter& argument : kernel.arguments) {
@@ -177,47 +210,45 @@ class Skeleton {
         all.push_back(fmt::format("{}({})", argument.type == "bool" ? "bool" : to_string(*type),
                                   dimensions_.has(name) ? name : "1"));
       } else {
-        notes += fmt::format("# Fill in {}, of type {}{}. A struct is a list of its members.\n",
-                             name, argument.type, std::string(argument.pointers, '*'));
+        notes.comment(fmt::format("Fill in {}, of type {}{}. A struct is a list of its members.",
+                                  name, argument.type, std::string(argument.pointers, '*')));
         all.push_back("FILL_IN_" + name);
       }
     }
-    return fmt::format("args = [{}]\n", join(all, ", ", quoted_text));
+    return TomlValue::strings(all);
   }
 
-  static std::string guess_values(const Parameter& parameter, bool is_threads) {
-    if (parameter.type == "typename")
-      return fmt::format("[{}]", quoted_text(guess_type(parameter)));
-    if (parameter.type == "bool") return "[false, true]";
-    if (is_threads) return "[64, 128, 256]";
-    const bool is_number = !parameter.fallback.empty() &&
-                           parameter.fallback.find_first_not_of("0123456789") == std::string::npos;
-    if (!parameter.fallback.empty())
-      return fmt::format("[{}]", is_number ? parameter.fallback : quoted_text(parameter.fallback));
-    return is_integer(parameter) ? "[1, 2, 4]" : fmt::format(R"(["FILL_IN_{}"])", parameter.name);
+  static TomlValue guess_values(const Parameter& parameter, bool is_threads) {
+    if (parameter.type == "typename") return only_value(guess_type(parameter));
+    if (parameter.type == "bool")
+      return TomlValue::list({TomlValue::boolean(false), TomlValue::boolean(true)});
+    if (is_threads) return numbers({"64", "128", "256"});
+    if (!parameter.fallback.empty()) return only_value(parameter.fallback);
+    return is_integer(parameter) ? numbers({"1", "2", "4"})
+                                 : only_value("FILL_IN_" + parameter.name);
   }
 
   // A template argument at the launch is kept as the parameter's only value. One that the host
   // function takes from its own template is left to be guessed.
-  std::string values_at_launch(const Signature& kernel, const Parameter& parameter) const {
+  std::optional<TomlValue> values_at_launch(const Signature& kernel,
+                                            const Parameter& parameter) const {
     const auto index = static_cast<std::size_t>(&parameter - kernel.templates.data());
-    if (!site_ || index >= site_->templates.size()) return "";
+    if (!site_ || index >= site_->templates.size()) return {};
     const auto& [as_written, expression] = site_->templates[index];
-    if (std::ranges::count(site_->host.templates, as_written, &Parameter::name) > 0) return "";
-    if (is_integer(parameter) && expression.empty()) return "";
-    if (parameter.type == "bool")
-      return as_written == "true" || as_written == "false" ? fmt::format("[{}]", as_written) : "";
+    if (std::ranges::count(site_->host.templates, as_written, &Parameter::name) > 0) return {};
+    if (is_integer(parameter) && expression.empty()) return {};
+    if (parameter.type == "bool") {
+      if (as_written != "true" && as_written != "false") return {};
+      return TomlValue::list({TomlValue::boolean(as_written == "true")});
+    }
     // An element type that kjit does not know is the host's alias, such as PyTorch's scalar_t.
     if (std::ranges::count(kernel.arguments, parameter.name, &Parameter::type) > 0 &&
         !scalar_type(as_written))
-      return "";
-    const std::string& text = is_integer(parameter) ? expression : as_written;
-    return fmt::format("[{}]", text.find_first_not_of("0123456789") == std::string::npos
-                                   ? text
-                                   : quoted_text(text));
+      return {};
+    return only_value(is_integer(parameter) ? expression : as_written);
   }
 
-  std::string write_launcher(const Signature& host) const {
+  void write_launcher(const Signature& host) {
     std::vector<std::string> arguments;
     for (const Parameter& one : host.arguments) {
       const std::optional<ElementType> type = scalar_type(one.type);
@@ -230,47 +261,45 @@ class Skeleton {
         arguments.push_back(
             fmt::format("{}({})", to_string(*type), dimensions_.has(one.name) ? one.name : "1"));
       } else {
-        return "";
-      }  // such as a torch::Tensor
+        return;  // such as a torch::Tensor
+      }
     }
-    if (host.name.empty() || host.name == "main") return "";
+    if (host.name.empty() || host.name == "main") return;
     const std::string instance = join(
         host.templates, ", ", [](const Parameter& one) { return fmt::format("{{{}}}", one.name); });
-    return fmt::format(
-        "# To tune the host function as it stands, put these in place of the entry and its "
-        "launch:\n# launcher = \"{}{}\"\n# args = [{}]\n",
-        host.name, instance.empty() ? "" : fmt::format("<{}>", instance),
-        join(arguments, ", ", quoted_text));
+    SweepWriter keys;
+    keys.add("launcher", instance_of(host.name, instance));
+    keys.add("args", TomlValue::strings(arguments));
+    kernels_.comment(
+        "To tune the host function as it stands, put these in place of the entry and its launch:");
+    kernels_.comment(keys.text());
   }
 
-  std::string write_geometry(const Signature& kernel, const std::string& threads) {
-    const auto as_list = [](const std::vector<std::string>& sizes) {
-      return fmt::format("[{}]\n", join(sizes, ", ", quoted_text));
-    };
+  void write_geometry(const Signature& kernel, const std::string& threads) {
     const std::vector<std::string> block =
         site_ && !site_->block.empty() ? site_->block : std::vector{threads};
     const std::vector<std::string> guessed_grid{
         fmt::format("ceil_div({}, {})", count_for(kernel), block[0])};
-    const bool has_shared = site_ && !site_->shared_bytes.empty() && site_->shared_bytes != "0";
-    const bool is_partial =
-        site_ && (site_->grid.empty() || site_->block.empty() || site_->shared_bytes.empty());
-    return fmt::format(
-        "{}grid = {}block = {}{}",
-        is_partial
-            ? fmt::format(
-                  "# Part of the launch in {} could not be read: check the next three keys.\n",
-                  site_->host.name)
-            : "",
-        as_list(site_ && !site_->grid.empty() ? site_->grid : guessed_grid), as_list(block),
-        has_shared ? fmt::format("shared_bytes = {}\n", quoted_text(site_->shared_bytes))
-                   : "# shared_bytes = 0  # dynamic shared memory\n");
+    if (site_ && (site_->grid.empty() || site_->block.empty() || site_->shared_bytes.empty())) {
+      kernels_.comment(
+          fmt::format("Part of the launch in {} could not be read: check the next three keys.",
+                      site_->host.name));
+    }
+    kernels_.add("grid",
+                 TomlValue::strings(site_ && !site_->grid.empty() ? site_->grid : guessed_grid));
+    kernels_.add("block", TomlValue::strings(block));
+    if (site_ && !site_->shared_bytes.empty() && site_->shared_bytes != "0") {
+      kernels_.add("shared_bytes", TomlValue::string(site_->shared_bytes));
+    } else {
+      kernels_.comment("shared_bytes = 0  # dynamic shared memory");
+    }
   }
 
-  std::string write_kernel(const Signature& kernel) {
+  void write_kernel(const Signature& kernel) {
     site_ = find_launch(text_, kernel, outline_.macros);
     const bool has_block = site_ && !site_->block.empty();
-    std::string notes;
-    const std::string arguments = write_arguments(kernel, notes);
+    SweepWriter notes;
+    const TomlValue arguments = write_arguments(kernel, notes);
     Section params;
     std::string threads;
     int best_score = 1;
@@ -283,17 +312,17 @@ class Skeleton {
         params.add(one.name, guess_values(one, one.fallback.empty() && has_block &&
                                                    site_->block[0] == one.name));
     }
-    const auto add_param = [&](const Parameter& parameter, const std::string& values = "") {
-      std::string name =
-          parameter.name.empty() ? fmt::format("PARAM{}", params.text().size()) : parameter.name;
+    const auto add_param = [&](const Parameter& parameter,
+                               const std::optional<TomlValue>& values = {}) {
+      std::string name = parameter.name.empty()
+                             ? fmt::format("PARAM{}", params.lines().text().size())
+                             : parameter.name;
       if (dimensions_.has(name) || buffers_.has(name)) name += "_PARAM";
       const bool is_threads =
           !has_block && threads.empty() && block_size_score(kernel, parameter) >= best_score;
       if (is_threads) threads = name;
-      params.add(name,
-                 values.empty()
-                     ? guess_values(parameter, is_threads || (has_block && site_->block[0] == name))
-                     : values);
+      params.add(name, values.value_or(guess_values(
+                           parameter, is_threads || (has_block && site_->block[0] == name))));
       return name;
     };
     const std::string instance = join(kernel.templates, ", ", [&](const Parameter& one) {
@@ -306,54 +335,63 @@ class Skeleton {
       }
       return fmt::format("{{{}}}", add_param(one, values_at_launch(kernel, one)));
     });
-    const std::string defines = join(
-        outline_.macros, ", ", [&](const Parameter& one) { return quoted_text(add_param(one)); });
+    std::vector<std::string> defines(outline_.macros.size());
+    std::ranges::transform(outline_.macros, defines.begin(), add_param);
     if (threads.empty() && !has_block) add_param({"int", "THREADS"});
 
     if (!outline_.undefined.empty()) {
-      notes += fmt::format(
-          "# The source does not define {}.\n# To tune one, add it to `defines` and to the "
-          "parameters.\n",
-          join(outline_.undefined, ", "));
+      notes.comment(fmt::format(
+          "The source does not define {}.\nTo tune one, add it to `defines` and to the parameters.",
+          join(outline_.undefined, ", ")));
     }
     std::string name = kernel.name;
     while (!names_.insert(name).second) name += "_";  // an overload
-    return fmt::format(
-        "\n[[kernel]]\n{}source = {}\nentry = \"{}{}\"\n{}{}{}{}{}# where = []  # conditions that "
-        "a configuration must meet\n# bytes = \"8 * {}\"  # moved by one launch, for GB/s; `flops` "
-        "likewise\n\n# Every combination of these is tried.\n[kernel.params]\n{}",
-        name == kernel.name ? "" : fmt::format("name = {}\n", quoted_text(name)), source_,
-        kernel.name, instance.empty() ? "" : fmt::format("<{}>", instance),
-        defines.empty() ? "" : fmt::format("defines = [{}]\n", defines),
-        write_geometry(kernel, threads), notes, arguments, site_ ? write_launcher(site_->host) : "",
-        count_for(kernel), params.text());
+
+    kernels_.blank_line();
+    kernels_.start_item("kernel");
+    if (name != kernel.name) kernels_.add("name", TomlValue::string(name));
+    kernels_.add("source", source_);
+    kernels_.add("entry", instance_of(kernel.name, instance));
+    if (!defines.empty()) kernels_.add("defines", TomlValue::strings(defines));
+    write_geometry(kernel, threads);
+    kernels_.append(notes);
+    kernels_.add("args", arguments);
+    if (site_) write_launcher(site_->host);
+    kernels_.comment("where = []  # conditions that a configuration must meet");
+    kernels_.comment(
+        fmt::format(R"(bytes = "8 * {}"  # moved by one launch, for GB/s; `flops` likewise)",
+                    count_for(kernel)));
+    kernels_.blank_line();
+    kernels_.comment("Every combination of these is tried.");
+    kernels_.start_table(spec::TomlKey::dotted("kernel", "params"));
+    kernels_.append(params.lines());
   }
 
-  // `prefix` starts each line: "# " to comment the table out, or else empty.
-  std::string write_reference(const Signature& kernel, const std::string& prefix) {
+  SweepWriter write_reference(const Signature& kernel) {
     site_.reset();
-    std::string notes;
-    Signature typed = kernel;
-    if (!prefix.empty()) typed.templates = outline_.kernels[0].templates;
-    const std::string arguments = write_arguments(typed, notes);
-    const std::string table = fmt::format(
-        "[reference]\nsource = {}\nentry = \"{}\"\ngrid = [\"ceil_div({}, 128)\"]\nblock = "
-        "[128]\n{}rtol = 1e-4\natol = 1e-5\n",
-        source_, kernel.name, count_for(kernel), arguments);
-    return fmt::format(
-        "\n# A plain kernel that gives the right answer. Without one, a wrong kernel can win.\n{}",
-        join(split(table, '\n'), "",
-             [&](const std::string& line) { return fmt::format("{}{}\n", prefix, line); }));
+    SweepWriter unused_notes;
+    const TomlValue arguments = write_arguments(kernel, unused_notes);
+    SweepWriter table;
+    table.start_table("reference");
+    table.add("source", source_);
+    table.add("entry", TomlValue::string(kernel.name));
+    table.add("grid", only_value(fmt::format("ceil_div({}, 128)", count_for(kernel))));
+    table.add("block", numbers({"128"}));
+    table.add("args", arguments);
+    table.add("rtol", TomlValue::number("1e-4"));
+    table.add("atol", TomlValue::number("1e-5"));
+    return table;
   }
 
   SourceOutline outline_;
   std::string_view text_;
-  std::string source_;
+  TomlValue source_;
   std::optional<LaunchSite> site_;                       // of the kernel that is being written
   std::map<std::string, std::string> buffer_passed_as_;  // by the argument at a launch
 
   Section dimensions_;
   Section buffers_;
+  SweepWriter kernels_;  // and the reference
   std::set<std::string> names_;
 };
 
