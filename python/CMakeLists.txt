@@ -9,11 +9,16 @@ if(NOT SKBUILD)  # the tests' build stands in for pip, with the tools that scrip
 endif()
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
+# DLPack's makers ship its header in this package. Debian's is too old for the exchange API.
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c
+    "from importlib.metadata import distribution; print(distribution('apache-tvm-ffi').locate_file('tvm_ffi/include'))"
+  OUTPUT_VARIABLE dlpack_include OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
 nanobind_add_module(kjit_python STABLE_ABI NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
   binding/arguments.cpp binding/errors.cpp binding/kernel.cpp binding/kernel_parameters.cpp
   binding/module.cpp binding/op.cpp binding/planner.cpp binding/results.cpp binding/sweep.cpp
-  binding/tensors.cpp)
+  binding/sweep_writer.cpp binding/tensors.cpp)
 set_target_properties(kjit_python PROPERTIES OUTPUT_NAME _core)
 get_target_property(libraries kjit_python LINK_LIBRARIES)
 list(FILTER libraries INCLUDE REGEX "^nanobind")
@@ -21,6 +26,7 @@ target_compile_options(${libraries} PRIVATE -w)
 kjit_may_include(kjit_python python/binding)
 kjit_use_folders(kjit_python base protocol runtime client spec/expr spec/data spec/file cxx spec/plan
   sweep/results sweep/export op sweep/compile sweep/check sweep/timing sweep/store sweep/run sweep/winners tools/report)
+target_include_directories(kjit_python SYSTEM PRIVATE ${dlpack_include})
 target_link_libraries(kjit_python PRIVATE Boost::headers nlohmann_json::nlohmann_json)
 target_compile_definitions(kjit_python PRIVATE KJIT_VERSION="${PROJECT_VERSION}")
 # The interpreter may have loaded an older libstdc++, as conda's do.

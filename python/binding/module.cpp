@@ -46,6 +46,7 @@ NB_MODULE(_core, module) {
   python::define_rules(module);
   python::define_results(module);
   python::define_sweep(module);
+  python::define_sweep_writer(module);
   python::define_kernel(module);
   python::define_op(module);
 }

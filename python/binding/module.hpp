@@ -27,6 +27,7 @@ void define_op(nb::module_& module);
 void define_results(nb::module_& module);
 void define_rules(nb::module_& module);
 void define_sweep(nb::module_& module);
+void define_sweep_writer(nb::module_& module);
 
 // Bytes that are not UTF-8, as a compiler's log may have, are replaced.
 nb::str to_str(std::string_view text);

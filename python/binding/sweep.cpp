@@ -115,28 +115,29 @@ void define_options(nb::module_& module) {
              const Text& strategy, const std::string& budget, bool sanitize,
              const std::string& compiler, const std::vector<std::string>& kernels,
              const std::string& objective, const std::vector<std::string>& start_from) {
-            new (self)
-                sweep::SweepOptions{overrides,
-                                    parse_choice("backend", backend, Backend::host),
-                                    arch,
-                                    compile_only,
-                                    seed,
-                                    timeout,
-                                    parse_optional("cache", cache, CacheMode::flush),
-                                    parse_optional("strategy", strategy, sweep::Strategy::guided),
-                                    budget,
-                                    sanitize,
-                                    parse_choice("compiler", compiler, CompilerKind::hipcc),
-                                    kernels,
-                                    parse_choice("objective", objective, sweep::Objective::energy),
-                                    start_from};
+            new (self) sweep::SweepOptions{
+                .overrides = overrides,
+                .backend = parse_choice("backend", backend, Backend::host),
+                .arch = arch,
+                .compile_only = compile_only,
+                .seed = seed,
+                .timeout_seconds = timeout,
+                .cache = parse_optional("cache", cache, CacheMode::flush),
+                .strategy = parse_optional("strategy", strategy, sweep::Strategy::guided),
+                .budget = budget,
+                .sanitize = sanitize,
+                .compiler = parse_choice("compiler", compiler, CompilerKind::hipcc),
+                .kernels = kernels,
+                .objective = parse_choice("objective", objective, sweep::Objective::energy),
+                .start_from = start_from};
           },
-          nb::arg("overrides") = std::vector<std::string>(), nb::arg("backend") = "auto",
-          nb::arg("arch") = "", nb::arg("compile_only") = false, nb::arg("seed") = nb::none(),
-          nb::arg("timeout") = nb::none(), nb::arg("cache") = nb::none(),
-          nb::arg("strategy") = nb::none(), nb::arg("budget") = "", nb::arg("sanitize") = false,
-          nb::arg("compiler") = "auto", nb::arg("kernels") = std::vector<std::string>(),
-          nb::arg("objective") = "time", nb::arg("start_from") = std::vector<std::string>());
+          nb::kw_only(), nb::arg("overrides") = std::vector<std::string>(),
+          nb::arg("backend") = "auto", nb::arg("arch") = "", nb::arg("compile_only") = false,
+          nb::arg("seed") = nb::none(), nb::arg("timeout") = nb::none(),
+          nb::arg("cache") = nb::none(), nb::arg("strategy") = nb::none(), nb::arg("budget") = "",
+          nb::arg("sanitize") = false, nb::arg("compiler") = "auto",
+          nb::arg("kernels") = std::vector<std::string>(), nb::arg("objective") = "time",
+          nb::arg("start_from") = std::vector<std::string>());
 }
 
 }  // namespace

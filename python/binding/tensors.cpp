@@ -1,5 +1,6 @@
 #include "python/binding/tensors.hpp"
 
+#include <dlpack/dlpack.h>
 #include <fmt/core.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -9,31 +10,32 @@
 #include <algorithm>
 #include <map>
 
-#include "python/binding/dlpack.hpp"
 #include "spec/expr/elements.hpp"
 
 namespace kjit::python {
 
 // How to reach the tensors of one Python type.
 struct Framework {
-  nb::object type;                      // held, so that no other type gets its address
-  nb::object adapter;                   // a kjit._frameworks.Framework
-  int rank;                             // the highest in a launch leads it
-  const dlpack::ExchangeApi* exchange;  // if set, reading a tensor needs no Python call
+  nb::object type;                    // held, so that no other type gets its address
+  nb::object adapter;                 // a kjit._frameworks.Framework
+  int rank;                           // the highest in a launch leads it
+  const DLPackExchangeAPI* exchange;  // if set, reading a tensor needs no Python call
 };
 
 namespace {
 
 nb::object frameworks() { return nb::module_::import_("kjit._frameworks"); }
 
-const dlpack::ExchangeApi* exchange_api_of(nb::handle type) {
+const DLPackExchangeAPI* exchange_api_of(nb::handle type) {
   const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
   constexpr const char* name = "dlpack_exchange_api";
   if (PyCapsule_IsValid(capsule.ptr(), name) == 0) return nullptr;
-  const auto* api =
-      static_cast<const dlpack::ExchangeApi*>(PyCapsule_GetPointer(capsule.ptr(), name));
-  while (api != nullptr && api->version.major != 1) api = api->older;
-  return api != nullptr && api->view != nullptr ? api : nullptr;
+  const auto* header =
+      static_cast<const DLPackExchangeAPIHeader*>(PyCapsule_GetPointer(capsule.ptr(), name));
+  while (header != nullptr && header->version.major != DLPACK_MAJOR_VERSION)
+    header = header->prev_api;
+  const auto* api = reinterpret_cast<const DLPackExchangeAPI*>(header);
+  return api != nullptr && api->dltensor_from_py_object_no_sync != nullptr ? api : nullptr;
 }
 
 const Framework* framework_of(nb::handle object) {
@@ -47,39 +49,37 @@ const Framework* framework_of(nb::handle object) {
   return &known->emplace(type.ptr(), framework).first->second;
 }
 
-std::optional<ElementType> type_of(const dlpack::Tensor& tensor) {
-  using Code = dlpack::TypeCode;
-  constexpr std::array<std::pair<Code, ElementType>, 16> types{
-      {{Code::floating, ElementType::f32},
-       {Code::bfloat, ElementType::bf16},
-       {Code::floating, ElementType::f16},
-       {Code::floating, ElementType::f64},
-       {Code::e4m3, ElementType::f8e4m3},
-       {Code::e5m2, ElementType::f8e5m2},
-       {Code::e4m3fnuz, ElementType::f8e4m3fnuz},
-       {Code::boolean, ElementType::u8},
-       {Code::signed_integer, ElementType::i8},
-       {Code::signed_integer, ElementType::i16},
-       {Code::signed_integer, ElementType::i32},
-       {Code::signed_integer, ElementType::i64},
-       {Code::unsigned_integer, ElementType::u8},
-       {Code::unsigned_integer, ElementType::u16},
-       {Code::unsigned_integer, ElementType::u32},
-       {Code::unsigned_integer, ElementType::u64}}};
+std::optional<ElementType> type_of(const DLTensor& tensor) {
+  constexpr std::array<std::pair<DLDataTypeCode, ElementType>, 16> types{
+      {{kDLFloat, ElementType::f32},
+       {kDLBfloat, ElementType::bf16},
+       {kDLFloat, ElementType::f16},
+       {kDLFloat, ElementType::f64},
+       {kDLFloat8_e4m3fn, ElementType::f8e4m3},
+       {kDLFloat8_e5m2, ElementType::f8e5m2},
+       {kDLFloat8_e4m3fnuz, ElementType::f8e4m3fnuz},
+       {kDLBool, ElementType::u8},
+       {kDLInt, ElementType::i8},
+       {kDLInt, ElementType::i16},
+       {kDLInt, ElementType::i32},
+       {kDLInt, ElementType::i64},
+       {kDLUInt, ElementType::u8},
+       {kDLUInt, ElementType::u16},
+       {kDLUInt, ElementType::u32},
+       {kDLUInt, ElementType::u64}}};
   for (const auto& [code, type] : types) {
-    if (code == tensor.type_code && 8 * size_of(type) == tensor.bits && tensor.lanes == 1)
+    if (code == tensor.dtype.code && 8 * size_of(type) == tensor.dtype.bits &&
+        tensor.dtype.lanes == 1)
       return type;
   }
   return std::nullopt;
 }
 
-Place place_of(const dlpack::Tensor& tensor, std::string_view name) {
-  using Type = dlpack::DeviceType;
-  const Type type = tensor.device_type;
-  if (type == Type::cuda || type == Type::cuda_managed) return {Backend::cuda, tensor.device_index};
-  if (type == Type::rocm) return {Backend::hip, tensor.device_index};
-  if (type == Type::cpu || type == Type::cuda_host || type == Type::rocm_host)
-    return {Backend::host, 0};
+Place place_of(const DLTensor& tensor, std::string_view name) {
+  const auto [type, index] = tensor.device;
+  if (type == kDLCUDA || type == kDLCUDAManaged) return {Backend::cuda, index};
+  if (type == kDLROCM) return {Backend::hip, index};
+  if (type == kDLCPU || type == kDLCUDAHost || type == kDLROCMHost) return {Backend::host, 0};
   reject("'{}' should be on the CPU, or on a CUDA or ROCm GPU", name);
 }
 
@@ -92,24 +92,24 @@ bool is_row_major(const ShortList<std::int64_t>& sizes, const std::int64_t* stri
   return true;
 }
 
-void read_view(Tensor& tensor, const dlpack::Tensor& view) {
-  tensor.address = runtime::as_address(view.data) + view.offset_bytes;
+void read_view(Tensor& tensor, const DLTensor& view) {
+  tensor.address = runtime::as_address(view.data) + view.byte_offset;
   tensor.place = place_of(view, tensor.name);
   tensor.type = type_of(view);
-  tensor.sizes.assign(view.sizes, view.sizes + view.rank);
+  tensor.sizes.assign(view.shape, view.shape + view.ndim);
   tensor.is_contiguous = is_row_major(tensor.sizes, view.strides, 1);
 }
 
 // The capsule is never consumed, so it releases the tensor when it is destroyed.
 void read_capsule(Tensor& tensor, nb::capsule capsule) {
   if (std::string_view(capsule.name()) == "dltensor") {
-    read_view(tensor, *static_cast<const dlpack::Tensor*>(capsule.data()));
+    read_view(tensor, static_cast<const DLManagedTensor*>(capsule.data())->dl_tensor);
   } else {
-    const auto& versioned = *static_cast<const dlpack::VersionedTensor*>(capsule.data());
-    if (versioned.version.major != 1)
+    const auto& versioned = *static_cast<const DLManagedTensorVersioned*>(capsule.data());
+    if (versioned.version.major != DLPACK_MAJOR_VERSION)
       reject("'{}' needs DLPack {}", tensor.name, versioned.version.major);
-    read_view(tensor, versioned.tensor);
-    tensor.is_read_only = (versioned.flags & dlpack::VersionedTensor::read_only) != 0;
+    read_view(tensor, versioned.dl_tensor);
+    tensor.is_read_only = (versioned.flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
   }
   tensor.capsule = std::move(capsule);
 }
@@ -153,9 +153,9 @@ void read_exported(Tensor& tensor, runtime::Stream stream) try {
   reject_unreadable(tensor, error);
 }
 
-dlpack::Tensor read_directly(Tensor& tensor) {
-  dlpack::Tensor view{};
-  if (tensor.framework->exchange->view(tensor.object.ptr(), &view) != 0)
+DLTensor read_directly(Tensor& tensor) {
+  DLTensor view{};
+  if (tensor.framework->exchange->dltensor_from_py_object_no_sync(tensor.object.ptr(), &view) != 0)
     reject_unreadable(tensor, nb::python_error());
   read_view(tensor, view);
   return view;
@@ -171,9 +171,10 @@ runtime::Stream read_lead(Tensor& tensor) {
     read_exported(tensor, stream);
     return stream;
   }
-  const dlpack::Tensor view = read_directly(tensor);
+  const DLTensor view = read_directly(tensor);
   if (tensor.place.backend != Backend::host &&
-      framework.exchange->current_stream(view.device_type, view.device_index, &stream) != 0)
+      framework.exchange->current_work_stream(view.device.device_type, view.device.device_id,
+                                              &stream) != 0)
     throw nb::python_error();
   return stream;
 }

@@ -139,13 +139,10 @@ def autotune(
     given = dict(locals()) | keys
     del given["keys"]
     function = reference if callable(reference) else None
-    text = write_sweep({"buffers": buffers, "reference": None if function else reference, **keys})
-    stem = re.search(
-        r"\w+", keys.get("name") or keys.get("entry") or keys.get("launcher") or "autotune"
+    name, text = write_sweep(
+        {"buffers": buffers, "reference": None if function else reference, **keys},
+        identity_of(function) if function else "",
     )
-    digest = _core.digest(text + (identity_of(function) if function else ""))
-    name = f"{stem[0] if stem else 'autotune'}-{digest[:10]}"
-    text = f'name = "{name}"\n{text}'
     options = _core.SweepOptions(strategy=strategy, budget=str(budget))
     with _without_line_numbers():
         job = _core.Sweep.from_text(text, os.path.abspath(_FILE_NAME), options)

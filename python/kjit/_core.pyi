@@ -1,4 +1,5 @@
 import os
+from collections.abc import Sequence
 from typing import Any, overload
 
 from ._progress import Display
@@ -82,9 +83,26 @@ class Results:
     def require_winner(self) -> None: ...
     def add_baseline(self, samples_us: list[float], winner_samples_us: list[float], /) -> None: ...
 
+class TomlValue:
+    @staticmethod
+    def boolean(flag: bool, /) -> TomlValue: ...
+    @staticmethod
+    def number(spelling: str, /) -> TomlValue: ...
+    @staticmethod
+    def string(text: str, /) -> TomlValue: ...
+    @staticmethod
+    def table(members: _Members, /) -> TomlValue: ...
+    @staticmethod
+    def list(items: Sequence[TomlValue], /) -> TomlValue: ...
+
+_Members = list[tuple[str, TomlValue]]
+
+def write_sweep(name: str, top: _Members, kernels: list[_Members], /) -> str: ...
+
 class SweepOptions:
     def __init__(
         self,
+        *,
         overrides: list[str] = ...,
         backend: str = "auto",
         arch: str = "",

@@ -101,7 +101,8 @@ def load(
     name = "the bundle" if isinstance(file, bytes) else os.fspath(file)
     file = file if isinstance(file, bytes) else os.path.abspath(file)
     if isinstance(file, str) and file.lower().endswith((".toml", ".json")):
-        job = _core.Sweep.from_file(file, _core.SweepOptions(as_overrides(set), backend), 0)
+        options = _core.SweepOptions(overrides=as_overrides(set), backend=backend)
+        job = _core.Sweep.from_file(file, options, 0)
         op = Op(job, kernel, False, tuning)
         op._sweep, op._progress = job, progress
     elif kernel or set:

@@ -77,20 +77,20 @@ def sweep(
     `tensors`, by buffer name, the sweep runs on copies of them, for their shape and device.
     """
     options = _core.SweepOptions(
-        as_overrides(set),
-        backend,
-        arch,
-        compile_only,
-        seed,
-        timeout,
-        cache,
-        strategy,
-        str(budget),
-        sanitize,
-        compiler,
-        [kernel] if isinstance(kernel, str) else list(kernel),
-        objective,
-        _as_starts(start_from),
+        overrides=as_overrides(set),
+        backend=backend,
+        arch=arch,
+        compile_only=compile_only,
+        seed=seed,
+        timeout=timeout,
+        cache=cache,
+        strategy=strategy,
+        budget=str(budget),
+        sanitize=sanitize,
+        compiler=compiler,
+        kernels=[kernel] if isinstance(kernel, str) else list(kernel),
+        objective=objective,
+        start_from=_as_starts(start_from),
     )
     job = _core.Sweep.from_file(os.fspath(file), options, device)
     if tensors is not None:

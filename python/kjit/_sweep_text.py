@@ -1,10 +1,13 @@
 """Writes the arguments of kjit.autotune as a sweep file, so that one reader checks both."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
+from . import _core
+from ._core import TomlValue
 from ._errors import ArgumentError
 from ._frameworks import type_of
 
@@ -12,26 +15,22 @@ _FILE_KEYS = ("seed", "timeout", "cache", "include", "template")
 _TOLERANCE_KEYS = ("rtol", "atol", "exact")
 
 
-def _as_toml(value: object, key: str = "") -> str:
-    import json
+def _as_key(name: object) -> str:
+    return name if isinstance(name, str) else str(name)
 
+
+def _as_toml(value: object, key: str) -> TomlValue:
     if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, Integral):
-        return str(int(value))
+        return TomlValue.boolean(value)
     if isinstance(value, Real):
-        return repr(float(value))
+        return TomlValue.number(repr(int(value) if isinstance(value, Integral) else float(value)))
     if isinstance(value, str | os.PathLike):
-        return json.dumps(os.fspath(value), ensure_ascii=False)
+        return TomlValue.string(os.fspath(value))
     if isinstance(value, Mapping):
-        members = (
-            f"{_as_toml(name)} = {_as_toml(item, key)}"
-            for name, item in value.items()
-            if item is not None
-        )
-        return f"{{ {', '.join(members)} }}"
+        given = ((name, item) for name, item in value.items() if item is not None)
+        return TomlValue.table([(_as_key(name), _as_toml(item, key)) for name, item in given])
     if isinstance(value, Iterable):
-        return f"[{', '.join(_as_toml(item, key) for item in value)}]"
+        return TomlValue.list([_as_toml(item, key) for item in value])
     raise ArgumentError(
         f"kjit.autotune: {key} has {value!r}, "
         "which is not a number, a string, a list or a dictionary"
@@ -110,8 +109,11 @@ def _with_fixed_macros(kernel: dict[str, Any]) -> dict[str, Any]:
     return kernel | {"defines": list(macros), "params": params}
 
 
-def write_sweep(keys: dict[str, Any]) -> str:
-    """With `kernel`, a list, the other keys of a kernel are what its entries share."""
+def write_sweep(keys: dict[str, Any], reference_identity: str) -> tuple[str, str]:
+    """Returns the sweep's name and text. Winners are stored under the name, so it must not change.
+
+    With `kernel`, a list, the other keys of a kernel are what its entries share.
+    """
     shared = {key: value for key, value in keys.items() if value is not None}
     top = {key: shared.pop(key) for key in _FILE_KEYS if key in shared}
     tolerance = {key: shared.pop(key) for key in _TOLERANCE_KEYS if key in shared}
@@ -124,9 +126,11 @@ def write_sweep(keys: dict[str, Any]) -> str:
     ]
     top |= {"problem": _dimensions(buffers, kernels) | dict(problem), "buffers": buffers}
 
-    def lines(table: dict[str, Any]) -> str:
-        return "".join(
-            f"{_as_toml(key)} = {_as_toml(value, key)}\n" for key, value in table.items()
-        )
-
-    return lines(top) + "".join(f"[[kernel]]\n{lines(kernel)}" for kernel in kernels)
+    tables = [
+        [(_as_key(key), _as_toml(value, key)) for key, value in table.items()]
+        for table in (top, *kernels)
+    ]
+    digest = _core.digest(_core.write_sweep("", tables[0], tables[1:]) + reference_identity)
+    stem = re.search(r"\w+", keys.get("name") or keys.get("entry") or keys.get("launcher") or "")
+    name = f"{stem[0] if stem else 'autotune'}-{digest[:10]}"
+    return name, _core.write_sweep(name, tables[0], tables[1:])
