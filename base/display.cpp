@@ -1,8 +1,8 @@
 #include "base/display.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <cmath>
 
 #include "base/text.hpp"
@@ -22,10 +22,9 @@ std::string printable(std::string_view text) {
 
 std::string figure(double value) {
   if (value == 0) return "";
-  const int decimals = std::clamp(3 - static_cast<int>(std::floor(std::log10(value))), 0, 4);
-  std::array<char, 320> text{};  // room for the largest double
-  return {text.data(),
-          std::to_chars(text.begin(), text.end(), value, std::chars_format::fixed, decimals).ptr};
+  const double decimals = 3 - std::floor(std::log10(std::abs(value)));
+  return fmt::format("{:.{}f}", value,
+                     decimals > 0 ? static_cast<int>(std::min(decimals, 4.0)) : 0);
 }
 
 }  // namespace kjit

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
-#include <cstdio>
 #include <numeric>
 
 namespace kjit {
@@ -87,9 +86,7 @@ std::string describe_bytes(unsigned long long bytes) {
   double scaled = static_cast<double>(bytes) / 1024;
   std::size_t unit = 0;
   for (; scaled >= 1024 && unit + 1 < units.size(); ++unit) scaled /= 1024;
-  std::array<char, 32> text{};
-  std::snprintf(text.data(), text.size(), "%.1f %s", scaled, units[unit]);
-  return text.data();
+  return fmt::format("{:.1f} {}", scaled, units[unit]);
 }
 
 }  // namespace kjit

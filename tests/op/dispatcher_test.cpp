@@ -1,6 +1,7 @@
 #include "op/dispatcher.hpp"
 
 #include <dlfcn.h>
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include "tests/support/sandbox.hpp"
