@@ -194,6 +194,7 @@ protocol::Arm DeviceLink::stage(const Launch& launch) {
     for (const Argument& argument : step.arguments) staged.arguments.push_back(stage(argument));
     for (const auto& [name, buffer] : step.symbols) staged.symbols.push_back({name, read(buffer)});
     for (const AnyBuffer& buffer : step.early) staged.early.push_back(read(buffer));
+    for (const AnyBuffer& buffer : step.zeroed) staged.zeroed.push_back(read(buffer));
   }
   return arm;
 }

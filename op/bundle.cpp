@@ -16,7 +16,7 @@ namespace kjit::op {
 namespace {
 
 constexpr std::string_view magic = "KJITBNDL";
-constexpr std::uint32_t current_format = 1;
+constexpr std::uint32_t current_format = 2;
 constexpr std::size_t checksum_bytes = 32;
 constexpr std::size_t max_binary_bytes = std::size_t{1} << 30;
 
@@ -94,6 +94,7 @@ Json write_part(const BundlePart& part, BinaryArea& area) {
                                  {"time_us", winner.time_us},
                                  {"checked", winner.checked},
                                  {"serves_other_shapes", winner.serves_other_shapes}});
+    if (winner.zeroed) object["winners"].back()["zeroed"] = *winner.zeroed;
   }
   for (const auto& [key, binary] : catalog.binaries) {
     Json& written = object["binaries"][key] = area.add(binary.bytes());
@@ -121,6 +122,8 @@ BundlePart read_part(const Json& object, const std::shared_ptr<const std::string
                        .time_us = winner.at("time_us"),
                        .checked = winner.at("checked"),
                        .serves_other_shapes = winner.at("serves_other_shapes")});
+    if (winner.contains("zeroed"))
+      winners.back().zeroed = winner.at("zeroed").get<std::vector<std::string>>();
   }
   catalog.winners = WinnerTable(std::move(winners));
   for (const auto& item : object.at("binaries").items()) {

@@ -12,6 +12,7 @@
 #include "spec/plan/keys.hpp"
 #include "spec/plan/plan.hpp"
 #include "spec/plan/refusals.hpp"
+#include "spec/plan/scratch.hpp"
 
 namespace kjit::op {
 namespace {
@@ -32,6 +33,16 @@ const Value& compiled(const std::map<std::string, Value>& all, const Code& code)
   reject("it would need {}{}, which was never checked", code.entry, defines);
 }
 
+// A set-up was checked only on fresh scratch.
+void zero_scratch(Configuration& configuration, const Winner& winner) {
+  zero_first(configuration.launch, winner.zeroed.value_or(scratch_of(configuration)));
+  BufferNames of_setup = configuration.setup.buffers;
+  std::erase_if(of_setup, [&](const std::string& name) {
+    return configuration.buffers.at(name).spec.role != BufferRole::scratch;
+  });
+  zero_first(configuration.setup, of_setup);
+}
+
 Pick make_pick(const Catalog& catalog, const DeviceInfo& device, const Winner& winner,
                const Settings& shape) {
   if (!winner.serves_other_shapes && !is_same_shape(winner.shape, shape))
@@ -46,6 +57,7 @@ Pick make_pick(const Catalog& catalog, const DeviceInfo& device, const Winner& w
       device.max_shared_bytes};
   Pick pick{&catalog, &winner, configure_winner(planning, winner, shape)};
   Configuration& configuration = pick.configuration;
+  zero_scratch(configuration, winner);
   const Problem problem{.values = shape};
   for (LaunchPlan* plan : {&configuration.setup, &configuration.launch}) {
     for (std::size_t i = 0; i < plan->steps.size(); ++i) {

@@ -1,15 +1,34 @@
 #include "op/device_state.hpp"
 
+#include <algorithm>
+
 #include "base/reject.hpp"
 #include "runtime/library_function.hpp"
 
 namespace kjit::op {
 
-StreamId DeviceState::id_of(runtime::Stream stream) const {
+// A graph may be replayed on any stream, at any time. Once it is destroyed, a later capture takes
+// its number, and so its scratch.
+std::size_t DeviceState::graph_number(runtime::Stream stream) {
+  const std::uint64_t capture = runtime::capture_id(context_.backend(), stream);
+  if (capture == 0) return 0;
+  const std::scoped_lock lock(mutex_);
+  auto found = std::ranges::find(graphs_, capture, &Graph::capture_id);
+  if (found == graphs_.end()) {
+    found = std::ranges::find_if(graphs_, [](const Graph& graph) { return graph.alive.expired(); });
+    if (found == graphs_.end()) found = graphs_.emplace(found);
+    const runtime::Owned token = std::make_shared<char>();
+    *found = {capture, token, context_->tie_to_graph(stream, token) ? nullptr : token};
+  }
+  return found - graphs_.begin() + 1;
+}
+
+StreamId DeviceState::id_of(runtime::Stream stream, bool has_scratch) {
   constexpr runtime::Address per_thread_stream = 2;  // in CUDA and in HIP
   const bool is_per_thread =
       context_.backend() == Backend::host || runtime::as_address(stream) == per_thread_stream;
-  return {stream, is_per_thread ? std::this_thread::get_id() : std::thread::id()};
+  return {stream, is_per_thread ? std::this_thread::get_id() : std::thread::id(),
+          has_scratch ? graph_number(stream) : 0};
 }
 
 DeviceState::StreamState& DeviceState::state_of(const StreamId& stream) {

@@ -5,7 +5,8 @@
 #include <mutex>
 #include <string>
 #include <thread>
-#include <utility>
+#include <tuple>
+#include <vector>
 
 #include "kjit/op.hpp"
 #include "op/catalog.hpp"
@@ -13,9 +14,17 @@
 
 namespace kjit::op {
 
-// A stream. The per-thread default stream, and `host`, have one handle for all threads, so for
-// those it also has the thread.
-using StreamId = std::pair<runtime::Stream, std::thread::id>;
+// Launches with the same id never overlap, so they can share scratch.
+struct StreamId {
+  runtime::Stream stream;
+  std::thread::id thread{};  // for the per-thread default stream and `host`, which have one handle
+  std::size_t graph = 0;     // while it is captured, a number that no other living graph has
+
+  bool operator==(const StreamId&) const = default;
+  bool operator<(const StreamId& other) const {
+    return std::tie(stream, thread, graph) < std::tie(other.stream, other.thread, other.graph);
+  }
+};
 
 // What one Op keeps in one context: its loaded kernels, and its scratch. Any thread may use it.
 class DeviceState {
@@ -30,7 +39,8 @@ class DeviceState {
 
   const runtime::CallersContext& context() const { return context_; }
 
-  StreamId id_of(runtime::Stream stream) const;
+  // Without `has_scratch`, all captures of a stream get the id of the stream itself.
+  StreamId id_of(runtime::Stream stream, bool has_scratch);
   StreamState& state_of(const StreamId& stream);
 
   runtime::Function& function(const Code& code, const Binary& binary);
@@ -42,9 +52,18 @@ class DeviceState {
                            const AllocateZeros& allocate);
 
  private:
+  struct Graph {
+    std::uint64_t capture_id = 0;
+    std::weak_ptr<void> alive{};
+    runtime::Owned kept{};  // where the graph cannot keep `alive` itself
+  };
+
+  std::size_t graph_number(runtime::Stream stream);
+
   runtime::CallersContext context_;
   std::mutex mutex_;
   std::map<std::string, std::unique_ptr<runtime::Function>> functions_;
+  std::vector<Graph> graphs_;
   std::map<StreamId, StreamState> streams_;
   std::map<std::string, runtime::Owned> spare_scratch_;  // null once a stream has taken it
 };

@@ -18,6 +18,8 @@ Runner::Runner(DeviceState& device, const Pick& pick, const LaunchPlan& plan)
       configuration_(pick.configuration),
       plan_(plan),
       buffers_(describe_buffers()),
+      has_scratch_(std::ranges::any_of(buffers_,
+                                       [](const Buffer& one) { return !one.scratch_key.empty(); })),
       launch_(
           device.context()->driver(), plan.steps,
           [&](LaunchPlan::Id id) -> runtime::Function& {
@@ -44,7 +46,7 @@ void Runner::stock_scratch() const {
 }
 
 // Shapes share a scratch buffer if the configuration and the size are the same. A kernel may rely
-// on what its last launch left there, such as counters that it has reset.
+// on zeros that its last launch put back.
 std::vector<Runner::Buffer> Runner::describe_buffers() const {
   std::vector<Buffer> buffers;
   buffers.reserve(plan_.buffers.size());
@@ -52,6 +54,7 @@ std::vector<Runner::Buffer> Runner::describe_buffers() const {
     buffers.push_back({&configuration_.buffers.at(name).spec,
                        declaration_of(*configuration_.kernel, name).align});
   for (const LaunchPlan::Step& step : plan_.steps) {
+    for (const LaunchPlan::Id id : step.zeroed) buffers[id].is_passed = true;
     for (const LaunchPlan::Symbol& symbol : step.symbols) buffers[symbol.buffer].is_passed = true;
     for (const LaunchPlan::Argument& argument : step.arguments) {
       for (const LaunchPlan::BufferReference& reference : argument.references)
@@ -74,7 +77,7 @@ runtime::FindBuffer Runner::placeholders() const {
 }
 
 Runner::Slot& Runner::slot_for(runtime::Stream stream) const {
-  const StreamId id = device_.id_of(stream);
+  const StreamId id = device_.id_of(stream, has_scratch_);
   for (Slot* slot = first_slot_; slot != nullptr; slot = slot->next) {
     if (slot->stream == id) return *slot;
   }

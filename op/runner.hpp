@@ -55,6 +55,7 @@ class Runner {
   const spec::Configuration& configuration_;
   const LaunchPlan& plan_;
   std::vector<Buffer> buffers_;
+  bool has_scratch_;
   std::vector<std::string> known_names_;  // of every kernel's buffers
   runtime::Launch launch_;
   std::vector<runtime::Launch::Patch> patches_;

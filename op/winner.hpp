@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,8 @@ struct Winner {
   bool checked = false;             // against a reference
   bool overall = true;              // it beat the other kernels too
   bool serves_other_shapes = true;  // a WinnerTable clears this; see Failures
+  // The scratch to zero before every launch. If that was not recorded, all of it is zeroed.
+  std::optional<std::vector<std::string>> zeroed{};
   CheckedCode code{};
   Origin origin{};
   spec::Generalisation formulas{};  // its launch at other shapes, for an exported header

@@ -45,7 +45,8 @@ struct LaunchPlan {
     Geometry geometry{};
     std::vector<Argument> arguments{};
     std::vector<Symbol> symbols{};
-    std::vector<Id> early{};  // with `pdl`, the buffers that it may read before it waits
+    std::vector<Id> early{};   // with `pdl`, the buffers that it may read before it waits
+    std::vector<Id> zeroed{};  // the scratch that is set to zeros before it
   };
 
   std::vector<Step> steps{};

@@ -48,12 +48,14 @@ Owned use_device(Backend backend, std::uint32_t index) {
   return backend == Backend::hip ? hip::use_device(static_cast<int>(index)) : nullptr;
 }
 
-bool is_capturing(Backend backend, Stream stream) {
+std::uint64_t capture_id(Backend backend, Stream stream) {
   int status = 0;
-  if (backend == Backend::cuda) cuda::context_api().capture_status(stream, &status);
-  if (backend == Backend::hip && hip::api().capture_status)
-    hip::api().capture_status(stream, &status);
-  return status != 0;
+  std::uint64_t cuda_id = 0;
+  unsigned long long hip_id = 0;
+  if (backend == Backend::cuda)
+    cuda::context_api().capture_info(stream, &status, &cuda_id, nullptr, nullptr, nullptr);
+  if (backend == Backend::hip) hip::api().capture_info(stream, &status, &hip_id);
+  return status == 0 ? 0 : cuda_id + hip_id + 1;
 }
 
 void synchronize(Backend backend, Stream stream) {

@@ -24,6 +24,10 @@ class Context {
   // While the result lives, this thread may load and allocate even if a stream is being captured.
   virtual Owned allow_during_capture() { return nullptr; }
 
+  // Keeps `owned` until the graph that `stream` is being captured into, and every copy and instance
+  // of that graph, is destroyed. Returns false if the back end cannot tell when that is.
+  virtual bool tie_to_graph(Stream /*stream*/, const Owned& /*owned*/) { return false; }
+
   // One that does not wait for the default stream. Null on the host.
   virtual Owned create_stream() { return nullptr; }
 
@@ -45,7 +49,11 @@ std::unique_ptr<Context> use_current_context(Backend backend);
 // again.
 Owned use_device(Backend backend, std::uint32_t index);
 
-bool is_capturing(Backend backend, Stream stream);
+// Identifies the capture that the stream is in; 0 if it is in none.
+std::uint64_t capture_id(Backend backend, Stream stream);
+inline bool is_capturing(Backend backend, Stream stream) {
+  return capture_id(backend, stream) != 0;
+}
 
 void synchronize(Backend backend, Stream stream);
 

@@ -78,6 +78,8 @@ class Driver {
 
   // Queues a copy within the device's memory.
   virtual void copy(Address to, Region from, Stream stream) = 0;
+  // Queues the setting of every byte to zero.
+  virtual void zero(Region region, Stream stream) = 0;
 
   // Writes the descriptor for `map`, whose strides are filled in.
   virtual void encode(const TensorMap& /*map*/, ElementType /*type*/, Address /*data*/,

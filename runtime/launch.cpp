@@ -65,6 +65,11 @@ Launch::Launch(Driver& driver, std::span<const LaunchPlan::Step> steps,
       check_references(argument, find_buffer);
     for (const LaunchPlan::Symbol& symbol : step.symbols)
       add_symbol(function, symbol, find_buffer(symbol.buffer));
+    for (const LaunchPlan::Id id : step.zeroed) {
+      const BufferSpec& spec = find_buffer(id).spec;
+      require(spec.role == BufferRole::scratch,
+              [&] { return fmt::format("only scratch can be zeroed, and {} is not", spec.name); });
+    }
   }
 }
 
@@ -112,12 +117,16 @@ bool Launch::needs_wide_layout(std::size_t step, std::size_t argument) const {
 void Launch::pack(const FindBuffer& find_buffer, Packed& packed) const {
   packed.resize(steps_.size());
   for (std::size_t i = 0; i < steps_.size(); ++i) {
-    packed[i].clear();
+    auto& [arguments, zeroed] = packed[i];
+    arguments.clear();
+    zeroed.clear();
+    for (const LaunchPlan::Id id : steps_[i].zeroed)
+      zeroed.push_back({find_buffer(id).address, find_buffer(id).spec.size_bytes()});
     for (const LaunchPlan::Argument& argument : steps_[i].arguments) {
-      if (needs_wide_layout(i, packed[i].size())) {
-        pack(with_wide_tensor_maps(argument), find_buffer, packed[i]);
+      if (needs_wide_layout(i, arguments.size())) {
+        pack(with_wide_tensor_maps(argument), find_buffer, arguments);
       } else {
-        pack(argument, find_buffer, packed[i]);
+        pack(argument, find_buffer, arguments);
       }
     }
   }
@@ -135,6 +144,8 @@ void Launch::set_symbols(std::span<const Address> addresses, Stream stream) cons
 std::vector<Launch::Patch> Launch::patches(const FindBuffer& find_buffer) const {
   std::vector<Patch> all;
   for (std::size_t step = 0; step < steps_.size(); ++step) {
+    for (std::size_t i = 0; i < steps_[step].zeroed.size(); ++i)
+      all.push_back({step, i, {steps_[step].zeroed[i]}, ElementType::u8, true});
     for (std::size_t i = 0; i < steps_[step].arguments.size(); ++i) {
       LaunchPlan::Argument argument = steps_[step].arguments[i];
       if (needs_wide_layout(step, i)) argument = with_wide_tensor_maps(std::move(argument));
@@ -150,7 +161,11 @@ std::vector<Launch::Patch> Launch::patches(const FindBuffer& find_buffer) const 
 }
 
 void Launch::apply(const Patch& patch, Address address, Packed& packed) const {
-  char* place = packed[patch.step].bytes(patch.argument) + patch.reference.position;
+  if (patch.is_zeroed) {
+    packed[patch.step].zeroed[patch.argument].address = address;
+    return;
+  }
+  char* place = packed[patch.step].arguments.bytes(patch.argument) + patch.reference.position;
   address += patch.reference.offset_bytes;
   if (const auto& map = patch.reference.tensor_map) {
     driver_.encode(*map, patch.type, address, place);
@@ -164,7 +179,8 @@ void Launch::run(Packed& packed, Stream stream) const {
 }
 
 void Launch::run_step(std::size_t step, Packed& packed, Stream stream) const {
-  functions_[step]->launch(steps_[step].geometry, packed[step], stream);
+  for (const Region& region : packed[step].zeroed) driver_.zero(region, stream);
+  functions_[step]->launch(steps_[step].geometry, packed[step].arguments, stream);
 }
 
 Launch::Size Launch::size() const {

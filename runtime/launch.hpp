@@ -23,8 +23,12 @@ using FindBuffer = std::function<BoundBuffer(LaunchPlan::Id)>;
 // steps and their functions must outlive the Launch.
 class Launch {
  public:
-  // The arguments of each step, for one set of addresses.
-  using Packed = std::vector<Arguments>;
+  // One step, for one set of addresses.
+  struct PackedStep {
+    Arguments arguments;
+    std::vector<Region> zeroed;
+  };
+  using Packed = std::vector<PackedStep>;
 
   // Symbols will be set from the addresses that `find_buffer` gives here.
   Launch(Driver& driver, std::span<const LaunchPlan::Step> steps, const FindFunction& find_function,
@@ -39,6 +43,7 @@ class Launch {
     std::size_t argument;
     LaunchPlan::BufferReference reference;  // with its map's strides filled in
     ElementType type;
+    bool is_zeroed = false;  // if so, `argument` counts among the zeroed buffers
   };
   std::vector<Patch> patches(const FindBuffer& find_buffer) const;
 

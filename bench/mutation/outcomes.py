@@ -20,7 +20,8 @@ class Outcome:
 
 
 def is_accepted(result: dict[str, Any]) -> bool:
-    return bool(result["status"] == "ok" and result["checked"])
+    """A kernel that kjit makes right, by zeroing its scratch, is not accepted as it was written."""
+    return bool(result["status"] == "ok" and result["checked"] and not result.get("zeroed"))
 
 
 def parse_allclose(output: str) -> dict[str, float]:

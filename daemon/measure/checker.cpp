@@ -94,6 +94,7 @@ class Checker {
   // A launch that passes leaves the inputs as the next one needs them.
   void reset_and_launch(std::uint32_t launch) {
     inspector_.poison_outputs(launch);
+    if (launch > 0) poison_scratch(launch - 1);
     for (const Inspector::Subject& subject : inspector_.subjects()) {
       const BufferRole role = subject.spec().role;
       if ((role == BufferRole::inout && launch > 0) ||
@@ -120,6 +121,15 @@ class Checker {
       }
       device_.synchronize();
     });
+  }
+
+  void poison_scratch(std::uint32_t round) {
+    for (const Inspector::Subject& subject : inspector_.subjects()) {
+      const BufferSpec& spec = subject.spec();
+      if (spec.role == BufferRole::scratch &&
+          std::ranges::count(request_.options.poisoned, spec.name) > 0)
+        device_.set(subject.data(), poison_byte(spec.type, round));
+    }
   }
 
   void capture_outputs() {

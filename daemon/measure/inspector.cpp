@@ -16,7 +16,8 @@ using device::Count;
 
 // Where one subject's counts are, among those that the built-in kernels return.
 struct CountIndices {
-  device::Builtins::CountIndex before = 0, after = 0, compared = 0, changed = 0, poisoned = 0;
+  device::Builtins::CountIndex before = 0, after = 0, compared = 0, changed = 0, poisoned = 0,
+                               nonzero = 0;
 };
 
 std::string elements(const Count& count, const Inspector::Subject& subject) {
@@ -34,6 +35,8 @@ CountIndices start_counting(device::Builtins& builtins, const Inspector::Subject
   if (is_output(spec.role))
     indices.poisoned =
         builtins.count_marked(subject.data(), spec.type, poison_byte(spec.type, launch));
+  if (spec.role == BufferRole::scratch)
+    indices.nonzero = builtins.count_other_bytes(subject.data(), 0);
   if (subject.start != 0)
     indices.changed = builtins.compare(subject.data(), subject.start, spec.type, exact());
   if (subject.expected != 0)
@@ -95,10 +98,13 @@ void Inspector::inspect(std::uint32_t launch, const Relaunch& relaunch) {
   for (std::size_t i = 0; i < subjects_.size(); ++i) {
     const Subject& subject = subjects_[i];
     const BufferSpec& spec = subject.spec();
-    const auto& [before, after, compared, changed, poisoned] = indices[i];
+    const auto& [before, after, compared, changed, poisoned, nonzero] = indices[i];
     if (subject.guard_byte) check_guards(subject, counts[before], counts[after]);
     if (spec.role == BufferRole::in && subject.start != 0) check_values(subject, counts[changed]);
     if (spec.role == BufferRole::out && counts[poisoned].count > 0) suspects.push_back(&subject);
+    if (spec.role == BufferRole::scratch && counts[nonzero].count > 0 &&
+        std::ranges::count(report_.dirty_scratch, spec.name) == 0)
+      report_.dirty_scratch.push_back(spec.name);
     if (subject.expected == 0) continue;
     check_values(subject, counts[compared]);
     if (subject.start != 0 && counts[changed].count == 0 && counts[compared].count > 0)

@@ -156,6 +156,10 @@ class CudaDriver final : public Driver {
 
   bool has_pdl() const override { return gpu_.is_hopper_or_later; }
 
+  void zero(Region region, Stream stream) override {
+    api().set(region.address, 0, region.bytes, stream);
+  }
+
   void copy(Address to, Region from, Stream stream) override {
     api().copy(to, from.address, from.bytes, stream);
   }
@@ -246,6 +250,19 @@ class CudaContext final : public Context {
     return {nullptr, [mode](void* /*nothing*/) mutable {
               context_api().exchange_capture_mode.unchecked(&mode);
             }};
+  }
+
+  bool tie_to_graph(Stream stream, const Owned& owned) override {
+    int status = 0;
+    void* graph = nullptr;
+    context_api().capture_info(stream, &status, nullptr, &graph, nullptr, nullptr);
+    if (graph == nullptr) return false;  // the capture has failed
+    void* object = nullptr;
+    context_api().create_user_object(
+        &object, new Owned(owned), [](void* copy) { delete static_cast<Owned*>(copy); }, 1,
+        DriverApi::user_object_no_destructor_sync);
+    context_api().retain_user_object(graph, object, 1, DriverApi::user_object_move);
+    return true;
   }
 
   Owned create_stream() override {

@@ -32,6 +32,8 @@ class DriverApi final : public VendorApi {
     // flags and modes
     stream_non_blocking = 1,
     capture_relaxed = 2,
+    user_object_no_destructor_sync = 1,
+    user_object_move = 1,
     event_record_external = 1,
     // CUlaunchAttributeID
     launch_cooperative = 2,
@@ -134,7 +136,11 @@ class ContextApi final : public VendorApi {
   Call<int(int*)> device{this, "cuCtxGetDevice"};
   Call<int(void*, unsigned long long*)> id{this, "cuCtxGetId"};
   Call<int(int*)> exchange_capture_mode{this, "cuThreadExchangeStreamCaptureMode"};
-  Call<int(void*, int*)> capture_status{this, "cuStreamIsCapturing"};
+  Call<int(void*, int*, std::uint64_t*, void**, void*, std::size_t*)> capture_info{
+      this, "cuStreamGetCaptureInfo_v2"};
+  Call<int(void**, void*, void (*)(void*), unsigned, unsigned)> create_user_object{
+      this, "cuUserObjectCreate"};
+  Call<int(void*, void*, unsigned, unsigned)> retain_user_object{this, "cuGraphRetainUserObject"};
   Call<int(void*)> destroy_stream{this, "cuStreamDestroy_v2"};
 
  private:

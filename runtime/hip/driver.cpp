@@ -84,6 +84,10 @@ class HipDriver final : public Driver {
     return std::make_unique<HipKernel>(gpu_, binary, kernel);
   }
 
+  void zero(Region region, Stream stream) override {
+    api().set(as_pointer(region.address), 0, region.bytes, stream);
+  }
+
   void copy(Address to, Region from, Stream stream) override {
     api().copy(as_pointer(to), as_pointer(from.address), from.bytes, stream);
   }

@@ -69,7 +69,7 @@ class RuntimeApi final : public VendorApi {
   Call<int(int)> set_device{this, "hipSetDevice"};
   // Only an Op needs these four.
   Call<int(int*)> current_device{this, "hipGetDevice", Need::optional};
-  Call<int(void*, int*)> capture_status{this, "hipStreamIsCapturing", Need::optional};
+  Call<int(void*, int*, unsigned long long*)> capture_info{this, "hipStreamGetCaptureInfo"};
   Call<int(int*)> exchange_capture_mode{this, "hipThreadExchangeStreamCaptureMode", Need::optional};
   Call<int(void*)> destroy_stream{this, "hipStreamDestroy", Need::optional};
 

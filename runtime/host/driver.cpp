@@ -148,6 +148,10 @@ class HostDriver final : public Driver {
     return std::make_unique<HostKernel>(device().multiprocessors, perturbation_, binary, kernel);
   }
 
+  void zero(Region region, Stream /*stream*/) override {
+    std::memset(as_pointer(region.address), 0, region.bytes);
+  }
+
   void copy(Address to, Region from, Stream /*stream*/) override {
     std::memcpy(as_pointer(to), as_pointer(from.address), from.bytes);
   }

@@ -79,6 +79,7 @@ Launch bind_plan(const LaunchPlan& plan, const Buffers& buffers, CompiledKernels
     }
     for (const auto& [name, id] : planned.symbols) step.symbols.emplace_back(name, buffer(id));
     for (const LaunchPlan::Id id : planned.early) step.early.push_back(buffer(id));
+    for (const LaunchPlan::Id id : planned.zeroed) step.zeroed.push_back(buffer(id));
   }
   return launch;
 }

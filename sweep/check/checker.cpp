@@ -39,17 +39,33 @@ void Check::record_in(Result& result) const {
   result.max_error = report.max_error;
   result.status = report.ok() ? Status::ok : Status::wrong;
   result.message = report.ok() ? join(doubts, "; ") : report.message();
+  if (zeroed) result.zeroed = zeroed;
 }
 
-Check Checker::check(const spec::Configuration& configuration, std::uint32_t launches) {
+Check Checker::check(const spec::Configuration& configuration, const CheckOptions& options) {
   const Reference expected = reference(configuration);
   Check found{.doubts = weaknesses(configuration)};
-  found.report = workspace_.device().check(workspace_.launch(configuration), expected, {launches});
+  found.report = workspace_.device().check(workspace_.launch(configuration), expected, options);
   if (found.report.compared > 0) add_one_sided_outputs(configuration, found.report, found.doubts);
   // A write that reached a guard may also have damaged other buffers.
   if (std::ranges::count(found.report.findings, Defect::out_of_bounds, &Finding::defect) > 0)
     workspace_.cache().clear();
   return found;
+}
+
+Check Checker::first_check(spec::Configuration& configuration, std::uint32_t launches) {
+  const spec::BufferNames scratch = scratch_of(configuration);
+  if (scratch.empty()) return check(configuration, {launches});
+  Check found;
+  auto [report, zeroed] =
+      scratch_probe_.run(configuration.kernel->name, scratch,
+                         [&](const spec::BufferNames& to_zero, const spec::BufferNames& poisoned) {
+                           spec::zero_first(configuration.launch, to_zero);
+                           found = check(configuration, {launches, poisoned});
+                           return found.report;
+                         });
+  spec::zero_first(configuration.launch, zeroed);
+  return {std::move(report), std::move(found.doubts), std::move(zeroed)};
 }
 
 Reference Checker::reference(const spec::Configuration& configuration) {

@@ -2,19 +2,22 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "kjit/sweep/results.hpp"
 #include "sweep/check/mismatch.hpp"
 #include "sweep/check/reference.hpp"
+#include "sweep/check/scratch_probe.hpp"
 
 namespace kjit::sweep {
 
 // What one check found.
 struct Check {
   CheckReport report{};
-  std::vector<std::string> doubts{};  // why a launch that passes might still be wrong
+  std::vector<std::string> doubts{};          // why a launch that passes might still be wrong
+  std::optional<spec::BufferNames> zeroed{};  // from a first check; see Result::zeroed
 
   // Sets the status to `ok` or `wrong`, with the reasons.
   void record_in(Result& result) const;
@@ -30,7 +33,9 @@ class Checker {
         on_host_(client, workspace) {}
 
   // Throws where the launch or the reference fails.
-  Check check(const spec::Configuration& configuration, std::uint32_t launches);
+  Check check(const spec::Configuration& configuration, const CheckOptions& options);
+  // The same, but it also finds which scratch must be zeroed, and makes the launch zero that.
+  Check first_check(spec::Configuration& configuration, std::uint32_t launches);
 
   // Empty where it has none. Throws `bad_reference` where the reference fails.
   Reference reference(const spec::Configuration& configuration);
@@ -60,6 +65,7 @@ class Checker {
   DeviceReference on_device_;
   HostOracle on_host_;
   std::map<std::string, Criterion> criteria_;
+  ScratchProbe scratch_probe_;
 };
 
 // What to try if the configuration faults; empty if kjit has no advice.

@@ -18,6 +18,10 @@ Export export_winners(const SweepResult& sweep, const std::string& name, bool fo
         "them",
         name);
   }
+  for (const Policy& policy : policies) {
+    if (const std::string duty = describe_zeroing(policy); !duty.empty() && !force)
+      reject("{} A bundle does that itself; --force exports a header all the same", duty);
+  }
 
   std::string summary;
   for (const Policy& policy : policies)

@@ -157,6 +157,16 @@ std::vector<Policy> make_policies(const SweepResult& sweep) {
   return policies;
 }
 
+std::string describe_zeroing(const Policy& policy) {
+  std::set<std::string> names;
+  for (const op::Winner& winner : policy.table.all()) {
+    if (winner.zeroed) names.insert(winner.zeroed->begin(), winner.zeroed->end());
+  }
+  if (names.empty()) return "";
+  return fmt::format("Your program must zero {} before every launch of {}.", join(names, ", "),
+                     policy.kernel);
+}
+
 std::vector<std::string> summarise(const Policy& policy) {
   std::vector<std::string> lines{
       fmt::format("{} for {} with {}. The worst loss against a shape's own best is {:.2f}%.",
@@ -177,6 +187,7 @@ std::vector<std::string> summarise(const Policy& policy) {
       lines.push_back(fmt::format("{} failed on another shape, so it serves {} and none near it.",
                                   name_of(winner), describe(winner.shape)));
   }
+  if (std::string duty = describe_zeroing(policy); !duty.empty()) lines.push_back(std::move(duty));
   if (!policy.knows_constraints)
     lines.emplace_back(
         "These results record no constraints, so a rule may not suit a shape that was not tuned.");

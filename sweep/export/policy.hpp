@@ -41,6 +41,9 @@ struct Policy {
 // those that cover the most shapes.
 std::vector<Policy> make_policies(const SweepResult& sweep);
 
+// A sentence on the scratch that the program must zero; empty if there is none.
+std::string describe_zeroing(const Policy& policy);
+
 // Sentences that describe what the policy costs and gains.
 std::vector<std::string> summarise(const Policy& policy);
 

@@ -126,6 +126,7 @@ void list_members(JsonMembers& json, Result& result, bool is_split) {
   json.if_set("screened_us", result.screened_us);
   json.if_set("columns", result.columns);
   json.if_set("constraints", result.constraints);
+  json.if_set("zeroed", result.zeroed);
   json.if_set("error_maps", result.error_maps);
   if (Resources* resources = json.flattened("registers", result.resources))
     list_members(json, *resources);

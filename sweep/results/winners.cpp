@@ -15,6 +15,7 @@ op::Winner as_winner(const ProblemResult& problem, const Result& result) {
                     .time_us = result.timing.value().median_us,
                     .checked = result.checked,
                     .overall = &result == winner_of(problem, ""),
+                    .zeroed = result.zeroed,
                     .code = {result.fingerprint, result.launch_digest},
                     .origin = {.problem = problem.name},
                     .formulas = {result.constraints.value_or(std::vector<std::string>()),

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "spec/plan/keys.hpp"
 
 namespace kjit::sweep {
@@ -87,6 +88,10 @@ void flag_results(SweepResult& sweep) {
       device.peak_gb_per_s > 0 ? device.peak_gb_per_s : peak_allowance * sweep.measured_gb_per_s;
   for (ProblemResult& problem : sweep.problems) {
     for (Result& result : problem.results) {
+      if (result.timing && result.zeroed && !result.zeroed->empty())
+        result.flags.push_back(
+            fmt::format("its time includes zeroing {}, which it does not put back",
+                        join(*result.zeroed, ", ")));
       if (!result.timing) continue;
       const Timing& timing = *result.timing;
       if (sweep.measured_gb_per_s > 0)

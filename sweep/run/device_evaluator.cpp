@@ -108,7 +108,10 @@ void DeviceEvaluator::explain_mismatches(std::size_t index, CheckReport& report)
 bool DeviceEvaluator::check(std::size_t index, std::uint32_t launches) {
   Check found;
   if (const std::optional<Error> error = attempt([&] {
-        found = context_.checker.check(state_.problem.configurations[index], launches);
+        spec::Configuration& configuration = state_.problem.configurations[index];
+        found = result(index).status == Status::compiled
+                    ? context_.checker.first_check(configuration, launches)
+                    : context_.checker.check(configuration, {launches});
       })) {
     fail(index, *error);
     return false;

@@ -9,6 +9,7 @@
 #include "spec/plan/constraints.hpp"
 #include "spec/plan/keys.hpp"
 #include "spec/plan/ranked_kernels.hpp"
+#include "spec/plan/scratch.hpp"
 #include "sweep/compile/compile_stage.hpp"
 #include "sweep/results/controls.hpp"
 #include "sweep/results/verdict.hpp"
@@ -72,9 +73,11 @@ bool find_key(DeviceRun& run, std::size_t index) {
 
 // A configuration with a stored result goes no further until the race.
 bool resume(DeviceRun& run, std::size_t index) {
-  if (!run.context.options.resume || !is_resumable(run.problem.configurations[index])) return true;
+  spec::Configuration& configuration = run.problem.configurations[index];
+  if (!run.context.options.resume || !is_resumable(configuration)) return true;
   const std::optional<Result> stored = run.device.journal.find_result(run.keys[index]);
-  if (!stored) return true;
+  if (!stored || (!stored->zeroed && !scratch_of(configuration).empty())) return true;
+  spec::zero_first(configuration.launch, stored->zeroed.value_or(spec::BufferNames()));
   resume_result(run.outcome.results[index], *stored);
   run.screening.note_time(*stored);
   if (!is_sound(*stored)) run.evaluator.store({index});  // Client::best goes by the latest result

@@ -21,6 +21,7 @@ void resume_result(Result& result, const Result& stored) {
   result.findings = stored.findings;
   result.timing = stored.timing;
   result.screened_us = stored.screened_us;
+  result.zeroed = stored.zeroed;
   result.resumed = true;
 }
 

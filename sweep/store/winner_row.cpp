@@ -8,6 +8,7 @@
 #include "base/files.hpp"
 #include "runtime/machine_code.hpp"
 #include "spec/plan/keys.hpp"
+#include "spec/plan/scratch.hpp"
 #include "sweep/store/records.hpp"
 
 namespace kjit {
@@ -104,6 +105,7 @@ Measurement to_row(const op::Winner& winner) {
                {"steps", write_plan(winner.code.launch)}};
   if (!winner.code.launch_digest.empty()) details["launch"] = winner.code.launch_digest;
   if (!origin.project.empty()) details["project"] = origin.project;
+  if (winner.zeroed) details["zeroed"] = *winner.zeroed;
   const RecordSubject subject{origin.job, origin.device, key_of(winner.shape), winner.kernel,
                               key_of(winner.params)};
   return subject.row(fmt::format("best {} {} {} {}{}", origin.result_key, subject.job,
@@ -128,6 +130,7 @@ op::Winner winner_from_row(const Measurement& row) try {
                                .arch = details.at("arch"),
                                .cache = details.at("cache"),
                                .result_key = details.at("key")}};
+  if (details.contains("zeroed")) winner.zeroed = details.at("zeroed").get<spec::BufferNames>();
   for (const auto& [name, text] : details.at("params").get<std::vector<NamedValue>>())
     winner.params.push_back({name, value_from_text(text)});
   for (const Json& step : details.at("steps")) {

@@ -48,7 +48,8 @@ std::optional<Tuned> compile_again(Client& client, DeviceInfo device, const op::
                winner.time_us,
                winner.checked,
                steps_of(current.configuration.setup),
-               steps_of(current.configuration.launch)};
+               steps_of(current.configuration.launch),
+               winner.zeroed.value_or(std::vector<std::string>())};
 }
 
 }  // namespace
@@ -71,7 +72,12 @@ std::optional<Tuned> Client::best(const DeviceInfo& device, const TunedQuery& qu
   if (table.all().empty()) return std::nullopt;
   require_one_project(table, query.job);
   for (const op::Winner& winner : table.all()) {
-    if (std::optional<Tuned> tuned = compile_again(*this, device, winner)) return tuned;
+    std::optional<Tuned> tuned = compile_again(*this, device, winner);
+    if (!tuned) continue;
+    if (!tuned->zeroed.empty() && !query.zeroes_scratch)
+      reject("{} needs zeros in {} at every launch; zero that, and set TunedQuery::zeroes_scratch",
+             name_of(winner), join(tuned->zeroed, ", "));
+    return tuned;
   }
   reject("the source or the compiler has changed since {} was tuned for {}; run the sweep again",
          query.job, query.problem);

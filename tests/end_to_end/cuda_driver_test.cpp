@@ -202,6 +202,34 @@ TEST_F(CudaBundles, LaunchInTheCallersProcess) {
               HasSubstr("grid 6 1 1 block 64 1 1 cluster 2 1 1 shared 100000 n 1000"));
 }
 
+TEST_F(CudaBundles, EachLivingGraphHasScratchOfItsOwn) {
+  use_device(0);
+  write("k.cu", templated);
+  write("job.toml",
+        replace_all(two_variants, "count = \"M\"", "count = \"M\", role = \"scratch\""));
+  const Call call = load({sweep::Sweep::file("job.toml").run()}).plan({{"M", 6}});
+  void* stream = nullptr;
+  call_driver("cuStreamCreate", &stream, 1U);
+  const auto scratch_of_launch = [&] {
+    call.launch({}, stream);
+    return calls().substr(calls().rfind(" at "));
+  };
+  const auto scratch_of_capture = [&](void*& graph) {
+    call_driver("cuStreamBeginCapture_v2", stream, 0);
+    std::string scratch = scratch_of_launch();
+    EXPECT_EQ(scratch_of_launch(), scratch);
+    call_driver("cuStreamEndCapture", stream, &graph);
+    return scratch;
+  };
+  std::array<void*, 3> graphs{};
+  const std::string first = scratch_of_capture(graphs[0]);
+  EXPECT_THAT((std::set{first, scratch_of_capture(graphs[1]), scratch_of_launch()}),
+              ::testing::SizeIs(3));
+  call_driver("cuGraphDestroy", graphs[0]);
+  EXPECT_EQ(scratch_of_capture(graphs[2]), first);
+  for (void* graph : {graphs[1], graphs[2]}) call_driver("cuGraphDestroy", graph);
+}
+
 TEST_F(CudaBundles, EachDeviceGetsTheWinnersOfItsOwnModel) {
   sweep::SweepResult other = tune({"US=2000"});
   other.device.name = "Other";

@@ -201,7 +201,7 @@ TEST_P(Ops, ADamagedOrNewerBundleIsRefused) {
     EXPECT_THAT(complaint(damaged), HasSubstr("is damaged"));
     EXPECT_THAT(complaint(bytes.substr(0, at)), HasSubstr("is damaged"));
   }
-  EXPECT_THAT(complaint(bytes.substr(0, 8) + '\2' + bytes.substr(9)), HasSubstr("has format 2"));
+  EXPECT_THAT(complaint(bytes.substr(0, 8) + '\3' + bytes.substr(9)), HasSubstr("has format 3"));
   EXPECT_THAT(complaint("{}"), HasSubstr("not a kjit bundle"));
 }
 

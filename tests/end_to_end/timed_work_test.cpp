@@ -31,11 +31,12 @@ class TimedWork : public Sweeping {
   }
 };
 
-TEST_P(TimedWork, AKernelThatKeepsItsResultInScratchIsWrong) {
+TEST_P(TimedWork, AKernelThatKeepsItsResultInScratchIsGivenZeros) {
   const Json results = sweep_with_cheat(
       "if (state[i] > 0) { y[i] = state[32 + i]; return; } state[32 + i] = 2 * x[i];",
       "role = 'scratch'");
-  EXPECT_THAT(column(results, "status"), ElementsAre("ok", "wrong"));
+  EXPECT_THAT(column(results, "status"), ElementsAre("ok", "ok"));
+  EXPECT_THAT(column<Json>(results, "zeroed"), ElementsAre(Json::array(), Json::array({"state"})));
 }
 
 TEST_P(TimedWork, AKernelThatWorksOnlyOnPoisonedOutputsIsWrong) {

@@ -13,6 +13,7 @@
 #include <cstring>
 #include <deque>
 #include <map>
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
@@ -39,11 +40,13 @@ struct CUevent_st {
 struct CUgraph_st {
   std::vector<std::pair<CUevent, double>> nodes;
   unsigned watts = 0;  // one for each thread of its last kernel's blocks
+  std::vector<std::shared_ptr<void>> user_objects;
 };
 struct CUgraphExec_st : CUgraph_st {};
 struct CUstream_st {
   int number;
   CUgraph capture = nullptr;
+  cuuint64_t captures = 0;
 };
 
 namespace {
@@ -166,8 +169,20 @@ CUresult cuCtxGetId(CUcontext, unsigned long long* id) {
   return current != nullptr ? give(id, 7 + current->device) : CUDA_ERROR_INVALID_CONTEXT;
 }
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode*) { return CUDA_SUCCESS; }
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
-  return give(status, stream != nullptr && stream->capture != nullptr);
+CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
+                                   CUgraph* graph, const CUgraphNode**, size_t*) {
+  const bool is_capturing = stream != nullptr && stream->capture != nullptr;
+  if (is_capturing && id != nullptr) *id = stream->captures << 32 | stream->number;
+  if (is_capturing && graph != nullptr) *graph = stream->capture;
+  return give(status, is_capturing);
+}
+CUresult cuUserObjectCreate(CUuserObject* object, void* pointer, CUhostFn destroy, unsigned,
+                            unsigned) {
+  return give(object, (CUuserObject) new std::shared_ptr<void>(pointer, destroy));
+}
+CUresult cuGraphRetainUserObject(CUgraph graph, CUuserObject object, unsigned, unsigned) {
+  graph->user_objects.push_back(*(std::shared_ptr<void>*)object);
+  return destroy((std::shared_ptr<void>*)object);
 }
 CUresult cuStreamDestroy(CUstream) { return CUDA_SUCCESS; }
 
@@ -330,6 +345,7 @@ CUresult cuStreamSynchronize(CUstream stream) {
 }
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
   if (stream->capture != nullptr) return CUDA_ERROR_ILLEGAL_STATE;
+  ++stream->captures;
   return give(&stream->capture, new CUgraph_st());
 }
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {

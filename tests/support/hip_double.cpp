@@ -227,6 +227,11 @@ hipError_t hipStreamWaitValue32(hipStream_t, void* address, uint32_t value, unsi
 hipError_t hipStreamBeginCapture(hipStream_t, hipStreamCaptureMode) {
   return give(&capture, new Graph);
 }
+hipError_t hipStreamGetCaptureInfo(hipStream_t, hipStreamCaptureStatus* status,
+                                   unsigned long long* id) {
+  *id = (unsigned long long)capture;
+  return give(status, capture != nullptr);
+}
 hipError_t hipStreamEndCapture(hipStream_t, hipGraph_t* graph) {
   return give(graph, std::exchange(capture, nullptr));
 }

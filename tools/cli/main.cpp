@@ -300,7 +300,8 @@ CLI::App& declare(CLI::App& parent, ExportCommand& command) {
   app.add_option("-o,--output", command.output, "The header; - for standard output")
       ->type_name("HEADER")
       ->required();
-  app.add_flag("--force", command.force, "Accept CPU times from the host back end");
+  app.add_flag("--force", command.force,
+               "Accept CPU times, and kernels whose scratch your program must zero");
   return app;
 }
 

@@ -86,7 +86,7 @@ class Explainer {
   }
 
   static void check(Checker& checker, Choice& choice) try {
-    checker.check(choice.configuration, min_check_launches).record_in(choice.result);
+    checker.first_check(choice.configuration, min_check_launches).record_in(choice.result);
     if (choice.result.status == Status::wrong)
       choice.result.message += "; kjit run shows the values";
   } catch (const Error& error) {

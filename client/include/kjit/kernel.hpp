@@ -101,7 +101,8 @@ struct Step {
   std::vector<Argument> arguments{};
   // __constant__ or __device__ variables, set from buffers before the launch's first step.
   std::vector<std::pair<std::string, AnyBuffer>> symbols{};
-  std::vector<AnyBuffer> early{};  // with `pdl`, the inputs that it may read before it waits
+  std::vector<AnyBuffer> early{};   // with `pdl`, the inputs that it may read before it waits
+  std::vector<AnyBuffer> zeroed{};  // scratch that is set to zeros before it, and timed with it
 };
 
 // The steps that are checked and timed together. Usually there is only one.

@@ -41,6 +41,7 @@ struct CheckReport {
   double max_error = 0;                   // over all compared outputs, within the tolerance or not
   std::vector<std::string> uncompared{};  // outputs of the launch that the reference lacks
   std::vector<std::string> unreached{};   // outputs of the reference that the launch lacks
+  std::vector<std::string> dirty_scratch{};  // scratch buffers that a launch did not leave as zeros
 
   bool ok() const { return findings.empty(); }
   std::string message() const;
@@ -50,6 +51,8 @@ struct CheckOptions {
   // How many times to launch and check. Scratch buffers keep their contents between launches, and
   // all other buffers are reset. It takes four launches to go through all the guard values.
   std::uint32_t launches = 1;
+  // The names of scratch buffers that are filled with poison before each launch but the first.
+  std::vector<std::string> poisoned{};
 };
 
 enum class CacheMode : std::uint8_t {

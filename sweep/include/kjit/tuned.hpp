@@ -14,6 +14,7 @@ struct TunedQuery {
   std::string kernel{};   // if empty, the overall winner
   CacheMode cache = CacheMode::rotate;
   std::string project{};  // the sweep file's folder; needed only if several have this sweep's name
+  bool zeroes_scratch = false;  // whether your program zeroes Tuned::zeroed before every launch
 };
 
 // The configuration that a sweep found best, ready to launch.
@@ -29,6 +30,7 @@ struct Tuned {
   bool checked = false;  // against a reference
   std::vector<Step> setup{};
   std::vector<Step> steps{};
+  std::vector<std::string> zeroed{};  // scratch buffers that must hold zeros at every launch
 
   // Throws if there is no such parameter.
   const std::string& param(const std::string& name) const;

@@ -9,6 +9,7 @@
 
 #if __has_include(<cuda.h>) && __has_include(<nvrtc.h>)
 #include <cuda.h>
+#include <cudaTypedefs.h>
 #include <nvrtc.h>
 #endif
 #if __has_include(<nvJitLink.h>)
@@ -36,7 +37,14 @@ TEST(CudaTables, ContextCallsMatchTheirHeader) {
   KJIT_EXPECT_CALL_IS(api.device, cuCtxGetDevice);
   KJIT_EXPECT_CALL_IS(api.id, cuCtxGetId);
   KJIT_EXPECT_CALL_IS(api.exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
-  KJIT_EXPECT_CALL_IS(api.capture_status, cuStreamIsCapturing);
+  // CUDA 13's header declares only a later version, which the first drivers of CUDA 12 lack.
+  static_assert(same_call(static_cast<decltype(api.capture_info)::Signature*>(nullptr),
+                          PFN_cuStreamGetCaptureInfo_v11030{}));
+  ++checked;
+  KJIT_EXPECT_CALL_IS(api.create_user_object, cuUserObjectCreate);
+  KJIT_EXPECT_CALL_IS(api.retain_user_object, cuGraphRetainUserObject);
+  KJIT_SAME_VALUE(DriverApi::user_object_no_destructor_sync, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+  KJIT_SAME_VALUE(DriverApi::user_object_move, CU_GRAPH_USER_OBJECT_MOVE);
   KJIT_EXPECT_CALL_IS(api.destroy_stream, cuStreamDestroy);
   EXPECT_EQ(checked, api.size());
 #else

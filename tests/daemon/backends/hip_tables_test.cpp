@@ -42,7 +42,7 @@ TEST_F(HipTables, RuntimeMatchesItsHeaderAndTheRealLibrary) {
   KJIT_EXPECT_CALL_IS(api.set_device, hipSetDevice);
   KJIT_EXPECT_CALL_IS(api.current_device, hipGetDevice);
   KJIT_EXPECT_CALL_IS(api.exchange_capture_mode, hipThreadExchangeStreamCaptureMode);
-  KJIT_EXPECT_CALL_IS(api.capture_status, hipStreamIsCapturing);
+  KJIT_EXPECT_CALL_IS(api.capture_info, hipStreamGetCaptureInfo);
   KJIT_EXPECT_CALL_IS(api.destroy_stream, hipStreamDestroy);
   KJIT_EXPECT_CALL_IS(api.memory_info, hipMemGetInfo);
   KJIT_EXPECT_CALL_IS(api.free, hipFree);

@@ -96,6 +96,10 @@ struct Result {
   // The time that a search learnt from. A resumed search must learn the same, to make the same
   // choices.
   double screened_us = 0;
+  // The scratch buffers that kjit zeroes before every launch, since the kernel needs zeros there
+  // and does not put them back. Absent if it has no scratch, and in results from before release
+  // 0.3.0.
+  std::optional<std::vector<std::string>> zeroed{};
 
   bool is_finalist() const { return interval.has_value(); }
 };
