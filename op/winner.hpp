@@ -19,6 +19,7 @@ struct Winner {
     std::string launch_digest{};  // as spec::launch_digest
     LaunchPlan setup{};           // the code and geometry of each step, without the arguments
     LaunchPlan launch{};
+    std::string check_digest{};  // of the reference, tolerances and data that it was held against
   };
 
   // The sweep that found it.

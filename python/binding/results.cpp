@@ -39,6 +39,8 @@ void define_results(nb::module_& module) {
              if (results.job) require_apart(output, {results.job->file});
            })
       .def("require_winner", &sweep::require_winner)
+      .def("require_proof", &sweep::require_proof)
+      .def_prop_ro("succeeded", &SweepResult::succeeded)
       .def("add_baseline", [](SweepResult& results, const std::vector<double>& samples_us,
                               const std::vector<double>& winner_samples_us) {
         add_baseline(results.problems.at(0), samples_us, winner_samples_us);

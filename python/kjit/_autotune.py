@@ -51,13 +51,6 @@ def _without_line_numbers() -> Iterator[None]:
         raise
 
 
-def _why_unchecked(results: Results) -> str:
-    problem = results.problems[0]
-    if problem.best is None or problem.best.checked:
-        return ""
-    return problem.results[problem.best.index].message or "there is no reference"
-
-
 class AutotunedOp(Op):
     _reference: Function | None = None
     _baseline: Function | None = None
@@ -66,15 +59,10 @@ class AutotunedOp(Op):
     def _tune(self, job: _core.Sweep, arguments: dict[str, Any]) -> Results:
         inputs = inputs_among(job, arguments)
         results = self._tune_on(job, inputs)
-        if self._has_reference and _why_unchecked(results):  # as for the zeros of a warm-up
+        if not results._results.succeeded:  # as for the zeros of a warm-up
             random = {name: framework_of(one).randomize(one) for name, one in inputs.items()}
             results = self._tune_on(job, random)
-        doubt = _why_unchecked(results)
-        if doubt and self._has_reference:
-            raise ArgumentError(
-                f"the reference cannot tell a right kernel from a wrong one: {doubt}"
-            )
-        if doubt:
+        if not self._has_reference:
             warnings.warn(
                 "kjit.autotune has no reference, so its winner may be wrong", stacklevel=2
             )

@@ -58,8 +58,10 @@ class Op(_core.Op):
         """Runs a sweep for the shape of these arguments, even if a stored winner serves it."""
         if self._sweep is None:
             raise ArgumentError("a bundle cannot tune; load its sweep file")
-        self._tune(self._sweep.on(arguments), arguments)
-        self._forget()
+        try:
+            self._tune(self._sweep.on(arguments), arguments)._results.require_proof()
+        finally:
+            self._forget()  # the sweep may have found the present winner wrong
         self._after_tuning(arguments)
         assert self.results is not None
         return self.results

@@ -6,6 +6,7 @@
 
 #include "spec/file/names.hpp"
 #include "spec/plan/buffers.hpp"
+#include "spec/plan/keys.hpp"
 
 namespace kjit::spec {
 namespace {
@@ -31,17 +32,34 @@ void add_geometry(Formulas& all, const StepDecl& step) {
   }
 }
 
+void add_steps(Formulas& all, const std::vector<StepDecl>& steps) {
+  for (const StepDecl& step : steps) {
+    all.push_back(&step.entry);
+    add_geometry(all, step);
+    for (const ArgumentDecl& argument : step.arguments) add_argument(all, argument);
+  }
+}
+
+std::string as_written(const std::vector<StepDecl>& steps) {
+  Formulas all;
+  add_steps(all, steps);
+  std::string text;
+  for (const StepDecl& step : steps) {
+    const ProgramDecl* program = step.program();
+    if (program == nullptr) continue;
+    for (const NameUse& define : program->defines) text += define.name + ";";
+    for (const auto& [backend, option] : program->options) all.push_back(&option);
+  }
+  for (const Expression* formula : all) text += formula->normal_form() + ";";
+  return text;
+}
+
 Formulas formulas_of(const Configuration& configuration) {
   const KernelDecl& kernel = *configuration.kernel;
   Formulas all;
   for (const Expression& condition : kernel.where) all.push_back(&condition);
-  for (const auto* steps : {&kernel.setup, &kernel.steps}) {
-    for (const StepDecl& step : *steps) {
-      all.push_back(&step.entry);
-      add_geometry(all, step);
-      for (const ArgumentDecl& argument : step.arguments) add_argument(all, argument);
-    }
-  }
+  add_steps(all, kernel.setup);
+  add_steps(all, kernel.steps);
   for (const LaunchPlan* plan : {&configuration.setup, &configuration.launch}) {
     for (const std::string& name : plan->buffers) {
       if (const auto& shape = declaration_of(kernel, name).shape) all.push_back(&*shape);
@@ -67,6 +85,14 @@ std::string launch_formulas(const SweepSpec& spec, const Configuration& configur
     }
   }
   return text;
+}
+
+bool is_own_reference(const Configuration& configuration) {
+  const KernelDecl& kernel = *configuration.kernel;
+  return kernel.reference && kernel.reference->derive.empty() &&
+         as_written(kernel.reference->steps) == as_written(kernel.steps) &&
+         compiled_digest(configuration, configuration.reference) ==
+             compiled_digest(configuration, configuration.launch);
 }
 
 }  // namespace kjit::spec

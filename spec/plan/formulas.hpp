@@ -10,4 +10,8 @@ namespace kjit::spec {
 // them. Two files can agree on every tuned shape, and still differ in these.
 std::string launch_formulas(const SweepSpec& spec, const Configuration& configuration);
 
+// Whether the reference is written as the launch is, and compiles to the same code. A reference
+// that fixes its parameters is not, even for the configuration that has those values.
+bool is_own_reference(const Configuration& configuration);
+
 }  // namespace kjit::spec

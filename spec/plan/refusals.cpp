@@ -34,15 +34,13 @@ void check_types(const LaunchPlan::Step& step, const ParameterTypes& given,
   }
 }
 
-// A type in a sweep file is its author's choice, but one that follows the caller's tensor may be a
-// slip.
-void check_tensor_types(const Configuration& configuration, const LaunchPlan& plan,
-                        const LaunchPlan::Step& step, const std::vector<cxx::Parameter>& parameters,
-                        std::vector<std::string>& problems) {
-  const auto is_given = [](const auto& buffer) { return buffer.second.data != nullptr; };
-  if (parameters.size() != step.arguments.size() ||
-      std::ranges::none_of(configuration.buffers, is_given))
-    return;
+// A kernel and its reference may both misread a buffer, and then agree. Scratch, bytes and unsigned
+// integers may hold anything, unless their type follows the caller's tensor.
+void check_pointer_types(const Configuration& configuration, const LaunchPlan& plan,
+                         const LaunchPlan::Step& step,
+                         const std::vector<cxx::Parameter>& parameters,
+                         std::vector<std::string>& problems) {
+  if (parameters.size() != step.arguments.size()) return;
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     const std::optional<ElementType> declared = parse_cxx_type(parameters[i].type);
     if (parameters[i].pointers != 1 || !declared || step.arguments[i].references.empty()) continue;
@@ -50,7 +48,13 @@ void check_tensor_types(const Configuration& configuration, const LaunchPlan& pl
         configuration.buffers.at(plan.buffers.at(step.arguments[i].references[0].buffer)).spec;
     std::vector<NameUse> names;
     declaration_of(*configuration.kernel, buffer.name).type.collect_names(names);
-    if (!names.empty() && !can_point_to(*declared, buffer.type))
+    const bool follows_tensor =
+        !names.empty() && std::ranges::any_of(configuration.buffers, [](const auto& one) {
+          return one.second.data != nullptr;
+        });
+    const bool is_untyped = buffer.role == BufferRole::scratch || buffer.type == ElementType::i8 ||
+                            buffer.type >= ElementType::u8;
+    if ((follows_tensor || !is_untyped) && !can_point_to(*declared, buffer.type))
       problems.push_back(fmt::format("'{}' has the type {}, but the kernel takes {}", buffer.name,
                                      to_string(buffer.type), to_string(*declared)));
   }
@@ -140,7 +144,7 @@ void require_launchable(const Planning& planning, const Configuration& configura
   if (const auto refusal = cooperative_refusal(planning, kernel, geometry))
     problems.push_back(*refusal);
   check_types(planned, plan.argument_types.at(step), types_of(parameters), problems);
-  check_tensor_types(configuration, plan, planned, parameters, problems);
+  check_pointer_types(configuration, plan, planned, parameters, problems);
   const bool has_tensor_map = check_tensor_maps(configuration, plan, planned, problems);
   require(problems.empty(), [&] { return join(problems, "; "); });
 

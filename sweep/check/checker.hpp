@@ -40,7 +40,7 @@ class Checker {
   // Empty where it has none. Throws `bad_reference` where the reference fails.
   Reference reference(const spec::Configuration& configuration);
 
-  // A line for each output whose comparison could not fail.
+  // A line for each reason why the comparison could not fail.
   std::vector<std::string> weaknesses(const spec::Configuration& configuration);
 
   // Its launch and reference on other random inputs. It has the same inputs if they are not random,

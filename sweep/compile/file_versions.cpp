@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "base/files.hpp"
+#include "spec/data/tensor_file.hpp"
 #include "spec/plan/keys.hpp"
 
 namespace kjit::sweep {
@@ -32,6 +33,11 @@ void FileVersions::confirm(const std::string& path) {
 const std::string& FileVersions::digest_of(const std::string& path) {
   if (!digests_.contains(path)) confirm(path);
   return digests_.at(path);
+}
+
+std::string FileVersions::digest_of_tensor(const std::string& name) {
+  const spec::TensorName tensor(name);
+  return name.empty() ? "" : digest_of(tensor.file) + tensor.name;
 }
 
 FileDigests FileVersions::relative_to(const std::string& folder) const {

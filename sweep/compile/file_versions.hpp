@@ -24,6 +24,9 @@ class FileVersions {
   // Reads the file only if no version of it has been seen yet.
   const std::string& digest_of(const std::string& path);
 
+  // The same for a tensor in a file, with its name there. Empty for an empty name.
+  std::string digest_of_tensor(const std::string& name);
+
   const FileDigests& all() const { return digests_; }
   FileDigests relative_to(const std::string& folder) const;
 

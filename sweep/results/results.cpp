@@ -7,6 +7,7 @@
 
 #include "base/reject.hpp"
 #include "base/text.hpp"
+#include "sweep/results/verdict.hpp"
 
 namespace kjit::sweep {
 
@@ -29,8 +30,9 @@ bool SweepResult::is_void() const {
 
 bool SweepResult::succeeded() const {
   return !is_void() &&
-         std::all_of(problems.begin(), problems.end(),
-                     [](const ProblemResult& problem) { return problem.error.empty(); });
+         std::all_of(problems.begin(), problems.end(), [](const ProblemResult& problem) {
+           return problem.error.empty() && doubted_winner(problem) == nullptr;
+         });
 }
 
 void SweepResult::warn_once(const std::string& warning) {

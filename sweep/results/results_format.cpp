@@ -119,6 +119,7 @@ void list_members(JsonMembers& json, Result& result, bool is_split) {
   json.if_set("compiler", result.compiler);
   json.nested_if(!result.launch_digest.empty(), "launch", [&](JsonMembers& launch) {
     launch.required("digest", result.launch_digest);
+    launch.if_set("check_digest", result.check_digest);
     launch.required("derived", result.derived);
     launch.required("steps", result.geometries);
   });

@@ -13,6 +13,15 @@ bool is_sound(const Result& result) {
   return result.status == Status::ok || result.status == Status::compiled;
 }
 
+const Result* doubted_winner(const ProblemResult& problem) {
+  for (const Result& result : problem.results) {
+    const bool wins = problem.best_by_kernel.empty() ||
+                      &result == winner_of(problem, problem.best ? "" : result.kernel);
+    if (wins && result.role == Role::candidate && is_doubted(result)) return &result;
+  }
+  return nullptr;
+}
+
 void require_sound_result(ProblemResult& outcome, bool has_candidates) {
   const auto counts = [&](const Result& result) {
     return is_sound(result) && (result.role == Role::candidate || !has_candidates);

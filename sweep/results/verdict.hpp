@@ -15,6 +15,18 @@ namespace kjit::sweep {
 // Whether it has passed all that it was put through: its check, or with --compile-only its compile.
 bool is_sound(const Result& result);
 
+// The message of a result that only a check-only sweep has to explain.
+inline constexpr std::string_view no_reference = "there is no reference";
+
+// Whether it passed a comparison with a reference that proves nothing. Its message says why.
+inline bool is_doubted(const Result& result) {
+  return result.status == Status::ok && !result.checked && !result.message.empty() &&
+         result.message != no_reference;
+}
+
+// A winning candidate that is doubted, or null. Where nothing was timed, any such candidate.
+const Result* doubted_winner(const ProblemResult& problem);
+
 // An unchecked result may be fast only because it is wrong, so it never beats or ties with a
 // checked one.
 inline bool may_rival(const Result& result, const Result& other) {

@@ -16,7 +16,9 @@ op::Winner as_winner(const ProblemResult& problem, const Result& result) {
                     .checked = result.checked,
                     .overall = &result == winner_of(problem, ""),
                     .zeroed = result.zeroed,
-                    .code = {result.fingerprint, result.launch_digest},
+                    .code = {.fingerprint = result.fingerprint,
+                             .launch_digest = result.launch_digest,
+                             .check_digest = result.check_digest},
                     .origin = {.problem = problem.name},
                     .formulas = {result.constraints.value_or(std::vector<std::string>()),
                                  result.derived, result.geometries}};

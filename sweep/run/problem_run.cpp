@@ -14,6 +14,7 @@
 #include "sweep/results/controls.hpp"
 #include "sweep/results/verdict.hpp"
 #include "sweep/run/work.hpp"
+#include "sweep/store/check_digest.hpp"
 #include "sweep/store/resume.hpp"
 #include "sweep/timing/decision.hpp"
 #include "sweep/timing/peaks.hpp"
@@ -95,7 +96,7 @@ bool free_unused_buffers(DeviceRun& run, std::size_t /*index*/) {
 
 bool explain_if_unchecked(DeviceRun& run, std::size_t index) {
   if (Result& result = run.outcome.results[index]; !result.checked && result.message.empty())
-    result.message = "there is no reference";
+    result.message = no_reference;
   return true;
 }
 
@@ -214,6 +215,7 @@ Indices describe_results(DeviceRun& run, const Indices& finalists) {
     result.derived = std::move(general.derived);
     result.geometries = std::move(general.geometries);
     result.launch_digest = launch_digest(planning.spec, configuration);
+    result.check_digest = check_digest(configuration, run.context.kernels.files());
   }
   run.outcome.winner_rows = run.device.journal.winner_rows(run.problem, run.outcome);
   return finalists;

@@ -6,6 +6,7 @@
 
 #include "base/files.hpp"
 #include "spec/plan/keys.hpp"
+#include "sweep/results/verdict.hpp"
 #include "sweep/results/winners.hpp"
 #include "sweep/store/winner_row.hpp"
 
@@ -72,11 +73,11 @@ std::vector<Measurement> Journal::winner_rows(const spec::Problem& problem,
   std::vector<Measurement> rows;
   for (const auto& [kernel, index] : verdict.best_by_kernel) {
     const Result& result = verdict.results[index];
-    if (result.role != Role::candidate) continue;
+    if (result.role != Role::candidate || is_doubted(result)) continue;
     const spec::Configuration& configuration = problem.configurations[index];
     op::Winner winner = as_winner(verdict, result);
     winner.code = {result.fingerprint, launch_digest(spec_, configuration), configuration.setup,
-                   configuration.launch};
+                   configuration.launch, result.check_digest};
     winner.origin = {.job = spec_.name,
                      .project = real_path(spec_.folder),
                      .device = device_.name,

@@ -4,7 +4,6 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
-#include "spec/data/tensor_file.hpp"
 #include "spec/plan/keys.hpp"
 
 namespace kjit::sweep {
@@ -22,9 +21,11 @@ std::string compiled_plan_key(const spec::Configuration& configuration, const La
 
 }  // namespace
 
-std::string ResultKeys::digest_of_file(const std::string& path) {
-  const spec::TensorName tensor(path);
-  return path.empty() ? "" : files_.digest_of(tensor.file) + tensor.name;
+std::string ResultKeys::digest_of(const spec::Data& data) {
+  if (!data) return "";
+  const auto [known, added] = data_digests_.try_emplace(data);
+  if (added) known->second = spec::digest(*data);
+  return known->second;
 }
 
 std::string ResultKeys::key_for(const spec::Configuration& configuration) {
@@ -36,14 +37,16 @@ std::string ResultKeys::key_for(const spec::Configuration& configuration) {
       compiled_plan_key(configuration, configuration.reference));
   for (const auto& [name, buffer] : configuration.buffers)
     text += spec::key_of(spec::PlannedBuffer{buffer.spec,
-                                             digest_of_file(buffer.file),
+                                             files_.digest_of_tensor(buffer.file),
                                              buffer.pointers,
                                              buffer.data,
                                              {},
                                              buffer.generator});
   for (const auto& [name, output] : configuration.compared)
     text += fmt::format("{} {} {}{};", name, spec::key_of(output.tolerance),
-                        digest_of_file(output.file), spec::key_of(output.generator));
+                        files_.digest_of_tensor(output.file), spec::key_of(output.generator));
+  for (const auto& [name, buffer] : configuration.buffers) text += digest_of(buffer.data);
+  for (const auto& [name, output] : configuration.compared) text += digest_of(output.data);
   for (const spec::NameUse& output : configuration.kernel->must_differ)
     text += fmt::format(" differs {}", output.name);
   return spec::digest(text);

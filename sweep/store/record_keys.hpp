@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -26,12 +27,13 @@ class ResultKeys {
   std::string key_for(const spec::Configuration& configuration);
 
  private:
-  std::string digest_of_file(const std::string& path);
+  std::string digest_of(const spec::Data& data);
 
   DeviceInfo device_;
   CacheMode cache_;
   FileVersions& files_;
   int method_;
+  std::map<spec::Data, std::string> data_digests_;
 };
 
 // A verdict holds for one exact list of configurations, with the same roles and statuses.

@@ -105,6 +105,7 @@ Measurement to_row(const op::Winner& winner) {
                {"steps", write_plan(winner.code.launch)}};
   if (!winner.code.launch_digest.empty()) details["launch"] = winner.code.launch_digest;
   if (!origin.project.empty()) details["project"] = origin.project;
+  if (!winner.code.check_digest.empty()) details["check"] = winner.code.check_digest;
   if (winner.zeroed) details["zeroed"] = *winner.zeroed;
   const RecordSubject subject{origin.job, origin.device, key_of(winner.shape), winner.kernel,
                               key_of(winner.params)};
@@ -123,7 +124,8 @@ op::Winner winner_from_row(const Measurement& row) try {
                     .overall = details.at("overall"),
                     .code = {.launch_digest = details.value("launch", ""),
                              .setup = read_plan(details.at("setup")),
-                             .launch = read_plan(details.at("steps"))},
+                             .launch = read_plan(details.at("steps")),
+                             .check_digest = details.value("check", "")},
                     .origin = {.job = row.job,
                                .project = details.value("project", ""),
                                .device = row.device,

@@ -22,7 +22,7 @@ BuiltCatalog build_catalog(Client& client, const spec::SweepSpec& spec, const De
                            const op::WinnerTable& winners, const Cancellation* cancellation) {
   BuiltCatalog built{{op::for_launching(spec), device}};
   CompiledKernels kernels(client, device, cancellation);
-  spec::Planning planning = kernels.planning_for(*built.catalog.spec);
+  spec::Planning planning = kernels.planning_for(spec);
   planning.evaluate_constant = [&, evaluate = planning.evaluate_constant](const Code& code) {
     return built.catalog.constants[op::code_key(code)] = evaluate(code);
   };

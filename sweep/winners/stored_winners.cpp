@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "base/reject.hpp"
 #include "client/targets.hpp"
+#include "sweep/results/verdict.hpp"
 #include "sweep/store/winner_history.hpp"
 #include "sweep/winners/bundling.hpp"
 #include "sweep/winners/tuning_lock.hpp"
@@ -58,6 +59,7 @@ op::Tuner StoredWinners::tuner(Tuning when, RunSweep run) {
   const auto tune = [this, run = std::move(run)](const DeviceInfo& device, const Settings& shape) {
     const SweepResult fresh = run(for_one_shape(sweep_, shape, device.backend), device.index);
     require_winner(fresh);
+    require_proof(fresh);
     return std::vector{build(device, &fresh).catalog};
   };
   return {when, lock, tune};
@@ -80,8 +82,8 @@ LoadedSweep for_one_shape(LoadedSweep sweep, const Settings& shape, Backend back
 }
 
 void require_winner(const SweepResult& result) {
-  if (result.succeeded()) return;
   const ProblemResult& problem = result.problems.at(0);
+  if (problem.error.empty() && !result.is_void()) return;
   std::string message =
       fmt::format("nothing in {} serves {}: {}{}", result.name, describe(problem.values),
                   problem.error, problem.control_failure);
@@ -91,6 +93,11 @@ void require_winner(const SweepResult& result) {
       first.status == Status::compile_error ? ErrorCode::compile_error
                                             : ErrorCode::invalid_argument,
       fmt::format("{}; the first is {}: {}", message, to_string(first.status), first.message));
+}
+
+void require_proof(const SweepResult& result) {
+  if (const Result* doubted = doubted_winner(result.problems.at(0)))
+    reject("the reference cannot tell a right kernel from a wrong one: {}", doubted->message);
 }
 
 }  // namespace kjit::sweep

@@ -55,5 +55,7 @@ LoadedSweep for_one_shape(LoadedSweep sweep, const Settings& shape, Backend back
 
 // Throws, with the first configuration's failure, unless a sweep of one shape found a winner.
 void require_winner(const SweepResult& result);
+// Throws if that winner passed a check that proves nothing.
+void require_proof(const SweepResult& result);
 
 }  // namespace kjit::sweep

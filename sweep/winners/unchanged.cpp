@@ -5,6 +5,7 @@
 #include "base/reject.hpp"
 #include "op/catalog.hpp"
 #include "spec/plan/keys.hpp"
+#include "sweep/store/check_digest.hpp"
 #include "sweep/store/winner_row.hpp"
 
 namespace kjit::sweep {
@@ -42,20 +43,26 @@ void require_unchanged(ThinClient& client, CompiledKernels& kernels, const op::W
   constexpr const char* changed =
       "its machine code or its launch is not what was checked; the source, the sweep file or the "
       "compiler has changed";
-  for (LaunchPlan* plan : {&current.configuration.setup, &current.configuration.launch}) {
+  for (LaunchPlan* plan : {&current.configuration.setup, &current.configuration.launch,
+                           &current.configuration.reference}) {
     for (Code& code : plan->functions) {
       if (code.compilation() == nullptr) continue;
       const KernelInfo& info = kernels.outcome(code);
       if (info.error == ErrorCode::unavailable) throw Error(info.error, info.log);
-      if (info.error != ErrorCode::none) reject("it no longer compiles: " + info.log);
+      if (info.error != ErrorCode::none) reject("{} no longer compiles: {}", code.entry, info.log);
       if (current.spec == nullptr && !has_recorded_code(client.cache(), code, kernels.kernel(code)))
         reject(changed);
       code.set_compiled(info);
     }
   }
-  if (current.spec != nullptr &&
-      launch_digest(*current.spec, current.configuration) != winner.code.launch_digest)
-    reject(changed);
+  if (current.spec == nullptr) return;
+  const spec::Configuration& planned = current.configuration;
+  if (launch_digest(*current.spec, planned) != winner.code.launch_digest) reject(changed);
+  // Winners from before release 0.3.0 record only whether they had a reference.
+  if (winner.code.check_digest.empty()
+          ? !winner.checked && !planned.compared.empty()
+          : check_digest(planned, kernels.files()) != winner.code.check_digest)
+    reject("its reference, a tolerance or its data has changed since it was checked");
 }
 
 }  // namespace kjit::sweep

@@ -21,7 +21,8 @@ CurrentCode plan_again(const spec::Planning& planning, const op::Winner& winner)
 CurrentCode as_recorded(const op::Winner& winner, Backend backend);
 
 // Compiles the steps, mostly from the cache. Throws `invalid_argument` unless their machine code
-// and their launch are what was checked.
+// and their launch are what was checked. With a sweep file, so must be what they were checked
+// against.
 void require_unchanged(ThinClient& client, CompiledKernels& kernels, const op::Winner& winner,
                        CurrentCode& current);
 

@@ -25,7 +25,8 @@ const std::string op_source = R"(
     for (int i = 0; i < 8 * TILES && i < n; ++i) t[i] = 2 * packed[FLIP ? n - 1 - i : i];
   }
   __global__ void add(float* y, const float* t, const float* x) { y[blockIdx.x] = t[blockIdx.x] + x[blockIdx.x]; }
-  __global__ void whole(float* y, const float* w, const float* x) { y[blockIdx.x] = 2 * w[blockIdx.x] + x[blockIdx.x]; })";
+  __global__ void whole(float* y, const float* w, const float* x) { y[blockIdx.x] = 2 * w[blockIdx.x] + x[blockIdx.x]; }
+  __global__ void plain(float* y, const float* w, const float* x) { y[blockIdx.x] = x[blockIdx.x] + w[blockIdx.x] * 2; })";
 
 const std::string op_buffers = R"(
   cache = "warm"
@@ -37,7 +38,7 @@ const std::string op_buffers = R"(
   t = { type = "f32", count = "N", role = "scratch" }
   [reference]
   source = "k.cu"
-  entry = "whole"
+  entry = "plain"
   grid = "N"
   block = 1
   args = ["y", "w", "x"]

@@ -72,9 +72,9 @@ TEST_P(ScratchInProduction, OpsAndBundlesZeroItAndOtherProgramsMustSayThatTheyDo
     std::vector<float> own(32, 5);
     const Call call = op.plan({{"N", 32}});
     for (int i = 0; i < 3; ++i) call.launch({{"y", y.data()}, {"x", x.data()}});
-    EXPECT_THAT(y, Each(2));
+    EXPECT_THAT(y, ::testing::Each(2));
     call.launch({{"y", y.data()}, {"x", x.data()}, {"sums", own.data()}});
-    EXPECT_THAT(y, Each(2));
+    EXPECT_THAT(y, ::testing::Each(2));
   }
 
   TunedQuery query{.job = "s", .problem = "N=32", .cache = CacheMode::warm};

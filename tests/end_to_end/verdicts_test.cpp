@@ -35,7 +35,8 @@ TEST_P(Verdicts, TinyOutputsAreReallyCompared) {
 
 TEST_P(Verdicts, AStatedToleranceThatANullAnswerWouldPassIsNotACheck) {
   const Json softmax =
-      sweep(edited("small-outputs/softmax.toml", "[reference]", "[reference]\natol = 1e-3"));
+      sweep(edited("small-outputs/softmax.toml", "[reference]", "[reference]\natol = 1e-3"),
+            {"--cache", "warm"}, 1);
   EXPECT_THAT(column<bool>(softmax, "checked"), ElementsAre(false, false, false));
   EXPECT_THAT(
       column(softmax, "message")[0],
@@ -54,7 +55,7 @@ TEST_P(Verdicts, ALongSumInAnotherOrderPasses) {
 }
 
 TEST_P(Verdicts, AnOutputThatOnlyOneSideHasIsNamed) {
-  const Json results = sweep(file("uncompared-output/s.toml"));
+  const Json results = sweep(file("uncompared-output/s.toml"), {"--cache", "warm"}, 1);
   EXPECT_THAT(column<bool>(results, "checked"), ElementsAre(false, false));
   EXPECT_THAT(column(results, "message"),
               ::testing::Each(HasSubstr("s: the reference lacks this output")));
@@ -66,7 +67,8 @@ TEST_P(Verdicts, AnOutputThatOnlyOneSideHasIsNamed) {
     block = 256
     args = ["y", "x", "i32(n)"]
     reference = { source = "k.cu", entry = "both<false>", grid = 64, block = 256, args = ["y", "s", "x", "i32(n)"] }
-    [reference])*"));
+    [reference])*"),
+                             {"--cache", "warm"}, 1);
   EXPECT_THAT(column(swapped, "message")[2], HasSubstr("s: only the reference has this output"));
   EXPECT_FALSE(column<bool>(swapped, "checked")[2]);
 }
@@ -78,7 +80,8 @@ TEST_P(Verdicts, KernelsWithDifferentOutputsAreNotRankedTogether) {
     grid = 64
     block = 256
     args = ["y", "x", "i32(n)"]
-    [reference])*"));
+    [reference])*"),
+                             {"--cache", "warm"}, 1);
   EXPECT_THAT(column<bool>(results, "checked"), ElementsAre(false, false, true));
   EXPECT_TRUE(best(results).is_null());
 }

@@ -1,5 +1,6 @@
 #include "op/bundle.hpp"
 
+#include "base/files.hpp"
 #include "op/bundled_winners.hpp"
 #include "tests/support/sandbox.hpp"
 

@@ -301,7 +301,7 @@ CLI::App& declare(CLI::App& parent, ExportCommand& command) {
       ->type_name("HEADER")
       ->required();
   app.add_flag("--force", command.force,
-               "Accept CPU times, and kernels whose scratch your program must zero");
+               "Accept CPU times, and winners that were not checked as your program will run them");
   return app;
 }
 

@@ -58,7 +58,7 @@ class Checkers : public EachDevice {
   sweep::Checker& checker() { return *checker_; }
 
   bool passes(const spec::Configuration& configuration) {
-    return checker().check(configuration, 4).report.ok();
+    return checker().check(configuration, {4}).report.ok();
   }
 
   std::string fresh_answer(const spec::Configuration& configuration) {

@@ -100,6 +100,8 @@ struct Result {
   // and does not put them back. Absent if it has no scratch, and in results from before release
   // 0.3.0.
   std::optional<std::vector<std::string>> zeroed{};
+  // Of a finalist. It identifies the reference, the tolerances and the data of its check.
+  std::string check_digest{};
 
   bool is_finalist() const { return interval.has_value(); }
 };
@@ -180,7 +182,7 @@ struct SweepResult {
 
   // Whether a control failed, so that no problem has a winner.
   bool is_void() const;
-  // Whether every problem has a verdict.
+  // Whether every problem has a verdict, and none rests on a check that proves nothing.
   bool succeeded() const;
   // Adds the warning unless it is there already.
   void warn_once(const std::string& warning);
