@@ -80,6 +80,10 @@ std::string did_you_mean(std::string_view typed, const std::vector<std::string>&
   return nearest != nullptr ? fmt::format("; did you mean '{}'?", *nearest) : "";
 }
 
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string describe_bytes(unsigned long long bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
   constexpr std::array units{"KiB", "MiB", "GiB", "TiB"};

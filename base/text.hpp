@@ -42,6 +42,9 @@ bool is_identifier(std::string_view text);
 // "; did you mean 'X'?" for the nearest of `known`, or an empty string if none is close.
 std::string did_you_mean(std::string_view typed, const std::vector<std::string>& known);
 
+// "1 shape", "2 shapes"
+std::string counted(std::size_t count, std::string_view noun);
+
 // "1.5 MiB"
 std::string describe_bytes(unsigned long long bytes);
 

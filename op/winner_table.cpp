@@ -10,47 +10,75 @@ namespace {
 
 std::string key_in_any_order(spec::Settings settings) {
   std::ranges::sort(settings, {}, &spec::Setting::name);
-  return key_of(settings);
+  return spec::key_of(settings);
+}
+
+// A sweep file may have gained or lost a parameter since.
+bool agree(const spec::Settings& some, const spec::Settings& others) {
+  return std::ranges::all_of(some, [&](const spec::Setting& one) {
+    const spec::Value* other = find_value(others, one.name);
+    return other == nullptr || *other == one.value;
+  });
 }
 
 }  // namespace
 
 void Failures::add(const Trial& trial) {
-  const Configuration configuration{trial.kernel, key_in_any_order(trial.params)};
-  if (!trial.failed && !failed_.contains(configuration)) return;
-  OnShape& known = failed_[configuration]
-                       .try_emplace(key_in_any_order(trial.shape), OnShape{trial.shape})
-                       .first->second;
-  known.latest_failed = trial.failed;
+  const Key key{trial.kernel, key_in_any_order(trial.params), key_in_any_order(trial.shape)};
+  if (!trial.failed && !records_.contains(key)) return;
+  Record& record = records_.try_emplace(key, Record{trial.params, trial.shape}).first->second;
+  record.latest_binary = trial.fingerprint;
   if (trial.failed) {
-    known.failed_binaries.insert(trial.fingerprint);
-  } else {
-    known.failed_binaries.erase(trial.fingerprint);
+    record.failed_binaries[trial.fingerprint] |= trial.checked;
+    by_binary_[{trial.kernel, trial.fingerprint}].insert(key);
+  } else if (const auto found = record.failed_binaries.find(trial.fingerprint);
+             found != record.failed_binaries.end() && (trial.checked || !found->second)) {
+    record.failed_binaries.erase(found);
+    by_binary_[{trial.kernel, trial.fingerprint}].erase(key);
   }
 }
 
+std::vector<const Failures::Record*> Failures::of_binary(const Winner& winner) const {
+  std::vector<const Record*> found;
+  if (const auto keys = by_binary_.find({winner.kernel, winner.code.fingerprint});
+      keys != by_binary_.end()) {
+    for (const Key& key : keys->second) {
+      if (const Record& record = records_.at(key); agree(record.params, winner.params))
+        found.push_back(&record);
+    }
+  }
+  return found;
+}
+
 bool Failures::on_own_shape(const Winner& winner) const {
-  const auto shapes = failed_.find({winner.kernel, key_in_any_order(winner.params)});
-  if (shapes == failed_.end()) return false;
-  const auto own = shapes->second.find(key_in_any_order(winner.shape));
-  return own != shapes->second.end() &&
-         own->second.failed_binaries.contains(winner.code.fingerprint);
+  return std::ranges::any_of(of_binary(winner), [&](const Record* record) {
+    return is_same_shape(winner.shape, record->shape);
+  });
 }
 
-// Any binary counts here, since a shape may have one of its own.
-bool Failures::on_another_shape(const Winner& winner) const {
-  const auto shapes = failed_.find({winner.kernel, key_in_any_order(winner.params)});
-  return shapes != failed_.end() && std::ranges::any_of(shapes->second, [&](const auto& entry) {
-           const OnShape& known = entry.second;
-           return known.latest_failed && distance(winner.shape, known.shape) > 1;
-         });
+bool Failures::on_another_shape(const Winner& winner, const IsExcluded& is_excluded) const {
+  std::vector<const Record*> failed = of_binary(winner);
+  // A shape may have a binary of its own, so the latest one on each shape counts too.
+  const std::string params = key_in_any_order(winner.params);
+  for (auto entry = records_.lower_bound({winner.kernel, params, ""});
+       entry != records_.end() && std::get<0>(entry->first) == winner.kernel &&
+       std::get<1>(entry->first) == params;
+       ++entry) {
+    if (const Record& record = entry->second; record.failed_binaries.contains(record.latest_binary))
+      failed.push_back(&record);
+  }
+  return std::ranges::any_of(failed, [&](const Record* record) {
+    return distance(winner.shape, record->shape) > 1 &&
+           !(is_excluded && is_excluded(winner, record->shape));
+  });
 }
 
-WinnerTable::WinnerTable(std::vector<Winner> winners, const Failures& failures)
+WinnerTable::WinnerTable(std::vector<Winner> winners, const Failures& failures,
+                         const IsExcluded& is_excluded)
     : winners_(std::move(winners)) {
   std::erase_if(winners_, [&](const Winner& winner) { return failures.on_own_shape(winner); });
   for (Winner& winner : winners_) {
-    if (failures.on_another_shape(winner)) winner.serves_other_shapes = false;
+    if (failures.on_another_shape(winner, is_excluded)) winner.serves_other_shapes = false;
   }
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -17,9 +19,14 @@ struct Trial {
   spec::Settings shape;
   std::string fingerprint;  // as the winner's
   bool failed;              // it was wrong, faulted or timed out
+  bool checked;             // against a reference
 };
 
-// Where configurations have failed. A failure lasts until a later trial on that shape passes.
+// Whether a winner's own conditions keep it from a shape.
+using IsExcluded = std::function<bool(const Winner&, const spec::Settings& shape)>;
+
+// Where configurations have failed. A binary's failure lasts until that binary passes on the same
+// shape, and a pass with no reference does not undo what a reference found.
 class Failures {
  public:
   // Add the oldest first.
@@ -29,17 +36,24 @@ class Failures {
   bool on_own_shape(const Winner& winner) const;
   // Whether its configuration failed on another shape. One that the winner could never be asked to
   // serve, as with another element type, does not count.
-  bool on_another_shape(const Winner& winner) const;
+  bool on_another_shape(const Winner& winner, const IsExcluded& is_excluded = {}) const;
 
  private:
-  struct OnShape {
+  // Of one configuration, on one shape.
+  struct Record {
+    spec::Settings params;
     spec::Settings shape;
-    bool latest_failed = false;
-    std::set<std::string> failed_binaries{};
+    std::string latest_binary{};
+    std::map<std::string, bool> failed_binaries{};  // and whether a reference found that
   };
-  using Configuration = std::pair<std::string, std::string>;  // a kernel and its parameters' key
+  using Key =
+      std::tuple<std::string, std::string, std::string>;  // the kernel, parameters and shape
 
-  std::map<Configuration, std::map<std::string, OnShape>> failed_;  // and then by the shape's key
+  // Those that count against the winner's binary, on any shape.
+  std::vector<const Record*> of_binary(const Winner& winner) const;
+
+  std::map<Key, Record> records_;
+  std::map<std::pair<std::string, std::string>, std::set<Key>> by_binary_;  // with its kernel
 };
 
 // The winners that may be launched, and the one rule for where. Ops, bundles, exported headers and
@@ -49,7 +63,8 @@ class WinnerTable {
   WinnerTable() = default;
   // Drops a winner that failed on its own shape, and keeps one that failed on another to its own.
   // Among equally near winners, the first is preferred.
-  explicit WinnerTable(std::vector<Winner> winners, const Failures& failures = {});
+  explicit WinnerTable(std::vector<Winner> winners, const Failures& failures = {},
+                       const IsExcluded& is_excluded = {});
 
   const std::vector<Winner>& all() const { return winners_; }
   std::vector<const Winner*> tuned_at(const spec::Settings& shape) const;

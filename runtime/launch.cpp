@@ -175,11 +175,17 @@ void Launch::apply(const Patch& patch, Address address, Packed& packed) const {
 }
 
 void Launch::run(Packed& packed, Stream stream) const {
-  for (std::size_t i = 0; i < steps_.size(); ++i) run_step(i, packed, stream);
+  for (std::size_t i = 0; i < steps_.size(); ++i) {
+    zero_scratch(i, packed, stream);
+    run_step(i, packed, stream);
+  }
+}
+
+void Launch::zero_scratch(std::size_t step, const Packed& packed, Stream stream) const {
+  for (const Region& region : packed[step].zeroed) driver_.zero(region, stream);
 }
 
 void Launch::run_step(std::size_t step, Packed& packed, Stream stream) const {
-  for (const Region& region : packed[step].zeroed) driver_.zero(region, stream);
   functions_[step]->launch(steps_[step].geometry, packed[step].arguments, stream);
 }
 

@@ -54,6 +54,8 @@ class Launch {
   // The same from other addresses, indexed by buffer id.
   void set_symbols(std::span<const Address> addresses, Stream stream) const;
   void run(Packed& packed, Stream stream) const;
+  // The two parts of one step.
+  void zero_scratch(std::size_t step, const Packed& packed, Stream stream) const;
   void run_step(std::size_t step, Packed& packed, Stream stream) const;
 
   // The size of the step with the most threads. Zeros if every step is a library function.

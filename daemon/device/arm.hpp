@@ -43,6 +43,9 @@ class Arm {
 
   void set_symbols() const { launch_.set_symbols(stream_); }
   void launch(Packed& packed) const { launch_.run(packed, stream_); }
+  void zero_scratch(std::size_t step, const Packed& packed) const {
+    launch_.zero_scratch(step, packed, stream_);
+  }
   void launch_step(std::size_t step, Packed& packed) const {
     launch_.run_step(step, packed, stream_);
   }

@@ -81,6 +81,7 @@ std::vector<Finding> LateProducer::early_writes() const {
 void LateProducer::launch_on_host(device::Arm::Packed& packed,
                                   runtime::Perturbation perturbation) const {
   for (std::size_t i = 0; i < steps_.size(); ++i) {
+    arm_.zero_scratch(i, packed);
     withhold(steps_[i]);
     std::once_flag once;
     perturbation.on_wait = [&] {
@@ -103,6 +104,7 @@ void LateProducer::launch(device::Arm::Packed& packed, std::uint32_t launch,
     return launch_on_host(packed, std::move(perturbation));
   const device::Work all_steps = [&] {
     for (std::size_t i = 0; i < steps_.size(); ++i) {
+      arm_.zero_scratch(i, packed);
       withhold(steps_[i]);
       if (!steps_[i].buffers.empty()) context_.builtins().write_late(steps_[i].copies_on_device);
       arm_.launch_step(i, packed);

@@ -49,6 +49,7 @@ struct Configuration {
   double bytes = 0;
   double flops = 0;
   Settings columns{};
+  bool is_own_reference = false;  // set once it has compiled
   std::size_t ordinal = 0;  // among the points of all the problem's kernels, in the file's order
 
   std::array<const LaunchPlan*, 3> plans() const { return {&setup, &launch, &reference}; }

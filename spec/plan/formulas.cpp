@@ -87,11 +87,16 @@ std::string launch_formulas(const SweepSpec& spec, const Configuration& configur
   return text;
 }
 
-bool is_own_reference(const Configuration& configuration) {
+bool is_own_reference(const SweepSpec& spec, const Configuration& configuration) {
   const KernelDecl& kernel = *configuration.kernel;
-  return kernel.reference && kernel.reference->derive.empty() &&
-         as_written(kernel.reference->steps) == as_written(kernel.steps) &&
-         compiled_digest(configuration, configuration.reference) ==
+  const LaunchPlan& reference = configuration.reference;
+  if (reference.steps.empty() ||
+      reference.functions[0].entry != configuration.launch.functions[0].entry)
+    return false;
+  const bool has_rivals = spec.kernels.size() > 1 && configuration.params.empty();
+  return !has_rivals && kernel.reference.value().derive.empty() &&
+         as_written(kernel.reference.value().steps) == as_written(kernel.steps) &&
+         compiled_digest(configuration, reference) ==
              compiled_digest(configuration, configuration.launch);
 }
 

@@ -10,8 +10,9 @@ namespace kjit::spec {
 // them. Two files can agree on every tuned shape, and still differ in these.
 std::string launch_formulas(const SweepSpec& spec, const Configuration& configuration);
 
-// Whether the reference is written as the launch is, and compiles to the same code. A reference
-// that fixes its parameters is not, even for the configuration that has those values.
-bool is_own_reference(const Configuration& configuration);
+// Whether the reference is written as the launch is, and has compiled to the same code. A reference
+// that fixes its parameters is not, even for the configuration that has those values. Nor is a
+// trusted kernel with no parameters, which is entered against other kernels.
+bool is_own_reference(const SweepSpec& spec, const Configuration& configuration);
 
 }  // namespace kjit::spec

@@ -21,6 +21,14 @@ std::string generate(const spec::Expression& generator, const BufferSpec& spec) 
   return elements;
 }
 
+// No configuration is to blame for a damaged file.
+std::string read_or_end_sweep(const std::string& file, ElementType type) try {
+  return spec::read_tensor(file, type);
+} catch (const Error& error) {
+  throw Error(error.code() == ErrorCode::invalid_argument ? ErrorCode::storage : error.code(),
+              error.what());
+}
+
 }  // namespace
 
 std::string contents_of(const AnyBuffer& buffer) {
@@ -44,7 +52,7 @@ spec::Data given_contents(const spec::Expression* generator, const spec::Data& d
   if (data || file.empty()) return data;
   const std::string path = spec::TensorName(file).file;
   files.confirm(path);
-  spec::Data contents = std::make_shared<std::string>(spec::read_tensor(file, spec.type));
+  spec::Data contents = std::make_shared<std::string>(read_or_end_sweep(file, spec.type));
   files.confirm(path);
   return contents;
 }

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/text.hpp"
-#include "spec/plan/formulas.hpp"
 #include "spec/plan/keys.hpp"
 
 namespace kjit::sweep {
@@ -86,7 +85,7 @@ std::vector<std::string> Checker::weaknesses(const spec::Configuration& configur
     if (const std::string& weakness = criterion(configuration, name).weakness; !weakness.empty())
       lines.push_back(weakness);
   }
-  if (configuration.kernel->role == Role::candidate && is_own_reference(configuration))
+  if (configuration.kernel->role == Role::candidate && configuration.is_own_reference)
     lines.emplace_back(
         "the reference is this very launch; give it another kernel, or fixed parameters");
   return lines;

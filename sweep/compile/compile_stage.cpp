@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/files.hpp"
+#include "spec/plan/formulas.hpp"
 #include "spec/plan/plan.hpp"
 #include "spec/plan/refusals.hpp"
 
@@ -122,6 +123,7 @@ CompiledConfiguration compile_configuration(const spec::Planning& planning,
         return conclude(Status::pruned, *refusal);
     }
   }
+  configuration.is_own_reference = is_own_reference(planning.spec, configuration);
   const std::optional<Error> refusal =
       find_refusal(planning, outcome_of, find_parameters, configuration);
   if (!refusal) return conclude(Status::compiled, "");

@@ -276,7 +276,7 @@ std::string render_choice(const SweepResult& sweep, const std::vector<Policy>& p
   const auto is_alike = [&](const Policy& policy) {
     return names_of(policy) == names_of(policies[0]);
   };
-  std::vector<op::Winner> tuned = winners_of(sweep, "").all();
+  std::vector<op::Winner> tuned = winners_of(sweep, "", failures_in({&sweep, 1})).all();
   if (policies.size() < 2 || tuned.empty() || !std::ranges::all_of(policies, is_alike)) return "";
   tuned.insert(tuned.begin(), policies[0].table.all()[0]);  // it sets the order of the members
   const Record dimensions = shape_record(sweep, tuned);

@@ -131,10 +131,6 @@ void note_refusals(const SweepResult& sweep, Policy& policy) {
   }
 }
 
-std::string counted(std::size_t count, const char* noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 }  // namespace
 
 std::vector<Policy> make_policies(const SweepResult& sweep) {
@@ -144,8 +140,7 @@ std::vector<Policy> make_policies(const SweepResult& sweep) {
       if (problem.results[index].role == Role::candidate) kernels.insert(kernel);
     }
   }
-  op::Failures failures;
-  add_trials(sweep, failures);
+  const op::Failures failures = failures_in({&sweep, 1});
   std::vector<Policy> policies;
   for (const std::string& kernel : kernels) {
     std::vector<ShapeResults> shapes = results_by_shape(sweep, kernel, failures);

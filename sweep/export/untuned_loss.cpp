@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <set>
 
+#include "base/text.hpp"
 #include "op/nearest.hpp"
 #include "sweep/results/verdict.hpp"
 
@@ -79,8 +80,8 @@ std::string describe_untuned_loss(const SweepResult& sweep, const std::string& k
     return "The loss on shapes that were not tuned is unknown; tune more shapes, or a range.";
   return fmt::format(
       "On a shape that was not tuned, expect a loss of {:.1f}% in the mean and {:.1f}% at worst, "
-      "judging by {} shapes left out in turn.",
-      100 * total / weights, 100 * worst, judged.size());
+      "judging by {} left out in turn.",
+      100 * total / weights, 100 * worst, counted(judged.size(), "shape"));
 }
 
 }  // namespace kjit::sweep

@@ -26,26 +26,35 @@ op::Winner as_winner(const ProblemResult& problem, const Result& result) {
   return winner;
 }
 
-// Two problems may have one shape. The failures go last, so that a pass on one forgives none.
-void add_trials(const SweepResult& sweep, op::Failures& failures) {
-  for (const bool failed : {false, true}) {
+std::vector<op::Trial> trials_of(std::span<const SweepResult> sweeps) {
+  std::vector<op::Trial> trials;
+  for (const SweepResult& sweep : sweeps) {
     for (const ProblemResult& problem : sweep.problems) {
       for (const Result& result : problem.results) {
-        if (failed ? is_failure(result.status) : result.status == Status::ok)
-          failures.add({result.kernel, result.params, problem.values, result.fingerprint, failed});
+        if (result.role == Role::candidate &&
+            (result.status == Status::ok || is_failure(result.status)))
+          trials.push_back({result.kernel, result.params, problem.values, result.fingerprint,
+                            is_failure(result.status), result.checked});
       }
     }
   }
+  std::ranges::stable_sort(trials, {}, &op::Trial::failed);
+  return trials;
 }
 
-op::WinnerTable winners_of(const SweepResult& sweep, const std::string& kernel) {
+op::Failures failures_in(std::span<const SweepResult> sweeps) {
+  op::Failures failures;
+  for (const op::Trial& trial : trials_of(sweeps)) failures.add(trial);
+  return failures;
+}
+
+op::WinnerTable winners_of(const SweepResult& sweep, const std::string& kernel,
+                           const op::Failures& failures) {
   std::vector<op::Winner> winners;
   for (const ProblemResult& problem : sweep.problems) {
     if (const Result* best = winner_of(problem, kernel))
       winners.push_back(as_winner(problem, *best));
   }
-  op::Failures failures;
-  add_trials(sweep, failures);
   return op::WinnerTable(std::move(winners), failures);
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "kjit/sweep/results.hpp"
 #include "op/winner_table.hpp"
@@ -16,9 +18,12 @@ bool is_failure(Status status);
 // The result must have a time.
 op::Winner as_winner(const ProblemResult& problem, const Result& result);
 
-void add_trials(const SweepResult& sweep, op::Failures& failures);
+// The passes, and then the failures: nothing says which came first, so no pass undoes one of these.
+std::vector<op::Trial> trials_of(std::span<const SweepResult> sweeps);
+op::Failures failures_in(std::span<const SweepResult> sweeps);
 
 // The best of `kernel` on each problem, or of all kernels if that is empty.
-op::WinnerTable winners_of(const SweepResult& sweep, const std::string& kernel);
+op::WinnerTable winners_of(const SweepResult& sweep, const std::string& kernel,
+                           const op::Failures& failures);
 
 }  // namespace kjit::sweep

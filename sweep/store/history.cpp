@@ -8,6 +8,7 @@
 #include "base/reject.hpp"
 #include "base/text.hpp"
 #include "sweep/store/journal.hpp"
+#include "sweep/store/trial_log.hpp"
 
 namespace kjit::sweep {
 namespace {
@@ -37,6 +38,8 @@ std::string summary_of(const SweepResult& sweep) {
 
 void store_run(Client& client, SweepResult& sweep) try {
   if (sweep.compile_only) return;
+  store_trials(client, sweep);
+  if (sweep.check_only) return;
   // The winners go first and alone, since the results may be too large to store.
   std::vector<Measurement> winners;
   for (const ProblemResult& problem : sweep.problems)

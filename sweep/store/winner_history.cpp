@@ -2,15 +2,13 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <tuple>
 
 #include "base/files.hpp"
-#include "base/json.hpp"
 #include "base/reject.hpp"
 #include "op/nearest.hpp"
 #include "sweep/results/winners.hpp"
-#include "sweep/store/records.hpp"
+#include "sweep/store/trial_log.hpp"
 #include "sweep/store/winner_row.hpp"
 
 namespace kjit::sweep {
@@ -36,36 +34,6 @@ std::vector<op::Winner> read_winners(ThinClient& client, MeasurementQuery subjec
   return winners;
 }
 
-// Programs may record rows of their own, whose details are not JSON.
-std::string fingerprint_in(const Measurement& result) {
-  const Json details = Json::parse(result.details, nullptr, false);
-  return details.contains("fingerprint") && details["fingerprint"].is_string()
-             ? details["fingerprint"]
-             : "";
-}
-
-// Failures are few, so the other results are read only if there are some.
-op::Failures read_failures(ThinClient& client, const MeasurementQuery& subject) {
-  std::set<std::pair<std::string, std::string>> failed;  // kernels and their parameters
-  for (const Status status : failure_statuses) {
-    MeasurementQuery query = subject;
-    query.status = to_string(status);
-    for (const Measurement& row : client.measurements(query))
-      failed.emplace(row.kernel, row.params);
-  }
-  op::Failures failures;
-  if (failed.empty()) return failures;
-  for (const Measurement& row : client.measurements(subject)) {
-    const bool is_failed = std::ranges::any_of(
-        failure_statuses, [&](Status status) { return row.status == to_string(status); });
-    if (failed.contains({row.kernel, row.params}) &&
-        (is_failed || row.status == to_string(Status::ok)))
-      failures.add({row.kernel, parse_settings(row.params), parse_settings(row.problem),
-                    fingerprint_in(row), is_failed});
-  }
-  return failures;
-}
-
 bool passes(const op::Winner& winner, const WinnerFilter& filter) {
   return (filter.kernel.empty() || winner.kernel == filter.kernel) &&
          (filter.project.empty() || is_of_project(winner, filter.project)) &&
@@ -79,13 +47,13 @@ bool passes(const op::Winner& winner, const WinnerFilter& filter) {
 
 WinnerHistory::WinnerHistory(ThinClient& client, const std::string& job, const std::string& device)
     : winners_(read_winners(client, {.job = job, .device = device})),
-      failures_(read_failures(client, {.job = job, .device = device})) {}
+      failures_(read_failures(client, job, device)) {}
 
 void WinnerHistory::add(const SweepResult& sweep) {
   for (const ProblemResult& problem : sweep.problems) {
     for (const Measurement& row : problem.winner_rows) winners_.push_back(winner_from_row(row));
   }
-  add_trials(sweep, failures_);
+  for (const op::Trial& trial : trials_of({&sweep, 1})) failures_.add(trial);
 }
 
 op::WinnerTable WinnerHistory::table(const WinnerFilter& filter) const {
@@ -108,7 +76,7 @@ op::WinnerTable WinnerHistory::table(const WinnerFilter& filter) const {
     const std::string_view cache = winner.origin.cache;
     return std::tuple(!winner.checked, cache != to_string(filter.cache), cache, winner.time_us);
   });
-  return op::WinnerTable(std::move(found), failures_);
+  return op::WinnerTable(std::move(found), failures_, filter.is_excluded);
 }
 
 }  // namespace kjit::sweep

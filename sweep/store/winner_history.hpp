@@ -18,6 +18,7 @@ struct WinnerFilter {
   bool only_checked = false;
   CacheMode cache = CacheMode::rotate;
   bool any_cache = false;  // winners in other cache modes come after those in `cache`
+  op::IsExcluded is_excluded{};
 };
 
 // The winners and failures that the sweeps of one job have had on one model of device.

@@ -15,13 +15,14 @@
 namespace kjit::sweep {
 namespace {
 
-op::WinnerTable winners_to_bundle(const SweepResult& sweep, const std::string& kernel) {
+op::WinnerTable winners_to_bundle(const SweepResult& sweep, const std::string& kernel,
+                                  const op::Failures& failures) {
   for (const ProblemResult& problem : sweep.problems) {
     if (kernel.empty() && !problem.best && problem.error.empty() && !problem.best_by_kernel.empty())
       reject("the kernels of {} were not ranked against each other; choose one with --kernel",
              sweep.name);
   }
-  op::WinnerTable winners = winners_of(sweep, kernel);
+  op::WinnerTable winners = winners_of(sweep, kernel, failures);
   if (winners.all().empty())
     reject("{} has no winner{}", sweep.name, kernel.empty() ? "" : " for the kernel " + kernel);
   return winners;
@@ -79,11 +80,12 @@ void drop_other_variants(Client& client, BuiltCatalog& built) {
   }
 }
 
-op::BundlePart make_part(Client& client, const SweepResult& sweep, const BundleOptions& options) {
+op::BundlePart make_part(Client& client, const SweepResult& sweep, const op::Failures& failures,
+                         const BundleOptions& options) {
   if (sweep.is_void()) reject(sweep.name + " has no verdicts, because a control failed");
   if (!sweep.job)
     reject("the results of {} are from a replay or an older kjit; run the sweep again", sweep.name);
-  const op::WinnerTable winners = winners_to_bundle(sweep, options.kernel);
+  const op::WinnerTable winners = winners_to_bundle(sweep, options.kernel, failures);
   const std::string file = resolve_path(
       current_directory(), options.sweep_file.empty() ? sweep.job->file : options.sweep_file);
   if (!is_file(file)) reject("cannot find the sweep file {}; name it with --sweep", file);
@@ -113,6 +115,7 @@ op::BundlePart make_bundle_part(Client& client, const LoadedSweep& sweep, BuiltC
 
 std::string make_bundle(const std::vector<SweepResult>& sweeps, const BundleOptions& options) {
   Client client;
+  const op::Failures failures = failures_in(sweeps);
   op::Bundle bundle;
   for (const SweepResult& sweep : sweeps) {
     const SweepResult& first = sweeps[0];
@@ -121,7 +124,7 @@ std::string make_bundle(const std::vector<SweepResult>& sweeps, const BundleOpti
              to_string(sweep.device.backend));
     if (sweep.name != first.name)
       reject("a bundle holds one operation, but these are {} and {}", first.name, sweep.name);
-    bundle.parts.push_back(make_part(client, sweep, options));
+    bundle.parts.push_back(make_part(client, sweep, failures, options));
   }
   if (bundle.parts.empty()) reject("a bundle needs the results of at least one sweep");
   return op::write_bundle(bundle);

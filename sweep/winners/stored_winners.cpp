@@ -11,6 +11,7 @@
 #include "sweep/store/winner_history.hpp"
 #include "sweep/winners/bundling.hpp"
 #include "sweep/winners/tuning_lock.hpp"
+#include "sweep/winners/unchanged.hpp"
 
 namespace kjit::sweep {
 
@@ -33,12 +34,19 @@ BuiltCatalog StoredWinners::build(DeviceInfo device, const SweepResult* fresh) {
   const spec::SweepSpec& spec = sweep_.spec;
   WinnerHistory history(client_, spec.name, device.name);
   if (fresh != nullptr) history.add(*fresh);
+  CompiledKernels kernels(client_, device);
+  const auto launching = op::for_launching(spec);
+  const auto is_excluded = [&](const op::Winner& winner, const Settings& shape) {
+    return why_unusable([&] { configure_winner(kernels.planning_for(*launching), winner, shape); })
+        .has_value();
+  };
   const op::WinnerTable table = history.table({.kernel = filter_.kernel,
                                                .project = real_path(spec.folder),
                                                .arch = device.arch,
                                                .only_checked = filter_.only_checked,
                                                .cache = spec.cache,
-                                               .any_cache = true});
+                                               .any_cache = true,
+                                               .is_excluded = is_excluded});
   BuiltCatalog built;
   wait_([&](const Cancellation* cancellation) {
     built = build_catalog(client_, spec, device, table, cancellation);

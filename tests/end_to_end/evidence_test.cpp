@@ -125,6 +125,53 @@ TEST_P(Evidence, AHeaderIsForTheCompilerThatWasChecked) {
   EXPECT_THAT(export_refusal("hiprtc"), HasSubstr("--compiler hipcc"));
 }
 
+// V=4 is far faster, and drops the tail.
+class FailureElsewhere : public Sweeping {
+ protected:
+  std::string file(const std::string& name, const std::string& more = "") const {
+    write("k.cu", R"(template <int V> __global__ void k(volatile float* y, const float* x, int n) {
+        for (int again = 0; again < (V == 1 ? 200 : 1); ++again)
+          for (int i = 0; i < n / V * V; ++i) y[i] = 2 * x[i];
+      })");
+    return write(name, R"*(cache = "warm"
+        problem.N = [61, 64]
+        buffers = { x = { type = "f32", count = "N" }, y = { type = "f32", count = "N", role = "out" } }
+        reference = { source = "k.cu", entry = "k<1>", grid = 1, block = 1, args = ["y", "x", "i32(N)"] }
+        [kernel]
+        source = "k.cu"
+        entry = "k<{V}>"
+        params.V = [1, 4]
+        grid = 1
+        block = 1
+        args = ["y", "x", "i32(N)"]
+        )*" + more);
+  }
+
+  static std::string pick(const Op& op, int n) { return op.plan({{"N", n}}).params().at(0).value; }
+  static Op stored(const std::string& name) {
+    return Client::op(name, {.backend = Backend::host, .tuning = Tuning::never});
+  }
+};
+
+TEST_P(FailureElsewhere, OutlivesAnotherJobsSweepAndEndsWhenAConditionRulesItOut) {
+  sweep(file("a.toml"), {});
+  sweep(file("b.toml"), {});
+  EXPECT_EQ(pick(stored("a.toml"), 64), "4");
+  EXPECT_EQ(pick(stored("a.toml"), 68), "1");
+  sweep(file("a.toml", "where = 'N % V == 0'"), {});
+  EXPECT_EQ(pick(stored("a.toml"), 68), "4");
+}
+
+TEST_P(FailureElsewhere, CountsInEveryPartOfABundle) {
+  for (const std::string n : {"61", "64"})
+    write(n + ".json", sweep(file("a.toml"), {"--set", "N=" + n}).dump());
+  ASSERT_EQ(kjit({"bundle", "64.json", "61.json", "-o", "a.kjit", "--force"}).status, 0);
+  EXPECT_EQ(pick(Op::load("a.kjit"), 64), "4");
+  EXPECT_EQ(pick(Op::load("a.kjit"), 65), "1");
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, FailureElsewhere, ::testing::Values(Backend::host),
+                         ::testing::PrintToStringParamName());
 INSTANTIATE_TEST_SUITE_P(Cpu, Evidence, ::testing::Values(Backend::host),
                          ::testing::PrintToStringParamName());
 

@@ -19,11 +19,11 @@ class Pdl : public Sweeping {
         const bool reads_early = BUG == 1 || (BUG == 5 && threadIdx.x == 5);
         float value = reads_early ? x[i] : 0;
         if (BUG == 4) ((volatile float*)y)[i] = 0;
-        if (BUG == 2) sum[i] = 1;
+        if (BUG == 2) sum[i] = i;
         if (BUG != 3) cudaGridDependencySynchronize();
         cudaTriggerProgrammaticLaunchCompletion();
         if (!reads_early) value = x[i];
-        if (BUG != 2) sum[i] = 1;
+        if (BUG != 2) sum[i] = i;
         y[i] = weight * value;
       })");
     return sweep(write("s.toml", R"*(

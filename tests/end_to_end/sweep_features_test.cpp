@@ -85,8 +85,9 @@ TEST_P(SweepFeatures, SetUpsAndSeveralStepsMakeOneArm) {
 
 TEST_P(SweepFeatures, InputsAndReferencesComeFromNpyFiles) {
   std::vector<double> values(100, 1.5);
+  values[0] = 1;
   write("in.npy", npy_file("<f8", "(10, 10)", values));
-  values.assign(100, 3);
+  for (double& value : values) value *= 2;
   write("out.npy", npy_file("<f8", "(100,)", values));
   const Json results = sweep_text(
       "given = { type = 'f32', fill = \"npy('in.npy')\" }\n[[kernel]]\nparams.BY = [2, 3]" +

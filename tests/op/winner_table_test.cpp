@@ -13,8 +13,10 @@ class WinnerTables : public ::testing::Test {
 
   void tried(const spec::Settings& on, bool failed, const std::string& binary = "a",
              std::int64_t vector = 4) {
-    failures_.add({"k", {{"V", {vector}}}, on, binary, failed});
+    failures_.add({"k", {{"V", {vector}}}, on, binary, failed, true});
   }
+
+  void add(const op::Trial& trial) { failures_.add(trial); }
 
   // Which shapes the winner at N=1024 serves.
   std::string reach() const {
@@ -36,6 +38,29 @@ TEST_F(WinnerTables, AFailureElsewhereKeepsAWinnerToItsShapeUntilThatShapePasses
   EXPECT_EQ(reach(), "own");
   tried(shape(1001), false);
   EXPECT_EQ(reach(), "any");
+}
+
+TEST_F(WinnerTables, AFixedBinarysPassDoesNotClearTheOneThatFailed) {
+  tried(shape(1001), true);
+  tried(shape(1001), false, "fixed");
+  EXPECT_EQ(reach(), "own");
+}
+
+TEST_F(WinnerTables, APassWithNoReferenceUndoesOnlyWhatWasFoundWithNone) {
+  const auto unchecked = [&](bool failed) {
+    add({"k", {{"V", {4}}}, shape(1001), "a", failed, false});
+  };
+  unchecked(true);
+  unchecked(false);
+  EXPECT_EQ(reach(), "any");
+  tried(shape(1001), true);
+  unchecked(false);
+  EXPECT_EQ(reach(), "own");
+}
+
+TEST_F(WinnerTables, AFailureOutlivesAParameterThatIsAddedOrRemoved) {
+  add({"k", {{"V", {4}}, {"X", {1}}}, shape(1001), "a", true, true});
+  EXPECT_EQ(reach(), "own");
 }
 
 TEST_F(WinnerTables, FailuresOfOtherTypesAndConfigurationsDoNotCount) {

@@ -52,9 +52,9 @@ std::string render_dry_run(const std::vector<sweep::ProblemCounts>& problems) {
     text += "\n";
   }
   return printable(
-      fmt::format("{}In all, {} configurations and up to {} of device memory. Rotation adds about "
+      fmt::format("{}In all, {} configuration{} and up to {} of device memory. Rotation adds about "
                   "three times the device's cache.\n",
-                  text, spelled(total), describe_bytes(memory_bytes)));
+                  text, spelled(total), total.value == 1 ? "" : "s", describe_bytes(memory_bytes)));
 }
 
 std::string dry_run_to_json(const std::vector<sweep::ProblemCounts>& problems) {

@@ -48,7 +48,7 @@ class Sharding : public Sweeping {
     write("spin.h", "");
     write("spin.cu", R"(#include "spin.h"
         __global__ void spin(int* y, int work, int value) {
-          for (int i = 0; i < work; ++i) atomicExch(y + threadIdx.x, value);
+          for (int i = 0; i < work; ++i) atomicExch(y + threadIdx.x, value + threadIdx.x);
         })");
   }
 
