@@ -7,6 +7,7 @@
 #include <map>
 #include <set>
 
+#include "base/text.hpp"
 #include "spec/plan/keys.hpp"
 #include "sweep/export/untuned_loss.hpp"
 #include "sweep/results/ties.hpp"

@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "kjit/sweep/terms.hpp"
 #include "spec/plan/plan.hpp"
 
 namespace kjit::sweep {
