@@ -33,14 +33,22 @@ const Value& compiled(const std::map<std::string, Value>& all, const Code& code)
   reject("it would need {}{}, which was never checked", code.entry, defines);
 }
 
+// The scratch among `names`, but for any that a pointer table leads to, which is the caller's own.
+BufferNames direct_scratch(const Configuration& configuration, BufferNames names) {
+  std::erase_if(names, [&](const std::string& name) {
+    return configuration.buffers.at(name).spec.role != BufferRole::scratch ||
+           std::ranges::any_of(configuration.buffers, [&](const auto& table) {
+             return std::ranges::count(table.second.pointers, name, &Pointer::buffer) > 0;
+           });
+  });
+  return names;
+}
+
 // A set-up was checked only on fresh scratch.
 void zero_scratch(Configuration& configuration, const Winner& winner) {
-  zero_first(configuration.launch, winner.zeroed.value_or(scratch_of(configuration)));
-  BufferNames of_setup = configuration.setup.buffers;
-  std::erase_if(of_setup, [&](const std::string& name) {
-    return configuration.buffers.at(name).spec.role != BufferRole::scratch;
-  });
-  zero_first(configuration.setup, of_setup);
+  zero_first(configuration.launch,
+             winner.zeroed.value_or(direct_scratch(configuration, scratch_of(configuration))));
+  zero_first(configuration.setup, direct_scratch(configuration, configuration.setup.buffers));
 }
 
 Pick make_pick(const Catalog& catalog, const DeviceInfo& device, const Winner& winner,

@@ -54,7 +54,6 @@ std::vector<Runner::Buffer> Runner::describe_buffers() const {
     buffers.push_back({&configuration_.buffers.at(name).spec,
                        declaration_of(*configuration_.kernel, name).align});
   for (const LaunchPlan::Step& step : plan_.steps) {
-    for (const LaunchPlan::Id id : step.zeroed) buffers[id].is_passed = true;
     for (const LaunchPlan::Symbol& symbol : step.symbols) buffers[symbol.buffer].is_passed = true;
     for (const LaunchPlan::Argument& argument : step.arguments) {
       for (const LaunchPlan::BufferReference& reference : argument.references)
@@ -67,6 +66,9 @@ std::vector<Runner::Buffer> Runner::describe_buffers() const {
           fmt::format("{} {} {} {}", configuration_.kernel->name, key_of(configuration_.params),
                       buffer.spec->name, buffer.spec->size_bytes());
   }
+  // If only the caller's table leads to scratch that must be zeroed, the caller has to say where it
+  // is.
+  for (const LaunchPlan::Id id : plan_.steps.at(0).zeroed) buffers[id].is_passed = true;
   return buffers;
 }
 

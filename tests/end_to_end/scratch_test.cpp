@@ -89,6 +89,24 @@ TEST_P(ScratchInProduction, OpsAndBundlesZeroItAndOtherProgramsMustSayThatTheyDo
   EXPECT_THAT(read_file("s.hpp"), HasSubstr("must zero sums"));
 }
 
+TEST_P(ScratchInProduction, BehindAPointerTableItMustBePassedToo) {
+  const std::string text =
+      read_file(file("sums = reinterpret_cast<float**>(sums)[0]; " + std::string(accumulates)));
+  sweep(write("s.toml", replace_all(text, R"("sums", "count")", R"("table", "count")") +
+                            "\nbuffers.table = { pointers = '[sums]' }"),
+        {});
+  const Call call = Client::op("s.toml", {.backend = Backend::host}).plan({{"N", 32}});
+  const std::vector<float> x(32, 1);
+  std::vector<float> y(32);
+  std::vector<float> sums(32, 5);
+  const std::vector<float*> table{sums.data()};
+  std::vector<BufferAddress> given{{"y", y.data()}, {"x", x.data()}, {"table", table.data()}};
+  EXPECT_THAT(error_of([&] { call.launch(given); }).what(), HasSubstr("'sums' is missing"));
+  given.emplace_back("sums", sums.data());
+  call.launch(given);
+  EXPECT_THAT(y, ::testing::Each(2));
+}
+
 INSTANTIATE_TEST_SUITE_P(Cpu, ScratchInProduction, ::testing::Values(Backend::host),
                          ::testing::PrintToStringParamName());
 
