@@ -22,12 +22,16 @@ DeviceLink::DeviceLink(std::shared_ptr<DaemonLink> daemon, protocol::OpenDevice 
   open();
 }
 
-DeviceLink::DeviceLink(std::shared_ptr<DaemonLink> daemon, protocol::OpenDevice request, Fd worker)
-    : daemon_(std::move(daemon)),
-      request_(request),
-      channel_(std::move(worker)),
-      can_restart_(false) {
-  opened_ = call<protocol::DeviceOpened>(request);
+DeviceLink::DeviceLink(std::shared_ptr<DaemonLink> daemon, protocol::OpenDevice request,
+                       std::function<int()> start_worker)
+    : daemon_(std::move(daemon)), request_(request), start_worker_(std::move(start_worker)) {
+  open();
+}
+
+// It does for the worker what the daemon does for its own.
+protocol::DeviceOpened DeviceLink::attach(Fd worker) {
+  channel_.emplace(std::move(worker)).send(next_number_++, request_);
+  auto opened = protocol::expect<protocol::DeviceOpened>(await_reply());
   const auto builtins = protocol::expect<protocol::Compile>(await_reply());
   const auto program = std::make_shared<const protocol::Program>(builtins.program);
   std::vector<std::shared_ptr<KernelState>> kernels;
@@ -41,27 +45,28 @@ DeviceLink::DeviceLink(std::shared_ptr<DaemonLink> daemon, protocol::OpenDevice 
     daemon_->wait_for(*kernel);
     serve.builtins.push_back(kernel->result.value());
   }
-  send_without_reply(serve);
+  channel_.value().send(0, serve);
+  return opened;
 }
 
 void DeviceLink::open() {
-  if (!can_restart_) throw Error(ErrorCode::connection_lost, "the device's worker has ended");
-  const auto opened = daemon_->call<protocol::DeviceOpened>(request_);
-  Fd socket = daemon_->take_descriptor();
+  const auto opened =
+      start_worker_ ? attach(Fd(start_worker_())) : daemon_->call<protocol::DeviceOpened>(request_);
+  if (!start_worker_) channel_.emplace(daemon_->take_descriptor());
   if (restarts_ == 0) opened_ = opened;
   // If the GPU has become unavailable, `automatic` falls back to the host. CPU times must not be
   // mixed with the GPU's.
   if (opened.info.uuid != opened_.info.uuid) {
+    channel_.reset();
     throw Error(ErrorCode::unavailable,
                 fmt::format("{} can no longer be opened", opened_.info.name));
   }
-  channel_.emplace(std::move(socket));
-  if (timeout_) channel_->send(0, protocol::SetTimeout{*timeout_});
+  if (timeout_) channel_.value().send(0, protocol::SetTimeout{*timeout_});
 }
 
 // Neither the next worker nor this process can use an exclusive GPU until the worker has exited.
 void DeviceLink::close() noexcept {
-  if (channel_ && opened_.info.exclusive && can_restart_ && process_ == ::getpid()) {
+  if (channel_ && opened_.info.exclusive && !start_worker_ && process_ == ::getpid()) {
     const int socket = channel_->socket().get();
     ::shutdown(socket, SHUT_WR);
     std::array<char, 256> unread{};

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -33,8 +34,9 @@ struct BufferState {
 class DeviceLink : public std::enable_shared_from_this<DeviceLink> {
  public:
   DeviceLink(std::shared_ptr<DaemonLink> daemon, protocol::OpenDevice request);
-  // For a worker that the caller started. It is not replaced after a fault.
-  DeviceLink(std::shared_ptr<DaemonLink> daemon, protocol::OpenDevice request, Fd worker);
+  // For workers that the caller starts. `start_worker` returns a socket to a new one.
+  DeviceLink(std::shared_ptr<DaemonLink> daemon, protocol::OpenDevice request,
+             std::function<int()> start_worker);
   ~DeviceLink() { close(); }
 
   const protocol::DeviceOpened& opened() const { return opened_; }
@@ -79,6 +81,7 @@ class DeviceLink : public std::enable_shared_from_this<DeviceLink> {
   };
 
   void open();
+  protocol::DeviceOpened attach(Fd worker);
   void close() noexcept;
   std::optional<protocol::Message> exchange(const protocol::Message& request);
   std::optional<protocol::Message> await_reply();
@@ -87,10 +90,10 @@ class DeviceLink : public std::enable_shared_from_this<DeviceLink> {
 
   std::shared_ptr<DaemonLink> daemon_;
   protocol::OpenDevice request_;
+  std::function<int()> start_worker_;  // null if the daemon starts them
   protocol::DeviceOpened opened_;
   std::optional<protocol::Channel> channel_;
   pid_t process_ = ::getpid();  // a forked child shares its parent's worker
-  bool can_restart_ = true;
   std::optional<std::chrono::milliseconds> timeout_;
   std::uint64_t restarts_ = 0;
   std::uint64_t next_number_ = 1;  // for handles, ids and the order of use

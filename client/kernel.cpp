@@ -14,7 +14,7 @@ std::string Source::read() const {
 }
 
 Kernel Kernel::library(const std::string& library, const std::string& entry) {
-  const bool is_built_in = is_vendor_library(library);
+  const bool is_built_in = is_built_in_library(library);
   return Kernel(std::make_shared<client::KernelState>(client::KernelState{
       .variant = {entry},
       .library = is_built_in ? library : resolve_path(current_directory(), library),

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/file_kind.hpp"
 #include "base/files.hpp"
@@ -77,8 +78,17 @@ Device ThinClient::open_device(Backend backend, std::uint32_t index) {
 }
 
 Device ThinClient::attach_device(int socket, Backend backend, std::uint32_t index) {
+  const auto only_worker = [socket]() mutable {
+    if (socket < 0) throw Error(ErrorCode::connection_lost, "the device's worker has ended");
+    return std::exchange(socket, -1);
+  };
+  return attach_device(only_worker, backend, index);
+}
+
+Device ThinClient::attach_device(std::function<int()> start_worker, Backend backend,
+                                 std::uint32_t index) {
   return Device(std::make_shared<client::DeviceLink>(link_, protocol::OpenDevice{backend, index},
-                                                     Fd(socket)));
+                                                     std::move(start_worker)));
 }
 
 Kernel ThinClient::compile(const Source& source, const std::string& entry, const Target& target,

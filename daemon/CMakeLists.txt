@@ -7,7 +7,7 @@ add_subdirectory(worker)
 add_subdirectory(server)
 
 kjit_program(kjitd main.cpp compile/intercept.cpp)
-kjit_use_folders(kjitd base protocol daemon/worker daemon/server)
+kjit_use_folders(kjitd base protocol runtime daemon/device daemon/worker daemon/server)
 kjit_may_include(kjitd daemon/compile)
 set_target_properties(kjitd PROPERTIES UNITY_BUILD OFF)
 foreach(function open open64 fopen fopen64 stat stat64 __xstat __xstat64)

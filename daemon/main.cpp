@@ -153,7 +153,7 @@ int main(int argc, char** argv) try {
     kjit::worker::run(arguments[0], arguments[1], arguments[2]);
   if (arguments == std::vector<std::string>{"--serve-device"} &&
       kjit::protocol::peer_is_same_user(STDIN_FILENO))
-    kjit::worker::serve_device_directly();
+    kjit::worker::serve_device_directly(STDIN_FILENO);
   if (arguments == std::vector<std::string>{"--version"}) {
     std::printf("kjitd %s, revision %u\n", KJIT_VERSION, kjit::protocol::current_revision);
     return 0;

@@ -89,7 +89,7 @@ runtime::Function& DeviceState::function(const Code& code, const Binary& binary)
     loaded = UnusedLaunchers::all().take(context_.id(), binary.info);
   if (loaded) return *loaded;
   const auto* call = code.get_if<LibraryCall>();
-  if (call != nullptr && is_vendor_library(call->library))
+  if (call != nullptr && is_built_in_library(call->library))
     reject("it is a call of {}, which your program should make itself", call->library);
   loaded = call != nullptr ? runtime::load_library_function(call->library, code.entry)
                            : context_->driver().load(binary.bytes(), binary.info);

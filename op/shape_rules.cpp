@@ -388,6 +388,11 @@ std::optional<TensorShape> ShapeRules::shape_of(const Buffer& buffer, const Sett
                      sizes_in(evaluate(*declared.shape, shape, buffer.kernel))};
 }
 
+spec::Sizes ShapeRules::strides_of(const Buffer& buffer, const Settings& shape) const {
+  const std::optional<spec::Expression>& strides = buffer.declared->strides;
+  return strides ? sizes_in(evaluate(*strides, shape, buffer.kernel)) : spec::Sizes();
+}
+
 spec::Sizes ShapeRules::sizes_to_allocate(const TensorShape& wanted,
                                           const std::vector<TensorShape>& tensors) const {
   const Buffer& buffer = *find_buffer(wanted.buffer);

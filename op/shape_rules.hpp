@@ -56,6 +56,9 @@ class ShapeRules {
   // Empty if it depends on the configuration.
   std::optional<TensorShape> shape_of(const Buffer& buffer, const spec::Settings& shape) const;
 
+  // Empty unless the buffer may be a view.
+  spec::Sizes strides_of(const Buffer& buffer, const spec::Settings& shape) const;
+
   // Those that its type, its shape and its layout depend on.
   std::set<std::string> dimensions_of(const Buffer& buffer) const;
 

@@ -38,9 +38,12 @@ struct LibraryCall {
   bool is_cpu_reference = false;  // this is part of its stored key
 };
 
-// Any other library is named by the path of a shared object.
-inline bool is_vendor_library(std::string_view name) {
-  return name == "cublas" || name == "cublaslt";
+// Its entries are the callables of the Python process that a worker runs in.
+inline constexpr std::string_view python_library = "<python>";
+
+// Only a worker has these. Any other library is named by the path of a shared object.
+inline bool is_built_in_library(std::string_view name) {
+  return name == "cublas" || name == "cublaslt" || name == python_library;
 }
 
 // A reference on the CPU is compiled with this flag, since no GPU will run it.

@@ -34,9 +34,15 @@ target_compile_definitions(kjit_python PRIVATE KJIT_VERSION="${PROJECT_VERSION}"
 # The interpreter may have loaded an older libstdc++, as conda's do.
 target_link_options(kjit_python PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
 
+add_library(kjit_python_worker MODULE worker.cpp)
+set_target_properties(kjit_python_worker PROPERTIES OUTPUT_NAME kjit_worker
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/kjit)
+kjit_use_folders(kjit_python_worker runtime daemon/device daemon/worker)
+target_link_options(kjit_python_worker PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
+
 set(only_in_wheel COMPONENT wheel EXCLUDE_FROM_ALL)
 install(TARGETS kjit_python DESTINATION kjit ${only_in_wheel})
 install(TARGETS kjit kjitd DESTINATION kjit/bin ${only_in_wheel})
-install(TARGETS kjit_injected kjit_trace kjit_wrap_hook DESTINATION kjit/lib/kjit ${only_in_wheel})
+install(TARGETS kjit_injected kjit_trace kjit_wrap_hook kjit_python_worker DESTINATION kjit/lib/kjit ${only_in_wheel})
 install(DIRECTORY ../kernel_sources DESTINATION kjit/share/kjit ${only_in_wheel})
-add_dependencies(kjit_python kjit)
+add_dependencies(kjit_python kjit kjit_python_worker)

@@ -21,7 +21,7 @@ class KernelFile:
     flags: tuple[str, ...]  # with the include folders
 
 
-def fetch(package: str, file_name: str, folder: Path) -> None:
+def fetch(package: str, file_name: str, folder: Path, kept: re.Pattern[str] = SOURCE) -> None:
     """Unpacks the sources and headers of one release. None of its code is run."""
     page = f"{INDEX}{package}/"
     with urllib.request.urlopen(page) as reply:
@@ -31,10 +31,10 @@ def fetch(package: str, file_name: str, folder: Path) -> None:
     unpacking = folder.with_suffix(".partial")
     if file_name.endswith(".whl"):
         with zipfile.ZipFile(archive) as wheel:
-            wheel.extractall(unpacking, [name for name in wheel.namelist() if SOURCE.search(name)])
+            wheel.extractall(unpacking, [name for name in wheel.namelist() if kept.search(name)])
     else:
         with tarfile.open(archive) as tar:
-            wanted = [member for member in tar if member.isfile() and SOURCE.search(member.name)]
+            wanted = [member for member in tar if member.isfile() and kept.search(member.name)]
             tar.extractall(unpacking, wanted, filter="data")
     urllib.request.urlcleanup()
     unpacking.rename(folder)

@@ -8,6 +8,7 @@ Arm::Arm(Device& device, Resources& resources, const protocol::Arm& request)
     : resources_(resources),
       request_(request),
       stream_(device.stream()),
+      callable_(resources.callable_of(request)),
       launch_(
           device.driver(), request.steps,
           [&](protocol::Handle handle) -> Function& { return resources.use_function(handle); },

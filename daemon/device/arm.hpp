@@ -28,6 +28,7 @@ class Arm {
 
   bool uses_shared_memory() const;
   bool has_host_code() const;  // a launcher or a library function
+  bool is_callable() const { return callable_ != nullptr; }
   bool uses_pdl() const;
   bool may_read_early(std::size_t step, const Buffer& buffer) const;
 
@@ -43,7 +44,14 @@ class Arm {
   }
 
   void set_symbols() const { launch_.set_symbols(stream_); }
-  void launch(Packed& packed) const { launch_.run(packed, stream_); }
+  void launch(Packed& packed) const {
+    launch_timed_part(packed);
+    deliver_outputs(packed);
+  }
+  void launch_timed_part(Packed& packed) const { launch_.run(packed, stream_); }
+  void deliver_outputs(Packed& packed) const {
+    if (is_callable()) callable_->deliver_outputs(packed[0].arguments, stream_);
+  }
   void zero_scratch(std::size_t step, const Packed& packed) const {
     launch_.zero_scratch(step, packed, stream_);
   }
@@ -56,6 +64,7 @@ class Arm {
   Resources& resources_;
   const protocol::Arm& request_;
   runtime::Stream stream_;
+  Callable* callable_;
   runtime::Launch launch_;
 };
 

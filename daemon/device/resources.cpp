@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/reject.hpp"
 #include "runtime/elf_file.hpp"
 #include "runtime/library_function.hpp"
 
@@ -45,9 +46,14 @@ void Resources::reset_variables(const protocol::Arm& arm) {
 
 void Resources::load(const protocol::LoadLibrary& request) {
   const auto& [handle, library, entry] = request;
-  functions_[handle] = {is_vendor_library(library)
-                            ? device_.load_vendor_function(library, entry)
-                            : runtime::load_library_function(library, entry)};
+  if (library == python_library) {
+    if (python_ == nullptr) reject("only kjit.compare can call Python");
+    functions_[handle] = {std::make_unique<Callable>(python_, entry)};
+  } else if (is_built_in_library(library)) {
+    functions_[handle] = {device_.load_vendor_function(library, entry)};
+  } else {
+    functions_[handle] = {runtime::load_library_function(library, entry)};
+  }
 }
 
 void Resources::release(protocol::Handle handle) {
@@ -65,6 +71,12 @@ Function& Resources::use_function(protocol::Handle handle) {
   LoadedFunction& loaded = look_up(functions_, handle, "function");
   loaded.was_used = true;
   return *loaded.function;
+}
+
+Callable* Resources::callable_of(const protocol::Arm& arm) {
+  if (python_ == nullptr || arm.steps.size() != 1) return nullptr;
+  return dynamic_cast<Callable*>(
+      look_up(functions_, arm.steps[0].function, "function").function.get());
 }
 
 }  // namespace kjit::device

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "daemon/device/buffer.hpp"
+#include "daemon/device/callable.hpp"
 #include "daemon/device/device.hpp"
 #include "daemon/device/pointer_tables.hpp"
 #include "protocol/messages.hpp"
@@ -14,7 +15,8 @@ namespace kjit::device {
 // A client's buffers and functions on the device, by handle.
 class Resources {
  public:
-  explicit Resources(Device& device) : device_(device) {}
+  // `python` is null unless the worker runs inside a Python process.
+  Resources(Device& device, Callable::Interpreter python) : device_(device), python_(python) {}
 
   Buffer& allocate(const protocol::Allocate& request);
   void load(const protocol::LoadKernel& request);
@@ -29,6 +31,8 @@ class Resources {
   PointerFinder& pointer_finder() { return pointer_finder_; }
   // From now on the function's __device__ variables count as changed.
   Function& use_function(protocol::Handle handle);
+  // A callable is the only step of its arm. Null for other arms.
+  Callable* callable_of(const protocol::Arm& arm);
 
  private:
   struct LoadedFunction {
@@ -38,6 +42,7 @@ class Resources {
   };
 
   Device& device_;
+  Callable::Interpreter python_;
   std::map<protocol::Handle, Buffer> buffers_;
   std::map<protocol::Handle, LoadedFunction> functions_;
   PointerFinder pointer_finder_{device_, buffers_};

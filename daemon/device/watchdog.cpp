@@ -17,10 +17,10 @@
 namespace kjit::device {
 namespace {
 
+using namespace std::chrono_literals;
+
 constexpr int poll_interval_ms = 25;
 
-// The limit is for one launch. Timing an arm takes a few slow launches, or many quick ones.
-constexpr int launches_allowed = 3;
 constexpr std::chrono::milliseconds sampling_allowance{500};
 
 struct Crash {
@@ -81,10 +81,12 @@ Watchdog::~Watchdog() {
   thread_.join();
 }
 
-Watchdog::Watch::Watch(Watchdog& watchdog, std::optional<std::size_t> arm) : owner(watchdog) {
+Watchdog::Watch::Watch(Watchdog& watchdog, std::optional<std::size_t> arm, int launches)
+    : owner(watchdog) {
   const std::lock_guard lock(owner.mutex_);
-  owner.deadline_ = std::chrono::steady_clock::now() +
-                    (arm ? launches_allowed * owner.timeout_ + sampling_allowance : owner.timeout_);
+  owner.limit_ = launches > launches_per_arm ? launches * owner.timeout_ : owner.timeout_;
+  owner.deadline_ = std::chrono::steady_clock::now() + launches * owner.timeout_ +
+                    (arm ? sampling_allowance : 0ms);
   owner.arm_ = arm ? static_cast<std::int32_t>(*arm) : -1;
 }
 
@@ -116,7 +118,7 @@ void Watchdog::monitor() {
       report_and_exit({ErrorCode::fault, describe(crash), arm_});
     }
     if (deadline_ && std::chrono::steady_clock::now() > *deadline_) {
-      const std::chrono::duration<double> limit = timeout_;
+      const std::chrono::duration<double> limit = limit_;
       report_and_exit(
           {ErrorCode::timeout, fmt::format("still running after {:g} s", limit.count()), arm_});
     }

@@ -16,6 +16,9 @@ namespace kjit::device {
 // client disconnects. A process may have only one Watchdog.
 class Watchdog {
  public:
+  // The limit is for one launch. Timing an arm takes a few slow launches, or many quick ones.
+  static constexpr int launches_per_arm = 3;
+
   explicit Watchdog(const Fd& client);
   ~Watchdog();
   Watchdog(const Watchdog&) = delete;
@@ -26,14 +29,14 @@ class Watchdog {
   // Runs the user's code under the time limit.
   template <class Work>
   auto watch(Work work) {
-    const Watch watch(*this, std::nullopt);
+    const Watch watch(*this, std::nullopt, 1);
     return work();
   }
 
   // The same for one arm of a timing request. Any failure is attributed to that arm.
   template <class Work>
-  auto watch_arm(std::size_t arm, Work work) {
-    const Watch watch(*this, arm);
+  auto watch_arm(std::size_t arm, Work work, int launches = launches_per_arm) {
+    const Watch watch(*this, arm, launches);
     try {
       return work();
     } catch (const Error& error) {
@@ -45,7 +48,7 @@ class Watchdog {
 
  private:
   struct Watch {
-    Watch(Watchdog& watchdog, std::optional<std::size_t> arm);
+    Watch(Watchdog& watchdog, std::optional<std::size_t> arm, int launches);
     ~Watch();
     Watchdog& owner;
   };
@@ -58,6 +61,7 @@ class Watchdog {
   std::chrono::milliseconds timeout_ = std::chrono::seconds(60);
   std::mutex mutex_;
   std::optional<std::chrono::steady_clock::time_point> deadline_;
+  std::chrono::milliseconds limit_{};  // as a message states it
   std::int32_t arm_ = -1;
   std::thread thread_;
 };

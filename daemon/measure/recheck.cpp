@@ -54,7 +54,10 @@ class Rechecker {
     const auto launch_once = [&] {
       set_inputs(fresh_);
       fresh_arm.set_symbols();
-      context_.watchdog().watch_arm(arm_, [&] { replay(); });
+      context_.watchdog().watch_arm(arm_, [&] {
+        replay();
+        sampler_.arm().deliver_outputs(packed_);
+      });
     };
     const auto poison_and_launch = [&](std::uint32_t launch) {
       inspector.poison_outputs(launch);
@@ -90,7 +93,8 @@ class Rechecker {
   // as it was from the samples.
   device::Replay record() {
     return context_.watchdog().watch_arm(arm_, [&] {
-      device::Replay replay = device_.record([] {}, [this] { sampler_.arm().launch(packed_); });
+      device::Replay replay =
+          device_.record([] {}, [this] { sampler_.arm().launch_timed_part(packed_); });
       device_.synchronize_all_streams();
       return replay;
     });

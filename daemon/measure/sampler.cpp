@@ -134,11 +134,14 @@ bool Sampler::only_overwrites_a_little() {
 }
 
 Microseconds Sampler::time_one_launch() {
+  // Python may take far longer to queue its work than the device takes to do it.
+  if (arm_.is_callable()) record_launches(1, false);
   const auto once = [&] {
     reset();
+    if (arm_.is_callable()) return replay_() + pilot_overhead;
     device_.synchronize();
     const auto start = std::chrono::steady_clock::now();
-    arm_.launch(packed_.back());
+    arm_.launch_timed_part(packed_.back());
     device_.synchronize();
     return Microseconds(std::chrono::steady_clock::now() - start);
   };
@@ -152,7 +155,7 @@ Microseconds Sampler::time_one_launch() {
 }
 
 void Sampler::record_flushed() {
-  replay_ = device_.record(context_.flusher(), [this] { arm_.launch(packed_.back()); });
+  replay_ = device_.record(context_.flusher(), [this] { arm_.launch_timed_part(packed_.back()); });
 }
 
 // Each launch gets copies of its own, which are restored before the sample and outside its time.
@@ -192,10 +195,10 @@ void Sampler::record_without_reuse(const TimeOptions& options) {
     replay_ = device_.record(
         [this, flush, used] {
           flush();
-          for (std::size_t i = used; i < packed_.size(); ++i) arm_.launch(packed_[i]);
+          for (std::size_t i = used; i < packed_.size(); ++i) arm_.launch_timed_part(packed_[i]);
         },
         [this, used] {
-          for (std::uint32_t i = 0; i < launches_; ++i) arm_.launch(packed_[i % used]);
+          for (std::uint32_t i = 0; i < launches_; ++i) arm_.launch_timed_part(packed_[i % used]);
         });
   };
   record(rotation_.copies);
@@ -218,10 +221,11 @@ void Sampler::record_launches(std::uint32_t launches, bool lead_in) {
   launches_ = launches;
   replay_ = device_.record(
       [this, lead_in] {
-        if (lead_in) arm_.launch(packed_.back());
+        if (lead_in) arm_.launch_timed_part(packed_.back());
       },
       [this] {
-        for (std::uint32_t i = 0; i < launches_; ++i) arm_.launch(packed_[i % packed_.size()]);
+        for (std::uint32_t i = 0; i < launches_; ++i)
+          arm_.launch_timed_part(packed_[i % packed_.size()]);
       });
 }
 

@@ -122,8 +122,8 @@ void run_device_worker(const std::string& runtime_dir) {
   }
 }
 
-void serve_device_directly() {
-  protocol::Channel client{Fd(STDIN_FILENO)};
+void serve_device_directly(int socket, device::Callable::Interpreter python) {
+  protocol::Channel client{Fd(socket)};
   const auto next = [&] { return client.receive().value_or(protocol::Envelope()).message; };
   try {
     const protocol::DeviceOpened chosen = choose(protocol::expect<protocol::OpenDevice>(next()));
@@ -134,7 +134,9 @@ void serve_device_directly() {
     client.send(1, chosen);
     client.send(1, device::builtins_request({info.backend, info.arch}));
     device::Builtins builtins(*device, protocol::expect<protocol::Serve>(next()).builtins);
-    Session(*device, lease, builtins, client, Session::NewOutputs::untouched).serve();
+    const auto outputs =
+        python == nullptr ? Session::NewOutputs::untouched : Session::NewOutputs::poisoned;
+    Session(*device, lease, builtins, client, outputs, python).serve();
   } catch (const std::exception& error) {
     client.send(0, protocol::to_failure(error));
   }

@@ -22,6 +22,9 @@ constexpr int max_pipelined_run = 32;
 // The copies for rotation are freed when the client has been idle for this long.
 constexpr auto copies_grace = 5s;
 
+// A callable's first call may compile and tune, and gets this many times the time limit.
+constexpr int first_call_allowance = 30;
+
 device::Address checked_range(const device::Buffer& buffer, std::uint64_t offset,
                               std::uint64_t size) {
   if (offset > buffer.size_bytes() || size > buffer.size_bytes() - offset) {
@@ -35,14 +38,15 @@ device::Address checked_range(const device::Buffer& buffer, std::uint64_t offset
 }  // namespace
 
 Session::Session(device::Device& device, device::Lease& lease, device::Builtins& builtins,
-                 protocol::Channel& client, NewOutputs new_outputs)
+                 protocol::Channel& client, NewOutputs new_outputs,
+                 device::Callable::Interpreter python)
     : device_(device),
       lease_(lease),
       builtins_(builtins),
       new_outputs_(new_outputs),
       inbox_(client),
       watchdog_(client.socket()),
-      resources_(device),
+      resources_(device, python),
       context_(device, builtins, watchdog_) {}
 
 void Session::serve() {
@@ -93,6 +97,26 @@ void Session::launch(const protocol::Arm& request) {
   resources_.pointer_finder().invalidate();
   arm.set_symbols();
   arm.launch(packed_);
+}
+
+// For a check or a timing request. A callable's first call may run a sweep of its own, whose worker
+// would wait for ever if this one held the lease.
+void Session::prepare(const protocol::Arm& request, std::size_t index) {
+  resources_.reset_variables(request);
+  device::Callable* callable = resources_.callable_of(request);
+  if (callable == nullptr) return;
+  if (callable->is_warm()) return callable->forget_outputs();
+  const device::Lease::Mode mode = lease_.mode();
+  drain_and_release();
+  callable->load();
+  const auto warm_up = [&] {
+    device::Arm(device_, resources_, request)
+        .pack([](const device::Buffer& buffer) { return buffer.original().address; }, packed_);
+    callable->warm_up(packed_[0].arguments, device_.stream());
+  };
+  watchdog_.watch_arm(index, warm_up, first_call_allowance);
+  watchdog_.watch_arm(index, [&] { device_.synchronize_all_streams(); });
+  hold_lease(mode);
 }
 
 void Session::answer(const protocol::Envelope& request) {
@@ -303,12 +327,12 @@ protocol::Done Session::handle(const protocol::SetTimeout& request) {
 
 CheckReport Session::handle(const protocol::Check& request) {
   drain();
-  resources_.reset_variables(request.arm);
+  prepare(request.arm, 0);
   return measure::check(context_, resources_, request);
 }
 
 protocol::TimeReport Session::handle(const protocol::Time& request) {
-  for (const protocol::Arm& arm : request.arms) resources_.reset_variables(arm);
+  for (std::size_t i = 0; i < request.arms.size(); ++i) prepare(request.arms[i], i);
   // Counts the processes on the device that are not kjit's. A worker that is starting or exiting
   // can inflate the count, so it is taken before and after the timing, and the smaller is used.
   const auto others = [&] {

@@ -22,7 +22,8 @@ class Session {
   enum class NewOutputs : std::uint8_t { poisoned, untouched };
 
   Session(device::Device& device, device::Lease& lease, device::Builtins& builtins,
-          protocol::Channel& client, NewOutputs new_outputs = NewOutputs::poisoned);
+          protocol::Channel& client, NewOutputs new_outputs = NewOutputs::poisoned,
+          device::Callable::Interpreter python = nullptr);
 
   // Runs until the client disconnects. After a fault it ends the process.
   void serve();
@@ -30,6 +31,7 @@ class Session {
  private:
   void queue_pipelined();
   void launch(const protocol::Arm& request);
+  void prepare(const protocol::Arm& request, std::size_t index);
   void answer(const protocol::Envelope& request);
   protocol::Failure unless_faulted(const std::exception& error);
   void send(std::string_view frame);

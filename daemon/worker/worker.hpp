@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "daemon/device/callable.hpp"
+
 // kjitd runs itself again as a compile worker or a device worker. A worker talks to the daemon over
 // protocol::worker_socket.
 namespace kjit::worker {
@@ -19,9 +21,9 @@ void run_compile_worker();
 // The host device's lease is a file in `runtime_dir`; a GPU's is shared by all of a user's daemons.
 void run_device_worker(const std::string& runtime_dir);
 
-// A device worker that a client starts itself, so that it can run under a tool. Standard input is a
-// socket to the client, which sends OpenDevice. The worker answers with DeviceOpened and a Compile
-// for the built-in kernels, and the client sends those in a Serve.
-[[noreturn]] void serve_device_directly();
+// A device worker that a client starts itself, under a tool or inside `python`. The client sends
+// OpenDevice on `socket`. The worker answers with DeviceOpened and a Compile for the built-in
+// kernels, and the client sends those in a Serve.
+[[noreturn]] void serve_device_directly(int socket, device::Callable::Interpreter python = nullptr);
 
 }  // namespace kjit::worker

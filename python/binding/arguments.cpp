@@ -128,7 +128,6 @@ void define_rules(nb::module_& module) {
   nb::class_<Buffer>(module, "Buffer")
       .def_prop_ro("name", [](const Buffer& buffer) { return buffer.declared->name; })
       .def_prop_ro("role", [](const Buffer& buffer) { return to_string(buffer.declared->role); })
-      .def_prop_ro("rotate", [](const Buffer& buffer) { return buffer.declared->rotate; })
       .def_prop_ro("like", [](const Buffer& buffer) { return buffer.declared->like; })
       .def_prop_ro("is_optional", [](const Buffer& buffer) { return buffer.declared->is_optional; })
       .def_prop_ro("is_bool", &Buffer::is_bool)
@@ -156,6 +155,10 @@ void define_rules(nb::module_& module) {
                    })
       .def_prop_ro("positional", &ShapeRules::positional)
       .def_prop_ro("has_setups", &ShapeRules::has_setups)
+      .def("strides",
+           [](const ShapeRules& rules, const Buffer& buffer, const nb::dict& shape) {
+             return to_tuple(rules.strides_of(buffer, to_settings(shape)));
+           })
       .def("shapes", &shapes_of_buffers);
 }
 

@@ -113,7 +113,6 @@ class TensorOp {
     // A shape that is owed a sweep gets it at its next call outside a graph.
     if (!tensors.is_capturing() || origin_->tuning != Tuning::every_shape)
       current->launches.emplace(key_of(arguments, rules_), remembered);
-    if (was_tuned && arguments.layout.empty()) self.attr("_after_tuning")(keywords);
     if (remembered->count_call() && !was_tuned && !tensors.is_capturing())
       offer_tuning(self, *remembered, arguments, keywords);
     const PlannedLaunch& planned = remembered->launch;

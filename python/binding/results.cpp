@@ -1,10 +1,8 @@
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/vector.h>
 
 #include "base/files.hpp"
 #include "python/binding/module.hpp"
 #include "sweep/results/results_json.hpp"
-#include "sweep/results/verdict.hpp"
 #include "sweep/winners/stored_winners.hpp"
 #include "tools/report/html.hpp"
 #include "tools/report/ranking.hpp"
@@ -30,6 +28,8 @@ void define_results(nb::module_& module) {
            [](const SweepResult& results, const std::string& kernel, bool force) {
              if (results.job && results.job->file.ends_with("<autotune>"))
                reject("these results are from kjit.autotune; call save_bundle on its op");
+             if (results.job && results.job->file.ends_with("<compare>"))
+               reject("these results are from kjit.compare, and a bundle cannot hold a callable");
              const std::string bytes = [&] {
                const WithoutGil waiting;
                return sweep::make_bundle({results}, {.kernel = kernel, .force = force});
@@ -42,11 +42,7 @@ void define_results(nb::module_& module) {
            })
       .def("require_winner", &sweep::require_winner)
       .def("require_proof", &sweep::require_proof)
-      .def_prop_ro("succeeded", &SweepResult::succeeded)
-      .def("add_baseline", [](SweepResult& results, const std::vector<double>& samples_us,
-                              const std::vector<double>& winner_samples_us) {
-        add_baseline(results.problems.at(0), samples_us, winner_samples_us);
-      });
+      .def_prop_ro("succeeded", &SweepResult::succeeded);
   nb::class_<report::ProgressBar>(module, "ProgressBar")
       .def(nb::init<>())
       .def("show", [](report::ProgressBar& bar, const std::string& stage, std::size_t finished,

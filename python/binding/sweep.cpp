@@ -56,7 +56,26 @@ class SharedProgress final : public sweep::Observer {
   State latest_;
 };
 
-sweep::SweepResult run_job(const SweepJob& job, bool resume, bool check_only, nb::handle display) {
+// `start_worker` is a function of Python that returns a socket to a new worker.
+sweep::SweepResult run_in_python_worker(const SweepJob& job, const sweep::RunOptions& options,
+                                        nb::handle start_worker) {
+  const auto start = [start_worker] {
+    const WithGil gil;
+    try {
+      return nb::cast<int>(start_worker());
+    } catch (const nb::python_error& error) {
+      throw Error(ErrorCode::unavailable, nb::str(error.value()).c_str());
+    }
+  };
+  const DeviceInfo& own = job.own_device.value();
+  Device device = Client().attach_device(start, own.backend, own.index);
+  if (own.backend != Backend::host && device.info().uuid != own.uuid)
+    reject("a new process sees another GPU; leave the variables that choose GPUs as they were");
+  return run_sweep(job.loaded, options, &device);
+}
+
+sweep::SweepResult run_job(const SweepJob& job, bool resume, bool check_only, nb::handle display,
+                           nb::handle start_worker) {
   SharedProgress progress;
   sweep::SweepResult results = [&] {
     const WithoutGil waiting;
@@ -67,6 +86,7 @@ sweep::SweepResult run_job(const SweepJob& job, bool resume, bool check_only, nb
                                           .device = job.device,
                                           .resume = resume,
                                           .check_only = check_only};
+          if (!start_worker.is_none()) return run_in_python_worker(job, options, start_worker);
           return job.own_device ? run_on_same_device(job.loaded, options, *job.own_device)
                                 : run_sweep(job.loaded, options);
         },
@@ -198,7 +218,13 @@ void define_sweep(nb::module_& module) {
              spec::SweepSpec& spec = job.loaded.spec;
              use_functions(spec, wrap_functions(functions, job.rules(), spec.name));
            })
-      .def("run", &run_job);
+      .def("with_last_kernel_of",
+           [](SweepJob job, const SweepJob& other) {
+             job.loaded.spec.kernels.push_back(other.loaded.spec.kernels.back());
+             return job;
+           })
+      .def("store_nothing", [](SweepJob& job) { job.loaded.spec.is_stored = false; })
+      .def("run", &run_job, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }
 
 }  // namespace kjit::python

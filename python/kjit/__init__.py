@@ -1,7 +1,8 @@
 """Tunes CUDA and HIP kernels, and runs the checked winner on your tensors.
 
 kjit.compile runs one kernel as it is. kjit.autotune finds its fastest right configuration on your
-tensors. kjit.sweep and kjit.load do the same from a sweep file or a bundle.
+tensors. kjit.sweep and kjit.load do the same from a sweep file or a bundle. kjit.compare checks and
+times any callables.
 """
 
 import sys
@@ -9,6 +10,7 @@ import sys
 from . import _core, _installation
 from ._autotune import autotune, inout, out, scratch
 from ._background import wait_for_tuning
+from ._compare import compare
 from ._custom_op import custom_op
 from ._errors import ArgumentError, CompileError, Error
 from ._installation import kernel_sources
@@ -32,6 +34,7 @@ __all__ = [
     "Results",
     "Winner",
     "autotune",
+    "compare",
     "compile",
     "custom_op",
     "inline",

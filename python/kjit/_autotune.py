@@ -4,18 +4,20 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from . import _core
+from ._callables import callable_kernel, parameters_of, run_with_callables, to_deliver
 from ._errors import ArgumentError
-from ._frameworks import Torch, framework_of
+from ._frameworks import framework_of
 from ._identity import identity_of
 from ._op import Op
+from ._pickling import pickled
 from ._reference import Function, Functions, bind
-from ._results import Results
+from ._results import Problem, Results
 from ._sweep import inputs_among, run
 from ._sweep_text import write_sweep
 
@@ -54,6 +56,7 @@ def _without_line_numbers() -> Iterator[None]:
 class AutotunedOp(Op):
     _functions: Functions
     _baseline: Function | None = None
+    _with_kernel: Callable[[dict[str, Any]], _core.Sweep]  # the same sweep, with one more
     _warns_of_no_reference = False
 
     def _before_planning(self, arguments: dict[str, Any], is_capturing: bool) -> object:
@@ -88,39 +91,42 @@ class AutotunedOp(Op):
         return copies
 
     def _tune_on(self, job: _core.Sweep, inputs: dict[str, Any]) -> Results:
-        expected = self._functions.expected_outputs(job.shape, inputs)
-        try:
-            job.use_data(inputs, expected)
-        except ArgumentError as error:
-            raise ArgumentError(f"in the reference's result, {error}") from None
         with _without_line_numbers():
             return super()._tune(job, inputs)
 
-    def _after_tuning(self, arguments: dict[str, Any]) -> None:
-        if self._baseline is None or self._sweep is None or self.results is None:
-            return
-        job = self._sweep.on(arguments)
-        inputs, shape = inputs_among(job.rules, arguments), job.shape
-        if not all(isinstance(framework_of(tensor), Torch) for tensor in inputs.values()):
-            raise ArgumentError("a baseline needs PyTorch's tensors")
-        from ._baseline import time_arms
+    def _run(self, job: _core.Sweep, inputs: dict[str, Any]) -> _core.Results:
+        """The baseline is one more kernel, which the stored winners know nothing of."""
+        if self._baseline is None:
+            self._functions.give_data(job, inputs)
+            return super()._run(job, inputs)
+        outputs = [one.name for one in job.rules.buffers if one.role == "out"]
+        outputs = [name for name in outputs if job.shape.get(f"has_{name}", True)]
+        table = callable_kernel("baseline", 0, [*inputs, *outputs]) | {"role": "baseline"}
+        job = job.with_last_kernel_of(self._with_kernel(table))
+        self._functions.give_to(job)
+        self._functions.give_data(job, inputs)
+        function = bind(self._baseline, inputs, job.shape)
+        roles = self._functions.roles
+        roles = {name: roles[name] for name in roles if name in inputs or name in outputs}
 
-        problem = self.results.problems[0]
-        assert problem.best is not None
-        best = problem.results[problem.best.index]
-        rotated = {buffer.name for buffer in job.rules.buffers if buffer.rotate}
-        stated = {name: shape[name] for name in job.rules.dimensions}
-        arms = [bind(self._baseline, inputs, shape), lambda tensors: self(**tensors, **stated)]
-        theirs, ours = time_arms(arms, inputs, rotated, best.copies, best.launches_per_sample)
-        results = self.results._results
-        results.add_baseline(theirs, ours)
-        self.results = Results(results)
+        def call(tensors: dict[str, Any]) -> list[tuple[Any, Any]]:
+            returned = function({name: tensors[name] for name in tensors if name not in outputs})
+            return to_deliver(returned, roles, tensors)
+
+        parameters = parameters_of(job, self._functions, table["args"])
+        results = run_with_callables(job, parameters, [pickled(call).data], self._progress)
         if self._progress:
-            ratio = self.results.problems[0].comparisons[-1].ratio.value
-            print(
-                f"kjit: the baseline takes {ratio:.2f} times as long as {best.kernel}",
-                file=sys.stderr,
-            )
+            _tell_of_baseline(Results(results).problems[0])
+        return results
+
+
+def _tell_of_baseline(problem: Problem) -> None:
+    for one in problem.comparisons:
+        if one.kernel == "baseline":
+            words = f"takes {one.ratio.value:.2f} times as long as {one.against}"
+            return print(f"kjit: the baseline {words}", file=sys.stderr)
+    row = problem.results[-1]
+    print(f"kjit: the baseline has no time ({row.status}): {row.message}", file=sys.stderr)
 
 
 def autotune(
@@ -143,8 +149,9 @@ def autotune(
 
     `reference` takes the inputs and returns the outputs. `check` is for outputs with many right
     answers: it takes the inputs and the outputs, and returns whether those are right. Both are also
-    called on data and shapes that kjit makes up. `baseline` takes the inputs, and is timed against
-    the winner. `tuning` is as in `kjit.load`. Winners last until the code or an argument changes.
+    called on data and shapes that kjit makes up. `baseline` is like `reference`, and is checked and
+    timed with the configurations. `tuning` is as in `kjit.load`. Winners last until the code or an
+    argument changes.
     """
     given = dict(locals()) | keys
     del given["keys"]
@@ -166,15 +173,18 @@ def make_op(given: Mapping[str, Any], job_name: str | None, is_judged: bool) -> 
         if not (judge is None or callable(judge) or isinstance(judge, Mapping)):
             raise ArgumentError(f"kjit.autotune: {key} is {judge!r}, but should be a function")
     functions = {key: judge for key, judge in judges.items() if callable(judge)}
-    name, text = write_sweep(
-        keys | dict.fromkeys(functions), "".join(map(identity_of, functions.values())), job_name
-    )
+    keys |= dict.fromkeys(functions)
+    name, text = write_sweep(keys, "".join(map(identity_of, functions.values())), job_name)
+
+    def read(text: str) -> _core.Sweep:
+        return _core.Sweep.from_text(text, os.path.abspath(_FILE_NAME), options)
+
     with _without_line_numbers():
-        job = _core.Sweep.from_text(text, os.path.abspath(_FILE_NAME), options)
+        job = read(text)
         wrapped = Functions(job.rules, functions.get("reference"), functions.get("check"))
-        if functions:
-            job.use_functions(wrapped)
+        wrapped.give_to(job)
         op = AutotunedOp(job, "", is_judged, True, tuning)
     op._sweep, op._progress, op._name = job, progress, name
     op._functions, op._baseline = wrapped, baseline
+    op._with_kernel = lambda table: read(write_sweep(keys, "", name, table)[1])
     return op

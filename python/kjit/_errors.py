@@ -23,6 +23,12 @@ class CompileError(Error):
         return str(self)
 
 
+class Unsupported(Error):
+    """A feature of Triton, or a layout of tensors, that kjit cannot handle."""
+
+    __module__ = "kjit.triton"
+
+
 def error_for(code: str, message: str) -> Error:
     kinds = {
         "invalid_argument": ArgumentError,

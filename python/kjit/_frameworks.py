@@ -1,8 +1,10 @@
 """What kjit needs of each tensor library. None is imported until one of its tensors is passed."""
 
+import ctypes
 import sys
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from . import _core
@@ -70,6 +72,21 @@ def _read_interface(
         interface.get("strides"),
         interface.get("stream") or 0,
     )
+
+
+def span_count(shape: Sequence[int], strides: Sequence[int]) -> int:
+    """The elements from a view's first to its last."""
+    steps = ((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+    return 0 if 0 in shape else 1 + sum(steps)
+
+
+def _gpu_bytes(address: int, count: int) -> object:
+    interface = {"data": (address, False), "shape": (count,), "typestr": "|u1", "version": 2}
+    return SimpleNamespace(__cuda_array_interface__=interface)
+
+
+def _cpu_bytes(address: int, count: int) -> Any:
+    return (ctypes.c_char * count).from_address(address)
 
 
 class Model(NamedTuple):
@@ -148,6 +165,18 @@ class Framework:
     def from_bytes(self, model: Model, data: bytearray, type: str, shape: tuple[int, ...]) -> Any:
         raise NotImplementedError("kjit cannot make tensors of this library")
 
+    def at_address(self, model: Model, address: int, type: str, count: int) -> Any:
+        """A flat tensor of memory that it does not own."""
+        raise NotImplementedError("kjit cannot give this library's functions its own memory")
+
+    def on_stream(self, model: Model, stream: int) -> AbstractContextManager[object]:
+        """Where the library's work goes to that stream, and autograd records none of it."""
+        return nullcontext()
+
+    def equal(self, first: Any, second: Any) -> bool:
+        """Byte for byte."""
+        return bool(first.tobytes() == second.tobytes())
+
     def empty_on_gpu(self, model: Model, type: str, shape: tuple[int, ...]) -> Any:
         """None unless the model is on a GPU."""
         return None
@@ -221,6 +250,24 @@ class NumPy(Framework):
         dtype = self.dtype(type) if model.dtype is None else model.dtype
         return self.library.asarray(sys.modules["numpy"].frombuffer(data, dtype).reshape(shape))
 
+    def layout(self, tensor: Any) -> tuple[int, int, tuple[int, ...]]:
+        size = tensor.itemsize
+        return self.address(tensor), size, tuple(stride // size for stride in tensor.strides)
+
+    def address(self, tensor: Any) -> int:
+        return int(tensor.ctypes.data)
+
+    def view(self, tensor: Any, offset: int, shape: Sequence[int], strides: Sequence[int]) -> Any:
+        size = tensor.itemsize
+        in_bytes = tuple(stride * size for stride in strides)
+        memory = _cpu_bytes(self.address(tensor) + offset * size, span_count(shape, strides) * size)
+        memory.owner = tensor
+        return self.library.ndarray(shape, tensor.dtype, memory, strides=in_bytes)
+
+    def at_address(self, model: Model, address: int, type: str, count: int) -> Any:
+        dtype = self.library.dtype(self.dtype(type) if model.dtype is None else model.dtype)
+        return self.library.frombuffer(_cpu_bytes(address, count * dtype.itemsize), dtype)
+
     def guarded(self, model: Model) -> AbstractContextManager[object]:
         quiet: AbstractContextManager[object] = self.library.errstate(all="ignore")
         return quiet
@@ -243,14 +290,24 @@ class CuPy(NumPy):
         with like.device:
             return super().allocate(like, shape, type, zeroed)
 
-    def layout(self, tensor: Any) -> tuple[int, int, tuple[int, ...]]:
-        size = tensor.itemsize
-        return tensor.data.ptr, size, tuple(stride // size for stride in tensor.strides)
+    def address(self, tensor: Any) -> int:
+        return int(tensor.data.ptr)
 
     def view(self, tensor: Any, offset: int, shape: Sequence[int], strides: Sequence[int]) -> Any:
         size = tensor.itemsize
         in_bytes = tuple(stride * size for stride in strides)
         return self.library.ndarray(shape, tensor.dtype, tensor.data + offset * size, in_bytes)
+
+    def at_address(self, model: Model, address: int, type: str, count: int) -> Any:
+        dtype = self.library.dtype(self.dtype(type) if model.dtype is None else model.dtype)
+        cuda = self.library.cuda
+        memory = cuda.UnownedMemory(address, count * dtype.itemsize, None, model.device.id)
+        return self.library.ndarray(count, dtype, cuda.MemoryPointer(memory, 0))
+
+    @contextmanager
+    def on_stream(self, model: Model, stream: int) -> Iterator[None]:
+        with self.guarded(model), self.library.cuda.ExternalStream(stream, model.device.id):
+            yield
 
     def empty_on_gpu(self, model: Model, type: str, shape: tuple[int, ...]) -> Any:
         return self.library.empty(shape, self.dtype(type) if model.dtype is None else model.dtype)
@@ -317,6 +374,28 @@ class Torch(Framework):
             return self.library.empty(shape, dtype=dtype, device=model.device)
         values = self.library.frombuffer(data, dtype=self.library.uint8)
         return values.view(dtype).reshape(shape).to(model.device)
+
+    def at_address(self, model: Model, address: int, type: str, count: int) -> Any:
+        dtype: Any = model.dtype or self.dtypes[type]
+        if model.device.type == "cpu":
+            return self.library.frombuffer(_cpu_bytes(address, count * dtype.itemsize), dtype=dtype)
+        memory = _gpu_bytes(address, count * dtype.itemsize)
+        return self.library.as_tensor(memory, device=model.device).view(dtype)
+
+    @contextmanager
+    def on_stream(self, model: Model, stream: int) -> Iterator[None]:
+        cuda = self.library.cuda
+        with self.library.no_grad(), ExitStack() as contexts:
+            if model.device.type != "cpu":
+                contexts.enter_context(cuda.device(model.device))
+                contexts.enter_context(cuda.stream(cuda.ExternalStream(stream, model.device)))
+            yield
+
+    def equal(self, first: Any, second: Any) -> bool:
+        first, second = (
+            self.copy(one).view(-1).view(self.library.uint8) for one in (first, second)
+        )
+        return bool(first.equal(second))
 
     def empty_on_gpu(self, model: Model, type: str, shape: tuple[int, ...]) -> Any:
         if self.library.device(model.device).type != "cuda":

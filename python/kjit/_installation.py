@@ -6,6 +6,8 @@ from pathlib import Path
 
 programs = Path(__file__).absolute().parent / "bin"
 
+worker_library = programs.parent / "lib" / "kjit" / "libkjit_worker.so"
+
 kernel_sources = programs.parent / "share" / "kjit" / "kernel_sources"
 """The folder of the shipped kernels and their sweep files."""
 

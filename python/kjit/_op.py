@@ -103,7 +103,6 @@ class Op(_core.Op):
             self._tune(job, arguments)._results.require_proof()
         finally:
             self._forget()  # the sweep may have found the present winner wrong
-        self._after_tuning(arguments)
         assert self.results is not None
         return self.results
 
@@ -124,12 +123,12 @@ class Op(_core.Op):
         return None
 
     def _tune(self, job: _core.Sweep, arguments: dict[str, Any]) -> Results:
-        self.results = results = Results(run(job, self._progress))
+        self.results = results = Results(self._run(job, arguments))
         results._results.require_winner()
         return results
 
-    def _after_tuning(self, arguments: dict[str, Any]) -> None:
-        pass
+    def _run(self, job: _core.Sweep, arguments: dict[str, Any]) -> _core.Results:
+        return run(job, self._progress)
 
     def _start_tuning(self, arguments: dict[str, Any], outgrown: list[str], refusal: str) -> bool:
         """Returns False if a later call should try again."""

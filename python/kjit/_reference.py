@@ -1,4 +1,4 @@
-"""Calls the user's reference, check or baseline."""
+"""Calls the user's reference or check."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -38,7 +38,7 @@ def bind(
     return lambda tensors: function(*tensors.values())
 
 
-def _by_name(returned: Any, roles: dict[str, str]) -> dict[str, Any]:
+def outputs_by_name(returned: Any, roles: dict[str, str], who: str) -> dict[str, Any]:
     if returned is None or isinstance(returned, Mapping):
         return dict(returned or {})
     values = list(returned) if isinstance(returned, tuple | list) else [returned]
@@ -49,7 +49,7 @@ def _by_name(returned: Any, roles: dict[str, str]) -> dict[str, Any]:
     )
     if len(values) != len(names):
         raise ArgumentError(
-            f"the reference returned {len(values)} values, but the outputs are {', '.join(roles)}"
+            f"{who} returned {len(values)} values, but the outputs are {', '.join(roles)}"
         )
     return dict(zip(names, values, strict=True))
 
@@ -68,10 +68,20 @@ class Functions:
     def learn(self, inputs: Mapping[str, Any], is_capturing: bool) -> None:
         """Later tensors are made like these."""
         self.is_capturing = is_capturing
-        if self.reference or self.check:
-            self.models |= {name: framework_of(one).model_of(one) for name, one in inputs.items()}
+        self.models |= {name: framework_of(one).model_of(one) for name, one in inputs.items()}
 
-    def expected_outputs(self, shape: Mapping[str, Any], inputs: dict[str, Any]) -> dict[str, Any]:
+    def give_to(self, job: _core.Sweep) -> None:
+        if self.reference or self.check:
+            job.use_functions(self)
+
+    def give_data(self, job: _core.Sweep, inputs: dict[str, Any]) -> None:
+        expected = self._expected_outputs(job.shape, inputs)
+        try:
+            job.use_data(inputs, expected)
+        except ArgumentError as error:
+            raise ArgumentError(f"in the reference's result, {error}") from None
+
+    def _expected_outputs(self, shape: Mapping[str, Any], inputs: dict[str, Any]) -> dict[str, Any]:
         """Runs the reference on copies of the caller's own tensors."""
         if self.reference is None:
             return {}
@@ -115,18 +125,21 @@ class Functions:
     def _as_tensors(self, given: _Given, first: Model) -> dict[str, Any]:
         """In the order in which the buffers are declared."""
         order = [buffer.name for buffer in self.rules.buffers]
-        flat = {buffer.name for buffer in self.rules.buffers if buffer.is_flat}
-        without_axes = {one.name for one in self.rules.buffers if not one.is_flat and not one.axes}
         tensors = {}
         for name in [*(name for name in order if name in given), *given.keys() - set(order)]:
             data, type, shape = given[name]
-            model = self.models.get(name, first._replace(dtype=None, shape=shape))
-            if name in flat and math.prod(model.shape) == math.prod(shape):
-                shape = model.shape
-            if name in without_axes:
-                shape = ()
-            tensors[name] = model.framework.from_contents(model, data, type, shape)
+            model = self.model_for(name, shape, first)
+            tensors[name] = model.framework.from_contents(model, data, type, model.shape)
         return tensors
+
+    def model_for(self, name: str, shape: tuple[int, ...], first: Model) -> Model:
+        """How a function gets a buffer of this shape. An output is made like `first`."""
+        model = self.models.get(name, first._replace(dtype=None, shape=shape))
+        buffer = next((one for one in self.rules.buffers if one.name == name), None)
+        if buffer and buffer.is_flat and math.prod(model.shape) == math.prod(shape):
+            return model
+        has_no_axes = buffer and not buffer.is_flat and not buffer.axes
+        return model._replace(shape=() if has_no_axes else shape)
 
     def _with_absent(self, tensors: dict[str, Any]) -> dict[str, Any]:
         """Adds None for each optional buffer that is left out."""
@@ -150,7 +163,7 @@ class Functions:
         answer = bind(self.reference, given, shape)(given)
         if isinstance(answer, tuple | list) and len(answer) == len(self.roles):
             answer = dict(zip(self.roles, answer, strict=True))
-        returned = _by_name(answer, roles)
+        returned = outputs_by_name(answer, roles, "the reference")
         values = returned if self.check else copies | returned
         shapes = self.rules.shapes({}, dict(shape), "")
         expected = {}

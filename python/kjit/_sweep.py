@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from . import _core
@@ -14,11 +14,15 @@ from ._results import Results
 
 
 def run(
-    job: _core.Sweep, progress: bool, resume: bool = False, check_only: bool = False
+    job: _core.Sweep,
+    progress: bool,
+    resume: bool = False,
+    check_only: bool = False,
+    start_worker: Callable[[], int] | None = None,
 ) -> _core.Results:
     display = UntilExit() if _core.is_in_background() else open_display(progress)
     try:
-        results = job.run(resume, check_only, display)
+        results = job.run(resume, check_only, display, start_worker)
     finally:
         display.close()
     for notice in _core.daemon_notices():  # Python shows each text once

@@ -111,10 +111,16 @@ def _with_fixed_macros(kernel: dict[str, Any]) -> dict[str, Any]:
     return kernel | {"defines": list(macros), "params": params}
 
 
-def write_sweep(keys: dict[str, Any], reference_identity: str, name: str | None) -> tuple[str, str]:
+def write_sweep(
+    keys: dict[str, Any],
+    reference_identity: str,
+    name: str | None,
+    added: dict[str, Any] | None = None,
+) -> tuple[str, str]:
     """Returns the sweep's name and text. Winners are stored under the name, so it must not change.
 
-    With `kernel`, a list, the other keys of a kernel are what its entries share.
+    With `kernel`, a list, the other keys of a kernel are what its entries share. The kernel
+    that is `added` shares only the reference and the check.
     """
     shared = {key: value for key, value in keys.items() if value is not None}
     top = {key: shared.pop(key) for key in _FILE_KEYS if key in shared}
@@ -126,6 +132,8 @@ def write_sweep(keys: dict[str, Any], reference_identity: str, name: str | None)
         _with_fixed_macros(shared | dict(one))
         for one in ([own] if isinstance(own, Mapping) else own)
     ]
+    if added:
+        kernels.append(added | {key: shared[key] for key in shared.keys() & {"reference", "check"}})
     top |= {"problem": _dimensions(buffers, kernels) | dict(problem), "buffers": buffers}
 
     tables = [

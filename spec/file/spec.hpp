@@ -194,6 +194,7 @@ struct SweepSpec {
   std::chrono::milliseconds timeout = std::chrono::seconds(10);
   CacheMode cache = CacheMode::rotate;
   bool probe_shapes = true;  // if false, kjit makes up no shapes
+  bool is_stored = true;     // false if no later run could know its code again
   std::vector<ProblemDecl> problems{};
   Definitions derive{};
   std::vector<KernelDecl> kernels{};

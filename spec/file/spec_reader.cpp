@@ -267,12 +267,12 @@ void refuse_beside(const char* kind, const Table& table, const std::string& keys
   }
 }
 
-// `library` is the name of a vendor's library, a file, or a path with parameters in it.
+// `library` is the name of a built-in library, a file, or a path with parameters in it.
 LibraryStep read_library(const Table& table) {
   refuse_beside("library", table, attribute_keys + "symbols");
   const Field field = table.at("library");
   const std::string name = lowercase(field.string());
-  if (is_vendor_library(name)) return {{Value{name}, field.location()}};
+  if (is_built_in_library(name)) return {{Value{name}, field.location()}};
   if (contains(name, "{") && !is_file(field.location().resolve(field.string())))
     return {as_template(field)};
   ProgramDecl as_source;

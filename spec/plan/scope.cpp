@@ -82,7 +82,7 @@ Code Scope::code_of(const StepDecl& step) {
 
 LibraryCall Scope::evaluate(const LibraryStep& step) const {
   const std::string name = step.library.text(lookup_);
-  return {is_vendor_library(name) ? name : step.library.location().resolve(name),
+  return {is_built_in_library(name) ? name : step.library.location().resolve(name),
           is_cpu_reference_};
 }
 

@@ -116,7 +116,7 @@ CompiledConfiguration compile_configuration(const spec::Planning& planning,
         return conclude(Status::skipped, failure, fmt::format("{}: {}", failure, info.log));
       }
       if (const auto* call = code.get_if<LibraryCall>();
-          call != nullptr && !is_vendor_library(call->library) && !is_file(call->library))
+          call != nullptr && !is_built_in_library(call->library) && !is_file(call->library))
         return conclude(Status::launch_error,
                         fmt::format("cannot find the library {}", call->library));
       code.set_compiled(info);

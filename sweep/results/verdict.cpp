@@ -118,26 +118,6 @@ void compare_finalists(ProblemResult& outcome, const std::set<std::string>& rank
   }
 }
 
-void add_baseline(ProblemResult& outcome, const std::vector<double>& samples_us,
-                  const std::vector<double>& winner_samples_us) {
-  const Result winner = outcome.results.at(anchor_of(outcome).value());
-  const auto add = [&](Result row, const std::vector<double>& samples) {
-    row.role = Role::baseline;
-    row.status = Status::ok;
-    row.timing = {.samples_us = samples, .median_us = median(samples), .spread = spread(samples)};
-    row.interval = estimate_median(samples, significance);
-    outcome.best_by_kernel[row.kernel] = outcome.results.size();
-    return outcome.results.emplace_back(std::move(row)).timing.value();
-  };
-  const std::string name = winner.kernel + " from Python";
-  const Timing ours =
-      add({.kernel = name, .params = winner.params, .checked = winner.checked}, winner_samples_us);
-  const Timing theirs = add({.kernel = "baseline"}, samples_us);
-  const TieRule rule(2, outcome.noise.value());
-  outcome.comparisons.push_back(
-      {"baseline", name, rule.ratio(theirs, ours), rule.are_tied(theirs, ours)});
-}
-
 void withdraw_void_verdicts(SweepResult& sweep) {
   if (!sweep.is_void()) return;
   for (ProblemResult& problem : sweep.problems) {

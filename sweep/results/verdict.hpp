@@ -61,10 +61,6 @@ std::optional<std::size_t> anchor_of(const ProblemResult& outcome);
 // Fills in ratios, ties and comparisons. The problem must have its winners and its noise.
 void compare_finalists(ProblemResult& outcome, const std::set<std::string>& ranked);
 
-// Adds a baseline that the caller timed in its own process, and the winner as timed beside it.
-void add_baseline(ProblemResult& outcome, const std::vector<double>& samples_us,
-                  const std::vector<double>& winner_samples_us);
-
 // Where a control has failed, removes every winner of the sweep.
 void withdraw_void_verdicts(SweepResult& sweep);
 

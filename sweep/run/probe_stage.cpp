@@ -69,9 +69,9 @@ std::string ProbeStage::evidence_key(std::size_t index, const op::ReferenceCase&
     for (const Code& code : plan->functions) {
       const auto* call = code.get_if<LibraryCall>();
       text += spec::key_of(code);  // which decides the shapes that it can be probed on
-      text += call == nullptr                    ? code.compilation()->machine_code
-              : is_vendor_library(call->library) ? code.entry
-                                                 : digest_of_file(call->library);
+      text += call == nullptr                      ? code.compilation()->machine_code
+              : is_built_in_library(call->library) ? code.entry
+                                                   : digest_of_file(call->library);
     }
   }
   for (const auto& [name, value] : state_.problem.values) {

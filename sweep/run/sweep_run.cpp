@@ -78,7 +78,7 @@ class SweepRun {
       result_.file_digests = kernels_.files().relative_to(sweep_.spec.folder);
     }
     result_.seconds = std::chrono::duration<double>(Clock::now() - started_).count();
-    if (is_whole) store_run(client_, result_);
+    if (is_whole && sweep_.spec.is_stored) store_run(client_, result_);
     add_storage_warnings();
     return std::move(result_);
   }

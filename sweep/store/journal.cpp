@@ -73,7 +73,7 @@ op::Evidence& Journal::evidence(const std::string& key) {
 
 void Journal::flush() {
   try {
-    if (!pending_.empty()) client_.record(std::exchange(pending_, {}));
+    if (!pending_.empty() && spec_.is_stored) client_.record(std::exchange(pending_, {}));
   } catch (const Error& error) {
     warning_ = not_stored_warning(error);
   }

@@ -26,7 +26,7 @@ if [[ -e $toolchains/pytorch/.complete ]]; then
   "$toolchains/pytorch/bin/python" -m venv --system-site-packages --without-pip venv
 else # the tests of PyTorch are skipped
   "$toolchains/wheel/bin/python" -m venv venv
-  venv/bin/pip install -q numpy pandas pytest
+  venv/bin/pip install -q cloudpickle numpy pandas pytest
 fi
 venv/bin/python -m pip install -q --no-index ./kjit-*.whl
 [[ $(venv/bin/kjit --version) == "kjit "* ]]

@@ -231,10 +231,24 @@ def test_a_torch_baseline_is_timed_against_the_winner(torch, device, capsys):
     x = torch.randn(4, device=device)
     assert torch.equal(op(x=x), 2 * x)
     (comparison,) = op.results.problems[0].comparisons
-    assert (comparison.kernel, comparison.against) == ("baseline", "twice from Python")
+    assert (comparison.kernel, comparison.against) == ("baseline", "twice")
     assert comparison.ratio.low > 1
     assert "baseline takes" in str(op.results)
     assert "the baseline takes" in capsys.readouterr().err
+    assert [(one.kernel, one.checked) for one in op.results.problems[0].results] == [
+        ("twice", True),
+        ("baseline", True),
+    ]
+    again = twice(baseline=slowly, cache="rotate")
+    assert torch.equal(again(x=x), 2 * x) and again.results is None
+
+
+def test_a_wrong_baseline_gets_no_time(capsys):
+    op = twice(baseline=np.zeros_like)
+    op.tune(x=X)
+    baseline = op.results.problems[0].results[-1]
+    assert (baseline.kernel, baseline.status, baseline.time_us) == ("baseline", "wrong", None)
+    assert "the baseline has no time (wrong)" in capsys.readouterr().err
 
 
 def test_a_notebook_gets_a_progress_bar(monkeypatch):

@@ -1,5 +1,6 @@
 """Tests of kjit.triton that only compile, for Hopper. test_triton.py runs them."""
 
+import pickle
 import sys
 import types
 from functools import partial
@@ -14,8 +15,8 @@ from triton.runtime.jit import create_function_from_signature
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 import kjit
-from kjit import _core
-from kjit.triton import Unsupported, _memory, _signature, _source, _sweep
+from kjit import _core, _memory, _pickling
+from kjit.triton import Unsupported, _signature, _source, _sweep
 
 HOPPER = GPUTarget("cuda", 90, 32)
 
@@ -191,3 +192,43 @@ def test_mistakes_are_named():
         sweep_of(negated, (1, 2))
     with pytest.raises(Unsupported, match="complex64"):
         sweep_of(negated, torch.zeros(1, dtype=torch.complex64))
+
+
+@triton.jit
+def scale(y, x, n, alpha, TYPE: tl.constexpr, BLOCK: tl.constexpr, BLOCKS: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + i, (alpha * tl.load(x + i, i < n)).to(TYPE), i < n)
+
+
+def test_torch_compile_calls_the_autotuner_with_each_grid_and_sees_its_writes(monkeypatch):
+    grids = []
+
+    def launch_on_cpu(self, call, read):
+        given = call.given()
+        grids.append([launch.grid() for launch in self._prune(call)])
+        given["y"].copy_(given["alpha"] * given["x"])
+
+    monkeypatch.setattr(kjit.triton.Autotuner, "_choose_and_launch", launch_on_cpu)
+    blocks = triton.heuristics({"BLOCKS": lambda meta: triton.cdiv(meta["n"], meta["BLOCK"])})
+    kernel = kjit.triton.autotune([triton.Config({"BLOCK": n}) for n in (64, 128)], [])(
+        blocks(scale)
+    )
+
+    @torch.compile(fullgraph=True, backend="aot_eager")
+    def function(x, alpha):
+        y = torch.zeros_like(x)
+        kernel[lambda meta: (meta["BLOCKS"], 2)](y, x, len(x), alpha, TYPE=tl.float32)
+        return y + 1
+
+    for n, alpha in (100, 2.0), (300, 2.0), (500, 3.0):
+        torch.testing.assert_close(function(torch.ones(n), alpha), torch.full((n,), alpha + 1))
+        assert grids.pop() == [(triton.cdiv(n, block), 2, 1) for block in (64, 128)]
+
+
+def test_kernels_and_both_autotuners_can_be_sent_to_a_worker():
+    configs = [triton.Config({"BLOCK": 64})]
+    kernels = takes, triton.autotune(configs, [])(takes), kjit.triton.autotune(configs, [])(takes)
+    plain, *tuned = pickle.loads(_pickling.pickled(kernels).data)
+    for kernel in plain, *(one.fn for one in tuned):
+        assert kernel.src == takes.src and kernel.params[1].do_not_specialize
+    assert [one.configs for one in tuned] == [configs, configs]

@@ -27,6 +27,7 @@ else:
     on_gpu, on_cpu = (lambda a: torch.as_tensor(a).cuda()), (lambda t: t.cpu().numpy())
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+needs_pytorch = pytest.mark.skipif("KJIT_EMULATED_GPU" in os.environ, reason="needs PyTorch's GPU")
 random = np.random.default_rng(0)
 
 
@@ -146,11 +147,11 @@ def test_a_stored_choice_serves_other_calls_of_its_key_with_no_sweep():
     assert second.results is None and second.best_config == first.best_config
 
 
-def test_a_bundle_needs_no_triton_and_keeps_to_what_was_compiled_and_checked():
+def test_a_bundle_needs_no_triton_and_keeps_to_what_was_compiled_and_checked(tmp_path):
     kernel = tuned_twice(RIGHT, reference=doubled)
     assert_doubles(kernel, 384)
-    kernel.save_bundle("twice.kjit", force=True)
-    op, x = kjit.load("twice.kjit"), normal(4096)
+    kernel.save_bundle(tmp_path / "twice.kjit", force=True)
+    op, x = kjit.load(tmp_path / "twice.kjit"), normal(4096)
 
     def call(n, first=0):
         return op(x=x[first : first + n], y=zeros(n), n=n, grid_x=3, grid_y=1, grid_z=1)
@@ -274,6 +275,69 @@ def test_reset_to_zero_and_tuned_arguments_leave_the_callers_tensors_alone():
     again[(1,)](total, on_gpu(np.arange(64, dtype=np.int32)))
     assert again.results is None and again.best_config == kernel.best_config
     assert outcomes(kernel, "STEP") == {1: "ok", 16: "ok", 64: "ok"}
+
+
+@triton.jit
+def gather(y, x, starts, BLOCK: tl.constexpr):
+    i = tl.load(starts + tl.program_id(0)) + tl.arange(0, BLOCK)
+    tl.store(y + i, 2 * tl.load(x + i))
+
+
+@pytest.mark.parametrize("reference", [None, doubled])
+def test_a_heuristic_may_give_each_configuration_its_own_input(reference):
+    def starts(meta):
+        return on_gpu(np.arange(0, 256 - (meta["BLOCK"] == 128) * 128, meta["BLOCK"], np.int32))
+
+    configs = [Config({"BLOCK": block}, warps) for block in (32, 64, 128) for warps in (1, 2)]
+    kernel = autotune(configs, [], reference=reference, progress=False)(
+        triton.heuristics({"starts": starts})(gather)
+    )
+    x, y = normal(256), zeros(256)
+    kernel[lambda meta: (len(meta["starts"]),)](y, x)
+    np.testing.assert_array_equal(on_cpu(y), 2 * on_cpu(x))
+    assert outcomes(kernel, "BLOCK") == {32: "ok", 64: "ok", 128: "wrong"}
+
+
+@needs_pytorch
+def test_graphs_and_torch_compile_launch_the_checked_choice():
+    kernel = tuned_twice(SHORT, RIGHT, reference=doubled)
+
+    def function(x):
+        x = x + 1
+        y, n = torch.empty_like(x), x.numel()
+        kernel[lambda meta: (triton.cdiv(n, meta["BLOCK"]),)](y, x, n)
+        return y - 2
+
+    for mode in "default", "reduce-overhead":
+        compiled = torch.compile(function, fullgraph=True, mode=mode)
+        for n in 256, 256, 256, 1000, 1000, 1000:
+            x = normal(n)
+            torch.testing.assert_close(compiled(x), 2 * x)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y = function(x)
+    x.copy_(normal(1000))
+    graph.replay()
+    torch.testing.assert_close(y, 2 * x)
+
+
+@needs_pytorch
+def test_compare_takes_kernels_with_either_autotuner():
+    def through(kernel):
+        def call(x):
+            y = torch.empty_like(x)
+            kernel[lambda meta: (triton.cdiv(len(x), meta["BLOCK"]),)](y, x, len(x))
+            return y
+
+        return call
+
+    def tritons(bug):
+        return triton.autotune([Config({"BLOCK": n, "BUG": bug}) for n in (64, 128)], [])(twice)
+
+    kernels = [tritons(STRAY), tritons(SHORT), tritons(RIGHT), tuned_twice(SHORT, IDLE, STRAY)]
+    callables = {str(index): through(kernel) for index, kernel in enumerate(kernels)}
+    results = kjit.compare(callables, inputs={"x": normal(4096)}, reference=lambda x: 2 * x)
+    assert [one.status for one in results.problems[0].results] == ["fault", "wrong", "ok", "ok"]
 
 
 @triton.jit

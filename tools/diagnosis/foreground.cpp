@@ -87,7 +87,7 @@ class LocalLaunch {
 
   runtime::Function& load(const Code& code) {
     const auto* call = code.get_if<LibraryCall>();
-    if (call != nullptr && is_vendor_library(call->library))
+    if (call != nullptr && is_built_in_library(call->library))
       reject("kjit run cannot call {}; use kjit sweep --check-only", call->library);
     std::unique_ptr<runtime::Function>& function = functions_[spec::key_of(code)];
     if (function) return *function;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -63,6 +64,8 @@ class ThinClient {
   // --serve-device` with one end of a stream socket pair as its standard input, and pass the other
   // end. The Device closes it.
   Device attach_device(int socket, Backend backend, std::uint32_t index = 0);
+  // The same, with a function that starts a worker. It is called again after each fault.
+  Device attach_device(std::function<int()> start_worker, Backend backend, std::uint32_t index = 0);
 
   // These return at once, so that variants compile in parallel.
   Kernel compile(const Source& source, const std::string& entry, const Target& target,

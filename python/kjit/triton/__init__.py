@@ -5,13 +5,15 @@ from typing import Any
 
 import triton
 
+from .._errors import Unsupported
 from ._autotuner import Autotuner
-from ._source import Unsupported
 
 __all__ = ["Autotuner", "Unsupported", "autotune", "install"]
 
 if tuple(map(int, triton.__version__.split(".")[:2])) < (3, 6):
     raise ImportError(f"kjit.triton needs Triton 3.6 or later, and this is {triton.__version__}")
+
+installed_with: dict[str, Any] | None = None
 
 
 def autotune(
@@ -49,7 +51,8 @@ def install(*, strategy: str | None = None, budget: int | str = "", progress: bo
 
     A kernel that kjit cannot handle is left to Triton, with a warning.
     """
-    settings = {"strategy": strategy, "budget": budget, "progress": progress}
+    global installed_with
+    installed_with = settings = {"strategy": strategy, "budget": budget, "progress": progress}
 
     def run(self: Any, *positional: Any, **keywords: Any) -> Any:
         if "kjit" not in vars(self):

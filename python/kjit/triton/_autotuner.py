@@ -5,31 +5,35 @@ sweep chooses a configuration for a key. Each specialisation of that choice is t
 own, which gathers the evidence for its launches.
 """
 
+import copy
 import threading
 import warnings
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from triton.runtime import autotuner
+import triton
 
 from .. import _core
 from .._autotune import AutotunedOp
-from .._errors import ArgumentError, CompileError
+from .._errors import ArgumentError, CompileError, Unsupported
 from .._frameworks import framework_of
 from .._kernel import PathLike
 from .._reference import Function
 from .._results import Results
+from . import _graphs
 from ._launch import Call, Kernel, Launch, Repeat
 from ._signature import Signature, specialise
-from ._source import Unsupported
 from ._tuning import Tuning, tensor_in
 
-_tritons_run = autotuner.Autotuner.run  # which `install` replaces
+_tritons_run = triton.runtime.Autotuner.run  # which `install` replaces
 _MOST_REPEATS = 4096
 
 
-class Autotuner(autotuner.Autotuner):  # type: ignore[misc]
+class Autotuner(triton.KernelInterface):  # type: ignore[misc]
+    """It has the attributes of Triton's, but is no subclass: torch.compile would take the kernel
+    out of one, and tune it unchecked."""
+
     def __init__(
         self,
         tritons_own: Any,
@@ -37,14 +41,23 @@ class Autotuner(autotuner.Autotuner):  # type: ignore[misc]
         settings: Mapping[str, Any],
         falls_back: bool,
     ) -> None:
-        self.__dict__.update(vars(tritons_own))
+        self._own = tritons_own
         self._reference, self._settings = reference, settings
         self._falls_back, self._has_fallen_back = falls_back, False
-        self._kernel = Kernel(self.fn)
+        self._kernel = Kernel(tritons_own.fn)
         self._lock = threading.RLock()
         self._tuning: Tuning | None = None
         self._last_op: AutotunedOp | None = None
         self._forget()
+        self._tracer = _graphs.Tracer(self, self._kernel, tritons_own.configs)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._own, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        own = copy.copy(self._own)
+        vars(own).pop("kjit", None)  # which `install` adds, and which is this very object
+        return Autotuner, (own, self._reference, self._settings, self._falls_back)
 
     @property
     def results(self) -> Results | None:
@@ -62,10 +75,12 @@ class Autotuner(autotuner.Autotuner):  # type: ignore[misc]
 
     def run(self, /, *positional: Any, grid: Any, warmup: bool = False, **keywords: Any) -> Any:
         if warmup:
-            return _tritons_run(self, *positional, grid=grid, warmup=True, **keywords)
+            return _tritons_run(self._own, *positional, grid=grid, warmup=True, **keywords)
         return self._call(grid, *positional, **keywords)
 
     def _call(self, grid: Any, /, *positional: Any, **keywords: Any) -> Any:
+        if _graphs.is_tracing():
+            return self._tracer.trace(grid, positional, keywords)
         read = _core.AnyCall(positional, keywords)
         if self._tuning is not None and not self._tuning.source.is_current():
             self._tuning = None
@@ -82,7 +97,19 @@ class Autotuner(autotuner.Autotuner):  # type: ignore[misc]
                     raise
                 warnings.warn(f"Triton will tune {self.base_fn.__name__}: {error}", stacklevel=3)
                 self._has_fallen_back = True
-        return _tritons_run(self, *positional, grid=grid, warmup=False, **keywords)
+        return _tritons_run(self._own, *positional, grid=grid, warmup=False, **keywords)
+
+    def _written_by(
+        self, grid: Any, positional: tuple[Any, ...], keywords: dict[str, Any]
+    ) -> set[str]:
+        """The tensors that a call may write, whichever configuration it gets."""
+        launches = self._prune(self._kernel.bind(positional, keywords, grid))
+        return self._current_tuning().written_by(launches) if launches else set()
+
+    def _current_tuning(self) -> Tuning:
+        if self._tuning is None:
+            self._tuning = Tuning(self._kernel, self._own, self._reference, self._settings)
+        return self._tuning
 
     def _forget(self) -> None:
         self._choices: dict[object, list[Any]] = {}
@@ -93,9 +120,7 @@ class Autotuner(autotuner.Autotuner):  # type: ignore[misc]
     def _choose_and_launch(self, call: Call, read: _core.AnyCall) -> None:
         """A choice that is refused for a call, as when it is wrong on that shape, keeps its other
         calls. That call gets the key's next choice."""
-        tuning = self._tuning = self._tuning or Tuning(
-            self._kernel, self, self._reference, self._settings
-        )
+        tuning = self._current_tuning()
         if len(self.configs) == 1:
             return self._launch(tuning, self.configs[0], call, read)
         given = call.given()
@@ -124,11 +149,11 @@ class Autotuner(autotuner.Autotuner):  # type: ignore[misc]
 
     def _prune(self, call: Call) -> list[Launch]:
         """Those with any work to do."""
-        self.nargs: dict[str, Any] | None = call.positional
+        self._own.nargs = call.positional
         try:
-            configs = self.prune_configs(call.keywords | {"grid": call.grid, "warmup": False})
+            configs = self._own.prune_configs(call.keywords | {"grid": call.grid, "warmup": False})
         finally:
-            self.nargs = None
+            self._own.nargs = None
         launches = (self._kernel.apply(config, call) for config in configs)
         return [launch for launch in launches if 0 not in launch.grid()]
 

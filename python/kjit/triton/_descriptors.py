@@ -4,7 +4,7 @@ from typing import Any
 
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from ._source import Unsupported
+from .._errors import Unsupported
 
 _FLAGS = 1 + hasattr(TensorDescriptor, "round_f32_to_tf32")  # beside the one for padding
 

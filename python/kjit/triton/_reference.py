@@ -6,8 +6,8 @@ from typing import Any
 
 from .._errors import ArgumentError
 from .._frameworks import framework_of, is_tensor
+from .._memory import tensors_in
 from .._reference import Function
-from ._memory import tensors_in
 from ._signature import Signature
 
 
@@ -32,7 +32,7 @@ def over_buffers(
     places, constants, passed = signature.places(), signature.constants, signature.passed
 
     def answer(**given: Any) -> dict[str, Any]:
-        found = given | tensors_in(places, given)
+        found = given | tensors_in(places, given | dict.fromkeys(signature.variant_offsets(), 0))
         values = constants | {name: found.get(one.name) for name, one in passed.items()}
         returned = reference(**{name: values[name] for name in taken})
         if is_tensor(returned) and len(written) == 1:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
+from .._errors import Unsupported
 from .._frameworks import is_tensor, type_of
+from .._memory import ALIGNMENT, Place, Span, place, span_of
 from ._descriptors import base_name, descriptor_values
-from ._memory import ALIGNMENT, Place, Span, place, span_of
-from ._source import Unsupported
 
 # Triton's name for each of kjit's types.
 TRITON_TYPES = {
@@ -38,6 +38,7 @@ class Argument(NamedTuple):
     hints: str = ""  # Triton's letters: D if 16 divides it, and S for a small buffer
     descriptor_rank: int = 0
     place: Place | None = None
+    has_variants: bool = False  # each configuration has its own offset in the buffer
 
 
 class Signature(NamedTuple):
@@ -51,6 +52,9 @@ class Signature(NamedTuple):
 
     def descriptors(self) -> list[str]:
         return [name for name, one in self.passed.items() if one.descriptor_rank]
+
+    def variant_offsets(self) -> list[str]:
+        return [f"{one.name}_offset" for one in self.passed.values() if one.has_variants]
 
     def places(self) -> dict[str, Place]:
         return {one.name: one.place for one in self.passed.values() if one.place}

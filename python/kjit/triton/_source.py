@@ -22,15 +22,9 @@ from triton._C.libtriton import get_cache_invalidating_env_vars
 from triton.runtime.jit import ConstexprFunction, JITFunction
 
 from .. import _core
-from .._errors import Error
+from .._errors import Unsupported
 
 _Paths = set[tuple[str, ...]]  # of the attributes that are taken from a value
-
-
-class Unsupported(Error):
-    """A feature of Triton that kjit cannot handle."""
-
-    __module__ = "kjit.triton"
 
 
 def _is_installed_with_triton(module: str | None) -> bool:

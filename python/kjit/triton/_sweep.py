@@ -6,16 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from .._autotune import AutotunedOp, make_op
-from .._errors import CompileError
+from .._errors import CompileError, Unsupported
 from .._kernel import compile, inline
+from .._memory import ALIGNMENT, view_dimensions
 from .._reference import Function
 from .._results import Value
 from ._descriptors import descriptor_args, descriptor_dimensions
 from ._launch import GRID
-from ._memory import ALIGNMENT, view_dimensions
 from ._reference import names_taken_by, over_buffers
 from ._signature import LARGEST_SMALL_BUFFER, Signature
-from ._source import Source, Unsupported
+from ._source import Source
 
 Row = dict[str, Value]
 
@@ -132,7 +132,15 @@ class Sweep:
         dimensions: dict[str, Value] = {name: 1 for name in GRID if name not in self.rows[0]}
         where = []
         written = set(map(self.buffer_of, self.written))
-        for parameter, (name, kind, _, hints, rank, place) in self.signature.passed.items():
+        for parameter, (
+            name,
+            kind,
+            _,
+            hints,
+            rank,
+            place,
+            has_variants,
+        ) in self.signature.passed.items():
             dimensions |= dict.fromkeys(descriptor_dimensions(parameter, rank), 1)
             if place is None and parameter not in self.rows[0]:
                 dimensions[name] = type(self.signature.arguments[name])(1)
@@ -156,6 +164,11 @@ class Sweep:
             )
             declared = {"type": kind, "shape": shape, "role": role, "align": item_bytes}
             buffers.setdefault(place.buffer, declared)
+            if has_variants:  # they agree with each other, and a probe would spoil that
+                if role != "in":
+                    raise Unsupported(f"kjit cannot tune '{parameter}', which the kernel writes")
+                declared["domain"] = "fill"
+                del dimensions[f"{name}_offset"]
             if "D" in hints:
                 buffers[place.buffer]["align"] = ALIGNMENT
         return buffers, dimensions, where
@@ -163,7 +176,7 @@ class Sweep:
     def _launch(self, scratch: str) -> dict[str, Any]:
         args: list[Any] = []
         has_maps = bool(self.sample[0].numbers()["has_tensor_maps"])
-        for parameter, (name, kind, _, _, rank, place) in self.signature.passed.items():
+        for parameter, (name, kind, _, _, rank, place, _) in self.signature.passed.items():
             if place is None:
                 args.append(f"{kind}({name})")
                 continue

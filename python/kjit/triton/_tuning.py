@@ -9,16 +9,18 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 
 from .. import _core
 from .._autotune import AutotunedOp
+from .._errors import Unsupported
 from .._frameworks import framework_of, is_tensor
 from .._identity import identity_of
+from .._memory import tensors_in
 from .._reference import Function
 from .._results import Results
 from ._launch import Kernel, Launch
-from ._memory import tensors_in
 from ._peers import choose_peer
 from ._signature import Signature, specialise
-from ._source import Source, Unsupported
+from ._source import Source
 from ._sweep import Row, Sweep, as_params, without_search
+from ._variants import gather_variants
 
 
 def tensor_in(value: Any) -> Any:
@@ -88,18 +90,31 @@ class Tuning:
         name = self._kernel.function.__name__
         return Sweep(name, self.source, signature, tuned, rows, is_searched)
 
-    def _tune(self, launches: list[Launch], job: str) -> Any:
+    def _specialise_all(self, launches: list[Launch]) -> tuple[list[Launch], Signature, list[str]]:
+        """Also returns the sweep's names for the numbers that differ between configurations."""
         parameters, first = self._kernel.function.params, launches[0].values
-        varying = [
-            name
-            for name in (one.name for one in parameters if not one.is_constexpr)
-            if any(one.values[name] is not first[name] for one in launches)
-        ]
-        for name in varying:
-            if any(type(one.values[name]) not in (bool, int, float) for one in launches):
-                raise Unsupported(f"kjit cannot tune '{name}', which is not a number")
-        varying = [name for name in varying if len({one.values[name] for one in launches}) > 1]
-        signature = specialise(parameters, first, varying)
+        numbers, tensors = [], []
+        for name in (one.name for one in parameters if not one.is_constexpr):
+            values = [one.values[name] for one in launches]
+            if all(value is first[name] for value in values):
+                continue
+            if all(map(is_tensor, values)):
+                tensors.append(name)
+            elif any(type(value) not in (bool, int, float) for value in values):
+                raise Unsupported(f"kjit cannot tune '{name}', which is no number or tensor")
+            elif len(set(values)) > 1:
+                numbers.append(name)
+        signature = specialise(parameters, first, numbers)
+        for name in tensors:
+            launches, signature = gather_variants(name, launches, signature)
+        return launches, signature, numbers + signature.variant_offsets()
+
+    def written_by(self, launches: list[Launch]) -> set[str]:
+        launches, signature, varying = self._specialise_all(launches)
+        return {*self._sweep(launches, signature, varying).written, *self._options.reset_to_zero}
+
+    def _tune(self, launches: list[Launch], job: str) -> Any:
+        launches, signature, varying = self._specialise_all(launches)
         arguments = dict(signature.arguments)
         if self._has_hooks:
             arguments, launches = self._run_hooks(signature, launches)

@@ -1,14 +1,14 @@
 """Groups a call's tensors into the buffers of a sweep.
 
-A Triton kernel gets a bare pointer for each tensor, and finds the elements as it likes. So a view's
-buffer is all the memory from its first element to its last, and tensors that overlap share one.
+A Triton kernel or a callable finds a tensor's elements as it likes. So a view's buffer is all the
+memory from its first element to its last, and tensors that overlap share one.
 """
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from .._frameworks import framework_of
-from ._source import Unsupported
+from ._errors import Unsupported
+from ._frameworks import framework_of, span_count
 
 ALIGNMENT = 16  # in bytes; Triton specialises on it
 
@@ -33,14 +33,15 @@ def view_dimensions(name: str, rank: int) -> list[str]:
 
 def span_of(name: str, tensor: Any) -> Span:
     address, item_bytes, strides = framework_of(tensor).layout(tensor)
-    last, dense, is_contiguous = 0, 1, True
+    dense, is_contiguous = 1, True
     for size, stride in zip(reversed(tensor.shape), reversed(strides), strict=True):
         if stride < 0:
-            raise Unsupported(f"kjit cannot pass '{name}' to Triton, since a stride is negative")
-        last += (size - 1) * stride
+            raise Unsupported(f"kjit cannot pass '{name}', since a stride is negative")
         is_contiguous &= size == 1 or stride == dense
         dense *= size
-    return Span(address, address + (dense and last + 1) * item_bytes, name, is_contiguous)
+    return Span(
+        address, address + span_count(tensor.shape, strides) * item_bytes, name, is_contiguous
+    )
 
 
 def _overlapping(tensors: Mapping[str, Any], spans: list[Span]) -> list[list[Span]]:
