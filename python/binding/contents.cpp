@@ -9,9 +9,9 @@ namespace {
 using runtime::cuda::Direction;
 
 // Any thread may use it.
-class LargeTensor final : public spec::Contents {
+class TensorInPlace final : public spec::Contents {
  public:
-  LargeTensor(const Tensor& tensor, std::uint64_t size, runtime::Stream stream)
+  TensorInPlace(const Tensor& tensor, std::uint64_t size, runtime::Stream stream)
       : Contents(size),
         owner_(share_with_threads(
             nb::make_tuple(tensor.object, tensor.capsule ? tensor.capsule : nb::none()))),
@@ -45,8 +45,8 @@ spec::Data contents_of(const Tensors& alone, const op::TensorShape& shape) {
   const Tensor& tensor = alone.all()[0];
   const std::size_t width = size_of(shape.type);
   const std::size_t span = width * spec::span_of(shape.sizes, shape.strides);
-  if (span >= spec::Contents::large_bytes && tensor.strides.empty())
-    return std::make_shared<LargeTensor>(tensor, span, alone.stream());
+  if (span >= spec::Contents::min_bytes_in_place && tensor.strides.empty())
+    return std::make_shared<TensorInPlace>(tensor, span, alone.stream());
   if (span == 0) return spec::as_data("");
   const WithoutGil waiting;
   const runtime::Owned device = tensor.place.make_current();
@@ -100,7 +100,7 @@ nb::object lend(const spec::Data& data) { return nb::cast(Lent{data}); }
 
 void define_contents(nb::module_& module) {
   nb::class_<Lent>(module, "Contents")
-      .def_prop_ro("is_large", [](const Lent& lent) { return lent.get()->is_large_tensor(); })
+      .def_prop_ro("is_in_place", [](const Lent& lent) { return lent.get()->is_in_place(); })
       .def("copy_to", &copy_to_tensor)
       .def("bytes", [](const Lent& lent) {
         const spec::Data data = lent.get();

@@ -7,6 +7,8 @@
 namespace kjit::python {
 namespace {
 
+constexpr std::size_t max_repeats = 4096;
+
 template <class... Values>
 void append(std::string& key, const Values&... values) {
   (key.append(reinterpret_cast<const char*>(&values), sizeof values), ...);
@@ -106,11 +108,70 @@ void RepeatedLaunch::run(const AnyCall& again) const {
                                             tensors.stream());
 }
 
+void Repeats::add(const AnyCall& first, RepeatedLaunch launch, nb::handle call) {
+  Repeat repeat{std::move(launch),     call.attr("values"), {}, {}, call.attr("grid_sizes"),
+                call.attr("pre_hook"), call.attr("choice")};
+  for (const nb::handle name : call.attr("tensor_names"))
+    repeat.tensor_names.push_back(nb::borrow(name));
+  for (const nb::handle one : call.attr("heuristics"))
+    repeat.heuristics.push_back({one[0], one[1], one[2]});
+  if (repeats_.size() >= max_repeats) repeats_.clear();
+  repeats_[first.key()] = std::make_shared<const Repeat>(std::move(repeat));
+}
+
+void Repeats::watch(const nb::list& globals) {
+  globals_.clear();
+  for (const nb::handle one : globals) globals_.push_back({one[0], one[1], one[2]});
+}
+
+// It ends by calling the hook, so the launch must follow.
+bool Repeats::Repeat::holds(nb::handle grid, const AnyCall& again) const {
+  const bool is_function = PyCallable_Check(grid.ptr()) != 0;
+  if (!is_function && heuristics.empty() && pre_hook.is_none())
+    return nb::tuple(grid).equal(grid_sizes);
+  const nb::object meta = nb::steal(PyDict_Copy(values.ptr()));
+  if (!meta) throw nb::python_error();
+  for (std::size_t i = 0; i < tensor_names.size(); ++i)
+    meta[tensor_names[i]] = again.tensors().all()[i].object;
+  for (const auto& [name, function, before] : heuristics) {
+    const nb::object now = function(meta);
+    if (!now.type().is(before.type()) || now.not_equal(before)) return false;
+    meta[name] = now;
+  }
+  if (!nb::tuple(is_function ? grid(meta) : nb::borrow(grid)).equal(grid_sizes)) return false;
+  if (!pre_hook.is_none()) pre_hook(meta);
+  return true;
+}
+
+nb::object Repeats::call(nb::handle first_call, nb::handle grid, const nb::args& positional,
+                         const nb::kwargs& keywords) {
+  const AnyCall read(positional, keywords);
+  const auto is_current = [](const std::array<nb::object, 3>& global) {
+    return PyDict_GetItem(global[0].ptr(), global[1].ptr()) == global[2].ptr();
+  };
+  if (const auto found = repeats_.find(read.key());
+      found != repeats_.end() && std::ranges::all_of(globals_, is_current)) {
+    const std::shared_ptr<const Repeat> repeat = found->second;  // another thread may replace it
+    if (repeat->holds(grid, read)) {
+      repeat->launch.run(read);
+      last = repeat->choice;
+      return nb::none();
+    }
+  }
+  return first_call(grid, positional, keywords);
+}
+
 void define_repeated_call(nb::module_& module) {
   nb::class_<AnyCall>(module, "AnyCall")
       .def(nb::init<nb::tuple, nb::dict>())
-      .def_prop_ro("key", [](const AnyCall& call) { return to_bytes(call.key()); });
-  nb::class_<RepeatedLaunch>(module, "RepeatedLaunch").def("run", &RepeatedLaunch::run);
+      .def_prop_ro("can_repeat", [](const AnyCall& call) { return !call.key().empty(); });
+  const nb::class_<RepeatedLaunch> launch(module, "RepeatedLaunch");
+  nb::class_<Repeats>(module, "Repeats")
+      .def(nb::init<>())
+      .def_rw("last", &Repeats::last)
+      .def("add", &Repeats::add)
+      .def("watch", &Repeats::watch)
+      .def("call", &Repeats::call);
 }
 
 }  // namespace kjit::python

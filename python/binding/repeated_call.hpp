@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
+#include <memory>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "op/dispatcher.hpp"
@@ -50,6 +53,42 @@ class RepeatedLaunch {
   Call call_;
   std::string scalars_;
   std::vector<Buffer> buffers_;
+};
+
+// The launches that a Triton kernel has made, by their calls' keys.
+class Repeats {
+ public:
+  // `call` is a kjit.triton._launch.Repeat.
+  void add(const AnyCall& first, RepeatedLaunch launch, nb::handle call);
+  // Tuples of a dictionary, a name and a value. Nothing is repeated unless all of them still hold.
+  void watch(const nb::list& globals);
+
+  // Launches again if the user's functions give what they gave, and otherwise calls `first_call`.
+  nb::object call(nb::handle first_call, nb::handle grid, const nb::args& positional,
+                  const nb::kwargs& keywords);
+
+  nb::object last = nb::none();  // the `choice` of the latest launch
+
+ private:
+  struct Heuristic {
+    nb::object name;
+    nb::object function;
+    nb::object value;
+  };
+  struct Repeat {
+    bool holds(nb::handle grid, const AnyCall& again) const;
+
+    RepeatedLaunch launch;
+    nb::dict values;  // of the parameters and options, with None for each tensor
+    std::vector<nb::object> tensor_names;
+    std::vector<Heuristic> heuristics;
+    nb::tuple grid_sizes;
+    nb::object pre_hook;
+    nb::object choice;
+  };
+
+  std::unordered_map<std::string, std::shared_ptr<const Repeat>> repeats_;
+  std::vector<std::array<nb::object, 3>> globals_;
 };
 
 }  // namespace kjit::python

@@ -223,6 +223,7 @@ void define_sweep(nb::module_& module) {
              job.loaded.spec.kernels.push_back(other.loaded.spec.kernels.back());
              return job;
            })
+      .def("skip_data_probes", [](SweepJob& job) { job.loaded.spec.has_passed_data_probes = true; })
       .def("store_nothing", [](SweepJob& job) { job.loaded.spec.is_stored = false; })
       .def("run", &run_job, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
 }

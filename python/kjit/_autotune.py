@@ -83,6 +83,11 @@ class AutotunedOp(Op):
         job.use_data(inputs_among(job.rules, arguments), {})
         return Results(run(job, self._progress, check_only=True))
 
+    def _tune_without_data_probes(self, arguments: dict[str, Any]) -> None:
+        job = self._job_for(arguments)
+        job.skip_data_probes()
+        self._tune_now(job, arguments)
+
     def _copy_inputs(self, arguments: dict[str, Any]) -> dict[str, Any]:
         inputs = inputs_among(self._rules, arguments)
         copies = {name: framework_of(one).copy(one) for name, one in inputs.items()}

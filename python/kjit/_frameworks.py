@@ -184,7 +184,7 @@ class Framework:
     def from_contents(
         self, model: Model, contents: _core.Contents, type: str, shape: tuple[int, ...]
     ) -> Any:
-        tensor = self.empty_on_gpu(model, type, shape) if contents.is_large else None
+        tensor = self.empty_on_gpu(model, type, shape) if contents.is_in_place else None
         if tensor is not None and contents.copy_to(tensor):
             return tensor
         del tensor

@@ -7,19 +7,20 @@
 
 namespace kjit::spec {
 
-// A tensor's bytes. A large tensor stays where it is, in the program that runs the sweep or in a
-// worker, and is copied between those two on the device.
+// A tensor's bytes. Unless it is small, it stays where it is, in the program that runs the sweep or
+// in a worker, and is copied between those two on the device.
 class Contents {
  public:
-  static constexpr std::uint64_t large_bytes = 16 << 20;
+  static constexpr std::uint64_t min_bytes_in_place = 256 << 10;
+  static constexpr std::uint64_t large_bytes = 16 << 20;  // too many to read without need
 
   explicit Contents(std::string bytes) : size_(bytes.size()), bytes_(std::move(bytes)) {}
   virtual ~Contents() = default;
 
   std::uint64_t size() const { return size_; }
-  bool is_large_tensor() const { return is_elsewhere_; }
+  bool is_in_place() const { return is_in_place_; }
 
-  // A large tensor is fetched at the first call.
+  // One that stays in place is fetched at the first call.
   const std::string& bytes() const;
   // At most `count` bytes.
   std::string head(std::uint64_t count) const;
@@ -32,13 +33,13 @@ class Contents {
   virtual std::string share() const { return ""; }
 
  protected:
-  explicit Contents(std::uint64_t size) : size_(size), is_elsewhere_(true) {}
+  explicit Contents(std::uint64_t size) : size_(size), is_in_place_(true) {}
 
   virtual std::string read(std::uint64_t first, std::uint64_t count) const;
 
  private:
   std::uint64_t size_;
-  bool is_elsewhere_ = false;
+  bool is_in_place_ = false;
   mutable std::optional<std::string> bytes_;
 };
 

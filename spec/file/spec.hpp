@@ -193,8 +193,9 @@ struct SweepSpec {
   std::uint64_t seed = 0;
   std::chrono::milliseconds timeout = std::chrono::seconds(10);
   CacheMode cache = CacheMode::rotate;
-  bool probe_shapes = true;  // if false, kjit makes up no shapes
-  bool is_stored = true;     // false if no later run could know its code again
+  bool probe_shapes = true;             // if false, kjit makes up no shapes
+  bool has_passed_data_probes = false;  // its one launch just has, on this data, in another sweep
+  bool is_stored = true;                // false if no later run could know its code again
   std::vector<ProblemDecl> problems{};
   Definitions derive{};
   std::vector<KernelDecl> kernels{};

@@ -21,22 +21,6 @@ bool uses_constant(const Expression& expression, const SweepSpec& spec, const Ke
       kernel.constants, [&](const Definition& constant) { return names.contains(constant.name); });
 }
 
-// A constant that needs another cannot be announced, since its code is not known yet.
-void announce_constants(const Planning& planning, const KernelSpace& space, const Problem& problem,
-                        const std::vector<Settings>& chosen, const AnnounceConstant& announce) {
-  if (space.unmet) return;
-  for (const Definition& constant : space.kernel->constants) {
-    if (uses_constant(constant.value, planning.spec, *space.kernel)) continue;
-    for (const Settings& params : chosen) {
-      try {
-        announce(
-            Scope(planning, problem.values_with(params), space.kernel).code_of_constant(constant));
-      } catch (const Error&) {  // the mistake is reported if a configuration uses the constant
-      }
-    }
-  }
-}
-
 // False where a late condition removes it.
 bool add_configuration(const Planning& planning, const KernelSpace& space, const Settings& params,
                        Problem& problem) try {
@@ -98,6 +82,22 @@ void choose_points(const std::vector<KernelSpace>& spaces, const Problem& proble
 }
 
 }  // namespace
+
+// A constant that needs another cannot be announced, since its code is not known yet.
+void announce_constants(const Planning& planning, const KernelSpace& space, const Problem& problem,
+                        const std::vector<Settings>& chosen, const AnnounceConstant& announce) {
+  if (space.unmet) return;
+  for (const Definition& constant : space.kernel->constants) {
+    if (uses_constant(constant.value, planning.spec, *space.kernel)) continue;
+    for (const Settings& params : chosen) {
+      try {
+        announce(
+            Scope(planning, problem.values_with(params), space.kernel).code_of_constant(constant));
+      } catch (const Error&) {  // the mistake is reported if a configuration uses the constant
+      }
+    }
+  }
+}
 
 std::vector<Problem> list_problems(const Planning& planning) {
   std::vector<Problem> problems;

@@ -62,4 +62,8 @@ std::optional<std::string> broken_limit(const Planning& planning, const Problem&
                                         const Configuration& configuration,
                                         const LaunchPlan::Step& step, const KernelInfo& compiled);
 
+// Starts the compiles that adding these configurations will wait for.
+void announce_constants(const Planning& planning, const KernelSpace& space, const Problem& problem,
+                        const std::vector<Settings>& chosen, const AnnounceConstant& announce);
+
 }  // namespace kjit::spec

@@ -29,9 +29,9 @@ std::string read_or_end_sweep(const std::string& file, ElementType type) try {
               error.what());
 }
 
-class LargeBuffer final : public spec::Contents {
+class BufferInPlace final : public spec::Contents {
  public:
-  explicit LargeBuffer(AnyBuffer buffer)
+  explicit BufferInPlace(AnyBuffer buffer)
       : Contents(buffer.spec().size_bytes()), buffer_(std::move(buffer)) {}
 
   std::string share() const override { return buffer_.share(); }
@@ -56,15 +56,15 @@ std::string contents_of(const AnyBuffer& buffer) {
 
 spec::Tensor tensor_of(const spec::PlannedBuffer& planned, const AnyBuffer& buffer) {
   const ElementType type = planned.spec.type;
-  if (!planned.is_view() && planned.spec.size_bytes() >= spec::Contents::large_bytes)
-    return {type, planned.sizes(), std::make_shared<LargeBuffer>(buffer)};
+  if (!planned.is_view() && planned.spec.size_bytes() >= spec::Contents::min_bytes_in_place)
+    return {type, planned.sizes(), std::make_shared<BufferInPlace>(buffer)};
   std::string bytes = contents_of(buffer);
   if (planned.is_view()) bytes = spec::gather(bytes, planned.shape, planned.strides, size_of(type));
   return {type, planned.sizes(), spec::as_data(std::move(bytes))};
 }
 
 void upload(const spec::Contents& contents, const AnyBuffer& buffer) {
-  if (contents.is_large_tensor() && contents.size() == buffer.spec().size_bytes() &&
+  if (contents.is_in_place() && contents.size() == buffer.spec().size_bytes() &&
       contents.copy_to_shared(buffer.share()))
     return;
   buffer.upload_bytes(contents.bytes().data(), contents.size());

@@ -255,9 +255,12 @@ ProbeReport Prober::run(Subject& subject, op::Evidence& evidence, bool shapes) {
   const Settings smallest = subject.shrunk(subject.shape(), subject.budget());
   std::optional<Settings> small;
   if (can_vary && !has_data_probes(evidence, smallest)) {
-    if (ProbeReport report = probe_data(subject, evidence, small);
-        report.failure || !report.doubt.empty())
+    if (subject.planning().spec.has_passed_data_probes) {
+      evidence.probes.insert("data");
+    } else if (ProbeReport report = probe_data(subject, evidence, small);
+               report.failure || !report.doubt.empty()) {
       return report;
+    }
     evidence.data_shapes.push_back(smallest);
   }
   if (std::optional<ProbeFailure> failure = probe_schedule(subject, evidence)) return {failure};

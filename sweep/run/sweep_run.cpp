@@ -152,8 +152,9 @@ class SweepRun {
         [&](const spec::KernelSpace& space, const std::vector<Settings>& chosen) {
           add_configurations(planning_, space, chosen, kernels_.announcer(), problem);
         },
-        [&](const spec::KernelSpace& space) {
-          return warm_start_.points(space, problem, result_);
+        [&](const spec::KernelSpace& space) { return warm_start_.points(space, problem, result_); },
+        [&](const spec::KernelSpace& space, const std::vector<Settings>& chosen) {
+          announce_constants(planning_, space, problem, chosen, kernels_.announcer());
         });
     const ExtendProblem extend = [&](const ProblemResult& so_far) { return search.extend(so_far); };
     ProblemResult outcome = !device_ ? compile_problem(context, problem, extend)

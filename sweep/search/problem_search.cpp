@@ -26,8 +26,12 @@ std::size_t ProblemSearch::max_tries(const spec::Budget& budget, const spec::Spa
 ProblemSearch::ProblemSearch(const spec::SweepSpec& spec,
                              const std::vector<spec::KernelSpace>& spaces, spec::Problem& problem,
                              std::size_t batch, double seconds, AddConfigurations add,
-                             const StartPoints& start_points)
-    : problem_(problem), add_(std::move(add)), seconds_(seconds) {
+                             const StartPoints& start_points, AddConfigurations announce)
+    : problem_(problem),
+      add_(std::move(add)),
+      announce_(std::move(announce)),
+      batch_(batch),
+      seconds_(seconds) {
   const spec::Budget budget = spec.search.budget();
   for (const spec::KernelSpace& space : spaces) {
     const std::size_t most = max_tries(budget, *space.space);
@@ -49,6 +53,22 @@ double ProblemSearch::space_size() const {
   return size;
 }
 
+// Adding a configuration waits for its constants to compile. So a long list of such configurations
+// is added a few at a time, and the device works while the rest compile.
+std::vector<Settings> ProblemSearch::next_of(KernelSearch& kernel) {
+  std::deque<Settings>& proposed = kernel.proposed;
+  if (proposed.empty()) {
+    std::vector<Settings> all = kernel.search.propose(std::min(kernel.batch, kernel.left));
+    if (!announce_ || kernel.space->kernel->constants.empty()) return all;
+    announce_(*kernel.space, all);
+    proposed.assign(all.begin(), all.end());
+  }
+  std::vector<Settings> next;
+  for (; !proposed.empty() && next.size() < batch_; proposed.pop_front())
+    next.push_back(std::move(proposed.front()));
+  return next;
+}
+
 bool ProblemSearch::extend(const ProblemResult& so_far) {
   if (kernels_.empty()) return false;
   for (; learnt_ < so_far.results.size(); ++learnt_) {
@@ -63,8 +83,7 @@ bool ProblemSearch::extend(const ProblemResult& so_far) {
     proposed = false;
     for (KernelSearch& kernel : kernels_) {
       if (kernel.left == 0) continue;
-      const std::vector<Settings> batch =
-          kernel.search.propose(std::min(kernel.batch, kernel.left));
+      const std::vector<Settings> batch = next_of(kernel);
       const std::size_t before = problem_.configurations.size();
       add_(*kernel.space, batch);
       kernel.left = batch.empty() ? 0 : kernel.left - (problem_.configurations.size() - before);

@@ -26,10 +26,11 @@ class ProblemSearch {
   // The points that a guided search of this space tries first.
   using StartPoints = std::function<std::vector<spec::Point>(const spec::KernelSpace&)>;
 
-  // `seconds` is this problem's share of a time budget.
+  // `seconds` is this problem's share of a time budget. `announce` starts the compiles of
+  // constants, for configurations that will be added later.
   ProblemSearch(const spec::SweepSpec& spec, const std::vector<spec::KernelSpace>& spaces,
                 spec::Problem& problem, std::size_t batch, double seconds, AddConfigurations add,
-                const StartPoints& start_points);
+                const StartPoints& start_points, AddConfigurations announce = {});
 
   // Learns from any new results, and adds the next batch. Returns false once there is nothing more
   // to try.
@@ -46,10 +47,15 @@ class ProblemSearch {
     Search search;
     std::size_t left;
     std::size_t batch;
+    std::deque<Settings> proposed{};  // and not yet added
   };
+
+  std::vector<Settings> next_of(KernelSearch& kernel);
 
   spec::Problem& problem_;
   AddConfigurations add_;
+  AddConfigurations announce_;
+  std::size_t batch_;
   double seconds_;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
   std::deque<KernelSearch> kernels_;

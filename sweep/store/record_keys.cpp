@@ -28,8 +28,9 @@ std::string ResultKeys::digest_of(const spec::Data& data) {
   if (!data) return "";
   const auto [known, added] = data_digests_.try_emplace(data);
   if (added)
-    known->second = data->is_large_tensor() ? std::to_string(std::random_device()())
-                                            : spec::digest(data->bytes());
+    known->second = data->is_in_place() && data->size() >= spec::Contents::large_bytes
+                        ? std::to_string(std::random_device()())
+                        : spec::digest(data->bytes());
   return known->second;
 }
 

@@ -10,6 +10,7 @@ from conftest import PROJECT
     [
         "README.md",
         "docs/start/python.md",
+        "docs/guides/comparing.md",
         "docs/guides/models.md",
         "docs/guides/python-migrating.md",
     ],
@@ -20,4 +21,5 @@ def test_the_examples_of_a_page_run(torch, page):
     for block in re.findall(r"```python\n(.*?)```", (PROJECT / page).read_text(), re.DOTALL):
         exec(block, names)
     ops = [value for value in names.values() if isinstance(value, names["kjit"].Op)]
-    assert any(op.results is not None and op.results.problems[0].best.checked for op in ops)
+    found = [names.get("results"), *(op.results for op in ops)]
+    assert any(results is not None and results.problems[0].best.checked for results in found)

@@ -241,6 +241,8 @@ def test_tensors_that_overlap_are_changed_once_and_in_place(has_reference):
 def test_a_repeated_call_follows_its_memory_its_grid_and_its_heuristics():
     bug = RIGHT
     kernel = autotune([Config({"BLOCK": 64})], [])(triton.heuristics({"BUG": lambda _: bug})(twice))
+    first_calls, first_call = [], kernel._first_call
+    kernel._first_call = lambda *call: first_calls.append(first_call(*call))
     whole = normal(512)
     expected = on_cpu(whole)
     for to, source, blocks, bug in [
@@ -255,7 +257,7 @@ def test_a_repeated_call_follows_its_memory_its_grid_and_its_heuristics():
         expected[to : to + 64 * blocks] = 2 * expected[source : source + 64 * blocks]
         expected[to + 3] *= bug == RIGHT
         np.testing.assert_array_equal(on_cpu(whole), expected)
-    assert len(kernel._repeats) == 2
+    assert len(first_calls) == 4
 
 
 @triton.jit

@@ -243,6 +243,9 @@ def answer(source: str, arch: str, tuned: dict[str, str]) -> dict[str, Any]:
         shutil.rmtree(folder)
 
 
+# Triton would hash its own library for the keys of its cache, which here starts empty each time.
+triton.runtime.cache.triton_key = lambda: ""
+
 while os.read(0, 1):
     request = json.loads(Path("request.json").read_bytes())
     Path("reply.json").write_text(json.dumps(answer(**request) if request else describe()))

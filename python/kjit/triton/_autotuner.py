@@ -6,11 +6,12 @@ own, which gathers the evidence for its launches.
 """
 
 import copy
+import sys
 import threading
 import warnings
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import triton
 
@@ -27,7 +28,11 @@ from ._signature import Signature, specialise
 from ._tuning import Tuning, tensor_in
 
 _tritons_run = triton.runtime.Autotuner.run  # which `install` replaces
-_MOST_REPEATS = 4096
+
+
+class _Choice(NamedTuple):
+    config: Any
+    op: AutotunedOp | None = None  # None if there was nothing to launch
 
 
 class Autotuner(triton.KernelInterface):  # type: ignore[misc]
@@ -47,7 +52,6 @@ class Autotuner(triton.KernelInterface):  # type: ignore[misc]
         self._kernel = Kernel(tritons_own.fn)
         self._lock = threading.RLock()
         self._tuning: Tuning | None = None
-        self._last_op: AutotunedOp | None = None
         self._forget()
         self._tracer = _graphs.Tracer(self, self._kernel, tritons_own.configs)
 
@@ -60,38 +64,40 @@ class Autotuner(triton.KernelInterface):  # type: ignore[misc]
         return Autotuner, (own, self._reference, self._settings, self._falls_back)
 
     @property
+    def best_config(self) -> Any:
+        """Of the last call."""
+        return self._repeats.last.config
+
+    @property
     def results(self) -> Results | None:
         """Of the last sweep that chose a configuration; None if it has only used stored choices."""
         return self._tuning.results if self._tuning else None
 
     def save_bundle(self, path: PathLike, *, force: bool = False) -> None:
         """Writes the configuration and specialisation of the last call, for `kjit.load` and C++."""
-        if self._last_op is None:
+        if not self._repeats.last or self._repeats.last.op is None:
             raise ArgumentError("call the kernel before you save its bundle")
-        self._last_op.save_bundle(path, force=force)
+        self._repeats.last.op.save_bundle(path, force=force)
 
     def __getitem__(self, grid: Any) -> Any:
-        return partial(self._call, grid)
+        if "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling():
+            return partial(self._tracer.trace, grid)
+        return partial(self._repeats.call, self._first_call, grid)
 
     def run(self, /, *positional: Any, grid: Any, warmup: bool = False, **keywords: Any) -> Any:
         if warmup:
             return _tritons_run(self._own, *positional, grid=grid, warmup=True, **keywords)
-        return self._call(grid, *positional, **keywords)
+        return self[grid](*positional, **keywords)
 
-    def _call(self, grid: Any, /, *positional: Any, **keywords: Any) -> Any:
-        if _graphs.is_tracing():
-            return self._tracer.trace(grid, positional, keywords)
-        read = _core.AnyCall(positional, keywords)
+    def _first_call(self, grid: Any, positional: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        """One that is like no earlier call."""
         if self._tuning is not None and not self._tuning.source.is_current():
             self._tuning = None
             self._forget()
-        repeat = self._repeats.get(read.key)
-        if repeat is not None and repeat.run((*positional, *keywords.values()), grid, read):
-            self.best_config, self._last_op = repeat.config, repeat.op
-            return None
         if not self._has_fallen_back:
             try:
-                return self._choose_and_launch(self._kernel.bind(positional, keywords, grid), read)
+                call = self._kernel.bind(positional, keywords, grid)
+                return self._choose_and_launch(call, _core.AnyCall(positional, keywords))
             except Unsupported as error:
                 if not self._falls_back:
                     raise
@@ -115,7 +121,7 @@ class Autotuner(triton.KernelInterface):  # type: ignore[misc]
         self._choices: dict[object, list[Any]] = {}
         self._refusals: dict[object, int] = {}  # how many of its key's choices a call skips
         self._ops: dict[object, tuple[AutotunedOp, set[str]]] = {}
-        self._repeats: dict[bytes, Repeat] = {}
+        self._repeats = _core.Repeats()
 
     def _choose_and_launch(self, call: Call, read: _core.AnyCall) -> None:
         """A choice that is refused for a call, as when it is wrong on that shape, keeps its other
@@ -131,16 +137,16 @@ class Autotuner(triton.KernelInterface):  # type: ignore[misc]
         choices = self._choices.setdefault(key, [])
         index = self._refusals.get((key, _sizes_of(given)), 0) if len(choices) > 1 else 0
         while True:
-            is_for_this_call = False
+            is_for_this_call = is_probed = False
             with self._lock:
                 if index >= len(choices):
                     if not (launches := self._prune(call)):
                         return None
                     index = len(choices)
-                    choice, is_for_this_call = tuning.choose(launches, (key, index))
+                    choice, is_for_this_call, is_probed = tuning.choose(launches, (key, index))
                     choices.append(choice)
             try:
-                return self._launch(tuning, choices[index], call, read)
+                return self._launch(tuning, choices[index], call, read, is_probed)
             except (ArgumentError, CompileError):
                 if is_for_this_call:
                     del choices[index:]
@@ -157,9 +163,12 @@ class Autotuner(triton.KernelInterface):  # type: ignore[misc]
         launches = (self._kernel.apply(config, call) for config in configs)
         return [launch for launch in launches if 0 not in launch.grid()]
 
-    def _launch(self, tuning: Tuning, config: Any, call: Call, read: _core.AnyCall) -> None:
+    def _launch(
+        self, tuning: Tuning, config: Any, call: Call, read: _core.AnyCall, is_probed: bool = False
+    ) -> None:
+        """`is_probed` says that this very launch has just passed the probes of data."""
         launch = self._kernel.apply(config, call)
-        self.best_config = config
+        self._repeats.last = _Choice(config)
         if config.pre_hook is not None:
             config.pre_hook(launch.values)
         signature = specialise(self._kernel.function.params, launch.values)
@@ -171,15 +180,16 @@ class Autotuner(triton.KernelInterface):  # type: ignore[misc]
         arguments = signature.arguments | launch.named_grid()
         for name in written:  # autograd does not see Triton's writes, and libraries count on that
             arguments[name] = framework_of(arguments[name]).untracked(arguments[name])
+        if is_probed:
+            op._tune_without_data_probes(arguments)
         op(**arguments)
-        self._last_op = op
-        if read.key and _can_repeat(call, signature):
+        choice = self._repeats.last = _Choice(config, op)
+        if read.can_repeat and _can_repeat(call, signature):
             passed = signature.passed.items()
             owners = {one.place.buffer: launch.values[name] for name, one in passed if one.place}
-            if len(self._repeats) >= _MOST_REPEATS:
-                self._repeats.clear()
             if bound := op._repeatable(arguments, read, owners):
-                self._repeats[read.key] = Repeat(self._kernel, call, launch, op, bound)
+                self._repeats.watch(tuning.source.globals())
+                self._repeats.add(read, bound, Repeat.of(self._kernel, call, launch, choice))
 
 
 def _sizes_of(arguments: Mapping[str, Any]) -> tuple[Any, ...]:

@@ -23,10 +23,6 @@ def _torch() -> Any:
     return sys.modules["torch"]
 
 
-def is_tracing() -> bool:
-    return "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
-
-
 class _Site(NamedTuple):
     """One call in the traced code, without what the graph supplies."""
 
@@ -145,7 +141,7 @@ class Tracer:
             sizes += [*(grid({**self.defaults, **meta}) if callable(grid) else grid), 1, 1][:3]
         return sizes
 
-    def trace(self, grid: Any, positional: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+    def trace(self, grid: Any, /, *positional: Any, **keywords: Any) -> None:
         given = {**dict(zip(self.names, positional, strict=False)), **keywords}
         kinds = tuple((name, _kind_of(value)) for name, value in given.items())
         lists: dict[str, list[Any]] = {"tensor": [], "int": [], "float": [], "constant": []}

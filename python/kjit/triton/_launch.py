@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import triton
 from triton.runtime.autotuner import Heuristics
 
-from .. import _core
 from .._frameworks import is_tensor
 
 GRID = ("grid_x", "grid_y", "grid_z")
@@ -65,34 +64,25 @@ class Kernel:
         return Launch(config, values, call.grid(values) if callable(call.grid) else call.grid)
 
 
-class Repeat:
-    """Launches again for a call with the same key, if the user's functions give what they gave."""
+class Repeat(NamedTuple):
+    """What _core.Repeats needs to know whether a later call makes the same launch."""
 
-    def __init__(
-        self, kernel: Kernel, call: Call, launch: Launch, op: Any, bound: _core.RepeatedLaunch
-    ) -> None:
-        self.config, self.op, self._run = launch.config, op, bound.run
-        self._sizes = tuple(launch.sizes)
-        self._heuristics = [(name, one, launch.values[name]) for name, one in kernel.heuristics]
+    values: dict[str, Any]  # they keep the objects in the call's key alive, but not its tensors
+    tensor_names: list[str]  # in the order of the call
+    heuristics: list[tuple[str, Any, Any]]  # each with the value that it gave
+    grid_sizes: tuple[int, ...]
+    pre_hook: Any
+    choice: Any
+
+    @staticmethod
+    def of(kernel: Kernel, call: Call, launch: Launch, choice: Any) -> "Repeat":
         given = call.given()
-        # It keeps the objects that are in the key alive, but not the tensors.
-        self._tensors = [
-            (name, place) for place, name in enumerate(given) if is_tensor(given[name])
-        ]
-        self._values = launch.values | given | dict.fromkeys(name for name, _ in self._tensors)
-
-    def run(self, arguments: tuple[Any, ...], grid: Any, read: _core.AnyCall) -> bool:
-        """`arguments` has the positional ones, and then the keywords' values."""
-        values = self._values.copy()
-        for name, place in self._tensors:
-            values[name] = arguments[place]
-        for name, heuristic, before in self._heuristics:
-            values[name] = now = heuristic(values)
-            if type(now) is not type(before) or now != before:
-                return False
-        if tuple(grid(values) if callable(grid) else grid) != self._sizes:
-            return False
-        if self.config.pre_hook is not None:
-            self.config.pre_hook(values)
-        self._run(read)
-        return True
+        tensors = [name for name, value in given.items() if is_tensor(value)]
+        return Repeat(
+            launch.values | given | dict.fromkeys(tensors),
+            tensors,
+            [(name, one, launch.values[name]) for name, one in kernel.heuristics],
+            tuple(launch.sizes),
+            launch.config.pre_hook,
+            choice,
+        )

@@ -50,6 +50,10 @@ class Signature(NamedTuple):
         """Equal for calls that one op can serve."""
         return *self.passed.items(), *self.constants, *map(_frozen, self.constants.values())
 
+    def types(self) -> dict[str, tuple[str, str]]:
+        """What the compiler is told of each argument."""
+        return {name: (one.triton_type, one.hints) for name, one in self.passed.items()}
+
     def descriptors(self) -> list[str]:
         return [name for name, one in self.passed.items() if one.descriptor_rank]
 

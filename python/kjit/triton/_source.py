@@ -59,15 +59,15 @@ class Source:
     def __init__(self, kernel: JITFunction) -> None:
         self._functions: dict[str, object] = {}
         self._keys: dict[object, str | None] = {}
-        self._globals: dict[object, tuple[Mapping[str, Any], str, object]] = {}
+        self._globals: dict[object, tuple[dict[str, Any], str, object]] = {}
         self._kernel = self._add_function(kernel)
 
     def is_current(self) -> bool:
         """False once a global that the kernel uses has been given another value."""
-        for scope, name, value in self._globals.values():  # noqa: SIM110 (each launch runs this)
-            if scope.get(name) is not value:
-                return False
-        return True
+        return all(scope.get(name) is value for scope, name, value in self.globals())
+
+    def globals(self) -> list[tuple[dict[str, Any], str, object]]:
+        return list(self._globals.values())
 
     def text(self, types: Mapping[str, tuple[str, str]], values: Mapping[str, Any]) -> str:
         """`types` has the type and hints of each argument, and `values` constants and options."""
@@ -116,7 +116,7 @@ class Source:
         members = self._capture(vars(module), inner)
         return f"module({{{', '.join(f'{name!r}: {text}' for name, text in members.items())}}})"
 
-    def _capture(self, scope: Mapping[str, Any], names: dict[str, _Paths]) -> dict[str, str]:
+    def _capture(self, scope: dict[str, Any], names: dict[str, _Paths]) -> dict[str, str]:
         used = {name: scope[name] for name in sorted(names) if name in scope}
         self._globals |= {(id(scope), name): (scope, name, value) for name, value in used.items()}
         return {name: self.expression(value, names[name]) for name, value in used.items()}

@@ -67,10 +67,9 @@ class Sweep:
         is_searched: bool,
     ) -> None:
         self.name, self.signature, self.tuned, self.rows = name, signature, tuned, rows
-        types = {name: (one.triton_type, one.hints) for name, one in signature.passed.items()}
         fixed = {name: value for name, value in signature.constants.items() if name not in tuned}
         _refuse_options_with_files(fixed)
-        self.path = inline(source.text(types, fixed))
+        self.path = inline(source.text(signature.types(), fixed))
         self.sample = self._compile_sample(5 if is_searched else 16)
         if any(one.metadata["makes_pointers"] == "1" for one in self.sample):
             raise Unsupported(
@@ -207,6 +206,8 @@ class Sweep:
     ) -> AutotunedOp:
         """A hook may give an output the values that some configurations start from."""
         keys = dict(settings)
+        if not (keys["strategy"] or keys["budget"]) and len(self.rows) > 1:
+            keys["budget"] = len(self.rows)  # a search checks some while the others compile
         outputs = self._outputs_for(reference) if callable(reference) and not has_hooks else set()
         buffers, dimensions, where = self._declare(outputs)
         if callable(reference):

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import triton
 from triton.tools.tensor_descriptor import TensorDescriptor
@@ -25,6 +25,12 @@ from ._variants import gather_variants
 
 def tensor_in(value: Any) -> Any:
     return value.base if isinstance(value, TensorDescriptor) else value
+
+
+class Chosen(NamedTuple):
+    config: Any
+    is_for_this_call: bool  # or else it was stored
+    is_probed: bool = False  # on this call's data, with the very binary that it will launch
 
 
 class Tuning:
@@ -50,10 +56,9 @@ class Tuning:
         op = sweep.op(without_search(self._settings), self._reference, has_hooks=self._has_hooks)
         return op, set(map(sweep.buffer_of, sweep.written))
 
-    def choose(self, launches: list[Launch], key: object) -> tuple[Any, bool]:
-        """A configuration, and whether it was chosen on this very call or else stored."""
+    def choose(self, launches: list[Launch], key: object) -> Chosen:
         if len(launches) == 1:
-            return launches[0].config, True
+            return Chosen(launches[0].config, True)
         names = self._names_in_configs(launches)
 
         def params_of(config: Any) -> Row:
@@ -67,11 +72,11 @@ class Tuning:
         tuned = []
         won = _core.winning_params(job, tensor, lambda: tuned.append(self._tune(launches, job)))
         if won is None:
-            return tuned[0], True
+            return tuned[0]
         for config in [*(launch.config for launch in launches), *self._options.configs]:
             if all(str(won.get(name, one)) == str(one) for name, one in params_of(config).items()):
-                return config, False
-        return self._tune(launches, job), True  # pruning made the stored one up, for another call
+                return Chosen(config, False)
+        return self._tune(launches, job)  # pruning made the stored one up, for another call
 
     def _names_in_configs(self, launches: list[Launch]) -> list[str]:
         configs = [*self._options.configs, *(launch.config for launch in launches)]
@@ -113,7 +118,7 @@ class Tuning:
         launches, signature, varying = self._specialise_all(launches)
         return {*self._sweep(launches, signature, varying).written, *self._options.reset_to_zero}
 
-    def _tune(self, launches: list[Launch], job: str) -> Any:
+    def _tune(self, launches: list[Launch], job: str) -> Chosen:
         launches, signature, varying = self._specialise_all(launches)
         arguments = dict(signature.arguments)
         if self._has_hooks:
@@ -132,7 +137,9 @@ class Tuning:
         finally:
             self.results = op.results
         assert best is not None
-        return launches[sweep.rows.index(best.params)].config
+        won = launches[sweep.rows.index(best.params)]
+        own = specialise(self._kernel.function.params, won.values)
+        return Chosen(won.config, True, best.checked and own.types() == signature.types())
 
     def _run_hooks(
         self, signature: Signature, launches: list[Launch]
