@@ -16,6 +16,9 @@ constexpr std::uint32_t max_launches = 1024;  // per sample, unless one pass nee
 
 // An arm whose pass over its copies would take longer gets one launch per sample, after a flush.
 constexpr Microseconds longest_pass = 20ms;
+// A flush also evicts code, of which a callable may run a lot. Beside rotated arms it would seem
+// slow.
+constexpr Microseconds longest_pass_of_callable = 500ms;
 
 // The pilot is a first launch, timed on the CPU. Launching and waiting normally add at most this
 // much to its time.
@@ -36,7 +39,8 @@ Sampler::Sampler(Context& context, const device::Arm& arm, Rotation rotation,
   if (only_overwrites_a_little()) restored_.clear();
   const Microseconds pilot = time_one_launch();
   pilot_ = pilot - pilot_overhead;
-  const bool is_slow = pilot * rotation_.copies > longest_pass;
+  const bool is_slow =
+      pilot * rotation_.copies > (arm.is_callable() ? longest_pass_of_callable : longest_pass);
   if (mode_ == CacheMode::flush) {
     record_flushed();
   } else if (mode_ == CacheMode::rotate && arm.has_table_in_symbol()) {

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from . import _core, _installation
 from ._errors import ArgumentError, Error
-from ._frameworks import Model, is_tensor, type_of
+from ._frameworks import Model, framework_of, is_tensor, type_of
 from ._pickling import pickled, process_settings
 from ._reference import Functions, outputs_by_name
 from ._sweep import run
@@ -55,6 +55,13 @@ def parameters_of(job: _core.Sweep, functions: Functions, names: Sequence[str]) 
     return parameters
 
 
+def leaves_of(value: Any) -> list[Any]:
+    """Modules return nested tuples, with None for what was not asked for."""
+    if isinstance(value, tuple | list):
+        return [leaf for item in value for leaf in leaves_of(item)]
+    return [] if value is None else [value]
+
+
 def _squeezed(tensor: Any) -> list[int]:
     return [size for size in tensor.shape if size != 1]
 
@@ -63,7 +70,9 @@ def to_deliver(
     returned: Any, roles: dict[str, str], tensors: dict[str, Any]
 ) -> list[tuple[Any, Any]]:
     """Pairs of one of `tensors` and what a callable returned for it. The rest it wrote in place."""
-    if "out" not in roles.values() and not isinstance(returned, dict | tuple | list):
+    if isinstance(returned, tuple | list):
+        returned = leaves_of(returned)
+    elif "out" not in roles.values() and not isinstance(returned, dict):
         returned = returned if is_tensor(returned) else None  # such as Triton's compiled kernel
     values = outputs_by_name(returned, roles, "it")
     pairs = []
@@ -72,6 +81,8 @@ def to_deliver(
         output = tensors[name]
         if not hasattr(value, "dtype"):
             raise ArgumentError(f"it gave {value!r} for '{name}', but should give a tensor")
+        if is_tensor(value) and framework_of(value) is not framework_of(output):
+            raise ArgumentError(f"it gave a tensor of another library for '{name}'")
         if _squeezed(output) not in (_squeezed(value), [math.prod(value.shape)]):
             sizes = f"{tuple(value.shape)}, and the reference's is {tuple(output.shape)}"
             raise ArgumentError(f"its shape for '{name}' is {sizes}")

@@ -1,17 +1,18 @@
 """Checks and times any callables, as the kernels of one sweep."""
 
+import inspect
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from . import _core
-from ._callables import callable_kernel, parameters_of, run_with_callables, to_deliver
+from ._callables import callable_kernel, leaves_of, parameters_of, run_with_callables, to_deliver
 from ._errors import ArgumentError
 from ._frameworks import framework_of, is_tensor, type_of
 from ._memory import Place, place, span_of, tensors_in
 from ._op import Op
-from ._pickling import pickled
-from ._reference import Function, Functions, bind
+from ._pickling import pickled, unpickled
+from ._reference import Function, Functions
 from ._results import Results
 from ._sweep_text import write_sweep
 
@@ -23,37 +24,88 @@ _SMALL_STATE_BYTES = 64 << 10  # if a callable holds more, its time depends on w
 class _Inputs:
     """Makes the user's inputs again from any copies of their buffers. It holds none of those."""
 
-    def __init__(self, names: list[str], places: dict[str, Place], others: dict[str, Any]) -> None:
-        self.names, self.places, self.others = names, places, others
+    def __init__(
+        self, items: dict[str, list[str] | None], places: dict[str, Place], others: dict[str, Any]
+    ) -> None:
+        self.items = items  # for an input that is a list of tensors, the names of those
+        self.places, self.others = places, others
 
-    def of(self, buffers: _Tensors) -> _Tensors:
-        values = self.others | tensors_in(self.places, self.others | buffers)
-        return {name: values[name] for name in self.names}
+    def tensors(self, buffers: _Tensors) -> _Tensors:
+        return tensors_in(self.places, self.others | buffers)
 
-    def bind(self, function: Function) -> Callable[[_Tensors], Any]:
-        if isinstance(function, Op):
-            rules = function._rules
-            if set(self.names) <= {*rules.dimensions, *(one.name for one in rules.buffers)}:
-                return lambda inputs: function(**inputs)
-        return bind(function, dict.fromkeys(self.names), {})
+    def arguments(self, tensors: _Tensors) -> dict[str, Any]:
+        values = self.others | tensors
+        return {
+            name: values[name] if items is None else [values[item] for item in items]
+            for name, items in self.items.items()
+        }
+
+    def bind(self, function: Function, outputs: Sequence[str] = ()) -> Callable[[_Tensors], Any]:
+        """A parameter that has an input's name gets it, and the others get the rest in order."""
+        positional, keywords = _match(function, [*self.items, *outputs])
+
+        def call(tensors: _Tensors) -> Any:
+            values = tensors | self.arguments(tensors)
+            return function(
+                *map(values.get, positional), **{name: values[name] for name in keywords}
+            )
+
+        return call
+
+
+def _match(function: Function, names: list[str]) -> tuple[list[str], list[str]]:
+    """Which of these to pass in order, and which by name."""
+    op = getattr(function, "_op", function)
+    if isinstance(op, Op):
+        known = {*op._rules.dimensions, *(one.name for one in op._rules.buffers)}
+        return ([], names) if known.issuperset(names) else (names, [])
+    try:
+        parameters = inspect.signature(function).parameters
+    except ValueError:  # a function of C++
+        return names, []
+    kinds = {one.kind for one in parameters.values()}
+    rest = [name for name in names if name not in parameters]
+    positional: list[str] = []
+    is_all_named = all(
+        name in names or one.default is not one.empty for name, one in parameters.items()
+    )
+    for name, one in parameters.items():
+        if (
+            one.kind > one.POSITIONAL_OR_KEYWORD
+            or name not in names
+            and (not rest or is_all_named and positional)
+        ):
+            break
+        positional.append(name if name in names else rest.pop(0))
+    keywords = [name for name in names if name in parameters and name not in positional]
+    if inspect.Parameter.VAR_POSITIONAL in kinds:
+        return positional + rest, keywords
+    return positional, keywords + rest * (inspect.Parameter.VAR_KEYWORD in kinds)
 
 
 def _split(inputs: Mapping[str, Any]) -> tuple[_Inputs, _Tensors]:
     """Into the buffers, and all else."""
-    tensors = {name: one for name, one in inputs.items() if is_tensor(one) and 0 not in one.shape}
+    items: dict[str, list[str] | None] = dict.fromkeys(inputs)
+    flat = dict(inputs)
+    for name, value in inputs.items():
+        if isinstance(value, list | tuple) and any(map(is_tensor, value)):
+            own = {f"{name}_{index}": item for index, item in enumerate(flat.pop(name))}
+            items[name] = list(own)
+            flat |= own
+    tensors = {name: one for name, one in flat.items() if is_tensor(one) and 0 not in one.shape}
     if not tensors:
         raise ArgumentError("kjit.compare needs at least one tensor in `inputs`")
     places, values = place(tensors, [span_of(name, one) for name, one in tensors.items()])
     buffers = {name: values.pop(name) for name in tensors if name in values}
-    others = {name: one for name, one in inputs.items() if name not in tensors}
-    return _Inputs(list(inputs), places, others | values), buffers
+    others = {name: one for name, one in flat.items() if name not in tensors}
+    return _Inputs(items, places, others | values), buffers
 
 
 def _name_outputs(returned: Any, given: _Tensors) -> _Tensors:
     """One that is an input, as after `x.add_(1)`, keeps that name."""
     if returned is None or isinstance(returned, Mapping):
         return dict(returned or {})
-    values = list(returned) if isinstance(returned, tuple | list) else [returned]
+    values = leaves_of(returned)
     own = ["output"] if len(values) == 1 else [f"output{i}" for i in range(len(values))]
     names = {id(value): name for name, value in given.items()}
     return {
@@ -74,14 +126,16 @@ def _find_outputs(
         return {"shape": shape, "type": type_of(tensor.dtype), "role": role, "align": 256}
 
     copies = {name: framework_of(one).copy(one) for name, one in buffers.items()}
-    given = inputs.of(copies)
+    given = inputs.tensors(copies)
     returned = _name_outputs(reference(given), given)
     if wrong := [name for name, one in returned.items() if not hasattr(one, "dtype")]:
-        raise ArgumentError(f"the reference gave {returned[wrong[0]]!r}, but should give tensors")
+        raise ArgumentError(
+            f"the reference gave a {type(returned[wrong[0]]).__name__}, but should give tensors"
+        )
     roles = {name: "inout" if name in inputs.places else "out" for name in returned}
-    for name, before in inputs.of(buffers).items():
+    for name, before in inputs.tensors(buffers).items():
         framework = framework_of(before)
-        if name in inputs.places and not framework.equal(before, given[name]):
+        if not framework.equal(before, given[name]):
             roles[name] = "inout"
     written = {inputs.places[name].buffer for name in roles if name in inputs.places}
     if not roles:
@@ -99,6 +153,7 @@ def compare(
     *,
     inputs: Mapping[str, Any],
     reference: Function,
+    check: Function | None = None,
     rtol: float | None = None,
     atol: float | None = None,
     domain: Mapping[str, Sequence[float] | str] | None = None,
@@ -110,8 +165,8 @@ def compare(
 
     All of them take `inputs`, by name or else in order, and return their outputs or change inputs
     in place. They run in a worker process, on copies of the tensors, so a crash costs one row.
-    `domain` limits the values that probes give an input, as in {"p": (0, 1)}. The other keywords
-    are those of a sweep file.
+    With `check`, that judges the outputs, and `reference` only shows their shapes. `domain` limits
+    the values that probes give an input, as in {"p": (0, 1)}. The rest are keys of a sweep file.
     """
     if not isinstance(callables, Mapping) or not callables:
         raise ArgumentError('kjit.compare takes callables by name, as in {"mine": f, "theirs": g}')
@@ -119,7 +174,9 @@ def compare(
         if not callable(one):
             raise ArgumentError(f"kjit.compare: '{name}' is a {type(one).__name__}, not a callable")
     layout, buffers = _split(inputs)
-    expected = layout.bind(reference)
+    # Made-up data must not reach the state of the user's own module, such as its running means.
+    copy = pickled(reference)
+    expected = layout.bind(unpickled(copy.data) if copy.tensor_bytes else reference)
     roles, declared = _find_outputs(expected, layout, buffers)
     for name, limits in (domain or {}).items():
         if name not in layout.places:
@@ -127,15 +184,21 @@ def compare(
         declared[layout.places[name].buffer]["domain"] = limits
 
     def answer(*copies: Any) -> _Tensors:
-        given = layout.of(dict(zip(buffers, copies, strict=True)))
+        given = layout.tensors(dict(zip(buffers, copies, strict=True)))
         returned = _name_outputs(expected(given), given)
         for name in returned.keys() & given.keys():
             given[name][...] = framework_of(given[name]).copy(returned.pop(name))
         return returned
 
+    def judge(*given: Any) -> Any:
+        assert check is not None
+        tensors = dict(zip(declared, given, strict=True))
+        outputs = [name for name in roles if roles[name] == "out"]
+        return layout.bind(check, outputs)(tensors | layout.tensors(tensors))
+
     def in_worker(function: Callable[[_Tensors], Any]) -> Callable[[_Tensors], Any]:
         def call(tensors: _Tensors) -> Any:
-            given = layout.of(tensors)
+            given = layout.tensors(tensors)
             return to_deliver(function(given), roles, tensors | given)
 
         return call
@@ -149,7 +212,7 @@ def compare(
     job = _core.Sweep.from_text(text, os.path.abspath("<compare>"), _core.SweepOptions())
     job = job.on(buffers)
     job.store_nothing()
-    functions = Functions(job.rules, answer, None)
+    functions = Functions(job.rules, None, judge) if check else Functions(job.rules, answer, None)
     functions.learn(buffers, is_capturing=False)
     functions.give_to(job)
     functions.give_data(job, buffers)

@@ -5,6 +5,7 @@ import inspect
 import io
 import linecache
 import marshal
+import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -33,7 +34,7 @@ _TORCH_SETTINGS = (
 
 class Pickled(NamedTuple):
     data: bytes
-    tensor_bytes: int  # of those that it holds
+    tensor_bytes: int  # of those that it holds; 0 if it could not be pickled
 
 
 def _reduce_python(value: Any) -> Any:
@@ -42,6 +43,19 @@ def _reduce_python(value: Any) -> Any:
         return marshal.loads, (marshal.dumps(value),)
     if inspect.ismodule(value) and type(value) is not ModuleType:
         return importlib.import_module, (value.__name__,)
+    return None
+
+
+def _find_operator(name: str) -> Any:
+    return attrgetter(name)(importlib.import_module("torch").ops)
+
+
+def _reduce_operator(value: Any) -> Any:
+    ops, own = sys.modules.get("torch._ops"), sys.modules.get("kjit._operators")
+    if ops and isinstance(value, ops.OpOverload | ops.OpOverloadPacket):
+        return _find_operator, (str(value),)
+    if own and isinstance(value, own._OpOperator):
+        return value._op.__reduce__()
     return None
 
 
@@ -92,27 +106,55 @@ class _Refusal(NamedTuple):
         return _refuse, (self.message,)
 
 
+def _settings_of_module(value: Any) -> dict[str, dict[str, Any]]:
+    """The public numbers, flags and texts of a module of the user's, or of a function's module."""
+    module = inspect.getmodule(value) if inspect.isfunction(value) else value
+    if type(module) is not ModuleType or module.__name__ == "__main__":
+        return {}
+    package = module.__name__.partition(".")[0]
+    if package in {"kjit", *sys.stdlib_module_names} or "-packages" in str(module.__spec__):
+        return {}
+    public = ((name, one) for name, one in vars(module).items() if not name.startswith("_"))
+    return {
+        module.__name__: {name: one for name, one in public if type(one) in (bool, int, float, str)}
+    }
+
+
 def pickled(value: Any) -> Pickled:
-    """If it cannot be pickled, loading the result raises an error that says why."""
+    """If it cannot be pickled, `unpickled` raises an error that says why."""
     import cloudpickle
 
     tensor_bytes = 0
+    modules: dict[str, dict[str, Any]] = {}
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, value: Any) -> Any:
             nonlocal tensor_bytes
             if not isinstance(value, type) and is_tensor(value):
                 tensor_bytes += getattr(value, "nbytes", 0)
-            reduced = _reduce_python(value) or _reduce_compiled(value) or _reduce_triton(value)
-            return reduced or super().reducer_override(value)
+            modules.update(_settings_of_module(value))
+            for reduce in _reduce_python, _reduce_operator, _reduce_compiled, _reduce_triton:
+                if reduced := reduce(value):
+                    return reduced
+            return super().reducer_override(value)
 
     try:
         Pickler(file := io.BytesIO()).dump(value)
     except Exception as error:
         advice = "make that object inside the callable, or in a module that can be imported"
         message = f"it cannot be sent to kjit's worker ({error}); {advice}"
-        return Pickled(cloudpickle.dumps(_Refusal(message)), 0)
+        return Pickled(pickle.dumps(_Refusal(message)), 0)
+    pickle.dump(modules, file)
     return Pickled(file.getvalue(), tensor_bytes)
+
+
+def unpickled(data: bytes) -> Any:
+    """A module is imported afresh, and then gets the settings that the program had given it."""
+    value = pickle.load(file := io.BytesIO(data))
+    for name, settings in pickle.load(file).items():
+        if name in sys.modules:
+            vars(sys.modules[name]).update(settings)
+    return value
 
 
 def _set_up_torch(

@@ -3,7 +3,6 @@
 import ctypes
 import math
 import os
-import pickle
 import resource
 import traceback
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from . import _installation
 from ._callables import Parameter
 from ._errors import Error
 from ._frameworks import span_count
+from ._pickling import unpickled
 
 _Addresses = tuple[int, ...]
 
@@ -44,7 +44,7 @@ def _tensor_in(parameter: Parameter, memory: Any) -> Any:
 
 class _Callable:
     def __init__(self, file: Path, parameters: list[Parameter]) -> None:
-        self.function: Callable[[dict[str, Any]], Any] = pickle.loads(file.read_bytes())
+        self.function: Callable[[dict[str, Any]], Any] = unpickled(file.read_bytes())
         self.parameters = parameters
         self.outputs: dict[_Addresses, list[tuple[Any, Any]]] = {}
 
@@ -74,7 +74,7 @@ class _Worker:
     @cached_property
     def parameters(self) -> list[Parameter]:
         """Only now are the libraries imported, so a crash among other kernels costs little."""
-        parameters, settings = pickle.loads((self.folder / "shared").read_bytes())
+        parameters, settings = unpickled((self.folder / "shared").read_bytes())
         for apply in settings:
             apply()
         return list(parameters)

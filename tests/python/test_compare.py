@@ -123,6 +123,48 @@ def test_several_outputs_and_one_that_is_passed_in():
     assert statuses(results) == {"out": "ok", "idle": "wrong"}
 
 
+def test_lists_nested_outputs_and_any_kind_of_parameters():
+    def reference(x, ws):
+        return x * ws[0], (None, x * ws[1])
+
+    callables = {
+        "reordered": lambda ws, other: (other * ws[0], other * ws[1]),
+        "keywords": lambda **named: reference(**named),
+        "ignores one": lambda x, ws: (x * ws[0], x * ws[0]),
+    }
+    results = compare(callables, inputs={"x": X, "ws": [X + 1, X + 1]}, reference=reference)
+    assert [*statuses(results).values()] == ["ok", "ok", "wrong"]
+
+
+def test_a_check_takes_any_of_several_right_answers():
+    def is_largest(x, output):
+        return (x[np.arange(len(x)), output] == x.max(1)).all()
+
+    callables = {"last": lambda x: 39 - x[:, ::-1].argmax(1), "least": lambda x: x.argmin(1)}
+    results = compare(callables, reference=lambda x: x.argmax(1), check=is_largest)
+    assert statuses(results) == {"last": "ok", "least": "wrong"}
+
+
+def test_a_modules_settings_reach_the_worker(folder, monkeypatch):
+    (folder / "settings.py").write_text("FACTOR = 2\ndef scale(x): return FACTOR * x")
+    monkeypatch.syspath_prepend(folder)
+    import settings
+
+    settings.FACTOR = 3
+    assert statuses(compare({"scale": settings.scale})) == {"scale": "wrong"}
+
+
+def test_probes_leave_the_state_of_a_reference_alone(torch):
+    norm = torch.nn.BatchNorm1d(40)
+    results = compare({"norm": norm}, inputs={"x": torch.tensor(X)}, reference=lambda x: norm(x))
+    assert statuses(results) == {"norm": "ok"} and norm.num_batches_tracked == 0
+
+
+def test_slow_and_quick_callables_are_rotated_alike():
+    rows = rows_of(compare({"slow": slowly, "quick": lambda x: x + x}, cache=None))
+    assert rows["slow"].copies == rows["quick"].copies > 1
+
+
 def test_an_op_may_tune_at_its_first_call():
     results = compare({"op": twice(progress=False), "numpy": slowly}, inputs={"x": X[0]})
     assert statuses(results) == {"op": "ok", "numpy": "ok"}

@@ -1,6 +1,5 @@
 """Tests of kjit.triton that only compile, for Hopper. test_triton.py runs them."""
 
-import pickle
 import sys
 import types
 from functools import partial
@@ -228,7 +227,7 @@ def test_torch_compile_calls_the_autotuner_with_each_grid_and_sees_its_writes(mo
 def test_kernels_and_both_autotuners_can_be_sent_to_a_worker():
     configs = [triton.Config({"BLOCK": 64})]
     kernels = takes, triton.autotune(configs, [])(takes), kjit.triton.autotune(configs, [])(takes)
-    plain, *tuned = pickle.loads(_pickling.pickled(kernels).data)
+    plain, *tuned = _pickling.unpickled(_pickling.pickled(kernels).data)
     for kernel in plain, *(one.fn for one in tuned):
         assert kernel.src == takes.src and kernel.params[1].do_not_specialize
     assert [one.configs for one in tuned] == [configs, configs]

@@ -42,6 +42,11 @@ def over_buffers(
                 "the reference should return a dictionary of the tensors that the kernel writes, "
                 f"which are {', '.join(written)}"
             )
+        if missing := set(written) - {*(returned or ()), *taken}:
+            raise ArgumentError(
+                f"the kernel writes '{min(missing)}', so the reference must return it too, or take "
+                "it and change it in place"
+            )
         # One that is not returned is taken as the reference left it.
         expected = {}
         for name in written:
