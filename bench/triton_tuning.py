@@ -28,7 +28,7 @@ from triton_problems import Problem
 import kjit.triton
 
 MOE_TOKENS = 96
-MOE_BUDGET = "40s"
+MOE_BUDGET = "35s"
 
 
 def seconds_of(work: Callable[[], object]) -> float:
@@ -58,20 +58,16 @@ def judge(problem: Problem, configs: list[Any]) -> dict[Any, float]:
             for launch in launches:
                 launch(problem.kernel, **config.all_kwargs())
 
-    def medians(field: list[Any], rounds: int) -> dict[Any, float]:
-        samples: dict[Any, list[float]] = {config: [] for config in field}
-        events = [torch.cuda.Event(enable_timing=True) for _ in range(2)]
-        for _ in range(rounds):
-            for config in random.sample(field, len(field)):
-                for event in events:  # the first replay keeps the GPU busy for the second
-                    graphs[config].replay()
-                    event.record()
-                events[1].synchronize()
-                samples[config].append(1e3 * events[0].elapsed_time(events[1]) / len(launches))
-        return {config: statistics.median(times) for config, times in samples.items()}
-
-    times = medians(list(graphs), 3)
-    return times | medians(sorted(times, key=times.__getitem__)[:20], 100)
+    samples: dict[Any, list[float]] = {config: [] for config in graphs}
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(2)]
+    for _ in range(100):
+        for config in random.sample(list(graphs), len(graphs)):
+            for event in events:  # the first replay keeps the GPU busy for the second
+                graphs[config].replay()
+                event.record()
+            events[1].synchronize()
+            samples[config].append(1e3 * events[0].elapsed_time(events[1]) / len(launches))
+    return {config: statistics.median(times) for config, times in samples.items()}
 
 
 def loss(times: dict[Any, float], config: Any) -> str:
@@ -120,15 +116,21 @@ def matmul(_: Path) -> None:
     figures = f"{compiled_so_far() - before} compiles, {int(has_swept)} sweeps, {seconds:.2f} s"
     report("a second process", figures, "none")
 
+
+def fastest(kernel: Any, configs: list[Any], count: int) -> list[Any]:
+    """By kjit's times. Triton compiles for the judge one at a time, so it gets only these."""
+    results = zip(kernel.results.problems[0].results, configs, strict=True)
+    timed = [(one.time_us, config) for one, config in results if one.time_us]
+    return [config for _, config in sorted(timed, key=lambda one: one[0])[:count]]
+
+
+def picks(_: Path) -> None:
+    problem = triton_problems.matmul()
     # Another time limit makes it another sweep, with the same binaries.
-    picks = [ours, *(tuned_by_kjit(problem, timeout=11 + run)[0] for run in range(9))]
-    times = judge(problem, problem.configs)
-    report(
-        "ten picks, behind the best", " ".join(loss(times, one.best_config) for one in picks), "1%"
-    )
-    report(
-        "Triton's pick", f"{loss(times, theirs.best_config)} behind {min(times.values()):.1f} us"
-    )
+    runs = [tuned_by_kjit(problem, timeout=10 + run)[0] for run in range(10)]
+    chosen = [one.best_config for one in runs]
+    times = judge(problem, list({*chosen, *fastest(runs[0], problem.configs, 16)}))
+    report("ten picks, behind the best", " ".join(loss(times, one) for one in chosen), "1%")
 
 
 def may_be_best(config: Any) -> bool:
@@ -153,17 +155,13 @@ def moe(packages: Path) -> None:
     configs = list(filter(may_be_best, problem.configs))
     whole, seconds = tuned_by_kjit(problem._replace(configs=configs))
     report(f"all {len(configs)} that may be the best", f"{seconds:.1f} s more")
-    results = zip(whole.results.problems[0].results, configs, strict=True)
-    ranked = sorted(
-        ((one.time_us, config) for one, config in results if one.time_us), key=lambda one: one[0]
-    )
-    times = judge(problem, [*{searched.best_config, *(config for _, config in ranked[:12])}])
+    times = judge(problem, list({searched.best_config, *fastest(whole, configs, 12)}))
     figures = f"{loss(times, searched.best_config)} behind {min(times.values()):.1f} us"
     report("the search's pick", figures, "1%")
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (matmul, moe)}
+    parts = {part.__name__: part for part in (matmul, picks, moe)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--packages", type=Path, default=BENCH.parent / "build" / "sglang")
     parser.add_argument("--download", action="store_true", help="only download SGLang's kernels")

@@ -113,6 +113,11 @@ def test_a_reference_unseats_wrong_configurations_and_a_crash_costs_only_its_own
     assert "this one is broken" in kernel.results.problems[0].results[3].message
 
 
+def test_a_reference_that_leaves_out_a_written_tensor_is_blamed():
+    with pytest.raises(kjit.ArgumentError, match="the kernel writes 'y', so the reference must"):
+        assert_doubles(tuned_twice(RIGHT, reference=lambda x: {}), 256)
+
+
 def test_a_winner_that_is_wrong_on_a_new_shape_gives_way_there():
     kernel = tuned_twice(RAGGED, RIGHT, reference=doubled)
     for n, bug in (256, RAGGED), (250, RIGHT), (256, RAGGED), (250, RIGHT), (1, RIGHT), (0, RAGGED):
@@ -300,7 +305,22 @@ def test_a_heuristic_may_give_each_configuration_its_own_input(reference):
     assert outcomes(kernel, "BLOCK") == {32: "ok", 64: "ok", 128: "wrong"}
 
 
+@triton.jit
+def move(y, x, order, gain, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(y + i, tl.load(gain + i) * tl.load(x + tl.load(order + i)))
+
+
+@pytest.mark.parametrize("reference", [lambda x, gain: gain * x, lambda x, order: 2 * x[order]])
+def test_probes_leave_alone_an_input_that_the_reference_does_not_take(reference):
+    kernel = autotune([Config({"BLOCK": 64})], [], reference=reference, progress=False)(move)
+    x, y = normal(64), zeros(64)
+    kernel[(1,)](y, x, on_gpu(np.arange(64, dtype=np.int32)), on_gpu(np.full(64, 2, np.float32)))
+    np.testing.assert_array_equal(on_cpu(y), 2 * on_cpu(x))
+
+
 @needs_pytorch
+@pytest.mark.filterwarnings("ignore:The CUDA Graph is empty")  # PyTorch makes one for its pool
 def test_graphs_and_torch_compile_launch_the_checked_choice():
     kernel = tuned_twice(SHORT, RIGHT, reference=doubled)
 
