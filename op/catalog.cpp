@@ -81,8 +81,9 @@ Pick make_pick(const Catalog& catalog, const DeviceInfo& device, const Winner& w
         reject("it " + *broken);
     }
   }
-  if (std::ranges::find_first_of(configuration.setup.buffers, configuration.launch.buffers) !=
-      configuration.setup.buffers.end())
+  if (!catalog.spec->prepared_by_caller &&
+      std::ranges::find_first_of(configuration.setup.buffers, configuration.launch.buffers) !=
+          configuration.setup.buffers.end())
     pick.layout = compiled_digest(configuration, configuration.setup);
   return pick;
 }

@@ -23,3 +23,28 @@ __device__ inline bool is_last_to_arrive(unsigned* counter, unsigned blocks) {
   __syncthreads();
   return __syncthreads_or(threadIdx.x == 0 && count_arrival(counter, blocks - 1) == blocks - 1);
 }
+
+// The same for one warp of each block.
+__device__ inline bool is_last_warp_to_arrive(unsigned* counter, unsigned warps) {
+  __syncwarp();
+  const bool is_last = threadIdx.x % 32 == 0 && count_arrival(counter, warps - 1) == warps - 1;
+  __syncwarp();
+  return __any_sync(~0u, is_last);
+}
+
+// For a warp that has yet to arrive. If all the others have, it is the last, and need not.
+__device__ inline bool have_others_arrived(unsigned* counter, unsigned others) {
+  bool have = false;
+  if (threadIdx.x % 32 == 0) {
+#if __CUDA_ARCH__ >= 700
+    unsigned before;
+    asm volatile("atom.acquire.gpu.cas.b32 %0, [%1], %2, 0;" : "=r"(before) : "l"(counter), "r"(others) : "memory");
+    have = before == others;
+#else
+    have = atomicCAS(counter, others, 0) == others;
+    __threadfence();
+#endif
+  }
+  __syncwarp();
+  return __any_sync(~0u, have);
+}

@@ -58,9 +58,8 @@ __device__ void pin(unsigned (&values)[COUNT]) {
 }
 
 // An asm statement has to name each accumulator. These come first among its operands.
-#define WGMMA_SUMS_8(d)                                                               \
-  "+f"((d)[0]), "+f"((d)[1]), "+f"((d)[2]), "+f"((d)[3]), "+f"((d)[4]), "+f"((d)[5]), \
-      "+f"((d)[6]), "+f"((d)[7])
+#define WGMMA_SUMS_4(d) "+f"((d)[0]), "+f"((d)[1]), "+f"((d)[2]), "+f"((d)[3])
+#define WGMMA_SUMS_8(d) WGMMA_SUMS_4(d), WGMMA_SUMS_4(d + 4)
 #define WGMMA_SUMS_16(d) WGMMA_SUMS_8(d), WGMMA_SUMS_8(d + 8)
 #define WGMMA_SUMS_24(d) WGMMA_SUMS_16(d), WGMMA_SUMS_8(d + 16)
 #define WGMMA_SUMS_32(d) WGMMA_SUMS_24(d), WGMMA_SUMS_8(d + 24)
@@ -71,7 +70,8 @@ __device__ void pin(unsigned (&values)[COUNT]) {
 #define WGMMA_SUMS_96(d) WGMMA_SUMS_64(d), WGMMA_SUMS_32(d + 64)
 #define WGMMA_SUMS_128(d) WGMMA_SUMS_64(d), WGMMA_SUMS_64(d + 64)
 
-#define WGMMA_NAMES_8 "%0,%1,%2,%3,%4,%5,%6,%7"
+#define WGMMA_NAMES_4 "%0,%1,%2,%3"
+#define WGMMA_NAMES_8 WGMMA_NAMES_4 ",%4,%5,%6,%7"
 #define WGMMA_NAMES_16 WGMMA_NAMES_8 ",%8,%9,%10,%11,%12,%13,%14,%15"
 #define WGMMA_NAMES_24 WGMMA_NAMES_16 ",%16,%17,%18,%19,%20,%21,%22,%23"
 #define WGMMA_NAMES_32 WGMMA_NAMES_24 ",%24,%25,%26,%27,%28,%29,%30,%31"

@@ -66,3 +66,37 @@ __global__ void reference(__nv_bfloat16* C, const __nv_fp8_e4m3* A, const float*
   sum = warp_sum(sum);
   if (threadIdx.x == 0) C[m * N + n] = __float2bfloat16(row_scales ? sum * row_scales[m] : sum);
 }
+
+// For linear.toml, in blocks of one column and up to 16 rows: launch with grid (N, ceil(M / 16)) and
+// 32 threads. `zeros` and `bias` may be null. `A` is x, or with `row_scales` what `round_rows` gave.
+template <class T, class Activation>
+__global__ void linear_reference(T* y, const Activation* A, const float* row_scales, const unsigned* codes,
+                                 const __half* scales, const unsigned char* zeros, const T* bias, int M, int N, int K, int group) {
+  const size_t n = blockIdx.x, first = 16 * blockIdx.y;
+  float sums[16] = {};
+  for (int k = threadIdx.x; k < K; k += warp_lanes) {
+    const size_t shared = n * ceil_div(K, group) + k / group;
+    const float weight = (nibble(codes, n * K + k) - (zeros ? zeros[shared] : 8)) * __half2float(scales[shared]);
+#pragma unroll
+    for (int i = 0; i < 16; ++i) {
+      if (first + i < M) sums[i] += float(A[(first + i) * K + k]) * weight;
+    }
+  }
+#pragma unroll
+  for (int i = 0; i < 16; ++i) {
+    if (first + i >= M) break;
+    const float sum = warp_sum(sums[i]) * (row_scales ? row_scales[first + i] : 1);
+    if (threadIdx.x == 0) y[(first + i) * N + n] = T(bias ? sum + float(bias[n]) : sum);
+  }
+}
+
+// A thread for each row of x.
+template <class T>
+__global__ void round_rows(__nv_fp8_e4m3* A, float* row_scales, const T* x, int M, int K) {
+  const size_t m = blockIdx.x * blockDim.x + threadIdx.x;
+  if (m >= M) return;
+  float largest = 0x1p-100f;
+  for (int k = 0; k < K; ++k) largest = fmaxf(largest, fabsf(float(x[m * K + k])));
+  row_scales[m] = largest / 448;
+  for (int k = 0; k < K; ++k) A[m * K + k] = __nv_fp8_e4m3(float(x[m * K + k]) * (448 / largest));
+}

@@ -14,7 +14,7 @@
 #if __CUDA_ARCH__ >= 900
 #include "../common/tensor_copy.cuh"
 
-using Activations = CUtensorMap;  // [M, K] in boxes of [16 * TM, 128], with the 128-byte swizzle
+using Activations = CUtensorMap;  // [M, K] in boxes of BM rows by 128 bytes, with the 128-byte swizzle
 constexpr bool has_feeder = true;
 #else
 using Activations = const unsigned char*;
@@ -24,21 +24,21 @@ constexpr bool has_feeder = false;
 template <class Record>
 struct Share {
   const Activations& activations;
-  int K, first_row, rows;
+  int row_bytes, first_row, rows;
   const Record* records;  // its first tile's, in group 0
   int group_stride, tiles;
   int first_group, end_group;
 };
 
-template <class Record, int DWN, int TM, int GROUPS, int STAGES>
+// WIDTH is the bytes of an activation, and so the lines of a group.
+template <class Record, int WIDTH, int DWN, int BM, int GROUPS, int STAGES>
 struct Staging {
-  static constexpr int rows = TM * fragment_rows;
   static constexpr int max_stages = 16;
 #ifndef __HIP__
   static_assert(STAGES >= 2 && STAGES <= max_stages);
 #endif
 
-  unsigned char activations[STAGES][GROUPS][rows * group_depth];
+  unsigned char activations[STAGES][GROUPS][WIDTH * BM * line_bytes];
   Record records[STAGES][GROUPS][DWN];
 
 #if __CUDA_ARCH__ >= 900
@@ -48,8 +48,8 @@ struct Staging {
   Barrier empty[max_stages];
 
   // For the feeder, before a barrier of the whole block.
-  __device__ void open(const Share<Record>& share) {
-    prefetch_map(share.activations);
+  __device__ void open(const Activations& map) {
+    prefetch_map(map);
     for (int stage = 0; stage < STAGES; ++stage) {
       full[stage].init(1);
       empty[stage].init(DWN);
@@ -60,7 +60,7 @@ struct Staging {
   __device__ void fetch_weights(const Share<Record>& share, int stage, int first) {
     const int groups = min(share.end_group - first, GROUPS);
     const unsigned bytes = share.tiles * sizeof(Record);
-    full[stage].arrive_expecting(groups * (bytes + rows * group_depth));
+    full[stage].arrive_expecting(groups * (bytes + sizeof activations[0][0]));
 #pragma unroll
     for (int i = 0; i < GROUPS && i < groups; ++i)
       copy_bulk(records[stage][i], share.records + (first + i) * share.group_stride, bytes,
@@ -69,20 +69,26 @@ struct Staging {
 
   __device__ void fetch_activations(const Share<Record>& share, int stage, int first) {
 #pragma unroll
-    for (int i = 0; i < GROUPS && first + i < share.end_group; ++i)
-      load_box(activations[stage][i], share.activations, share.first_row, (first + i) * group_depth,
-               full[stage]);
+    for (int i = 0; i < GROUPS && first + i < share.end_group; ++i) {
+#pragma unroll
+      for (int line = 0; line < WIDTH; ++line)
+        load_box(activations[stage][i] + line * BM * line_bytes, share.activations, share.first_row,
+                 (first + i) * group_depth + line * line_bytes / WIDTH, full[stage]);
+    }
   }
 
   // The weights do not depend on the previous kernel, so they fill the ring while it still runs.
-  __device__ void feed(const Share<Record>& share) {
+  // Returns the first group that did not fit.
+  __device__ int feed_early(const Share<Record>& share) {
     int next = share.first_group;
 #pragma unroll 1
     for (int stage = 0; stage < STAGES && next < share.end_group; ++stage, next += GROUPS)
       fetch_weights(share, stage, next);
-    wait_for_previous_kernel();
-    let_next_kernel_start();
-    Cursor<STAGES> at;
+    return next;
+  }
+
+  // The weights before the group `next` are on their way.
+  __device__ void feed(const Share<Record>& share, int next, bool is_last, Cursor<STAGES>& at) {
 #pragma unroll 1
     for (int first = share.first_group; first < share.end_group; first += GROUPS, at.advance()) {
       if (first >= next) {
@@ -91,30 +97,32 @@ struct Staging {
       }
       fetch_activations(share, at.stage, first);
     }
+    if (is_last) let_next_kernel_start();
   }
 
-  // Calls `use(stage, groups_left)` for each round, once it is there. What a thread wrote before
-  // this, the others see after it.
+  // Calls `use(stage, groups_left)` for each round, once it is there.
   template <class Use>
-  __device__ void for_each_round(const Share<Record>& share, Use use) {
-    asm volatile("bar.sync 1, %0;" ::"n"(DWN * wave_lanes) : "memory");
-    Cursor<STAGES> at;
-#pragma unroll 1
-    for (int left = share.end_group - share.first_group; left > 0; left -= GROUPS, at.advance()) {
+  __device__ void for_each_round(const Share<Record>& share, Cursor<STAGES>& at, Use use) {
+    const auto round = [&](int groups) {
       full[at.stage].wait(at.parity);
-      use(at.stage, left);
+      use(at.stage, groups);
       __syncwarp();
       if (threadIdx.x % wave_lanes == 0) empty[at.stage].arrive();
-    }
+      at.advance();
+    };
+    int left = share.end_group - share.first_group;
+#pragma unroll 1
+    for (; left >= GROUPS; left -= GROUPS) round(GROUPS);
+    if (GROUPS > 1 && left > 0) round(left);
   }
 #elif defined(__HIP__)
   // AMD's loads run on until their registers are used. So a thread holds its part of the next round
   // in registers, while the warps multiply this one. A load that would be past an end is moved back
   // within it, since a branch around the load would wait for it.
   static constexpr unsigned threads = DWN * wave_lanes;
-  static constexpr unsigned record_chunks = sizeof(Record) / 16, row_chunks = group_depth / 16;
+  static constexpr unsigned record_chunks = sizeof(Record) / 16, row_chunks = line_bytes / 16;
   static constexpr unsigned weight_chunks = DWN * record_chunks;  // of a group
-  static constexpr unsigned activation_chunks = rows * row_chunks;
+  static constexpr unsigned activation_chunks = WIDTH * BM * row_chunks;
 
   using Chunk = Vector<unsigned, 4>;
   struct Held {
@@ -139,18 +147,18 @@ struct Staging {
                         min(chunk % weight_chunks, last_chunk) * 16);
       chunk += threads;
     }
-    const unsigned char* first_row = share.activations + size_t(share.first_row) * share.K;
+    const unsigned char* first_row = share.activations + size_t(share.first_row) * share.row_bytes;
     chunk = threadIdx.x;
 #pragma unroll
     for (Chunk& to : held.activations) {
-      const unsigned row = min(chunk / row_chunks % rows, share.rows - 1u);
-      to = chunk_at(first_row, row * share.K + min(k_of(chunk, first), share.K - 16));
+      const unsigned row = min(chunk / row_chunks % BM, share.rows - 1u);
+      to = chunk_at(first_row, row * share.row_bytes + min(byte_of(chunk, first), share.row_bytes - 16));
       chunk += threads;
     }
   }
 
-  __device__ static int k_of(unsigned chunk, int first) {
-    return (first + chunk / activation_chunks) * group_depth + chunk % row_chunks * 16;
+  __device__ static int byte_of(unsigned chunk, int first) {
+    return (first * WIDTH + chunk / (BM * row_chunks)) * line_bytes + chunk % row_chunks * 16;
   }
 
   __device__ void store(const Held& held, const Share<Record>& share, int stage, int first) {
@@ -165,12 +173,12 @@ struct Staging {
 #pragma unroll
     for (const Chunk& from : held.activations) {
       if (chunk < GROUPS * activation_chunks) {
-        const Chunk values = k_of(chunk, first) < share.K ? from : Chunk{};
+        const Chunk values = byte_of(chunk, first) < share.row_bytes ? from : Chunk{};
 #pragma unroll
         for (int i = 0; i < 4; i += slots) {
           Vector<unsigned, slots> piece;
 #pragma unroll
-          for (int slot = 0; slot < slots; ++slot) piece[slot] = to_native(values[i + slot]);
+          for (int slot = 0; slot < slots; ++slot) piece[slot] = WIDTH == 1 ? to_native(values[i + slot]) : values[i + slot];
           const int offset = activation_offset(chunk / row_chunks, chunk % row_chunks * 16 + 4 * i);
           *reinterpret_cast<decltype(piece)*>(activations[stage][0] + offset) = piece;
         }
@@ -180,10 +188,9 @@ struct Staging {
   }
 
   template <class Use>
-  __device__ void for_each_round(const Share<Record>& share, Use use) {
+  __device__ void for_each_round(const Share<Record>& share, Cursor<STAGES>& at, Use use) {
     Held held;
     if (share.first_group < share.end_group) load(held, share, share.first_group);
-    Cursor<STAGES> at;
 #pragma unroll 1
     for (int first = share.first_group; first < share.end_group; first += GROUPS, at.advance()) {
       if (STAGES == 1) __syncthreads();
@@ -202,20 +209,22 @@ struct Staging {
         copy_async(reinterpret_cast<uint4*>(records[stage][i]) + chunk,
                    reinterpret_cast<const uint4*>(from) + chunk);
       const int depth = threadIdx.x % 8 * 16;
-      const int k = (first + i) * group_depth + depth;
-      for (int row = threadIdx.x / 8; row < share.rows; row += DWN * wave_lanes / 8) {
-        copy_async(activations[stage][i] + activation_offset(row, depth),
-                   share.activations + size_t(share.first_row + row) * share.K + k, k < share.K);
+      for (int line = 0; line < WIDTH; ++line) {
+        const int byte = ((first + i) * WIDTH + line) * line_bytes + depth;
+        for (int row = threadIdx.x / 8; row < share.rows; row += DWN * wave_lanes / 8) {
+          copy_async(activations[stage][i] + activation_offset(line * BM + row, depth),
+                     share.activations + size_t(share.first_row + row) * share.row_bytes + byte,
+                     byte < share.row_bytes);
+        }
       }
     }
     commit_copies();
   }
 
   template <class Use>
-  __device__ void for_each_round(const Share<Record>& share, Use use) {
-    for (int stage = 0; stage < STAGES - 1; ++stage)
-      fetch(share, stage, share.first_group + stage * GROUPS);
-    Cursor<STAGES> at;
+  __device__ void for_each_round(const Share<Record>& share, Cursor<STAGES>& at, Use use) {
+    for (int i = 0; i < STAGES - 1; ++i)
+      fetch(share, (at.stage + i) % STAGES, share.first_group + i * GROUPS);
     for (int first = share.first_group; first < share.end_group; first += GROUPS, at.advance()) {
       wait_for_copies<STAGES - 2>();
       __syncthreads();

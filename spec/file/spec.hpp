@@ -194,6 +194,7 @@ struct SweepSpec {
   std::chrono::milliseconds timeout = std::chrono::seconds(10);
   CacheMode cache = CacheMode::rotate;
   bool probe_shapes = true;             // if false, kjit makes up no shapes
+  bool prepared_by_caller = false;      // ops run no set-ups
   bool has_passed_data_probes = false;  // its one launch just has, on this data, in another sweep
   bool is_stored = true;                // false if no later run could know its code again
   std::vector<ProblemDecl> problems{};

@@ -447,8 +447,7 @@ SweepSpec parse_sweep(std::string_view text, const std::string& path, const Swee
   const Table& file = documents.root();
   file.allow_only(
       "name seed timeout cache probe_shapes problem derive buffers setup kernel reference check "
-      "include "
-      "template");
+      "prepared_by_caller include template");
   for (const Table::Entry& entry : documents.templates())
     entry.value.table().allow_only(fmt::format("{} backend npy {}", kernel_keys, tolerance_keys));
   const std::string stem = file_name(path);
@@ -459,6 +458,7 @@ SweepSpec parse_sweep(std::string_view text, const std::string& path, const Swee
   if (const auto cache = file.find("cache"))
     spec.cache = static_cast<CacheMode>(cache->choice({"rotate", "warm", "flush"}));
   if (const auto probe = file.find("probe_shapes")) spec.probe_shapes = probe->boolean();
+  if (const auto own = file.find("prepared_by_caller")) spec.prepared_by_caller = own->boolean();
   if (const auto timeout = file.find("timeout")) {
     spec.timeout = timeout->location().with_location(
         [&] { return timeout_from_seconds(timeout->non_negative()); });
