@@ -7,12 +7,12 @@ weights and fp8 activations, and must match PyTorch's product. docs/reference/ke
 the results.
 """
 
-import math
 import statistics
 from collections.abc import Callable
 from typing import Any
 
 import torch
+from graph_timing import copies_of, us_of_each
 from harness import KERNELS, report
 from humming.layer import HummingLayer
 
@@ -23,7 +23,7 @@ BATCHES = range(1, 257)
 SHOWN = [1, 8, 16, 32, 64, 96, 128, 192, 256]
 GROUP = 128  # weights along K that share a scale
 
-Gemm = Callable[[Any, Any, Any], object]  # from activations and their scales, into an output
+Gemm = Callable[[Any, Any], Any]  # of activations and their scales
 
 
 def random_weights(n: int, k: int) -> tuple[Any, Any, Any]:
@@ -36,55 +36,31 @@ def random_weights(n: int, k: int) -> tuple[Any, Any, Any]:
 
 def kjit_gemm(op: kjit.Op, codes: Any, scales: Any) -> Gemm:
     packed = op.prepare("packed", codes=codes, scales=scales.half(), M=1, K=8 * codes.shape[1])
-    return lambda a, row_scales, c: op(packed, A=a, row_scales=row_scales, C=c)
+    return lambda a, row_scales: op(packed, A=a, row_scales=row_scales)
 
 
-def humming_gemm(codes: Any, scales: Any) -> Gemm:
+def humming_layer(codes: Any, scales: Any, activations: str) -> Any:
     layer = HummingLayer(
         shape_n=len(codes),
         shape_k=8 * codes.shape[1],
         weight_config={"dtype": "int4", "group_size": GROUP},
-        input_config={"dtype": "float8e4m3"},
+        input_config={"dtype": activations},
         torch_dtype=torch.bfloat16,
     )
     layer.load_from_tensors({"weight": codes, "weight_scale": scales})
     layer.transform()
-    return lambda a, row_scales, c: layer(a, c, row_scales[:, None])
+    return layer
 
 
-def checked_graph(copies: list[Gemm], a: Any, row_scales: Any, expected: Any) -> Any:
-    """A graph that runs each copy of the weights twice."""
-    c = torch.empty_like(expected, dtype=torch.bfloat16)
-    copies[0](a, row_scales, c)
-    graph = torch.cuda.CUDAGraph()
-    graph.capture_begin()
-    for gemm in 2 * copies:
-        gemm(a, row_scales, c)
-    graph.capture_end()
-    c.fill_(math.nan)
-    graph.replay()
-    assert (c - expected).norm() < 0.01 * expected.norm()
-    return graph, c
-
-
-def interleaved_us(graphs: list[Any]) -> list[float]:
-    """The median time of a replay of each graph."""
-    order = 9 * graphs
-    events = [torch.cuda.Event(enable_timing=True) for _ in order]
-    for graph, event in zip(order, events, strict=True):
-        graph.replay()
-        event.record()
-    torch.cuda.synchronize()
-    times = [1e3 * a.elapsed_time(b) for a, b in zip(events, events[1:], strict=False)]
-    return [
-        statistics.median(times[len(graphs) - 1 + i :: len(graphs)]) for i in range(len(graphs))
-    ]
+def humming_gemm(codes: Any, scales: Any) -> Gemm:
+    layer = humming_layer(codes, scales, "float8e4m3")
+    return lambda a, row_scales: layer(a, None, row_scales[:, None])
 
 
 def compare(op: kjit.Op, name: str, n: int, k: int) -> list[float]:
     """For each batch size, kjit's time divided by Humming's."""
     codes, scales, weights = random_weights(n, k)
-    count = math.ceil(3 * torch.cuda.get_device_properties().L2_cache_size / codes.nbytes)
+    count = copies_of(codes)
     sides = [
         [kjit_gemm(op, codes, scales) for _ in range(count)],
         [humming_gemm(codes, scales) for _ in range(count)],
@@ -93,8 +69,7 @@ def compare(op: kjit.Op, name: str, n: int, k: int) -> list[float]:
     for m in BATCHES:
         a, row_scales = torch.randn(m, k).to(torch.float8_e4m3fn), (torch.rand(m) + 0.5) / k**0.5
         expected = a.float() @ weights.T * row_scales[:, None]
-        runs = [checked_graph(copies, a, row_scales, expected) for copies in sides]
-        ours, theirs = (us / (2 * count) for us in interleaved_us([graph for graph, _ in runs]))
+        ours, theirs = us_of_each([(copies, (a, row_scales), expected) for copies in sides])
         ratios.append(ours / theirs)
         if m in SHOWN:
             report(f"{name} M={m}", f"{ours / theirs:.2f}: {ours:.1f} us and {theirs:.1f} us")

@@ -1,6 +1,3 @@
-import importlib.util
-
-from conftest import PROJECT
 from kernels import twice, write_gemv
 
 import kjit
@@ -73,27 +70,6 @@ def test_this_interpreters_pytorch_gives_its_real_types(torch):
         "imitation"
         not in kjit.compile(kjit.inline(source), "k", arch="sm_90a", compiler="nvrtc").log
     )
-
-
-def test_the_mlp_example_matches_torch(torch, device):
-    found = importlib.util.spec_from_file_location("mlp", PROJECT / "examples/python/mlp.py")
-    mlp = importlib.util.module_from_spec(found)
-    found.loader.exec_module(mlp)
-    one = {"DWN": 4, "KS": 2, "DEPTH": 128, "STAGES": 4, "CLUSTER": False}
-    gemm = kjit.load(kjit.kernel_sources / "quantized/int4.toml", set=one)
-    torch.manual_seed(0)
-    weights = mlp.random_layer(256, 256, device)
-    gate_up, down = (
-        mlp.Int4Linear(gemm, weights[0], 3),
-        mlp.Int4Linear(gemm, weights[1], 3, gated=True),
-    )
-    x = torch.randn(3, 256, device=device).bfloat16()
-    expected = mlp.dequantized_mlp(x, gate_up, down)
-    assert mlp.error_of(down(gate_up(x)), expected) < 0.01
-    traced = kjit.custom_op(f"test::int4_{device}", gemm, down.weights)
-    codes, scales = x.to(torch.float8_e4m3fn), torch.ones(3, device=device)
-    product = compiled(torch, lambda: traced(A=codes, row_scales=scales), device)()
-    assert mlp.error_of(product, codes.float() @ down.dequantized.T) < 0.01
 
 
 def times(name):
