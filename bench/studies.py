@@ -95,8 +95,8 @@ def baselines(bench: Bench) -> None:
 def early_reads(bench: Bench) -> None:
     """The shipped GEMMs, and a copy whose feeder fetches the activations without waiting."""
     planted = shutil.copytree(KERNELS, bench.folder / "planted") / "quantized"
-    staging = planted / "staging.cuh"
-    staging.write_text(staging.read_text().replace("wait_for_previous_kernel();", ""))
+    loop = planted / "main_loop.cuh"
+    loop.write_text(loop.read_text().replace("wait_for_previous_kernel();", "", 1))
     file = planted / "early.toml"
     file.write_text(
         f"""include = {json.dumps(str(KERNELS / "quantized/common.toml"))}

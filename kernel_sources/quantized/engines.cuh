@@ -12,10 +12,10 @@
 #include "../common/wgmma.cuh"
 
 // Only the 16-bit types can be transposed, and so must say that they are not.
-#define WGMMA(ROWS, COUNT, REST, DEPTH, A, B, END)                                              \
-  asm volatile("wgmma.mma_async.sync.aligned.m64n" #ROWS DEPTH ".f32." A "." B                  \
-               " {" WGMMA_NAMES_##COUNT "}, " REST ", 1, 1" END                                 \
-               : WGMMA_SUMS_##COUNT(d)                                                          \
+#define WGMMA(ROWS, COUNT, REST, DEPTH, A, B, END)                             \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n" #ROWS DEPTH ".f32." A "." B \
+               " {" WGMMA_NAMES_##COUNT "}, " REST ", 1, 1" END                \
+               : WGMMA_SUMS_##COUNT(d)                                         \
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "n"(int(ADD)))
 #define WGMMA_OF_ANY_WIDTH(...)                                                       \
   if constexpr (N == 8) WGMMA(8, 4, "{%4,%5,%6,%7}, %8, %9", __VA_ARGS__);            \
@@ -36,15 +36,24 @@ struct WgmmaEngine {
   template <bool ADD, int ROWS>
   __device__ static void issue(float* d, const StepWords& a, unsigned long long b) {
     constexpr int N = ROWS < 128 ? ROWS : 128;
-    if constexpr (TYPE == Operand::e4m3) { WGMMA_OF_ANY_WIDTH("k32", "e4m3", "e4m3", ";") }
-    if constexpr (TYPE == Operand::e5m2) { WGMMA_OF_ANY_WIDTH("k32", "e5m2", "e4m3", ";") }
-    if constexpr (TYPE == Operand::f16) { WGMMA_OF_ANY_WIDTH("k16", "f16", "f16", ", 0;") }
-    if constexpr (TYPE == Operand::bf16) { WGMMA_OF_ANY_WIDTH("k16", "bf16", "bf16", ", 0;") }
+    if constexpr (TYPE == Operand::e4m3) {
+      WGMMA_OF_ANY_WIDTH("k32", "e4m3", "e4m3", ";")
+    }
+    if constexpr (TYPE == Operand::e5m2) {
+      WGMMA_OF_ANY_WIDTH("k32", "e5m2", "e4m3", ";")
+    }
+    if constexpr (TYPE == Operand::f16) {
+      WGMMA_OF_ANY_WIDTH("k16", "f16", "f16", ", 0;")
+    }
+    if constexpr (TYPE == Operand::bf16) {
+      WGMMA_OF_ANY_WIDTH("k16", "bf16", "bf16", ", 0;")
+    }
     if constexpr (ROWS > N) issue<ADD, ROWS - N>(d + N / 2, a, advance(b, N * line_bytes));
   }
 
   template <int STEPS, bool ADD>
-  __device__ static void start(Sums<BM>& sums, StepWords* words, const unsigned char* rows, int first) {
+  __device__ static void start(Sums<BM>& sums, StepWords* words, const unsigned char* rows,
+                               int first) {
     const unsigned long long b = swizzled_matrix(rows);
     const auto matrix = [&](int step) { return advance(b, activation_offset<BM>(0, step, 0)); };
 #pragma unroll
@@ -63,10 +72,10 @@ struct WgmmaEngine {
 template <Operand TYPE>
 constexpr bool has_matrix_cores = width_of<TYPE> == 2 || __CUDA_ARCH__ >= 890;
 
-#define MMA(DEPTH, A, B)                                                   \
-  asm("mma.sync.aligned.m16n8" DEPTH ".row.col.f32." A "." B               \
-      ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"         \
-      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])                     \
+#define MMA(DEPTH, A, B)                                           \
+  asm("mma.sync.aligned.m16n8" DEPTH ".row.col.f32." A "." B       \
+      ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
+      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])             \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
 
 // NVIDIA's tensor cores, a warp at a time.
@@ -81,7 +90,8 @@ struct MatrixEngine {
 
   // One load brings eight rows of an even step and of the next.
   template <int STEPS>
-  __device__ static void add(Sums<BM>& sums, const StepWords* words, const unsigned char* rows, int first) {
+  __device__ static void add(Sums<BM>& sums, const StepWords* words, const unsigned char* rows,
+                             int first) {
     const int lane = threadIdx.x % wave_lanes;
 #pragma unroll
     for (int i = 0; i < STEPS; i += 2) {
@@ -130,7 +140,8 @@ struct MatrixEngine {
                    ? __builtin_amdgcn_wmma_f32_16x16x16_fp8_bf8_w32_gfx12(x, y, sums)
                    : __builtin_amdgcn_wmma_f32_16x16x16_fp8_fp8_w32_gfx12(x, y, sums);
       };
-      const auto x = __builtin_bit_cast(Vector<int, 4>, a), y = __builtin_bit_cast(Vector<int, 4>, b);
+      const auto x = __builtin_bit_cast(Vector<int, 4>, a),
+                 y = __builtin_bit_cast(Vector<int, 4>, b);
       half(x.lo, y.lo);
       half(x.hi, y.hi);
       return sums;
@@ -142,14 +153,16 @@ struct MatrixEngine {
       return __builtin_amdgcn_mfma_f32_16x16x16bf16_1k(bf16(a), bf16(b), sums, 0, 0, 0);
     } else {
       const long x = __builtin_bit_cast(long, a), y = __builtin_bit_cast(long, b);
-      return TYPE == Operand::e5m2 ? __builtin_amdgcn_mfma_f32_16x16x32_fp8_bf8(x, y, sums, 0, 0, 0)
-                                   : __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(x, y, sums, 0, 0, 0);
+      return TYPE == Operand::e5m2
+                 ? __builtin_amdgcn_mfma_f32_16x16x32_fp8_bf8(x, y, sums, 0, 0, 0)
+                 : __builtin_amdgcn_mfma_f32_16x16x32_fp8_fp8(x, y, sums, 0, 0, 0);
     }
 #endif
   }
 
   template <int STEPS>
-  __device__ static void add(Sums<BM>& sums, const StepWords* words, const unsigned char* rows, int first) {
+  __device__ static void add(Sums<BM>& sums, const StepWords* words, const unsigned char* rows,
+                             int first) {
     const int lane = threadIdx.x % wave_lanes;
     constexpr int chunk_steps = 2 / slots;  // that 16 bytes of a lane's activations last for
 #pragma unroll
@@ -162,7 +175,8 @@ struct MatrixEngine {
       for (int later = 0; later < STEPS; ++later) {
         const int step = first + later;
         const auto chunk = *reinterpret_cast<const Vector<unsigned, 4>*>(
-            rows + activation_offset<BM>(row + lane % 16, step / chunk_steps * chunk_steps, Place::depth(lane, 0, 0)));
+            rows + activation_offset<BM>(row + lane % 16, step / chunk_steps * chunk_steps,
+                                         Place::depth(lane, 0, 0)));
         Words a, b;
 #pragma unroll
         for (int i = 0; i < 2 * slots; ++i) {
@@ -204,7 +218,8 @@ struct PortableEngine {
 
   // This lane's part of what another lane's sum needs.
   template <int STEPS>
-  __device__ static float dot(const StepWords* words, const unsigned char* rows, int first, int other, int index) {
+  __device__ static float dot(const StepWords* words, const unsigned char* rows, int first,
+                              int other, int index) {
     constexpr Operand activation = TYPE == Operand::e5m2 ? Operand::e4m3 : TYPE;
     const int lane = threadIdx.x % wave_lanes;
     float sum = 0;
@@ -213,7 +228,8 @@ struct PortableEngine {
       const int step = first + i / (2 * slots), half = i / slots % 2, slot = i % slots;
       if (Place::column(lane, slot) != Place::column(lane, Place::slot_of_sum(index))) continue;
       const unsigned a = *reinterpret_cast<const unsigned*>(
-          rows + activation_offset<BM>(Place::row_of_sum(other, index), step, Place::depth(lane, half, slot)));
+          rows + activation_offset<BM>(Place::row_of_sum(other, index), step,
+                                       Place::depth(lane, half, slot)));
       unsigned b = words[step][slots * half + slot];
 #ifdef __AMDGCN__
       asm volatile("" : "+v"(b), "+v"(sum));  // or the compiler widens everything ahead, and spills
@@ -225,7 +241,8 @@ struct PortableEngine {
   }
 
   template <int STEPS>
-  __device__ static void add(Sums<BM>& sums, const StepWords* words, const unsigned char* rows, int first) {
+  __device__ static void add(Sums<BM>& sums, const StepWords* words, const unsigned char* rows,
+                             int first) {
     constexpr int count = sizeof sums / sizeof(float);
     const int lane = threadIdx.x % wave_lanes;
 #pragma unroll 1
@@ -235,7 +252,7 @@ struct PortableEngine {
       for (int mask = Place::apart; mask < Place::sharing * Place::apart; mask += Place::apart)
         sum += __shfl_xor_sync(whole_wave, dot<STEPS>(words, rows, first, lane ^ mask, i), mask);
 #ifdef __AMDGCN__
-      // An index that is not a constant would put the sums in scratch memory.
+        // An index that is not a constant would put the sums in scratch memory.
 #pragma unroll
       for (int j = 0; j < count; ++j) sums[j] += j == i ? sum : 0;
 #else
@@ -250,7 +267,8 @@ struct PortableEngine {
 template <Operand TYPE, int BM, bool WGMMA>
 struct Engine {
   template <int STEPS, bool ADD>
-  __device__ static void start(Sums<BM>& sums, StepWords* words, const unsigned char* rows, int first) {
+  __device__ static void start(Sums<BM>& sums, StepWords* words, const unsigned char* rows,
+                               int first) {
 #pragma unroll
     for (float& sum : sums) sum = ADD ? sum : 0;
     if constexpr (has_matrix_cores<TYPE>) {

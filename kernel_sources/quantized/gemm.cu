@@ -18,11 +18,11 @@ __global__ void repack(typename Format::Record* packed, const unsigned* codes, c
 
 // MainLoop describes the parameters. A block has TM fragments of 16 rows, unless BM says otherwise.
 template <class Format, int DWN, int KS, int TM, int DEPTH, int STAGES, bool CLUSTER = false,
-          int FEEDERS = 1, int BM = TM * fragment_rows>
+          int FEEDERS = 1, int BM = TM* fragment_rows>
 __global__ void __launch_bounds__((DWN + has_feeder * FEEDERS) * wave_lanes, min_occupancy)
     gemm(__nv_bfloat16* C, const __grid_constant__ Activations A, const float* row_scales,
          const typename Format::Record* packed, float4* partials, unsigned* arrivals, int M, int N,
          int K) {
-  MainLoop<Format, DWN, KS, BM, DEPTH, STAGES, CLUSTER, FEEDERS>::template run<__nv_bfloat16>(
-      C, A, row_scales, packed, nullptr, partials, arrivals, M, N, K);
+  using Loop = MainLoop<Format, DWN, KS, BM, DEPTH, STAGES, CLUSTER, FEEDERS>;
+  Loop::template run<__nv_bfloat16>(C, A, row_scales, packed, nullptr, partials, arrivals, M, N, K);
 }

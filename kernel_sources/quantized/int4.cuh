@@ -82,8 +82,9 @@ struct Int4Decoder<Operand::f16, ZEROS> : PairsOfCodes {
 
   __device__ unsigned operator()(unsigned word, int i) const {
     const unsigned biased = mask_and_flip(word >> i / 2 * 8, 0x000f000f << i % 2 * 4, 0x64006400);
-    return i % 2 == 0 ? fma(biased, 0x3c003c00, 0xe400e400 + zero * 0x00010001)   // - (1024 + zero)
-                      : fma(biased, 0x2c002c00, 0xd400d400 + zero * 0x00100010);  // / 16 - (64 + zero)
+    return i % 2 == 0
+               ? fma(biased, 0x3c003c00, 0xe400e400 + zero * 0x00010001)   // - (1024 + zero)
+               : fma(biased, 0x2c002c00, 0xd400d400 + zero * 0x00100010);  // / 16 - (64 + zero)
   }
 
   __device__ static unsigned scaled(unsigned pair, __half scale) {
@@ -106,13 +107,15 @@ struct Int4Decoder<Operand::bf16, ZEROS> : PairsOfCodes {
   __device__ unsigned operator()(unsigned word, int i) const {
     constexpr unsigned power_127 = 0x7f007f00, power_123 = 0x7d007d00, signs = 0x80008000;
     const unsigned offset = ZEROS ? fma(zero * 0x00010001, power_127 | signs, signs) : 0xbe00be00;
-    return fma(word >> i / 2 * 8 & 0x000f000f << i % 2 * 4, i % 2 == 0 ? power_127 : power_123, offset);
+    return fma(word >> i / 2 * 8 & 0x000f000f << i % 2 * 4, i % 2 == 0 ? power_127 : power_123,
+               offset);
   }
 
   // The scale has more bits than bf16, so it is the sum of two.
   __device__ static unsigned scaled(unsigned pair, __half scale) {
     const unsigned whole = __float_as_uint(__half2float(scale));
-    const unsigned rest = __float_as_uint(__half2float(scale) - __uint_as_float(whole & 0xffff0000));
+    const unsigned rest =
+        __float_as_uint(__half2float(scale) - __uint_as_float(whole & 0xffff0000));
     const auto twice = [](unsigned bits) { return __byte_perm(bits, 0, 0x3232); };
     return fma(pair, twice(whole), fma(pair, twice(rest), 0x80008000));
   }
@@ -126,7 +129,9 @@ struct Int4Decoder<Operand::bf16, ZEROS> : PairsOfCodes {
 
   __device__ unsigned operator()(unsigned word, int i) const {
     const unsigned bytes = word >> i % 2 * 4 & 0x0f0f0f0f;
-    const auto value = [&](int byte) { return __float_as_uint(float(bytes >> 8 * byte & 0xff) - float(zero)); };
+    const auto value = [&](int byte) {
+      return __float_as_uint(float(bytes >> 8 * byte & 0xff) - float(zero));
+    };
     return value(i / 2) >> 16 | (value(i / 2 + 2) & 0xffff0000);
   }
 };
@@ -152,7 +157,9 @@ struct Int4Format {
       for (int which = 0; which < 4; ++which) {
         unsigned word = 0;
         for (int i = 0; i < 8; ++i) {
-          const int depth = 32 * which + Place::depth(lane, i / piece_values, slot) / width_of<TYPE> + i % piece_values;
+          const int depth = 32 * which +
+                            Place::depth(lane, i / piece_values, slot) / width_of<TYPE> +
+                            i % piece_values;
           const int code = patch.has(column, depth) ? patch.code(column, depth) : 8;
           word |= Decoder::encode(code) << 4 * Decoder::nibble_of(i);
         }
@@ -162,7 +169,8 @@ struct Int4Format {
     for (int part = 0; part < parts && lane < tile_columns; ++part) {
       record.scales[part][lane] = patch.shared<__half>(patch.scales, lane, part * GROUP, GROUP);
       if constexpr (ZEROS)
-        record.zeros[part][lane] = patch.shared<unsigned char>(patch.zeros, lane, part * GROUP, GROUP);
+        record.zeros[part][lane] =
+            patch.shared<unsigned char>(patch.zeros, lane, part * GROUP, GROUP);
     }
   }
 

@@ -14,7 +14,8 @@ __global__ void pack(typename Format::Record* packed, const unsigned* codes, con
 // Rounds each row of x[M, K] to e4m3, with a scale that makes its largest magnitude 448. Launch a
 // block for each row.
 template <class T, int THREADS>
-__global__ void __launch_bounds__(THREADS) quantize(__nv_fp8_e4m3* codes, float* row_scales, const T* x, int K) {
+__global__ void __launch_bounds__(THREADS)
+    quantize(__nv_fp8_e4m3* codes, float* row_scales, const T* x, int K) {
   struct alignas(16) Eight {
     T values[8];
   };
@@ -39,14 +40,18 @@ __global__ void __launch_bounds__(THREADS) quantize(__nv_fp8_e4m3* codes, float*
     const Eight eight = row[i];
     alignas(8) __nv_fp8_e4m3 rounded[8];
     for (int j = 0; j < 8; ++j) rounded[j] = __nv_fp8_e4m3(float(eight.values[j]) * factor);
-    reinterpret_cast<uint2*>(codes + size_t(blockIdx.x) * K)[i] = reinterpret_cast<const uint2&>(rounded);
+    reinterpret_cast<uint2*>(codes + size_t(blockIdx.x) * K)[i] =
+        reinterpret_cast<const uint2&>(rounded);
   }
 }
 
 // MainLoop describes the parameters. For fp8, `x` and `row_scales` are from `quantize`.
-template <class T, class Format, int DWN, int KS, int BM, int DEPTH, int STAGES, bool CLUSTER, int FEEDERS, bool WGMMA>
+template <class T, class Format, int DWN, int KS, int BM, int DEPTH, int STAGES, bool CLUSTER,
+          int FEEDERS, bool WGMMA>
 __global__ void __launch_bounds__((DWN + has_feeder * FEEDERS) * wave_lanes, min_occupancy)
     linear(T* y, const __grid_constant__ Activations x, const float* row_scales,
-           const typename Format::Record* packed, const T* bias, float4* partials, unsigned* arrivals, int M, int N, int K) {
-  MainLoop<Format, DWN, KS, BM, DEPTH, STAGES, CLUSTER, FEEDERS, WGMMA>::run(y, x, row_scales, packed, bias, partials, arrivals, M, N, K);
+           const typename Format::Record* packed, const T* bias, float4* partials,
+           unsigned* arrivals, int M, int N, int K) {
+  MainLoop<Format, DWN, KS, BM, DEPTH, STAGES, CLUSTER, FEEDERS, WGMMA>::run(
+      y, x, row_scales, packed, bias, partials, arrivals, M, N, K);
 }

@@ -18,7 +18,8 @@
 //
 // The grid is (ceil(M / BM), ceil(N / (16 * DWN)), KS), or for stream-K any number of blocks that
 // leaves none idle. tiling.toml has the rest of the launch.
-template <class Format, int DWN, int KS, int BM, int DEPTH, int STAGES, bool CLUSTER, int FEEDERS, bool WGMMA = true>
+template <class Format, int DWN, int KS, int BM, int DEPTH, int STAGES, bool CLUSTER, int FEEDERS,
+          bool WGMMA = true>
 struct MainLoop {
   static_assert(DEPTH % group_depth == 0 && (KS > 1 || !CLUSTER));
   static_assert(FEEDERS == 1 || (FEEDERS == 4 && (DWN == 8 || DWN == 12)));
@@ -38,7 +39,8 @@ struct MainLoop {
   // the products of the one before, and decodes the next. That takes registers for two.
   template <int GROUPS>
   __device__ static void accumulate(Sums<BM>& sums, const Record (*records)[DWN],
-                                    const unsigned char (*activations)[width * BM * line_bytes], int warp) {
+                                    const unsigned char (*activations)[width * BM * line_bytes],
+                                    int warp) {
     constexpr bool is_scaled = Decoded::parts == 0;
     constexpr int parts = is_scaled ? 1 : Decoded::parts, steps = Decoded::steps / parts;
     Decoded weights[GROUPS];
@@ -54,7 +56,8 @@ struct MainLoop {
     for (int i = 0; i < GROUPS * parts; ++i) {
       Decoded& own = weights[i / parts];
       if (i % parts == 0) Format::decode(own, records[i / parts][warp], threadIdx.x % wave_lanes);
-      Multiplier::template start<steps, is_scaled>(is_scaled ? sums : products[i], own.words, activations[i / parts], i % parts * steps);
+      Multiplier::template start<steps, is_scaled>(is_scaled ? sums : products[i], own.words,
+                                                   activations[i / parts], i % parts * steps);
       if (i == 0) continue;
       Multiplier::template wait<1>();
       if (!is_scaled) add(i - 1);
@@ -84,22 +87,32 @@ struct MainLoop {
   // row_scales  [M], for fp8
   // packed      [ceil(K / 128), ceil(N / 16)] records; with `pdl`, it is read early
   // bias        [N], or null
-  // partials    [blocks, BM, 16 * DWN], or twice that for stream-K; unused if KS is 1, or with CLUSTER
-  // arrivals    [blocks / KS], or [blocks, DWN] for stream-K; likewise, and zero before and after
+  // partials    [blocks, BM, 16 * DWN], or twice that for stream-K; unused if KS is 1, or with
+  // CLUSTER arrivals    [blocks / KS], or [blocks, DWN] for stream-K; likewise, and zero before and
+  // after
   template <class Output>
-  __device__ static void run(Output* C, const Activations& A, const float* row_scales, const Record* packed,
-                             const Output* bias, float4* partials, unsigned* arrivals, int M, int N, int K) {
+  __device__ static void run(Output* C, const Activations& A, const float* row_scales,
+                             const Record* packed, const Output* bias, float4* partials,
+                             unsigned* arrivals, int M, int N, int K) {
     extern __shared__ __align__(1024) unsigned char shared_bytes[];
     Shared& shared = *reinterpret_cast<Shared*>(shared_bytes);
 
     const int warp = warp_in_block();
     const int tiles = (N + tile_columns - 1u) / tile_columns;
-    Pieces<KS> pieces((M + BM - 1u) / BM, (tiles + DWN - 1u) / DWN, (K + group_depth - 1u) / group_depth);
+    Pieces<KS> pieces((M + BM - 1u) / BM, (tiles + DWN - 1u) / DWN,
+                      (K + group_depth - 1u) / group_depth);
     const auto current_share = [&] {
       const Piece piece = pieces.current();
       const int first_tile = piece.column_block * DWN, first_row = piece.row_block * BM;
-      return Share<Record>{A, K * width, first_row, min(M - first_row, BM), packed + first_tile, tiles,
-                           min(tiles - first_tile, DWN), piece.first_group, piece.end_group};
+      return Share<Record>{A,
+                           K * width,
+                           first_row,
+                           min(M - first_row, BM),
+                           packed + first_tile,
+                           tiles,
+                           min(tiles - first_tile, DWN),
+                           piece.first_group,
+                           piece.end_group};
     };
     Cursor<STAGES> at;
 
@@ -131,7 +144,9 @@ struct MainLoop {
       const auto load_epilogue = [&] {
         const int tile = pieces.current().column_block * DWN + warp;
         const int column = tile * tile_columns + Place::column(threadIdx.x % wave_lanes, 0);
-        return Epilogue<Output, BM, width == 1>(C + size_t(share.first_row) * N, row_scales + share.first_row, bias, share.rows, column, N);
+        return Epilogue<Output, BM, width == 1>(C + size_t(share.first_row) * N,
+                                                row_scales + share.first_row, bias, share.rows,
+                                                column, N);
       };
       // Its loads are done when the sums are, unless those need all the registers.
       constexpr bool loads_early = BM <= 64;
@@ -145,7 +160,8 @@ struct MainLoop {
         if constexpr (round_groups > 1) {
           if (groups_left < round_groups) {
 #pragma unroll 1
-            for (int i = 0; i < groups_left; ++i) accumulate<1>(sums, records + i, activations + i, warp);
+            for (int i = 0; i < groups_left; ++i)
+              accumulate<1>(sums, records + i, activations + i, warp);
             return;
           }
         }

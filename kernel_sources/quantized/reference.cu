@@ -67,16 +67,20 @@ __global__ void reference(__nv_bfloat16* C, const __nv_fp8_e4m3* A, const float*
   if (threadIdx.x == 0) C[m * N + n] = __float2bfloat16(row_scales ? sum * row_scales[m] : sum);
 }
 
-// For linear.toml, in blocks of one column and up to 16 rows: launch with grid (N, ceil(M / 16)) and
-// 32 threads. `zeros` and `bias` may be null. `A` is x, or with `row_scales` what `round_rows` gave.
+// For linear.toml, in blocks of one column and up to 16 rows: launch with grid (N, ceil(M / 16))
+// and 32 threads. `zeros` and `bias` may be null. `A` is x, or with `row_scales` what `round_rows`
+// gave.
 template <class T, class Activation>
-__global__ void linear_reference(T* y, const Activation* A, const float* row_scales, const unsigned* codes,
-                                 const __half* scales, const unsigned char* zeros, const T* bias, int M, int N, int K, int group) {
+__global__ void linear_reference(T* y, const Activation* A, const float* row_scales,
+                                 const unsigned* codes, const __half* scales,
+                                 const unsigned char* zeros, const T* bias, int M, int N, int K,
+                                 int group) {
   const size_t n = blockIdx.x, first = 16 * blockIdx.y;
   float sums[16] = {};
   for (int k = threadIdx.x; k < K; k += warp_lanes) {
     const size_t shared = n * ceil_div(K, group) + k / group;
-    const float weight = (nibble(codes, n * K + k) - (zeros ? zeros[shared] : 8)) * __half2float(scales[shared]);
+    const float weight =
+        (nibble(codes, n * K + k) - (zeros ? zeros[shared] : 8)) * __half2float(scales[shared]);
 #pragma unroll
     for (int i = 0; i < 16; ++i) {
       if (first + i < M) sums[i] += float(A[(first + i) * K + k]) * weight;

@@ -19,7 +19,8 @@ struct Pieces {
 
   __device__ Pieces(int, int, int all_groups) : groups(all_groups) {}
   __device__ Piece current() const {
-    return {int(blockIdx.x), int(blockIdx.y), int(groups * blockIdx.z / KS), int(groups * (blockIdx.z + 1) / KS)};
+    return {int(blockIdx.x), int(blockIdx.y), int(groups * blockIdx.z / KS),
+            int(groups * (blockIdx.z + 1) / KS)};
   }
   __device__ bool is_last() const { return true; }
   __device__ bool advance() { return false; }
@@ -32,12 +33,16 @@ struct Pieces<0> {
   unsigned row_blocks, groups, run, next, end;
 
   __device__ Pieces(int rows, int columns, int all_groups)
-      : row_blocks(rows), groups(all_groups), run(ceil_div(rows * columns * all_groups, gridDim.x)),
-        next(blockIdx.x * run), end(min(next + run, rows * columns * groups)) {}
+      : row_blocks(rows),
+        groups(all_groups),
+        run(ceil_div(rows * columns * all_groups, gridDim.x)),
+        next(blockIdx.x * run),
+        end(min(next + run, rows * columns * groups)) {}
 
   __device__ Piece current() const {
     const unsigned tile = next / groups, first = next % groups;
-    return {int(tile % row_blocks), int(tile / row_blocks), int(first), int(min(first + end - next, groups))};
+    return {int(tile % row_blocks), int(tile / row_blocks), int(first),
+            int(min(first + end - next, groups))};
   }
   __device__ bool is_last() const { return next + groups - next % groups >= end; }
   __device__ bool advance() {
@@ -60,7 +65,8 @@ struct Slices {
   __device__ void announce() {}
   __device__ void meet() {}
 
-  __device__ bool join(Sums<BM>& sums, const Pieces<KS>&, float4* partials, unsigned* arrivals, int rows) {
+  __device__ bool join(Sums<BM>& sums, const Pieces<KS>&, float4* partials, unsigned* arrivals,
+                       int rows) {
     if (KS == 1) return true;
     constexpr int threads = DWN * wave_lanes;
     constexpr int quads = sizeof(Sums<BM>) / sizeof(float4);
@@ -103,7 +109,8 @@ struct Slices<DWN, 0, BM, false> {
   __device__ void announce() {}
   __device__ void meet() {}
 
-  __device__ bool join(Sums<BM>& sums, const Pieces<0>& pieces, float4* partials, unsigned* arrivals, int) {
+  __device__ bool join(Sums<BM>& sums, const Pieces<0>& pieces, float4* partials,
+                       unsigned* arrivals, int) {
     const unsigned first = pieces.first_block(), last = pieces.last_block();
     if (first == last) return true;
     const int lane = threadIdx.x % wave_lanes, warp = warp_in_block();

@@ -14,7 +14,8 @@
 #if __CUDA_ARCH__ >= 900
 #include "../common/tensor_copy.cuh"
 
-using Activations = CUtensorMap;  // [M, K] in boxes of BM rows by 128 bytes, with the 128-byte swizzle
+using Activations =
+    CUtensorMap;  // [M, K] in boxes of BM rows by 128 bytes, with the 128-byte swizzle
 constexpr bool has_feeder = true;
 #else
 using Activations = const unsigned char*;
@@ -152,7 +153,8 @@ struct Staging {
 #pragma unroll
     for (Chunk& to : held.activations) {
       const unsigned row = min(chunk / row_chunks % BM, share.rows - 1u);
-      to = chunk_at(first_row, row * share.row_bytes + min(byte_of(chunk, first), share.row_bytes - 16));
+      to = chunk_at(first_row,
+                    row * share.row_bytes + min(byte_of(chunk, first), share.row_bytes - 16));
       chunk += threads;
     }
   }
@@ -178,7 +180,8 @@ struct Staging {
         for (int i = 0; i < 4; i += slots) {
           Vector<unsigned, slots> piece;
 #pragma unroll
-          for (int slot = 0; slot < slots; ++slot) piece[slot] = WIDTH == 1 ? to_native(values[i + slot]) : values[i + slot];
+          for (int slot = 0; slot < slots; ++slot)
+            piece[slot] = WIDTH == 1 ? to_native(values[i + slot]) : values[i + slot];
           const int offset = activation_offset(chunk / row_chunks, chunk % row_chunks * 16 + 4 * i);
           *reinterpret_cast<decltype(piece)*>(activations[stage][0] + offset) = piece;
         }

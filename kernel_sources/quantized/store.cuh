@@ -20,8 +20,12 @@ __device__ inline void round_to(__nv_bfloat16& to, float value) {
 #endif
 }
 
-__device__ inline __half2 pair_for(const __half*, float x, float y) { return __floats2half2_rn(x, y); }
-__device__ inline __nv_bfloat162 pair_for(const __nv_bfloat16*, float x, float y) { return __floats2bfloat162_rn(x, y); }
+__device__ inline __half2 pair_for(const __half*, float x, float y) {
+  return __floats2half2_rn(x, y);
+}
+__device__ inline __nv_bfloat162 pair_for(const __nv_bfloat16*, float x, float y) {
+  return __floats2bfloat162_rn(x, y);
+}
 
 // One instruction. As a branch, with its address worked out inside, it is ten.
 template <class Output>
@@ -42,7 +46,7 @@ template <class Output, int BM, bool ROW_SCALES>
 struct Epilogue {
   static constexpr int lane_columns = Place::slot_of_sum(2) + 1;
 
-  Output* to;  // the lane's first column, in the block's first row
+  Output* to;            // the lane's first column, in the block's first row
   int rows, columns, N;  // that remain from there
   float row_scales[ceil_div(BM, wave_lanes)] = {};
   Output biases[lane_columns] = {};
@@ -50,7 +54,8 @@ struct Epilogue {
   Epilogue() = default;
 
   // `C` and `scales` start at the block's first row.
-  __device__ Epilogue(Output* C, const float* scales, const Output* bias, int block_rows, int column, int width)
+  __device__ Epilogue(Output* C, const float* scales, const Output* bias, int block_rows,
+                      int column, int width)
       : to(C + column), rows(block_rows), columns(width - column), N(width) {
 #pragma unroll
     for (int i = 0; ROW_SCALES && i < ceil_div(BM, wave_lanes); ++i) {
@@ -71,7 +76,8 @@ struct Epilogue {
       if (Place::slot_of_sum(i) == 1) continue;
       float scale = unit;
       if constexpr (ROW_SCALES)
-        scale *= __shfl_sync(whole_wave, row_scales[Place::row_of_sum(0, i) / wave_lanes], Place::row_of_sum(lane, i) % wave_lanes);
+        scale *= __shfl_sync(whole_wave, row_scales[Place::row_of_sum(0, i) / wave_lanes],
+                             Place::row_of_sum(lane, i) % wave_lanes);
 #pragma unroll
       for (int slot = 0; slot < lane_columns; ++slot)
         sums[i + 2 * slot] = fmaf(sums[i + 2 * slot], scale, float(biases[slot]));
@@ -88,7 +94,8 @@ struct Epilogue {
 #pragma unroll
     for (int i = 0; i < count; ++i) {
       const int row = Place::row_of_sum(lane, i);
-      if (row < rows && Place::slot_of_sum(i) < columns) round_to(to[row * N + Place::slot_of_sum(i)], sums[i]);
+      if (row < rows && Place::slot_of_sum(i) < columns)
+        round_to(to[row * N + Place::slot_of_sum(i)], sums[i]);
     }
   }
 };

@@ -126,6 +126,23 @@ def test_weights_decode_exactly(arch):
     check_with_activations(arch, ["int4", "mxfp4", "trellis"], rows, exact)
 
 
+@on_each_gpu
+def test_int4_layers_match_their_references_with_stream_k(arch):
+    Path("layers.toml").write_text(
+        f"""include = {json.dumps(str(KERNELS / "quantized/linear.toml"))}
+        problem = [
+          {{ M = 19, N = 37, K = 400, T = ["f16"], GROUP = 32, ZEROS = true, FP8 = false }},
+          {{ M = 3, N = 18, K = 400, T = ["bf16"], GROUP = 128, ZEROS = false, FP8 = false }},
+          {{ M = 3, N = 18, K = 400, T = ["bf16"], GROUP = 64, ZEROS = true, FP8 = true }},
+        ]
+        template.linear.role = "baseline"
+        template.linear.params = {{ BM = 16, DWN = 2, KS = 0, DEPTH = 128, STAGES = 2 }}"""
+    )
+    results = check(arch, Path("layers.toml").resolve())
+    assert_all_pass(results)
+    assert len(results) == 3
+
+
 @pytest.mark.parametrize(
     "arch", ["gfx1100", "gfx1201", "gfx942", pytest.param("gfx950", marks=[full, needs_rocm_7])]
 )

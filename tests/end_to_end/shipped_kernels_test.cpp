@@ -39,6 +39,17 @@ TEST_P(ShippedKernels, QuantisedGemmsMatchTheirReferencesOnRaggedShapes) {
   }
 }
 
+TEST_P(ShippedKernels, StreamKMatchesItsReference) {
+  const std::string file = write("stream.toml", fmt::format(R"(include = '{}'
+    problem = {{ M = 21, N = 150, K = 1168 }}
+    [kernel]
+    extends = "int4"
+    params = {{ ROWS = 16, DWN = 4, KS = 0, DEPTH = 256, STAGES = 2 }})",
+                                                            shipped("quantized/common.toml")));
+  EXPECT_THAT(column(sweep(file, {"--timeout", probe_seconds}), "status"),
+              AllOf(SizeIs(1), Each("ok")));
+}
+
 TEST_P(ShippedKernels, QuantisedGemmsThatTradeRegistersMatchTheirReferences) {
   if (device().info().arch != "sm_90a") GTEST_SKIP() << "only Hopper trades registers";
   const std::string file = write("tall.toml", fmt::format(R"(include = '{}'
@@ -246,6 +257,8 @@ TEST_F(ShippedSweeps, AllCompileForNvidia) {
             {"M=16", "DWN=4", "KS=2", "DEPTH=128", "STAGES=4", "CLUSTER=true"});
   compile("quantized/int4.toml", "sm_90a", {"M=128", "ROWS=128", "DWN=12", "KS=1", "DEPTH=128"});
   compile("quantized/edges.toml", "sm_89", {"M=5", "DWN=2"});
+  for (const char* arch : {"sm_80", "sm_90a"})
+    compile("quantized/linear.toml", arch, {"DWN=8", "KS=1", "DEPTH=128", "ZEROS=true"});
   compile("gemm/ladder.toml", "sm_90a", {"SIZE=128", "hopper.BM=128", "hopper.BN=256", "BOXES=2"});
   EXPECT_EQ(compile("gemm/training_shapes.toml", "sm_90a", {"BM=128", "BN=256", "BOXES=2"}).size(),
             6U * 3);
