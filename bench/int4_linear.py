@@ -43,7 +43,8 @@ def time_layer(name: str, n: int, k: int, fp8_op: kjit.Op) -> list[float]:
     """For each batch up to 256, the time over that of the faster W4A16 peer."""
     codes, scales, weights = random_weights(n, k)
     layer = kjit.nn.Int4Linear(k, n, bias=False)
-    layer.load_state_dict({"codes": codes, "scales": scales})
+    zeros = torch.full_like(scales, 8, dtype=torch.uint8)
+    layer.load_state_dict({"codes": codes, "scales": scales, "zeros": zeros}, strict=False)
     start = time.perf_counter()
     kjit.nn.tune(layer, max_batch=max(BATCHES))
     report(f"{name}, tuning", f"{time.perf_counter() - start:.0f} s")

@@ -11,7 +11,6 @@ from conftest import PROJECT
         "README.md",
         "docs/start/python.md",
         "docs/guides/comparing.md",
-        "docs/guides/int4.md",
         "docs/guides/models.md",
         "docs/guides/python-migrating.md",
     ],

@@ -3,6 +3,7 @@
 import copy
 import itertools
 import os
+import re
 
 import pytest
 from conftest import PROJECT, run_python
@@ -106,7 +107,7 @@ def test_a_state_dict_restores_a_layer_of_any_layout(torch, nn, device):
     source = nn.Int4Linear.from_float(torch.nn.Linear(80, 21), group_size=32, zero_points=False)
     order = torch.randperm(80, dtype=torch.int32)
     state = source.state_dict() | {"order": order}
-    assert list(state) == ["codes", "scales", "bias", "order"]
+    assert list(state) == ["codes", "scales", "zeros", "order", "bias"]
     for layer in (
         nn.Int4Linear(80, 21, device=device, fp8=True),
         nn.Int4Linear(80, 21, device="meta"),
@@ -133,6 +134,37 @@ def test_a_state_dict_restores_a_layer_of_any_layout(torch, nn, device):
     assert torch.equal(layer.dequantize()[:, order].cpu(), 2 * source.dequantize())
 
 
+def test_a_state_dict_may_come_a_tensor_at_a_time_but_may_lack_none(torch, nn):
+    source = nn.Int4Linear.from_float(torch.nn.Linear(96, 21), group_size=32)
+    state = source.state_dict()
+    for names, device in itertools.product([state, [*state][::-1]], ["cpu", "meta"]):
+        layer = nn.Int4Linear(96, 21, device=device)
+        for name in names:
+            layer.load_state_dict({name: state[name]}, strict=False, assign=device == "meta")
+        assert torch.equal(layer.dequantize(), source.dequantize())
+    del state["zeros"]
+    with pytest.raises(RuntimeError, match='Missing key.*"zeros"'):
+        layer.load_state_dict(state)
+
+
+def test_swapping_says_what_it_would_lose_or_cannot_find(torch, nn):
+    parts = {"embed": torch.nn.Embedding(8, 48), "mlp": block(torch, "cpu")}
+    model = torch.nn.ModuleDict(parts | {"decoder": torch.nn.Linear(48, 8)})
+    model.decoder.weight = model.embed.weight
+    model.mlp[2].register_forward_hook(lambda *_: None)
+    with pytest.raises(kjit.ArgumentError, match="'mlp.2': it has hooks"):
+        nn.swap_linears(model)
+    with pytest.raises(kjit.ArgumentError, match="matches 'mpl'"):
+        nn.swap_linears(model, skip="mpl")
+    with pytest.raises(kjit.ArgumentError, match="left to swap"):
+        nn.swap_linears(model, skip="mlp")
+    with pytest.raises(kjit.ArgumentError, match="call swap_linears first"):
+        nn.tune(model.bfloat16())
+    assert nn.swap_linears(model, skip="mlp", head=True) == ["decoder"]
+    with pytest.raises(AttributeError, match="call its `dequantize`"):
+        _ = model.decoder.weight
+
+
 def test_swapping_replaces_all_the_chosen_layers_or_none(torch, nn):
     shared = torch.nn.Linear(32, 8)
     layers = {
@@ -145,7 +177,7 @@ def test_swapping_replaces_all_the_chosen_layers_or_none(torch, nn):
     with pytest.raises(kjit.ArgumentError, match="'odd': in_features must be a multiple of 16"):
         nn.swap_linears(model)
     assert model.a is shared
-    assert nn.swap_linears(model, skip=["o*", "lm_head"]) == ["a", "b"]
+    assert nn.swap_linears(model, skip=["o*"]) == ["a", "b"]
     assert isinstance(model.a, nn.Int4Linear) and model.a is model.b
 
 
@@ -154,7 +186,7 @@ def test_a_checkpoint_fills_the_whole_model(torch, nn):
     model = torch.nn.ModuleDict(parts | {"head": torch.nn.Linear(16, 5, bias=False)})
     model.head.weight = model.embed.weight
     checkpoint = {f"up.{key}": one for key, one in awq_layer(torch, 16, 64).items()}
-    with pytest.raises(kjit.ArgumentError, match="lacks 'embed.weight'"):
+    with pytest.raises(kjit.ArgumentError, match="model's name 'embed.weight'"):
         nn.swap_linears(model, checkpoint, AWQ)
     checkpoint["embed.weight"] = torch.ones(5, 16)
     with pytest.raises(kjit.ArgumentError, match="cannot swap 'up'.*8"):
@@ -195,6 +227,12 @@ def test_a_tuned_layer_is_captured_at_any_batch(torch, nn, gpu):
         x.normal_()
         graph.replay()
         assert error_of(y, product(layer, x)) < 0.004
+
+
+def test_the_manuals_examples_run(torch):
+    page = (PROJECT / "docs/guides/int4.md").read_text()
+    blocks = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    assert run_python("".join([*blocks, "print(*model(y).shape)"])) == "2 5 64"
 
 
 def test_a_trained_model_has_the_perplexity_of_its_dequantised_weights(torch):

@@ -9,7 +9,7 @@ from torch import Tensor
 from .._errors import ArgumentError
 from . import _records, _winners
 from ._checkpoints import read_layer
-from ._state import STATE_NAMES, from_state, to_state
+from ._state import STATE_NAMES, completed, from_state, to_state
 from ._weights import Int4Weights, quantize, require_layout
 
 
@@ -101,6 +101,14 @@ class Int4Linear(torch.nn.Module):  # type: ignore[misc]
         layout = self.out_features, self.in_features, self.group_size, self.zero_points, self.fp8
         return Int4Weights(*_records.unpack(self.packed, *layout), self.group_size, self.order)
 
+    def __getattr__(self, name: str) -> Any:
+        if name == "weight":
+            raise AttributeError(
+                f"Int4Linear({self.extra_repr()}) has no `weight`; call its `dequantize`, or have "
+                "swap_linears skip a layer whose model reads the weight itself"
+            )
+        return super().__getattr__(name)
+
     def dequantize(self) -> Tensor:
         """The weights that it multiplies by, as float32 [out_features, in_features]."""
         return self._weights().dequantize()
@@ -147,11 +155,12 @@ class Int4Linear(torch.nn.Module):  # type: ignore[misc]
         errors: list[str],
     ) -> None:
         own = {name: state.pop(prefix + name) for name in STATE_NAMES if prefix + name in state}
-        if absent := [prefix + name for name in ("codes", "scales") if name not in own]:
-            missing += absent
-        else:
+        missing += [prefix + name for name in STATE_NAMES if name not in own]
+        if own:
             if not (self.packed.is_meta or metadata.get("assign_to_params_buffers")):
                 own = {name: one.to(self.packed.device) for name, one in own.items()}
+            if len(own) < len(STATE_NAMES):
+                own = completed(own, to_state(self._weights()))
             try:
                 self._set_weights(from_state(own, self.out_features, self.in_features))
             except ArgumentError as error:

@@ -33,19 +33,40 @@ def _naming(layer: str) -> Iterator[None]:
         raise ArgumentError(f"cannot swap '{layer}': {error}") from None
 
 
-def _from_floats(model: Module, skip: Iterable[str], **settings: Any) -> dict[str, Int4Linear]:
-    patterns = [skip] if isinstance(skip, str) else list(skip)
+def _require_no_hooks(module: Module) -> None:
+    if module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module):
+        raise ArgumentError("it has hooks, which the new layer would lose; remove them, or skip it")
+
+
+def _left_alone(model: Module, skip: Iterable[str], head: bool) -> set[str]:
+    modules = dict(model.named_modules(remove_duplicate=False))
+    left = set()
+    for pattern in [skip] if isinstance(skip, str) else skip:
+        if not (names := [one for one in modules if fnmatchcase(f".{one}.", f"*.{pattern}.*")]):
+            raise ArgumentError(f"no module of the model matches '{pattern}' in `skip`")
+        left.update(names)
+    tied = {id(one.weight) for one in modules.values() if isinstance(one, torch.nn.Embedding)}
+    for name, module in () if head else modules.items():
+        if name.rpartition(".")[2] == "lm_head" or id(_weight_of(module)) in tied:
+            left.add(name)
+    return left
+
+
+def _from_floats(model: Module, left: set[str], **settings: Any) -> dict[str, Int4Linear]:
     made: dict[Module, Int4Linear] = {}  # a layer that has two names stays one layer
     layers = {}
     for name, module in model.named_modules(remove_duplicate=False):
         weight = _weight_of(module)
-        if weight is None or any(fnmatchcase(f".{name}", f"*.{one}") for one in patterns):
+        if weight is None or name in left:
             continue
         if module not in made:
             with _naming(name):
+                _require_no_hooks(module)
                 linear = SimpleNamespace(weight=weight, bias=module.bias)
                 made[module] = Int4Linear.from_float(linear, **settings)
         layers[name] = made[module]
+    if not layers:
+        raise ArgumentError("the model has no plain torch.nn.Linear that is left to swap")
     return layers
 
 
@@ -64,7 +85,8 @@ def _from_checkpoint(
         with _naming(name):
             weight = _weight_of(modules[name]) if name in modules else None
             if weight is None:
-                raise ArgumentError("the model has no linear layer of that name")
+                raise ArgumentError("the model has no plain torch.nn.Linear of that name")
+            _require_no_hooks(modules[name])
             if not weight.is_meta:
                 tensors = {key: one.to(weight.device) for key, one in tensors.items()}
             layer = layers[name] = Int4Linear.from_checkpoint(tensors, config, fp8=fp8)
@@ -88,7 +110,7 @@ def _load_others(model: Module, checkpoint: Mapping[str, Tensor], swapped: Itera
     found = {id(one) for key, one in wanted.items() if key in checkpoint}
     for key, one in wanted.items():
         if id(one) not in found:
-            raise ArgumentError(f"the checkpoint lacks '{key}'")
+            raise ArgumentError(f"the checkpoint has nothing under the model's name '{key}'")
         if one.is_meta:
             raise ArgumentError(f"'{key}' is on the meta device, so nothing can be loaded into it")
     for key in filter(is_other, checkpoint):
@@ -102,7 +124,8 @@ def swap_linears(
     checkpoint: Mapping[str, Tensor] | None = None,
     config: Mapping[str, Any] | None = None,
     *,
-    skip: Iterable[str] = ("lm_head",),
+    skip: Iterable[str] = (),
+    head: bool = False,
     group_size: int = 128,
     zero_points: bool = True,
     fp8: bool = False,
@@ -111,12 +134,18 @@ def swap_linears(
 
     With a quantised `checkpoint` and its `config`, it replaces the layers that are quantised there,
     and loads the model's other tensors too. Otherwise it rounds the model's own weights, but for
-    the layers whose names end with a pattern in `skip`. If a layer is refused, none is replaced.
+    the modules in `skip` and, without `head`, the output layer. If one is refused, none changes.
     """
     if (checkpoint is None) != (config is None):
         raise ArgumentError("a checkpoint and its quantization_config go together")
     if checkpoint is None or config is None:
-        layers = _from_floats(model, skip, group_size=group_size, zero_points=zero_points, fp8=fp8)
+        layers = _from_floats(
+            model,
+            _left_alone(model, skip, head),
+            group_size=group_size,
+            zero_points=zero_points,
+            fp8=fp8,
+        )
     else:
         layers = _from_checkpoint(model, checkpoint, config, fp8)
         _load_others(model, checkpoint, layers)
@@ -141,6 +170,8 @@ def tune(model: Module, dtype: torch.dtype | None = None, max_batch: int = 8192)
         raise ArgumentError(f"max_batch is {max_batch}, but should be at least 1")
     dtype = dtype or next((one.dtype for one in model.parameters()), torch.bfloat16)
     require_activations(dtype)
-    layers = (one for one in model.modules() if isinstance(one, Int4Linear))
+    layers = [one for one in model.modules() if isinstance(one, Int4Linear)]
+    if not layers:
+        raise ArgumentError("the model has no Int4Linear; call swap_linears first")
     for layer in {(one.extra_repr(), one.packed.device): one for one in layers}.values():
         _winners.tune(partial(_example, layer, dtype), max_batch)

@@ -6,27 +6,52 @@ import torch
 from torch import Tensor
 
 from .._errors import ArgumentError
-from ._weights import GROUP_SIZES, Int4Weights, as_half, nibbles_of, words_of
+from ._weights import GROUP_SIZES, MIDDLE, Int4Weights, as_half, nibbles_of, words_of
 
 STATE_NAMES = ("codes", "scales", "zeros", "order")
 
 
 def to_state(weights: Int4Weights) -> dict[str, Tensor]:
-    tensors = words_of(weights.codes), weights.scales, weights.zeros, weights.order
-    return {name: one for name, one in zip(STATE_NAMES, tensors, strict=True) if one is not None}
+    """It always has every name, so that a lost tensor is noticed."""
+    codes, scales, zeros, _, order = weights
+    if zeros is None:
+        zeros = torch.full_like(scales, MIDDLE, dtype=torch.uint8)
+    if order is None:
+        order = torch.arange(codes.shape[1], dtype=torch.int32, device=codes.device)
+    return dict(zip(STATE_NAMES, (words_of(codes), scales, zeros, order.clone()), strict=True))
+
+
+def completed(part: Mapping[str, Tensor], held: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """A checkpoint's shard may have only some of a layer's tensors, and another size of group."""
+    model = part.get("scales", part.get("zeros", held["scales"]))
+    device = next(iter(part.values())).device
+
+    def kept(name: str, tensor: Tensor) -> Tensor:
+        shape = model.shape if name in ("scales", "zeros") else tensor.shape
+        if shape == tensor.shape and not tensor.is_meta:
+            return tensor.to(device)
+        if name == "order":
+            return torch.arange(len(tensor), dtype=tensor.dtype, device=device)
+        return torch.zeros(shape, dtype=tensor.dtype, device=device)
+
+    return {name: part[name] if name in part else kept(name, held[name]) for name in held}
 
 
 def from_state(state: Mapping[str, Tensor], rows: int, columns: int) -> Int4Weights:
-    codes, scales, zeros, order = state["codes"], state["scales"], *map(state.get, STATE_NAMES[2:])
+    codes, scales, zeros, order = (state[name] for name in STATE_NAMES)
     if (codes.shape, codes.dtype) != ((rows, columns // 8), torch.int32):
         raise ArgumentError(f"the codes are not int32 [{rows}, {columns // 8}]")
     sizes = [size for size in GROUP_SIZES if scales.shape == (rows, -(-columns // size))]
     if not sizes:
         raise ArgumentError(f"scales of the shape {list(scales.shape)} fit no size of group")
-    if zeros is not None and (
-        (zeros.shape, zeros.dtype) != (scales.shape, torch.uint8) or zeros.max() > 15
-    ):
+    if (zeros.shape, zeros.dtype) != (scales.shape, torch.uint8) or zeros.max() > 15:
         raise ArgumentError("the zeros are not uint8 up to 15, with the shape of the scales")
-    if order is not None and order.sort().values.tolist() != list(range(columns)):
+    if order.sort().values.tolist() != list(range(columns)):
         raise ArgumentError(f"the order is no permutation of {columns} inputs")
-    return Int4Weights(nibbles_of(codes), as_half(scales), zeros, sizes[-1], order)
+    return Int4Weights(
+        nibbles_of(codes),
+        as_half(scales),
+        None if (zeros == MIDDLE).all() else zeros,
+        sizes[-1],
+        None if (order.diff() > 0).all() else order.int(),
+    )
