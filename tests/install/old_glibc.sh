@@ -20,7 +20,7 @@ ln -s "$tools/bin/bash" "$root/bin/sh"
 ln -s "$tools"/lib/{libz.so.1,libstdc++.so.6,libgcc_s.so.1} "$root/lib64/" # as every distribution has
 
 cp "$source/examples/python/rmsnorm.cu" "$root/work"
-awk -v RS='```' '/^python\n.*kjit.autotune/ { sub(/^python\n/, ""); print }' "$source/README.md" >"$root/work/readme.py"
+awk -v RS='```' '/^python\n/ { sub(/^python\n/, ""); print }' "$source/README.md" >"$root/work/readme.py"
 cat >>"$root/work/readme.py" <<'END'
 import platform
 assert platform.libc_ver() == ("glibc", "2.28"), platform.libc_ver()
