@@ -132,9 +132,13 @@ set_tests_properties(Bugs.NoneOfTheNormsIsServedWhereItShows PROPERTIES TIMEOUT 
 
 if(EXISTS ${toolchains}/pytorch/.complete)
   foreach(part exact libraries service)
-    add_test(NAME Cc.${part} COMMAND ${toolchains}/pytorch/bin/python -B -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/cc/test_${part}.py)
+    set(pytest ${toolchains}/pytorch/bin/python -B -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/cc/test_${part}.py)
+    add_test(NAME Cc.${part} COMMAND ${pytest} -m "not full")
     set_tests_properties(Cc.${part} PROPERTIES TIMEOUT 900 COST 100 ENVIRONMENT KJIT_PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
   endforeach()
+  add_test(NAME Cc.slow CONFIGURATIONS full
+    COMMAND ${toolchains}/pytorch/bin/python -B -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/cc -m full)
+  set_tests_properties(Cc.slow PROPERTIES TIMEOUT 900 ENVIRONMENT KJIT_PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 endif()
 
 if(TARGET kjit_emulator AND EXISTS ${toolchains}/pytorch/.complete)
@@ -152,9 +156,10 @@ function(kjit_install_test way)
   set_tests_properties(Install.${way} PROPERTIES LABELS install SKIP_RETURN_CODE 77 TIMEOUT 1500 RESOURCE_LOCK install)
 endfunction()
 
-foreach(way moved bundle nvcc package)
+foreach(way moved bundle nvcc)
   kjit_install_test(${way})
 endforeach()
+kjit_install_test(package CONFIGURATIONS full)
 foreach(way checkout fetched wheel)  # these build kjit again, with every core
   kjit_install_test(${way} CONFIGURATIONS full)
   set_tests_properties(Install.${way} PROPERTIES RUN_SERIAL ON)

@@ -30,6 +30,7 @@ def build_twice(nvcc, folder, monkeypatch):
     return lambda code: [build(folder / name, code) for name in ("first", "second")]
 
 
+@pytest.mark.full
 def test_flashinfer(build_twice):
     code = """
         import os, subprocess
@@ -61,6 +62,7 @@ def test_tilelang(build_twice):
     assert build_twice(code) == [(0, 1), (1, 0)]
 
 
+@pytest.mark.full
 def test_load_inline_with_both_halves(build_twice):
     code = """
         import ctypes, os, subprocess

@@ -25,13 +25,20 @@ class ShippedKernels : public Sweeping {
     EXPECT_THAT(read_file(shipped(name)), HasSubstr(from));
     write("kernel_sources/" + name, replace_all(read_file(shipped(name)), from, to));
   }
+
+  // On `host`, where other shapes take most of a sweep's time.
+  std::string on_its_own_shapes(const std::string& name) {
+    return write("own_shapes.toml", fmt::format("include = '{}'\nprobe_shapes = {}", shipped(name),
+                                                GetParam() != Backend::host));
+  }
 };
 
 // On `host`, the probes of a slow kernel use all the time that they are given.
 constexpr const char* probe_seconds = "4";
 
 TEST_P(ShippedKernels, QuantisedGemmsMatchTheirReferencesOnRaggedShapes) {
-  const Json results = sweep(shipped("quantized/edges.toml"), {"--timeout", probe_seconds});
+  const Json results =
+      sweep(on_its_own_shapes("quantized/edges.toml"), {"--timeout", probe_seconds});
   for (std::size_t problem = 0; problem < 3; ++problem) {
     EXPECT_THAT(column(results, "status", problem), Each("ok"));
     EXPECT_THAT(column<bool>(results, "checked", problem), Each(true));
@@ -128,7 +135,7 @@ TEST_P(ShippedKernels, LadderRunsWhatTheDeviceHasAndSaysWhyNotTheRest) {
 }
 
 TEST_P(ShippedKernels, DeltaNetIsBitExactButForTheControl) {
-  const Json results = sweep(shipped("recurrence/delta_net.toml"),
+  const Json results = sweep(on_its_own_shapes("recurrence/delta_net.toml"),
                              {"--set", "HEADS=2", "--set", "POSITIONS=3", "--set", "WARPS=4",
                               "--cache", "warm", "--timeout", probe_seconds});
   for (std::size_t problem = 0; problem < 2; ++problem) {
