@@ -21,7 +21,7 @@ def require_activations(dtype: torch.dtype) -> None:
 def _replaced(old: Tensor | None, new: Tensor | None) -> Tensor | None:
     """In place if it can be, since a captured graph has the address."""
     if old is None or new is None or (old.shape, old.device) != (new.shape, new.device):
-        return None if new is None else new.clone()
+        return new
     return old.copy_(new)
 
 

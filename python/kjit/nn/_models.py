@@ -136,19 +136,14 @@ def swap_linears(
     and loads the model's other tensors too. Otherwise it rounds the model's own weights, but for
     the modules in `skip` and, without `head`, the output layer. If one is refused, none changes.
     """
-    if (checkpoint is None) != (config is None):
-        raise ArgumentError("a checkpoint and its quantization_config go together")
-    if checkpoint is None or config is None:
-        layers = _from_floats(
-            model,
-            _left_alone(model, skip, head),
-            group_size=group_size,
-            zero_points=zero_points,
-            fp8=fp8,
-        )
-    else:
+    if checkpoint is not None and config is not None:
         layers = _from_checkpoint(model, checkpoint, config, fp8)
         _load_others(model, checkpoint, layers)
+    elif checkpoint is None and config is None:
+        left = _left_alone(model, skip, head)
+        layers = _from_floats(model, left, group_size=group_size, zero_points=zero_points, fp8=fp8)
+    else:
+        raise ArgumentError("a checkpoint and its quantization_config go together")
     if "" in layers:
         raise ArgumentError("the model is itself a linear layer; use Int4Linear.from_float")
     for name, layer in layers.items():

@@ -23,11 +23,11 @@ def to_state(weights: Int4Weights) -> dict[str, Tensor]:
 
 def completed(part: Mapping[str, Tensor], held: Mapping[str, Tensor]) -> dict[str, Tensor]:
     """A checkpoint's shard may have only some of a layer's tensors, and another size of group."""
-    model = part.get("scales", part.get("zeros", held["scales"]))
+    scales_shape = part.get("scales", part.get("zeros", held["scales"])).shape
     device = next(iter(part.values())).device
 
     def kept(name: str, tensor: Tensor) -> Tensor:
-        shape = model.shape if name in ("scales", "zeros") else tensor.shape
+        shape = scales_shape if name in ("scales", "zeros") else tensor.shape
         if shape == tensor.shape and not tensor.is_meta:
             return tensor.to(device)
         if name == "order":
@@ -48,10 +48,5 @@ def from_state(state: Mapping[str, Tensor], rows: int, columns: int) -> Int4Weig
         raise ArgumentError("the zeros are not uint8 up to 15, with the shape of the scales")
     if order.sort().values.tolist() != list(range(columns)):
         raise ArgumentError(f"the order is no permutation of {columns} inputs")
-    return Int4Weights(
-        nibbles_of(codes),
-        as_half(scales),
-        None if (zeros == MIDDLE).all() else zeros,
-        sizes[-1],
-        None if (order.diff() > 0).all() else order.int(),
-    )
+    order = order.to(torch.int32, copy=True)  # the layer keeps it
+    return Int4Weights(nibbles_of(codes), as_half(scales), zeros, sizes[-1], order).simplified()

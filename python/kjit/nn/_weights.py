@@ -47,6 +47,14 @@ class Int4Weights(NamedTuple):
     group_size: int
     order: Tensor | None  # int32
 
+    def simplified(self) -> "Int4Weights":
+        """Without zero points or an order that change nothing, since a call pays for those."""
+        is_symmetric = self.zeros is None or (self.zeros == MIDDLE).all()
+        is_in_order = self.order is None or (self.order.diff() > 0).all()
+        return self._replace(
+            zeros=None if is_symmetric else self.zeros, order=None if is_in_order else self.order
+        )
+
     def dequantize(self) -> Tensor:
         def spread(per_group: Tensor) -> Tensor:
             return per_group.repeat_interleave(self.group_size, 1)[:, : self.codes.shape[1]]
@@ -87,12 +95,8 @@ def regroup(codes: Tensor, scales: Tensor, zeros: Tensor | None, groups: Tensor)
         size = next(one for one in sizes if one % GROUP_SIZES[0] != 0)
         raise ArgumentError(f"a group has {size} weights, which is no multiple of {GROUP_SIZES[0]}")
     require_layout(len(groups), group_size)
-    is_sorted = bool((order.diff() > 0).all())
     columns = groups[::group_size]
-    return Int4Weights(
-        codes if is_sorted else codes[:, order],
-        as_half(scales[:, columns]),
-        None if zeros is None or (zeros == MIDDLE).all() else zeros[:, columns].byte(),
-        group_size,
-        None if is_sorted else order.int(),
-    )
+    zeros = None if zeros is None else zeros[:, columns].byte()
+    weights = Int4Weights(codes, as_half(scales[:, columns]), zeros, group_size, order.int())
+    weights = weights.simplified()
+    return weights if weights.order is None else weights._replace(codes=codes[:, order])
