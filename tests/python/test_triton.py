@@ -49,6 +49,12 @@ def test_on_an_emulated_gpu(tmp_path, release, arch, chosen):
         assert " passed" in python(*pytest_on("triton_on_gpu.py"), "-k", chosen)
 
 
+def test_an_older_triton_is_named():
+    Path("triton.py").write_text('__version__ = "3.2.0"')
+    done = subprocess.run([sys.executable, "-c", "import kjit.triton"], capture_output=True)
+    assert b"needs Triton 3.6 or later, and this is 3.2.0" in done.stderr
+
+
 def test_a_dry_run_runs_no_python_of_a_kernel(tmp_path):
     scope = {"y": f"open({str(tmp_path / 'ran')!r}, 'w')"}
     function = {"name": "k", "text": "", "scope": scope, "decorator": ""}

@@ -5,13 +5,13 @@ from typing import Any
 
 import triton
 
+if tuple(map(int, triton.__version__.split(".")[:2])) < (3, 6):
+    raise ImportError(f"kjit.triton needs Triton 3.6 or later, and this is {triton.__version__}")
+
 from .._errors import Unsupported
 from ._autotuner import Autotuner
 
 __all__ = ["Autotuner", "Unsupported", "autotune", "install"]
-
-if tuple(map(int, triton.__version__.split(".")[:2])) < (3, 6):
-    raise ImportError(f"kjit.triton needs Triton 3.6 or later, and this is {triton.__version__}")
 
 installed_with: dict[str, Any] | None = None
 
