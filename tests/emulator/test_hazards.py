@@ -111,7 +111,9 @@ def test_a_profile_counts_executions_and_bank_conflicts(stride, lost):
     assert (read["executions"], read["bank_conflicts"]) == (7, 7 * lost)
 
 
-def test_a_profile_is_not_appended_to_another_kind_of_file():
+def test_a_profile_needs_a_folder_and_no_file_of_another_kind():
     Path("k.cu").write_text("__global__ void k() {}")
     refused = run(KJIT, "emulate", "--profile", "k.cu", "gfx942", "--", "true", status=2)
     assert "would replace k.cu" in refused.stderr
+    refused = run(KJIT, "emulate", "--profile", "absent/k.json", "gfx942", "--", "true", status=2)
+    assert "cannot write absent/k.json" in refused.stderr
