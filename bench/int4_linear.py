@@ -31,7 +31,7 @@ class TorchInt4(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, layer: kjit.nn.Int4Linear) -> None:
         super().__init__()
         state = layer.state_dict()
-        pairs, scales = state["codes"].view(torch.uint8), state["scales"].T.bfloat16()
+        pairs, scales = state["weight"].view(torch.uint8), state["scales"].T.bfloat16()
         self.packed = torch._convert_weight_to_int4pack(pairs << 4 | pairs >> 4, 8)
         self.scales = torch.stack([scales, torch.zeros_like(scales)], -1)
 
@@ -42,9 +42,8 @@ class TorchInt4(torch.nn.Module):  # type: ignore[misc]
 def time_layer(name: str, n: int, k: int, fp8_op: kjit.Op) -> list[float]:
     """For each batch up to 256, the time over that of the faster W4A16 peer."""
     codes, scales, weights = random_weights(n, k)
-    layer = kjit.nn.Int4Linear(k, n, bias=False)
-    zeros = torch.full_like(scales, 8, dtype=torch.uint8)
-    layer.load_state_dict({"codes": codes, "scales": scales, "zeros": zeros}, strict=False)
+    layer = kjit.nn.Int4Linear(k, n, bias=False, zero_points=False)
+    layer.load_state_dict({"weight": codes, "scales": scales}, strict=False)
     start = time.perf_counter()
     kjit.nn.tune(layer, max_batch=max(BATCHES))
     report(f"{name}, tuning", f"{time.perf_counter() - start:.0f} s")

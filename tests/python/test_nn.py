@@ -107,12 +107,12 @@ def test_a_state_dict_restores_a_layer_of_any_layout(torch, nn, device):
     source = nn.Int4Linear.from_float(torch.nn.Linear(80, 21), group_size=32, zero_points=False)
     order = torch.randperm(80, dtype=torch.int32)
     state = source.state_dict() | {"order": order}
-    assert list(state) == ["codes", "scales", "zeros", "order", "bias"]
+    assert list(state) == ["weight", "scales", "zeros", "order", "bias"]
     for layer in (
         nn.Int4Linear(80, 21, device=device, fp8=True),
         nn.Int4Linear(80, 21, device="meta"),
     ):
-        layer.load_state_dict(state, assign=layer.packed.is_meta)
+        layer.load_state_dict(state, assign=True)
         layer = copy.deepcopy(layer).to(device, torch.bfloat16)
         assert torch.equal(layer.dequantize()[:, order].cpu(), source.dequantize())
         assert torch.equal(layer.state_dict()["scales"].cpu(), state["scales"])
@@ -123,8 +123,10 @@ def test_a_state_dict_restores_a_layer_of_any_layout(torch, nn, device):
     layer.load_state_dict(state | {"scales": 2 * state["scales"]})
     assert layer.packed.data_ptr() == address
     for wrong, cause in [
+        ({"zeros": state["zeros"] - 1}, "has zero points, but the layer does not; pass assign"),
+        ({"scales": torch.ones(21, 1), "zeros": state["zeros"][:, :1]}, "has groups of 128"),
         ({"order": order // 2}, "no permutation"),
-        ({"codes": state["codes"][1:]}, r"not int32 \[21, 10\]"),
+        ({"weight": state["weight"][1:]}, r"not int32 \[21, 10\]"),
         ({"zeros": torch.full((21, 3), 16, dtype=torch.uint8)}, "up to 15"),
         ({"scales": torch.ones(21, 5)}, "no size of group"),
         ({"scales": torch.full((21, 3), 1e6)}, "float16 cannot hold"),
@@ -138,13 +140,35 @@ def test_a_state_dict_may_come_a_tensor_at_a_time_but_may_lack_none(torch, nn):
     source = nn.Int4Linear.from_float(torch.nn.Linear(96, 21), group_size=32)
     state = source.state_dict()
     for names, device in itertools.product([state, [*state][::-1]], ["cpu", "meta"]):
-        layer = nn.Int4Linear(96, 21, device=device)
+        layer = nn.Int4Linear(96, 21, device=device, group_size=32 if device == "cpu" else 128)
         for name in names:
             layer.load_state_dict({name: state[name]}, strict=False, assign=device == "meta")
         assert torch.equal(layer.dequantize(), source.dequantize())
     del state["zeros"]
     with pytest.raises(RuntimeError, match='Missing key.*"zeros"'):
         layer.load_state_dict(state)
+
+
+def test_a_state_dict_is_copied_into_any_layout_that_can_hold_it(torch, nn):
+    source = nn.Int4Linear.from_float(torch.nn.Linear(32, 8), zero_points=False)
+    reordered = source.state_dict() | {"order": torch.randperm(32, dtype=torch.int32)}
+    layer = nn.Int4Linear(32, 8, group_size=32)
+    with pytest.raises(RuntimeError, match="has reordered activations"):
+        layer.load_state_dict(reordered)
+    layer.load_state_dict(reordered | {"zeros": reordered["zeros"] - 1}, assign=True)
+    addresses = layer.packed.data_ptr(), layer.order.data_ptr()
+    layer.load_state_dict(source.state_dict())
+    assert addresses == (layer.packed.data_ptr(), layer.order.data_ptr())
+    assert torch.equal(layer.dequantize(), source.dequantize())
+
+
+def test_int4_and_plain_weights_are_not_taken_for_each_other(torch, nn):
+    plain = torch.nn.Linear(32, 8)
+    layer = nn.Int4Linear.from_float(plain)
+    with pytest.raises(RuntimeError, match="size mismatch for weight"):
+        plain.load_state_dict(layer.state_dict(), strict=False)
+    with pytest.raises(RuntimeError, match="the weight is not int32"):
+        layer.load_state_dict(plain.state_dict(), strict=False)
 
 
 def test_swapping_says_what_it_would_lose_or_cannot_find(torch, nn):

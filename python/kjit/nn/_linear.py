@@ -18,13 +18,6 @@ def require_activations(dtype: torch.dtype) -> None:
         raise ArgumentError(f"Int4Linear takes bfloat16 or float16 activations, not {dtype}")
 
 
-def _replaced(old: Tensor | None, new: Tensor | None) -> Tensor | None:
-    """In place if it can be, since a captured graph has the address."""
-    if old is None or new is None or (old.shape, old.device) != (new.shape, new.device):
-        return new
-    return old.copy_(new)
-
-
 class Int4Linear(torch.nn.Module):  # type: ignore[misc]
     """Stands in for `torch.nn.Linear` in inference, on bfloat16 or float16 activations.
 
@@ -90,12 +83,35 @@ class Int4Linear(torch.nn.Module):  # type: ignore[misc]
         return layer
 
     def _set_weights(self, weights: Int4Weights) -> None:
-        codes, scales, zeros, self.group_size, order = weights
+        codes, scales, zeros, self.group_size, self.order = weights
         self.zero_points = zeros is not None
-        packed = _records.pack(codes, scales, zeros, self.group_size, self.fp8)
-        self.packed, self.order = _replaced(self.packed, packed), _replaced(self.order, order)
-        if packed.is_cuda:  # the kernel reads the weights without waiting for the one before it
-            torch.cuda.current_stream(packed.device).synchronize()
+        self.packed = _records.pack(codes, scales, zeros, self.group_size, self.fp8)
+        self._wait_for_weights()
+
+    def _copy_weights(self, weights: Int4Weights) -> None:
+        """In place, since a captured graph has the addresses and the kernel for this layout."""
+        codes, scales, zeros, group_size, order = weights
+        needed = weights.simplified()
+        lacks = {
+            f"groups of {group_size}": scales.shape[1] != -(-self.in_features // self.group_size),
+            "zero points": needed.zeros is not None and not self.zero_points,
+            "reordered activations": needed.order is not None and self.order is None,
+        }
+        if any(lacks.values()):
+            raise ArgumentError(
+                f"the state has {' and '.join(filter(lacks.get, lacks))}, but the layer does not; "
+                "pass assign=True to take on the state's layout"
+            )
+        zeros = zeros if self.zero_points else None
+        self.packed.copy_(_records.pack(codes, scales, zeros, self.group_size, self.fp8))
+        if self.order is not None:
+            self.order.copy_(order)
+        self._wait_for_weights()
+
+    def _wait_for_weights(self) -> None:
+        """The kernel reads them without waiting for the one before it."""
+        if self.packed.is_cuda:
+            torch.cuda.current_stream(self.packed.device).synchronize()
 
     def _weights(self) -> Int4Weights:
         layout = self.out_features, self.in_features, self.group_size, self.zero_points, self.fp8
@@ -157,14 +173,19 @@ class Int4Linear(torch.nn.Module):  # type: ignore[misc]
         own = {name: state.pop(prefix + name) for name in STATE_NAMES if prefix + name in state}
         missing += [prefix + name for name in STATE_NAMES if name not in own]
         if own:
-            if not (self.packed.is_meta or metadata.get("assign_to_params_buffers")):
+            assigns = self.packed.is_meta or metadata.get("assign_to_params_buffers")
+            if not assigns:
                 own = {name: one.to(self.packed.device) for name, one in own.items()}
             if len(own) < len(STATE_NAMES):
                 own = completed(own, to_state(self._weights()))
             try:
-                self._set_weights(from_state(own, self.out_features, self.in_features))
+                weights = from_state(own, self.out_features, self.in_features)
+                if assigns:
+                    self._set_weights(weights.simplified())
+                else:
+                    self._copy_weights(weights)
             except ArgumentError as error:
-                errors.append(f"{prefix}codes: {error}")
+                errors.append(f"{prefix}weight: {error}")
         super()._load_from_state_dict(state, prefix, metadata, strict, missing, unexpected, errors)
 
     def extra_repr(self) -> str:

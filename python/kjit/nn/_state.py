@@ -8,7 +8,8 @@ from torch import Tensor
 from .._errors import ArgumentError
 from ._weights import GROUP_SIZES, MIDDLE, Int4Weights, as_half, nibbles_of, words_of
 
-STATE_NAMES = ("codes", "scales", "zeros", "order")
+# The codes have a plain layer's name, so that a loader which expects one fails on their shape.
+STATE_NAMES = ("weight", "scales", "zeros", "order")
 
 
 def to_state(weights: Int4Weights) -> dict[str, Tensor]:
@@ -40,7 +41,9 @@ def completed(part: Mapping[str, Tensor], held: Mapping[str, Tensor]) -> dict[st
 def from_state(state: Mapping[str, Tensor], rows: int, columns: int) -> Int4Weights:
     codes, scales, zeros, order = (state[name] for name in STATE_NAMES)
     if (codes.shape, codes.dtype) != ((rows, columns // 8), torch.int32):
-        raise ArgumentError(f"the codes are not int32 [{rows}, {columns // 8}]")
+        raise ArgumentError(
+            f"the weight is not int32 [{rows}, {columns // 8}], with eight codes in each word"
+        )
     sizes = [size for size in GROUP_SIZES if scales.shape == (rows, -(-columns // size))]
     if not sizes:
         raise ArgumentError(f"scales of the shape {list(scales.shape)} fit no size of group")
@@ -49,4 +52,4 @@ def from_state(state: Mapping[str, Tensor], rows: int, columns: int) -> Int4Weig
     if order.sort().values.tolist() != list(range(columns)):
         raise ArgumentError(f"the order is no permutation of {columns} inputs")
     order = order.to(torch.int32, copy=True)  # the layer keeps it
-    return Int4Weights(nibbles_of(codes), as_half(scales), zeros, sizes[-1], order).simplified()
+    return Int4Weights(nibbles_of(codes), as_half(scales), zeros, sizes[-1], order)
