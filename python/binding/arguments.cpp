@@ -145,6 +145,13 @@ void define_rules(nb::module_& module) {
                              {name, listed.empty() ? sweep::Value{std::int64_t{1}} : listed[0]});
                      return to_dict(examples);
                    })
+      .def_prop_ro("dimension_names",
+                   [](const ShapeRules& rules) {
+                     std::vector<std::string> names;
+                     for (const ShapeRules::Dimension& dimension : rules.dimensions())
+                       names.push_back(dimension.name);
+                     return names;
+                   })
       .def_prop_ro("scalars",
                    [](const ShapeRules& rules) {
                      std::vector<std::string> names;

@@ -1,6 +1,7 @@
 #include "python/binding/functions.hpp"
 
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "python/binding/arguments.hpp"
 #include "python/binding/background.hpp"
@@ -44,6 +45,7 @@ spec::Functions wrap_functions(nb::handle functions, op::ShapeRules rules, std::
   const std::shared_ptr<PyObject> weak = share_with_threads(nb::weakref(functions));
   spec::Functions wrapped{std::move(identity)};
   if (!functions.attr("reference").is_none()) {
+    wrapped.unread = nb::cast<std::vector<std::string>>(functions.attr("unread"));
     wrapped.reference = [weak, rules = std::make_shared<const op::ShapeRules>(std::move(rules))](
                             const sweep::Settings& shape, const spec::Tensors& inputs) {
       return with_object(weak, [&](nb::handle object) {

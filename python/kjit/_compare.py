@@ -40,6 +40,11 @@ class _Inputs:
             for name, items in self.items.items()
         }
 
+    def buffers_taken_by(self, function: Function) -> set[str]:
+        positional, keywords = _match(function, [*self.items])
+        tensors = (one for name in positional + keywords for one in self.items[name] or [name])
+        return {self.places[name].buffer for name in tensors if name in self.places}
+
     def bind(self, function: Function, outputs: Sequence[str] = ()) -> Callable[[_Tensors], Any]:
         """A parameter that has an input's name gets it, and the others get the rest in order."""
         positional, keywords = _match(function, [*self.items, *outputs])
@@ -213,6 +218,8 @@ def compare(
     job = job.on(buffers)
     job.store_nothing()
     functions = Functions(job.rules, None, judge) if check else Functions(job.rules, answer, None)
+    taken = layout.buffers_taken_by(reference)
+    functions.unread = [name for name in buffers if name not in taken]
     functions.learn(buffers, is_capturing=False)
     functions.give_to(job)
     functions.give_data(job, buffers)

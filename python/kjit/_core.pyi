@@ -77,6 +77,7 @@ class Buffer:
 class Rules:
     buffers: list[Buffer]
     dimensions: dict[str, _Value]  # those that a call may state, each with one of its values
+    dimension_names: list[str]  # also of those that only follow from the tensors
     scalars: list[str]
     positional: list[str]
     has_setups: bool

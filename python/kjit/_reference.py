@@ -1,7 +1,7 @@
 """Calls the user's reference or check."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -13,29 +13,50 @@ Function = Callable[..., Any]
 _Given = Mapping[str, tuple[_core.Contents, str, tuple[int, ...]]]  # with its type and shape
 
 
+def _named_parameters(function: Function) -> dict[str, bool]:
+    """Each with whether it is required."""
+    import inspect
+
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # a function of C++, such as torch.relu
+        return {}
+    return {
+        one.name: one.default is one.empty
+        for one in parameters
+        if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)
+    }
+
+
+def _taken_by_name(parameters: dict[str, bool], offered: Collection[str]) -> list[str]:
+    """Nothing if it needs another name, and so takes its inputs in order."""
+    if any(is_required and name not in offered for name, is_required in parameters.items()):
+        return []
+    return [name for name in parameters if name in offered]
+
+
 def bind(
     function: Function, inputs: Mapping[str, Any], shape: Mapping[str, Any]
 ) -> Callable[[Mapping[str, Any]], Any]:
     """Passes the inputs by name if its parameters have their names, and otherwise in order."""
-    import inspect
-
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except ValueError:  # a function of C++, such as torch.relu
-        parameters = []
-    named = [one for one in parameters if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)]
-    wanted = [one.name for one in named if one.name in inputs or one.name in shape]
-    if wanted and all(one.name in wanted or one.default is not one.empty for one in named):
+    parameters = _named_parameters(function)
+    if wanted := _taken_by_name(parameters, {*inputs, *shape}):
         return lambda tensors: function(
             **{name: tensors.get(name, shape.get(name)) for name in wanted}
         )
-    required = [one.name for one in named if one.default is one.empty]
+    required = [name for name, is_required in parameters.items() if is_required]
     if len(required) > len(inputs):
         raise ArgumentError(
             f"{getattr(function, '__name__', 'the function')} takes {', '.join(required)}, "
             f"but the call has {', '.join([*inputs, *shape])}"
         )
     return lambda tensors: function(*tensors.values())
+
+
+def _unread_by(reference: Function, rules: _core.Rules) -> list[str]:
+    offered = [*rules.dimension_names, *(one.name for one in rules.buffers)]
+    taken = _taken_by_name(_named_parameters(reference), offered) or offered
+    return [one.name for one in rules.buffers if one.role == "in" and one.name not in taken]
 
 
 def outputs_by_name(returned: Any, roles: dict[str, str], who: str) -> dict[str, Any]:
@@ -62,6 +83,7 @@ class Functions:
     ) -> None:
         self.rules, self.reference, self.check = rules, reference, check
         self.roles = {one.name: one.role for one in rules.buffers if one.role in ("out", "inout")}
+        self.unread = _unread_by(reference, rules) if reference and not check else []
         self.models: dict[str, Model] = {}
         self.is_capturing = False
 

@@ -155,6 +155,7 @@ struct Functions {
   // Returns why the outputs are wrong, or nothing.
   std::function<std::string(const Settings& shape, const Tensors& inputs, const Tensors& outputs)>
       check{};
+  std::vector<std::string> unread{};  // the inputs that the reference does not take
 };
 
 struct KernelDecl : LaunchDecl {

@@ -83,6 +83,7 @@ Inputs::Inputs(const spec::Configuration& tuned, FileVersions& files)
     : extents_(extents_of(tuned)) {
   const bool is_computed = !tuned.reference.steps.empty() || tuned.kernel->functions.reference;
   bool are_related = false;
+  bool are_integers_related = false;
   for (const auto& [name, planned] : tuned.buffers) {
     if (!planned.is_input() || planned.element_count() == 0) continue;
     Input& input = inputs_[name] = {planned};
@@ -92,6 +93,8 @@ Inputs::Inputs(const spec::Configuration& tuned, FileVersions& files)
     const bool is_output_with_gaps = declaration_of(*tuned.kernel, name).role == BufferRole::out;
     const bool follows_others = is_computed && !is_output_with_gaps && is_one_sided(tuned, name);
     are_related |= follows_others && buffer.data;
+    // As sorted tokens follow from their routes. For real numbers, see has_related_inputs.
+    are_integers_related |= !is_floating(type) && has(tuned.kernel->functions.unread, name);
 
     // A set-up may add into a buffer, and a kernel into integers such as counters.
     const bool may_be_added_to =
@@ -105,8 +108,10 @@ Inputs::Inputs(const spec::Configuration& tuned, FileVersions& files)
                            !are_bits(*buffer.data, type, {INT64_MAX}) &&
                            is_consecutive(decode_integers(buffer.data->bytes(), type), extents_);
   }
-  if (!are_related) return;
-  for (const std::string& name : given()) keep(name);
+  for (const std::string& name : given()) {
+    if (are_related || (are_integers_related && !is_floating(inputs_.at(name).tuned.spec.type)))
+      keep(name);
+  }
 }
 
 void Inputs::keep(const std::string& name) {

@@ -145,6 +145,12 @@ def test_a_check_takes_any_of_several_right_answers():
     assert statuses(results) == {"last": "ok", "least": "wrong"}
 
 
+def test_probes_leave_alone_indices_that_the_reference_does_not_take():
+    inputs = {"x": X, "order": np.arange(len(X))}
+    results = compare({"gather": lambda x, order: 2 * x[order]}, inputs=inputs)
+    assert statuses(results) == {"gather": "ok"}
+
+
 def test_a_modules_settings_reach_the_worker(folder, monkeypatch):
     (folder / "settings.py").write_text("FACTOR = 2\ndef scale(x): return FACTOR * x")
     monkeypatch.syspath_prepend(folder)

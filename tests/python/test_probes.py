@@ -232,6 +232,32 @@ def test_an_input_that_follows_from_another_is_not_varied_alone():
     np.testing.assert_array_equal(op(x=x, w=3 * x[0]), 3 * x)
 
 
+def sorted_gather(value):
+    """`order` undoes `routes`, which the reference alone needs to know."""
+    source = f"""__global__ void k(float* y, const float* x, const int* routes, const int* order) {{
+        const float one = x[routes[routes[order[threadIdx.x]]]];
+        y[threadIdx.x] = {value};
+      }}"""
+    op = kjit.autotune(
+        source=kjit.inline(source),
+        entry="k",
+        buffers={"x": [32], "routes": [32], "order": [32], "y": kjit.out(like="x")},
+        grid=1,
+        block=32,
+        args=["y", "x", "routes", "order"],
+        reference=lambda x, routes: x[routes],
+        progress=False,
+    )
+    counting = np.arange(32, dtype="i4")
+    return op.pick(x=normal(32), routes=counting, order=counting.copy())
+
+
+def test_indices_that_the_reference_does_not_take_keep_all_integers_but_no_real_numbers():
+    assert sorted_gather("one").checked
+    with pytest.raises(kjit.Error, match="x scaled by 256"):
+        sorted_gather("fminf(one, 100)")
+
+
 def test_a_sum_may_need_to_start_from_zeros():
     op = kjit.autotune(
         source=kjit.inline(

@@ -25,9 +25,14 @@ def names_taken_by(reference: Function, signature: Signature) -> list[str]:
 
 
 def over_buffers(
-    reference: Function, signature: Signature, written: list[str], names: list[str]
+    reference: Function,
+    signature: Signature,
+    written: list[str],
+    inputs: list[str],
+    dimensions: list[str],
 ) -> Function:
-    """`written` has the kernel's parameters, and `names` the sweep's inputs and dimensions."""
+    """`written` has the kernel's parameters. Of the sweep's `inputs`, the result takes only those
+    that the reference needs, so that probes know which they are."""
     taken = names_taken_by(reference, signature)
     places, constants, passed = signature.places(), signature.constants, signature.passed
 
@@ -56,6 +61,10 @@ def over_buffers(
             expected[buffer] = given.get(buffer, value)
         return expected
 
+    needed = {
+        one.place.buffer for name, one in passed.items() if one.place and name in taken + written
+    }
+    names = [*(name for name in inputs if name in needed), *dimensions]
     keyword = inspect.Parameter.KEYWORD_ONLY
     parameters = [inspect.Parameter(name, keyword) for name in names]
     vars(answer).update(__signature__=inspect.Signature(parameters), __wrapped__=reference)

@@ -125,18 +125,6 @@ class Sweep:
         }
         return set(self.only_written()) - kept
 
-    def _kept_from_probes(self, reference: Function, buffers: dict[str, Any]) -> list[str]:
-        """The reference's answer cannot follow an input that it does not take. Such an input may
-        also be made from others: indices from integers, and anything else from any.
-        """
-        taken = names_taken_by(reference, self.signature)
-        passed = self.signature.passed
-        seen = {one.place.buffer for name, one in passed.items() if one.place and name in taken}
-        inputs = [name for name, one in buffers.items() if one["role"] == "in"]
-        integers = [name for name in inputs if buffers[name]["type"][0] in "iu"]
-        unseen = set(inputs) - seen
-        return [] if not unseen else integers if unseen <= set(integers) else inputs
-
     def _declare(self, outputs: set[str]) -> tuple[dict[str, Any], dict[str, Value], list[str]]:
         """The buffers, the dimensions, and the conditions under which the hints are true."""
         buffers: dict[str, Any] = {}
@@ -223,11 +211,10 @@ class Sweep:
         outputs = self._outputs_for(reference) if callable(reference) and not has_hooks else set()
         buffers, dimensions, where = self._declare(outputs)
         if callable(reference):
-            for name in self._kept_from_probes(reference, buffers):
-                buffers[name]["domain"] = "fill"
             inputs = [name for name in buffers if name not in outputs]
-            names = [*inputs, *dimensions]
-            keys["reference"] = over_buffers(reference, self.signature, self.written, names)
+            keys["reference"] = over_buffers(
+                reference, self.signature, self.written, inputs, [*dimensions]
+            )
         scratch = {"type": "u8", "role": "scratch", "align": 128}
         size = " * ".join(["triton_scratch", "triton_ctas", *GRID])
         buffers["triton_memory"] = scratch | {"count": f"max(1, {size})"}
