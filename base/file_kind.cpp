@@ -1,7 +1,10 @@
 #include "base/file_kind.hpp"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <fstream>
+#include <utility>
 
 #include "base/fd.hpp"
 #include "base/files.hpp"
@@ -14,19 +17,44 @@ namespace kjit {
 namespace {
 
 std::string both_ends_of(const std::string& path, std::int64_t size) {
-  const std::streamsize count = std::min<std::int64_t>(size, 1 << 16);
-  std::string ends(2 * count, '\0');
-  if (!std::ifstream(path).read(ends.data(), count).seekg(size - count).read(&ends[count], count))
+  const std::streamsize first = std::min<std::int64_t>(size, 1 << 16);
+  const std::streamsize last = std::min(size - first, first);
+  std::string ends(first + last, '\0');
+  if (!std::ifstream(path).read(ends.data(), first).seekg(size - last).read(&ends[first], last))
     throw_errno("cannot read " + path, ErrorCode::invalid_argument);
   return ends;
 }
 
-// A TOML table starts with a bracket too.
-bool starts_like_json(std::string_view text) {
-  text = trim(text);
-  if (!text.starts_with('[')) return text.starts_with('{');
-  text = trim(text.substr(1));
-  return text.starts_with('{') || text.starts_with(']');
+// Each of kjit's outputs is known by how it opens, and by one more of its members.
+bool is_kjits_json(std::string text) {
+  const std::initializer_list<std::pair<std::string_view, std::string_view>> outputs{
+      {R"({"format":1,)", R"("problems":)"},    {R"({"format":1,)", R"("regression":)"},
+      {R"({"format":1,)", R"("fingerprint":)"}, {R"({"status":)", R"("lowered_name":)"},
+      {R"({"devices":)", R"("unavailable":)"},  {R"({"running":true,)", R"("compile_slots":)"},
+      {R"({"path":)", R"("limit_bytes":)"},     {R"([{"fingerprint":)", R"("binary_bytes":)"},
+      {R"({"examined":)", R"("removed":)"},     {R"({"examined":)", R"("damaged":)"},
+      {R"({"runs":)", R"("recorded":)"},        {R"({"kernel":)", R"("bank_conflicts":)"}};
+  std::erase_if(text, [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; });
+  return text == "[]" || text == R"({"runs":[]})" || text == R"({"running":false})" ||
+         std::ranges::any_of(outputs, [&](const auto& output) {
+           return text.starts_with(output.first) && contains(text, output.second);
+         });
+}
+
+// The user's own programs and libraries are ELF files too.
+bool is_kernel_binary(std::string_view text) {
+  constexpr std::size_t machine_offset = 18;
+  if (!text.starts_with("\177ELF")) return text.starts_with("__CLANG_OFFLOAD_BUNDLE__");
+  const auto is_for = [&](char machine) {
+    return text.find(std::string{machine, '\0'}, machine_offset) == machine_offset;
+  };
+  return is_for(static_cast<char>(EM_CUDA)) || is_for(static_cast<char>(EM_AMDGPU)) ||
+         contains(text, std::string_view("\0kjit_run_thread\0", 17));
+}
+
+bool is_sweep_file(const std::string& path, std::string_view text) {
+  return text.starts_with("# A sweep for ") ||
+         (real_path(path).ends_with(".toml") && contains(text, "[[kernel]]"));
 }
 
 struct Recognition {
@@ -38,10 +66,10 @@ Recognition recognize(FileKind kind, const std::string& path, std::string_view t
   constexpr std::size_t sqlite_application_id_offset = 68;
   switch (kind) {
     case FileKind::json:
-      if (contains(text, R"("TuningParameters")")) return {"an output, but a T1 file", false};
-      return {"JSON", path.ends_with(".json") || starts_like_json(text)};
+      return {"JSON of kjit's", is_kjits_json(std::string(text))};
     case FileKind::t4:
-      return {"a T4 file", starts_like_json(text) && contains(text, R"("schema_version")")};
+      return {"a T4 file", trim(text).starts_with('{') && contains(text, R"("schema_version")") &&
+                               contains(text, R"("invalidity")")};
     case FileKind::html:
       return {"an HTML report of kjit's",
               text.starts_with("<!DOCTYPE html>") && contains(text, "<title>kjit report</title>")};
@@ -49,19 +77,19 @@ Recognition recognize(FileKind kind, const std::string& path, std::string_view t
       return {"a Markdown report of kjit's",
               text.starts_with("# ") && contains(text, "\n## Run\n\n- ")};
     case FileKind::csv:
-      return {"a CSV report of kjit's", text.starts_with("problem,")};
+      return {"a CSV report of kjit's",
+              text.starts_with("problem,") && contains(text, ",tied_with_best,")};
     case FileKind::smoke_report:
       return {"a report of kjit smoke", text.starts_with("# kjit smoke\n")};
     case FileKind::header:
       return {"an exported header",
               text.starts_with("// Written by `kjit export` from the sweep ")};
     case FileKind::sweep_file:
-      return {"a sweep file", path.ends_with(".toml") || contains(text, "[[kernel]]")};
+      return {"a sweep file", is_sweep_file(path, text)};
     case FileKind::bundle:
       return {"a kjit bundle", text.starts_with("KJITBNDL")};
     case FileKind::binary:
-      return {"a compiled binary",
-              text.starts_with("\177ELF") || text.starts_with("__CLANG_OFFLOAD_BUNDLE__")};
+      return {"a compiled kernel", is_kernel_binary(text)};
     case FileKind::cache_archive:
       break;
   }
@@ -80,10 +108,10 @@ const char* kind_that_it_is_not(const std::string& path, FileKind kind) {
 
 }  // namespace
 
-std::string read_file_of_kind(const std::string& path, FileKind kind) {
-  if (const char* kind_name = kind_that_it_is_not(path, kind))
+std::string read_bundle_file(const std::string& path) {
+  if (const char* kind_name = kind_that_it_is_not(path, FileKind::bundle))
     reject("{} is not {}", path, kind_name);
-  return read_file(path);
+  return read_file(path, max_bundle_bytes);
 }
 
 void require_replaceable(const std::string& path, FileKind kind) {

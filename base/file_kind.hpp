@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -21,8 +22,10 @@ enum class FileKind : std::uint8_t {
   cache_archive,
 };
 
-// Throws, without reading it all, if the file holds something else.
-std::string read_file_of_kind(const std::string& path, FileKind kind);
+inline constexpr std::size_t max_bundle_bytes = std::size_t{1} << 30;
+
+// Throws, without reading it all, if the file holds something else or is too large.
+std::string read_bundle_file(const std::string& path);
 
 // Throws if `path` is a file that holds something else, such as a source that was named by mistake.
 void require_replaceable(const std::string& path, FileKind kind);

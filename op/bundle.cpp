@@ -6,8 +6,10 @@
 #include <array>
 #include <cstring>
 
+#include "base/file_kind.hpp"
 #include "base/json.hpp"
 #include "base/reject.hpp"
+#include "base/text.hpp"
 #include "op/evidence_json.hpp"
 #include "protocol/device_json.hpp"
 #include "spec/expr/settings_json.hpp"
@@ -156,6 +158,8 @@ std::string write_bundle(const Bundle& bundle) {
   const std::string contents =
       fmt::format("{}{}{}", std::string_view(reinterpret_cast<const char*>(&header), sizeof header),
                   index, area.bytes());
+  if (contents.size() + checksum_bytes > max_bundle_bytes)
+    reject("the bundle would be over the limit of {}", describe_bytes(max_bundle_bytes));
   return contents + spec::digest(contents);
 }
 

@@ -15,7 +15,7 @@ std::shared_ptr<op::Dispatcher> dispatcher_for(std::string bytes, const std::str
 }  // namespace
 
 Op Op::load(const std::string& path, const LoadOptions& options) {
-  return Op(dispatcher_for(read_file_of_kind(path, FileKind::bundle), path, options));
+  return Op(dispatcher_for(read_bundle_file(path), path, options));
 }
 
 Op Op::from_memory(const void* bytes, std::size_t size, const LoadOptions& options) {

@@ -67,9 +67,8 @@ NB_MODULE(_core, module) {
     client::python_installation() = {daemon, package_folders, interpreter};
   });
   module.def("digest", &spec::digest);
-  module.def("read_bundle", [](const std::string& path) {
-    return python::to_bytes(read_file_of_kind(path, FileKind::bundle));
-  });
+  module.def("read_bundle",
+             [](const std::string& path) { return python::to_bytes(read_bundle_file(path)); });
   nanobind::enum_<FileKind>(module, "FileKind")
       .value("json", FileKind::json)
       .value("html", FileKind::html)

@@ -64,17 +64,27 @@ TEST_F(FilesOnDisk, AReplacedFileKeepsItsPermissions) {
   }
 }
 
-TEST_F(FilesOnDisk, JsonReplacesNeitherASweepFileNorAT1File) {
+TEST_F(FilesOnDisk, AnOutputDoesNotReplaceAUsersFileThatResemblesIt) {
+  const auto expect_kept = [](FileKind kind, const std::string& file) {
+    const std::string before = read_file(file);
+    EXPECT_THAT(error_of([&] { save_file(file, kind, "new"); }).what(), HasSubstr("would replace"))
+        << file;
+    EXPECT_TRUE(read_file(file) == before);
+  };
   for (const auto& [name, text] :
        {std::pair{"sweep", "[buffers]"},
-        {"t1.json", R"({"ConfigurationSpace": {"TuningParameters": []}})"}}) {
-    const std::string file = write(name, text);
-    EXPECT_THAT(error_of([&] { save_file(file, FileKind::json, "{}"); }).what(),
-                HasSubstr("would replace"));
-    EXPECT_EQ(read_file(file), text);
+        {"t1.json", R"({"ConfigurationSpace": {"TuningParameters": []}})"},
+        {"model.safetensors.index.json", R"({"weight_map": {"w": "1.safetensors"}})"},
+        {"config.json", R"({"format": 1, "schema_version": 2})"},
+        {"table.inc", "{0.5f, 1.5f},"}}) {
+    expect_kept(FileKind::json, write(name, text));
+    expect_kept(FileKind::t4, name);
   }
-  save_file(write("list", "[\n {}]"), FileKind::json, "{}");
-  EXPECT_EQ(read_file("list"), "{}");
+  std::filesystem::create_symlink(write("a.py", "# [[kernel]]"), "link.toml");
+  expect_kept(FileKind::sweep_file, "link.toml");
+  expect_kept(FileKind::sweep_file, write("pyproject.toml", "[project]"));
+  expect_kept(FileKind::csv, write("mine.csv", "problem,answer\n"));
+  expect_kept(FileKind::binary, write("program", read_file(built_file("kjit"))));
 }
 
 TEST_F(FilesOnDisk, WritingGoesThroughALinkAndIntoAPipe) {

@@ -119,6 +119,9 @@ TEST_P(Inputs, OfAShardedModelOnlyTheNamedTensorIsRead) {
               HasSubstr("is not a kjit bundle"));
   EXPECT_THAT(error_of([] { Op::load("model/2.safetensors"); }).what(),
               HasSubstr("is not a kjit bundle"));
+  std::filesystem::resize_file(write("padded.kjit", "KJITBNDL"), std::uintmax_t{20} << 30);
+  EXPECT_THAT(error_of([] { Op::load("padded.kjit"); }).what(),
+              HasSubstr("over the limit of 1.0 GiB"));
 }
 
 TEST_P(Inputs, AT1KernelGetsItsGeometryAsMacrosAndABudgetMayBeAString) {
@@ -321,6 +324,13 @@ TEST_P(Searches, EachCommandReplacesOnlyItsOwnKindOfFile) {
       EXPECT_TRUE(read_file(file) == text);
     }
   }
+  for (const char* command :
+       {"history --json", "history --job none --json", "history prune --older-than 9 --json",
+        "compare r.json r.json --json", "devices --json", "cache list --json",
+        "cache verify --json", "cache clear --json", "cache list --json", "daemon status --json",
+        "compile k.cu --backend host --entry k -D A=1 -D B=1 --json", "daemon stop --json",
+        "cache stats --json"})
+    EXPECT_EQ(run(command, "stats").status, 0) << command;
   for (const char* command : {"report r.json --format t4 -o", "smoke -o", "history --json",
                               "emulate gfx942 true --profile"})
     EXPECT_THAT(run(command, "mine.h").err, HasSubstr("would replace mine.h")) << command;
@@ -361,9 +371,9 @@ TEST_P(Searches, ASweepDoesNotReplaceAFileThatItNeverGotToRead) {
   EXPECT_EQ(read_file("k.h"), header);
   EXPECT_EQ(read_file("y.npy"), "\x93NUMPY");
 
-  write("stale.json", "anything");
+  write("old.json", read_file(project_file("tests/releases/0.1.0/results.json")));
   write("empty", "");
-  for (const char* file : {"stale.json", "empty", "counts", "counts"}) {
+  for (const char* file : {"old.json", "empty", "counts", "counts"}) {
     EXPECT_EQ(kjit({"sweep", "s.toml", "--dry-run", "--json", file}).status, 0) << file;
     EXPECT_TRUE(Json::accept(read_file(file)));
   }

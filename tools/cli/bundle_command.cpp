@@ -9,10 +9,8 @@ namespace kjit::cli {
 int run(const BundleCommand& command) {
   if (command.list) {
     for (const std::string& file : command.files)
-      std::fputs(
-          printable(sweep::describe_bundle(read_file_of_kind(file, FileKind::bundle), file, true))
-              .c_str(),
-          stdout);
+      std::fputs(printable(sweep::describe_bundle(read_bundle_file(file), file, true)).c_str(),
+                 stdout);
     return done;
   }
   if (command.output.empty()) reject("name the bundle with -o, or list one with --list");
