@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <system_error>
 
 #include "base/file_system.hpp"
@@ -21,6 +23,15 @@ void skip_checkpoint_on_close(sqlite3* connection, bool skip) {
   sqlite3_db_config(connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, static_cast<int>(skip), nullptr);
 }
 
+std::string likely_cause(sqlite3* connection, const std::string& path) {
+  if (::eaccess(path.c_str(), R_OK) != 0 && errno == EACCES)
+    return "this user may not even read it, so nothing in it is used";
+  const FileSystem disk = FileSystem::at(path);
+  if (!disk.writable) return "its folder is read-only";
+  if (disk.free_bytes == 0) return "the disk is full";
+  return std::generic_category().message(sqlite3_system_errno(connection));
+}
+
 [[noreturn]] void fail(sqlite3* connection, const std::string& path, int status) {
   std::string message = fmt::format("{}: {}", path, sqlite3_errmsg(connection));
   if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB) {
@@ -29,14 +40,7 @@ void skip_checkpoint_on_close(sqlite3* connection, bool skip) {
   }
   // SQLite's messages for these two errors give no cause, and its errno may be from a later call.
   const bool lacks_cause = status == SQLITE_IOERR || status == SQLITE_CANTOPEN;
-  if (lacks_cause) {
-    const FileSystem disk = FileSystem::at(path);
-    const int number = sqlite3_system_errno(connection);
-    message +=
-        fmt::format(" ({})", !disk.writable         ? "its folder is read-only"
-                             : disk.free_bytes == 0 ? "the disk is full"
-                                                    : std::generic_category().message(number));
-  }
+  if (lacks_cause) message += fmt::format(" ({})", likely_cause(connection, path));
   if (lacks_cause || status == SQLITE_FULL || status == SQLITE_READONLY)
     throw UnwritableDatabase(message);
   throw Error(ErrorCode::storage, message);

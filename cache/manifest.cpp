@@ -1,8 +1,10 @@
 #include "cache/manifest.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
 #include <numeric>
 #include <set>
@@ -34,8 +36,14 @@ int root_of(std::string_view path, const Roots& roots) {
 std::string placeholder(std::size_t root) { return fmt::format("\x1f{}\x1f", root); }
 
 std::string describe_change(const std::string& path, PathKind before, PathKind now) {
+  if (now == PathKind::unreadable) return path + " cannot be read";
   if (before == PathKind::missing) return path + " exists now, and did not before";
   return path + (now == PathKind::missing ? " no longer exists" : " has changed");
+}
+
+// A compiler finds nothing in a folder that it may not enter, such as another user's on PATH.
+bool is_out_of_reach(const std::string& path) {
+  return ::eaccess(path.c_str(), F_OK) != 0 && errno == EACCES;
 }
 
 // The outermost missing folder above a missing path, or the path itself.
@@ -194,6 +202,7 @@ std::optional<std::string> Manifest::first_change(const Roots& roots,
     const bool was_missing = found.kind == PathKind::missing;
     if (was_missing && !missing.empty() && is_within(path, missing)) continue;
     const Observation now = observer.observe(path);
+    if (was_missing && now.kind == PathKind::unreadable && is_out_of_reach(path)) continue;
     if (now != found) return describe_change(path, found.kind, now.kind);
     if (was_missing) missing = outermost_missing(path);
   }

@@ -62,7 +62,13 @@ class ManagedStore {
   // For work that removes rows, which must reach a home that is full.
   template <class Work>
   void use_each(Work work) {
-    if (!is_file(home_path_) || !can_write(home_path_)) return use(work);
+    if (!is_file(home_path_)) return use(work);
+    if (!can_write(home_path_)) {
+      use(work);
+      throw Error(ErrorCode::storage,
+                  fmt::format("cannot write {}, so this reached only what is kept in {}",
+                              home_path_, parent_path(path_)));
+    }
     switch_to(home_path_);
     use_current(work);
     if (!has_temporary_rows()) return;

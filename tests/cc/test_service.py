@@ -94,6 +94,12 @@ def test_a_build_goes_on_without_a_daemon_and_when_it_is_killed(gate):
     assert counts() == {"hit": 0, "miss": 1, "no_daemon": 1}
 
 
+def test_wrap_says_once_that_the_home_cannot_be_written():
+    Path("home/binaries.db").mkdir(parents=True)
+    assert "keeps what is new in" in explained("g++", "-c", write("a.cpp", "int x;"))
+    assert "keeps what is new in" not in explained("g++", "-c", write("b.cpp", "int y;"))
+
+
 def test_entries_travel_in_an_export(folder, monkeypatch):
     assert cc("g++", "-c", write("a/a.cpp", "int x;")) == "miss"
     run(KJIT, "cache", "export", "cache.db")

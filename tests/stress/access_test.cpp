@@ -2,9 +2,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <filesystem>
+
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
+#include "cache/binary_store.hpp"
+#include "cache/manifest.hpp"
 #include "protocol/endpoint.hpp"
 #include "tests/support/stress.hpp"
 
@@ -55,6 +59,24 @@ TEST_F(OtherUsers, CannotPoseAsTheDaemon) {
   const Fd impostor = as_nobody([&] { return protocol::listen_on(locations); });
   EXPECT_THAT(error_of([] { Client(); }).what(), HasSubstr("belongs to another user"));
   EXPECT_EQ(read_all(Fd(::accept(impostor.get(), nullptr, nullptr))), "");
+}
+
+// As when root warms an image's cache, and a folder of root's is on its PATH.
+TEST_F(OtherUsers, HitThoughTheyMayNotEnterAFolderInWhichNothingWasFound) {
+  make_directories("private");
+  open_the_way_to(path(""));
+  const cache::Manifest manifest({{path("private/gcc"), {}}}, {}, false);
+  cache::FileObserver observer;
+  EXPECT_EQ(as_nobody([&] { return manifest.first_change({}, observer); }), std::nullopt);
+  std::filesystem::create_symlink("/dev/null", "private/gcc");
+  EXPECT_NE(manifest.first_change({}, observer), std::nullopt);
+}
+
+TEST_F(OtherUsers, AreToldThatTheyMayNotReadADatabase) {
+  client().cache().stats();
+  open_the_way_to(path("home"));
+  const auto open = [&] { return cache::BinaryStore(path("home/binaries.db")).totals(); };
+  EXPECT_THAT(as_nobody([&] { return error_of(open); }).what(), HasSubstr("may not even read it"));
 }
 
 TEST_F(OtherUsers, FoldersAreRefusedByBothEnds) {

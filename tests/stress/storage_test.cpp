@@ -280,6 +280,10 @@ TEST_F(SmallDisk, ThatBecameReadOnlyServesWhatItHasAndExportsThatWithWhatIsNew) 
   const std::size_t entries = client().cache().list(100).size();
   EXPECT_EQ(client().cache().export_to("archive").changed, entries);
   EXPECT_EQ(cache::BinaryStore(path("archive")).totals().entries, entries);
+  EXPECT_THAT(error_of([&] { client().cache().clear(); }).what(),
+              HasSubstr("cannot write " + binaries()));
+  EXPECT_THAT(error_of([&] { client().prune_measurements({.max_bytes = 0}); }).what(),
+              HasSubstr("cannot write " + measurements()));
 }
 
 // As at the end of a step of an image's build.

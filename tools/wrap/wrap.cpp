@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <optional>
@@ -17,6 +18,7 @@
 #include "base/reject.hpp"
 #include "base/scope_exit.hpp"
 #include "base/text.hpp"
+#include "kjit/thin_client.hpp"
 #include "tools/cc/cc.hpp"
 #include "tools/cc/job.hpp"
 #include "tools/cc/tally.hpp"
@@ -27,6 +29,13 @@ namespace kjit::wrap {
 namespace {
 
 void say(const std::string& line) { std::fprintf(stderr, "kjit: %s\n", printable(line).c_str()); }
+
+std::vector<std::string> daemon_notices() try {
+  std::optional<ThinClient> client = ThinClient::connect_if_running();
+  return client ? client->status().notices : std::vector<std::string>();
+} catch (const Error&) {  // the program does not depend on the daemon
+  return {};
+}
 
 // Follows the log of the program's calls of `kjit cc`.
 class Follower {
@@ -142,6 +151,7 @@ int supervise(const cc::Words& command, const Options& options) {
   cc::Words resolved = command;
   resolved[0] = find_program(command[0]);
   if (resolved[0].empty()) reject("there is no program '{}'", command[0]);
+  const std::vector<std::string> old_notices = daemon_notices();
   Program program(resolved, environment);
   std::optional<int> status;
   for (Ahead ahead(options.no_ahead ? std::vector<cc::Request>() : remembered.all(), folder,
@@ -152,6 +162,9 @@ int supervise(const cc::Words& command, const Options& options) {
     follower.catch_up();
     if (status == 0) follower.forget_unasked();
     remembered.save();
+  }
+  for (const std::string& notice : daemon_notices()) {
+    if (std::ranges::count(old_notices, notice) == 0) say(notice);
   }
   if (!options.quiet) say(follower.summary());
   return *status;
