@@ -1,4 +1,5 @@
 #include <csignal>
+#include <filesystem>
 #include <thread>
 
 #include "base/fd.hpp"
@@ -112,6 +113,15 @@ TEST_P(Diagnosis, AWatchRunsAgainAtEachSaveAndOutlivesMistakesAndMissingFiles) {
   write("job.toml", "include = ['later.toml']\n" + sweep_file);
   EXPECT_THAT(next_run(), HasSubstr("later.toml"));
   write_file("later.toml", "seed = 2");
+  EXPECT_THAT(next_run(), HasSubstr("Best: good"));
+
+  write("job.toml", replace_all(sweep_file, "grid = 1", "include_dirs = 'made', grid = 1"));
+  EXPECT_THAT(next_run(), HasSubstr("Best: good"));
+  write("value.h", "#include <made.h>");
+  EXPECT_THAT(next_run(), HasSubstr("compile_error"));
+  make_directories("staged");
+  write_file("staged/made.h", "constexpr int value = 7;");
+  std::filesystem::rename("staged", "made");
   EXPECT_THAT(next_run(), HasSubstr("Best: good"));
 }
 

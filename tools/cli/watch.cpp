@@ -21,6 +21,13 @@ using Clock = std::chrono::steady_clock;
 // Polling sees a save on any file system, and whether or not the editor replaces the file.
 constexpr std::chrono::milliseconds poll_interval{20};
 
+// A compiler does not look for headers in an include folder that is missing, so that is watched.
+constexpr std::string_view folder_version = "folder";
+
+std::string version_of(const std::string& path) {
+  return is_directory(path) ? std::string(folder_version) : sweep::digest_of_file(path);
+}
+
 // Returns the first file whose contents are not as given, once its writer has paused. Returns an
 // empty string if there is none within `time`.
 std::string wait_for_change(const sweep::FileDigests& files,
@@ -32,7 +39,7 @@ std::string wait_for_change(const sweep::FileDigests& files,
       if (const auto known = unchanged.find(path);
           known != unchanged.end() && known->second == stamp)
         continue;
-      if (sweep::digest_of_file(path) == digest) {
+      if (version_of(path) == digest) {
         unchanged[path] = stamp;
         continue;
       }
@@ -54,7 +61,7 @@ class Watcher final : public TerminalObserver {
   // a run that fails may not reach them.
   void run_once() {
     files_.try_emplace(resolve_path(current_directory(), command_.file));
-    for (auto& [path, digest] : files_) digest = sweep::digest_of_file(path);
+    for (auto& [path, digest] : files_) digest = version_of(path);
     planning_error_.clear();
     try {
       show(measure());
@@ -84,7 +91,9 @@ class Watcher final : public TerminalObserver {
   }
 
   void files_read(const sweep::FileDigests& files) override {
-    for (const auto& [path, digest] : files) files_[path] = digest;
+    for (const auto& [path, digest] : files) {
+      if (std::string& known = files_[path]; known != folder_version) known = digest;
+    }
   }
 
  private:
