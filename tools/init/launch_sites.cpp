@@ -93,9 +93,34 @@ class Translator {
     return std::nullopt;
   }
 
+  // The index of the name in its last `name.x = ...`, if that comes after its definition.
+  std::optional<std::size_t> find_assigned_axis(std::string_view name) const {
+    const std::size_t start = std::max(body_, find_definition(name).value_or(0));
+    for (std::size_t at = visible_; at-- > start + 1;) {
+      if (at + 4 < before_.size() && before_[at] == name && before_[at + 1] == "." &&
+          is_one_of(before_[at + 2], {"x", "y", "z"}) && before_[at + 3] == "=" &&
+          before_[at + 4] != "=")
+        return at;
+    }
+    return std::nullopt;
+  }
+
+  std::vector<std::string> translate_assigned_axes(Tokens name, std::size_t at, int nesting) {
+    const auto scope = look_before(at);
+    const bool is_first = !find_definition(name[0].text) && !find_assigned_axis(name[0].text);
+    std::vector<std::string> sizes =
+        is_first ? std::vector<std::string>() : translate_sizes(name, nesting + 1);
+    const std::size_t axis = before_[at + 2].text[0] - 'x';
+    sizes.resize(std::max(sizes.size(), axis + 1), "1");
+    sizes[axis] = translate(first_expression(before_.subspan(at + 4)), nesting + 1);
+    return sizes;
+  }
+
   std::vector<std::string> translate_sizes(Tokens tokens, int nesting) {
     if (tokens.empty() || nesting > max_nesting) throw Untranslatable();
     if (tokens[0] == "dim3") tokens = tokens.subspan(1);
+    if (const auto at = tokens.size() == 1 ? find_assigned_axis(tokens[0].text) : std::nullopt)
+      return translate_assigned_axes(tokens, *at, nesting);
     if (const auto at = tokens.size() == 1 ? find_definition(tokens[0].text) : std::nullopt) {
       const auto scope = look_before(*at);
       if (before_[*at + 1] != "=") return translate_list(before_.subspan(*at + 1), nesting);

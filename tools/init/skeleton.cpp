@@ -229,7 +229,8 @@ class Skeleton {
         count += fmt::format(" * {}", std::string(1, lanes));
     }
     std::string spelling = type ? std::string(to_string(*type)) : "f32";
-    if (template_named(kernel, argument.type) != nullptr) {
+    const bool is_generic = template_named(kernel, argument.type) != nullptr;
+    if (is_generic) {
       spelling = fmt::format("{{{}}}", argument.type);
     } else if (!type) {
       notes.comment(fmt::format("{} points to {}, which kjit does not know: correct its type.",
@@ -241,7 +242,10 @@ class Skeleton {
       keys.emplace_back("fill", TomlValue::string("randint(0, 100)"));
     if (!argument.is_const) keys.emplace_back("role", TomlValue::string("inout"));
     if (dimensions_.has(name)) name += "_data";
-    buffers_.add(name, TomlValue::table(keys));  // kernels that share a name share the buffer
+    // Kernels that share a name share the buffer, unless they state different types.
+    if (!is_generic && buffer_types_.try_emplace(name, spelling).first->second != spelling)
+      name += "_" + spelling;
+    buffers_.add(name, TomlValue::table(keys));
     return name;
   }
 
@@ -463,6 +467,8 @@ class Skeleton {
   std::vector<cxx::Declaration> declarations_;
   std::optional<LaunchSite> site_;                       // of the kernel that is being written
   std::map<std::string, std::string> buffer_passed_as_;  // by the argument at a launch
+
+  std::map<std::string, std::string> buffer_types_;
 
   Section dimensions_;
   Section buffers_;

@@ -46,7 +46,8 @@ MacroNames find_macro_names(std::string_view source) {
         name.size() > 2 &&
         name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") == std::string::npos;
     if (!tokens[i].is_identifier() || name.starts_with('_') || is_standard_macro(name) ||
-        tokens[i + 1] == "(" || !(is_capitals || contains(name, "_size_")))
+        (tokens[i + 1] == "(" && tokens[i - 1] != "define") ||
+        !(is_capitals || contains(name, "_size_")))
       continue;
     const bool follows_type = tokens[i - 1].is_identifier() &&
                               !is_one_of(tokens[i - 1], {"if", "elif", "return", "unroll", "case"});

@@ -56,9 +56,9 @@ TEST_P(Init, GivesASweepThatRunsForASimpleKernel) {
   EXPECT_THAT(column(results, "status"), ElementsAre("ok", "ok", "ok"));
   EXPECT_EQ(results["problems"][0]["best"]["checked"], true);
 
-  write("axpy.toml", "# mine");
+  write("axpy.toml", "[[kernel]] # mine");
   EXPECT_THAT(kjit({"init", "my kernels/axpy.cu", "-o", "axpy.toml"}).err, HasSubstr("--force"));
-  EXPECT_EQ(read_file(path("axpy.toml")), "# mine");
+  EXPECT_EQ(read_file(path("axpy.toml")), "[[kernel]] # mine");
   EXPECT_THAT(kjit({"init", write("none.cu", "int x;")}).err, HasSubstr("no __global__ function"));
 }
 
@@ -157,6 +157,24 @@ TEST_P(Init, FollowsTheHostsVariablesToALaunch) {
             HasSubstr(R"(block = ["threads", "2"])"), HasSubstr(R"(shared_bytes = "threads * 4")"),
             HasSubstr(R"*("i32(m)", "i32((n * 2))"])*"), HasSubstr("threads = [32]"),
             Not(HasSubstr("launcher"))));
+}
+
+TEST_P(Init, ReadsSizesThatAreAssignedByAxisAndKeepsBuffersOfOtherTypesApart) {
+  write("k.cu", R"(
+    #define WIDE (2 * 16)
+    __global__ void floats(float* x, int rows) { x[blockIdx.y * WIDE + threadIdx.x] = rows; }
+    __global__ void doubles(double* x, int rows) {}
+    void run(float* x, int rows) {
+      dim3 block, grid(3, 5);
+      block.x = WIDE;
+      block.z = 2;
+      grid.y = rows;
+      floats<<<grid, block>>>(x, rows);
+    })");
+  EXPECT_THAT(kjit({"init", "k.cu", "-o", "-"}).out,
+              AllOf(HasSubstr(R"(grid = ["3", "rows"])"),
+                    HasSubstr(R"*(block = ["((2 * 16))", "1", "2"])*"),
+                    HasSubstr(R"(x_f64 = { type = "f64")"), Not(HasSubstr("does not define"))));
 }
 
 KJIT_FOR_EACH_DEVICE(Init);
