@@ -81,6 +81,7 @@ def test_an_unknown_architecture_is_refused_with_the_known_ones():
 
 
 @pytest.mark.full
+@pytest.mark.rocm(6)  # `kjit` itself loads HIP here, and only kjitd is linked for ROCm 7
 @pytest.mark.parametrize("arch", ["gfx1201", "gfx942"])
 def test_smoke_passes(arch):
     assert "says nothing of a GPU" in emulate(arch, "smoke").stdout
