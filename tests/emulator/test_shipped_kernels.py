@@ -76,8 +76,11 @@ def test_quantised_gemms_match_their_references_on_a_ragged_shape(arch):
 @on_each_gpu
 def test_quantised_gemms_match_their_references_on_every_edge(arch):
     results = check(arch, "quantized/edges.toml", "", "--timeout", "5")
-    may_spill = arch == "gfx1100"  # it has only the portable engine, whose large tiles do
-    assert_all_pass([one for one in results if not (may_spill and one["status"] == "pruned")])
+    assert_all_pass([one for one in results if one["status"] != "pruned"])
+    # gfx1100 has only the portable engine, whose large tiles spill. On gfx1201, so does int4's
+    # tallest with two groups a stage, under ROCm 7.
+    pruned = sum(one["status"] == "pruned" for one in results)
+    assert arch == "gfx1100" or pruned <= (arch == "gfx1201")
 
 
 @in_process
