@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "kjit/device_types.hpp"
 #include "op/shape_rules.hpp"
 #include "sweep/compile/loaded_sweep.hpp"
 

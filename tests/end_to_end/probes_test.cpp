@@ -165,7 +165,7 @@ TEST_P(Probes, TheNextFastestTakesThePlaceOfAWinnerThatFails) {
   const Json& problem = results["problems"][0];
   EXPECT_THAT(problem["results"][problem["best"]["index"].get<std::size_t>()]["evidence"]["probes"]
                   .get<std::vector<std::string>>(),
-              IsSupersetOf({"data", "guard page", "schedule", "shapes"}));
+              ::testing::IsSupersetOf({"data", "guard page", "schedule", "shapes"}));
 }
 
 TEST_P(Probes, EasierDataDoesNotClearAFailureButADomainDoes) {

@@ -6,6 +6,7 @@
 #include <future>
 #include <map>
 #include <semaphore>
+#include <thread>
 
 #include "base/files.hpp"
 #include "base/scope_exit.hpp"
