@@ -79,8 +79,10 @@ def test_quantised_gemms_match_their_references_on_every_edge(arch):
     assert_all_pass([one for one in results if one["status"] != "pruned"])
     # gfx1100 has only the portable engine, whose large tiles spill. On gfx1201, so does int4's
     # tallest with two groups a stage, under ROCm 7.
-    pruned = sum(one["status"] == "pruned" for one in results)
-    assert arch == "gfx1100" or pruned <= (arch == "gfx1201")
+    pruned = [
+        (one["kernel"], one["params"]["DEPTH"]) for one in results if one["status"] == "pruned"
+    ]
+    assert not pruned or arch == "gfx1100" or (arch, pruned) == ("gfx1201", [("int4", 256)])
 
 
 @in_process
