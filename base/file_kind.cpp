@@ -41,15 +41,15 @@ bool is_kjits_json(std::string text) {
          });
 }
 
-// The user's own programs and libraries are ELF files too.
+// The user's own programs and libraries are ELF files too. A kernel for `host` is known by a
+// symbol.
 bool is_kernel_binary(std::string_view text) {
-  constexpr std::size_t machine_offset = 18;
-  if (!text.starts_with("\177ELF")) return text.starts_with("__CLANG_OFFLOAD_BUNDLE__");
-  const auto is_for = [&](char machine) {
-    return text.find(std::string{machine, '\0'}, machine_offset) == machine_offset;
-  };
-  return is_for(static_cast<char>(EM_CUDA)) || is_for(static_cast<char>(EM_AMDGPU)) ||
-         contains(text, std::string_view("\0kjit_run_thread\0", 17));
+  using namespace std::string_view_literals;
+  if (!text.starts_with(ELFMAG)) return text.starts_with("__CLANG_OFFLOAD_BUNDLE__");
+  Elf64_Ehdr header{};
+  text.copy(reinterpret_cast<char*>(&header), sizeof header);
+  return header.e_machine == EM_CUDA || header.e_machine == EM_AMDGPU ||
+         contains(text, "\0kjit_run_thread\0"sv);
 }
 
 bool is_sweep_file(const std::string& path, std::string_view text) {

@@ -16,7 +16,7 @@ int run(const EmulateCommand& command) {
   if (arguments[0].empty()) reject("cannot find the program {}", command.command[0]);
   ::setenv(protocol::emulated_gpu_variable, command.arch.c_str(), 1);
   if (!command.profile.empty()) {
-    require_output(command.profile, FileKind::json, {});
+    require_output(command.profile, FileKind::json);
     ::setenv(protocol::emulator_profile_variable,
              resolve_path(current_directory(), command.profile).c_str(), 1);
   }

@@ -90,6 +90,7 @@ class Watcher final : public TerminalObserver {
     }
   }
 
+  // A sweep gives a folder no digest, which would look like a change after every run.
   void files_read(const sweep::FileDigests& files) override {
     for (const auto& [path, digest] : files) {
       if (std::string& known = files_[path]; known != folder_version) known = digest;

@@ -467,8 +467,7 @@ class Skeleton {
   std::vector<cxx::Declaration> declarations_;
   std::optional<LaunchSite> site_;                       // of the kernel that is being written
   std::map<std::string, std::string> buffer_passed_as_;  // by the argument at a launch
-
-  std::map<std::string, std::string> buffer_types_;
+  std::map<std::string, std::string> buffer_types_;      // by name
 
   Section dimensions_;
   Section buffers_;
