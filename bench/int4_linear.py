@@ -115,22 +115,37 @@ class Block(torch.nn.Module):  # type: ignore[misc]
         return x + self.down(functional.silu(self.gate(normed)) * self.up(normed))
 
 
+class NoWork(torch.nn.Module):  # type: ignore[misc]
+    """In a linear layer's place, it leaves the time of the rest of the model."""
+
+    def __init__(self, n: int) -> None:
+        super().__init__()
+        self.y = torch.randn(16, n).bfloat16()
+
+    def forward(self, x: Any) -> Any:
+        return self.y[: len(x)]
+
+
 def llama() -> None:
     head = torch.nn.Linear(4096, 128256, bias=False)
     ours = torch.nn.Sequential(
         *(Block() for _ in range(8)), torch.nn.RMSNorm(4096), head
     ).bfloat16()
-    theirs, plain = copy.deepcopy(ours), copy.deepcopy(ours)
+    theirs, plain, rest = (copy.deepcopy(ours) for _ in range(3))
     for name in kjit.nn.swap_linears(ours, skip=["9"], zero_points=False):
         layer = ours.get_submodule(name)
         theirs.set_submodule(name, TorchInt4(layer))
         plain.get_submodule(name).weight.copy_(layer.dequantize())
+        rest.set_submodule(name, NoWork(layer.out_features))
     kjit.nn.tune(ours, max_batch=16)
     for batch, target in ((1, "1.3"), (16, "1.5")):
         x = torch.randn(batch, 4096).bfloat16()
-        us = us_of_each([([one], (x,), plain(x).float()) for one in (ours, theirs, plain)], 0.03)
+        sides: list[Side] = [([one], (x,), plain(x).float()) for one in (ours, theirs, plain)]
+        *us, rest_us = us_of_each([*sides, ([rest], (x,), rest(x).float())], 0.03)
         rates = "{:.0f}; PyTorch's int4 {:.0f}, bf16 {:.0f}".format(*(1e6 * batch / t for t in us))
-        report(f"tokens/s at batch {batch}", f"{rates}: {min(us[1:]) / us[0]:.2f}", target)
+        report(f"tokens/s at batch {batch}", f"{rates}: {min(us[1:]) / us[0]:.3f}", target)
+        linear_us = ", ".join(f"{one - rest_us:.0f}" for one in us)
+        report("  us in their linear layers", f"{linear_us}; in the rest {rest_us:.0f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <exception>
 #include <string>
 
 #include "runtime/driver.hpp"
@@ -46,8 +47,13 @@ class Callable final : public runtime::Function {
 
  private:
   void ask(Action action, void** arguments, runtime::Stream stream) {
-    if (const char* failure = interpreter_(action, entry_.c_str(), arguments, stream))
-      throw Error(ErrorCode::launch_error, failure);
+    const char* failure = nullptr;
+    try {
+      failure = interpreter_(action, entry_.c_str(), arguments, stream);
+    } catch (const std::exception& error) {  // it has unwound Python, which cannot go on
+      throw Error(ErrorCode::fault, std::string("an uncaught C++ exception: ") + error.what());
+    }
+    if (failure != nullptr) throw Error(ErrorCode::launch_error, failure);
   }
 
   Interpreter interpreter_;

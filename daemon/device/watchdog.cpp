@@ -50,13 +50,14 @@ std::string describe(const Crash& crash) {
   return fmt::format("the kernel stopped: {}", ::strsignal(crash.signal));
 }
 
-// The C library, the GPU's runtime and the emulator print what went wrong on standard error, which
-// for a worker is a file of its own.
+// The C and C++ libraries, a callable's LLVM, the GPU's runtime and the emulator print what went
+// wrong on standard error, which for a worker is a file of its own.
 std::string printed_cause() {
   constexpr const char* errors = "/proc/self/fd/2";
   std::fflush(stderr);
   for (const std::string& line : split(is_file(errors) ? read_file(errors) : "", '\n')) {
-    if (contains(lowercase(line), "assertion `") ||
+    if (line.starts_with("  what():  ")) return "std::terminate was called: " + line.substr(2);
+    if (contains(lowercase(line), "assertion `") || line.starts_with("LLVM ERROR: ") ||
         line.starts_with("Memory access fault by GPU") || line.starts_with("emulated GPU: "))
       return line.starts_with("kjitd: ") ? line.substr(line.find(' ') + 1) : line;
   }

@@ -63,7 +63,12 @@ TEST_P(ShippedKernels, QuantisedGemmsThatTradeRegistersMatchTheirReferences) {
     problem = {{ M = 121, N = 214, K = 1168 }}
     [kernel]
     extends = "int4"
-    params = {{ ROWS = 128, DWN = [8, 12], KS = [1, 4], DEPTH = "256 if DWN == 8 else 128" }})",
+    [kernel.params]
+    ROWS = 128
+    DWN = [8, 12]
+    KS = [1, 4]
+    DEPTH = "256 if DWN == 8 else 128"
+    STAGES = "3 if DWN == 8 else 5")",
                                                           shipped("quantized/common.toml")));
   EXPECT_THAT(column(sweep(file, {"--cache", "warm"}), "status"), AllOf(SizeIs(4), Each("ok")));
 }

@@ -48,6 +48,8 @@ def test_a_crash_a_hang_or_an_error_costs_one_row():
         "crash": lambda x: ctypes.string_at(0),
         "hang": lambda x: time.sleep(1000),
         "exit": lambda x: os._exit(3),
+        "throws": lambda x: ctypes.CDLL("libstdc++.so.6")._ZSt19__throw_logic_errorPKc(b"no plan"),
+        "aborts": lambda x: (os.write(2, b"LLVM ERROR: no target\n"), os.abort()),
         "raises": lambda x: 1 // 0,
         "unsendable": lambda x: unsendable,
         "shape": lambda x: 2 * x.T,
@@ -61,6 +63,8 @@ def test_a_crash_a_hang_or_an_error_costs_one_row():
         "timeout",
         "fault",
     ]
+    assert "an uncaught C++ exception: no plan" in rows["throws"].message
+    assert rows["aborts"].message == "LLVM ERROR: no target"
     assert "ZeroDivisionError" in rows["raises"].message
     assert "test_compare.py" in rows["raises"].message
     assert "cannot be sent to kjit's worker" in rows["unsendable"].message

@@ -3,6 +3,7 @@
 import importlib
 import os
 import sys
+import warnings
 
 import numpy as np
 import pytest
@@ -320,8 +321,9 @@ def test_probes_leave_alone_an_input_that_the_reference_does_not_take(reference)
 
 
 @needs_pytorch
-@pytest.mark.filterwarnings("ignore:The CUDA Graph is empty")  # PyTorch makes one for its pool
 def test_graphs_and_torch_compile_launch_the_checked_choice():
+    # PyTorch makes one for its pool. A mark here would lose to the module's.
+    warnings.filterwarnings("ignore", "The CUDA Graph is empty")
     kernel = tuned_twice(SHORT, RIGHT, reference=doubled)
 
     def function(x):
