@@ -2,7 +2,9 @@
 
 import ctypes
 import os
+import sys
 import time
+import types
 
 import numpy as np
 import pytest
@@ -153,6 +155,14 @@ def test_probes_leave_alone_indices_that_the_reference_does_not_take():
     inputs = {"x": X, "order": np.arange(len(X))}
     results = compare({"gather": lambda x, order: 2 * x[order]}, inputs=inputs)
     assert statuses(results) == {"gather": "ok"}
+
+
+def test_the_worker_imports_triton_before_any_callable_runs(folder, monkeypatch):
+    (folder / "triton.py").touch()
+    monkeypatch.syspath_prepend(folder)
+    monkeypatch.setitem(sys.modules, "triton", types.ModuleType("triton"))
+    results = compare({"early": lambda x: 2 * x * ("triton" in sys.modules)})
+    assert statuses(results) == {"early": "ok"}
 
 
 def test_a_modules_settings_reach_the_worker(folder, monkeypatch):
