@@ -75,20 +75,24 @@ READ_TARGETS = {
     ("mxfp4", "gate_up"): "<= 1.08",
     ("mxfp4", "down"): "<= 1.08",
 }
+PDL_READ_TARGETS = {"gate_up": "<= 1.15", "down": "<= 1.25", "out": "<= 1.35"}  # int4, at M = 8
 
 
 def baselines(bench: Bench) -> None:
     times = {}
     for problem, best in winners(bench, "quantized/baselines.toml"):
-        title, layer = title_of(problem), problem["name"]
+        title, layer, m = title_of(problem), problem["name"], problem["values"]["M"]
         for kernel in ("int4", "mxfp4"):
             if f"read_{kernel}" in best:
                 target = READ_TARGETS.get((kernel, layer), "")
                 report(f"{title}, {kernel} / read", ratio(best, kernel, f"read_{kernel}"), target)
-                report(f"{title}, {kernel} / PDL read", ratio(best, kernel, f"read_{kernel}_pdl"))
-        report(f"{title}, int4 / cuBLASLt", ratio(best, "int4", "cublaslt_fp8"))
-        times[layer, problem["values"]["M"]] = best["int4"]["time_us"]
-    for layer in ("gate_up", "down"):
+                target = PDL_READ_TARGETS.get(layer, "") if (kernel, m) == ("int4", 8) else ""
+                over_floor = ratio(best, kernel, f"read_{kernel}_pdl")
+                report(f"{title}, {kernel} / PDL read", over_floor, target)
+        target = "<= 0.87" if m == 128 else ""
+        report(f"{title}, int4 / cuBLASLt", ratio(best, "int4", "cublaslt_fp8"), target)
+        times[layer, m] = best["int4"]["time_us"]
+    for layer in PDL_READ_TARGETS:
         report(f"{layer}, M=128 / M=64", f"{times[layer, 128] / times[layer, 64]:.3f}", "<= 1.3")
 
 
