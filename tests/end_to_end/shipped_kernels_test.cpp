@@ -128,7 +128,9 @@ TEST_P(ShippedKernels, LadderRunsWhatTheDeviceHasAndSaysWhyNotTheRest) {
       sweep(shipped("gemm/ladder.toml"), {"--set", "SIZE=72,128", "--cache", "warm"});
   for (const Json& problem : results["problems"]) {
     for (const Json& result : problem["results"]) {
-      const bool runs = result["kernel"] == "tiled" || device().info().arch == "sm_90a";
+      const auto kernel = result["kernel"].get<std::string>();
+      const bool runs =
+          kernel == "tiled" || (device().info().arch == "sm_90a" && !kernel.starts_with("amd_"));
       if (runs || result["status"] != "skipped") {
         EXPECT_EQ(result["status"], "ok") << result;
         EXPECT_EQ(result["checked"], true);
@@ -268,7 +270,8 @@ TEST_F(ShippedSweeps, AllCompileForNvidia) {
     compile(fmt::format("quantized/{}.toml", name), "sm_90a",
             {"M=16", "DWN=4", "KS=2", "DEPTH=128", "STAGES=4", "CLUSTER=true"});
   compile("quantized/int4.toml", "sm_90a", {"M=128", "ROWS=128", "DWN=12", "KS=1", "DEPTH=128"});
-  compile("quantized/edges.toml", "sm_89", {"M=5", "DWN=2"});
+  for (const char* arch : {"sm_89", "sm_90a"})
+    compile("quantized/edges.toml", arch, {"M=150", "N=16", "K=16", "BITS=2", "DWN=2"});
   for (const char* arch : {"sm_80", "sm_90a"})
     compile("quantized/linear.toml", arch, {"DWN=8", "KS=1", "DEPTH=128", "ZEROS=true"});
   compile("gemm/ladder.toml", "sm_90a", {"SIZE=128", "hopper.BM=128", "hopper.BN=256", "BOXES=2"});
