@@ -24,6 +24,7 @@ void append(Layout& whole, const Layout& part, const std::string& name) {
   }
   whole.bytes = start + std::max<std::size_t>(part.bytes, 1);
   whole.alignment = std::max(whole.alignment, part.alignment);
+  whole.is_conditional |= part.is_conditional;
 }
 
 // Of `[4]`. Gives 0 for anything but one plain number.
@@ -32,6 +33,27 @@ std::size_t array_length(Tokens brackets) {
   if (brackets.size() == 3)
     std::from_chars(brackets[1].text.begin(), brackets[1].text.end(), length);
   return length;
+}
+
+bool has_conditional_field(const Declaration& definition) {
+  const std::vector<Token> tokens =
+      lex({definition.tokens.front().text.begin(), definition.tokens.back().text.end()});
+  auto token = tokens.begin();
+  int open = 0;
+  for (const Declaration& member : definition.members) {
+    if (member.tokens.empty() || is_detachable(member)) continue;
+    for (; token != tokens.end() && token->text.begin() < member.tokens.back().text.begin();
+         ++token) {
+      if (token->kind != Token::Kind::directive) continue;
+      const std::vector<Token> words = lex_directive(*token);
+      if (words.empty()) continue;
+      if (words[0].text.starts_with("if")) ++open;
+      if (words[0] == "endif") --open;
+      if (token->text.begin() > member.tokens.front().text.begin()) return true;
+    }
+    if (open != 0) return true;
+  }
+  return false;
 }
 
 class LayoutReader {
@@ -93,7 +115,9 @@ class LayoutReader {
       if (is_detachable(member)) continue;
       if (!whole || !add_fields(statement, depth, *whole)) return std::nullopt;
     }
-    if (whole) whole->bytes = round_up(whole->bytes, whole->alignment);
+    if (!whole) return std::nullopt;
+    whole->bytes = round_up(whole->bytes, whole->alignment);
+    whole->is_conditional |= has_conditional_field(definition);
     return whole;
   }
 

@@ -26,6 +26,7 @@ struct Layout {
   std::size_t bytes = 0;
   std::size_t alignment = 1;
   bool is_struct = false;
+  bool is_conditional = false;  // a field is under an #if, so the compiler may see other fields
 };
 
 struct KnownTypes {

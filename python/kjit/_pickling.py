@@ -178,12 +178,12 @@ def _add_sources(sources: dict[str, Any]) -> None:
     linecache.cache.update(sources)
 
 
-def process_settings() -> list[Callable[[], None]]:
+def process_settings() -> list[Callable[[], object]]:
     """Functions that make another process treat callables as this one does."""
     # Triton reads a kernel's text, and a notebook's cells are in no file.
     cells: dict[str, Any] = dict(linecache.cache)
     cells = {name: one for name, one in cells.items() if len(one) == 4 and one[1] is None}
-    settings: list[Callable[[], None]] = [partial(_add_sources, cells)]
+    settings: list[Callable[[], object]] = [partial(_add_sources, cells)]
     if "triton" in sys.modules:  # its compiler aborts if it is loaded after CuTe has compiled
         settings.append(partial(__import__, "triton"))
     if torch := sys.modules.get("torch"):

@@ -20,7 +20,7 @@ std::string layout_in(std::string_view source) {
   const std::string fields = join(layout->fields, " ", [](const cxx::Layout::Field& field) {
     return fmt::format("{}@{}", field.name, field.position);
   });
-  return fmt::format("{} of {}", fields, layout->bytes);
+  return fmt::format("{} of {}{}", fields, layout->bytes, layout->is_conditional ? ", maybe" : "");
 }
 
 TEST(StructLayout, AlignsNumbersPointersArraysAndVectors) {
@@ -42,6 +42,13 @@ TEST(StructLayout, MethodsAndStaticMembersTakeNoRoom) {
   EXPECT_EQ(layout_in(R"(struct S;
     struct S { float a; S() : a{0} {} float get() const { return a; } static float n; float b; };)"),
             "a@0 b@4 of 8");
+}
+
+TEST(StructLayout, OnlyAFieldUnderAnIfMakesItConditional) {
+  EXPECT_EQ(layout_in("struct A {\n#ifdef X\nfloat a;\n#endif\n}; struct S { A p; char b; };"),
+            "p_a@0 b@4 of 8, maybe");
+  EXPECT_EQ(layout_in("#ifndef H\nstruct S {\n#if X\nvoid f() {}\n#endif\nfloat a; };\n#endif"),
+            "a@0 of 4");
 }
 
 TEST(StructLayout, IsUnknownWhereItWouldBeAGuess) {

@@ -168,7 +168,7 @@ class Skeleton {
     Parameter declared = argument;
     declared.type = declared.type.substr(0, declared.type.find('<'));
     std::optional<cxx::Layout> layout = layout_of(declared, declarations_, known);
-    return layout && layout->is_struct ? layout : std::nullopt;
+    return layout && layout->is_struct && !layout->is_conditional ? layout : std::nullopt;
   }
 
   // Empty unless it is a struct. Padding has no name. Members go by their own names if nothing else

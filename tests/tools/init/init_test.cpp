@@ -98,6 +98,9 @@ TEST_P(Init, TakesABuildsFlagsAndListsTheMembersOfAStructFromAHeader) {
   EXPECT_THAT(kjit({"init", "src/k.cu", "--kernel", "copy"}).err,
               HasSubstr("could be a::copy or b::copy"));
   EXPECT_THAT(kjit({"init", "src/k.cu", "-I", "typo"}).err, HasSubstr("no such folder"));
+  write("if.cu", "struct P { float* y;\n#if B\nint b;\n#endif\n}; __global__ void k(P p) {}");
+  ASSERT_EQ(kjit({"init", "if.cu"}).status, 0);
+  EXPECT_THAT(read_file("if.toml"), HasSubstr("Fill in p"));
 }
 
 TEST_P(Init, CopesWithAwkwardNamesAndTypes) {
