@@ -202,8 +202,11 @@ class SmallDisk : public Storage {
     ASSERT_EQ(::ftruncate(ballast.get(), ::lseek(ballast.get(), 0, SEEK_END) - free_bytes), 0);
   }
 
+  // The disk is busy until the kernel has closed the files of a process that has just ended.
   void remount(unsigned long flags) const {
-    ASSERT_EQ(::mount(nullptr, path("home").c_str(), nullptr, MS_REMOUNT | flags, nullptr), 0);
+    ASSERT_TRUE(eventually([&] {
+      return ::mount(nullptr, path("home").c_str(), nullptr, MS_REMOUNT | flags, nullptr) == 0;
+    }));
   }
 
   void store_one_of_each() {
