@@ -129,6 +129,13 @@ std::vector<Token> lex_directive(const Token& directive) {
   return lex_through_directives(directive.text.substr(1));
 }
 
+int conditional_depth_change(const Token& directive) {
+  const std::vector<Token> words = lex_directive(directive);
+  if (words.empty()) return 0;
+  if (words[0] == "endif") return -1;
+  return words[0].text.starts_with("if") ? 1 : 0;
+}
+
 std::vector<Token> lex_through_directives(std::string_view source) {
   return Lexer(source, false).run();
 }

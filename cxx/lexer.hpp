@@ -23,6 +23,9 @@ std::vector<Token> lex(std::string_view source);
 // The tokens after a directive's '#'.
 std::vector<Token> lex_directive(const Token& directive);
 
+// 1 for a directive that opens a conditional, -1 for #endif, and otherwise 0.
+int conditional_depth_change(const Token& directive);
+
 // As `lex`, with each directive's tokens in place of the directive.
 std::vector<Token> lex_through_directives(std::string_view source);
 

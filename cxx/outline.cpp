@@ -95,10 +95,7 @@ std::string_view Outline::extent_of(const Declaration& declaration) const {
   for (; directive != directives().end() && (directive->text.begin() < end || open > 0);
        ++directive) {
     if (limit != nullptr && directive->text.begin() > limit) break;
-    const std::vector<Token> words = lex_directive(*directive);
-    if (!words.empty())
-      open +=
-          static_cast<int>(words[0].text.starts_with("if")) - static_cast<int>(words[0] == "endif");
+    open += conditional_depth_change(*directive);
     end = std::max(end, directive->text.end());
   }
   return {begin, end};

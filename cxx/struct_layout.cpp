@@ -45,11 +45,9 @@ bool has_conditional_field(const Declaration& definition) {
     for (; token != tokens.end() && token->text.begin() < member.tokens.back().text.begin();
          ++token) {
       if (token->kind != Token::Kind::directive) continue;
-      const std::vector<Token> words = lex_directive(*token);
-      if (words.empty()) continue;
-      if (words[0].text.starts_with("if")) ++open;
-      if (words[0] == "endif") --open;
-      if (token->text.begin() > member.tokens.front().text.begin()) return true;
+      const bool splits_the_field = token->text.begin() > member.tokens.front().text.begin();
+      if (splits_the_field) return true;
+      open += conditional_depth_change(*token);
     }
     if (open != 0) return true;
   }

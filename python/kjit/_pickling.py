@@ -184,7 +184,7 @@ def process_settings() -> list[Callable[[], object]]:
     cells: dict[str, Any] = dict(linecache.cache)
     cells = {name: one for name, one in cells.items() if len(one) == 4 and one[1] is None}
     settings: list[Callable[[], object]] = [partial(_add_sources, cells)]
-    if "triton" in sys.modules:  # its compiler aborts if it is loaded after CuTe has compiled
+    if sys.modules.get("triton"):  # its compiler aborts if it is loaded after CuTe has compiled
         settings.append(partial(__import__, "triton"))
     if torch := sys.modules.get("torch"):
         values = {}

@@ -270,6 +270,7 @@ TEST_F(ShippedSweeps, AllCompileForNvidia) {
     compile(fmt::format("quantized/{}.toml", name), "sm_90a",
             {"M=16", "DWN=4", "KS=2", "DEPTH=128", "STAGES=4", "CLUSTER=true"});
   compile("quantized/int4.toml", "sm_90a", {"M=128", "ROWS=128", "DWN=12", "KS=1", "DEPTH=128"});
+  compile("quantized/edges.toml", "sm_89", {"M=5", "DWN=2"});
   for (const char* arch : {"sm_89", "sm_90a"})
     compile("quantized/edges.toml", arch, {"M=150", "N=16", "K=16", "BITS=2", "DWN=2"});
   for (const char* arch : {"sm_80", "sm_90a"})
