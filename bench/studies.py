@@ -60,12 +60,9 @@ def int4(bench: Bench) -> None:
         )
     saved = bench.folder / "int4.json"
     saved.write_text(json.dumps(results))
-    print(
-        bench.run(
-            [bench.programs / "kjit", "export", saved, "-o", bench.folder / "int4.hpp"], "cold"
-        )[0],
-        end="",
-    )
+    # Only the policy's figures are wanted, so it does not matter that nvcc would build the header.
+    export = [bench.programs / "kjit", "export", saved, "--force", "-o", bench.folder / "int4.hpp"]
+    print(bench.run(export, "cold")[0], end="")
 
 
 READ_TARGETS = {
@@ -114,7 +111,12 @@ def early_reads(bench: Bench) -> None:
     sweeps = [bench.sweep(file, "--seed", str(seed))[0]["problems"][0] for seed in range(20)]
 
     def statuses(problem: Any, is_planted: bool) -> set[str]:
-        return {r["status"] for r in problem["results"] if (r["kernel"] == "planted") == is_planted}
+        """A verdict of `wrong` lasts, but each sweep is to find the bug for itself."""
+        return {
+            "missed" if r["message"].startswith("an earlier sweep") else r["status"]
+            for r in problem["results"]
+            if (r["kernel"] == "planted") == is_planted
+        }
 
     caught = sum(statuses(problem, True) == {"wrong"} for problem in sweeps)
     blamed = sum(statuses(problem, False) != {"ok"} for problem in sweeps)

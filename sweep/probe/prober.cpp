@@ -236,8 +236,8 @@ ProbeReport Prober::run(Subject& subject, op::Evidence& evidence, bool shapes) {
   // These two start now, so that they are ready when their turn comes.
   const bool needs_sanitizer = has_sanitizer() && !evidence.probes.contains("sanitizer");
   if (needs_sanitizer) sanitizer_.start();
-  if (const std::optional<spec::Configuration> jittered = with_jitter(tuned))
-    workspace_.kernels().is_ready(*jittered);
+  const std::optional<spec::Configuration> jittered = with_jitter(tuned);
+  if (jittered) workspace_.kernels().is_ready(*jittered);
 
   add_pass(evidence, subject.shape(), tuned);
   const bool probes_shapes = subject.planning().spec.probe_shapes;
@@ -263,16 +263,19 @@ ProbeReport Prober::run(Subject& subject, op::Evidence& evidence, bool shapes) {
     }
     evidence.data_shapes.push_back(smallest);
   }
-  if (std::optional<ProbeFailure> failure = probe_schedule(subject, evidence)) return {failure};
-  // These often fault, which loses the sweep's own buffers, so they follow the probes that use
-  // those.
-  if (shapes && probes_shapes && small && evidence.probes.insert("shapes").second) {
+  const auto probe_shapes_once = [&] {
+    if (!shapes || !probes_shapes || !small || !evidence.probes.insert("shapes").second) return;
     ProbeRunner runner(client_, workspace_,
                        std::min<std::chrono::milliseconds>(workspace_.timeout(), 2s),
                        scales_of(subject));
     probe_shapes(subject, runner, *small, Clock::now() + workspace_.timeout(), cancellation_,
                  evidence);
-  }
+  };
+  // Shapes often fault, which loses the buffers that the schedule's probe uses. So they go before
+  // it only to fill the wait for its compile.
+  if (jittered && !workspace_.kernels().is_ready(*jittered)) probe_shapes_once();
+  if (std::optional<ProbeFailure> failure = probe_schedule(subject, evidence)) return {failure};
+  probe_shapes_once();
   if (!needs_sanitizer) return {};
   std::vector<Settings> sanitized;
   const std::optional<ProbeResult> result = sanitize({&subject}, sanitized)[0];

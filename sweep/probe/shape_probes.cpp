@@ -19,6 +19,8 @@ using Outcome = ProbeResult::Outcome;
 constexpr double budget_stretch = 16;
 // And this many, while the checks of a growing size are quick.
 constexpr double quick_budget_stretch = 512;
+// For the shapes on which a 32-bit index would overflow.
+constexpr auto wide_time_limit = 500ms;
 
 std::int64_t power_of_two_in(std::int64_t size) { return size & -size; }
 
@@ -363,10 +365,19 @@ class ShapeProbes {
     return std::nullopt;
   }
 
+  // A plain reference for a GEMM takes seconds on a buffer of gigabytes, and cannot be stopped.
+  bool would_be_slow(const std::string& buffer, std::uint64_t count) {
+    constexpr int shrink = 16;
+    last_took_ = {};
+    if (const std::optional<Settings> trial = shape_with_count(buffer, count / shrink))
+      try_shape(*trial, false);
+    return shrink * last_took_ > wide_time_limit;
+  }
+
   // First 2^31 elements, and failing that 2^31 bytes.
   void try_wide_indices() {
     constexpr std::uint64_t int_range = std::uint64_t{1} << 31;
-    deadline_ = std::min(deadline_, Clock::now() + 500ms);
+    deadline_ = std::min(deadline_, Clock::now() + wide_time_limit);
     const spec::Configuration& tuned = subject_.tuned();
     std::vector<std::string> buffers = tuned.launch.buffers;
     std::ranges::stable_sort(buffers, std::greater(), [&](const std::string& name) {
@@ -376,8 +387,10 @@ class ShapeProbes {
       for (const std::uint64_t count :
            {int_range, int_range / size_of(tuned.buffers.at(name).spec.type)}) {
         if (evidence_.count_limits.at(name) > count) break;
-        if (const std::optional<Settings> shape = shape_with_count(name, count))
-          try_shape(*shape, false);
+        const std::optional<Settings> shape = shape_with_count(name, count);
+        if (!shape) continue;
+        if (would_be_slow(name, count)) return;
+        try_shape(*shape, false);
       }
     }
   }

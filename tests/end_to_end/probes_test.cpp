@@ -233,6 +233,32 @@ TEST_P(Probes, ACheckingKernelJudgesOutputsThatHaveManyRightAnswers) {
   EXPECT_THAT(kjit(command(file(job), {})).err, HasSubstr("a check must be passed `errors`"));
 }
 
+TEST_P(Probes, HugeBuffersAreServedOnlyIfAQuickReferenceShowsThatIndicesAreWideEnough) {
+  if (GetParam() != Backend::cuda ||
+      client().open_device(Backend::cuda).info().memory_bytes < 32ULL << 30)
+    GTEST_SKIP() << "it needs a large GPU";
+  write("k.cu", R"(template <class Index, int CYCLES>
+    __global__ void k(unsigned char* y, const unsigned char* x, long long n) {
+      const auto i = Index(256ULL * blockIdx.x + threadIdx.x);
+      for (const long long start = clock64(); CYCLES && clock64() - start < CYCLES;) {}
+      if (i < n) y[i] = x[i] + 1;
+    })");
+  const auto count_limit = [&](const char* index, int reference_cycles) -> std::uint64_t {
+    const char* launch =
+        "source = 'k.cu', grid = 'ceil_div(N, 256)', block = 256, args = ['y', 'x', 'i64(N)']";
+    const Json results = sweep(write("s.toml", fmt::format(R"(problem.N = 1048576
+        buffers.x = {{ type = "u8", count = "N" }}
+        buffers.y = {{ type = "u8", count = "N", role = "out" }}
+        kernel = {{ entry = "k<{1}, 0>", {0} }}
+        reference = {{ entry = "k<size_t, {2}>", {0} }})",
+                                                           launch, index, reference_cycles)));
+    return column<Json>(results, "evidence").at(0).at("count_limits").at("x");
+  };
+  EXPECT_EQ(count_limit("long long", 0), 1ULL << 32);
+  EXPECT_EQ(count_limit("int", 0), 1ULL << 31);
+  EXPECT_EQ(count_limit("long long", 200'000), 1ULL << 31);
+}
+
 KJIT_FOR_EACH_DEVICE(Probes);
 
 }  // namespace
