@@ -105,7 +105,7 @@ void launch_against_the_driver(CUstream stream) {
   check(cuModuleGetFunction(&function, module, "k"));
   client.stop_daemon();
 
-  CUdeviceptr y = allocate(1024);
+  CUdeviceptr y = allocate(2048);
   int n = 4;
   std::array<void*, 4> arguments{&y, &y, &y, &n};
   const CUlaunchConfig config{1, 1, 1, 1, 1, 1, 0, stream, nullptr, 0};
@@ -114,7 +114,7 @@ void launch_against_the_driver(CUstream stream) {
       [&](int /*i*/) { check(cuLaunchKernelEx(&config, function, arguments.data(), nullptr)); },
       [&](int i) {
         const CUdeviceptr moving = y + 256ULL * (i % 2);
-        call.launch({{"y", moving}, {"w", moving}, {"x", moving}}, stream);
+        call.launch({{"y", moving}, {"w", moving + 512}, {"x", moving + 1024}}, stream);
       });
   std::printf("Call::launch - cuLaunchKernelEx: %.3f us (target <= 0.5), from %.3f and %.3f us\n",
               planned - bare, planned, bare);

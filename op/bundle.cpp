@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstring>
+#include <set>
 
 #include "base/file_kind.hpp"
 #include "base/json.hpp"
@@ -84,12 +85,24 @@ class BinaryArea {
   std::map<std::string, Json> places_;
 };
 
+// Winners with the same code pool their evidence, so only the first of them lists the shapes.
+Json write_evidence(const Catalog& catalog, const Winner& winner,
+                    std::set<const Coverage*>& listed) {
+  Evidence evidence = winner.evidence;
+  if (!winner.checked || evidence.machine_code.empty()) return to_json(evidence);
+  const Coverage& pooled = catalog.winners.coverage_of(winner, {});
+  evidence.shapes.clear();
+  if (listed.insert(&pooled).second) evidence.shapes = pooled.evidence().shapes;
+  return to_json(evidence);
+}
+
 Json write_part(const BundlePart& part, BinaryArea& area) {
   const Catalog& catalog = part.catalog;
   Json object{{"sweep_file", part.sweep_file},     {"texts", part.texts},
               {"device", to_json(catalog.device)}, {"untuned_loss", part.untuned_loss},
               {"constants", catalog.constants},    {"winners", Json::array()},
               {"binaries", Json::object()}};
+  std::set<const Coverage*> listed;
   for (const Winner& winner : catalog.winners.all()) {
     object["winners"].push_back({{"shape", to_json(winner.shape)},
                                  {"kernel", winner.kernel},
@@ -98,8 +111,8 @@ Json write_part(const BundlePart& part, BinaryArea& area) {
                                  {"checked", winner.checked},
                                  {"serves_other_shapes", winner.serves_other_shapes}});
     if (winner.zeroed) object["winners"].back()["zeroed"] = *winner.zeroed;
-    if (!winner.evidence.shapes.empty())
-      object["winners"].back()["evidence"] = to_json(winner.evidence);
+    if (!winner.evidence.shapes.empty() || !winner.evidence.machine_code.empty())
+      object["winners"].back()["evidence"] = write_evidence(catalog, winner, listed);
   }
   for (const auto& [key, binary] : catalog.binaries) {
     Json& written = object["binaries"][key] = area.add(binary.bytes());

@@ -16,14 +16,15 @@ Json to_json(const Evidence& evidence) {
   Json object{{"key", evidence.key},
               {"machine_code", evidence.machine_code},
               {"probes", evidence.probes},
-              {"passed", Json::array()},
-              {"failed", Json::array()},
-              {"data_shapes", Json::array()},
               {"modes", evidence.modes},
               {"unused", evidence.unused},
               {"unbounded", evidence.unbounded},
               {"count_limits", evidence.count_limits},
-              {"alignment", evidence.alignment}};
+              {"alignment", evidence.alignment},
+              // The long lists go last, since a parser copies the members as an object grows.
+              {"data_shapes", Json::array()},
+              {"passed", Json::array()},
+              {"failed", Json::array()}};
   for (const auto& [shape, failure] : evidence.shapes) {
     if (failure.empty()) {
       object["passed"].push_back(to_json(shape));

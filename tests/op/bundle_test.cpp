@@ -35,6 +35,29 @@ TEST(Bundles, OneOfTheFirstFormatHasABinaryForEachShapeThatItServed) {
   EXPECT_EQ(pick_for(1025), "scale V=1");  // V=4 was wrong at 1001
 }
 
+TEST(Bundles, WinnersWithTheSameCodeListTheirShapesOnceAndKeepThemAll) {
+  op::Bundle bundle = op::read_bundle(released_bundle(), "scale.kjit");
+  std::vector<op::Winner> winners(3, bundle.parts[0].catalog.winners.all().at(0));
+  const auto size = [](std::int64_t n) { return spec::Settings{{"N", {n}}}; };
+  winners[0].evidence = {"a", "same", {{size(7777)}}};
+  winners[1].evidence = {"a", "same", {{size(7777)}, {size(9999), "too long"}}};
+  winners[2].evidence = {"b", "other", {{size(5555)}}};
+  bundle.parts[0].catalog.winners = op::WinnerTable(winners);
+  const std::string once = op::write_bundle(bundle);
+  EXPECT_EQ(once.find(R"({"N":7777})"), once.rfind(R"({"N":7777})"));
+
+  const std::string twice = op::write_bundle(op::read_bundle(once, "once.kjit"));
+  const op::WinnerTable table = op::read_bundle(twice, "twice.kjit").parts[0].catalog.winners;
+  const auto known = [&](std::size_t winner, std::int64_t n) -> std::string {
+    const op::CheckedShape* found =
+        table.coverage_of(table.all().at(winner), {}).evidence().find(size(n));
+    return found != nullptr ? found->failure : "unknown";
+  };
+  EXPECT_THAT((std::vector{known(1, 7777), known(1, 9999), known(1, 5555)}),
+              ElementsAre("", "too long", "unknown"));
+  EXPECT_THAT((std::vector{known(2, 7777), known(2, 5555)}), ElementsAre("unknown", ""));
+}
+
 TEST(Bundles, AnotherModelOfTheSameArchitectureTakesAnyModel) {
   op::Bundle bundle = op::read_bundle(released_bundle(), "scale.kjit");
   bundle.parts[0].catalog.device = {.backend = Backend::cuda, .name = "H100", .arch = "sm_90a"};
