@@ -197,7 +197,8 @@ struct SweepSpec {
   bool probe_shapes = true;             // if false, kjit makes up no shapes
   bool prepared_by_caller = false;      // ops run no set-ups
   bool has_passed_data_probes = false;  // its one launch just has, on this data, in another sweep
-  bool is_stored = true;                // false if no later run could know its code again
+  bool has_probes = true;               // false only if its winners are neither stored nor launched
+  bool is_stored = true;                // false if no later run could use its results
   std::vector<ProblemDecl> problems{};
   Definitions derive{};
   std::vector<KernelDecl> kernels{};

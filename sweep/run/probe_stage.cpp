@@ -23,7 +23,8 @@ constexpr int probes_version = 1;
 
 bool ProbeStage::is_probed(std::size_t index) const {
   const Result& result = state_.outcome.results[index];
-  return result.role == Role::candidate && result.status == Status::ok && result.checked;
+  return sweep_.spec.has_probes && result.role == Role::candidate && result.status == Status::ok &&
+         result.checked;
 }
 
 Subject ProbeStage::subject_for(std::size_t index) {

@@ -29,6 +29,12 @@ Sweep Sweep::text(std::string_view text, const std::string& path, const SweepOpt
       LoadedSweep{{path, options}, std::string(text), load_spec(text, path, options)}));
 }
 
+Sweep Sweep::unprobed_and_unstored() const {
+  const auto copy = std::make_shared<LoadedSweep>(*loaded_);
+  copy->spec.has_probes = copy->spec.is_stored = false;
+  return Sweep(copy);
+}
+
 const std::string& Sweep::name() const { return loaded_->spec.name; }
 
 std::vector<std::string> Sweep::dimensions() const {

@@ -189,6 +189,13 @@ TEST_P(ShippedKernels, DeltaNetBaselineFollowsTheRecurrence) {
   EXPECT_EQ(report.message(), "");
 }
 
+TEST_P(ShippedKernels, OperatorsPassTheirProbes) {
+  const Json results = sweep(shipped("operators/smoke_host.toml"));
+  EXPECT_THAT(column(results, "status"), AllOf(SizeIs(15), Each("ok")));
+  for (const Json& evidence : column<Json>(results, "evidence"))
+    EXPECT_THAT(evidence.at("probes"), ::testing::Contains("shapes"));
+}
+
 TEST_P(ShippedKernels, SmokePassesAndReportsInEveryForm) {
   const Finished smoke =
       kjit({"smoke", "--backend", std::string(to_string(GetParam())), "--json", "-"});
@@ -204,6 +211,7 @@ TEST_P(ShippedKernels, SmokePassesAndReportsInEveryForm) {
   EXPECT_EQ(findings["copies"][0]["bytes"], 64 << 20);
   EXPECT_GT(findings["copies"][1]["bytes"], findings["device"]["cache_bytes"]);
   EXPECT_NEAR(findings["estimate"]["parameters"].get<double>(), 0.7e9, 0.01e9);
+  EXPECT_THAT(client().measurements({}), ::testing::IsEmpty());  // its winners have no evidence
 }
 
 TEST_P(ShippedKernels, SmokeFailsOnAWrongOperatorOrTimeAndGivesNoEstimate) {

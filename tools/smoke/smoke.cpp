@@ -102,8 +102,10 @@ Findings run_smoke(Client& client, const std::string& folder, const Model& model
   const auto run = [&](const std::string& name, bool time_oracles) {
     sweep::SweepOptions options;
     if (is_on_cpu) options.cache = CacheMode::warm;  // these sizes would need hundreds of copies
+    // Probes would take most of the time, and they test a kernel, not the machine.
     const sweep::SweepResult result =
         sweep::Sweep::file(fmt::format("{}/{}", folder, name), options)
+            .unprobed_and_unstored()
             .run(device, {.observer = &observer, .time_oracles = time_oracles});
     findings.compiler = result.compiler;
     for (const std::string& warning : result.warnings) {

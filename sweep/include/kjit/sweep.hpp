@@ -113,6 +113,7 @@ class Sweep {
 
   // For kjit's own commands.
   const LoadedSweep& loaded() const { return *loaded_; }
+  Sweep unprobed_and_unstored() const;
 
  private:
   explicit Sweep(std::shared_ptr<const LoadedSweep> loaded) : loaded_(std::move(loaded)) {}
