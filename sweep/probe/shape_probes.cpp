@@ -365,12 +365,13 @@ class ShapeProbes {
     return std::nullopt;
   }
 
-  // A plain reference for a GEMM takes seconds on a buffer of gigabytes, and cannot be stopped.
+  // A plain reference for a GEMM takes seconds on a buffer of gigabytes, and cannot be stopped, so
+  // this times a smaller trial. That size would be served, so a failure there is recorded.
   bool would_be_slow(const std::string& buffer, std::uint64_t count) {
     constexpr int shrink = 16;
     last_took_ = {};
     if (const std::optional<Settings> trial = shape_with_count(buffer, count / shrink))
-      try_shape(*trial, false);
+      try_shape(*trial);
     return shrink * last_took_ > wide_time_limit;
   }
 

@@ -237,13 +237,18 @@ TEST_P(Probes, HugeBuffersAreServedOnlyIfAQuickReferenceShowsThatIndicesAreWideE
   if (GetParam() != Backend::cuda ||
       client().open_device(Backend::cuda).info().memory_bytes < 32ULL << 30)
     GTEST_SKIP() << "it needs a large GPU";
-  write("k.cu", R"(template <class Index, int CYCLES>
+  write("k.cu", R"(struct Index27 {
+      long long low_bits;
+      __device__ explicit Index27(unsigned long long i) : low_bits(i % (1 << 27)) {}
+      __device__ operator long long() const { return low_bits; }
+    };
+    template <class Index, int CYCLES>
     __global__ void k(unsigned char* y, const unsigned char* x, long long n) {
       const auto i = Index(256ULL * blockIdx.x + threadIdx.x);
       for (const long long start = clock64(); CYCLES && clock64() - start < CYCLES;) {}
       if (i < n) y[i] = x[i] + 1;
     })");
-  const auto count_limit = [&](const char* index, int reference_cycles) -> std::uint64_t {
+  const auto evidence_of = [&](const char* index, int reference_cycles) -> Json {
     const char* launch =
         "source = 'k.cu', grid = 'ceil_div(N, 256)', block = 256, args = ['y', 'x', 'i64(N)']";
     const Json results = sweep(write("s.toml", fmt::format(R"(problem.N = 1048576
@@ -252,11 +257,15 @@ TEST_P(Probes, HugeBuffersAreServedOnlyIfAQuickReferenceShowsThatIndicesAreWideE
         kernel = {{ entry = "k<{1}, 0>", {0} }}
         reference = {{ entry = "k<size_t, {2}>", {0} }})",
                                                            launch, index, reference_cycles)));
-    return column<Json>(results, "evidence").at(0).at("count_limits").at("x");
+    return column<Json>(results, "evidence").at(0);
+  };
+  const auto count_limit = [&](const char* index, int reference_cycles) -> std::uint64_t {
+    return evidence_of(index, reference_cycles).at("count_limits").at("x");
   };
   EXPECT_EQ(count_limit("long long", 0), 1ULL << 32);
   EXPECT_EQ(count_limit("int", 0), 1ULL << 31);
   EXPECT_EQ(count_limit("long long", 200'000), 1ULL << 31);
+  EXPECT_EQ(evidence_of("Index27", 0).at("failed").size(), 1U);  // it fails only in the trial
 }
 
 KJIT_FOR_EACH_DEVICE(Probes);
