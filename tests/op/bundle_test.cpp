@@ -44,6 +44,7 @@ TEST(Bundles, WinnersWithTheSameCodeListTheirShapesOnceAndKeepThemAll) {
   winners[2].evidence = {"b", "other", {{size(5555)}}};
   bundle.parts[0].catalog.winners = op::WinnerTable(winners);
   const std::string once = op::write_bundle(bundle);
+  EXPECT_THAT(once, HasSubstr(R"({"N":7777})"));
   EXPECT_EQ(once.find(R"({"N":7777})"), once.rfind(R"({"N":7777})"));
 
   const std::string twice = op::write_bundle(op::read_bundle(once, "once.kjit"));
