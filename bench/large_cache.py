@@ -66,12 +66,12 @@ def main() -> None:
     )
     start = time.perf_counter()
     try:
-        results = op.tune(cache, x, slots).problems[0].results
-    except kjit.Error as error:
+        outcome, results = "tuning", op.tune(cache, x, slots).problems[0].results
+    except kjit.Error as error:  # where a tenth of the memory is too little
         print(error)
-        results = []
+        outcome, results = "that error,", []
     seconds = time.perf_counter() - start
-    report(f"tuning with {total / 10 / 2**30:.1f} GiB free", f"{seconds:.2f} s", "<= 3")
+    report(f"{outcome} with {total / 10 / 2**30:.1f} GiB free", f"{seconds:.2f} s", "<= 3")
     del ballast
     for block, result in zip(BLOCKS, results, strict=False):
         assert result.time_us, result.message

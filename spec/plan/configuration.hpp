@@ -88,6 +88,19 @@ struct Configuration {
   bool has_check() const { return kernel->check || kernel->functions.check; }
   // Whether a reference or a check judges its outputs.
   bool is_judged() const { return !compared.empty() || has_check(); }
+
+  // Each buffer has its original and a copy to launch on, and an output has its expected values
+  // too. The program's Functions get their own copy of each input.
+  std::uint64_t bytes_to_check() const {
+    const bool has_functions = kernel->functions.reference || kernel->functions.check;
+    std::uint64_t total = 0;
+    for (const auto& [name, buffer] : buffers) {
+      const int copies =
+          (compared.contains(name) ? 3 : 2) + (has_functions && buffer.is_input() ? 1 : 0);
+      total += copies * buffer.spec.size_bytes();
+    }
+    return total;
+  }
 };
 
 // One set of dimensions, and the configurations that this run tries on it.

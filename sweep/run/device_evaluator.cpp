@@ -16,14 +16,6 @@ namespace {
 constexpr std::size_t max_explained_configurations = 10;
 constexpr std::uint64_t max_explained_elements = 1 << 25;
 
-// Each buffer has its original and a copy to launch on, and an output has its expected values too.
-std::uint64_t bytes_to_check(const spec::Configuration& configuration) {
-  std::uint64_t bytes = 0;
-  for (const auto& [name, buffer] : configuration.buffers)
-    bytes += (configuration.compared.contains(name) ? 3 : 2) * buffer.spec.size_bytes();
-  return bytes;
-}
-
 }  // namespace
 
 // Returns the error that `work` ends with, if any. A lost worker or a lack of memory may not be the
@@ -69,7 +61,7 @@ void DeviceEvaluator::fail(std::size_t index, const Error& error) {
   if (error.code() == ErrorCode::out_of_memory)
     failed.message +=
         fmt::format("; to check it takes {} in all",
-                    describe_bytes(bytes_to_check(state_.problem.configurations[index])));
+                    describe_bytes(state_.problem.configurations[index].bytes_to_check()));
   failed.timing.reset();
   failed.interval.reset();
   if (error.code() == ErrorCode::bad_reference) state_.reference_failure = error.what();

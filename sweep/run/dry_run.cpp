@@ -49,14 +49,6 @@ Code with_language_flags_only(Code code) {
 
 Count count_of(const spec::Space& space) { return {space.size(), space.is_exact()}; }
 
-// Each buffer has an original and a working copy, and each compared output its expected values.
-std::uint64_t memory_of(const spec::Configuration& configuration) {
-  std::uint64_t bytes = 0;
-  for (const auto& [name, buffer] : configuration.buffers)
-    bytes += (configuration.compared.contains(name) ? 3 : 2) * buffer.spec.size_bytes();
-  return bytes;
-}
-
 void count_memory(const spec::Planning& planning, const spec::KernelSpace& space,
                   spec::Problem problem, const spec::AnnounceConstant& announce,
                   KernelCounts& counts) {
@@ -69,7 +61,7 @@ void count_memory(const spec::Planning& planning, const spec::KernelSpace& space
                        : std::min<std::size_t>(most, space.space->is_exact() ? 2000 : 200));
   add_configurations(planning, space, chosen, announce, problem);
   for (const spec::Configuration& configuration : problem.configurations)
-    counts.memory_bytes = std::max(counts.memory_bytes, memory_of(configuration));
+    counts.memory_bytes = std::max(counts.memory_bytes, configuration.bytes_to_check());
   const bool saw_all =
       counts.left.is_exact && static_cast<double>(chosen.size()) == counts.left.value;
   if (!saw_all)

@@ -42,6 +42,20 @@ TEST_F(Plans, CrossParametersInTheFilesOrderAndEvaluateEverything) {
   EXPECT_EQ(last.bytes, 2.0 * 2048 * 5120);
 }
 
+TEST_F(Plans, MemoryToCheckIncludesTheCopiesThatAProgramsReferenceGets) {
+  spec::Configuration configuration = plan().at(0).configurations.at(0);
+  const auto size_of = [&](const char* name) {
+    return configuration.buffers.at(name).spec.size_bytes();
+  };
+  const std::uint64_t inputs = size_of("W") + size_of("x");
+  EXPECT_EQ(configuration.bytes_to_check(), 2 * inputs + 3 * size_of("y"));
+
+  spec::KernelDecl kernel = *configuration.kernel;
+  kernel.functions.reference = [](auto&&...) { return std::map<std::string, spec::Data>(); };
+  configuration.kernel = &kernel;
+  EXPECT_EQ(configuration.bytes_to_check(), 3 * inputs + 3 * size_of("y"));
+}
+
 TEST_F(Plans, OverridesReplaceValuesAndWhereRemovesPoints) {
   const auto problems =
       plan("", "", {"K=128,256", "gemv.ROWS=1", "UNROLL=range(1, 3)", "block_size_x=32,32"});
