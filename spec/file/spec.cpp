@@ -162,10 +162,9 @@ void set_only_problem(SweepSpec& spec, const Settings& shape) {
 void use_data(SweepSpec& spec, const std::map<std::string, Data>& inputs,
               const std::map<std::string, Data>& expected) {
   for (KernelDecl& kernel : spec.kernels) {
-    const bool has_functions = kernel.functions.reference || kernel.functions.check;
     for (BufferDecl& buffer : kernel.buffers) {
       buffer.is_for_functions =
-          inputs.contains(buffer.name) || (buffer.is_optional && has_functions);
+          inputs.contains(buffer.name) || (buffer.is_optional && kernel.functions.any());
       if (inputs.contains(buffer.name)) buffer.data = inputs.at(buffer.name);
       if (expected.contains(buffer.name)) buffer.expected = expected.at(buffer.name);
     }

@@ -156,6 +156,8 @@ struct Functions {
   std::function<std::string(const Settings& shape, const Tensors& inputs, const Tensors& outputs)>
       check{};
   std::vector<std::string> unread{};  // the inputs that the reference does not take
+
+  bool any() const { return reference || check; }
 };
 
 struct KernelDecl : LaunchDecl {

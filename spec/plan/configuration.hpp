@@ -90,13 +90,12 @@ struct Configuration {
   bool is_judged() const { return !compared.empty() || has_check(); }
 
   // Each buffer has its original and a copy to launch on, and an output has its expected values
-  // too. The program's Functions get their own copy of each input.
+  // too. A reference or a check in the calling program gets its own copy of each input.
   std::uint64_t bytes_to_check() const {
-    const bool has_functions = kernel->functions.reference || kernel->functions.check;
     std::uint64_t total = 0;
     for (const auto& [name, buffer] : buffers) {
-      const int copies =
-          (compared.contains(name) ? 3 : 2) + (has_functions && buffer.is_input() ? 1 : 0);
+      const int copies = (compared.contains(name) ? 3 : 2) +
+                         (kernel->functions.any() && buffer.is_input() ? 1 : 0);
       total += copies * buffer.spec.size_bytes();
     }
     return total;

@@ -103,7 +103,7 @@ Configuration configure(const KernelDecl& kernel, Settings params, Scope& scope)
       kernel.check->location.fail("a check must be passed `errors`",
                                   "; it sets that i32 to anything but 0 if the outputs are wrong");
   }
-  if (kernel.functions.reference || kernel.functions.check) {
+  if (kernel.functions.any()) {
     for (const Definition& dimension : scope.planning().spec.problems.at(0).dimensions)
       configuration.shape.push_back({dimension.name, scope.lookup()(dimension.name)});
     for (const BufferDecl& buffer : kernel.buffers) {

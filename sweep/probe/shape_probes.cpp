@@ -340,7 +340,7 @@ class ShapeProbes {
     const spec::Configuration& tuned = subject_.tuned();
     const Backend backend = subject_.planning().backend;
     return backend != Backend::host && subject_.inputs().given().empty() &&
-           !tuned.kernel->functions.reference && !tuned.kernel->functions.check &&
+           !tuned.kernel->functions.any() &&
            std::ranges::all_of(tuned.reference.functions,
                                [&](const Code& code) { return code.backend == backend; });
   }

@@ -117,8 +117,7 @@ std::optional<spec::Configuration> Subject::at(const Settings& shape) {
 }
 
 bool Subject::is_used(const std::string& dimension) const {
-  return kernel_.functions.reference || kernel_.functions.check ||
-         names_used_by(kernel_, planning_.spec).contains(dimension);
+  return kernel_.functions.any() || names_used_by(kernel_, planning_.spec).contains(dimension);
 }
 
 double Subject::cost_of(const spec::Configuration& configuration) const {
