@@ -69,7 +69,7 @@ def main() -> None:
         outcome, results = "tuning", op.tune(cache, x, slots).problems[0].results
     except kjit.Error as error:  # where a tenth of the memory is too little
         print(error)
-        outcome, results = "that error,", []
+        outcome, results = "failing", []
     seconds = time.perf_counter() - start
     report(f"{outcome} with {total / 10 / 2**30:.1f} GiB free", f"{seconds:.2f} s", "<= 3")
     del ballast
